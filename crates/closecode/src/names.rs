@@ -1,0 +1,122 @@
+//! Names of codes, and reading a code that a person typed.
+
+use crate::Advice;
+
+/// One row of a code space's table.
+pub(crate) struct Entry {
+    pub(crate) value: u32,
+    pub(crate) name: &'static str,
+    pub(crate) alias: Option<&'static str>,
+    pub(crate) advice: Advice,
+    pub(crate) description: &'static str,
+}
+
+impl Entry {
+    fn spellings(&self) -> impl Iterator<Item = &'static str> {
+        std::iter::once(self.name).chain(self.alias)
+    }
+}
+
+/// Defines a space's constants and its table from one list, so that they cannot drift apart.
+macro_rules! named_codes {
+    ($space:ident { $($name:ident $(| $alias:ident)? = $value:literal, $advice:ident, $text:literal;)* }) => {
+        impl $space {
+            $(
+                #[doc = $text]
+                pub const $name: Self = Self($value);
+            )*
+
+            /// Every code that has a name, in ascending order.
+            pub const NAMED: &'static [Self] = &[$(Self::$name),*];
+        }
+
+        const TABLE: &[$crate::names::Entry] = &[$(
+            $crate::names::Entry {
+                value: $value,
+                name: stringify!($name),
+                alias: $crate::names::optional_name!($($alias)?),
+                advice: $crate::Advice::$advice,
+                description: $text,
+            },
+        )*];
+    };
+}
+
+macro_rules! optional_name {
+    () => {
+        None
+    };
+    ($name:ident) => {
+        Some(stringify!($name))
+    };
+}
+
+pub(crate) use {named_codes, optional_name};
+
+/// Why some text is not a code.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ParseCodeError {
+    /// Neither a number nor a name in this code space.
+    #[error("unknown code name {text:?}{}", suggest(*nearest))]
+    #[non_exhaustive]
+    UnknownName {
+        /// What was typed.
+        text: String,
+        /// A name that is spelled much like it.
+        nearest: Option<&'static str>,
+    },
+    /// It starts like a number, but is not one that this code space holds.
+    #[error("{text:?} is not a whole number from 0 to {max}")]
+    #[non_exhaustive]
+    BadNumber {
+        /// What was typed.
+        text: String,
+        /// The largest code of the space.
+        max: u32,
+    },
+}
+
+fn suggest(nearest: Option<&str>) -> String {
+    nearest.map_or_else(String::new, |name| format!("; did you mean {name}?"))
+}
+
+pub(crate) fn entry(table: &'static [Entry], value: u32) -> Option<&'static Entry> {
+    table.iter().find(|entry| entry.value == value)
+}
+
+/// Reads a name or alias in any letter case with `-` or `_`, or a decimal or `0x` number.
+pub(crate) fn parse(table: &'static [Entry], max: u32, text: &str) -> Result<u32, ParseCodeError> {
+    let text = text.trim();
+    if text.starts_with(|c: char| c.is_ascii_digit() || c == '-' || c == '+') {
+        let number = match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
+            Some(digits) => u32::from_str_radix(digits, 16),
+            None => text.parse(),
+        };
+        return number
+            .ok()
+            .filter(|&value| value <= max)
+            .ok_or_else(|| ParseCodeError::BadNumber { text: text.to_owned(), max });
+    }
+
+    let wanted = text.to_ascii_uppercase().replace('-', "_");
+    table
+        .iter()
+        .find(|entry| entry.spellings().any(|name| name == wanted))
+        .map(|entry| entry.value)
+        .ok_or_else(|| ParseCodeError::UnknownName {
+            text: text.to_owned(),
+            nearest: nearest(table, &wanted),
+        })
+}
+
+fn nearest(table: &'static [Entry], wanted: &str) -> Option<&'static str> {
+    const SIMILAR_ENOUGH: f64 = 0.8;
+    table
+        .iter()
+        .flat_map(Entry::spellings)
+        .map(|name| (strsim::jaro_winkler(name, wanted), name))
+        .filter(|&(similarity, _)| similarity >= SIMILAR_ENOUGH)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| name)
+}

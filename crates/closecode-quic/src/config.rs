@@ -1,0 +1,110 @@
+//! Settings and their defaults.
+
+use std::{fmt, net::SocketAddr, num::NonZeroU16, sync::Arc, time::Duration};
+
+use quinn::{TransportConfig, VarInt, congestion::CubicConfig};
+
+use crate::wrap_congestion_controller;
+
+pub(crate) const CLOSE_DEADLINE: Duration = Duration::from_secs(5);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
+const BACKLOG: NonZeroU16 = NonZeroU16::new(1024).unwrap();
+
+const IDLE_TIMEOUT_MS: VarInt = VarInt::from_u32(10_000);
+const KEEP_ALIVE: Duration = Duration::from_secs(3);
+const MAX_STREAMS: VarInt = VarInt::from_u32(256);
+const RECEIVE_WINDOW: VarInt = VarInt::from_u32(16 << 20);
+
+/// quinn's transport settings as this crate recommends them.
+///
+/// | Setting | Value |
+/// |---|---|
+/// | Congestion control | Cubic, through [`wrap_congestion_controller`] |
+/// | Idle timeout | 10 s |
+/// | Keep-alive | every 3 s |
+/// | Streams that the peer may have open | 256 |
+/// | Unread data, over all streams | 16 MiB |
+/// | One-way streams and datagrams | off, since nothing here would read them |
+///
+/// Change any of them, and put the result in a [`quinn::ServerConfig`] or [`quinn::ClientConfig`].
+pub fn transport_config() -> TransportConfig {
+    let mut transport = TransportConfig::default();
+    transport
+        .max_idle_timeout(Some(IDLE_TIMEOUT_MS.into()))
+        .keep_alive_interval(Some(KEEP_ALIVE))
+        .max_concurrent_bidi_streams(MAX_STREAMS)
+        .receive_window(RECEIVE_WINDOW)
+        .max_concurrent_uni_streams(VarInt::from_u32(0))
+        .datagram_receive_buffer_size(None);
+    wrap_congestion_controller(&mut transport, Arc::new(CubicConfig::default()));
+    transport
+}
+
+/// The settings of an [`Endpoint`](crate::Endpoint).
+#[derive(Clone)]
+pub struct Config {
+    pub(crate) handshake_timeout: Duration,
+    pub(crate) close_deadline: Duration,
+    pub(crate) backlog: NonZeroU16,
+    pub(crate) admit: Arc<dyn Fn(SocketAddr) -> bool + Send + Sync>,
+}
+
+impl Config {
+    /// How long a handshake may take, dialed or accepted. The default is 5 s.
+    #[must_use]
+    pub fn handshake_timeout(mut self, timeout: Duration) -> Self {
+        self.handshake_timeout = timeout;
+        self
+    }
+
+    /// The [close deadline](crate::Connection::set_close_deadline) that connections start with.
+    /// The default is 5 s.
+    #[must_use]
+    pub fn close_deadline(mut self, deadline: Duration) -> Self {
+        self.close_deadline = deadline;
+        self
+    }
+
+    /// How many connections may be in their handshake or waiting to be accepted. The default is
+    /// 1024.
+    ///
+    /// Further callers are refused, and read `REJECTED`. Once half of the places are taken, a
+    /// caller must first prove its address, so that forged ones cannot take the rest.
+    #[must_use]
+    pub fn backlog(mut self, connections: NonZeroU16) -> Self {
+        self.backlog = connections;
+        self
+    }
+
+    /// Decides by a caller's address whether it gets a handshake. By default all do.
+    ///
+    /// One that is turned down reads `REJECTED`, the only code that QUIC can carry this early; to
+    /// give another, accept the connection and close it. The address may be forged at this point.
+    /// `admit` must not block.
+    #[must_use]
+    pub fn admit(mut self, admit: impl Fn(SocketAddr) -> bool + Send + Sync + 'static) -> Self {
+        self.admit = Arc::new(admit);
+        self
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            handshake_timeout: HANDSHAKE_TIMEOUT,
+            close_deadline: CLOSE_DEADLINE,
+            backlog: BACKLOG,
+            admit: Arc::new(|_| true),
+        }
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config")
+            .field("handshake_timeout", &self.handshake_timeout)
+            .field("close_deadline", &self.close_deadline)
+            .field("backlog", &self.backlog)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,172 @@
+//! A UDP socket that dials and listens.
+
+use std::{
+    io,
+    net::{SocketAddr, UdpSocket},
+    sync::Arc,
+};
+
+use closecode::Error;
+use quinn::{ClientConfig, ConnectError, Connecting, EndpointConfig, ServerConfig, TokioRuntime};
+use tokio::{runtime::Handle, time};
+
+use crate::{Config, Connection, listener::Listener, reason};
+
+/// A UDP socket that dials QUIC connections and, given a server configuration, accepts them.
+///
+/// quinn's configurations are used as they come. Those from the `tls` module hold
+/// [`transport_config`](crate::transport_config); put it in any that you build yourself.
+///
+/// Dropping the endpoint stops the listening, and closes with `SHUTDOWN` what was not accepted yet.
+/// Other connections live on. To share it between tasks, put it in an `Arc`.
+#[derive(Debug)]
+pub struct Endpoint {
+    quinn: quinn::Endpoint,
+    config: Config,
+    listener: Option<Listener>,
+}
+
+impl Endpoint {
+    /// Binds an endpoint that only dials. `[::]` also reaches IPv4 peers, where the system allows.
+    ///
+    /// # Errors
+    ///
+    /// If the address cannot be bound, and outside a tokio runtime.
+    #[cfg(feature = "tls")]
+    pub fn bind(addr: SocketAddr, config: Config) -> io::Result<Self> {
+        Self::from_socket(bind_socket(addr)?, EndpointConfig::default(), None, config)
+    }
+
+    /// Binds an endpoint that listens, and can dial from the same port. `[::]` also serves IPv4
+    /// peers, where the system allows.
+    ///
+    /// # Errors
+    ///
+    /// If the address cannot be bound, and outside a tokio runtime.
+    #[cfg(feature = "tls")]
+    pub fn listen(addr: SocketAddr, server: ServerConfig, config: Config) -> io::Result<Self> {
+        Self::from_socket(bind_socket(addr)?, EndpointConfig::default(), Some(server), config)
+    }
+
+    /// Makes an endpoint of a bound socket. It listens if there is a `server` configuration.
+    ///
+    /// # Errors
+    ///
+    /// If the socket cannot be set up, and outside a tokio runtime.
+    pub fn from_socket(
+        socket: UdpSocket,
+        endpoint: EndpointConfig,
+        server: Option<ServerConfig>,
+        config: Config,
+    ) -> io::Result<Self> {
+        Handle::try_current().map_err(io::Error::other)?;
+        let listens = server.is_some();
+        let quinn = quinn::Endpoint::new(endpoint, server, socket, Arc::new(TokioRuntime))?;
+        let listener = listens.then(|| Listener::spawn(quinn.clone(), config.clone()));
+        Ok(Self { quinn, config, listener })
+    }
+
+    /// Dials `addr`. Cancel-safe: dropping the future gives up the attempt.
+    ///
+    /// `server_name` goes into the TLS handshake, as a DNS name or an IP address.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Refused`] if either end turned the handshake down. The code is `REJECTED` for a
+    ///   listener that takes no connection now, and `PROTOCOL_NEGOTIATION_FAILED` without a common
+    ///   ALPN protocol. For a certificate that is not trusted, the transport's reason says so.
+    /// - [`Error::Io`] of kind `TimedOut` after the [handshake timeout](Config::handshake_timeout)
+    ///   or the idle timeout, whichever is shorter.
+    /// - [`Error::Io`] of kind `InvalidInput` for an address or name that cannot be dialed.
+    pub async fn connect(
+        &self,
+        client: ClientConfig,
+        addr: SocketAddr,
+        server_name: &str,
+    ) -> Result<Connection, Error> {
+        let connecting = self.quinn.connect_with(client, addr, server_name).map_err(|error| {
+            let kind = match error {
+                ConnectError::EndpointStopping | ConnectError::CidsExhausted => {
+                    io::ErrorKind::Other
+                }
+                _ => io::ErrorKind::InvalidInput,
+            };
+            io::Error::new(kind, error)
+        })?;
+        handshake(connecting, &self.config).await
+    }
+
+    /// Waits for the next connection that has finished its handshake. Cancel-safe.
+    ///
+    /// Handshakes run side by side in the background, whether or not this is being awaited, and
+    /// [`Config::admit`] can refuse them. A connection that has ended in the meantime still comes
+    /// out, with its streams and its reason.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Io`] if the endpoint does not listen, or no longer can. A caller's failed
+    /// handshake is not an error here.
+    pub async fn accept(&self) -> Result<Connection, Error> {
+        let accepted = match &self.listener {
+            Some(listener) => listener.accept().await,
+            None => None,
+        };
+        accepted.ok_or_else(|| {
+            io::Error::new(io::ErrorKind::NotConnected, "the endpoint is not listening").into()
+        })
+    }
+
+    /// The address that the socket is bound to.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.quinn.local_addr()
+    }
+
+    /// The quinn endpoint, for its statistics and the like.
+    pub fn quinn(&self) -> &quinn::Endpoint {
+        &self.quinn
+    }
+}
+
+/// Sees a handshake through, dialed or accepted.
+pub(crate) async fn handshake(
+    connecting: Connecting,
+    config: &Config,
+) -> Result<Connection, Error> {
+    let peer = canonical(connecting.remote_address());
+    match time::timeout(config.handshake_timeout, connecting).await {
+        Ok(Ok(connection)) => {
+            let connection = Connection::new(connection);
+            connection.set_close_deadline(config.close_deadline);
+            Ok(connection)
+        }
+        Ok(Err(quinn::ConnectionError::TimedOut)) | Err(_) => {
+            let text = format!("the handshake with {peer} timed out");
+            Err(io::Error::new(io::ErrorKind::TimedOut, text).into())
+        }
+        Ok(Err(error)) => Err(Error::Refused(reason::refusal(&error))),
+    }
+}
+
+/// Turns an IPv4-mapped address back into IPv4.
+pub(crate) fn canonical(addr: SocketAddr) -> SocketAddr {
+    let ip = addr.ip().to_canonical();
+    // An IPv6 address stays as it is, with its scope.
+    if ip.is_ipv4() { SocketAddr::new(ip, addr.port()) } else { addr }
+}
+
+#[cfg(feature = "tls")]
+fn bind_socket(addr: SocketAddr) -> io::Result<UdpSocket> {
+    use socket2::{Domain, Protocol, Socket, Type};
+
+    /// Above a stream's window: a close that finds the buffer full of data would be dropped.
+    const RECEIVE_BUFFER: usize = 4 << 20;
+
+    let socket = Socket::new(Domain::for_address(addr), Type::DGRAM, Some(Protocol::UDP))?;
+    // The endpoint works without either, and some systems refuse them.
+    let _ = socket.set_recv_buffer_size(RECEIVE_BUFFER);
+    if addr.is_ipv6() {
+        let _ = socket.set_only_v6(false);
+    }
+    socket.bind(&addr.into())?;
+    Ok(socket.into())
+}

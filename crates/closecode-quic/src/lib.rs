@@ -1,0 +1,63 @@
+//! Close and reset codes over QUIC, on an unmodified [`quinn`] and tokio.
+//!
+//! [`Connection`] implements [`closecode::Connection`]. Get one from an [`Endpoint`], or wrap a
+//! quinn connection of your own with [`Connection::new`]. The peer can be any QUIC implementation:
+//! codes travel in QUIC's own frames.
+//!
+//! ```
+//! # #[cfg(feature = "tls")]
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! use closecode::{CloseCode, Connection as _};
+//! use closecode_quic::{Config, Endpoint, tls};
+//!
+//! let any_port = "127.0.0.1:0".parse()?;
+//! let identity = tls::Identity::generate()?;
+//! let server = Endpoint::listen(any_port, identity.server_config(b"demo")?, Config::default())?;
+//!
+//! let client = Endpoint::bind(any_port, Config::default())?;
+//! let trust = tls::client_config(tls::Trust::Pinned(identity.fingerprint()), b"demo")?;
+//! let dialed = client.connect(trust, server.local_addr()?, "localhost").await?;
+//!
+//! server.accept().await?.close(CloseCode::GATED, "not on the list").await?;
+//!
+//! let reason = dialed.closed().await;
+//! assert_eq!(reason.to_string(), r#"closed by the peer with GATED: "not on the list""#);
+//! # Ok(())
+//! # }
+//! # #[cfg(not(feature = "tls"))]
+//! # fn main() {}
+//! ```
+//!
+//! # What differs from other transports
+//!
+//! - A reset discards what the peer has not read yet, so it reads a prefix of what was written.
+//! - At the peer's limit on streams, opening one waits.
+//! - The close is one datagram. If it is lost, it is sent again only in answer to packets that the
+//!   peer sends in the next few round trips; otherwise the peer times out.
+//! - quinn holds a close back while its congestion window is full. [`transport_config`] and
+//!   [`wrap_congestion_controller`] prevent that.
+//!
+//! # Features
+//!
+//! - `tls` (default): self-signed certificates and pinning, on rustls with ring, and the
+//!   constructors of [`Endpoint`] that take an address.
+
+mod config;
+mod congestion;
+mod connection;
+mod delivery;
+mod endpoint;
+mod lifecycle;
+mod listener;
+mod reason;
+mod stream;
+#[cfg(feature = "tls")]
+pub mod tls;
+
+pub use config::{Config, transport_config};
+pub use congestion::wrap_congestion_controller;
+pub use connection::Connection;
+pub use endpoint::Endpoint;
+/// The version of quinn that this crate's API uses.
+pub use quinn;

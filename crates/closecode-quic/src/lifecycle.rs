@@ -1,0 +1,226 @@
+//! The state that a connection shares with its streams, and the task that sees its end through.
+
+use std::{
+    io,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+use closecode::{CloseCode, CloseInfo, Error, FirstCause, Message};
+use futures::future::{Either, select};
+use quinn::{ConnectionError, ConnectionStats, VarInt};
+use tokio::{runtime::Handle, task::yield_now, time};
+
+use crate::{
+    config::CLOSE_DEADLINE,
+    congestion,
+    delivery::{Fins, Outstanding},
+    reason,
+};
+
+/// How long a client's close waits for the server to confirm the handshake.
+const CONFIRMATION_WAIT: Duration = Duration::from_secs(1);
+/// How long a close waits for quinn to send it. Without the wrapped controller, it may never.
+const SEND_WAIT: Duration = Duration::from_millis(500);
+/// The longest pause between two looks at quinn's counters.
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(8);
+
+/// What is left to do once the cause is known.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Manner {
+    /// Deliver what was written, then send the code.
+    Graceful,
+    /// Send the code.
+    Abort,
+    /// Nothing: quinn ended the connection.
+    Observed,
+}
+
+pub(crate) struct Lifecycle {
+    pub(crate) quinn: quinn::Connection,
+    /// Drops can happen on any thread, so the runtime is remembered.
+    pub(crate) runtime: Handle,
+    /// Written data that is not acknowledged yet, and calls that are about to add some.
+    pub(crate) unacknowledged: Arc<Outstanding>,
+    pub(crate) fins: Fins,
+    /// What quinn's count of sent RESET_STREAM frames will reach once ours are all out.
+    resets_due: AtomicU64,
+    deadline_nanos: AtomicU64,
+    cause: FirstCause<(CloseInfo, Manner)>,
+    aborted: FirstCause<()>,
+    /// Set when nothing is left to send: whether a graceful close left data behind.
+    undelivered: FirstCause<bool>,
+}
+
+impl Lifecycle {
+    pub(crate) fn spawn(quinn: quinn::Connection) -> Arc<Self> {
+        let this = Arc::new(Self {
+            quinn,
+            runtime: Handle::current(),
+            unacknowledged: Arc::default(),
+            fins: Fins::default(),
+            resets_due: AtomicU64::new(0),
+            deadline_nanos: AtomicU64::new(0),
+            cause: FirstCause::new(),
+            aborted: FirstCause::new(),
+            undelivered: FirstCause::new(),
+        });
+        this.set_deadline(CLOSE_DEADLINE);
+        this.runtime.spawn(Supervisor(this.clone()).run());
+        this
+    }
+
+    pub(crate) fn deadline(&self) -> Duration {
+        Duration::from_nanos(self.deadline_nanos.load(Ordering::Relaxed))
+    }
+
+    pub(crate) fn set_deadline(&self, deadline: Duration) {
+        let nanos = deadline.as_nanos().try_into().unwrap_or(u64::MAX);
+        self.deadline_nanos.store(nanos, Ordering::Relaxed);
+    }
+
+    /// The cause as recorded so far. It takes no lock, and may lag behind quinn.
+    pub(crate) fn recorded(&self) -> Option<&CloseInfo> {
+        self.cause.get().map(|(info, _)| info)
+    }
+
+    /// The cause, also if only quinn knows it so far.
+    pub(crate) fn cause(&self) -> Option<&CloseInfo> {
+        self.recorded().or_else(|| Some(self.observe(&self.quinn.close_reason()?)))
+    }
+
+    /// Whether this end has decided to close, and has not told quinn yet.
+    pub(crate) fn is_closing(&self) -> bool {
+        self.recorded().is_some() && self.quinn.close_reason().is_none()
+    }
+
+    /// Records an ending that quinn reported, and returns the cause that stands.
+    pub(crate) fn observe(&self, error: &ConnectionError) -> &CloseInfo {
+        &self.cause.record((reason::close_info(error), Manner::Observed)).0
+    }
+
+    /// Starts to end the connection, unless something else already has.
+    pub(crate) fn end(&self, code: CloseCode, message: &str, manner: Manner) {
+        if self.cause().is_none() {
+            let info = CloseInfo::local(code)
+                .with_raw(code.value().into())
+                .with_message(message)
+                .with_authenticated(true);
+            self.cause.record((info, manner));
+        }
+        if manner == Manner::Abort {
+            self.aborted.record(());
+        }
+    }
+
+    pub(crate) async fn ended(&self) -> &CloseInfo {
+        &self.cause.wait().await.0
+    }
+
+    /// Waits until the code has left, if there is one to send.
+    pub(crate) async fn flushed(&self) -> Result<(), Error> {
+        if *self.undelivered.wait().await { Err(Error::Undelivered) } else { Ok(()) }
+    }
+
+    /// Resets a stream so that a graceful close does not overtake the frame.
+    pub(crate) fn reset(&self, stream: &mut quinn::SendStream, code: VarInt) {
+        // Retransmissions count as sent frames too, so catch up with quinn's figure first.
+        self.resets_due.fetch_max(self.quinn.stats().frame_tx.reset_stream, Ordering::Relaxed);
+        if stream.reset(code).is_ok() {
+            self.resets_due.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    /// Returns whether the peer acknowledged everything in time.
+    async fn deliver(&self) -> bool {
+        let mut delivered = false;
+        let delivery = time::timeout(self.deadline(), async {
+            self.unacknowledged.emptied().await;
+            delivered = self.fins.acknowledged().await;
+            let resets_due = self.resets_due.load(Ordering::Relaxed);
+            self.stats_show(|stats| stats.frame_tx.reset_stream >= resets_due).await;
+        });
+        // Delivery is polled first: the peer's close can carry the last acknowledgement.
+        select(pin!(delivery), select(pin!(self.aborted.wait()), pin!(self.quinn.closed()))).await;
+        delivered
+    }
+
+    async fn send_close(&self, info: &CloseInfo) {
+        // A server that has not seen the end of the handshake cannot decrypt the code, and a closed
+        // connection would not send the handshake again.
+        if self.quinn.side().is_client() {
+            let confirmed = pin!(self.stats_show(|stats| stats.frame_rx.handshake_done > 0));
+            let ended = pin!(self.quinn.closed());
+            let _ = time::timeout(CONFIRMATION_WAIT, select(confirmed, ended)).await;
+        }
+        if self.quinn.close_reason().is_some() {
+            return;
+        }
+
+        let code = VarInt::from_u32(info.code().value());
+        let phrase = info.message().map_or("", Message::as_str).as_bytes();
+        self.quinn.close(code, phrase);
+        // From here on, quinn sends nothing but the close.
+        let sent_before = self.quinn.stats().udp_tx.datagrams;
+        // Opened any earlier, the window would let out all queued data in one burst. The second
+        // `close` only wakes quinn's driver, in case it has already found the window full.
+        congestion::open_window(&self.quinn);
+        self.quinn.close(code, phrase);
+
+        let sent = self.stats_show(|stats| stats.udp_tx.datagrams > sent_before);
+        let _ = time::timeout(SEND_WAIT, sent).await;
+    }
+
+    /// Waits for something that quinn counts but does not announce.
+    async fn stats_show(&self, condition: impl Fn(&ConnectionStats) -> bool) {
+        let mut pause = Duration::ZERO;
+        while !condition(&self.quinn.stats()) {
+            // Most often, one turn of quinn's driver is all that is missing.
+            if pause.is_zero() {
+                yield_now().await
+            } else {
+                time::sleep(pause).await
+            }
+            pause = (2 * pause).clamp(Duration::from_millis(1), MAX_POLL_INTERVAL);
+        }
+    }
+}
+
+/// The connection's task. It sleeps until the connection ends.
+struct Supervisor(Arc<Lifecycle>);
+
+impl Supervisor {
+    async fn run(self) {
+        let this = &*self.0;
+        // quinn replaces its reason when a stateless reset follows, so ours is taken at once.
+        if let Either::Left((error, _)) =
+            select(pin!(this.quinn.closed()), pin!(this.cause.wait())).await
+        {
+            this.observe(&error);
+        }
+
+        let (info, manner) = this.cause.wait().await;
+        let undelivered = *manner == Manner::Graceful && !this.deliver().await;
+        this.send_close(info).await;
+        this.undelivered.record(undelivered);
+    }
+}
+
+impl Drop for Supervisor {
+    /// If the runtime goes down first, those who wait elsewhere must not wait forever.
+    fn drop(&mut self) {
+        let this = &*self.0;
+        if this.undelivered.get().is_none() {
+            let info = CloseInfo::network(&io::Error::other("the runtime has shut down"));
+            let (info, manner) = this.cause.record((info, Manner::Observed));
+            let undelivered = *manner == Manner::Graceful && !this.unacknowledged.is_empty();
+            // Wakes the streams that are blocked in quinn.
+            this.quinn.close(VarInt::from_u32(info.code().value()), b"");
+            this.undelivered.record(undelivered);
+        }
+    }
+}

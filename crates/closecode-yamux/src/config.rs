@@ -1,0 +1,91 @@
+use std::time::Duration;
+
+const DEFAULT_MAX_STREAMS: u16 = 512;
+const DEFAULT_ACCEPT_BACKLOG: u16 = 256;
+const DEFAULT_CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
+/// Keeps deadlines within what an `Instant` can hold.
+const LONGEST_CLOSE_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+/// Which end of the byte stream this is. The two ends must differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    /// The end that dialed. Its streams have odd numbers.
+    Client,
+    /// The end that listened. Its streams have even numbers.
+    Server,
+}
+
+impl Role {
+    /// Whether the end with this role is the one that opens stream `id`.
+    pub(crate) fn opens(self, id: u32) -> bool {
+        id.is_multiple_of(2) == (self == Self::Server)
+    }
+}
+
+/// The settings of a [`Connection`](crate::Connection). Every value is valid.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let config = closecode_yamux::Config::default()
+///     .secure_channel(true)
+///     .close_timeout(Duration::from_secs(2));
+/// ```
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub(crate) secure_channel: bool,
+    pub(crate) max_streams: usize,
+    pub(crate) accept_backlog: usize,
+    pub(crate) close_timeout: Duration,
+}
+
+impl Config {
+    /// Says that the byte stream is protected by keys, as with Noise or TLS, so that reasons count
+    /// as authenticated. The default is `false`.
+    #[must_use]
+    pub fn secure_channel(mut self, secure: bool) -> Self {
+        self.secure_channel = secure;
+        self
+    }
+
+    /// The most streams at one time, whoever opened them. The default is 512.
+    ///
+    /// A stream counts until this end drops or resets it, and may hold 256 KiB of unread data, or
+    /// more once it has been read quickly. The peer's next stream is refused with
+    /// `RESOURCE_ALLOCATION_FAILED`, and ours fails with [`closecode::Error::TooManyStreams`].
+    #[must_use]
+    pub fn max_streams(mut self, streams: u16) -> Self {
+        self.max_streams = streams.into();
+        self
+    }
+
+    /// The most streams that wait to be accepted. The default is 256.
+    ///
+    /// The peer's next stream is refused with `REJECTED`. With 0, they all are.
+    #[must_use]
+    pub fn accept_backlog(mut self, streams: u16) -> Self {
+        self.accept_backlog = streams.into();
+        self
+    }
+
+    /// How long a close may take to deliver what was written, send the code and see the peer hang
+    /// up. The default is 5 s, and anything over a year counts as a year.
+    ///
+    /// If the data uses up this time, the code gets up to 1 s more.
+    #[must_use]
+    pub fn close_timeout(mut self, timeout: Duration) -> Self {
+        self.close_timeout = timeout.min(LONGEST_CLOSE_TIMEOUT);
+        self
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            secure_channel: false,
+            max_streams: DEFAULT_MAX_STREAMS.into(),
+            accept_backlog: DEFAULT_ACCEPT_BACKLOG.into(),
+            close_timeout: DEFAULT_CLOSE_TIMEOUT,
+        }
+    }
+}

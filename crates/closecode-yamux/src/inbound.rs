@@ -1,0 +1,200 @@
+//! From the peer to yamux.
+
+use std::{
+    io,
+    sync::Mutex,
+    task::{Context, Poll, ready},
+};
+
+use closecode::CloseInfo;
+
+use crate::{
+    frame::{ACK, FIN, HEADER_LEN, Header, Kind, Violation},
+    goodbye::{self, Note},
+    read_buffer::ReadBuffer,
+    shared::lock,
+    shim::Io,
+    table::{Route, Table},
+};
+
+/// Why there are no more frames.
+pub(crate) enum InputEnd {
+    /// The peer gave this reason.
+    Goodbye(CloseInfo),
+    /// The input ended at a frame boundary.
+    HungUp,
+    Failed(io::Error),
+    Violation(Violation),
+}
+
+impl From<Violation> for InputEnd {
+    fn from(violation: Violation) -> Self {
+        Self::Violation(violation)
+    }
+}
+
+/// A frame on its way into yamux.
+struct Forwarding {
+    header: Header,
+    header_left: usize,
+    body_left: usize,
+}
+
+/// Splits the input into frames, and passes on those that are yamux's business.
+///
+/// yamux asks for a header only when it has dealt with the frame before. So whatever is recorded
+/// here comes after all earlier data has reached its streams.
+pub(crate) struct Inbound {
+    pub(crate) buffer: ReadBuffer,
+    forwarding: Option<Forwarding>,
+    /// What is left of a body that yamux does not get.
+    skipping: usize,
+    note: Option<Note>,
+}
+
+impl Inbound {
+    pub(crate) fn new() -> Self {
+        Self { buffer: ReadBuffer::new(), forwarding: None, skipping: 0, note: None }
+    }
+
+    /// Gives yamux its next bytes.
+    pub(crate) fn poll_forward(
+        &mut self,
+        cx: &mut Context<'_>,
+        io: &mut Io,
+        table: &Mutex<Table>,
+        out: &mut [u8],
+    ) -> Poll<Result<usize, InputEnd>> {
+        loop {
+            match &mut self.forwarding {
+                Some(Forwarding { header, header_left: left @ 1.., .. }) => {
+                    let count = out.len().min(*left);
+                    out[..count].copy_from_slice(&header.encode()[HEADER_LEN - *left..][..count]);
+                    *left -= count;
+                    return Poll::Ready(Ok(count));
+                }
+                Some(Forwarding { body_left: left @ 1.., .. }) => {
+                    let wanted = out.len().min(*left);
+                    let read = ready!(self.buffer.poll_read(cx, io, &mut out[..wanted]));
+                    *left -= read.as_ref().unwrap_or(&0);
+                    return Poll::Ready(self.expect_more(read));
+                }
+                Some(Forwarding { header, .. }) => {
+                    if header.is_for_stream() && header.has(FIN) {
+                        lock(table).record_peer_finished(header.stream);
+                    }
+                    self.forwarding = None;
+                }
+                None => {
+                    // The outbound half wakes the driver when it takes the replies.
+                    if lock(table).is_backed_up() {
+                        return Poll::Pending;
+                    }
+                    let header = ready!(self.poll_header(cx, io))?;
+                    self.route(header, &mut lock(table))?;
+                }
+            }
+        }
+    }
+
+    /// Whether yamux has read a whole frame and not come back for more, which is how it behaves
+    /// after a frame that it objects to.
+    pub(crate) fn is_frame_unanswered(&self) -> bool {
+        matches!(self.forwarding, Some(Forwarding { header_left: 0, body_left: 0, .. }))
+    }
+
+    /// Skips frames until the peer ends the connection. yamux gets nothing from then on.
+    pub(crate) fn poll_skip_frames(&mut self, cx: &mut Context<'_>, io: &mut Io) -> Poll<InputEnd> {
+        self.skipping += self.forwarding.take().map_or(0, |frame| frame.body_left);
+        loop {
+            match ready!(self.poll_header(cx, io)) {
+                Ok(header) => self.skipping = header.body_len(),
+                Err(end) => return Poll::Ready(end),
+            }
+        }
+    }
+
+    /// Ends the input with `error`, unless a whole note has said why.
+    pub(crate) fn cut_off(&mut self, error: io::Error) -> InputEnd {
+        match self.note.take() {
+            Some(note) if self.skipping == 0 => InputEnd::Goodbye(note.into_reason()),
+            _ => InputEnd::Failed(error),
+        }
+    }
+
+    fn route(&mut self, header: Header, table: &mut Table) -> Result<(), Violation> {
+        let route = if header.is_for_stream() {
+            table.route_inbound(header)?
+        } else if header.has(ACK) {
+            Route::Forward
+        } else {
+            // yamux stops reading while it owes a pong, and so would miss a GoAway.
+            table.reply(Header::pong(header.length));
+            Route::Skip
+        };
+        let (forwarded, skipping) = match route {
+            Route::Forward => (Some(header), 0),
+            Route::Replace(other) => (Some(other), header.body_len()),
+            Route::Skip => (None, header.body_len()),
+        };
+        self.skipping = skipping;
+        self.forwarding = forwarded.map(|header| Forwarding {
+            header,
+            header_left: HEADER_LEN,
+            body_left: header.body_len(),
+        });
+        Ok(())
+    }
+
+    /// The next header that is not part of a goodbye.
+    fn poll_header(&mut self, cx: &mut Context<'_>, io: &mut Io) -> Poll<Result<Header, InputEnd>> {
+        loop {
+            self.skipping -= self.buffer.consume(self.skipping);
+            let Some((header, rest)) = self.buffer.available().split_first_chunk() else {
+                ready!(self.poll_more(cx, io))?;
+                continue;
+            };
+            let header = Header::decode(header)?;
+            if header.kind == Kind::GoAway {
+                let reason = goodbye::decode(header.length, self.note.take());
+                return Poll::Ready(Err(InputEnd::Goodbye(reason)));
+            }
+            if Note::is_carried_by(header) {
+                match rest.get(..header.body_len().min(Note::PARSED_LEN)) {
+                    Some(body) => {
+                        self.note = Note::parse(body);
+                        self.skipping = HEADER_LEN + header.body_len();
+                    }
+                    None => ready!(self.poll_more(cx, io))?,
+                }
+                continue;
+            }
+            ready!(self.buffer.budget.poll_spend(cx));
+            if header.is_for_stream() {
+                // The peer carries on, so an earlier note was not its last word.
+                self.note = None;
+            }
+            self.buffer.consume(HEADER_LEN);
+            return Poll::Ready(Ok(header));
+        }
+    }
+
+    fn poll_more(&mut self, cx: &mut Context<'_>, io: &mut Io) -> Poll<Result<(), InputEnd>> {
+        let at_boundary = self.skipping == 0 && self.buffer.available().is_empty();
+        Poll::Ready(match ready!(self.buffer.poll_fill(cx, io)) {
+            Ok(0) if at_boundary && self.note.is_none() => Err(InputEnd::HungUp),
+            read => self.expect_more(read).map(drop),
+        })
+    }
+
+    fn expect_more(&mut self, read: io::Result<usize>) -> Result<usize, InputEnd> {
+        match read {
+            Ok(0) => Err(self.cut_off(io::Error::new(
+                io::ErrorKind::UnexpectedEof,
+                "the input ended in the middle of a frame",
+            ))),
+            Ok(count) => Ok(count),
+            Err(error) => Err(self.cut_off(error)),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Close and reset codes over yamux, on any byte stream.
+//!
+//! [`Connection`] and [`Stream`] implement the traits of [`closecode`] on top of the [`yamux`]
+//! crate. The other end may be any yamux implementation: one that knows no codes sees ordinary
+//! closes and resets.
+//!
+//! ```
+//! use closecode::{CloseCode, Connection as _};
+//! use closecode_yamux::{Config, Connection, Role};
+//! use futures::{AsyncReadExt, AsyncWriteExt};
+//! use tokio_util::compat::TokioAsyncReadCompatExt;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let (near, far) = tokio::io::duplex(4096);
+//! let client = Connection::new(near.compat(), Role::Client, Config::default());
+//! let server = Connection::new(far.compat(), Role::Server, Config::default());
+//!
+//! let mut stream = client.open_stream().await?;
+//! stream.write_all(b"last words").await?;
+//! stream.close().await?;
+//! client.close(CloseCode::SHUTDOWN, "upgrading").await?;
+//!
+//! let mut text = String::new();
+//! server.accept_stream().await?.read_to_string(&mut text).await?;
+//! assert_eq!(text, "last words");
+//!
+//! let reason = server.closed().await;
+//! assert_eq!(reason.to_string(), r#"closed by the peer with SHUTDOWN: "upgrading""#);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! On TCP, set `TCP_NODELAY`, as for any multiplexer.
+//!
+//! # Limits
+//!
+//! | What | Default | Beyond it |
+//! |---|---|---|
+//! | [Streams](Config::max_streams) | 512 | That stream is refused with `RESOURCE_ALLOCATION_FAILED` |
+//! | [Streams waiting for `accept_stream`](Config::accept_backlog) | 256 | That stream is refused with `REJECTED` |
+//! | Opened streams that the peer has not answered | 256, fixed | `open_stream` waits |
+//! | Pongs and refusals that the peer has not read | 1,024, fixed | Reading pauses |
+//! | [Time to close](Config::close_timeout) | 5 s | Unsent data is given up |
+//!
+//! yamux has no idle timeout. A peer that vanishes is noticed when the byte stream fails.
+
+// How the parts fit:
+//
+//   Connection, Stream ── yamux ── shim (inbound, outbound) ── byte stream
+//            └───────── table ──────┘
+//
+// yamux does the multiplexing and flow control. The shim sees every frame header that passes, and
+// with the table it reads and writes the codes that yamux has no API for. One task, the driver,
+// does all I/O. Locks are taken in the order muxer, wire, table, stream state.
+
+mod budget;
+mod closing;
+mod config;
+mod connection;
+mod driver;
+mod frame;
+mod goodbye;
+mod inbound;
+mod muxer;
+mod outbound;
+mod read_buffer;
+mod shared;
+mod shim;
+mod stream;
+mod stream_state;
+mod table;
+mod write_buffer;
+
+pub use config::{Config, Role};
+pub use connection::Connection;
+pub use stream::Stream;

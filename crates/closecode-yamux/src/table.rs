@@ -1,0 +1,255 @@
+//! The streams of a connection, and what becomes of each frame that concerns one.
+//!
+//! yamux emits exactly one frame with FIN or RST per stream, after all of its data: when the
+//! stream is closed, or else when it is dropped. That *last frame* marks the place for a reset. A
+//! stream that yamux knows to be reset would have none, so the peer's resets reach yamux as FINs.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::{Arc, Mutex},
+    task::{Context, Poll},
+};
+
+use closecode::{Origin, ResetCode, ResetInfo};
+
+use crate::{
+    Config, Role,
+    frame::{FIN, Header, Kind, RST, SESSION, SYN, Violation},
+    goodbye::NOTE_STREAM,
+    shared::lock,
+    stream_state::{Parked, StreamEnd, StreamState},
+};
+
+/// How many replies may wait for a peer that does not read, before we stop reading too.
+const MAX_REPLIES: usize = 1024;
+
+/// A stream before it has a handle.
+pub(crate) struct NewStream {
+    pub(crate) inner: yamux::Stream,
+    pub(crate) state: Arc<Mutex<StreamState>>,
+}
+
+/// What to tell the peer about a stream that the application is done with.
+#[derive(Clone, Copy)]
+pub(crate) enum Farewell {
+    Nothing,
+    /// A reset with NONE, if the peer knows the stream.
+    Dropped,
+    /// A reset with this number.
+    Reset(u32),
+}
+
+/// What yamux gets of a frame from the peer.
+pub(crate) enum Route {
+    Forward,
+    Replace(Header),
+    Skip,
+}
+
+pub(crate) enum Room {
+    Free,
+    /// Released streams are in the way until their last frames have left.
+    Soon,
+    Full,
+}
+
+#[derive(Default)]
+struct Entry {
+    state: Arc<Mutex<StreamState>>,
+    known_to_peer: bool,
+    peer_finished: bool,
+    peer_reset: bool,
+    last_frame_seen: bool,
+    farewell: Option<Farewell>,
+}
+
+pub(crate) struct Table {
+    role: Role,
+    config: Config,
+    entries: HashMap<u32, Entry>,
+    /// How many entries have a farewell, and wait only for their last frame.
+    released: usize,
+    accept_queue: VecDeque<NewStream>,
+    acceptor: Parked,
+    /// Frames of our own, to go out at the next frame boundary.
+    replies: Vec<Header>,
+    ended: bool,
+}
+
+impl Table {
+    pub(crate) fn new(role: Role, config: Config) -> Self {
+        Self {
+            role,
+            config,
+            entries: HashMap::new(),
+            released: 0,
+            accept_queue: VecDeque::new(),
+            acceptor: Parked::default(),
+            replies: Vec::new(),
+            ended: false,
+        }
+    }
+
+    /// The most entries, released ones included.
+    pub(crate) fn capacity(config: &Config) -> usize {
+        2 * config.max_streams
+    }
+
+    pub(crate) fn room(&self) -> Room {
+        if self.entries.len() - self.released >= self.config.max_streams {
+            Room::Full
+        } else if self.entries.len() >= Self::capacity(&self.config) {
+            Room::Soon
+        } else {
+            Room::Free
+        }
+    }
+
+    pub(crate) fn insert_outbound(&mut self, inner: yamux::Stream) -> NewStream {
+        let state = self.entries.entry(inner.id().val()).or_default().state.clone();
+        NewStream { inner, state }
+    }
+
+    /// Takes the stream that yamux made of a forwarded SYN.
+    pub(crate) fn queue_inbound(&mut self, inner: yamux::Stream) {
+        if let Some(entry) = self.entries.get(&inner.id().val()) {
+            self.accept_queue.push_back(NewStream { inner, state: entry.state.clone() });
+            self.acceptor.wake();
+        }
+    }
+
+    /// The next inbound stream, or `None` if there will be no more.
+    pub(crate) fn poll_accept(&mut self, cx: &Context<'_>) -> Poll<Option<NewStream>> {
+        match self.accept_queue.pop_front() {
+            None if !self.ended => self.acceptor.park(cx),
+            next => Poll::Ready(next),
+        }
+    }
+
+    /// Decides on a Data or WindowUpdate frame from the peer.
+    pub(crate) fn route_inbound(&mut self, header: Header) -> Result<Route, Violation> {
+        if header.has(SYN) && !header.has(RST) {
+            return self.admit(header.stream);
+        }
+        let Some(entry) = self.entries.get_mut(&header.stream) else { return Ok(Route::Skip) };
+        if entry.peer_reset || entry.farewell.is_some() {
+            return Ok(Route::Skip);
+        }
+        if header.has(RST) {
+            let info = match header.kind {
+                Kind::WindowUpdate => ResetInfo::from_wire(Origin::Remote, header.length.into()),
+                _ => ResetInfo::remote(ResetCode::NONE),
+            };
+            let info = info.with_authenticated(self.config.secure_channel);
+            entry.peer_reset = true;
+            lock(&entry.state).record_end(StreamEnd::Reset(info));
+            return Ok(Route::Replace(Header::signal(header.stream, FIN)));
+        }
+        // yamux would hand this to a reader that has already seen end-of-file.
+        if entry.peer_finished && header.kind == Kind::Data {
+            return Ok(Route::Skip);
+        }
+        Ok(Route::Forward)
+    }
+
+    fn admit(&mut self, id: u32) -> Result<Route, Violation> {
+        if self.role.opens(id) || id == SESSION || id == NOTE_STREAM {
+            return Err(Violation("SYN with a stream number that is not the sender's"));
+        }
+        if self.entries.contains_key(&id) {
+            return Err(Violation("SYN for a stream that is open"));
+        }
+        let refusal = match self.room() {
+            Room::Full | Room::Soon => ResetCode::RESOURCE_ALLOCATION_FAILED,
+            Room::Free if self.accept_queue.len() >= self.config.accept_backlog => {
+                ResetCode::REJECTED
+            }
+            Room::Free => {
+                self.entries.insert(id, Entry { known_to_peer: true, ..Entry::default() });
+                return Ok(Route::Forward);
+            }
+        };
+        tracing::debug!(stream = id, code = %refusal, "refusing a stream");
+        self.reply(Header::reset(id, refusal.to_wire()));
+        Ok(Route::Skip)
+    }
+
+    /// Records a FIN once yamux has taken its whole frame, unless it stood in for a reset.
+    pub(crate) fn record_peer_finished(&mut self, id: u32) {
+        if let Some(entry) = self.entries.get_mut(&id).filter(|entry| !entry.peer_reset) {
+            entry.peer_finished = true;
+            lock(&entry.state).record_peer_finished();
+        }
+    }
+
+    /// What to send for a Data or WindowUpdate frame from yamux. Replies go after it.
+    pub(crate) fn route_outbound(&mut self, mut header: Header) -> Option<Header> {
+        let entry = self.entries.get_mut(&header.stream)?;
+        let is_last = header.has(FIN | RST);
+        // Unless the application finished the stream, the last frame is yamux's answer to a drop.
+        let send = !is_last || lock(&entry.state).finished;
+        if send {
+            // yamux leaves SYN off a FIN, and then puts it on a later window update.
+            header.flags = header.flags & !SYN | if entry.known_to_peer { 0 } else { SYN };
+            entry.known_to_peer = true;
+        }
+        if is_last {
+            entry.last_frame_seen = true;
+            self.retire_if_done(header.stream);
+        }
+        send.then_some(header)
+    }
+
+    /// Call this once, just before the yamux stream is dropped.
+    pub(crate) fn release(&mut self, id: u32, farewell: Farewell) {
+        if let Some(entry) = self.entries.get_mut(&id) {
+            entry.farewell = Some(farewell);
+            self.released += 1;
+            self.retire_if_done(id);
+        }
+    }
+
+    fn retire_if_done(&mut self, id: u32) {
+        let Some(&Entry { farewell: Some(farewell), last_frame_seen: true, known_to_peer, .. }) =
+            self.entries.get(&id)
+        else {
+            return;
+        };
+        self.entries.remove(&id);
+        self.released -= 1;
+        match (farewell, known_to_peer) {
+            (Farewell::Nothing, _) | (Farewell::Dropped, false) => {}
+            (Farewell::Dropped, true) => self.reply(Header::reset(id, ResetCode::NONE.to_wire())),
+            (Farewell::Reset(code), true) => self.reply(Header::reset(id, code)),
+            (Farewell::Reset(code), false) => {
+                self.replies.extend([Header::signal(id, SYN), Header::reset(id, code)]);
+            }
+        }
+    }
+
+    /// Whether a farewell still waits behind its stream's data.
+    pub(crate) fn has_released_streams(&self) -> bool {
+        self.released > 0
+    }
+
+    pub(crate) fn reply(&mut self, header: Header) {
+        self.replies.push(header);
+    }
+
+    pub(crate) fn is_backed_up(&self) -> bool {
+        self.replies.len() >= MAX_REPLIES
+    }
+
+    pub(crate) fn take_replies(&mut self) -> impl Iterator<Item = Header> {
+        self.replies.drain(..)
+    }
+
+    /// Tells every stream, and whoever waits for one, that the connection has ended.
+    pub(crate) fn end(&mut self) {
+        self.ended = true;
+        self.acceptor.wake();
+        for entry in self.entries.values() {
+            lock(&entry.state).record_end(StreamEnd::ConnectionEnded);
+        }
+    }
+}

@@ -12,7 +12,7 @@ use crate::{
 
 /// How far all receive windows together may grow beyond their first size: yamux's own default.
 const WINDOW_GROWTH: usize = 896 << 20;
-/// Asking yamux for another stream after this one would end the connection.
+/// From this stream number on, asking yamux for another would end the connection.
 const LAST_STREAM_ID: u32 = u32::MAX - 3;
 
 /// The yamux connection, which is polled by the driver and by whoever opens a stream.
@@ -98,4 +98,21 @@ fn yamux_config(config: &Config) -> yamux::Config {
     yamux.set_max_num_streams(streams);
     yamux.set_max_connection_receive_window(Some(windows));
     yamux
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn running_out_of_stream_numbers_spares_the_connection() {
+        let shared = Shared::new(Role::Client, Config::default());
+        let cx = Context::from_waker(Waker::noop());
+        // The last numbers that yamux gives to a server and to a client.
+        for newest_stream in [u32::MAX - 3, u32::MAX - 2] {
+            let opened = Muxer { newest_stream, ..Muxer::default() }.poll_open(&cx, &shared);
+            assert!(matches!(opened, Poll::Ready(Err(Error::TooManyStreams))));
+        }
+        assert!(shared.reason().is_none());
+    }
 }

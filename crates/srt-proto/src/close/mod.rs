@@ -1,0 +1,181 @@
+//! Ending a connection: the record of the first cause, and getting a SHUTDOWN through.
+//!
+//! SRT's SHUTDOWN is one unacknowledged datagram. Ours is repeated until any SHUTDOWN comes back,
+//! and we answer the peer's with one whose code is `PEER`. Stock peers ignore both.
+
+mod notice;
+mod reason;
+mod record;
+
+use std::time::{Duration, Instant};
+
+pub use notice::CloseNotice;
+pub use reason::CloseReason;
+pub use record::CloseRecord;
+
+use crate::packet::Shutdown;
+
+/// When each SHUTDOWN leaves, in milliseconds after the first.
+const SCHEDULE_MS: [u64; 11] = [0, 10, 30, 70, 150, 300, 600, 1000, 1500, 2000, 2500];
+/// How long a closing connection stays. A caller that lost our handshake response retries as long.
+const CLOSING_PERIOD: Duration = Duration::from_secs(3);
+/// A program that wants to exit waits for this many, because stock peers never answer.
+const COPIES_BEFORE_EXIT: usize = 5;
+/// The shortest gap before a SHUTDOWN that the peer's traffic asked for.
+const MIN_REPLY_GAP: Duration = Duration::from_millis(10);
+
+#[derive(Debug)]
+enum Phase {
+    Open,
+    /// Waiting for written data to be acknowledged.
+    Lingering {
+        deadline: Instant,
+    },
+    /// Sending our SHUTDOWN on schedule.
+    Repeating {
+        since: Instant,
+        copies: usize,
+    },
+    /// The peer's SHUTDOWN has come. Its repeats are still answered.
+    Answering,
+    Silent,
+}
+
+#[derive(Debug)]
+pub(crate) struct Closer {
+    phase: Phase,
+    record: Option<CloseRecord>,
+    /// What our SHUTDOWN says.
+    outgoing: CloseNotice,
+    reply_wanted: bool,
+    last_sent: Option<Instant>,
+}
+
+impl Closer {
+    pub(crate) fn new() -> Self {
+        Self {
+            phase: Phase::Open,
+            record: None,
+            outgoing: CloseNotice::plain(),
+            reply_wanted: false,
+            last_sent: None,
+        }
+    }
+
+    pub(crate) fn record(&self) -> Option<&CloseRecord> {
+        self.record.as_ref()
+    }
+
+    /// Whether data and acknowledgements still flow.
+    pub(crate) fn is_transferring(&self) -> bool {
+        matches!(self.phase, Phase::Open | Phase::Lingering { .. })
+    }
+
+    pub(crate) fn is_repeating(&self) -> bool {
+        matches!(self.phase, Phase::Repeating { .. })
+    }
+
+    pub(crate) fn is_settled(&self) -> bool {
+        match self.phase {
+            Phase::Open | Phase::Lingering { .. } => false,
+            Phase::Repeating { copies, .. } => copies >= COPIES_BEFORE_EXIT,
+            Phase::Answering | Phase::Silent => !self.reply_wanted,
+        }
+    }
+
+    pub(crate) fn is_drained(&self) -> bool {
+        matches!(self.phase, Phase::Answering | Phase::Silent) && !self.reply_wanted
+    }
+
+    /// Begins a close that may wait until `deadline`. A later call can only bring that forward.
+    pub(crate) fn close(&mut self, now: Instant, notice: CloseNotice, deadline: Instant) {
+        match &mut self.phase {
+            Phase::Open => {
+                self.record = Some(CloseRecord::local(now, &notice));
+                self.outgoing = notice;
+                self.phase = Phase::Lingering { deadline };
+            }
+            Phase::Lingering { deadline: current } => *current = deadline.min(*current),
+            _ => {}
+        }
+    }
+
+    /// Moves on when lingering or repeating is over.
+    pub(crate) fn advance(&mut self, now: Instant, all_acknowledged: bool) {
+        match self.phase {
+            Phase::Lingering { deadline } if all_acknowledged || deadline <= now => {
+                if !all_acknowledged && self.outgoing.reason.vouches_for_transfer() {
+                    self.outgoing.reason = CloseReason::INTERNAL;
+                }
+                self.phase = Phase::Repeating { since: now, copies: 0 };
+            }
+            // A stalled driver must not make the connection leave without a word.
+            Phase::Repeating { since, copies: 1.. } if since + CLOSING_PERIOD <= now => {
+                self.fall_silent()
+            }
+            _ => {}
+        }
+    }
+
+    /// No SHUTDOWN goes out: a stock reader would take it for the end of a complete transfer.
+    pub(crate) fn on_peer_idle(&mut self, now: Instant) {
+        self.record.get_or_insert_with(|| CloseRecord::peer_idle(now));
+        self.fall_silent();
+    }
+
+    pub(crate) fn fall_silent(&mut self) {
+        self.phase = Phase::Silent;
+        self.reply_wanted = false;
+    }
+
+    pub(crate) fn on_shutdown(&mut self, now: Instant, shutdown: Shutdown<'_>) {
+        self.record.get_or_insert_with(|| CloseRecord::remote(now, shutdown));
+        // Answering an answer would never end.
+        if shutdown.code == CloseReason::PEER.value() {
+            return self.fall_silent();
+        }
+        self.phase = Phase::Answering;
+        self.outgoing = CloseNotice::engine(CloseReason::PEER);
+        self.reply_wanted = true;
+    }
+
+    /// The peer sent something else, so it has not heard yet.
+    pub(crate) fn on_peer_traffic(&mut self) {
+        self.reply_wanted |= self.is_repeating();
+    }
+
+    fn next_copy_at(&self) -> Option<Instant> {
+        let Phase::Repeating { since, copies } = self.phase else { return None };
+        SCHEDULE_MS.get(copies).map(|&offset| since + Duration::from_millis(offset))
+    }
+
+    fn next_reply_at(&self) -> Option<Instant> {
+        self.last_sent.filter(|_| self.reply_wanted).map(|last| last + MIN_REPLY_GAP)
+    }
+
+    pub(crate) fn poll_shutdown(&mut self, now: Instant) -> Option<Shutdown<'_>> {
+        let copy_due = self.next_copy_at().is_some_and(|at| at <= now);
+        let reply_due = self.reply_wanted && self.next_reply_at().is_none_or(|at| at <= now);
+        if !copy_due && !reply_due {
+            return None;
+        }
+        if let (true, Phase::Repeating { copies, .. }) = (copy_due, &mut self.phase) {
+            *copies += 1;
+        }
+        self.reply_wanted = false;
+        self.last_sent = Some(now);
+        Some(Shutdown {
+            code: self.outgoing.reason.value(),
+            message: self.outgoing.message.as_bytes(),
+        })
+    }
+
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        let phase_end = match self.phase {
+            Phase::Lingering { deadline } => Some(deadline),
+            Phase::Repeating { since, .. } => Some(since + CLOSING_PERIOD),
+            _ => None,
+        };
+        crate::timing::earliest([phase_end, self.next_copy_at(), self.next_reply_at()])
+    }
+}

@@ -1,0 +1,253 @@
+//! Congestion control for the reliable modes, after the ideas of BBR: send at the rate that the
+//! path has been seen to deliver, keep little more in flight than the path holds, and now and then
+//! try for more.
+//!
+//! It runs under SRT's name `file`, because the algorithm is the sender's own business. Unlike
+//! libsrt's it does not take light random loss for congestion.
+
+mod pacer;
+mod sampler;
+
+use std::time::{Duration, Instant};
+
+pub(crate) use pacer::Pacer;
+pub(crate) use sampler::Stamp;
+use sampler::{RateSample, Sampler};
+
+use crate::timing::ACK_INTERVAL;
+
+const INITIAL_WINDOW_PACKETS: u64 = 32;
+const MIN_WINDOW_PACKETS: u64 = 8;
+/// Every SRT receiver acknowledges after this many packets, or after [`ACK_INTERVAL`].
+const PACKETS_PER_ACK: u64 = 64;
+/// A shorter round trip is lost in the timers' and the scheduler's jitter.
+const SHORTEST_ROUND: Duration = Duration::from_millis(1);
+
+/// Doubles the rate every round.
+const STARTUP_GAIN: f64 = 2.77;
+/// Startup ends after this many rounds in which the rate grew by less than a quarter.
+const STARTUP_FLAT_ROUNDS: u8 = 3;
+/// Try for more, drain the queue that this made, then hold. One round each.
+const CRUISE_GAINS: [f64; 8] = [1.25, 0.75, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0];
+/// Longer than the cycle of gains, so that the best rate always includes a try for more.
+const RATE_MEMORY_ROUNDS: usize = 10;
+
+const MIN_RTT_LIFETIME: Duration = Duration::from_secs(10);
+const RTT_PROBE_DURATION: Duration = Duration::from_millis(200);
+
+/// A round that loses more than this share has overrun a buffer.
+const HEAVY_LOSS: f64 = 0.1;
+
+#[derive(Clone, Copy, Debug)]
+enum Phase {
+    Startup {
+        best_rate: f64,
+        flat_rounds: u8,
+    },
+    /// Empties the queue that startup built.
+    Drain,
+    Cruise {
+        step: usize,
+    },
+    /// Keeps the queue empty for a moment, to see the round-trip time without it.
+    ProbeRtt {
+        until: Instant,
+    },
+}
+
+/// The sampler's counts when the current round trip began.
+#[derive(Debug)]
+struct Round {
+    began_at: Instant,
+    sent: u64,
+    resolved: u64,
+    lost: u64,
+}
+
+/// Sizes are bytes on the wire, and rates are those per second.
+#[derive(Debug)]
+pub(crate) struct Controller {
+    packet_size: u64,
+    sampler: Sampler,
+    phase: Phase,
+    round: Round,
+    /// The best delivery rate of each recent round, newest first.
+    recent_rates: [f64; RATE_MEMORY_ROUNDS],
+    min_rtt: Option<(Duration, Instant)>,
+    /// Caps the window after heavy loss.
+    ceiling: u64,
+}
+
+impl Controller {
+    pub(crate) fn new(now: Instant, packet_size: usize) -> Self {
+        Self {
+            packet_size: packet_size as u64,
+            sampler: Sampler::new(now),
+            phase: Phase::Startup { best_rate: 0.0, flat_rounds: 0 },
+            round: Round { began_at: now, sent: 0, resolved: 0, lost: 0 },
+            recent_rates: [0.0; RATE_MEMORY_ROUNDS],
+            min_rtt: None,
+            ceiling: u64::MAX,
+        }
+    }
+
+    /// How many more full packets may be in flight.
+    pub(crate) fn room_in_packets(&self) -> usize {
+        self.window().saturating_sub(self.sampler.in_flight()).div_ceil(self.packet_size) as usize
+    }
+
+    pub(crate) fn window(&self) -> u64 {
+        let awaiting_ack = self.sent_in(ACK_INTERVAL).min(PACKETS_PER_ACK * self.packet_size);
+        let full = 2 * (self.path_capacity() + awaiting_ack);
+        let window = match self.phase {
+            Phase::Startup { .. } => full.max(INITIAL_WINDOW_PACKETS * self.packet_size),
+            Phase::Drain | Phase::Cruise { .. } => full,
+            Phase::ProbeRtt { .. } => self.path_capacity() / 2 + awaiting_ack,
+        };
+        window.min(self.ceiling).max(MIN_WINDOW_PACKETS * self.packet_size)
+    }
+
+    pub(crate) fn pacing_rate(&self) -> f64 {
+        let per_round =
+            |packets: u64| (packets * self.packet_size) as f64 / self.round_trip().as_secs_f64();
+        let rate = match self.phase {
+            Phase::Startup { .. } => {
+                STARTUP_GAIN * self.best_rate().max(per_round(INITIAL_WINDOW_PACKETS))
+            }
+            Phase::Drain => self.best_rate() / 2.0,
+            Phase::Cruise { step } => CRUISE_GAINS[step] * self.best_rate(),
+            Phase::ProbeRtt { .. } => self.best_rate(),
+        };
+        // Never so slow that the ACK interval, not the path, sets the measured rate.
+        let slowest =
+            (2 * self.packet_size) as f64 / (self.round_trip() + ACK_INTERVAL).as_secs_f64();
+        rate.max(slowest)
+    }
+
+    pub(crate) fn min_rtt(&self) -> Option<Duration> {
+        self.min_rtt.map(|(rtt, _)| rtt)
+    }
+
+    /// Whether this transmission, or a later one, is known to have arrived.
+    pub(crate) fn is_resolved(&self, stamp: &Stamp) -> bool {
+        stamp.position <= self.sampler.resolved
+    }
+
+    pub(crate) fn on_sent(&mut self, now: Instant, bytes: u64) -> Stamp {
+        self.sampler.on_sent(now, bytes)
+    }
+
+    pub(crate) fn on_lost(&mut self, bytes: u64) {
+        self.sampler.lost += bytes;
+    }
+
+    /// There was room to send, but the application or the peer's buffer held the sender back.
+    pub(crate) fn on_app_limited(&mut self) {
+        self.sampler.on_app_limited();
+    }
+
+    /// Needless retransmissions may still be under way, but no ACK will tell of them.
+    pub(crate) fn on_all_acknowledged(&mut self) {
+        self.sampler.resolved = self.sampler.sent;
+    }
+
+    pub(crate) fn on_rtt(&mut self, now: Instant, rtt: Duration) {
+        match self.min_rtt {
+            Some((min, seen_at)) if rtt > min => {
+                if now < seen_at + MIN_RTT_LIFETIME {
+                    return;
+                }
+                if let Phase::Cruise { .. } = self.phase {
+                    self.phase = Phase::ProbeRtt { until: now + RTT_PROBE_DURATION + rtt };
+                }
+            }
+            _ => {}
+        }
+        self.min_rtt = Some((rtt, now));
+    }
+
+    pub(crate) fn on_arrived(&mut self, now: Instant, stamp: &Stamp) {
+        let Some(mut sample) = self.sampler.on_arrived(now, stamp) else { return };
+        sample.app_limited |= matches!(self.phase, Phase::ProbeRtt { .. });
+        if stamp.position > self.round.sent && now >= self.round.began_at + SHORTEST_ROUND {
+            self.end_round(now, sample.app_limited);
+        }
+        self.record_rate(sample);
+
+        self.phase = match self.phase {
+            Phase::Drain if self.sampler.in_flight() <= self.window() / 2 => {
+                Phase::Cruise { step: 2 }
+            }
+            Phase::ProbeRtt { until } if until <= now => Phase::Cruise { step: 0 },
+            phase => phase,
+        };
+    }
+
+    fn record_rate(&mut self, sample: RateSample) {
+        if sample.interval.is_zero() || self.min_rtt().is_some_and(|min| sample.interval < min) {
+            return;
+        }
+        let rate = sample.bytes as f64 / sample.interval.as_secs_f64();
+        self.recent_rates[0] = self.recent_rates[0].max(rate);
+    }
+
+    fn end_round(&mut self, now: Instant, app_limited: bool) {
+        let heavy_loss = self.round_lost_heavily();
+        self.ceiling = if heavy_loss {
+            self.window() * 7 / 10
+        } else {
+            self.ceiling.saturating_add(self.ceiling / 8)
+        };
+
+        let rate = self.best_rate();
+        self.phase = match self.phase {
+            Phase::Startup { .. } if heavy_loss => Phase::Drain,
+            Phase::Startup { best_rate, .. } if rate >= 1.25 * best_rate => {
+                Phase::Startup { best_rate: rate, flat_rounds: 0 }
+            }
+            phase @ Phase::Startup { .. } if app_limited => phase,
+            Phase::Startup { best_rate, flat_rounds } if flat_rounds + 1 < STARTUP_FLAT_ROUNDS => {
+                Phase::Startup { best_rate, flat_rounds: flat_rounds + 1 }
+            }
+            Phase::Startup { .. } => Phase::Drain,
+            // While a hole holds the ACK back, the flight looks fuller than it is.
+            Phase::Drain if !heavy_loss => Phase::Cruise { step: 1 },
+            Phase::Cruise { step } => Phase::Cruise { step: (step + 1) % CRUISE_GAINS.len() },
+            phase => phase,
+        };
+
+        // A round in which we held back must not push out what the path has shown it can do.
+        if !app_limited {
+            self.recent_rates.rotate_right(1);
+            self.recent_rates[0] = 0.0;
+        }
+        let Sampler { sent, resolved, lost, .. } = self.sampler;
+        self.round = Round { began_at: now, sent, resolved, lost };
+    }
+
+    fn round_lost_heavily(&self) -> bool {
+        let in_packets = |bytes: u64| bytes as f64 / self.packet_size as f64;
+        let tolerated = HEAVY_LOSS * in_packets(self.sampler.resolved - self.round.resolved);
+        // The margin keeps chance from looking like congestion in a round of few packets.
+        in_packets(self.sampler.lost - self.round.lost) > tolerated + 2.0 * tolerated.sqrt() + 2.0
+    }
+
+    fn best_rate(&self) -> f64 {
+        self.recent_rates.into_iter().fold(0.0, f64::max)
+    }
+
+    fn round_trip(&self) -> Duration {
+        self.min_rtt().unwrap_or_default().max(SHORTEST_ROUND)
+    }
+
+    fn sent_in(&self, time: Duration) -> u64 {
+        // Beyond any buffer, and small enough that sums and products of it cannot overflow.
+        const ABSURD: f64 = 1e12;
+        (self.best_rate() * time.as_secs_f64()).min(ABSURD) as u64
+    }
+
+    /// The bandwidth-delay product.
+    fn path_capacity(&self) -> u64 {
+        self.sent_in(self.round_trip())
+    }
+}

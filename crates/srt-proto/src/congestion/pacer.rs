@@ -1,0 +1,36 @@
+use std::time::{Duration, Instant};
+
+/// One batch holds what the rate allows in this time.
+const BATCH_PERIOD: Duration = Duration::from_millis(1);
+/// Timers fire up to a few milliseconds late. Sending catches up by this much, and no more.
+const CATCH_UP: Duration = Duration::from_millis(3);
+
+/// Spreads batches over time. Rates are bytes per second.
+#[derive(Debug)]
+pub(crate) struct Pacer {
+    next_batch_at: Instant,
+}
+
+impl Pacer {
+    pub(crate) fn new(now: Instant) -> Self {
+        Self { next_batch_at: now }
+    }
+
+    pub(crate) fn next_batch_at(&self) -> Instant {
+        self.next_batch_at
+    }
+
+    /// How many packets may leave now.
+    pub(crate) fn allowance(&self, now: Instant, rate: f64, packet_size: usize) -> usize {
+        if now < self.next_batch_at {
+            return 0;
+        }
+        ((rate * BATCH_PERIOD.as_secs_f64()) as usize / packet_size).max(1)
+    }
+
+    pub(crate) fn on_sent(&mut self, now: Instant, rate: f64, bytes: u64) {
+        let earliest = now.checked_sub(CATCH_UP).unwrap_or(now);
+        self.next_batch_at =
+            self.next_batch_at.max(earliest) + Duration::from_secs_f64(bytes as f64 / rate);
+    }
+}

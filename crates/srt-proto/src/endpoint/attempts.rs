@@ -1,0 +1,66 @@
+use std::{
+    collections::{HashMap, VecDeque},
+    net::SocketAddr,
+};
+
+use crate::{RejectCode, SocketId, packet::handshake::Handshake, seq::SeqNo};
+
+/// How many finished attempts are remembered.
+const MEMORY: usize = 1024;
+
+/// What the repeats of one conclusion have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct AttemptKey(SocketAddr, SocketId, SeqNo);
+
+impl AttemptKey {
+    pub(super) fn of(caller: SocketAddr, request: &Handshake) -> Self {
+        Self(caller, request.socket_id, request.initial_seq)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Attempt {
+    /// The application has not decided yet.
+    Pending,
+    Accepted(SocketId),
+    Rejected(RejectCode),
+    /// Its connection has come and gone.
+    Over,
+}
+
+/// The callers that have shown a cookie, so that a repeated conclusion gets the same answer and the
+/// application sees each caller once.
+#[derive(Debug, Default)]
+pub(super) struct Attempts {
+    /// Callers choose the keys, so this map keeps the standard, flood-proof hasher.
+    states: HashMap<AttemptKey, Attempt>,
+    pending: usize,
+    /// The rejected and the over, oldest first.
+    finished: VecDeque<AttemptKey>,
+}
+
+impl Attempts {
+    pub(super) fn get(&self, key: &AttemptKey) -> Option<Attempt> {
+        self.states.get(key).copied()
+    }
+
+    pub(super) fn pending(&self) -> usize {
+        self.pending
+    }
+
+    pub(super) fn set(&mut self, key: AttemptKey, attempt: Attempt) {
+        if let Some(Attempt::Pending) = self.states.insert(key, attempt) {
+            self.pending -= 1;
+        }
+        match attempt {
+            Attempt::Pending => self.pending += 1,
+            Attempt::Accepted(_) => {}
+            Attempt::Rejected(_) | Attempt::Over => self.finished.push_back(key),
+        }
+        if self.finished.len() > MEMORY
+            && let Some(oldest) = self.finished.pop_front()
+        {
+            self.states.remove(&oldest);
+        }
+    }
+}

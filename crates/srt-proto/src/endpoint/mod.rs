@@ -1,0 +1,291 @@
+//! One UDP port: routes datagrams to connections, and answers callers.
+
+mod attempts;
+
+use std::{collections::VecDeque, fmt, net::SocketAddr, time::Instant};
+
+use attempts::{Attempt, AttemptKey, Attempts};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+use rustc_hash::FxHashMap;
+
+use crate::{
+    CloseRecord, Config, ConnectError, Connection, EndpointConfig, EndpointStats, RejectCode,
+    Route, SocketId, Transmit,
+    handshake::{CookieJar, listener},
+    packet::{
+        self, Envelope, Malformed, Packet,
+        handshake::{Handshake, Kind},
+    },
+    seq::SeqNo,
+};
+
+/// More answers than this are dropped; callers ask again.
+const MAX_QUEUED_RESPONSES: usize = 1024;
+/// Bit 30 marks a group's id.
+const SOCKET_IDS: std::ops::Range<u32> = 1..1 << 30;
+
+/// What the driver should do with a datagram.
+#[derive(Debug)]
+pub enum DatagramEvent {
+    /// Pass it to this connection's [`handle_datagram`](Connection::handle_datagram).
+    Connection(SocketId),
+    /// Decide on this caller.
+    Incoming(Incoming),
+}
+
+/// A caller that has proved its address. It counts as a pending handshake until it is passed to
+/// [`Endpoint::accept`] or [`Endpoint::reject`].
+#[derive(Debug)]
+#[must_use]
+pub struct Incoming {
+    route: Route,
+    request: Box<Handshake>,
+}
+
+impl Incoming {
+    /// The caller's address.
+    pub fn remote_addr(&self) -> SocketAddr {
+        self.route.remote
+    }
+
+    /// The caller's stream id, decoded lossily. Escape it before printing.
+    pub fn stream_id(&self) -> Option<&str> {
+        self.request.blocks.stream_id.as_deref()
+    }
+
+    fn key(&self) -> AttemptKey {
+        AttemptKey::of(self.route.remote, &self.request)
+    }
+}
+
+#[derive(Debug)]
+struct Member {
+    remote: SocketAddr,
+    /// Only accepted connections have one.
+    attempt: Option<AttemptKey>,
+}
+
+/// The state of one UDP port, shared by any number of connections in either role.
+///
+/// After [`handle`](Self::handle), [`accept`](Self::accept) or [`reject`](Self::reject), the driver
+/// calls [`poll_transmit`](Self::poll_transmit) until it returns `None`. An endpoint has no timers.
+pub struct Endpoint {
+    config: EndpointConfig,
+    rng: StdRng,
+    cookies: CookieJar,
+    listening: bool,
+    members: FxHashMap<SocketId, Member>,
+    attempts: Attempts,
+    responses: VecDeque<(Route, Handshake)>,
+    /// Oldest first.
+    history: VecDeque<(SocketId, CloseRecord)>,
+    stats: EndpointStats,
+}
+
+impl Endpoint {
+    /// An endpoint that does not listen yet.
+    ///
+    /// The cookie key, socket ids and sequence numbers all come from `seed`. Outside tests it must be
+    /// secret and from the operating system's generator.
+    pub fn new(config: EndpointConfig, seed: [u8; 32]) -> Self {
+        let mut rng = StdRng::from_seed(seed);
+        Self {
+            config,
+            cookies: CookieJar::new(rng.random()),
+            rng,
+            listening: false,
+            members: FxHashMap::default(),
+            attempts: Attempts::default(),
+            responses: VecDeque::new(),
+            history: VecDeque::new(),
+            stats: EndpointStats::default(),
+        }
+    }
+
+    /// Starts or stops answering callers. One that is half-way through when it stops gets `DOWN`.
+    pub fn set_listening(&mut self, listening: bool) {
+        self.listening = listening;
+    }
+
+    /// Begins to call a listener.
+    pub fn connect(
+        &mut self,
+        now: Instant,
+        remote: SocketAddr,
+        config: Config,
+    ) -> Result<Connection, ConnectError> {
+        // libsrt refuses the highest number.
+        let initial_seq = SeqNo::wrapping(self.rng.random_range(0..SeqNo::MAX.value()));
+        self.connect_from(now, remote, config, initial_seq)
+    }
+
+    pub(crate) fn connect_from(
+        &mut self,
+        now: Instant,
+        remote: SocketAddr,
+        config: Config,
+        initial_seq: SeqNo,
+    ) -> Result<Connection, ConnectError> {
+        let id = self.unused_id().ok_or(ConnectError::TooManyConnections)?;
+        self.members.insert(id, Member { remote, attempt: None });
+        Ok(Connection::call(now, id, Route { remote, local_ip: None }, config, initial_seq))
+    }
+
+    fn unused_id(&mut self) -> Option<SocketId> {
+        if self.members.len() >= self.config.max_connections {
+            return None;
+        }
+        std::iter::repeat_with(|| SocketId(self.rng.random_range(SOCKET_IDS)))
+            .find(|id| !self.members.contains_key(id))
+    }
+
+    /// Takes a received datagram. `None` means that it was answered, or dropped and counted.
+    pub fn handle(&mut self, now: Instant, route: Route, datagram: &[u8]) -> Option<DatagramEvent> {
+        self.route(now, route, datagram).unwrap_or_else(|Malformed| {
+            self.stats.malformed += 1;
+            None
+        })
+    }
+
+    fn route(
+        &mut self,
+        now: Instant,
+        route: Route,
+        datagram: &[u8],
+    ) -> Result<Option<DatagramEvent>, Malformed> {
+        let id = packet::destination(datagram)?;
+        if self.members.get(&id).is_some_and(|member| same_address(member.remote, route.remote)) {
+            return Ok(Some(DatagramEvent::Connection(id)));
+        }
+        if id == SocketId::LISTENER
+            && let Packet::Handshake(body) = Packet::parse(datagram)?
+        {
+            let request = Handshake::parse(body)?;
+            match request.kind {
+                Kind::Induction if self.listening => {
+                    let cookie = self.cookies.issue(now, route.remote);
+                    self.respond(route, listener::induction_response(&request, cookie));
+                    return Ok(None);
+                }
+                Kind::Conclusion => {
+                    return Ok(
+                        self.on_conclusion(now, Incoming { route, request: Box::new(request) })
+                    );
+                }
+                _ => {}
+            }
+        }
+        self.stats.unroutable += 1;
+        Ok(None)
+    }
+
+    fn on_conclusion(&mut self, now: Instant, incoming: Incoming) -> Option<DatagramEvent> {
+        if !self.cookies.verify(now, incoming.route.remote, incoming.request.cookie) {
+            self.stats.bad_cookies += 1;
+            return None;
+        }
+        match self.attempts.get(&incoming.key()) {
+            Some(Attempt::Accepted(id)) => return Some(DatagramEvent::Connection(id)),
+            Some(Attempt::Rejected(code)) => {
+                self.respond(incoming.route, listener::rejection(&incoming.request, code))
+            }
+            Some(Attempt::Pending | Attempt::Over) => {}
+            None if !self.listening => self.reject(incoming, RejectCode::DOWN),
+            None if self.attempts.pending() >= self.config.max_pending_handshakes => {
+                self.reject(incoming, RejectCode::BACKLOG);
+            }
+            None => {
+                self.attempts.set(incoming.key(), Attempt::Pending);
+                return Some(DatagramEvent::Incoming(incoming));
+            }
+        }
+        None
+    }
+
+    /// Lets a caller in with these settings. If its own do not fit them, or the endpoint is full, the
+    /// caller is rejected with the code that is returned.
+    pub fn accept(
+        &mut self,
+        now: Instant,
+        incoming: Incoming,
+        config: Config,
+    ) -> Result<Connection, RejectCode> {
+        let concluded = self
+            .unused_id()
+            .ok_or(RejectCode::RESOURCE)
+            .and_then(|id| listener::conclude(&incoming.request, &config, id));
+        let (terms, response) = match concluded {
+            Ok(concluded) => concluded,
+            Err(code) => {
+                self.reject(incoming, code);
+                return Err(code);
+            }
+        };
+        let (id, key) = (response.socket_id, incoming.key());
+        self.members.insert(id, Member { remote: incoming.route.remote, attempt: Some(key) });
+        self.attempts.set(key, Attempt::Accepted(id));
+        Ok(Connection::answer(now, incoming.route, config, *incoming.request, &terms, response))
+    }
+
+    /// Turns a caller down.
+    pub fn reject(&mut self, incoming: Incoming, code: RejectCode) {
+        self.stats.rejected += 1;
+        self.attempts.set(incoming.key(), Attempt::Rejected(code));
+        self.respond(incoming.route, listener::rejection(&incoming.request, code));
+    }
+
+    fn respond(&mut self, route: Route, response: Handshake) {
+        if self.responses.len() < MAX_QUEUED_RESPONSES {
+            self.responses.push_back((route, response));
+        }
+    }
+
+    /// Replaces the contents of `buf` with the next answer to a caller that has no connection.
+    pub fn poll_transmit(&mut self, buf: &mut Vec<u8>) -> Option<Transmit> {
+        buf.clear();
+        let (route, response) = self.responses.pop_front()?;
+        let envelope = Envelope { timestamp: 0, destination: response.socket_id };
+        response.encode(envelope, route.remote.ip(), buf);
+        Some(Transmit { route, segment_size: buf.len() })
+    }
+
+    /// Stops routing to a connection, and keeps its close record in the history.
+    pub fn remove(&mut self, connection: &Connection) {
+        let Some(member) = self.members.remove(&connection.id()) else { return };
+        if let Some(key) = member.attempt {
+            self.attempts.set(key, Attempt::Over);
+        }
+        if let Some(record) = connection.close_record() {
+            self.history.push_back((connection.id(), record.clone()));
+        }
+        if self.history.len() > self.config.close_history {
+            self.history.pop_front();
+        }
+    }
+
+    /// The close record of a removed connection, while it is among the latest
+    /// [`close_history`](EndpointConfig::close_history).
+    pub fn close_record(&self, id: SocketId) -> Option<&CloseRecord> {
+        self.history.iter().rfind(|(closed, _)| *closed == id).map(|(_, record)| record)
+    }
+
+    /// The counters so far.
+    pub fn stats(&self) -> EndpointStats {
+        self.stats
+    }
+}
+
+/// Ignores IPv6 flow labels and scope ids, which the system may fill in differently than the caller.
+fn same_address(a: SocketAddr, b: SocketAddr) -> bool {
+    (a.ip(), a.port()) == (b.ip(), b.port())
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Endpoint")
+            .field("listening", &self.listening)
+            .field("connections", &self.members.len())
+            .field("stats", &self.stats)
+            .finish_non_exhaustive()
+    }
+}

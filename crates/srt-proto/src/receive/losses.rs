@@ -1,0 +1,97 @@
+use std::{collections::VecDeque, ops::Range, time::Instant};
+
+#[derive(Debug)]
+struct Gap {
+    packets: Range<u64>,
+    report_at: Instant,
+}
+
+/// The missing packets, and when to report each. It has at most one entry for every two packets of
+/// the receive window.
+#[derive(Debug, Default)]
+pub(super) struct LossList {
+    /// In ascending order.
+    gaps: VecDeque<Gap>,
+    /// No gap is due before this.
+    next_report_at: Option<Instant>,
+}
+
+impl LossList {
+    /// Adds a gap above all others, to be reported at once.
+    pub(super) fn push(&mut self, now: Instant, packets: Range<u64>) {
+        self.gaps.push_back(Gap { packets, report_at: now });
+        self.next_report_at = Some(now);
+    }
+
+    pub(super) fn remove(&mut self, index: u64) {
+        let position = self.gaps.partition_point(|gap| gap.packets.end <= index);
+        let Some(gap) = self.gaps.get_mut(position).filter(|gap| gap.packets.contains(&index))
+        else {
+            return;
+        };
+        let (before, after) = (gap.packets.start..index, index + 1..gap.packets.end);
+        match (before.is_empty(), after.is_empty()) {
+            (true, true) => drop(self.gaps.remove(position)),
+            (true, false) => gap.packets = after,
+            (false, true) => gap.packets = before,
+            (false, false) => {
+                gap.packets = before;
+                let report_at = gap.report_at;
+                self.gaps.insert(position + 1, Gap { packets: after, report_at });
+            }
+        }
+    }
+
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        self.next_report_at.filter(|_| !self.gaps.is_empty())
+    }
+
+    /// Hands `report` at most `limit` gaps that are due, and makes them due again at `repeat_at`.
+    pub(super) fn take_due(
+        &mut self,
+        now: Instant,
+        repeat_at: Instant,
+        limit: usize,
+        mut report: impl FnMut(Range<u64>),
+    ) {
+        for gap in self.gaps.iter_mut().filter(|gap| gap.report_at <= now).take(limit) {
+            report(gap.packets.clone());
+            gap.report_at = repeat_at;
+        }
+        self.next_report_at = self.gaps.iter().map(|gap| gap.report_at).min();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    fn due(losses: &mut LossList, now: Instant, limit: usize) -> Vec<Range<u64>> {
+        let mut gaps = Vec::new();
+        losses.take_due(now, now + Duration::from_secs(1), limit, |gap| gaps.push(gap));
+        gaps
+    }
+
+    #[test]
+    fn arrivals_trim_split_and_remove_gaps() {
+        let (now, mut losses) = (Instant::now(), LossList::default());
+        losses.push(now, 10..20);
+        losses.push(now, 30..31);
+        for index in [10, 19, 15, 30, 25, 15] {
+            losses.remove(index);
+        }
+        assert_eq!(due(&mut losses, now, 9), [11..15, 16..19]);
+    }
+
+    #[test]
+    fn what_does_not_fit_one_report_stays_due() {
+        let (now, mut losses) = (Instant::now(), LossList::default());
+        (0..4).for_each(|n| losses.push(now, 2 * n..2 * n + 1));
+        assert_eq!(due(&mut losses, now, 2), [0..1, 2..3]);
+        assert_eq!(losses.deadline(), Some(now));
+        assert_eq!(due(&mut losses, now, 9), [4..5, 6..7]);
+        assert_eq!(losses.deadline(), Some(now + Duration::from_secs(1)));
+    }
+}

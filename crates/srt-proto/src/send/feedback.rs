@@ -1,0 +1,174 @@
+//! What the sender makes of ACKs, NAKs, and their absence.
+
+use std::time::{Duration, Instant};
+
+use super::{Sender, flight::Sent};
+use crate::{
+    packet::{Ack, nak::LossReport},
+    timing::{ACK_INTERVAL, backoff},
+};
+
+/// Covers late timers at both ends.
+const TIMER_SLACK: Duration = Duration::from_millis(5);
+/// Probes are two packets at most, so they can stay frequent. A dead peer meets the idle timeout.
+const MAX_PROBE_INTERVAL: Duration = Duration::from_millis(250);
+
+/// Feedback that no honest peer can send. The text goes into the SHUTDOWN.
+#[derive(Debug)]
+pub(crate) struct ProtocolViolation(pub(crate) &'static str);
+
+/// Recovery by timer. libsrt reports a loss only once in stream mode, so when that report or the
+/// repair is lost, or the loss is at the tail, only the standing ACK shows it.
+#[derive(Debug, Default)]
+pub(super) struct Stall {
+    /// Timeouts since the ACK last moved.
+    timeouts: u32,
+    /// The packets that the last timeout resent on suspicion.
+    suspects: std::ops::Range<u64>,
+}
+
+impl Sender {
+    pub(crate) fn on_ack(&mut self, now: Instant, ack: &Ack) -> Result<(), ProtocolViolation> {
+        let Some(next) = self.space.index(ack.next, self.flight.first()) else { return Ok(()) };
+        if next > self.flight.end() {
+            return Err(ProtocolViolation("ACK of a packet that was never sent"));
+        }
+        if let Some(details) = ack.details {
+            // Taking the greater makes a reordered ACK harmless.
+            self.peer_limit = self.peer_limit.max(next + u64::from(details.free_packets));
+        }
+
+        let (mut newest, mut bytes) = (None::<Sent>, 0);
+        while let Some(packet) = self.flight.pop_before(next) {
+            bytes += packet.len;
+            let is_newer =
+                newest.is_none_or(|newest| newest.stamp.position < packet.stamp.position);
+            if is_newer && !self.is_too_fresh(now, &packet) {
+                newest = Some(packet);
+            }
+        }
+        if bytes == 0 {
+            return Ok(());
+        }
+        self.buffer.acknowledge(bytes);
+        self.stall.timeouts = 0;
+        if let Some(packet) = newest {
+            self.on_arrived(now, &packet);
+        }
+        if self.flight.is_empty() {
+            self.controller.on_all_acknowledged();
+        }
+        Ok(())
+    }
+
+    pub(crate) fn on_nak(
+        &mut self,
+        now: Instant,
+        report: LossReport<'_>,
+    ) -> Result<(), ProtocolViolation> {
+        let near = self.flight.first();
+        // Only moving forward bounds the work by the flight, however the ranges overlap.
+        let mut cursor = near;
+        for (first, last) in report {
+            let Some(last) = self.space.index(last, near) else { continue };
+            let first = self.space.index(first, near).unwrap_or(0);
+            if first > last || last >= self.flight.end() {
+                return Err(ProtocolViolation("NAK of a packet that was never sent"));
+            }
+            for index in first.max(cursor)..=last {
+                // A report that left before the repair could have arrived is no news.
+                let repair_under_way = self.flight.get(index).is_some_and(|packet| {
+                    packet.retransmitted && now < packet.stamp.sent_at + self.repair_time()
+                });
+                if !repair_under_way {
+                    self.declare_lost(index);
+                }
+            }
+            cursor = cursor.max(last + 1);
+        }
+
+        // The receiver saw the gap because the packet after it came.
+        if let Some(&packet) = self.flight.get(cursor).filter(|_| cursor > near)
+            && !self.is_too_fresh(now, &packet)
+        {
+            self.on_arrived(now, &packet);
+        }
+        Ok(())
+    }
+
+    /// Whether news of this packet must be about an earlier transmission than its latest.
+    fn is_too_fresh(&self, now: Instant, packet: &Sent) -> bool {
+        packet.retransmitted
+            && now < packet.stamp.sent_at + self.controller.min_rtt().unwrap_or_default()
+    }
+
+    /// The least time in which a repair arrives and the peer can tell us.
+    fn repair_time(&self) -> Duration {
+        self.controller.min_rtt().unwrap_or_default().max(self.rtt.smoothed() * 3 / 4)
+    }
+
+    fn on_arrived(&mut self, now: Instant, packet: &Sent) {
+        if !packet.retransmitted && !self.controller.is_resolved(&packet.stamp) {
+            let rtt = now.saturating_duration_since(packet.stamp.sent_at);
+            self.rtt.update(rtt);
+            self.controller.on_rtt(now, rtt);
+        }
+        self.controller.on_arrived(now, &packet.stamp);
+    }
+
+    fn declare_lost(&mut self, index: u64) {
+        if self.flight.request_resend(index)
+            && let Some(packet) = self.flight.get(index)
+        {
+            self.controller.on_lost(self.wire_size(packet.len));
+        }
+    }
+
+    fn patience(&self) -> Duration {
+        self.rtt.upper_bound() + ACK_INTERVAL + TIMER_SLACK
+    }
+
+    pub(super) fn stall_deadline(&self) -> Option<Instant> {
+        let since = match self.flight.get(self.flight.first()) {
+            Some(oldest) if oldest.awaits_resend => return None,
+            Some(oldest) => oldest.stamp.sent_at,
+            // The peer's buffer is full, and the ACK that says otherwise may get lost.
+            None if self.buffer.unsent() > 0 && !self.has_new_data() => {
+                return Some(self.last_sent_at + self.patience().max(MAX_PROBE_INTERVAL));
+            }
+            None => return None,
+        };
+        Some(since + backoff(self.patience(), self.stall.timeouts, MAX_PROBE_INTERVAL))
+    }
+
+    pub(crate) fn on_timeout(&mut self, now: Instant) {
+        if self.stall_deadline().is_none_or(|deadline| now < deadline) {
+            return;
+        }
+        let first = self.flight.first();
+        let Some(&oldest) = self.flight.get(first) else {
+            self.peer_limit = first + 1;
+            return;
+        };
+        self.stall.timeouts += 1;
+
+        // An ACK that stopped right behind the last suspects shows a longer hole: double the guess.
+        let suspects = &self.stall.suspects;
+        let count = if suspects.end == first { 2 * (suspects.end - suspects.start) } else { 1 };
+        self.stall.suspects = first..self.flight.end().min(first + count.max(1));
+        for index in self.stall.suspects.clone() {
+            if self
+                .flight
+                .get(index)
+                .is_some_and(|packet| packet.stamp.sent_at + self.patience() <= now)
+            {
+                self.declare_lost(index);
+            }
+        }
+
+        // If nothing later is known to have arrived, the newest packet draws a report of all gaps.
+        if !self.controller.is_resolved(&oldest.stamp) {
+            self.flight.request_resend(self.flight.end() - 1);
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Round-trip time, keepalives and the idle timeout.
+
+use std::time::{Duration, Instant};
+
+/// How long any SRT receiver may hold back an ACK.
+pub(crate) const ACK_INTERVAL: Duration = Duration::from_millis(10);
+pub(crate) const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(1);
+
+pub(crate) fn earliest<const N: usize>(deadlines: [Option<Instant>; N]) -> Option<Instant> {
+    deadlines.into_iter().flatten().min()
+}
+
+/// `base`, doubled for each failed attempt, but growing no further than `cap`.
+pub(crate) fn backoff(base: Duration, attempts: u32, cap: Duration) -> Duration {
+    base.saturating_mul(2u32.saturating_pow(attempts)).min(cap).max(base)
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rtt {
+    smoothed: Duration,
+    variance: Duration,
+    measured: bool,
+}
+
+impl Rtt {
+    /// libsrt recognises exactly these values in an ACK as "not measured yet".
+    pub(crate) const UNMEASURED: Self = Self {
+        smoothed: Duration::from_millis(100),
+        variance: Duration::from_millis(50),
+        measured: false,
+    };
+
+    pub(crate) fn update(&mut self, sample: Duration) {
+        *self = if self.measured {
+            Self {
+                smoothed: (self.smoothed * 7 + sample) / 8,
+                variance: (self.variance * 3 + self.smoothed.abs_diff(sample)) / 4,
+                measured: true,
+            }
+        } else {
+            Self { smoothed: sample, variance: sample / 2, measured: true }
+        };
+    }
+
+    pub(crate) fn measured(&self) -> Option<Duration> {
+        self.measured.then_some(self.smoothed)
+    }
+
+    pub(crate) fn smoothed(&self) -> Duration {
+        self.smoothed
+    }
+
+    pub(crate) fn variance(&self) -> Duration {
+        self.variance
+    }
+
+    /// An answer that takes longer than this is probably not coming.
+    pub(crate) fn upper_bound(&self) -> Duration {
+        self.smoothed + self.variance * 4
+    }
+}
+
+/// Tracks silence in both directions.
+#[derive(Debug)]
+pub(crate) struct Liveness {
+    idle_timeout: Duration,
+    last_heard: Instant,
+    last_sent: Instant,
+}
+
+impl Liveness {
+    pub(crate) fn new(now: Instant, idle_timeout: Duration) -> Self {
+        Self { idle_timeout, last_heard: now, last_sent: now }
+    }
+
+    pub(crate) fn on_heard(&mut self, now: Instant) {
+        self.last_heard = now;
+    }
+
+    pub(crate) fn on_sent(&mut self, now: Instant) {
+        self.last_sent = now;
+    }
+
+    pub(crate) fn keepalive_at(&self) -> Instant {
+        self.last_sent + KEEPALIVE_INTERVAL
+    }
+
+    pub(crate) fn idle_at(&self) -> Instant {
+        self.last_heard + self.idle_timeout
+    }
+}

@@ -1,0 +1,236 @@
+use std::{
+    io,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    pin::Pin,
+    sync::{Arc, MutexGuard},
+    task::{Context, Poll},
+};
+
+use srt_proto::{CloseNotice, CloseReason, CloseRecord, Config, SocketId, Stats, TransferError};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+use crate::{
+    Endpoint, Error,
+    error::transfer_failure,
+    link::{Link, LinkState},
+    now, udp,
+};
+
+/// An SRT connection: a reliable byte stream in both directions.
+///
+/// `Connection` and `&Connection` both read and write, so one task can do each. Reads and writes are
+/// cancel-safe. Data leaves without being flushed.
+///
+/// # Ending
+///
+/// A reader gets everything that arrived in order. It then gets end-of-file if the peer closed plainly
+/// with nothing missing, and otherwise an error that holds a [`TransferError`].
+///
+/// SRT has no half-close: `AsyncWrite`'s shutdown is a plain [`close`](Self::close) of both directions.
+///
+/// A connection that is dropped without a close still delivers what was written, in the background.
+/// But nobody has said that this was all, so the peer reads `INTERNAL` instead of end-of-file. If
+/// nothing was ever written, the close is [unstated](CloseNotice::unstated).
+#[derive(Debug)]
+pub struct Connection {
+    endpoint: Endpoint,
+    link: Arc<Link>,
+}
+
+impl Connection {
+    pub(crate) fn new(endpoint: Endpoint, link: Arc<Link>) -> Self {
+        Self { endpoint, link }
+    }
+
+    /// Calls a listener from a port of its own. Cancelling gives up the attempt and frees the port.
+    pub async fn connect(remote: SocketAddr, config: Config) -> Result<Self, Error> {
+        let local: SocketAddr = match udp::canonical(remote) {
+            SocketAddr::V4(_) => (Ipv4Addr::UNSPECIFIED, 0).into(),
+            SocketAddr::V6(_) => (Ipv6Addr::UNSPECIFIED, 0).into(),
+        };
+        Endpoint::bind(local)?.connect(remote, config).await
+    }
+
+    /// This end's socket id; see [`Endpoint::close_record`].
+    pub fn id(&self) -> SocketId {
+        self.link.id
+    }
+
+    /// The peer's address.
+    pub fn remote_addr(&self) -> SocketAddr {
+        self.link.lock().engine.remote_addr()
+    }
+
+    /// The stream id that the caller sent. A peer's is decoded lossily; escape it before printing.
+    pub fn stream_id(&self) -> Option<String> {
+        self.link.lock().engine.stream_id().map(str::to_owned)
+    }
+
+    /// The endpoint that it runs on.
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    /// The counters so far.
+    pub fn stats(&self) -> Stats {
+        self.link.lock().engine.stats()
+    }
+
+    /// Delivers what was written, within [`Config::linger`], and then tells the peer why it is over.
+    /// When this returns, the program may exit.
+    ///
+    /// The reason is recorded when this is first polled, and cancelling does not stop the close. If
+    /// the connection has already ended, the first reason stands and this only waits for it to be sent.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Undelivered`]. The peer then reads `INTERNAL` in place of a plain or unstated close.
+    pub async fn close(&self, notice: CloseNotice) -> Result<(), Error> {
+        self.update(|state| state.engine.close(now(), notice));
+        self.link.settled().await;
+        delivery(&self.link.lock())
+    }
+
+    /// Tells the peer at once, without waiting for written data. It also cuts short a
+    /// [`close`](Self::close), whose reason stands.
+    ///
+    /// The sending happens in the background: before the program exits, await `close`.
+    pub fn abort(&self, notice: CloseNotice) {
+        self.update(|state| state.engine.abort(now(), notice));
+    }
+
+    /// Waits until the connection has ended, and returns why. Data may still be left to read.
+    /// Cancel-safe.
+    pub async fn closed(&self) -> CloseRecord {
+        self.link.wait_for(|state| state.engine.close_record().cloned()).await
+    }
+
+    /// Why the connection ended, or `None` while it is open.
+    pub fn close_record(&self) -> Option<CloseRecord> {
+        self.link.lock().engine.close_record().cloned()
+    }
+
+    fn update(&self, change: impl FnOnce(&mut LinkState)) {
+        let mut state = self.link.lock();
+        change(&mut state);
+        self.schedule(state);
+    }
+
+    fn schedule(&self, state: MutexGuard<'_, LinkState>) {
+        self.endpoint.shared().schedule(&self.link, state);
+    }
+}
+
+fn delivery(state: &LinkState) -> Result<(), Error> {
+    match state.engine.unacknowledged() {
+        0 => Ok(()),
+        bytes => Err(Error::Undelivered { bytes }),
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.update(|state| {
+            let engine = &mut state.engine;
+            let notice = if engine.unacknowledged() == 0 && engine.stats().bytes_acknowledged == 0 {
+                CloseNotice::unstated()
+            } else {
+                CloseNotice::engine(CloseReason::INTERNAL).with_message("dropped without a close")
+            };
+            engine.close(now(), notice);
+            state.abandoned = true;
+        });
+    }
+}
+
+impl AsyncRead for &Connection {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let mut state = self.link.lock();
+        match state.engine.read(buf.remaining(), |part| buf.put_slice(part)) {
+            Ok(_) => {
+                // The driver is needed only if the room that this made is news for the sender.
+                let deadline = state.engine.poll_timeout();
+                if deadline
+                    .is_some_and(|deadline| state.armed_for.is_none_or(|armed| deadline < armed))
+                {
+                    self.schedule(state);
+                }
+                Poll::Ready(Ok(()))
+            }
+            Err(TransferError::Blocked) => {
+                state.reader = Some(cx.waker().clone());
+                Poll::Pending
+            }
+            Err(error) => Poll::Ready(Err(transfer_failure(error))),
+        }
+    }
+}
+
+impl AsyncWrite for &Connection {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        data: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        let mut state = self.link.lock();
+        match state.engine.write(data) {
+            Ok(written) => {
+                self.schedule(state);
+                Poll::Ready(Ok(written))
+            }
+            Err(TransferError::Blocked) => {
+                state.writer = Some(cx.waker().clone());
+                Poll::Pending
+            }
+            Err(error) => Poll::Ready(Err(transfer_failure(error))),
+        }
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if self.close_record().is_none() {
+            self.update(|state| state.engine.close(now(), CloseNotice::plain()));
+        }
+        let mut state = self.link.lock();
+        if state.is_settled() {
+            return Poll::Ready(Ok(delivery(&state)?));
+        }
+        state.writer = Some(cx.waker().clone());
+        Poll::Pending
+    }
+}
+
+impl AsyncRead for Connection {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut &*self).poll_read(cx, buf)
+    }
+}
+
+impl AsyncWrite for Connection {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        data: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut &*self).poll_write(cx, data)
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut &*self).poll_flush(cx)
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut &*self).poll_shutdown(cx)
+    }
+}

@@ -1,0 +1,197 @@
+use std::{io, net::SocketAddr, sync::Arc};
+
+use rand::{TryRng, rngs::SysRng};
+use srt_proto::{CloseRecord, Config, EndpointConfig, EndpointStats, RejectCode, SocketId};
+
+use crate::{
+    Connection, Error, Listener, Request,
+    driver::Driver,
+    listener::Admission,
+    now,
+    router::Shared,
+    udp::{self, Udp},
+};
+
+/// One UDP port, on which any number of connections run in both roles.
+///
+/// Clones share the port. It is released once every clone, listener and connection has been dropped
+/// and the last close has run its course.
+#[derive(Clone, Debug)]
+pub struct Endpoint(Arc<Handle>);
+
+#[derive(Debug)]
+struct Handle(Arc<Shared>);
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.0.abandon();
+    }
+}
+
+impl Endpoint {
+    /// Binds with the default settings; see [`EndpointBuilder::bind`].
+    pub fn bind(address: SocketAddr) -> io::Result<Self> {
+        Self::builder().bind(address)
+    }
+
+    /// Starts from the default settings.
+    pub fn builder() -> EndpointBuilder {
+        EndpointBuilder { limits: EndpointConfig::default(), backlog: 128, batched: true }
+    }
+
+    pub(crate) fn shared(&self) -> &Arc<Shared> {
+        &self.0.0
+    }
+
+    /// The bound address, with the port that the system chose if 0 was asked for.
+    pub fn local_addr(&self) -> SocketAddr {
+        self.shared().local_addr
+    }
+
+    /// Calls a listener from this port. Cancelling gives up the attempt.
+    pub async fn connect(&self, remote: SocketAddr, config: Config) -> Result<Connection, Error> {
+        let remote = self.reachable(remote)?;
+        let link = {
+            let mut router = self.shared().router();
+            if router.is_shut_down {
+                return Err(Error::EndpointClosed);
+            }
+            let engine = router.engine.connect(now(), remote, config)?;
+            router.register(engine)
+        };
+        self.shared().schedule(&link, link.lock());
+
+        let connection = Connection::new(self.clone(), link.clone());
+        let handshake = link.wait_for(|state| match state.unreachable.take() {
+            Some(error) => Some(Err(Error::Io(error))),
+            None => Some(state.engine.handshake_result()?.map_err(Error::Connect)),
+        });
+        handshake.await?;
+        Ok(connection)
+    }
+
+    fn reachable(&self, remote: SocketAddr) -> io::Result<SocketAddr> {
+        let remote = udp::canonical(remote);
+        let problem = if remote.port() == 0 {
+            "port 0 cannot be called"
+        } else if remote.ip().is_unspecified() {
+            "a wildcard address cannot be called"
+        } else if remote.is_ipv6() && self.local_addr().is_ipv4() {
+            "an IPv4 endpoint cannot call an IPv6 address"
+        } else {
+            return Ok(remote);
+        };
+        Err(io::Error::new(io::ErrorKind::InvalidInput, problem))
+    }
+
+    /// Accepts every caller whose settings fit `config`.
+    pub fn listen(&self, config: Config) -> Result<Listener, Error> {
+        Listener::new(self.clone(), Admission::Everyone(config))
+    }
+
+    /// Asks `decide` about each caller: it returns the connection's settings, or a code to reject with.
+    ///
+    /// Each decision runs as a task of its own, so a slow one holds up nobody else. One that takes
+    /// over 10 s rejects with `TIMEOUT`, and one that panics with `ISE`.
+    ///
+    /// ```
+    /// # use srt_socket::{Config, Endpoint, RejectCode};
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// let endpoint = Endpoint::bind("127.0.0.1:0".parse()?)?;
+    /// let listener = endpoint.listen_with(|request| async move {
+    ///     match request.stream_id() {
+    ///         Some("backups") => Ok(Config::stream()),
+    ///         _ => Err(RejectCode::NOTFOUND),
+    ///     }
+    /// })?;
+    /// # Ok(()) }
+    /// ```
+    pub fn listen_with<F>(
+        &self,
+        decide: impl Fn(Request) -> F + Send + Sync + 'static,
+    ) -> Result<Listener, Error>
+    where
+        F: Future<Output = Result<Config, RejectCode>> + Send + 'static,
+    {
+        Listener::new(
+            self.clone(),
+            Admission::Ask(Box::new(move |request| Box::pin(decide(request)))),
+        )
+    }
+
+    /// Stops listening, aborts every connection with `CLEANUP`, and waits until the program may exit
+    /// without that being lost. Once first polled, cancelling stops only the wait.
+    pub async fn shutdown(&self) {
+        for link in self.shared().shut_down() {
+            link.settled().await;
+        }
+    }
+
+    /// Why the connection with this id ended. It stays readable after the connection was dropped,
+    /// within [`EndpointConfig::close_history`].
+    pub fn close_record(&self, id: SocketId) -> Option<CloseRecord> {
+        let router = self.shared().router();
+        match router.links.get(&id) {
+            Some(link) => link.lock().engine.close_record().cloned(),
+            None => router.engine.close_record(id).cloned(),
+        }
+    }
+
+    /// The counters so far.
+    pub fn stats(&self) -> EndpointStats {
+        self.shared().router().engine.stats()
+    }
+}
+
+/// The settings of an [`Endpoint`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct EndpointBuilder {
+    limits: EndpointConfig,
+    backlog: usize,
+    batched: bool,
+}
+
+impl EndpointBuilder {
+    /// The limits on connections, pending handshakes and close records.
+    pub fn limits(mut self, limits: EndpointConfig) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// The most connections that may await [`Listener::accept`]. Further callers get `BACKLOG`.
+    /// Default: 128.
+    pub fn backlog(mut self, connections: usize) -> Self {
+        self.backlog = connections;
+        self
+    }
+
+    /// Whether to use GSO, GRO and `recvmmsg` where the system has them. Default: yes.
+    ///
+    /// Without them each datagram costs a system call, and a listener on a wildcard address answers
+    /// from whichever local address the system picks.
+    pub fn batched(mut self, batched: bool) -> Self {
+        self.batched = batched;
+        self
+    }
+
+    /// Binds a UDP port with large socket buffers and spawns the endpoint's task. `[::]` takes IPv4
+    /// callers too.
+    ///
+    /// # Panics
+    ///
+    /// Outside a tokio runtime that has I/O and time enabled.
+    pub fn bind(self, address: SocketAddr) -> io::Result<Endpoint> {
+        self.with_socket(udp::bind(address)?)
+    }
+
+    /// Like [`bind`](Self::bind), on a socket that the application has bound and set up.
+    pub fn with_socket(self, socket: std::net::UdpSocket) -> io::Result<Endpoint> {
+        let mut seed = [0; 32];
+        SysRng.try_fill_bytes(&mut seed).map_err(|error| io::Error::other(error.to_string()))?;
+        let engine = srt_proto::Endpoint::new(self.limits, seed);
+        let shared = Arc::new(Shared::new(engine, socket.local_addr()?, self.backlog));
+        tokio::spawn(Driver::new(shared.clone(), Udp::new(socket, self.batched)?));
+        Ok(Endpoint(Arc::new(Handle(shared))))
+    }
+}

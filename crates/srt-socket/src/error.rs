@@ -1,0 +1,54 @@
+use std::io;
+
+use srt_proto::{ConnectError, TransferError};
+
+/// What can go wrong with an endpoint, a handshake or a close.
+///
+/// Reads and writes fail with an [`io::Error`] that holds a [`TransferError`].
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The handshake failed.
+    #[error(transparent)]
+    Connect(#[from] ConnectError),
+    /// The connection ended with written data unacknowledged.
+    #[error("the connection ended with {bytes} written bytes unacknowledged")]
+    #[non_exhaustive]
+    Undelivered {
+        /// How many bytes, from the end of what was written, may not have arrived.
+        bytes: usize,
+    },
+    /// An endpoint has one listener at a time.
+    #[error("the endpoint already has a listener")]
+    AlreadyListening,
+    /// [`Endpoint::shutdown`](crate::Endpoint::shutdown) was called, or its runtime has stopped.
+    #[error("the endpoint has shut down")]
+    EndpointClosed,
+    /// The UDP socket could not be bound, or cannot send to the listener's address.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        let kind = match error {
+            Error::Io(error) => return error,
+            Error::Connect(ConnectError::TimedOut) => io::ErrorKind::TimedOut,
+            Error::Connect(ConnectError::Rejected(_) | ConnectError::Incompatible(_)) => {
+                io::ErrorKind::ConnectionRefused
+            }
+            Error::AlreadyListening => io::ErrorKind::AddrInUse,
+            _ => io::ErrorKind::ConnectionAborted,
+        };
+        Self::new(kind, error)
+    }
+}
+
+pub(crate) fn transfer_failure(error: TransferError) -> io::Error {
+    let kind = match &error {
+        TransferError::Closed(record) if record.is_timeout() => io::ErrorKind::TimedOut,
+        TransferError::Truncated(_) => io::ErrorKind::UnexpectedEof,
+        _ => io::ErrorKind::ConnectionAborted,
+    };
+    io::Error::new(kind, error)
+}

@@ -1,0 +1,126 @@
+//! What a connection's handle and the driver share.
+
+use std::{
+    io,
+    sync::{Arc, Mutex, MutexGuard},
+    task::Waker,
+    time::Instant,
+};
+
+use srt_proto::SocketId;
+use tokio::sync::Notify;
+
+use crate::lock;
+
+/// Each connection has a lock of its own, so tasks on different connections never wait for each
+/// other.
+#[derive(Debug)]
+pub(crate) struct Link {
+    pub(crate) id: SocketId,
+    state: Mutex<LinkState>,
+    /// Signals each change of [`Milestones`].
+    changed: Notify,
+}
+
+#[derive(Debug)]
+pub(crate) struct LinkState {
+    pub(crate) engine: srt_proto::Connection,
+    pub(crate) reader: Option<Waker>,
+    pub(crate) writer: Option<Waker>,
+    /// The driver already has it on a list of work to do.
+    queued: bool,
+    /// Its entry in the driver's timers.
+    pub(crate) armed_for: Option<Instant>,
+    /// Nobody will use it again, so it can go once it is drained.
+    pub(crate) abandoned: bool,
+    /// The driver has stopped.
+    pub(crate) orphaned: bool,
+    /// The last datagram that the engine made is not yet with the kernel.
+    pub(crate) sending: bool,
+    /// Why the system will not send to a listener that we are calling.
+    pub(crate) unreachable: Option<io::Error>,
+    announced: Milestones,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Milestones {
+    handshake_over: bool,
+    ended: bool,
+    settled: bool,
+}
+
+impl LinkState {
+    /// Whether the close needs no more of the program's time.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.orphaned || (self.engine.is_settled() && !self.sending)
+    }
+
+    /// Returns true if the caller has to put the link on a list of the driver's.
+    pub(crate) fn enqueue(&mut self) -> bool {
+        !std::mem::replace(&mut self.queued, true)
+    }
+
+    pub(crate) fn dequeue(&mut self) {
+        self.queued = false;
+    }
+}
+
+impl Link {
+    pub(crate) fn new(engine: srt_proto::Connection) -> Arc<Self> {
+        let id = engine.id();
+        let state = LinkState {
+            engine,
+            reader: None,
+            writer: None,
+            queued: false,
+            armed_for: None,
+            abandoned: false,
+            orphaned: false,
+            sending: false,
+            unreachable: None,
+            announced: Milestones::default(),
+        };
+        Arc::new(Self { id, state: Mutex::new(state), changed: Notify::new() })
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, LinkState> {
+        lock(&self.state)
+    }
+
+    /// Unlocks, and then wakes every task that can now go on.
+    pub(crate) fn wake_tasks(&self, mut state: MutexGuard<'_, LinkState>) {
+        let LinkState { engine, reader, writer, .. } = &mut *state;
+        let wakers =
+            [reader.take_if(|_| engine.is_readable()), writer.take_if(|_| engine.is_writable())];
+        let milestones = Milestones {
+            handshake_over: state.engine.handshake_result().is_some(),
+            ended: state.engine.close_record().is_some(),
+            settled: state.is_settled(),
+        };
+        let changed = std::mem::replace(&mut state.announced, milestones) != milestones;
+        drop(state);
+
+        wakers.into_iter().flatten().for_each(Waker::wake);
+        if changed {
+            self.changed.notify_waiters();
+        }
+    }
+
+    /// Waits for a condition that depends on the milestones alone.
+    pub(crate) async fn wait_for<T>(
+        &self,
+        mut condition: impl FnMut(&mut LinkState) -> Option<T>,
+    ) -> T {
+        loop {
+            let changed = self.changed.notified();
+            if let Some(value) = condition(&mut self.lock()) {
+                return value;
+            }
+            changed.await;
+        }
+    }
+
+    pub(crate) async fn settled(&self) {
+        self.wait_for(|state| state.is_settled().then_some(())).await;
+    }
+}

@@ -1,0 +1,162 @@
+use std::{
+    fmt,
+    net::SocketAddr,
+    pin::Pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use srt_proto::{CloseNotice, CloseReason, Config, Incoming, RejectCode};
+
+use crate::{
+    Connection, Endpoint, Error, now,
+    router::{Router, Shared},
+};
+
+/// Far longer than a caller waits by default.
+const DECISION_TIMEOUT: Duration = Duration::from_secs(10);
+
+type Decision = Pin<Box<dyn Future<Output = Result<Config, RejectCode>> + Send>>;
+
+/// Hands out the connections that callers make to an [`Endpoint`].
+///
+/// Handshakes finish in the background. Dropping the listener closes the connections that it has not
+/// handed out, with `DEADLSN`, and leaves the others alone.
+#[derive(Debug)]
+pub struct Listener {
+    endpoint: Endpoint,
+}
+
+impl Listener {
+    /// Listens on an endpoint of its own; see [`EndpointBuilder::bind`](crate::EndpointBuilder::bind).
+    pub fn bind(address: SocketAddr, config: Config) -> Result<Self, Error> {
+        Endpoint::bind(address)?.listen(config)
+    }
+
+    pub(crate) fn new(endpoint: Endpoint, admission: Admission) -> Result<Self, Error> {
+        match &mut *endpoint.shared().router() {
+            Router { is_shut_down: true, .. } => return Err(Error::EndpointClosed),
+            Router { admission: Some(_), .. } => return Err(Error::AlreadyListening),
+            router => router.set_admission(Some(Arc::new(admission))),
+        }
+        Ok(Self { endpoint })
+    }
+
+    /// Waits for the next connection. One that has already ended still comes out, with its data and
+    /// its reason. Cancel-safe.
+    pub async fn accept(&self) -> Result<Connection, Error> {
+        let shared = self.endpoint.shared();
+        loop {
+            let changed = shared.backlog_changed.notified();
+            {
+                let mut router = shared.router();
+                if let Some(link) = router.backlog.pop_front() {
+                    return Ok(Connection::new(self.endpoint.clone(), link));
+                }
+                if router.is_shut_down {
+                    return Err(Error::EndpointClosed);
+                }
+            }
+            changed.await;
+        }
+    }
+
+    /// The bound address.
+    pub fn local_addr(&self) -> SocketAddr {
+        self.endpoint.local_addr()
+    }
+
+    /// The endpoint that it listens on.
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        let shared = self.endpoint.shared();
+        let mut router = shared.router();
+        // The application's closure may own connections, so it is dropped outside the lock.
+        let admission = router.admission.clone();
+        router.set_admission(None);
+        let unaccepted = std::mem::take(&mut router.backlog);
+        drop(router);
+        drop(admission);
+
+        for link in unaccepted {
+            let mut state = link.lock();
+            state.engine.abort(now(), CloseNotice::engine(CloseReason::DEADLSN));
+            state.abandoned = true;
+            shared.schedule(&link, state);
+        }
+    }
+}
+
+/// A caller that asks to be let in; see [`Endpoint::listen_with`].
+#[derive(Clone, Debug)]
+pub struct Request {
+    remote_addr: SocketAddr,
+    stream_id: Option<String>,
+}
+
+impl Request {
+    /// The caller's address. The caller has shown that it receives there.
+    pub fn remote_addr(&self) -> SocketAddr {
+        self.remote_addr
+    }
+
+    /// The caller's stream id, decoded lossily. Escape it before printing.
+    pub fn stream_id(&self) -> Option<&str> {
+        self.stream_id.as_deref()
+    }
+}
+
+/// How a listener decides on callers.
+pub(crate) enum Admission {
+    Everyone(Config),
+    Ask(Box<dyn Fn(Request) -> Decision + Send + Sync>),
+}
+
+impl fmt::Debug for Admission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Everyone(config) => f.debug_tuple("Everyone").field(config).finish(),
+            Self::Ask(_) => f.write_str("Ask"),
+        }
+    }
+}
+
+/// Decides on a caller at once, or starts the task that does.
+pub(crate) fn screen(shared: &Arc<Shared>, router: &mut Router, now: Instant, incoming: Incoming) {
+    let Some(admission) = router.admission.clone() else {
+        return shared.admit(router, now, incoming, Err(RejectCode::DOWN));
+    };
+    if let Admission::Everyone(config) = &*admission {
+        return shared.admit(router, now, incoming, Ok(config.clone()));
+    }
+
+    let shared = shared.clone();
+    tokio::spawn(async move {
+        let verdict = ask(admission.clone(), &incoming).await;
+        let mut router = shared.router();
+        let still_listening = !router.is_shut_down
+            && router.admission.as_ref().is_some_and(|current| Arc::ptr_eq(current, &admission));
+        let verdict = if still_listening { verdict } else { Err(RejectCode::DOWN) };
+        shared.admit(&mut router, crate::now(), incoming, verdict);
+    });
+}
+
+async fn ask(admission: Arc<Admission>, incoming: &Incoming) -> Result<Config, RejectCode> {
+    let request = Request {
+        remote_addr: incoming.remote_addr(),
+        stream_id: incoming.stream_id().map(str::to_owned),
+    };
+    // A task of its own contains a panic in the application's code.
+    let decision = tokio::spawn(tokio::time::timeout(DECISION_TIMEOUT, async move {
+        match &*admission {
+            Admission::Everyone(config) => Ok(config.clone()),
+            Admission::Ask(decide) => decide(request).await,
+        }
+    }));
+    decision.await.map_err(|_| RejectCode::ISE)?.map_err(|_| RejectCode::TIMEOUT)?
+}

@@ -1,0 +1,109 @@
+use std::{
+    net::SocketAddr,
+    sync::{Arc, OnceLock},
+    time::SystemTime,
+};
+
+use closecode::{Capabilities, CloseCode, CloseInfo, Error, Stream, async_trait};
+use srt_socket::CloseRecord;
+
+use crate::{Io, codes};
+
+/// An SRT connection that ends with shared codes.
+///
+/// It has no streams; its bytes go through [`io`](Self::io). No reason is authenticated, because SRT
+/// does not protect its control packets. The deadline of a graceful close is
+/// [`Config::linger`](srt_socket::Config::linger).
+///
+/// `CLOSE` and `NONE` tell the reader that the transfer is complete. They reach the peer as SRT's
+/// `INTERNAL` (code 1) instead if written data was left unacknowledged, or if the connection was
+/// written to and then dropped without a close.
+#[derive(Debug)]
+pub struct Connection(Arc<Shared>);
+
+#[derive(Debug)]
+pub(crate) struct Shared {
+    pub(crate) srt: srt_socket::Connection,
+    /// The engine's record decides; this keeps its conversion to wall-clock time from drifting.
+    info: OnceLock<CloseInfo>,
+}
+
+impl Shared {
+    pub(crate) fn close_info(&self) -> Option<CloseInfo> {
+        self.srt.close_record().map(|record| self.translate(&record))
+    }
+
+    fn translate(&self, record: &CloseRecord) -> CloseInfo {
+        let convert =
+            || codes::close_info(record).with_time(SystemTime::now() - record.time.elapsed());
+        self.info.get_or_init(convert).clone()
+    }
+}
+
+impl Connection {
+    /// Wraps a connection that was called or accepted with `srt-socket`.
+    pub fn new(srt: srt_socket::Connection) -> Self {
+        Self(Arc::new(Shared { srt, info: OnceLock::new() }))
+    }
+
+    /// Calls a listener from a port of its own. Cancelling gives up the attempt.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Refused`] with the listener's code, or [`Error::Io`] if nobody answers.
+    pub async fn connect(remote: SocketAddr, config: srt_socket::Config) -> Result<Self, Error> {
+        srt_socket::Connection::connect(remote, config)
+            .await
+            .map(Self::new)
+            .map_err(codes::connect_error)
+    }
+
+    /// The connection's byte stream. One task at a time may read, and one may write. The connection
+    /// counts as dropped only when these are gone too.
+    pub fn io(&self) -> Io {
+        Io::new(self.0.clone())
+    }
+
+    /// The SRT connection, for its addresses, stream id, counters and close record.
+    pub fn srt(&self) -> &srt_socket::Connection {
+        &self.0.srt
+    }
+}
+
+#[async_trait]
+impl closecode::Connection for Connection {
+    fn capabilities(&self) -> Capabilities {
+        let mut capabilities = Capabilities::NONE;
+        capabilities.close_codes = true;
+        capabilities.messages = true;
+        capabilities
+    }
+
+    async fn open_stream(&self) -> Result<Box<dyn Stream>, Error> {
+        Err(Error::Unsupported("streams"))
+    }
+
+    async fn accept_stream(&self) -> Result<Box<dyn Stream>, Error> {
+        Err(Error::Unsupported("streams"))
+    }
+
+    async fn close(&self, code: CloseCode, message: &str) -> Result<(), Error> {
+        self.srt().close(codes::notice(code, message)?).await.map_err(|error| match error {
+            srt_socket::Error::Undelivered { .. } => Error::Undelivered,
+            other => Error::Io(other.into()),
+        })
+    }
+
+    fn abort(&self, code: CloseCode, message: &str) -> Result<(), Error> {
+        self.srt().abort(codes::notice(code, message)?);
+        Ok(())
+    }
+
+    async fn closed(&self) -> CloseInfo {
+        self.0.translate(&self.srt().closed().await)
+    }
+
+    fn close_info(&self) -> Option<CloseInfo> {
+        self.0.close_info()
+    }
+}

@@ -19,6 +19,7 @@ const LAST_STREAM_ID: u32 = u32::MAX - 3;
 #[derive(Default)]
 pub(crate) struct Muxer {
     yamux: Option<yamux::Connection<Shim>>,
+    driver: Parked,
     opener: Parked,
     newest_stream: u32,
 }
@@ -35,6 +36,7 @@ impl Muxer {
     /// Lets yamux do what it can, and returns whether it is still running.
     pub(crate) fn run(&mut self, cx: &mut Context<'_>, shared: &Shared) -> bool {
         let Some(yamux) = &mut self.yamux else { return false };
+        self.driver.register(cx);
         let is_running = loop {
             match yamux.poll_next_inbound(cx) {
                 Poll::Ready(Some(Ok(stream))) => lock(&shared.table).queue_inbound(stream),
@@ -51,8 +53,8 @@ impl Muxer {
     ///
     /// yamux's own close is of no use here: it does not read, and makes that data unreadable.
     pub(crate) fn stop(&mut self) {
-        self.yamux = None;
         self.opener.wake();
+        *self = Self::default();
     }
 
     pub(crate) fn poll_open(
@@ -78,6 +80,8 @@ impl Muxer {
         match opened {
             Poll::Ready(Ok(stream)) => {
                 self.newest_stream = stream.id().val();
+                // yamux hears of a stream's writes only after it has been polled again.
+                self.driver.wake();
                 Poll::Ready(Ok(table.insert_outbound(stream)))
             }
             // After an error, the driver is about to record the reason.

@@ -54,11 +54,15 @@ impl StreamState {
 pub(crate) struct Parked(Option<Waker>);
 
 impl Parked {
-    pub(crate) fn park<T>(&mut self, cx: &Context<'_>) -> Poll<T> {
+    pub(crate) fn register(&mut self, cx: &Context<'_>) {
         match &mut self.0 {
             Some(waker) => waker.clone_from(cx.waker()),
             None => self.0 = Some(cx.waker().clone()),
         }
+    }
+
+    pub(crate) fn park<T>(&mut self, cx: &Context<'_>) -> Poll<T> {
+        self.register(cx);
         Poll::Pending
     }
 

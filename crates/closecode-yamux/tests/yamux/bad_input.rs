@@ -34,7 +34,8 @@ async fn a_malformed_frame_closes_with_protocol_violation_under_any_split() {
             assert!(reason.transport_reason().is_some(), "{name}");
 
             now(ours.close(CloseCode::NONE, "")).await.unwrap();
-            assert_eq!(decode(&writes.lock().unwrap().concat()), [go_away(0x1003)], "{name}");
+            let sent = encode(&decode(&writes.lock().unwrap().concat()));
+            assert_eq!(sent, hex("00 03 0000 00000000 00001003"), "{name}");
         }
     }
 }

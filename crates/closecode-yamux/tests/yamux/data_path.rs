@@ -57,6 +57,17 @@ async fn a_byte_stream_that_buffers_is_flushed() {
     assert_eq!(RawPeer(far).receive().await, [data(1, SYN, b"hi")]);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_stream_opened_beside_an_idle_one_is_sent() {
+    let (ours, mut peer) = RawPeer::with_client(ROOMY, Config::default());
+    let mut held = Vec::new();
+    for id in [1, 3, 5] {
+        held.push(open_with(&ours, b"hi").await);
+        idle().await;
+        assert_eq!(peer.receive().await, [data(id, SYN, b"hi")]);
+    }
+}
+
 /// Real threads, so that the driver and the streams race.
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]
 async fn concurrent_streams_each_get_their_own_data_and_ending() {

@@ -43,7 +43,12 @@ pub(crate) async fn idle() {
 
 /// The result of `work`, or `None` if it cannot finish without time passing.
 pub(crate) async fn at_once<T>(work: impl Future<Output = T>) -> Option<T> {
-    tokio::time::timeout(Duration::from_millis(10), work).await.ok()
+    // `timeout` would poll `work` once more at the end, and so hide a lost wake-up.
+    tokio::select! {
+        biased;
+        () = tokio::time::sleep(Duration::from_millis(10)) => None,
+        done = work => Some(done),
+    }
 }
 
 /// Like `work`, but fails the test where that would wait.

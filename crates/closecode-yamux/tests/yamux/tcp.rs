@@ -5,7 +5,7 @@ use std::{net::Ipv4Addr, time::Duration};
 use closecode::{CloseCode, Connection as _, Origin};
 use closecode_yamux::{Config, Connection, Role};
 use futures::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_util::compat::TokioAsyncReadCompatExt;
 
 use crate::support::*;
@@ -18,7 +18,10 @@ fn start(socket: TcpStream, role: Role) -> Connection {
 }
 
 async fn end_during_upload(listener: &TcpListener, code: CloseCode, abort: bool) {
-    let dialed = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+    // A small buffer here keeps the code waiting in the closer's kernel, behind the closer's data.
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.set_recv_buffer_size(16 * 1024).unwrap();
+    let dialed = socket.connect(listener.local_addr().unwrap()).await.unwrap();
     let uploader = start(dialed, Role::Client);
     let closer = start(listener.accept().await.unwrap().0, Role::Server);
 
@@ -34,6 +37,7 @@ async fn end_during_upload(listener: &TcpListener, code: CloseCode, abort: bool)
 
     let mut stream = closer.accept_stream().await.unwrap();
     stream.read_exact(&mut vec![0; 2 * WINDOW]).await.unwrap();
+    stream.write_all(&[0; WINDOW]).await.unwrap();
     if abort {
         closer.abort(code, "enough").unwrap();
     }

@@ -6,11 +6,13 @@
 //! libsrt's it does not take light random loss for congestion.
 
 mod pacer;
+mod phase;
 mod sampler;
 
 use std::time::{Duration, Instant};
 
 pub(crate) use pacer::Pacer;
+use phase::{Phase, RoundSummary};
 pub(crate) use sampler::Stamp;
 use sampler::{RateSample, Sampler};
 
@@ -23,37 +25,13 @@ const PACKETS_PER_ACK: u64 = 64;
 /// A shorter round trip is lost in the timers' and the scheduler's jitter.
 const SHORTEST_ROUND: Duration = Duration::from_millis(1);
 
-/// Doubles the rate every round.
-const STARTUP_GAIN: f64 = 2.77;
-/// Startup ends after this many rounds in which the rate grew by less than a quarter.
-const STARTUP_FLAT_ROUNDS: u8 = 3;
-/// Try for more, drain the queue that this made, then hold. One round each.
-const CRUISE_GAINS: [f64; 8] = [1.25, 0.75, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0];
-/// Longer than the cycle of gains, so that the best rate always includes a try for more.
-const RATE_MEMORY_ROUNDS: usize = 10;
+/// Longer than a cycle of phases, so that the best rate always includes a try for more.
+const RATE_MEMORY_ROUNDS: usize = 12;
 
 const MIN_RTT_LIFETIME: Duration = Duration::from_secs(10);
-const RTT_PROBE_DURATION: Duration = Duration::from_millis(200);
 
 /// A round that loses more than this share has overrun a buffer.
 const HEAVY_LOSS: f64 = 0.1;
-
-#[derive(Clone, Copy, Debug)]
-enum Phase {
-    Startup {
-        best_rate: f64,
-        flat_rounds: u8,
-    },
-    /// Empties the queue that startup built.
-    Drain,
-    Cruise {
-        step: usize,
-    },
-    /// Keeps the queue empty for a moment, to see the round-trip time without it.
-    ProbeRtt {
-        until: Instant,
-    },
-}
 
 /// The sampler's counts when the current round trip began.
 #[derive(Debug)]
@@ -83,7 +61,7 @@ impl Controller {
         Self {
             packet_size: packet_size as u64,
             sampler: Sampler::new(now),
-            phase: Phase::Startup { best_rate: 0.0, flat_rounds: 0 },
+            phase: Phase::START,
             round: Round { began_at: now, sent: 0, resolved: 0, lost: 0 },
             recent_rates: [0.0; RATE_MEMORY_ROUNDS],
             min_rtt: None,
@@ -97,31 +75,23 @@ impl Controller {
     }
 
     pub(crate) fn window(&self) -> u64 {
-        let awaiting_ack = self.sent_in(ACK_INTERVAL).min(PACKETS_PER_ACK * self.packet_size);
-        let full = 2 * (self.path_capacity() + awaiting_ack);
+        let full = 2 * self.path_capacity() + self.awaiting_ack() * 3 / 2;
         let window = match self.phase {
             Phase::Startup { .. } => full.max(INITIAL_WINDOW_PACKETS * self.packet_size),
-            Phase::Drain | Phase::Cruise { .. } => full,
-            Phase::ProbeRtt { .. } => self.path_capacity() / 2 + awaiting_ack,
+            Phase::ProbeRtt { .. } => full / 4,
+            _ => full,
         };
         window.min(self.ceiling).max(MIN_WINDOW_PACKETS * self.packet_size)
     }
 
     pub(crate) fn pacing_rate(&self) -> f64 {
-        let per_round =
-            |packets: u64| (packets * self.packet_size) as f64 / self.round_trip().as_secs_f64();
-        let rate = match self.phase {
-            Phase::Startup { .. } => {
-                STARTUP_GAIN * self.best_rate().max(per_round(INITIAL_WINDOW_PACKETS))
-            }
-            Phase::Drain => self.best_rate() / 2.0,
-            Phase::Cruise { step } => CRUISE_GAINS[step] * self.best_rate(),
-            Phase::ProbeRtt { .. } => self.best_rate(),
+        let (packets, time) = match self.phase {
+            Phase::Startup { .. } => (INITIAL_WINDOW_PACKETS, self.round_trip()),
+            // Never so slow that the ACK interval, not the path, sets the measured rate.
+            _ => (MIN_WINDOW_PACKETS / 2, self.round_trip() + ACK_INTERVAL),
         };
-        // Never so slow that the ACK interval, not the path, sets the measured rate.
-        let slowest =
-            (2 * self.packet_size) as f64 / (self.round_trip() + ACK_INTERVAL).as_secs_f64();
-        rate.max(slowest)
+        let slowest = (packets * self.packet_size) as f64 / time.as_secs_f64();
+        self.phase.gain() * self.best_rate().max(slowest)
     }
 
     pub(crate) fn min_rtt(&self) -> Option<Duration> {
@@ -152,35 +122,23 @@ impl Controller {
     }
 
     pub(crate) fn on_rtt(&mut self, now: Instant, rtt: Duration) {
-        match self.min_rtt {
-            Some((min, seen_at)) if rtt > min => {
-                if now < seen_at + MIN_RTT_LIFETIME {
-                    return;
-                }
-                if let Phase::Cruise { .. } = self.phase {
-                    self.phase = Phase::ProbeRtt { until: now + RTT_PROBE_DURATION + rtt };
-                }
+        if let Some((min, seen_at)) = self.min_rtt
+            && rtt > min
+        {
+            if now < seen_at + MIN_RTT_LIFETIME {
+                return;
             }
-            _ => {}
+            self.phase = self.phase.on_min_rtt_expired(now + rtt);
         }
         self.min_rtt = Some((rtt, now));
     }
 
     pub(crate) fn on_arrived(&mut self, now: Instant, stamp: &Stamp) {
-        let Some(mut sample) = self.sampler.on_arrived(now, stamp) else { return };
-        sample.app_limited |= matches!(self.phase, Phase::ProbeRtt { .. });
-        if stamp.position > self.round.sent && now >= self.round.began_at + SHORTEST_ROUND {
-            self.end_round(now, sample.app_limited);
-        }
+        let Some(sample) = self.sampler.on_arrived(now, stamp) else { return };
         self.record_rate(sample);
-
-        self.phase = match self.phase {
-            Phase::Drain if self.sampler.in_flight() <= self.window() / 2 => {
-                Phase::Cruise { step: 2 }
-            }
-            Phase::ProbeRtt { until } if until <= now => Phase::Cruise { step: 0 },
-            phase => phase,
-        };
+        if stamp.position > self.round.sent && now >= self.round.began_at + SHORTEST_ROUND {
+            self.end_round(now, sample.app_limited || matches!(self.phase, Phase::ProbeRtt { .. }));
+        }
     }
 
     fn record_rate(&mut self, sample: RateSample) {
@@ -199,22 +157,10 @@ impl Controller {
             self.ceiling.saturating_add(self.ceiling / 8)
         };
 
-        let rate = self.best_rate();
-        self.phase = match self.phase {
-            Phase::Startup { .. } if heavy_loss => Phase::Drain,
-            Phase::Startup { best_rate, .. } if rate >= 1.25 * best_rate => {
-                Phase::Startup { best_rate: rate, flat_rounds: 0 }
-            }
-            phase @ Phase::Startup { .. } if app_limited => phase,
-            Phase::Startup { best_rate, flat_rounds } if flat_rounds + 1 < STARTUP_FLAT_ROUNDS => {
-                Phase::Startup { best_rate, flat_rounds: flat_rounds + 1 }
-            }
-            Phase::Startup { .. } => Phase::Drain,
-            // While a hole holds the ACK back, the flight looks fuller than it is.
-            Phase::Drain if !heavy_loss => Phase::Cruise { step: 1 },
-            Phase::Cruise { step } => Phase::Cruise { step: (step + 1) % CRUISE_GAINS.len() },
-            phase => phase,
-        };
+        let has_queue = self.sampler.in_flight() > self.path_capacity() + self.awaiting_ack();
+        let summary =
+            RoundSummary { best_rate: self.best_rate(), app_limited, heavy_loss, has_queue };
+        self.phase = self.phase.after_round(now, summary);
 
         // A round in which we held back must not push out what the path has shown it can do.
         if !app_limited {
@@ -249,5 +195,10 @@ impl Controller {
     /// The bandwidth-delay product.
     fn path_capacity(&self) -> u64 {
         self.sent_in(self.round_trip())
+    }
+
+    /// The most that has arrived but is not acknowledged yet.
+    fn awaiting_ack(&self) -> u64 {
+        self.sent_in(ACK_INTERVAL).min(PACKETS_PER_ACK * self.packet_size)
     }
 }

@@ -9,11 +9,13 @@ const CATCH_UP: Duration = Duration::from_millis(3);
 #[derive(Debug)]
 pub(crate) struct Pacer {
     next_batch_at: Instant,
+    /// A turn went unused, so the time since is not owed to the sender.
+    passed: bool,
 }
 
 impl Pacer {
     pub(crate) fn new(now: Instant) -> Self {
-        Self { next_batch_at: now }
+        Self { next_batch_at: now, passed: true }
     }
 
     pub(crate) fn next_batch_at(&self) -> Instant {
@@ -28,8 +30,14 @@ impl Pacer {
         ((rate * BATCH_PERIOD.as_secs_f64()) as usize / packet_size).max(1)
     }
 
+    /// It was time for a batch, but there was nothing that could be sent.
+    pub(crate) fn on_passed(&mut self) {
+        self.passed = true;
+    }
+
     pub(crate) fn on_sent(&mut self, now: Instant, rate: f64, bytes: u64) {
-        let earliest = now.checked_sub(CATCH_UP).unwrap_or(now);
+        let owed = if std::mem::take(&mut self.passed) { BATCH_PERIOD } else { CATCH_UP };
+        let earliest = now.checked_sub(owed).unwrap_or(now);
         self.next_batch_at =
             self.next_batch_at.max(earliest) + Duration::from_secs_f64(bytes as f64 / rate);
     }

@@ -171,6 +171,9 @@ impl Sender {
             }
         }
 
+        if allowed > 0 && first_len.is_none() {
+            self.pacer.on_passed();
+        }
         let segment_size = HEADER_LEN + first_len?;
         self.pacer.on_sent(now, rate, wire_bytes);
         self.last_sent_at = now;

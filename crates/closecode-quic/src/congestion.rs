@@ -20,7 +20,7 @@ use quinn_proto::RttEstimator;
 
 /// Makes `transport` use `controller`, wrapped so that it never holds back a close.
 ///
-/// Without this, closing in the middle of an upload often sends nothing, and the peer times out.
+/// Without this, closing in the middle of an upload often sends nothing, and the code is lost.
 /// Until the close, the wrapper changes nothing. [`transport_config`](crate::transport_config)
 /// has already done this for Cubic.
 ///

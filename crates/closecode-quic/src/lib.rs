@@ -34,7 +34,8 @@
 //! - A reset discards what the peer has not read yet, so it reads a prefix of what was written.
 //! - At the peer's limit on streams, opening one waits.
 //! - The close is one datagram. If it is lost, it is sent again only in answer to packets that the
-//!   peer sends in the next few round trips; otherwise the peer times out.
+//!   peer sends in the next few round trips; otherwise the peer meets a timeout or a stateless
+//!   reset, and records the network as the cause.
 //! - quinn holds a close back while its congestion window is full. [`transport_config`] and
 //!   [`wrap_congestion_controller`] prevent that.
 //!

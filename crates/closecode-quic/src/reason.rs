@@ -1,5 +1,7 @@
 //! How each of quinn's endings reads in the shared vocabulary.
 
+use std::io;
+
 use closecode::{CloseCode, CloseInfo, Message, Origin, ResetInfo};
 use quinn::{ConnectionError, TransportErrorCode, VarInt};
 
@@ -20,9 +22,8 @@ pub(crate) fn close_info(error: &ConnectionError) -> CloseInfo {
         ConnectionError::ConnectionClosed(close) => transport(CloseInfo::remote, close.error_code),
         ConnectionError::TransportError(error) => transport(CloseInfo::local, error.code),
         ConnectionError::TimedOut => CloseInfo::timeout(),
-        ConnectionError::Reset => {
-            CloseInfo::remote(CloseCode::NONE).with_transport_reason("stateless reset")
-        }
+        // This is also what follows a close that was lost, so it must not pass for a plain one.
+        ConnectionError::Reset => CloseInfo::network(&io::Error::other("stateless reset")),
         ConnectionError::VersionMismatch => {
             CloseInfo::remote(CloseCode::PROTOCOL_NEGOTIATION_FAILED)
                 .with_transport_reason("no common QUIC version")
@@ -135,9 +136,10 @@ mod tests {
     }
 
     #[test]
-    fn a_stateless_reset_is_the_peers_and_proves_nothing() {
+    fn a_stateless_reset_is_not_a_close_by_the_peer() {
         let info = close_info(&ConnectionError::Reset);
-        assert_eq!((info.by(), info.code(), info.raw()), (Origin::Remote, CloseCode::NONE, None));
+        assert_eq!((info.by(), info.code(), info.raw()), (Origin::Network, CloseCode::NONE, None));
+        assert_eq!(info.transport_reason(), Some("stateless reset"));
         assert!(!info.is_authenticated());
     }
 

@@ -41,7 +41,7 @@ impl Path {
     }
 }
 
-async fn bounded<T>(test: impl Future<Output = T>) {
+async fn bounded(test: impl Future<Output = ()>) {
     let start = Instant::now();
     assert!(timeout(LIMIT, test).await.is_ok() && start.elapsed() < LIMIT, "the test timed out");
 }
@@ -77,13 +77,14 @@ async fn an_abort_in_mid_upload_arrives_every_time() {
 
 #[tokio::test]
 async fn an_abort_right_after_connect_does_not_overtake_the_handshake() {
-    let abort_at_once = async |seed| {
-        let path = Path::new(Link { reorder: 0.5, seed, ..DELAYED });
-        path.dial(IDLE_TIMEOUT).await.abort(CODE, "").unwrap();
-        assert_told(&path.server.accept().await.unwrap()).await;
-        path
-    };
-    bounded(join_all((0..20).map(abort_at_once))).await;
+    bounded(async {
+        for seed in 0..20 {
+            let path = Path::new(Link { reorder: 1.0, seed, ..Link::default() });
+            path.dial(IDLE_TIMEOUT).await.abort(CODE, "").unwrap();
+            assert_told(&path.server.accept().await.unwrap()).await;
+        }
+    })
+    .await;
 }
 
 #[tokio::test]

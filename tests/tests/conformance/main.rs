@@ -92,3 +92,4 @@ macro_rules! cases {
 }
 
 conformance!(quic);
+conformance!(yamux);

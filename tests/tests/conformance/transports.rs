@@ -18,3 +18,18 @@ pub(crate) async fn quic() -> (impl Connection, impl Connection) {
     let dial = client.connect(client_config.unwrap(), server.local_addr().unwrap(), "localhost");
     (dial.await.unwrap(), server.accept().await.unwrap())
 }
+
+pub(crate) async fn yamux() -> (impl Connection, impl Connection) {
+    use closecode_yamux::{Config, Role};
+    use tokio::net::{TcpListener, TcpStream};
+    use tokio_util::compat::TokioAsyncReadCompatExt;
+
+    let listener = TcpListener::bind(ANY_PORT).await.unwrap();
+    let client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+    let (server, _) = listener.accept().await.unwrap();
+    let wrap = |socket: TcpStream, role| {
+        socket.set_nodelay(true).unwrap();
+        closecode_yamux::Connection::new(socket.compat(), role, Config::default())
+    };
+    (wrap(client, Role::Client), wrap(server, Role::Server))
+}

@@ -1,0 +1,48 @@
+//! The top of the command line, and clap's complaints as single lines.
+
+use clap::{Parser, error::ErrorKind};
+
+use crate::{commands::Command, failure::Failure};
+
+const EXAMPLES: &str = "\
+Examples:
+  closecode demo
+  closecode explain gated
+  closecode listen tcp+yamux://127.0.0.1:4001 --close gated --message 'not on the list'
+  closecode dial tcp+yamux://127.0.0.1:4001
+
+Exit status: 0 done, 1 the job failed, 2 bad usage.";
+
+/// Send, read and explain the codes that say who ended a connection, and why
+#[derive(Debug, Parser)]
+#[command(name = "closecode", version, after_help = EXAMPLES)]
+pub(crate) struct Cli {
+    /// Print one JSON object per line
+    #[arg(long, global = true, display_order = 100)]
+    pub(crate) json: bool,
+
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+impl Cli {
+    /// Exits if all that was asked for is help or the version.
+    pub(crate) fn from_command_line() -> Result<Self, Failure> {
+        Self::try_parse().map_err(|error| match error.kind() {
+            ErrorKind::DisplayHelp
+            | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
+            | ErrorKind::DisplayVersion => error.exit(),
+            _ => Failure::usage(one_line(&error.to_string())),
+        })
+    }
+}
+
+/// Keeps clap's cause and its tips, and drops the usage summary that follows them.
+fn one_line(complaint: &str) -> String {
+    let paragraphs = complaint
+        .trim_start_matches("error: ")
+        .split("\n\n")
+        .take_while(|text| !text.starts_with("Usage:") && !text.starts_with("For more information"))
+        .map(|text| text.lines().map(str::trim).collect::<Vec<_>>().join(" "));
+    paragraphs.collect::<Vec<_>>().join("; ")
+}

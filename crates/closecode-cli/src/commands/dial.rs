@@ -1,0 +1,136 @@
+//! `closecode dial`
+
+use closecode::Error;
+use closecode_quic::tls::{Fingerprint, Trust};
+
+use crate::{
+    address::{Address, Side, Stack},
+    event::{Event, Subject},
+    failure::Failure,
+    output::Output,
+    session::{End, Session},
+    shutdown,
+    transport::{self, Link, Tls, Transport},
+    values,
+};
+
+const AFTER_HELP: &str = "\
+Without --close or --reset, it opens one stream, writes a line, and stays until the other side
+ends the connection. Ctrl-C and SIGTERM close with SHUTDOWN.
+
+Examples:
+  closecode dial tcp+yamux://127.0.0.1:4001
+  closecode dial quic://localhost:4001 --insecure --close shutdown --message upgrading --after 2s
+  closecode dial 'srt+yamux://[::1]:9000' --reset rejected
+  closecode dial 'srt://127.0.0.1:9000?transtype=file&streamid=#!::r=backups' --json
+
+Exit status: 0 if either side closed the connection; 1 if it was refused, could not be made, or
+was lost; 2 for bad usage.";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = AFTER_HELP)]
+#[command(mut_arg("reset", |arg| {
+    arg.help("Open a stream, write to it, reset it with this code, and close with CLOSE")
+}))]
+#[command(mut_arg("close", |arg| {
+    arg.help("Close the connection with this code: a name, an alias or a number")
+}))]
+pub(crate) struct Args {
+    /// quic://H:P, tcp+yamux://H:P, srt+yamux://H:P or srt://H:P?transtype=file
+    #[arg(value_name = "ADDR")]
+    address: String,
+
+    #[command(flatten)]
+    end: End,
+
+    /// Accept only the certificate with this hash, which `listen` prints
+    #[arg(long, value_name = "SHA256", help_heading = "QUIC")]
+    pin: Option<Fingerprint>,
+
+    /// Accept any certificate
+    #[arg(long, conflicts_with = "pin", help_heading = "QUIC")]
+    insecure: bool,
+
+    /// The application protocol to ask for [default: closecode]
+    #[arg(long, value_name = "NAME", value_parser = values::alpn, help_heading = "QUIC")]
+    alpn: Option<String>,
+}
+
+impl Args {
+    fn tls(&self, address: &Address) -> Result<Tls, Failure> {
+        let trust = self.pin.map(Trust::Pinned).or(self.insecure.then_some(Trust::AnyCertificate));
+        let problem = match address.stack {
+            Stack::Quic if trust.is_none() => {
+                "quic:// needs --pin SHA256, with the hash that the listener prints, or --insecure \
+                 to accept any certificate"
+            }
+            Stack::Quic => return Ok(Tls { alpn: self.alpn.clone(), trust }),
+            // Ignoring a pin would let the user believe that the peer was checked.
+            _ if self.pin.is_some() => "--pin needs a quic:// address",
+            _ if self.alpn.is_some() => "--alpn needs a quic:// address",
+            _ => return Ok(Tls { alpn: None, trust: None }),
+        };
+        Err(Failure::usage(problem))
+    }
+}
+
+pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
+    let address = Address::parse(&args.address, Side::Dial)?;
+    args.end.check_possible_on(&address)?;
+    let tls = args.tls(&address)?;
+
+    shutdown::supervise(output, async |shutdown| {
+        let link = match shutdown.run_until_cancelled(connect(&address, &tls)).await {
+            Some(Ok(link)) => link,
+            Some(Err(unconnected)) => return Err(unconnected.report(&address, output).await),
+            None => return Err(Failure::job(format!("interrupted while dialing {address}"))),
+        };
+        let session = Session {
+            side: Side::Dial,
+            end: args.end,
+            idle_timeout: None,
+            place: None,
+            output: output.clone(),
+            shutdown: shutdown.clone(),
+        };
+        session.run(link).await
+    })
+    .await
+}
+
+/// Tries the host's addresses in turn, until one of them answers.
+async fn connect(address: &Address, tls: &Tls) -> Result<Link, Unconnected> {
+    let remotes = address.place.resolve().await;
+    let remotes = remotes.map_err(|error| Unconnected::Unreachable(error.to_string()))?;
+    let mut causes = Vec::new();
+    for peer in remotes {
+        match transport::dial(address, peer, tls).await {
+            Ok(link) => return Ok(link),
+            Err(Error::Refused(info)) => {
+                let subject = Subject { transport: Transport::of(&address.stack), peer };
+                return Err(Unconnected::Refused(subject, info));
+            }
+            Err(error) => causes.push(error.to_string()),
+        }
+    }
+    causes.dedup();
+    Err(Unconnected::Unreachable(causes.join("; ")))
+}
+
+enum Unconnected {
+    Refused(Subject, closecode::CloseInfo),
+    Unreachable(String),
+}
+
+impl Unconnected {
+    async fn report(self, address: &Address, output: &Output) -> Failure {
+        let cause = match self {
+            Self::Refused(subject, info) => {
+                output.event(&Event::Refused(subject, &info)).await;
+                Error::Refused(info).to_string()
+            }
+            Self::Unreachable(cause) => cause,
+        };
+        Failure::job(format!("cannot connect to {address}: {cause}"))
+    }
+}

@@ -1,0 +1,114 @@
+//! Everything that there is to say about one code.
+
+use std::fmt;
+
+use closecode::{Advice, CloseCode, CodeRange, ResetCode};
+use serde::Serialize;
+
+use super::{sighting::Sighting, wire::Wire};
+use crate::columns;
+
+#[derive(Serialize)]
+#[serde(tag = "event", rename = "explain")]
+pub(super) struct Card {
+    kind: &'static str,
+    code: u32,
+    name: Option<&'static str>,
+    alias: Option<&'static str>,
+    range: &'static str,
+    meaning: &'static str,
+    advice: Advice,
+    /// Absent for a code that is only ever read.
+    wire: Option<Wire>,
+    from: Option<Sighting>,
+}
+
+impl Card {
+    pub(super) fn close(code: CloseCode) -> Self {
+        Self {
+            kind: "close",
+            code: code.value(),
+            name: code.name(),
+            alias: code.alias(),
+            range: range_name(code.range()),
+            meaning: code.description(),
+            advice: code.advice(),
+            wire: Wire::of_close(code),
+            from: None,
+        }
+    }
+
+    pub(super) fn reset(code: ResetCode) -> Self {
+        Self {
+            kind: "reset",
+            code: code.value().into(),
+            name: code.name(),
+            alias: code.alias(),
+            range: range_name(code.range()),
+            meaning: code.description(),
+            advice: code.advice(),
+            wire: Wire::of_reset(code),
+            from: None,
+        }
+    }
+
+    pub(super) fn read_from(self, sighting: Sighting) -> Self {
+        Self { from: Some(sighting), ..self }
+    }
+
+    pub(super) fn summary_heading() -> Vec<String> {
+        ["number", "name", "advice", "meaning"].map(str::to_owned).into()
+    }
+
+    pub(super) fn summary(&self) -> Vec<String> {
+        let name = self.name.unwrap_or_default().to_owned();
+        vec![number(self.code.into()), name, self.advice.to_string(), self.meaning.to_owned()]
+    }
+}
+
+impl fmt::Display for Card {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let title = match self.name {
+            Some(name) => format!("{} code {name}", self.kind),
+            None => format!("unnamed {} code {}", self.kind, number(self.code.into())),
+        };
+        match &self.from {
+            Some(sighting) => writeln!(f, "{sighting} reads as {title}")?,
+            None => writeln!(f, "{title}")?,
+        }
+
+        let mut rows = Vec::new();
+        let mut row = |label: &str, text: &str| rows.push(vec![format!("  {label}"), text.into()]);
+        if let Some(note) = self.from.as_ref().and_then(Sighting::note) {
+            row("note", note);
+        }
+        if let Some(alias) = self.alias {
+            row("alias", alias);
+        }
+        row("number", &number(self.code.into()));
+        row("range", self.range);
+        row("meaning", self.meaning);
+        row("advice", &self.advice.to_string());
+        match &self.wire {
+            Some(wire) => wire.forms().for_each(|(label, form)| row(label, form)),
+            None if self.name.is_none() && self.from.is_none() => {
+                row("wire", "only ever read; add --from to see what it means on one transport");
+            }
+            None => row("wire", "only ever read"),
+        }
+        f.write_str(&columns::align(&rows))
+    }
+}
+
+fn range_name(range: CodeRange) -> &'static str {
+    match range {
+        CodeRange::Transport => "transport",
+        CodeRange::Libp2p => "libp2p",
+        CodeRange::Application => "application",
+    }
+}
+
+/// Specifications write the large numbers in hexadecimal, and logs write them in decimal.
+pub(super) fn number(value: u64) -> String {
+    if value < 0x1000 { value.to_string() } else { format!("{value:#x} ({value})") }
+}

@@ -1,0 +1,144 @@
+//! How a raw number that was seen on a transport reads.
+
+use std::fmt;
+
+use closecode::{CloseCode, Origin, ResetInfo};
+use closecode_srt::{read_rejection, read_shutdown};
+use serde::Serialize;
+use srt_socket::{CloseReason, RejectCode};
+
+use super::card::{Card, number};
+use crate::{failure::Failure, transport::Transport};
+
+/// The largest variable-length integer.
+const QUIC_MAX: u64 = (1 << 62) - 1;
+
+/// A number, where it was seen, and what it means to that transport itself.
+#[derive(Serialize)]
+pub(super) struct Sighting {
+    transport: Transport,
+    carrier: &'static str,
+    raw: u64,
+    name: Option<&'static str>,
+    note: Option<&'static str>,
+}
+
+impl Sighting {
+    pub(super) fn note(&self) -> Option<&'static str> {
+        self.note
+    }
+}
+
+impl fmt::Display for Sighting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} {}", self.transport, self.carrier, number(self.raw))?;
+        self.name.iter().try_for_each(|name| write!(f, " ({name})"))
+    }
+}
+
+pub(super) fn reset(text: &str, transport: Transport) -> Result<Card, Failure> {
+    let raw = raw_number(text, transport)?;
+    let info = ResetInfo::from_wire(Origin::Remote, raw);
+    let carrier = if transport == Transport::Quic { "RESET_STREAM" } else { "RST" };
+    let note = info.wide().map(|_| "A wide code: the stream's own protocol defines it.");
+    Ok(Card::reset(info.code()).read_from(Sighting { transport, carrier, raw, name: None, note }))
+}
+
+pub(super) fn close(text: &str, transport: Transport) -> Result<Vec<Card>, Failure> {
+    let carrier = match transport {
+        Transport::Quic => "application CONNECTION_CLOSE",
+        Transport::Yamux => "GoAway",
+        Transport::Srt => return srt_close(text),
+    };
+    let raw = raw_number(text, transport)?;
+    let code = match (transport, raw) {
+        (Transport::Yamux, 1) => CloseCode::PROTOCOL_VIOLATION,
+        _ => u32::try_from(raw).map_or(CloseCode::CODE_OUT_OF_RANGE, CloseCode::new),
+    };
+    let note = older_meaning(transport, raw);
+    Ok(vec![Card::close(code).read_from(Sighting { transport, carrier, raw, name: None, note })])
+}
+
+/// Numbers that were in use before there were shared codes.
+fn older_meaning(transport: Transport, raw: u64) -> Option<&'static str> {
+    Some(match (transport, raw) {
+        (Transport::Quic, 0) => "Stock rust-libp2p sends it for every close, whatever the cause.",
+        (Transport::Quic, 1) => "go-libp2p sends it, undefined, for a failed dial or a full queue.",
+        (Transport::Quic, 0x4741_5445) => {
+            "\"GATE\" in ASCII: go-libp2p's WebTransport sends it to a peer that it has gated."
+        }
+        (Transport::Yamux, 0) => "yamux's normal end. A close note just before it can hold a code.",
+        (Transport::Yamux, 1) => "yamux's own protocol error.",
+        (Transport::Yamux, 2) => "yamux's own internal error.",
+        _ => return None,
+    })
+}
+
+/// SRT has two sets of numbers, and a log line seldom says which one it quotes.
+fn srt_close(text: &str) -> Result<Vec<Card>, Failure> {
+    let (reason, rejection) = if looks_numeric(text) {
+        let raw = raw_number(text, Transport::Srt)? as u32;
+        let fitting = Some(RejectCode::new(raw)).filter(|code| code.value() == raw);
+        (Some(CloseReason::new(raw)), fitting)
+    } else if is_srt_name(text) {
+        srt_named(text)
+    } else {
+        return Err(Failure::usage(format!(
+            "{text:?} is neither a number nor SRT's name for a close reason or rejection{}",
+            hint_for_shared_name(text)
+        )));
+    };
+
+    let card = |code, carrier, raw: u32, name: Option<_>, description| {
+        let (transport, raw, note) = (Transport::Srt, raw.into(), name.and(Some(description)));
+        Card::close(code).read_from(Sighting { transport, carrier, raw, name, note })
+    };
+    let in_shutdown = reason.map(|own| {
+        card(read_shutdown(own).code(), "SHUTDOWN", own.value(), own.name(), own.description())
+    });
+    let in_handshake = rejection.map(|own| {
+        let code = read_rejection(own).code();
+        card(code, "handshake rejection", own.value(), own.name(), own.description())
+    });
+    Ok(in_shutdown.into_iter().chain(in_handshake).collect())
+}
+
+pub(super) fn is_srt_name(text: &str) -> bool {
+    srt_named(text) != (None, None)
+}
+
+/// Looks in both of SRT's sets, unless libsrt's prefix says which one is meant.
+fn srt_named(text: &str) -> (Option<CloseReason>, Option<RejectCode>) {
+    let typed = text.to_ascii_uppercase().replace('-', "_");
+    let typed = typed.strip_prefix("SRT_").unwrap_or(&typed);
+    let is_typed = |prefix, name| name == Some(typed.strip_prefix(prefix).unwrap_or(typed));
+
+    let reason = CloseReason::NAMED.iter().find(|reason| is_typed("CLS_", reason.name()));
+    let rejection = RejectCode::NAMED.iter().find(|&&code| {
+        is_typed(if code < RejectCode::FALLBACK { "REJ_" } else { "REJX_" }, code.name())
+    });
+    (reason.copied(), rejection.copied())
+}
+
+fn looks_numeric(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_digit() || c == '-')
+}
+
+fn raw_number(text: &str, transport: Transport) -> Result<u64, Failure> {
+    let max = if transport == Transport::Quic { QUIC_MAX } else { u32::MAX.into() };
+    let parsed = match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
+        Some(digits) => u64::from_str_radix(digits, 16),
+        None => text.parse(),
+    };
+    parsed.ok().filter(|&raw| raw <= max).ok_or_else(|| {
+        let hint = hint_for_shared_name(text);
+        Failure::usage(format!(
+            "{text:?} is not a number that {transport} carries, from 0 to {max:#x}{hint}"
+        ))
+    })
+}
+
+fn hint_for_shared_name(text: &str) -> &'static str {
+    let is_shared = !looks_numeric(text) && text.parse::<CloseCode>().is_ok();
+    if is_shared { "; for a shared name, leave out --from" } else { "" }
+}

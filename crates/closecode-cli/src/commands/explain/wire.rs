@@ -1,0 +1,76 @@
+//! How a code is sent on each transport.
+
+use closecode::{CloseCode, ResetCode};
+use closecode_srt::{read_rejection, reject_code};
+use serde::Serialize;
+use srt_socket::CloseReason;
+
+use super::card::number;
+
+#[derive(Serialize)]
+pub(super) struct Wire {
+    quic: Form,
+    yamux: Form,
+    srt: Form,
+    /// A handshake has no streams, so only a close code has one.
+    srt_rejection: Option<Form>,
+}
+
+#[derive(Serialize)]
+struct Form {
+    /// The `raw` of the reader's event.
+    raw: u32,
+    text: String,
+}
+
+impl Form {
+    fn new(carrier: &str, raw: u32, own_name: Option<&str>) -> Self {
+        let mut text = format!("{carrier} {}", number(raw.into()));
+        if let Some(name) = own_name {
+            text += &format!(" ({name})");
+        }
+        Self { raw, text }
+    }
+}
+
+impl Wire {
+    pub(super) fn of_close(code: CloseCode) -> Option<Self> {
+        let rejection = reject_code(code).ok()?;
+        let mut srt_rejection =
+            Form::new("handshake rejection", rejection.value(), rejection.name());
+        let read_back = read_rejection(rejection).code();
+        if read_back != code {
+            srt_rejection.text += &format!(", which reads as {read_back}");
+        }
+
+        let raw = code.value();
+        // The adapters send every other code as its own number.
+        let (yamux, srt) = if code == CloseCode::CLOSE {
+            let api = CloseReason::API;
+            let yamux = Form::new("GoAway 0, after a close note with", raw, None);
+            (yamux, Form::new("SHUTDOWN", api.value(), api.name()))
+        } else {
+            (Form::new("GoAway", raw, None), Form::new("SHUTDOWN", raw, None))
+        };
+        let quic = Form::new("application CONNECTION_CLOSE", raw, None);
+        Some(Self { quic, yamux, srt, srt_rejection: Some(srt_rejection) })
+    }
+
+    pub(super) fn of_reset(code: ResetCode) -> Option<Self> {
+        code.check_sendable().ok()?;
+        let form = |carrier| Form::new(carrier, code.to_wire(), None);
+        Some(Self {
+            quic: form("RESET_STREAM and STOP_SENDING"),
+            yamux: form("WindowUpdate with RST"),
+            srt: form("by yamux over SRT, WindowUpdate with RST"),
+            srt_rejection: None,
+        })
+    }
+
+    /// Each form in words, after the name of its transport.
+    pub(super) fn forms(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let always = [("quic", &self.quic), ("yamux", &self.yamux), ("srt", &self.srt)];
+        let rejection = self.srt_rejection.as_ref().map(|form| ("srt", form));
+        always.into_iter().chain(rejection).map(|(transport, form)| (transport, &*form.text))
+    }
+}

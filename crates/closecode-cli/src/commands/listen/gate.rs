@@ -1,0 +1,80 @@
+//! Which established connections may stay.
+
+use std::{
+    net::{IpAddr, SocketAddr},
+    str::FromStr,
+    sync::Arc,
+};
+
+use closecode::CloseCode;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::transport::canonical;
+
+/// An IP address, on one port or on all.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Denied {
+    ip: IpAddr,
+    port: Option<u16>,
+}
+
+impl Denied {
+    fn matches(self, peer: SocketAddr) -> bool {
+        self.ip == peer.ip() && self.port.is_none_or(|port| port == peer.port())
+    }
+}
+
+impl FromStr for Denied {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if let Ok(addr) = text.parse().map(canonical) {
+            return Ok(Self { ip: addr.ip(), port: Some(addr.port()) });
+        }
+        let bare = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
+        let ip: IpAddr = bare.parse().map_err(|_| "a peer is an IP address or IP:PORT")?;
+        Ok(Self { ip: ip.to_canonical(), port: None })
+    }
+}
+
+pub(super) struct Gate {
+    denied: Vec<Denied>,
+    places: Arc<Semaphore>,
+}
+
+impl Gate {
+    pub(super) fn new(denied: Vec<Denied>, places: usize) -> Self {
+        Self { denied, places: Arc::new(Semaphore::new(places.min(Semaphore::MAX_PERMITS))) }
+    }
+
+    /// A place for this peer, or the code that turns it away.
+    pub(super) fn admit(&self, peer: SocketAddr) -> Result<OwnedSemaphorePermit, CloseCode> {
+        if self.denied.iter().any(|denied| denied.matches(peer)) {
+            return Err(CloseCode::GATED);
+        }
+        self.places.clone().try_acquire_owned().map_err(|_| CloseCode::RESOURCE_ALLOCATION_FAILED)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_port_narrows_the_rule_and_the_spelling_of_an_address_does_not() {
+        for (rule, peer, expected) in [
+            ("127.0.0.1", "127.0.0.1:5", true),
+            ("127.0.0.1", "127.0.0.2:5", false),
+            ("127.0.0.1:5", "127.0.0.1:5", true),
+            ("127.0.0.1:5", "127.0.0.1:6", false),
+            ("::ffff:127.0.0.1", "127.0.0.1:5", true),
+            ("[::ffff:127.0.0.1]:5", "127.0.0.1:5", true),
+            ("::1", "[::1]:5", true),
+            ("[::1]", "[::1]:5", true),
+            ("[::1]:6", "[::1]:5", false),
+        ] {
+            let denied: Denied = rule.parse().unwrap();
+            assert_eq!(denied.matches(peer.parse().unwrap()), expected, "{rule} on {peer}");
+        }
+    }
+}

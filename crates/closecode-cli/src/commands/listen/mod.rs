@@ -1,0 +1,188 @@
+//! `closecode listen`
+
+mod gate;
+
+use std::{panic::resume_unwind, time::Duration};
+
+use closecode::Error;
+use futures::{
+    FutureExt, StreamExt,
+    stream::{BoxStream, SelectAll},
+};
+use tokio::{
+    select,
+    task::{JoinError, JoinSet},
+};
+use tokio_util::sync::CancellationToken;
+
+use self::gate::{Denied, Gate};
+use crate::{
+    address::{Address, Side, Stack},
+    event::Event,
+    failure::Failure,
+    output::Output,
+    session::{End, Session},
+    shutdown,
+    transport::{self, Link, Tls, Transport},
+    values,
+};
+
+/// How many sessions beyond `--max-connections` may be sending their code. Further callers wait in
+/// the transport's backlog.
+const MAX_CLOSING: usize = 256;
+
+const AFTER_HELP: &str = "\
+It echoes every stream unless told to reset them. Ctrl-C and SIGTERM close every connection with
+SHUTDOWN. Port 0 takes a free port, and an empty host means every address.
+
+Examples:
+  closecode listen quic://127.0.0.1:4001 tcp+yamux://127.0.0.1:4001
+  closecode listen tcp+yamux://127.0.0.1:0 --close gated --message 'not on the list' --once
+  closecode listen 'srt+yamux://[::1]:9000' --reset rejected
+  closecode listen 'srt://:9000?transtype=file' --max-connections 10 --idle-timeout 30s --json";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub(crate) struct Args {
+    /// quic://H:P, tcp+yamux://H:P, srt+yamux://H:P or srt://H:P?transtype=file
+    #[arg(value_name = "ADDR", required = true)]
+    addresses: Vec<String>,
+
+    /// Take one connection, and exit when it has ended
+    #[arg(long)]
+    once: bool,
+
+    #[command(flatten)]
+    end: End,
+
+    /// Close connections from this IP address or IP:PORT with GATED; may be repeated
+    #[arg(long, value_name = "PEER", help_heading = "Limits")]
+    deny: Vec<Denied>,
+
+    /// Close connections beyond this many with RESOURCE_ALLOCATION_FAILED
+    #[arg(long, value_name = "N", default_value_t = 512, help_heading = "Limits")]
+    #[arg(allow_negative_numbers = true)]
+    max_connections: usize,
+
+    /// Close a connection with GARBAGE_COLLECTED after this long without data
+    #[arg(long, value_name = "D", value_parser = values::nonzero_duration)]
+    #[arg(allow_hyphen_values = true, help_heading = "Limits")]
+    idle_timeout: Option<Duration>,
+
+    /// The application protocol to accept [default: closecode]
+    #[arg(long, value_name = "NAME", value_parser = values::alpn, help_heading = "QUIC")]
+    alpn: Option<String>,
+}
+
+type Incoming = SelectAll<BoxStream<'static, Result<Link, Error>>>;
+
+pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
+    let addresses = args.addresses.iter().map(|text| Address::parse(text, Side::Listen));
+    let addresses = addresses.collect::<Result<Vec<_>, _>>()?;
+    addresses.iter().try_for_each(|address| args.end.check_possible_on(address))?;
+    if args.alpn.is_some() && !addresses.iter().any(|each| matches!(each.stack, Stack::Quic)) {
+        return Err(Failure::usage("--alpn needs a quic:// address"));
+    }
+
+    shutdown::supervise(output, async |shutdown| {
+        let tls = Tls { alpn: args.alpn.clone(), trust: None };
+        let incoming = bind_all(&addresses, &tls, output).await?;
+        let gate = Gate::new(args.deny.clone(), args.max_connections);
+        let server = Server { args: &args, gate, output, shutdown };
+        if args.once { server.serve_one(incoming).await } else { server.serve(incoming).await }
+    })
+    .await
+}
+
+/// Announces the addresses only once all of them are bound.
+async fn bind_all(addresses: &[Address], tls: &Tls, output: &Output) -> Result<Incoming, Failure> {
+    let mut incoming = Incoming::new();
+    let mut announcements = Vec::new();
+    for address in addresses {
+        let listener = transport::listen(address, tls).await?;
+        incoming.push(listener.incoming);
+        announcements.push(Event::Listening {
+            addr: format!("{}://{}", address.stack.scheme(), listener.bound),
+            transport: Transport::of(&address.stack),
+            certificate_sha256: listener.certificate.map(|hash| hash.to_string()),
+        });
+    }
+    for announcement in &announcements {
+        output.event(announcement).await;
+    }
+    Ok(incoming)
+}
+
+struct Server<'a> {
+    args: &'a Args,
+    gate: Gate,
+    output: &'a Output,
+    shutdown: &'a CancellationToken,
+}
+
+impl Server<'_> {
+    async fn serve_one(&self, mut incoming: Incoming) -> Result<(), Failure> {
+        let Some(link) = self.accept(&mut incoming).await? else { return Ok(()) };
+        drop(incoming);
+        self.session_for(&link).run(link).await
+    }
+
+    async fn serve(&self, mut incoming: Incoming) -> Result<(), Failure> {
+        let most = self.args.max_connections.saturating_add(MAX_CLOSING);
+        let mut sessions = JoinSet::new();
+        let outcome = loop {
+            let accepted = select! {
+                accepted = self.accept(&mut incoming), if sessions.len() < most => accepted,
+                Some(ended) = sessions.join_next() => {
+                    reap(ended);
+                    continue;
+                }
+            };
+            match accepted {
+                Ok(Some(link)) => drop(sessions.spawn(self.session_for(&link).run(link))),
+                Ok(None) => break Ok(()),
+                Err(failure) => break Err(failure),
+            }
+        };
+
+        self.shutdown.cancel();
+        // Callers in the backlog think that they are connected, so they get the code too.
+        for _ in 0..MAX_CLOSING {
+            let Some(Some(Ok(link))) = incoming.next().now_or_never() else { break };
+            sessions.spawn(self.session_for(&link).run(link));
+        }
+        drop(incoming);
+        while let Some(ended) = sessions.join_next().await {
+            reap(ended);
+        }
+        outcome
+    }
+
+    /// The next connection, or `None` once it is time to shut down. Cancel-safe.
+    async fn accept(&self, incoming: &mut Incoming) -> Result<Option<Link>, Failure> {
+        let accepted = self.shutdown.run_until_cancelled(incoming.next()).await.flatten();
+        accepted.transpose().map_err(|error| Failure::job(format!("cannot accept: {error}")))
+    }
+
+    fn session_for(&self, link: &Link) -> Session {
+        let (place, end) = match self.gate.admit(link.peer) {
+            Ok(place) => (Some(place), self.args.end.clone()),
+            Err(code) => (None, End::at_once(code)),
+        };
+        Session {
+            side: Side::Listen,
+            end,
+            idle_timeout: self.args.idle_timeout,
+            place,
+            output: self.output.clone(),
+            shutdown: self.shutdown.clone(),
+        }
+    }
+}
+
+/// A lost connection has been printed, and is no failure of a listener that serves many.
+fn reap(ended: Result<Result<(), Failure>, JoinError>) {
+    if let Err(error) = ended {
+        resume_unwind(error.into_panic());
+    }
+}

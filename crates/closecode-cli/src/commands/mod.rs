@@ -1,0 +1,31 @@
+//! The commands. Each has a module with its `Args` and a `run`.
+
+mod demo;
+mod dial;
+mod explain;
+mod listen;
+
+use crate::{failure::Failure, output::Output};
+
+#[derive(Debug, clap::Subcommand)]
+pub(crate) enum Command {
+    /// Send every code over every transport on loopback, and show what the other side read
+    Demo(demo::Args),
+    /// Accept connections, and print how each one ends
+    Listen(listen::Args),
+    /// Connect to a listener, and print how the connection ends
+    Dial(dial::Args),
+    /// Say what a code means and how it travels, or list the codes
+    Explain(explain::Args),
+}
+
+impl Command {
+    pub(crate) async fn run(self, output: &Output) -> Result<(), Failure> {
+        match self {
+            Self::Demo(demo::Args) => demo::run(output).await,
+            Self::Listen(args) => listen::run(args, output).await,
+            Self::Dial(args) => dial::run(args, output).await,
+            Self::Explain(args) => explain::run(args, output).await,
+        }
+    }
+}

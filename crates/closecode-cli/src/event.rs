@@ -1,0 +1,143 @@
+//! What `listen` and `dial` print. Scripts rely on the JSON fields: add to them, never change them.
+
+use std::{fmt, net::SocketAddr};
+
+use closecode::{Advice, CloseInfo, Error, Message, Origin, ResetInfo};
+use serde::{Serialize, Serializer};
+
+use crate::transport::Transport;
+
+/// The connection that an event is about.
+#[derive(Clone, Copy, Serialize)]
+pub(crate) struct Subject {
+    pub(crate) transport: Transport,
+    pub(crate) peer: SocketAddr,
+}
+
+pub(crate) enum Event<'a> {
+    Listening { addr: String, transport: Transport, certificate_sha256: Option<String> },
+    Connected { subject: Subject, stream_id: Option<&'a str> },
+    Reset(Subject, &'a ResetInfo),
+    Closed(Subject, &'a CloseInfo),
+    Refused(Subject, &'a CloseInfo),
+}
+
+impl fmt::Display for Event<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (subject, what, by, advice) = match *self {
+            Self::Listening { ref addr, ref certificate_sha256, .. } => {
+                write!(f, "listening on {addr}")?;
+                return certificate_sha256
+                    .iter()
+                    .try_for_each(|hash| write!(f, " with certificate SHA-256 {hash}"));
+            }
+            Self::Connected { subject, stream_id } => {
+                write!(f, "{subject}: connected")?;
+                // The caller chose it, and `Debug` escapes it.
+                return stream_id.iter().try_for_each(|id| write!(f, " with stream id {id:?}"));
+            }
+            Self::Reset(subject, info) => {
+                (subject, Error::Reset(info.clone()), info.by(), info.code().advice())
+            }
+            Self::Closed(subject, info) => {
+                (subject, Error::Closed(info.clone()), info.by(), info.code().advice())
+            }
+            Self::Refused(subject, info) => {
+                (subject, Error::Refused(info.clone()), info.by(), info.code().advice())
+            }
+        };
+        write!(f, "{subject}: {what}")?;
+        if by == Origin::Remote && advice != Advice::NoneGiven {
+            write!(f, "; advice: {advice}")?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.transport, self.peer)
+    }
+}
+
+impl Serialize for Event<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let json = match *self {
+            Self::Listening { ref addr, transport, ref certificate_sha256 } => Json::Listening {
+                addr,
+                transport,
+                certificate_sha256: certificate_sha256.as_deref(),
+            },
+            Self::Connected { subject, stream_id } => Json::Connected { subject, stream_id },
+            Self::Reset(subject, info) => Json::Reset {
+                subject,
+                by: info.by(),
+                code: info.code().value(),
+                name: info.code().name(),
+                raw: info.raw(),
+                authenticated: info.is_authenticated(),
+                advice: info.code().advice(),
+            },
+            Self::Closed(subject, info) => Json::Closed(Ending::new(subject, info)),
+            Self::Refused(subject, info) => Json::Refused(Ending::new(subject, info)),
+        };
+        json.serialize(serializer)
+    }
+}
+
+#[derive(Serialize)]
+#[serde(tag = "event", rename_all = "lowercase")]
+enum Json<'a> {
+    Listening {
+        addr: &'a str,
+        transport: Transport,
+        certificate_sha256: Option<&'a str>,
+    },
+    Connected {
+        #[serde(flatten)]
+        subject: Subject,
+        stream_id: Option<&'a str>,
+    },
+    Reset {
+        #[serde(flatten)]
+        subject: Subject,
+        by: Origin,
+        code: u8,
+        name: Option<&'static str>,
+        raw: Option<u64>,
+        authenticated: bool,
+        advice: Advice,
+    },
+    Closed(Ending<'a>),
+    Refused(Ending<'a>),
+}
+
+#[derive(Serialize)]
+struct Ending<'a> {
+    #[serde(flatten)]
+    subject: Subject,
+    by: Origin,
+    code: u32,
+    name: Option<&'static str>,
+    raw: Option<u64>,
+    message: Option<&'a str>,
+    authenticated: bool,
+    advice: Advice,
+    transport_reason: Option<&'a str>,
+}
+
+impl<'a> Ending<'a> {
+    fn new(subject: Subject, info: &'a CloseInfo) -> Self {
+        Self {
+            subject,
+            by: info.by(),
+            code: info.code().value(),
+            name: info.code().name(),
+            raw: info.raw(),
+            message: info.message().map(Message::as_str),
+            authenticated: info.is_authenticated(),
+            advice: info.code().advice(),
+            transport_reason: info.transport_reason(),
+        }
+    }
+}

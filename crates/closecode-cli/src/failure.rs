@@ -1,0 +1,43 @@
+//! Why the program ends with a status other than 0.
+
+use std::{
+    fmt::{self, Write as _},
+    io::{self, Write as _},
+    process::ExitCode,
+};
+
+/// One line for standard error, and the exit status that goes with it.
+#[derive(Debug)]
+pub(crate) struct Failure {
+    status: u8,
+    cause: String,
+}
+
+impl Failure {
+    /// The command line made sense, and the job could not be done.
+    pub(crate) fn job(cause: impl Into<String>) -> Self {
+        Self { status: 1, cause: cause.into() }
+    }
+
+    /// The command line is wrong.
+    pub(crate) fn usage(cause: impl Into<String>) -> Self {
+        Self { status: 2, cause: cause.into() }
+    }
+
+    pub(crate) fn report(&self) -> ExitCode {
+        // If standard error is closed too, the status is all that is left to say.
+        let _ = io::stderr().write_all(format!("error: {self}\n").as_bytes());
+        ExitCode::from(self.status)
+    }
+}
+
+/// A cause may quote an argument, and stays on one line whatever that holds.
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.cause.chars().try_for_each(|c| {
+            if c.is_control() { write!(f, "{}", c.escape_debug()) } else { f.write_char(c) }
+        })
+    }
+}
+
+impl std::error::Error for Failure {}

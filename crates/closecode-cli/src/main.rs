@@ -1,0 +1,42 @@
+//! The `closecode` command.
+
+// How the parts fit: a command turns each `address` into connections through `transport`, and gives
+// each connection to a `session`, which knows only the shared traits. Whatever is worth telling
+// becomes an `event`, which `output` prints for people or as JSON.
+
+mod address;
+mod cli;
+mod columns;
+mod commands;
+mod event;
+mod failure;
+mod output;
+mod session;
+mod shutdown;
+mod transport;
+mod values;
+
+use std::process::ExitCode;
+
+use tokio::runtime::Runtime;
+
+use crate::{cli::Cli, failure::Failure, output::Output};
+
+fn main() -> ExitCode {
+    match Cli::from_command_line().and_then(run) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => failure.report(),
+    }
+}
+
+fn run(cli: Cli) -> Result<(), Failure> {
+    let runtime = Runtime::new().map_err(|error| Failure::job(format!("cannot start: {error}")))?;
+    let outcome = runtime.block_on(async {
+        let output = Output::new(cli.json);
+        cli.command.run(&output).await?;
+        output.check()
+    });
+    // A name lookup or a write to a full pipe may still hold a thread, and cannot be cancelled.
+    runtime.shutdown_background();
+    outcome
+}

@@ -1,0 +1,111 @@
+//! The life of one connection, on any transport: its events, and when this side ends it.
+
+mod end;
+mod traffic;
+
+use std::{future::pending, time::Duration};
+
+use closecode::{CloseCode, CloseInfo, Connection, Error, Origin};
+use tokio::{
+    join, select,
+    sync::{Notify, OwnedSemaphorePermit},
+    time::{sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::end::End;
+use self::traffic::Traffic;
+use crate::{
+    address::Side,
+    event::{Event, Subject},
+    failure::Failure,
+    output::Output,
+    transport::Link,
+};
+
+/// How long a shutdown lets unread data hold up the code. SRT alone would wait for minutes.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
+
+pub(crate) struct Session {
+    pub(crate) side: Side,
+    pub(crate) end: End,
+    pub(crate) idle_timeout: Option<Duration>,
+    /// The connection's place under a limit, held until it has ended.
+    pub(crate) place: Option<OwnedSemaphorePermit>,
+    pub(crate) output: Output,
+    pub(crate) shutdown: CancellationToken,
+}
+
+impl Session {
+    /// Returns once the program may exit without losing the code. Fails if the network ended the
+    /// connection.
+    pub(crate) async fn run(mut self, link: Link) -> Result<(), Failure> {
+        let Link { transport, peer, connection, bytes, stream_id } = link;
+        let place = self.place.take();
+        let subject = Subject { transport, peer };
+        let traffic = Traffic {
+            session: &self,
+            connection: &*connection,
+            subject,
+            moved: Notify::new(),
+            finished: Notify::new(),
+        };
+
+        let watch = async {
+            self.output.event(&Event::Connected { subject, stream_id: stream_id.as_deref() }).await;
+            // This outlasts the connection, so every reset is printed before the close.
+            traffic.carry(bytes).await;
+            let info = connection.closed().await;
+            drop(place);
+            self.output.event(&Event::Closed(subject, &info)).await;
+            info
+        };
+        // The ending goes first, so that "at once" means before any data.
+        let ((), info) = join!(biased; self.end(&*connection, &traffic), watch);
+        verdict(subject, info)
+    }
+
+    async fn end(&self, connection: &dyn Connection, traffic: &Traffic<'_>) {
+        let (code, message) = select! {
+            biased;
+            // The reason stands, and the close below only waits for the transport to finish.
+            _ = connection.closed() => (CloseCode::NONE, ""),
+            planned = self.planned_close() => planned,
+            () = self.shutdown.cancelled() => (CloseCode::SHUTDOWN, ""),
+            () = self.idled_out(&traffic.moved) => (CloseCode::GARBAGE_COLLECTED, ""),
+            () = traffic.finished.notified() => (CloseCode::CLOSE, ""),
+        };
+        // The results are of no use: the code can be sent, and the only data that could be left
+        // behind is an echo or a greeting.
+        let hurry = async {
+            self.shutdown.cancelled().await;
+            sleep(SHUTDOWN_GRACE).await;
+            let _ = connection.abort(code, message);
+            pending().await
+        };
+        let _ = select! {
+            closed = connection.close(code, message) => closed,
+            never = hurry => never,
+        };
+    }
+
+    async fn planned_close(&self) -> (CloseCode, &str) {
+        let Some(code) = self.end.close else { return pending().await };
+        if let Some(delay) = self.end.after.filter(|delay| !delay.is_zero()) {
+            sleep(delay).await;
+        }
+        (code, self.end.message.as_deref().unwrap_or_default())
+    }
+
+    async fn idled_out(&self, moved: &Notify) {
+        let Some(limit) = self.idle_timeout else { return pending().await };
+        while timeout(limit, moved.notified()).await.is_ok() {}
+    }
+}
+
+fn verdict(subject: Subject, info: CloseInfo) -> Result<(), Failure> {
+    match info.by() {
+        Origin::Local | Origin::Remote => Ok(()),
+        Origin::Network => Err(Failure::job(format!("{subject}: {}", Error::Closed(info)))),
+    }
+}

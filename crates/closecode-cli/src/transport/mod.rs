@@ -1,0 +1,114 @@
+//! From an address to connections. Each transport has a file with a `listen` and a `dial`.
+
+mod quic;
+mod srt;
+mod tcp;
+
+use std::{fmt, io, net::SocketAddr, sync::Arc};
+
+use closecode::{Connection, Error};
+use closecode_quic::tls::Fingerprint;
+use futures::stream::BoxStream;
+use serde::{Serialize, Serializer};
+
+pub(crate) use self::quic::Tls;
+use self::srt::Framing;
+use crate::{
+    address::{Address, Stack},
+    failure::Failure,
+};
+
+/// What carries the codes, as events name it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Transport {
+    Quic,
+    Yamux,
+    Srt,
+}
+
+impl Transport {
+    pub(crate) const ALL: [Self; 3] = [Self::Quic, Self::Yamux, Self::Srt];
+
+    pub(crate) fn of(stack: &Stack) -> Self {
+        match stack {
+            Stack::Quic => Self::Quic,
+            Stack::TcpYamux => Self::Yamux,
+            Stack::Srt(_) | Stack::SrtYamux(_) => Self::Srt,
+        }
+    }
+}
+
+impl fmt::Display for Transport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Quic => "quic",
+            Self::Yamux => "yamux",
+            Self::Srt => "srt",
+        })
+    }
+}
+
+impl Serialize for Transport {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// An established connection.
+pub(crate) struct Link {
+    pub(crate) transport: Transport,
+    pub(crate) peer: SocketAddr,
+    pub(crate) connection: Arc<dyn Connection>,
+    /// The data of a connection that has no streams.
+    pub(crate) bytes: Option<closecode_srt::Io>,
+    /// What an SRT caller asked for.
+    pub(crate) stream_id: Option<String>,
+}
+
+impl Link {
+    fn new(transport: Transport, peer: SocketAddr, connection: impl Connection + 'static) -> Self {
+        Self { transport, peer, connection: Arc::new(connection), bytes: None, stream_id: None }
+    }
+}
+
+pub(crate) struct Listener {
+    pub(crate) bound: SocketAddr,
+    pub(crate) certificate: Option<Fingerprint>,
+    /// It never ends, and an error means that the listener is of no more use.
+    pub(crate) incoming: BoxStream<'static, Result<Link, Error>>,
+}
+
+/// Binds the first of the address's socket addresses that this system has.
+pub(crate) async fn listen(address: &Address, tls: &Tls) -> Result<Listener, Failure> {
+    let failure = |error| Failure::job(format!("cannot listen on {address}: {error}"));
+    let mut outcome = Err(io::ErrorKind::AddrNotAvailable.into());
+    for local in address.place.resolve().await.map_err(failure)? {
+        outcome = match &address.stack {
+            Stack::Quic => quic::listen(local, tls),
+            Stack::TcpYamux => tcp::listen(local),
+            Stack::Srt(config) => srt::listen(local, config, Framing::Bare),
+            Stack::SrtYamux(config) => srt::listen(local, config, Framing::Yamux),
+        };
+        // Going on from a busy port would leave its callers with the other program.
+        if !outcome.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::AddrInUse) {
+            break;
+        }
+    }
+    outcome.map_err(failure)
+}
+
+/// Connects to `remote`, one of the socket addresses that `address` resolves to.
+pub(crate) async fn dial(address: &Address, remote: SocketAddr, tls: &Tls) -> Result<Link, Error> {
+    match &address.stack {
+        Stack::Quic => quic::dial(remote, address.place.name(), tls).await,
+        Stack::TcpYamux => tcp::dial(remote).await,
+        Stack::Srt(config) => srt::dial(remote, config, Framing::Bare).await,
+        Stack::SrtYamux(config) => srt::dial(remote, config, Framing::Yamux).await,
+    }
+}
+
+/// Turns the IPv4-mapped address that a dual-stack socket reports back into IPv4.
+pub(crate) fn canonical(mut addr: SocketAddr) -> SocketAddr {
+    addr.set_ip(addr.ip().to_canonical());
+    addr
+}

@@ -1,0 +1,55 @@
+//! `quic://`
+
+use std::{
+    io,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+};
+
+use closecode::Error;
+use closecode_quic::{
+    Config, Connection, Endpoint,
+    tls::{self, Identity, Trust},
+};
+use futures::{StreamExt, stream};
+
+use super::{Link, Listener, Transport};
+
+const DEFAULT_ALPN: &str = "closecode";
+
+/// The settings of QUIC's handshake.
+pub(crate) struct Tls {
+    pub(crate) alpn: Option<String>,
+    /// Which listeners to dial. Without it, none.
+    pub(crate) trust: Option<Trust>,
+}
+
+impl Tls {
+    fn alpn(&self) -> &[u8] {
+        self.alpn.as_deref().unwrap_or(DEFAULT_ALPN).as_bytes()
+    }
+}
+
+pub(super) fn listen(local: SocketAddr, tls: &Tls) -> io::Result<Listener> {
+    let identity = Identity::generate()?;
+    let endpoint = Endpoint::listen(local, identity.server_config(tls.alpn())?, Config::default())?;
+    let bound = endpoint.local_addr()?;
+    let incoming = stream::unfold(endpoint, |endpoint| async move {
+        Some((endpoint.accept().await.map(link), endpoint))
+    });
+    Ok(Listener { bound, certificate: Some(identity.fingerprint()), incoming: incoming.boxed() })
+}
+
+pub(super) async fn dial(remote: SocketAddr, name: Option<&str>, tls: &Tls) -> Result<Link, Error> {
+    let trust = tls.trust.ok_or_else(|| io::Error::other("no certificate is trusted"))?;
+    let client = tls::client_config(trust, tls.alpn())?;
+    let local: SocketAddr = match remote {
+        SocketAddr::V4(_) => (Ipv4Addr::UNSPECIFIED, 0).into(),
+        SocketAddr::V6(_) => (Ipv6Addr::UNSPECIFIED, 0).into(),
+    };
+    let name = name.map_or_else(|| remote.ip().to_string(), str::to_owned);
+    Endpoint::bind(local, Config::default())?.connect(client, remote, &name).await.map(link)
+}
+
+fn link(connection: Connection) -> Link {
+    Link::new(Transport::Quic, connection.remote_address(), connection)
+}

@@ -1,0 +1,67 @@
+//! `tcp+yamux://`
+
+use std::{io, net::SocketAddr, time::Duration};
+
+use closecode::Error;
+use closecode_yamux::{Config, Connection, Role};
+use futures::{StreamExt, stream};
+use socket2::SockRef;
+use tokio::{
+    net::{TcpListener, TcpSocket, TcpStream},
+    time::{sleep, timeout},
+};
+use tokio_util::compat::TokioAsyncReadCompatExt;
+
+use super::{Link, Listener, Transport, canonical};
+
+const BACKLOG: u32 = 1024;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const ACCEPT_RETRY_PAUSE: Duration = Duration::from_millis(50);
+
+/// yamux has no timeout of its own, so without probes a vanished peer would stay connected for good.
+const KEEPALIVE: socket2::TcpKeepalive = socket2::TcpKeepalive::new()
+    .with_time(Duration::from_secs(5))
+    .with_interval(Duration::from_secs(1));
+
+pub(super) fn listen(local: SocketAddr) -> io::Result<Listener> {
+    let socket = if local.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    if local.is_ipv6() {
+        // Some systems have no dual-stack sockets, and IPv6 alone still works there.
+        let _ = SockRef::from(&socket).set_only_v6(false);
+    }
+    // For a restart on the same port. On Windows it would take over a port that is in use.
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(local)?;
+    let listener = socket.listen(BACKLOG)?;
+
+    let bound = listener.local_addr()?;
+    let incoming = stream::unfold(listener, |listener| async move {
+        Some((Ok(accept(&listener).await), listener))
+    });
+    Ok(Listener { bound, certificate: None, incoming: incoming.boxed() })
+}
+
+async fn accept(listener: &TcpListener) -> Link {
+    loop {
+        match listener.accept().await {
+            Ok((socket, peer)) => return link(socket, peer, Role::Server),
+            // A caller that has already left, or no free descriptor. Both pass.
+            Err(_) => sleep(ACCEPT_RETRY_PAUSE).await,
+        }
+    }
+}
+
+pub(super) async fn dial(remote: SocketAddr) -> Result<Link, Error> {
+    let socket = timeout(CONNECT_TIMEOUT, TcpStream::connect(remote)).await.map_err(|_| {
+        io::Error::new(io::ErrorKind::TimedOut, format!("no answer within {CONNECT_TIMEOUT:?}"))
+    })??;
+    Ok(link(socket, remote, Role::Client))
+}
+
+fn link(socket: TcpStream, peer: SocketAddr, role: Role) -> Link {
+    // These can fail if the peer has already left, and its code is still worth reading.
+    let _ = socket.set_nodelay(true);
+    let _ = SockRef::from(&socket).set_tcp_keepalive(&KEEPALIVE);
+    let connection = Connection::new(socket.compat(), role, Config::default());
+    Link::new(Transport::Yamux, canonical(peer), connection)
+}

@@ -1,0 +1,68 @@
+//! Parsers for the values of options.
+
+use std::{error::Error, time::Duration};
+
+use closecode::{CloseCode, ResetCode};
+
+type Invalid = Box<dyn Error + Send + Sync>;
+
+/// Keeps deadlines within what an `Instant` can hold.
+const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+pub(crate) fn sendable_close_code(text: &str) -> Result<CloseCode, Invalid> {
+    let code: CloseCode = text.parse()?;
+    code.check_sendable()?;
+    Ok(code)
+}
+
+pub(crate) fn sendable_reset_code(text: &str) -> Result<ResetCode, Invalid> {
+    let code: ResetCode = text.parse()?;
+    code.check_sendable()?;
+    Ok(code)
+}
+
+pub(crate) fn duration(text: &str) -> Result<Duration, Invalid> {
+    const FORM: &str = "a duration is a number and a unit, such as 200ms, 3s, 2m or 1h";
+    let unit_starts = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
+    let (number, unit) = text.split_at(unit_starts);
+    let number: f64 = number.parse().map_err(|_| FORM)?;
+    let seconds = match unit {
+        "ms" => number / 1000.0,
+        "s" => number,
+        "m" => number * 60.0,
+        "h" => number * 3600.0,
+        "" if number == 0.0 => 0.0,
+        _ => return Err(FORM.into()),
+    };
+    let duration = Duration::try_from_secs_f64(seconds).ok().filter(|&time| time <= LONGEST);
+    Ok(duration.ok_or("a duration is at most a year")?)
+}
+
+pub(crate) fn nonzero_duration(text: &str) -> Result<Duration, Invalid> {
+    Ok(Some(duration(text)?).filter(|time| !time.is_zero()).ok_or("it must be longer than 0")?)
+}
+
+pub(crate) fn alpn(text: &str) -> Result<String, Invalid> {
+    if !(1..=255).contains(&text.len()) {
+        return Err("an ALPN protocol name is 1 to 255 bytes long".into());
+    }
+    Ok(text.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_take_a_unit() {
+        for (text, millis) in
+            [("200ms", 200), ("3s", 3000), ("1.5s", 1500), ("2m", 120_000), ("1h", 3_600_000)]
+        {
+            assert_eq!(duration(text).unwrap(), Duration::from_millis(millis), "{text}");
+        }
+        assert_eq!(duration("0").unwrap(), Duration::ZERO);
+        for text in ["", "5", "s", "-1s", "1e3s", "1.2.3s", "3 s", "3d", "9000h"] {
+            assert!(duration(text).is_err(), "{text}");
+        }
+    }
+}

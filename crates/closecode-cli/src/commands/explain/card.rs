@@ -90,7 +90,9 @@ impl fmt::Display for Card {
         row("meaning", self.meaning);
         row("advice", &self.advice.to_string());
         match &self.wire {
-            Some(wire) => wire.forms().for_each(|(label, form)| row(label, form)),
+            Some(wire) => {
+                wire.forms().for_each(|(over, form)| row(&format!("sent on {over}"), form));
+            }
             None if self.name.is_none() && self.from.is_none() => {
                 row("wire", "only ever read; add --from to see what it means on one transport");
             }

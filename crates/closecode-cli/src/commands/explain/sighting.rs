@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use closecode::{CloseCode, Origin, ResetInfo};
+use closecode::{CloseCode, CodeRange, Origin, ResetInfo};
 use closecode_srt::{read_rejection, read_shutdown};
 use serde::Serialize;
 use srt_socket::{CloseReason, RejectCode};
@@ -55,15 +55,17 @@ pub(super) fn close(text: &str, transport: Transport) -> Result<Vec<Card>, Failu
         (Transport::Yamux, 1) => CloseCode::PROTOCOL_VIOLATION,
         _ => u32::try_from(raw).map_or(CloseCode::CODE_OUT_OF_RANGE, CloseCode::new),
     };
-    let note = older_meaning(transport, raw);
+    let note = own_meaning(transport, raw);
     Ok(vec![Card::close(code).read_from(Sighting { transport, carrier, raw, name: None, note })])
 }
 
-/// Numbers that were in use before there were shared codes.
-fn older_meaning(transport: Transport, raw: u64) -> Option<&'static str> {
+/// What a transport, or a node from before the shared codes, means by a number.
+fn own_meaning(transport: Transport, raw: u64) -> Option<&'static str> {
     Some(match (transport, raw) {
         (Transport::Quic, 0) => "Stock rust-libp2p sends it for every close, whatever the cause.",
         (Transport::Quic, 1) => "go-libp2p sends it, undefined, for a failed dial or a full queue.",
+        (Transport::Quic, 2) => "As a transport error it is CONNECTION_REFUSED, read as REJECTED.",
+        (Transport::Quic, 0x100..=0x1ff) => "As a transport error it is 256 plus a TLS alert.",
         (Transport::Quic, 0x4741_5445) => {
             "\"GATE\" in ASCII: go-libp2p's WebTransport sends it to a peer that it has gated."
         }
@@ -89,9 +91,11 @@ fn srt_close(text: &str) -> Result<Vec<Card>, Failure> {
         )));
     };
 
-    let card = |code, carrier, raw: u32, name: Option<_>, description| {
-        let (transport, raw, note) = (Transport::Srt, raw.into(), name.and(Some(description)));
-        Card::close(code).read_from(Sighting { transport, carrier, raw, name, note })
+    let card = |code, carrier, raw: u32, name, description| {
+        // Above the transports' range the number is a shared code, which SRT knows nothing about.
+        let note = (CloseCode::new(raw).range() == CodeRange::Transport).then_some(description);
+        let sighting = Sighting { transport: Transport::Srt, carrier, raw: raw.into(), name, note };
+        Card::close(code).read_from(sighting)
     };
     let in_shutdown = reason.map(|own| {
         card(read_shutdown(own).code(), "SHUTDOWN", own.value(), own.name(), own.description())

@@ -1,0 +1,14 @@
+//! Runs the real binary, on loopback ports that the system picks.
+
+mod addresses;
+mod bad_input;
+mod data;
+mod demo;
+mod ending;
+mod explain;
+mod limits;
+mod output;
+#[cfg(unix)]
+mod signals;
+mod support;
+mod unconnected;

@@ -93,3 +93,4 @@ macro_rules! cases {
 
 conformance!(quic);
 conformance!(yamux);
+conformance!(srt);

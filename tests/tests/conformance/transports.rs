@@ -33,3 +33,22 @@ pub(crate) async fn yamux() -> (impl Connection, impl Connection) {
     };
     (wrap(client, Role::Client), wrap(server, Role::Server))
 }
+
+/// yamux over SRT, which is how SRT gets streams.
+pub(crate) async fn srt() -> (impl Connection, impl Connection) {
+    use closecode_yamux::Role;
+    use srt_socket::{Config, Listener};
+
+    let listener = Listener::bind(ANY_PORT, Config::stream()).unwrap();
+    let client = srt_socket::Connection::connect(listener.local_addr(), Config::stream()).await;
+    let wrap = |socket, role| {
+        let srt = closecode_srt::Connection::new(socket);
+        closecode_yamux::Connection::over(
+            srt.io(),
+            std::sync::Arc::new(srt),
+            role,
+            Default::default(),
+        )
+    };
+    (wrap(client.unwrap(), Role::Client), wrap(listener.accept().await.unwrap(), Role::Server))
+}

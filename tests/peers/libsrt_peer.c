@@ -1,0 +1,198 @@
+/*
+ * One libsrt connection in file mode, for the interop suite and the benchmark.
+ *
+ *   libsrt_peer listen|call IP PORT JOB ARGUMENT [OPTION=VALUE]...
+ *
+ * Jobs:    send FILE, receive FILE, source SECONDS, sink -
+ * Options: those in the table below, and
+ *          reject=CODE  turn every caller down
+ *          isn=NUMBER   call with this initial sequence number
+ *          hold=1       once connected, wait for a line on standard input
+ *
+ * Each event is one line on standard output, with its name first.
+ */
+#define _POSIX_C_SOURCE 200809L
+
+#include <arpa/inet.h>
+#include <netdb.h>
+#include <srt/srt.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+/* The benchmark's content repeats after this prime number of bytes. */
+enum { PERIOD = 262139 };
+
+static char buffer[2 * PERIOD];
+
+static const struct {
+    const char *name;
+    SRT_SOCKOPT id;
+    int is_text;
+} OPTIONS[] = {
+    {"transtype", SRTO_TRANSTYPE, 0},   {"messageapi", SRTO_MESSAGEAPI, 0},
+    {"mss", SRTO_MSS, 0},               {"fc", SRTO_FC, 0},
+    {"sndbuf", SRTO_SNDBUF, 0},         {"rcvbuf", SRTO_RCVBUF, 0},
+    {"udp_sndbuf", SRTO_UDP_SNDBUF, 0}, {"udp_rcvbuf", SRTO_UDP_RCVBUF, 0},
+    {"ipv6only", SRTO_IPV6ONLY, 0},     {"streamid", SRTO_STREAMID, 1},
+    {"passphrase", SRTO_PASSPHRASE, 1},
+};
+
+static int reject_code = -1;
+static int forced_isn = -1;
+static int hold = 0;
+
+_Noreturn static void fail(const char *what) {
+    printf("failed %s: %s\n", what, srt_getlasterror_str());
+    exit(1);
+}
+
+static double seconds(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static void set_option(SRTSOCKET socket, char *pair) {
+    char *value = strchr(pair, '=');
+    if (!value) fail(pair);
+    *value++ = '\0';
+    int number = atoi(value);
+
+    if (!strcmp(pair, "reject")) {
+        reject_code = number;
+    } else if (!strcmp(pair, "isn")) {
+        forced_isn = number;
+    } else if (!strcmp(pair, "hold")) {
+        hold = number;
+    } else {
+        size_t i = 0;
+        while (strcmp(pair, OPTIONS[i].name))
+            if (++i == sizeof OPTIONS / sizeof *OPTIONS) fail(pair);
+        int result = OPTIONS[i].is_text
+                         ? srt_setsockflag(socket, OPTIONS[i].id, value, (int)strlen(value))
+                         : srt_setsockflag(socket, OPTIONS[i].id, &number, sizeof number);
+        if (result) fail(pair);
+    }
+}
+
+static int reject(void *unused, SRTSOCKET socket, int version, const struct sockaddr *peer,
+                  const char *stream_id) {
+    (void)unused, (void)version, (void)peer, (void)stream_id;
+    srt_setrejectreason(socket, reject_code);
+    return -1;
+}
+
+static SRTSOCKET accept_one(SRTSOCKET listener, const struct addrinfo *address) {
+    struct sockaddr_in6 bound; /* The port lies at the same offset in both families. */
+    int size = sizeof bound;
+    if (reject_code >= 0) srt_listen_callback(listener, reject, NULL);
+    if (srt_bind(listener, address->ai_addr, (int)address->ai_addrlen) || srt_listen(listener, 1) ||
+        srt_getsockname(listener, (struct sockaddr *)&bound, &size))
+        fail("listen");
+    printf("listening %d\n", ntohs(bound.sin6_port));
+
+    SRTSOCKET accepted = srt_accept(listener, NULL, NULL);
+    if (accepted == SRT_INVALID_SOCK) fail("accept");
+    return accepted;
+}
+
+static SRTSOCKET call(SRTSOCKET socket, const struct addrinfo *address) {
+    int size = (int)address->ai_addrlen;
+    int result = forced_isn < 0 ? srt_connect(socket, address->ai_addr, size)
+                                : srt_connect_debug(socket, address->ai_addr, size, forced_isn);
+    if (result == SRT_ERROR) {
+        printf("rejected %d\n", srt_getrejectreason(socket));
+        exit(0);
+    }
+    return socket;
+}
+
+static void send_all(SRTSOCKET socket, const char *data, int size) {
+    while (size > 0) {
+        int sent = srt_send(socket, data, size);
+        if (sent < 0) fail("send");
+        data += sent;
+        size -= sent;
+    }
+}
+
+static void send_file(SRTSOCKET socket, const char *path) {
+    FILE *file = fopen(path, "rb");
+    if (!file) fail(path);
+    for (size_t size; (size = fread(buffer, 1, sizeof buffer, file)) > 0;)
+        send_all(socket, buffer, (int)size);
+    fclose(file);
+}
+
+static void receive_file(SRTSOCKET socket, const char *path) {
+    FILE *file = fopen(path, "wb");
+    if (!file) fail(path);
+    int size;
+    while ((size = srt_recv(socket, buffer, sizeof buffer)) > 0)
+        if (fwrite(buffer, 1, (size_t)size, file) != (size_t)size) fail(path);
+    if (fclose(file)) fail(path);
+    /* A read that was already waiting reports the peer's close as a lost connection. */
+    if (size < 0 && srt_recv(socket, buffer, sizeof buffer) < 0 &&
+        srt_getlasterror(NULL) != SRT_ECONNLOST)
+        fail("receive");
+}
+
+static void fill_content(void) {
+    for (uint32_t i = 0; i < sizeof buffer; i++) buffer[i] = (char)((i % PERIOD * 2654435761u) >> 24);
+}
+
+static void source(SRTSOCKET socket, double duration) {
+    fill_content();
+    for (double end = seconds(CLOCK_MONOTONIC) + duration; seconds(CLOCK_MONOTONIC) < end;)
+        send_all(socket, buffer, PERIOD);
+}
+
+static void sink(SRTSOCKET socket) {
+    static char received[PERIOD];
+    fill_content();
+    long long total = 0;
+    double began = seconds(CLOCK_MONOTONIC), ended = began;
+    for (int size; (size = srt_recv(socket, received, PERIOD)) > 0; total += size) {
+        if (memcmp(received, buffer + total % PERIOD, (size_t)size)) fail("content");
+        ended = seconds(CLOCK_MONOTONIC);
+    }
+    printf("received %lld %f\n", total, ended - began);
+}
+
+int main(int argc, char **argv) {
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    if (argc < 6) fail("usage");
+    srt_startup();
+    srt_setloglevel(LOG_CRIT);
+
+    SRTSOCKET socket = srt_create_socket();
+    SRT_TRANSTYPE file_mode = SRTT_FILE;
+    srt_setsockflag(socket, SRTO_TRANSTYPE, &file_mode, sizeof file_mode);
+    for (int i = 6; i < argc; i++) set_option(socket, argv[i]);
+
+    struct addrinfo hints = {.ai_flags = AI_NUMERICHOST}, *address;
+    if (getaddrinfo(argv[2], argv[3], &hints, &address)) fail("address");
+    socket = strcmp(argv[1], "listen") ? call(socket, address) : accept_one(socket, address);
+    freeaddrinfo(address);
+
+    char stream_id[513] = "";
+    int size = sizeof stream_id;
+    srt_getsockflag(socket, SRTO_STREAMID, stream_id, &size);
+    printf("connected %s\n", stream_id);
+    if (hold) getchar();
+
+    const char *job = argv[4], *argument = argv[5];
+    if (!strcmp(job, "send")) send_file(socket, argument);
+    else if (!strcmp(job, "receive")) receive_file(socket, argument);
+    else if (!strcmp(job, "source")) source(socket, atof(argument));
+    else if (!strcmp(job, "sink")) sink(socket);
+    else fail(job);
+
+    srt_close(socket);
+    printf("closed %f\n", seconds(CLOCK_PROCESS_CPUTIME_ID));
+    srt_cleanup();
+    return 0;
+}

@@ -1,0 +1,100 @@
+//! Connecting to our C program on libsrt.
+
+use std::{net::SocketAddr, path::Path, time::Duration};
+
+use closecode_tests::{
+    peer::{Peer, libsrt_peer},
+    relay::{Link, Relay},
+};
+use srt_socket::{Config, Connection, Listener};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+pub(crate) const ANY_PORT: SocketAddr =
+    SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 0);
+
+/// Our role.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Role {
+    Caller,
+    Listener,
+}
+
+pub(crate) const BOTH_ROLES: [Role; 2] = [Role::Caller, Role::Listener];
+
+/// `arguments` are the job, its argument, and any options.
+fn spawn(role: &str, address: SocketAddr, arguments: &[&str]) -> Peer {
+    let (ip, port) = (address.ip().to_string(), address.port().to_string());
+    Peer::spawn(
+        libsrt_peer(env!("CARGO_TARGET_TMPDIR")),
+        &[&[role, &ip, &port], arguments].concat(),
+    )
+}
+
+pub(crate) fn call(address: SocketAddr, arguments: &[&str]) -> Peer {
+    spawn("call", address, arguments)
+}
+
+pub(crate) async fn listen(address: SocketAddr, arguments: &[&str]) -> (Peer, SocketAddr) {
+    let mut peer = spawn("listen", address, arguments);
+    let port = peer.expect("listening").await.parse().unwrap();
+    (peer, SocketAddr::new(address.ip(), port))
+}
+
+/// A connection between us and libsrt, and the relay between them if there is one.
+pub(crate) struct Session {
+    pub(crate) ours: Connection,
+    pub(crate) peer: Peer,
+    pub(crate) relay: Option<Relay>,
+}
+
+impl Session {
+    pub(crate) async fn open(role: Role, link: Option<Link>, arguments: &[&str]) -> Self {
+        Self::open_with(role, ANY_PORT, Config::stream(), link, arguments).await
+    }
+
+    pub(crate) async fn open_with(
+        role: Role,
+        bind: SocketAddr,
+        config: Config,
+        link: Option<Link>,
+        arguments: &[&str],
+    ) -> Self {
+        let mut relay = None;
+        let mut path_to = |listener| match link {
+            Some(link) => relay.insert(Relay::start(listener, link).unwrap()).addr(),
+            None => listener,
+        };
+        let (ours, mut peer) = match role {
+            Role::Caller => {
+                let (peer, address) = listen(bind, arguments).await;
+                (Connection::connect(path_to(address), config).await.unwrap(), peer)
+            }
+            Role::Listener => {
+                let listener = Listener::bind(bind, config).unwrap();
+                let peer = call(path_to(listener.local_addr()), arguments);
+                (bounded(listener.accept()).await.unwrap(), peer)
+            }
+        };
+        peer.expect("connected").await;
+        Self { ours, peer, relay }
+    }
+}
+
+pub(crate) async fn send_file(mut connection: &Connection, path: &Path) {
+    bounded(connection.write_all(&std::fs::read(path).unwrap())).await.unwrap();
+}
+
+/// Fails unless the transfer ends with end-of-file.
+pub(crate) async fn receive_file(mut connection: &Connection, path: &Path) {
+    let mut received = Vec::new();
+    bounded(connection.read_to_end(&mut received)).await.unwrap();
+    std::fs::write(path, received).unwrap();
+}
+
+pub(crate) fn text(path: &Path) -> &str {
+    path.to_str().unwrap()
+}
+
+pub(crate) async fn bounded<T>(wait: impl Future<Output = T>) -> T {
+    tokio::time::timeout(Duration::from_secs(240), wait).await.expect("the test timed out")
+}

@@ -138,7 +138,7 @@ async fn on_a_cut_link_close_ends_at_its_deadline_and_reports_the_loss() {
             if only_the_fin { stream.close().await } else { stream.write_all(b"x").await }.unwrap();
             let start = Instant::now();
             let result = server.close(CODE, "").await;
-            assert!(matches!(result, Err(Error::Undelivered)), "{result:?}");
+            assert!(matches!(result, Err(Error::Undelivered { .. })), "{result:?}");
             assert!((DEADLINE..IDLE_TIMEOUT / 2).contains(&start.elapsed()));
             assert_eq!(server.closed().await.code(), CODE);
             assert_eq!(client.close_info(), None);
@@ -159,7 +159,7 @@ async fn an_abort_cuts_short_a_close_that_cannot_deliver() {
 
         let start = Instant::now();
         let (result, _) = join!(server.close(CODE, ""), async { server.abort(CODE, "") });
-        assert!(matches!(result, Err(Error::Undelivered)), "{result:?}");
+        assert!(matches!(result, Err(Error::Undelivered { .. })), "{result:?}");
         assert!(start.elapsed() < IDLE_TIMEOUT / 2);
     })
     .await;

@@ -123,7 +123,11 @@ impl Lifecycle {
 
     /// Waits until the code has left, if there is one to send.
     pub(crate) async fn flushed(&self) -> Result<(), Error> {
-        if *self.undelivered.wait().await { Err(Error::Undelivered) } else { Ok(()) }
+        if *self.undelivered.wait().await {
+            Err(Error::Undelivered { bytes: None })
+        } else {
+            Ok(())
+        }
     }
 
     /// Resets a stream so that a graceful close does not overtake the frame.

@@ -49,8 +49,7 @@ fn rejection(by: fn(CloseCode) -> CloseInfo, code: RejectCode) -> CloseInfo {
     with_srt_name(by(shared).with_raw(code.value().into()), code.name())
 }
 
-/// Turns a failed `connect` of `srt-socket` into the shared error, with a refusal as
-/// [`Error::Refused`].
+/// Turns an error of `srt-socket` into the shared one: a failed handshake into [`Error::Refused`].
 pub fn connect_error(error: srt_socket::Error) -> Error {
     match error {
         srt_socket::Error::Connect(ConnectError::Rejected(code)) => {
@@ -59,6 +58,7 @@ pub fn connect_error(error: srt_socket::Error) -> Error {
         srt_socket::Error::Connect(ConnectError::Incompatible(code)) => {
             Error::Refused(rejection(CloseInfo::local, code))
         }
+        srt_socket::Error::Undelivered { bytes, .. } => Error::Undelivered { bytes: Some(bytes) },
         other => Error::Io(other.into()),
     }
 }

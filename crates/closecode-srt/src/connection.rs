@@ -88,10 +88,7 @@ impl closecode::Connection for Connection {
     }
 
     async fn close(&self, code: CloseCode, message: &str) -> Result<(), Error> {
-        self.srt().close(codes::notice(code, message)?).await.map_err(|error| match error {
-            srt_socket::Error::Undelivered { .. } => Error::Undelivered,
-            other => Error::Io(other.into()),
-        })
+        self.srt().close(codes::notice(code, message)?).await.map_err(codes::connect_error)
     }
 
     fn abort(&self, code: CloseCode, message: &str) -> Result<(), Error> {

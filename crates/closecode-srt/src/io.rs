@@ -65,6 +65,8 @@ impl futures_io::AsyncWrite for Io {
     }
 
     fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut &self.0.srt).poll_shutdown(cx).map_err(|_| Error::Undelivered.into())
+        Pin::new(&mut &self.0.srt)
+            .poll_shutdown(cx)
+            .map_err(|_| Error::Undelivered { bytes: None }.into())
     }
 }

@@ -21,6 +21,8 @@ use crate::{
 
 /// How long an abort tries to get its GoAway across, when a carrier can send the code instead.
 const CARRIER_ABORT_TIMEOUT: Duration = Duration::from_millis(500);
+/// What Noise adds to a message: a length and a tag.
+const SECURE_CHANNEL_OVERHEAD: usize = 18;
 
 impl Driver {
     pub(crate) async fn close(&self, Ending { reason, manner }: &Ending) -> Outcome {
@@ -154,7 +156,7 @@ impl Driver {
             biased;
             is_sent = self.send_goodbye(reason) => {
                 if is_sent {
-                    return close_carrier(carrier, code, message, patience).await;
+                    return close_carrier(carrier, code, message, self.expendable(), patience).await;
                 }
                 Outcome::Delivered
             }
@@ -163,17 +165,25 @@ impl Driver {
             () = &mut patience => Outcome::Undelivered,
         };
         abort_carrier(carrier, code, message);
-        match settle(carrier.close(code, message)).await {
+        match settle(carrier.close(code, message), self.expendable()).await {
             Outcome::Delivered => outcome,
             Outcome::Undelivered => Outcome::Undelivered,
         }
+    }
+
+    /// How many of the last bytes on the carrier are not the application's. When both ends close at
+    /// once, the peer may leave before it has acknowledged our pings and our goodbye.
+    fn expendable(&self) -> usize {
+        let overhead = if self.shared.config.secure_channel { SECURE_CHANNEL_OVERHEAD } else { 0 };
+        lock(&self.wire).outbound.buffer.trailer.len(overhead)
     }
 
     /// Lets the peer close the carrier first: it waits for its GoAway to be acknowledged, and our
     /// close would cut that short.
     async fn follow(&self, carrier: &Carrier) -> Outcome {
         let _ = timeout(GRACE, carrier.closed()).await;
-        close_carrier(carrier, CloseCode::NONE, "", sleep(CARRIER_ABORT_TIMEOUT)).await
+        close_carrier(carrier, CloseCode::NONE, "", self.expendable(), sleep(CARRIER_ABORT_TIMEOUT))
+            .await
     }
 }
 
@@ -182,15 +192,16 @@ async fn close_carrier(
     carrier: &Carrier,
     code: CloseCode,
     message: &str,
+    expendable: usize,
     patience: impl Future<Output = ()>,
 ) -> Outcome {
     let mut close = carrier.close(code, message);
     select! {
         biased;
-        result = &mut close => return outcome_of(result),
+        result = &mut close => return outcome_of(result, expendable),
         () = patience => abort_carrier(carrier, code, message),
     }
-    settle(close).await
+    settle(close, expendable).await
 }
 
 fn abort_carrier(carrier: &Carrier, code: CloseCode, message: &str) {
@@ -200,10 +211,16 @@ fn abort_carrier(carrier: &Carrier, code: CloseCode, message: &str) {
 }
 
 /// Waits for an aborted carrier to send its code.
-async fn settle(close: impl Future<Output = Result<(), Error>>) -> Outcome {
-    timeout(GRACE, close).await.map_or(Outcome::Undelivered, outcome_of)
+async fn settle(close: impl Future<Output = Result<(), Error>>, expendable: usize) -> Outcome {
+    timeout(GRACE, close)
+        .await
+        .map_or(Outcome::Undelivered, |result| outcome_of(result, expendable))
 }
 
-fn outcome_of(carrier_close: Result<(), Error>) -> Outcome {
-    carrier_close.map_or(Outcome::Undelivered, |()| Outcome::Delivered)
+fn outcome_of(carrier_close: Result<(), Error>, expendable: usize) -> Outcome {
+    match carrier_close {
+        Ok(()) => Outcome::Delivered,
+        Err(Error::Undelivered { bytes: Some(bytes) }) if bytes <= expendable => Outcome::Delivered,
+        Err(_) => Outcome::Undelivered,
+    }
 }

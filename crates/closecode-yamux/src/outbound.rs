@@ -11,7 +11,7 @@ use crate::{
     shared::{Shared, lock},
     shim::Io,
     table::Table,
-    write_buffer::WriteBuffer,
+    write_buffer::{Trailer, WriteBuffer},
 };
 
 /// Takes yamux's frames, and puts ours between them.
@@ -97,6 +97,7 @@ impl Outbound {
     fn count_data(&mut self, shared: &Shared, bytes: usize) {
         shared.queued.remove(bytes);
         self.has_unflushed_data = true;
+        self.buffer.trailer = Trailer::default();
     }
 
     fn push_replies(&mut self, cx: &Context<'_>, table: &mut Table) {

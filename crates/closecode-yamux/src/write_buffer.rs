@@ -24,6 +24,21 @@ pub(crate) struct WriteBuffer {
     needs_flush: bool,
     has_lost_frames: bool,
     failure: Option<io::Error>,
+    pub(crate) trailer: Trailer,
+}
+
+/// What has followed the last of the application's data. Losing it loses nothing of theirs.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Trailer {
+    bytes: usize,
+    flushes: usize,
+}
+
+impl Trailer {
+    /// Its size below a layer that adds `overhead` bytes to each flush.
+    pub(crate) fn len(self, overhead: usize) -> usize {
+        self.bytes + self.flushes * overhead
+    }
 }
 
 impl WriteBuffer {
@@ -54,6 +69,7 @@ impl WriteBuffer {
     pub(crate) fn push(&mut self, frames: &[u8]) {
         if self.failure.is_none() {
             self.bytes.extend_from_slice(frames);
+            self.trailer.bytes += frames.len();
         }
     }
 
@@ -71,6 +87,8 @@ impl WriteBuffer {
     /// Keeps only the rest of the frame that is partly written.
     pub(crate) fn cut_at_boundary(&mut self) {
         self.has_lost_frames |= self.bytes.len() > self.boundary;
+        let cut = self.bytes.len().saturating_sub(self.boundary);
+        self.trailer.bytes = self.trailer.bytes.saturating_sub(cut);
         self.bytes.truncate(self.boundary);
     }
 
@@ -85,6 +103,7 @@ impl WriteBuffer {
                 self.fail(error);
             }
             self.needs_flush = false;
+            self.trailer.flushes += usize::from(self.trailer.bytes > 0);
         }
         Poll::Ready(())
     }

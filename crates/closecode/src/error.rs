@@ -20,7 +20,10 @@ pub enum Error {
     Reset(#[source] ResetInfo),
     /// A graceful close ended the connection with written data still undelivered.
     #[error("the connection ended before all written data was delivered")]
-    Undelivered,
+    Undelivered {
+        /// How many of the last written bytes may not have arrived, where the transport can tell.
+        bytes: Option<usize>,
+    },
     /// This end already has as many streams open as it allows.
     #[error("too many open streams")]
     TooManyStreams,
@@ -44,7 +47,7 @@ impl From<Error> for io::Error {
         let kind = match error {
             Error::Io(error) => return error,
             Error::Closed(ref info) if info.is_timeout() => Kind::TimedOut,
-            Error::Closed(_) | Error::Undelivered => Kind::ConnectionAborted,
+            Error::Closed(_) | Error::Undelivered { .. } => Kind::ConnectionAborted,
             Error::Refused(_) => Kind::ConnectionRefused,
             Error::Reset(_) => Kind::ConnectionReset,
             Error::TooManyStreams => Kind::QuotaExceeded,

@@ -56,7 +56,7 @@ impl closecode::Connection for Carrier {
 
     async fn close(&self, code: CloseCode, message: &str) -> Result<(), Error> {
         if self.note_call("close", code, message) && !*self.acknowledged.wait().await {
-            return Err(Error::Undelivered);
+            return Err(Error::Undelivered { bytes: None });
         }
         Ok(())
     }
@@ -113,7 +113,7 @@ async fn a_close_sends_its_frames_and_then_closes_the_carrier_while_it_reads_on(
 async fn the_carriers_undelivered_is_passed_on() {
     let (ours, carrier, _peer) = connect(ROOMY, Config::default());
     carrier.acknowledged.record(false);
-    assert!(matches!(now(ours.close(CloseCode::CLOSE, "")).await, Err(Error::Undelivered)));
+    assert!(matches!(now(ours.close(CloseCode::CLOSE, "")).await, Err(Error::Undelivered { .. })));
 }
 
 #[tokio::test(start_paused = true)]
@@ -152,7 +152,10 @@ async fn the_carrier_sends_the_code_if_the_go_away_cannot_be_written() {
         let (ours, carrier) = over(script, Config::default());
         let _stream = open_with(&ours, b"stuck").await;
         let start = Instant::now();
-        assert!(matches!(ours.close(CloseCode::GATED, "why").await, Err(Error::Undelivered)));
+        assert!(matches!(
+            ours.close(CloseCode::GATED, "why").await,
+            Err(Error::Undelivered { .. })
+        ));
         assert_eq!(start.elapsed(), took);
         assert_eq!(carrier.calls(), ["abort GATED why", "close GATED why"]);
     }
@@ -211,7 +214,7 @@ async fn the_carriers_end_stops_a_blocked_close() {
         carrier.reason.record(CloseInfo::timeout());
     };
     let (closed, ()) = join!(now(ours.close(CloseCode::CLOSE, "")), carrier_ends);
-    assert!(matches!(closed, Err(Error::Undelivered)));
+    assert!(matches!(closed, Err(Error::Undelivered { .. })));
 }
 
 #[tokio::test(start_paused = true)]

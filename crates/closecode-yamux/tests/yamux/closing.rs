@@ -99,7 +99,7 @@ async fn an_abort_cuts_a_graceful_close_short_and_keeps_its_reason() {
         frames
     };
     let (closed, frames) = join!(ours.close(CloseCode::SHUTDOWN, ""), abort);
-    assert!(matches!(closed, Err(Error::Undelivered)));
+    assert!(matches!(closed, Err(Error::Undelivered { .. })));
     assert_eq!(frames[1..], [go_away(0x1006)]);
 }
 
@@ -109,7 +109,7 @@ async fn a_peer_that_never_reads_cannot_hold_a_close() {
     let (ours, mut peer) = RawPeer::with_client(NARROW, Config::default().close_timeout(timeout));
     let _stream = open_with(&ours, &[0; 1000]).await;
     let start = Instant::now();
-    assert!(matches!(ours.close(CloseCode::CLOSE, "").await, Err(Error::Undelivered)));
+    assert!(matches!(ours.close(CloseCode::CLOSE, "").await, Err(Error::Undelivered { .. })));
     assert_eq!(start.elapsed(), timeout + GRACE);
     assert!(peer.0.write(b"x").await.is_err());
     assert!(now(ours.close(CloseCode::CLOSE, "")).await.is_ok());
@@ -152,7 +152,7 @@ async fn both_ends_can_close_at_once_with_data_queued() {
     let _streams = (open_with(&client, &[0; 99_000]).await, open_with(&server, &[0; 9000]).await);
     let both =
         async { join!(client.close(CloseCode::GATED, ""), server.close(CloseCode::SHUTDOWN, "")) };
-    assert!(matches!(now(both).await, (Err(Error::Undelivered), Ok(()))));
+    assert!(matches!(now(both).await, (Err(Error::Undelivered { .. }), Ok(()))));
     assert_eq!(client.closed().await.code(), CloseCode::GATED);
     assert_eq!(server.closed().await.code(), CloseCode::SHUTDOWN);
 }

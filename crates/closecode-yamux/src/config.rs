@@ -34,6 +34,7 @@ impl Role {
 #[derive(Clone, Debug)]
 pub struct Config {
     pub(crate) secure_channel: bool,
+    pub(crate) lenient: bool,
     pub(crate) max_streams: usize,
     pub(crate) accept_backlog: usize,
     pub(crate) close_timeout: Duration,
@@ -45,6 +46,18 @@ impl Config {
     #[must_use]
     pub fn secure_channel(mut self, secure: bool) -> Self {
         self.secure_channel = secure;
+        self
+    }
+
+    /// Treats a dropped stream as the `yamux` crate does, for protocols that end a stream by
+    /// dropping it. The default is `false`.
+    ///
+    /// A stream that this end drops then reads as end-of-file at a peer that runs that crate or is
+    /// lenient too, and the other way round. So a reader cannot tell a whole message from an
+    /// abandoned one. Explicit resets, and the end of the connection, stay errors.
+    #[must_use]
+    pub fn lenient(mut self, lenient: bool) -> Self {
+        self.lenient = lenient;
         self
     }
 
@@ -83,6 +96,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             secure_channel: false,
+            lenient: false,
             max_streams: DEFAULT_MAX_STREAMS.into(),
             accept_backlog: DEFAULT_ACCEPT_BACKLOG.into(),
             close_timeout: DEFAULT_CLOSE_TIMEOUT,

@@ -33,7 +33,7 @@ pub(crate) struct NewStream {
 #[derive(Clone, Copy)]
 pub(crate) enum Farewell {
     Nothing,
-    /// A reset with NONE, if the peer knows the stream.
+    /// A reset with NONE or its lenient stand-in, if the peer knows the stream.
     Dropped,
     /// A reset with this number.
     Reset(u32),
@@ -61,6 +61,19 @@ struct Entry {
     peer_reset: bool,
     last_frame_seen: bool,
     farewell: Option<Farewell>,
+}
+
+impl Entry {
+    /// What the `yamux` crate sends for a dropped stream.
+    fn lenient_farewell(&self, id: u32) -> Option<Header> {
+        if lock(&self.state).finished {
+            None
+        } else if self.peer_finished {
+            Some(Header::signal(id, FIN))
+        } else {
+            Some(Header { kind: Kind::Data, flags: RST, stream: id, length: 0 })
+        }
+    }
 }
 
 pub(crate) struct Table {
@@ -142,7 +155,11 @@ impl Table {
             };
             let info = info.with_authenticated(self.config.secure_channel);
             entry.peer_reset = true;
-            lock(&entry.state).record_end(StreamEnd::Reset(info));
+            let mut state = lock(&entry.state);
+            if self.config.lenient && header.kind == Kind::Data {
+                state.record_peer_finished();
+            }
+            state.record_end(StreamEnd::Reset(info));
             return Ok(Route::Replace(Header::signal(header.stream, FIN)));
         }
         // yamux would hand this to a reader that has already seen end-of-file.
@@ -215,10 +232,13 @@ impl Table {
         else {
             return;
         };
-        self.entries.remove(&id);
+        let Some(entry) = self.entries.remove(&id) else { return };
         self.released -= 1;
         match (farewell, known_to_peer) {
             (Farewell::Nothing, _) | (Farewell::Dropped, false) => {}
+            (Farewell::Dropped, true) if self.config.lenient => {
+                self.replies.extend(entry.lenient_farewell(id));
+            }
             (Farewell::Dropped, true) => self.reply(Header::reset(id, ResetCode::NONE.to_wire())),
             (Farewell::Reset(code), true) => self.reply(Header::reset(id, code)),
             (Farewell::Reset(code), false) => {

@@ -1,0 +1,217 @@
+mod endings;
+
+use std::{
+    collections::VecDeque,
+    fmt,
+    sync::Arc,
+    task::{Context, Poll},
+};
+
+use closecode::CloseInfo;
+use libp2p_core::{Endpoint, Multiaddr, transport::PortUse};
+use libp2p_identity::PeerId;
+use libp2p_swarm::{
+    CloseConnection, ConnectionDenied, ConnectionEstablished, ConnectionId, FromSwarm,
+    NetworkBehaviour, THandler, THandlerInEvent, THandlerOutEvent, ToSwarm, dummy,
+};
+
+use crate::{
+    Config, Event, Handle, denial::Hook, link::Verdict, node::Node, redial::Redial, shutdown, tag,
+    wiring::Checks,
+};
+
+/// The swarm takes events before it does anything that makes more, unless a handler is stuck.
+const MAX_QUEUED_EVENTS: usize = 4096;
+
+/// Gives each connection that this node ends the right code, and reports every ending as an
+/// [`Event`].
+///
+/// Put one anywhere in the node's behaviour, and build the swarm with
+/// [`swarm_config`](crate::swarm_config). It speaks no protocol and keeps no connection alive.
+///
+/// Dropping it, with the swarm, closes all connections with `SHUTDOWN` in the background. Before
+/// the process exits, await [`Handle::shutdown`].
+pub struct Behaviour {
+    node: Arc<Node>,
+    denial_hook: Option<Hook>,
+    redial: Option<Redial>,
+    checks: Checks,
+    events: VecDeque<Event>,
+}
+
+impl Behaviour {
+    /// A behaviour with these settings.
+    pub fn new(config: Config) -> Self {
+        Self {
+            node: Node::new(&config),
+            denial_hook: config.denial_hook,
+            redial: config.redial.map(Redial::new),
+            checks: Checks::default(),
+            events: VecDeque::new(),
+        }
+    }
+
+    /// A handle on this behaviour's swarm.
+    pub fn handle(&self) -> Handle {
+        Handle(self.node.clone())
+    }
+
+    /// Adds this node's counters to a registry, such as the one that `libp2p::metrics` uses.
+    ///
+    /// They are `libp2p_closecode_connections_closed_total`, `…_connections_refused_total` and
+    /// `…_streams_reset_total`, with the labels `transport`, `side` and `code`. A code without a
+    /// name counts as `application`, `reserved` or `transport`, so the set of labels is fixed.
+    #[cfg(feature = "metrics")]
+    pub fn register_metrics(&self, registry: &mut prometheus_client::registry::Registry) {
+        self.node.common.reporter.metrics.register(registry);
+    }
+
+    /// Makes the [`RedialPolicy`](crate::RedialPolicy) forget a peer: it may be dialed at once, and
+    /// is not redialed. Returns whether there was anything to forget.
+    pub fn forget_peer(&mut self, peer_id: PeerId) -> bool {
+        self.redial.as_mut().is_some_and(|redial| redial.forget(peer_id))
+    }
+
+    /// The last step before a connection is established, unless another behaviour denies it.
+    fn admit(&mut self, id: ConnectionId) -> Result<THandler<Self>, ConnectionDenied> {
+        let link = self.node.link(id).unwrap_or_else(|| self.node.add(id, None));
+        link.settle_race();
+        self.checks.established(link.is_tagged(), link.session().is_some());
+        if let Some(verdict) = link.verdict() {
+            return Err(deny(verdict));
+        }
+        tag::announce(&link);
+        Ok(dummy::ConnectionHandler)
+    }
+
+    fn on_established(&mut self, established: ConnectionEstablished<'_>) {
+        let ConnectionEstablished { peer_id, connection_id, endpoint, .. } = established;
+        self.node.establish(connection_id, peer_id, endpoint.is_relayed());
+        if let Some(session) = self.node.link(connection_id).and_then(|link| link.session()) {
+            session.mark_established();
+        }
+        if let Some(redial) = self.redial.as_mut().filter(|_| established.other_established == 0) {
+            redial.on_first_connection(peer_id);
+        }
+    }
+
+    fn emit(&mut self, events: impl IntoIterator<Item = Event>) {
+        for event in events {
+            self.node.common.reporter.event(&event);
+            if self.events.len() == MAX_QUEUED_EVENTS {
+                tracing::warn!("dropping an event, because the swarm is not taking them");
+                self.events.pop_front();
+            }
+            self.events.push_back(event);
+        }
+    }
+}
+
+fn deny(Verdict { code, message }: Verdict) -> ConnectionDenied {
+    ConnectionDenied::new(CloseInfo::local(code).with_message(message))
+}
+
+impl NetworkBehaviour for Behaviour {
+    type ConnectionHandler = dummy::ConnectionHandler;
+    type ToSwarm = Event;
+
+    /// Lets it through even during a shutdown, since only a finished handshake can carry the code.
+    fn handle_pending_inbound_connection(
+        &mut self,
+        id: ConnectionId,
+        _: &Multiaddr,
+        _: &Multiaddr,
+    ) -> Result<(), ConnectionDenied> {
+        tag::park(&self.node.add(id, None));
+        Ok(())
+    }
+
+    fn handle_pending_outbound_connection(
+        &mut self,
+        id: ConnectionId,
+        peer: Option<PeerId>,
+        _: &[Multiaddr],
+        _: Endpoint,
+    ) -> Result<Vec<Multiaddr>, ConnectionDenied> {
+        if let Some(verdict) = self.node.shutdown_verdict() {
+            return Err(deny(verdict));
+        }
+        if let (Some(redial), Some(peer)) = (&self.redial, peer) {
+            redial.check_dial(peer).map_err(ConnectionDenied::new)?;
+        }
+        tag::park(&self.node.add(id, peer));
+        Ok(Vec::new())
+    }
+
+    fn handle_established_inbound_connection(
+        &mut self,
+        id: ConnectionId,
+        _: PeerId,
+        _: &Multiaddr,
+        _: &Multiaddr,
+    ) -> Result<THandler<Self>, ConnectionDenied> {
+        self.admit(id)
+    }
+
+    fn handle_established_outbound_connection(
+        &mut self,
+        id: ConnectionId,
+        _: PeerId,
+        _: &Multiaddr,
+        _: Endpoint,
+        _: PortUse,
+    ) -> Result<THandler<Self>, ConnectionDenied> {
+        self.admit(id)
+    }
+
+    fn on_swarm_event(&mut self, event: FromSwarm) {
+        match event {
+            FromSwarm::ConnectionEstablished(established) => self.on_established(established),
+            FromSwarm::ConnectionClosed(closed) => self.on_closed(closed),
+            FromSwarm::DialFailure(failure) => self.on_dial_failure(failure),
+            FromSwarm::ListenFailure(failure) => self.on_listen_failure(failure),
+            _ => {}
+        }
+    }
+
+    fn on_connection_handler_event(
+        &mut self,
+        _: PeerId,
+        _: ConnectionId,
+        event: THandlerOutEvent<Self>,
+    ) {
+        match event {}
+    }
+
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<ToSwarm<Event, THandlerInEvent<Self>>> {
+        if let Some(event) = self.events.pop_front() {
+            return Poll::Ready(ToSwarm::GenerateEvent(event));
+        }
+        if let Some((peer_id, id)) = self.node.next_to_close(cx) {
+            let connection = CloseConnection::One(id);
+            return Poll::Ready(ToSwarm::CloseConnection { peer_id, connection });
+        }
+        match &mut self.redial {
+            Some(redial) => redial.poll(cx).map(|opts| ToSwarm::Dial { opts }),
+            None => Poll::Pending,
+        }
+    }
+}
+
+impl Default for Behaviour {
+    fn default() -> Self {
+        Self::new(Config::default())
+    }
+}
+
+impl Drop for Behaviour {
+    fn drop(&mut self) {
+        shutdown::begin(&self.node, "");
+    }
+}
+
+impl fmt::Debug for Behaviour {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Behaviour").finish_non_exhaustive()
+    }
+}

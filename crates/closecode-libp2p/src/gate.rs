@@ -1,0 +1,149 @@
+use std::{
+    collections::HashMap,
+    fmt,
+    ops::{Deref, DerefMut},
+    sync::Arc,
+    task::{Context, Poll, ready},
+};
+
+use closecode::CloseCode;
+use libp2p_core::{Endpoint, Multiaddr, transport::PortUse};
+use libp2p_identity::PeerId;
+use libp2p_swarm::{
+    CloseConnection, ConnectionDenied, ConnectionId, FromSwarm, NetworkBehaviour, THandler,
+    THandlerInEvent, THandlerOutEvent, ToSwarm,
+};
+
+use crate::{link::Link, tag};
+
+/// Wraps an allow or block list, so that the connections it closes are closed with `GATED`.
+///
+/// The swarm gives no cause for such a close, so without this a peer that is blocked while
+/// connected reads `CLOSE`. It wraps any behaviour, and dereferences to it.
+///
+/// ```
+/// use closecode_libp2p::Gate;
+/// use libp2p::{PeerId, allow_block_list::{self, BlockedPeers}};
+///
+/// let mut list: Gate<allow_block_list::Behaviour<BlockedPeers>> = Gate::default();
+/// list.block_peer(PeerId::random());
+/// ```
+#[derive(Default)]
+pub struct Gate<B> {
+    inner: B,
+    connections: HashMap<PeerId, Vec<Arc<Link>>>,
+}
+
+impl<B> Gate<B> {
+    /// Wraps `inner`.
+    pub fn new(inner: B) -> Self {
+        Self { inner, connections: HashMap::new() }
+    }
+}
+
+impl<B> Deref for Gate<B> {
+    type Target = B;
+
+    fn deref(&self) -> &B {
+        &self.inner
+    }
+}
+
+impl<B> DerefMut for Gate<B> {
+    fn deref_mut(&mut self) -> &mut B {
+        &mut self.inner
+    }
+}
+
+impl<B: NetworkBehaviour> NetworkBehaviour for Gate<B> {
+    type ConnectionHandler = B::ConnectionHandler;
+    type ToSwarm = B::ToSwarm;
+
+    fn handle_pending_inbound_connection(
+        &mut self,
+        id: ConnectionId,
+        local: &Multiaddr,
+        remote: &Multiaddr,
+    ) -> Result<(), ConnectionDenied> {
+        self.inner.handle_pending_inbound_connection(id, local, remote)
+    }
+
+    fn handle_established_inbound_connection(
+        &mut self,
+        id: ConnectionId,
+        peer: PeerId,
+        local: &Multiaddr,
+        remote: &Multiaddr,
+    ) -> Result<THandler<Self>, ConnectionDenied> {
+        self.inner.handle_established_inbound_connection(id, peer, local, remote)
+    }
+
+    fn handle_pending_outbound_connection(
+        &mut self,
+        id: ConnectionId,
+        peer: Option<PeerId>,
+        addresses: &[Multiaddr],
+        role: Endpoint,
+    ) -> Result<Vec<Multiaddr>, ConnectionDenied> {
+        self.inner.handle_pending_outbound_connection(id, peer, addresses, role)
+    }
+
+    fn handle_established_outbound_connection(
+        &mut self,
+        id: ConnectionId,
+        peer: PeerId,
+        address: &Multiaddr,
+        role: Endpoint,
+        port_use: PortUse,
+    ) -> Result<THandler<Self>, ConnectionDenied> {
+        self.inner.handle_established_outbound_connection(id, peer, address, role, port_use)
+    }
+
+    fn on_swarm_event(&mut self, event: FromSwarm) {
+        match event {
+            FromSwarm::ConnectionEstablished(established) => {
+                if let Some(link) = tag::announced(established.connection_id) {
+                    link.mark_gated();
+                    self.connections.entry(established.peer_id).or_default().push(link);
+                }
+            }
+            FromSwarm::ConnectionClosed(closed) if closed.remaining_established == 0 => {
+                self.connections.remove(&closed.peer_id);
+            }
+            FromSwarm::ConnectionClosed(closed) => {
+                if let Some(links) = self.connections.get_mut(&closed.peer_id) {
+                    links.retain(|link| link.id != closed.connection_id);
+                }
+            }
+            _ => {}
+        }
+        self.inner.on_swarm_event(event);
+    }
+
+    fn on_connection_handler_event(
+        &mut self,
+        peer: PeerId,
+        id: ConnectionId,
+        event: THandlerOutEvent<Self>,
+    ) {
+        self.inner.on_connection_handler_event(peer, id, event);
+    }
+
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<ToSwarm<B::ToSwarm, THandlerInEvent<Self>>> {
+        let action = ready!(self.inner.poll(cx));
+        if let ToSwarm::CloseConnection { peer_id, connection } = &action {
+            for link in self.connections.get(peer_id).into_iter().flatten() {
+                if !matches!(connection, CloseConnection::One(id) if *id != link.id) {
+                    link.end(CloseCode::GATED.into());
+                }
+            }
+        }
+        Poll::Ready(action)
+    }
+}
+
+impl<B: fmt::Debug> fmt::Debug for Gate<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Gate").field(&self.inner).finish()
+    }
+}

@@ -1,0 +1,94 @@
+use std::{fmt, sync::Arc};
+
+use closecode::{CloseCode, Error};
+use libp2p_identity::PeerId;
+use libp2p_swarm::ConnectionId;
+
+use crate::{
+    HasReason, Reason,
+    link::Verdict,
+    node::Node,
+    reason::{Clue, Sealed},
+    shutdown,
+};
+
+/// Closes a swarm's connections with a code, and looks up why they ended.
+///
+/// Get one from [`Behaviour::handle`](crate::Behaviour::handle). It is cheap to clone, works from
+/// any task, and sends its codes whether or not the swarm is being polled.
+///
+/// A connection whose muxer is not this crate's closes without a code, when the swarm is next
+/// polled.
+#[derive(Clone)]
+pub struct Handle(pub(crate) Arc<Node>);
+
+impl Handle {
+    /// Closes one connection: delivers what was written, then sends `code` and `message`.
+    ///
+    /// The message is cut to 256 bytes; pass `""` for none. A connection that is still in its
+    /// handshake is told when that is over. Returns whether there is such a connection. If it is
+    /// already closing, the first reason stands.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnsendableCloseCode`], which leaves the connection open.
+    pub fn close_connection(
+        &self,
+        connection_id: ConnectionId,
+        code: CloseCode,
+        message: &str,
+    ) -> Result<bool, Error> {
+        code.check_sendable()?;
+        Ok(self.0.close(connection_id, &Verdict::new(code, message)))
+    }
+
+    /// Like [`close_connection`](Self::close_connection), for all connections and dials to a peer.
+    /// Returns whether there were any.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnsendableCloseCode`], which leaves the connections open.
+    pub fn close_peer(&self, peer_id: PeerId, code: CloseCode, message: &str) -> Result<bool, Error> {
+        code.check_sendable()?;
+        let (verdict, connections) = (Verdict::new(code, message), self.0.connections_of(peer_id));
+        for &connection in &connections {
+            self.0.close(connection, &verdict);
+        }
+        Ok(!connections.is_empty())
+    }
+
+    /// Closes every connection with `SHUTDOWN`, and turns all later ones down with it. When this
+    /// returns, the process may exit without losing the codes.
+    ///
+    /// It takes at most the [shutdown timeout](crate::Config::with_shutdown_timeout) and 1 s.
+    /// Cancelling it does not stop the closes. It also works after the swarm was dropped.
+    pub async fn shutdown(&self, message: &str) {
+        shutdown::run(&self.0, message).await;
+    }
+
+    /// Why the connection or stream behind an event or error ended, if it is about such an ending.
+    ///
+    /// [`HasReason`] lists what this takes. Some events name only a connection, and the last 1,024
+    /// that ended are remembered for those.
+    ///
+    /// ```
+    /// # use libp2p::swarm::SwarmEvent;
+    /// fn log<T>(handle: &closecode_libp2p::Handle, event: &SwarmEvent<T>) {
+    ///     if let Some(reason) = handle.reason(event) {
+    ///         println!("{reason}; advice: {}", reason.advice());
+    ///     }
+    /// }
+    /// ```
+    pub fn reason(&self, source: &impl HasReason) -> Option<Reason> {
+        match Sealed::clue(source)? {
+            Clue::Found(reason) => Some(reason),
+            Clue::Connection(id) => self.0.recall(id).map(Reason::Connection),
+        }
+    }
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handle").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,136 @@
+use std::{
+    fmt,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, ready},
+};
+
+use closecode::{CloseCode, CloseInfo, Connection, Error, Stream};
+use futures::{FutureExt, future::BoxFuture};
+use libp2p_core::{
+    Endpoint,
+    muxing::{StreamMuxer, StreamMuxerEvent},
+};
+
+use crate::{Substream, TransportKind, session::Session, tag, wiring::Mistake};
+
+type NextStream = BoxFuture<'static, Result<Box<dyn Stream>, Error>>;
+
+/// What this crate's transports and yamux upgrade give to the swarm: a [`StreamMuxer`] that closes
+/// with a code, and whose errors hold the peer's.
+pub struct Muxer {
+    session: Arc<Session>,
+    accepting: Option<NextStream>,
+    opening: Option<NextStream>,
+    watch: Watch,
+    flushing: Option<BoxFuture<'static, ()>>,
+}
+
+enum Watch {
+    Open(BoxFuture<'static, CloseInfo>),
+    Closed(CloseInfo),
+}
+
+impl Muxer {
+    /// Call this inside the dial or upgrade future, where the task's tag says which connection it
+    /// is. A muxer that the future then drops is closed too, with `DIAL_CANCELED` if it lost a race.
+    pub(crate) fn new(connection: impl Connection + 'static, kind: TransportKind) -> Self {
+        let link = tag::current();
+        let common = link.as_ref().map(|link| link.common.clone());
+        let session = Session::new(Box::new(connection), kind, common);
+        match link {
+            Some(link) => link.attach(session.clone()),
+            None => Mistake::MuxerAlone.report(),
+        }
+        let watched = session.clone();
+        let watch = Watch::Open(async move { watched.connection.closed().await }.boxed());
+        Self { session, accepting: None, opening: None, watch, flushing: None }
+    }
+
+    fn substream(
+        &self,
+        stream: Result<Box<dyn Stream>, Error>,
+        role: Endpoint,
+    ) -> Poll<Result<Substream, Error>> {
+        let session = self.session.clone();
+        match stream {
+            Ok(stream) => Poll::Ready(Ok(Substream::new(stream, session, role))),
+            // An error here would end the connection and every other stream.
+            Err(Error::TooManyStreams) => Poll::Ready(Ok(Substream::over_the_limit(session))),
+            // `poll` has been woken, and reports it.
+            Err(Error::Closed(_)) => Poll::Pending,
+            Err(error) => Poll::Ready(Err(error)),
+        }
+    }
+}
+
+impl StreamMuxer for Muxer {
+    type Substream = Substream;
+    type Error = Error;
+
+    fn poll_inbound(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<Substream, Error>> {
+        let this = self.get_mut();
+        let accepting = this.accepting.get_or_insert_with(|| {
+            let session = this.session.clone();
+            async move { session.connection.accept_stream().await }.boxed()
+        });
+        let stream = ready!(accepting.poll_unpin(cx));
+        this.accepting = None;
+        this.substream(stream, Endpoint::Listener)
+    }
+
+    fn poll_outbound(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<Substream, Error>> {
+        let this = self.get_mut();
+        let opening = this.opening.get_or_insert_with(|| {
+            let session = this.session.clone();
+            async move { session.connection.open_stream().await }.boxed()
+        });
+        let stream = ready!(opening.poll_unpin(cx));
+        this.opening = None;
+        this.substream(stream, Endpoint::Dialer)
+    }
+
+    fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        let this = self.get_mut();
+        // The swarm is turning it down, and may not have told the behaviour why yet. The drop that
+        // follows waits for that.
+        if !this.session.is_established() {
+            return Poll::Ready(Ok(()));
+        }
+        let flushing = this.flushing.get_or_insert_with(|| {
+            let session = this.session.clone();
+            session.end(&CloseCode::CLOSE.into());
+            async move { session.flushed().await }.boxed()
+        });
+        ready!(flushing.poll_unpin(cx));
+        this.flushing = None;
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<StreamMuxerEvent, Error>> {
+        let this = self.get_mut();
+        match &mut this.watch {
+            Watch::Open(closed) => {
+                this.watch = Watch::Closed(ready!(closed.poll_unpin(cx)));
+                // The error drops the handlers. First they get a turn to read what came before it.
+                cx.waker().wake_by_ref();
+                Poll::Pending
+            }
+            // Whoever ended it has also asked the swarm to close it, which is not an error.
+            Watch::Closed(_) if this.session.was_ended() => Poll::Pending,
+            Watch::Closed(info) => Poll::Ready(Err(Error::Closed(info.clone()))),
+        }
+    }
+}
+
+impl Drop for Muxer {
+    fn drop(&mut self) {
+        self.session.abandon();
+    }
+}
+
+impl fmt::Debug for Muxer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Muxer").field(&self.session.connection).finish()
+    }
+}

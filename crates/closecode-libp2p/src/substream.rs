@@ -1,0 +1,155 @@
+use std::{
+    fmt, io,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, Waker, ready},
+};
+
+use closecode::{ResetCode, ResetInfo, Stream};
+use futures::{AsyncRead, AsyncWrite};
+use libp2p_core::Endpoint;
+
+use crate::{
+    negotiation::Negotiation,
+    parting,
+    probe::{self, Request},
+    session::Session,
+};
+
+/// A stream of a [`Muxer`](crate::Muxer). Protocols get it inside a `libp2p::Stream`.
+pub struct Substream {
+    /// Missing for a stream over our own limit, which only ever fails.
+    stream: Option<Box<dyn Stream>>,
+    session: Arc<Session>,
+    role: Endpoint,
+    negotiation: Negotiation,
+    /// A reset through one half of a split stream has to wake the other.
+    wakers: [Option<Waker>; 2],
+    is_reset_reported: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Half {
+    Reading,
+    Writing,
+}
+
+impl Substream {
+    pub(crate) fn new(stream: Box<dyn Stream>, session: Arc<Session>, role: Endpoint) -> Self {
+        Self::with(Some(stream), session, role)
+    }
+
+    pub(crate) fn over_the_limit(session: Arc<Session>) -> Self {
+        session.report_reset(&no_room());
+        Self::with(None, session, Endpoint::Dialer)
+    }
+
+    fn with(stream: Option<Box<dyn Stream>>, session: Arc<Session>, role: Endpoint) -> Self {
+        let (negotiation, wakers) = (Negotiation::START, [None, None]);
+        Self { stream, session, role, negotiation, wakers, is_reset_reported: false }
+    }
+
+    /// Pending if this call is a request to reset, and so must do no I/O.
+    fn poll_probe(&mut self, buffer: &[u8]) -> Poll<()> {
+        let awaits_confirmation = self.role.is_dialer() && self.negotiation != Negotiation::Over;
+        let Some(request) = probe::receive(buffer, awaits_confirmation) else {
+            return Poll::Ready(());
+        };
+        probe::answer(match (&mut self.stream, request) {
+            (Some(stream), Request::Reset(code)) => stream.reset(code),
+            (Some(stream), Request::ResetWide(code)) => stream.reset_wide(code),
+            (None, _) => Ok(()),
+        });
+        self.report_reset();
+        self.wakers.iter_mut().filter_map(Option::take).for_each(Waker::wake);
+        Poll::Pending
+    }
+
+    fn poll_half<T>(
+        &mut self,
+        half: Half,
+        cx: &mut Context<'_>,
+        poll: impl FnOnce(Pin<&mut Box<dyn Stream>>, &mut Context<'_>) -> Poll<io::Result<T>>,
+    ) -> Poll<io::Result<T>> {
+        let Some(stream) = &mut self.stream else { return Poll::Ready(Err(no_room().into())) };
+        let outcome = poll(Pin::new(stream), cx);
+        match (&outcome, &mut self.wakers[half as usize]) {
+            (Poll::Ready(Ok(_)), _) => {}
+            (Poll::Ready(Err(_)), _) => self.report_reset(),
+            (Poll::Pending, Some(waker)) => waker.clone_from(cx.waker()),
+            (Poll::Pending, waker) => *waker = Some(cx.waker().clone()),
+        }
+        outcome
+    }
+
+    fn report_reset(&mut self) {
+        let reset = self.stream.as_ref().and_then(|stream| stream.reset_info());
+        // A reset without a code is how streams are dropped every day.
+        if let Some(reset) = reset.filter(|reset| reset.code() != ResetCode::NONE)
+            && !std::mem::replace(&mut self.is_reset_reported, true)
+        {
+            self.session.report_reset(&reset);
+        }
+    }
+}
+
+fn no_room() -> ResetInfo {
+    ResetInfo::local(ResetCode::RESOURCE_ALLOCATION_FAILED)
+}
+
+impl AsyncRead for Substream {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        ready!(self.poll_probe(buf));
+        let count = ready!(self.poll_half(Half::Reading, cx, |io, cx| io.poll_read(cx, buf)))?;
+        if self.role.is_dialer() {
+            self.negotiation.observe(&buf[..count]);
+        }
+        Poll::Ready(Ok(count))
+    }
+}
+
+impl AsyncWrite for Substream {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        ready!(self.poll_probe(buf));
+        let count = ready!(self.poll_half(Half::Writing, cx, |io, cx| io.poll_write(cx, buf)))?;
+        if self.role.is_listener() {
+            self.negotiation.observe(&buf[..count]);
+        }
+        Poll::Ready(Ok(count))
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        ready!(self.poll_probe(&[]));
+        self.poll_half(Half::Writing, cx, |io, cx| io.poll_flush(cx))
+    }
+
+    fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.poll_half(Half::Writing, cx, |io, cx| io.poll_close(cx))
+    }
+}
+
+impl Drop for Substream {
+    fn drop(&mut self) {
+        if let (Some(stream), Negotiation::Refused) = (&mut self.stream, self.negotiation) {
+            parting::refuse(stream, &self.session, self.role.is_listener());
+        }
+        self.report_reset();
+        if let Some(stream) = self.stream.take() {
+            parting::part(stream, self.session.clone());
+        }
+    }
+}
+
+impl fmt::Debug for Substream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Substream").field(&self.stream).finish()
+    }
+}

@@ -1,0 +1,60 @@
+//! Finds out which muxer belongs to which `ConnectionId`, which the swarm tells nobody.
+//!
+//! The swarm spawns a connection's handshake right after `handle_pending_*_connection`, on the same
+//! thread. So the behaviour parks a [`Link`] here, the executor tags the next task with it, and a
+//! muxer that is built inside that task adopts it. In the same way, `ConnectionEstablished` follows
+//! `handle_established_*_connection` at once. Upstream promises neither; `tests/plugin/upstream.rs`
+//! pins both.
+
+use std::{
+    cell::{Cell, RefCell},
+    sync::{Arc, Weak},
+};
+
+use libp2p_swarm::ConnectionId;
+
+use crate::link::Link;
+
+thread_local! {
+    static PARKED: Cell<Weak<Link>> = const { Cell::new(Weak::new()) };
+    static CURRENT: RefCell<Option<Arc<Link>>> = const { RefCell::new(None) };
+    static ESTABLISHING: Cell<Weak<Link>> = const { Cell::new(Weak::new()) };
+}
+
+/// Leaves `link` for the next task. If the dial fails before there is one, the link is dropped, and
+/// so no other task gets it.
+pub(crate) fn park(link: &Arc<Link>) {
+    PARKED.set(Arc::downgrade(link));
+}
+
+pub(crate) fn take_parked() -> Option<Arc<Link>> {
+    PARKED.take().upgrade()
+}
+
+/// Runs one poll of a task that has this tag.
+pub(crate) fn scope<T>(link: Option<Arc<Link>>, poll: impl FnOnce() -> T) -> T {
+    struct Restore(Option<Arc<Link>>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            CURRENT.replace(self.0.take());
+        }
+    }
+    let _restore = Restore(CURRENT.replace(link));
+    poll()
+}
+
+/// The tag of the task that is being polled.
+pub(crate) fn current() -> Option<Arc<Link>> {
+    CURRENT.with_borrow(Clone::clone)
+}
+
+/// Shows `link` to the other behaviours, for the `ConnectionEstablished` that is about to follow.
+pub(crate) fn announce(link: &Arc<Link>) {
+    ESTABLISHING.set(Arc::downgrade(link));
+}
+
+pub(crate) fn announced(id: ConnectionId) -> Option<Arc<Link>> {
+    let link = ESTABLISHING.take();
+    ESTABLISHING.set(link.clone());
+    link.upgrade().filter(|link| link.id == id)
+}

@@ -1,0 +1,50 @@
+use std::fmt;
+
+use libp2p_core::{Multiaddr, multiaddr::Protocol};
+
+/// What carried a connection's codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TransportKind {
+    /// This crate's QUIC transport.
+    Quic,
+    /// This crate's yamux upgrade: on TCP, WebSocket, a relayed circuit or anything else.
+    Yamux,
+    /// This crate's SRT transport.
+    Srt,
+    /// Nothing did: the muxer is not this crate's, or there was none yet.
+    Other,
+}
+
+impl TransportKind {
+    /// For a connection that never got a muxer. Only these two transports can refuse with a code.
+    pub(crate) fn of_handshake(address: &Multiaddr) -> Self {
+        let kinds = address.iter().filter_map(|protocol| match protocol {
+            Protocol::QuicV1 => Some(Self::Quic),
+            Protocol::Udt => Some(Self::Srt),
+            Protocol::P2pCircuit | Protocol::WebTransport => Some(Self::Other),
+            _ => None,
+        });
+        kinds.last().unwrap_or(Self::Other)
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Quic => "quic",
+            Self::Yamux => "yamux",
+            Self::Srt => "srt",
+            Self::Other => "other",
+        }
+    }
+}
+
+/// `quic`, `yamux`, `srt` or `other`.
+impl fmt::Display for TransportKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+pub(crate) fn is_relayed(address: &Multiaddr) -> bool {
+    address.iter().any(|protocol| protocol == Protocol::P2pCircuit)
+}

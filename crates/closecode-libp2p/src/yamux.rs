@@ -1,0 +1,110 @@
+//! A yamux upgrade that carries codes, in place of `libp2p::yamux`.
+//!
+//! It speaks `/yamux/1.0.0`, so the peer may run any implementation. It goes wherever the stock one
+//! does: `with_tcp`, `with_websocket`, `with_relay_client` or `Transport::upgrade`.
+
+use std::{convert::Infallible, iter, time::Duration};
+
+use closecode_yamux::{Connection, Role};
+use futures::{AsyncRead, AsyncWrite, FutureExt, future::BoxFuture};
+use libp2p_core::upgrade::{InboundConnectionUpgrade, OutboundConnectionUpgrade, UpgradeInfo};
+
+use crate::{Muxer, TransportKind, tag};
+
+pub(crate) const PROTOCOL: &str = "/yamux/1.0.0";
+
+/// The upgrade and its settings. Pass `Config::default` where `libp2p::yamux::Config::default` was.
+#[derive(Clone, Debug)]
+pub struct Config(closecode_yamux::Config);
+
+impl Config {
+    /// The most streams on one connection, whoever opened them. The default is 512.
+    ///
+    /// One more fails with `RESOURCE_ALLOCATION_FAILED`, and the others carry on.
+    #[must_use]
+    pub fn with_max_streams(self, streams: u16) -> Self {
+        Self(self.0.max_streams(streams))
+    }
+
+    /// The most streams that wait for the swarm to take them. The default is 256.
+    ///
+    /// The peer's next stream is refused with `REJECTED`.
+    #[must_use]
+    pub fn with_accept_backlog(self, streams: u16) -> Self {
+        Self(self.0.accept_backlog(streams))
+    }
+
+    /// How long a close may take to deliver what was written and see the peer hang up. The default
+    /// is 5 s. If the data uses up this time, the code gets up to 1 s more.
+    #[must_use]
+    pub fn with_close_timeout(self, timeout: Duration) -> Self {
+        Self(self.0.close_timeout(timeout))
+    }
+
+    /// Whether the layer below protects the bytes, so that reasons count as authenticated. The
+    /// default is `true`, which is right for Noise and TLS. Turn it off for `libp2p::plaintext`.
+    #[must_use]
+    pub fn with_secure_channel(self, secure: bool) -> Self {
+        Self(self.0.secure_channel(secure))
+    }
+
+    /// Runs yamux on `io`, the secure channel on top of the SRT connection `carrier`. Like
+    /// [`Muxer::new`], it belongs inside the dial or upgrade future.
+    #[cfg(feature = "srt")]
+    pub(crate) fn over(
+        self,
+        io: impl AsyncRead + AsyncWrite + Send + 'static,
+        carrier: std::sync::Arc<dyn closecode::Connection>,
+        role: Role,
+    ) -> Muxer {
+        Muxer::new(Connection::over(io, carrier, role, self.for_this_task()), TransportKind::Srt)
+    }
+
+    fn upgrade(self, io: impl AsyncRead + AsyncWrite + Send + 'static, role: Role) -> Upgrading {
+        async move {
+            Ok(Muxer::new(Connection::new(io, role, self.for_this_task()), TransportKind::Yamux))
+        }
+        .boxed()
+    }
+
+    fn for_this_task(self) -> closecode_yamux::Config {
+        self.0.lenient(!tag::current().is_some_and(|link| link.common.is_strict))
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self(closecode_yamux::Config::default().secure_channel(true))
+    }
+}
+
+type Upgrading = BoxFuture<'static, Result<Muxer, Infallible>>;
+
+impl UpgradeInfo for Config {
+    type Info = &'static str;
+    type InfoIter = iter::Once<Self::Info>;
+
+    fn protocol_info(&self) -> Self::InfoIter {
+        iter::once(PROTOCOL)
+    }
+}
+
+impl<C: AsyncRead + AsyncWrite + Send + 'static> InboundConnectionUpgrade<C> for Config {
+    type Output = Muxer;
+    type Error = Infallible;
+    type Future = Upgrading;
+
+    fn upgrade_inbound(self, io: C, _: Self::Info) -> Upgrading {
+        self.upgrade(io, Role::Server)
+    }
+}
+
+impl<C: AsyncRead + AsyncWrite + Send + 'static> OutboundConnectionUpgrade<C> for Config {
+    type Output = Muxer;
+    type Error = Infallible;
+    type Future = Upgrading;
+
+    fn upgrade_outbound(self, io: C, _: Self::Info) -> Upgrading {
+        self.upgrade(io, Role::Client)
+    }
+}

@@ -50,7 +50,7 @@
 //! | In this node | The peer reads |
 //! |---|---|
 //! | An allow or block list denies it, or [closes it](Gate) | `GATED` |
-//! | A connection or memory limit denies it | `RESOURCE_ALLOCATION_FAILED` |
+//! | A limit denies it, [after the handshake](AfterHandshake) | `RESOURCE_ALLOCATION_FAILED` |
 //! | Another behaviour denies it | `REJECTED`, or [your code](Config::with_denial_code) |
 //! | The connection loses a dial race | `DIAL_CANCELED` |
 //! | The connection is idle | `GARBAGE_COLLECTED` |
@@ -90,6 +90,7 @@ pub mod srt;
 #[cfg(feature = "yamux")]
 pub mod yamux;
 
+mod after_handshake;
 mod behaviour;
 mod config;
 mod denial;
@@ -120,6 +121,7 @@ mod wiring;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use after_handshake::AfterHandshake;
 pub use behaviour::Behaviour;
 pub use closecode::{Advice, CloseCode, CloseInfo, Error, Origin, ResetCode, ResetInfo, WideCode};
 pub use config::Config;

@@ -60,7 +60,6 @@ pub trait HasReason: Sealed {}
 
 pub(crate) use sealed::{Clue, Sealed};
 
-#[expect(unreachable_pub, reason = "a public trait's supertrait has to be public")]
 mod sealed {
     #[derive(Debug)]
     pub enum Clue {

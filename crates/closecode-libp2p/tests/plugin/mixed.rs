@@ -1,0 +1,77 @@
+//! Muxers without codes, at the peer and in the same swarm.
+
+use closecode_libp2p::ResetReaderExt;
+use libp2p::identify;
+
+use crate::support::*;
+
+on!([tcp, quic]:
+    dropped_streams_read_as_end_of_file_both_ways,
+    a_foreign_stream_says_so_and_stays_usable,
+    connections_with_and_without_codes_share_a_swarm,
+    identify_works_both_ways,
+);
+on!([tcp]: a_strict_node_sees_that_a_stock_peer_dropped_a_stream);
+
+async fn dropped_streams_read_as_end_of_file_both_ways(over: Over) {
+    let (mut ours, mut stock) = connected(Setup::new(over), Setup::stock(over)).await;
+    for we_drop in [true, false] {
+        let (near, far) = stream_between(&mut ours, &mut stock).await;
+        let (mut writer, mut reader) = if we_drop { (near, far) } else { (far, near) };
+        writer.write_all(b"all of it").await.unwrap();
+        drop(writer);
+        let mut text = String::new();
+        reader.read_to_string(&mut text).await.unwrap();
+        assert_eq!(text, "all of it");
+    }
+}
+
+async fn a_strict_node_sees_that_a_stock_peer_dropped_a_stream(over: Over) {
+    let strict = Setup { config: Config::default().with_strict_streams(true), ..Setup::new(over) };
+    let (mut ours, mut stock) = connected(strict, Setup::stock(over)).await;
+    let (mut near, far) = stream_between(&mut ours, &mut stock).await;
+    drop(far);
+    let error = read_error(&mut near).await;
+    assert_eq!(reset_of(Reason::find(&error)), (Origin::Remote, ResetCode::NONE));
+}
+
+async fn a_foreign_stream_says_so_and_stays_usable(over: Over) {
+    let (mut stock, mut ours) = connected(Setup::stock(over), Setup::new(over)).await;
+    let (mut foreign, mut far) = stream_between(&mut stock, &mut ours).await;
+    assert_unsupported(foreign.reset(APPLICATION));
+    assert_unsupported(foreign.reset_reader(APPLICATION));
+    foreign.write_all(b"still here").await.unwrap();
+    foreign.close().await.unwrap();
+    let mut text = String::new();
+    far.read_to_string(&mut text).await.unwrap();
+    assert_eq!(text, "still here");
+}
+
+async fn connections_with_and_without_codes_share_a_swarm(over: Over) {
+    let mut mixed = Setup { stock: Some(over), ..Setup::new(Over::Srt) }.start().await;
+    for (over, carried_by, code) in [
+        (over, TransportKind::Other, CloseCode::NONE),
+        (Over::Srt, TransportKind::Srt, CloseCode::GATED),
+    ] {
+        let mut peer = Setup::new(over).start().await;
+        mixed.connect(&peer.listen().await, &mut peer).await;
+        stream_between(&mut mixed, &mut peer).await;
+        assert!(mixed.handle.close_peer(peer.peer, CloseCode::GATED, "").unwrap());
+
+        let (said, heard) = (mixed.closed().await, peer.closed().await.info);
+        assert_eq!((said.transport, said.info.by()), (carried_by, Origin::Local));
+        assert_eq!((said.info.code(), heard.code()), (code, code));
+    }
+}
+
+async fn identify_works_both_ways(over: Over) {
+    let identifying = |setup| Setup { has_identify: true, ..setup };
+    let (ours, stock) = connected(identifying(Setup::new(over)), identifying(Setup::stock(over))).await;
+    for node in &mut [ours, stock] {
+        for _ in 0..2 {
+            let event = node.take(|e| matches!(e, SwarmEvent::Behaviour(PartsEvent::Identify(_))));
+            let SwarmEvent::Behaviour(PartsEvent::Identify(event)) = event.await else { continue };
+            assert!(!matches!(event, identify::Event::Error { .. }), "{event:?}");
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The settings, and quinn's configurations that follow from them.
+
+use std::{io, num::NonZeroU16, sync::Arc, time::Duration};
+
+use libp2p_identity::Keypair;
+use quinn::{
+    ClientConfig, EndpointConfig, MtuDiscoveryConfig, ServerConfig, TransportConfig, VarInt,
+    crypto::rustls::{QuicClientConfig, QuicServerConfig},
+};
+use ring::hmac;
+
+use crate::udp::DEFAULT_BACKLOG;
+
+const QUIC_VERSION_1: u32 = 1;
+const RESET_KEY_DOMAIN: &[u8] = b"closecode quic stateless reset";
+/// Keeps deadlines within what an `Instant` can hold.
+const LONGEST_KEEP_ALIVE: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+/// The settings of a QUIC [`Transport`](super::Transport). Every value is valid.
+///
+/// Those that `libp2p-quic` has too have its names, after `with_`, and its defaults.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Config {
+    pub(super) handshake_timeout: Duration,
+    pub(super) backlog: NonZeroU16,
+    max_idle_timeout: Duration,
+    keep_alive_interval: Duration,
+    max_concurrent_stream_limit: u32,
+    max_stream_data: u32,
+    max_connection_data: u32,
+    mtu_discovery: Option<MtuDiscoveryConfig>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            handshake_timeout: Duration::from_secs(5),
+            backlog: DEFAULT_BACKLOG,
+            max_idle_timeout: Duration::from_secs(10),
+            keep_alive_interval: Duration::from_secs(5),
+            max_concurrent_stream_limit: 256,
+            max_stream_data: 10_000_000,
+            max_connection_data: 15_000_000,
+            mtu_discovery: Some(MtuDiscoveryConfig::default()),
+        }
+    }
+}
+
+impl Config {
+    /// How long a handshake may take, and how long a hole punch waits for one. The default is 5 s.
+    pub fn with_handshake_timeout(mut self, timeout: Duration) -> Self {
+        self.handshake_timeout = timeout;
+        self
+    }
+
+    /// How many callers each listener may have waiting for the swarm or in their handshake. The
+    /// default is 1024.
+    ///
+    /// Further callers read `REJECTED`. Once half of the places are taken, a caller must first prove
+    /// its address, so that forged ones cannot take the rest.
+    pub fn with_backlog(mut self, callers: NonZeroU16) -> Self {
+        self.backlog = callers;
+        self
+    }
+
+    /// How long the peer may be silent before the connection times out. The default is 10 s, and
+    /// zero leaves it to the peer's setting.
+    pub fn with_max_idle_timeout(mut self, timeout: Duration) -> Self {
+        self.max_idle_timeout = timeout;
+        self
+    }
+
+    /// How long this end stays silent at most. Keep it below both ends' idle timeouts. The default
+    /// is 5 s, and zero sends no keep-alives.
+    pub fn with_keep_alive_interval(mut self, interval: Duration) -> Self {
+        self.keep_alive_interval = interval.min(LONGEST_KEEP_ALIVE);
+        self
+    }
+
+    /// How many streams the peer may have open. Its next one waits. The default is 256.
+    pub fn with_max_concurrent_stream_limit(mut self, streams: u32) -> Self {
+        self.max_concurrent_stream_limit = streams;
+        self
+    }
+
+    /// How many unread bytes the peer may send on one stream. The default is 10 MB.
+    pub fn with_max_stream_data(mut self, bytes: u32) -> Self {
+        self.max_stream_data = bytes;
+        self
+    }
+
+    /// How many unread bytes the peer may send on all streams together. The default is 15 MB.
+    pub fn with_max_connection_data(mut self, bytes: u32) -> Self {
+        self.max_connection_data = bytes;
+        self
+    }
+
+    /// Turns path MTU discovery on, up to this UDP payload size. The default is on, up to 1452.
+    pub fn with_mtu_upper_bound(mut self, bytes: u16) -> Self {
+        self.mtu_discovery.get_or_insert_default().upper_bound(bytes);
+        self
+    }
+
+    /// Turns path MTU discovery off.
+    pub fn without_path_mtu_discovery(mut self) -> Self {
+        self.mtu_discovery = None;
+        self
+    }
+
+    fn transport(&self) -> TransportConfig {
+        let idle_ms = u32::try_from(self.max_idle_timeout.as_millis()).unwrap_or(u32::MAX);
+        let mut transport = closecode_quic::transport_config();
+        transport
+            .max_idle_timeout(Some(VarInt::from(idle_ms).into()))
+            .keep_alive_interval(Some(self.keep_alive_interval).filter(|pause| !pause.is_zero()))
+            .max_concurrent_bidi_streams(self.max_concurrent_stream_limit.into())
+            .stream_receive_window(self.max_stream_data.into())
+            .receive_window(self.max_connection_data.into())
+            .mtu_discovery_config(self.mtu_discovery.clone())
+            .allow_spin(false);
+        transport
+    }
+}
+
+/// A node's identity and settings, in quinn's terms.
+#[derive(Debug)]
+pub(super) struct Quinn {
+    pub(super) endpoint: EndpointConfig,
+    pub(super) client: ClientConfig,
+    pub(super) server: ServerConfig,
+}
+
+impl Quinn {
+    pub(super) fn new(key: &Keypair, config: &Config) -> io::Result<Self> {
+        let transport = Arc::new(config.transport());
+
+        // The swarm compares the peer's identity with the one it dialed.
+        let tls = libp2p_tls::make_client_config(key, None).map_err(io::Error::other)?;
+        let tls = QuicClientConfig::try_from(tls).map_err(io::Error::other)?;
+        let mut client = ClientConfig::new(Arc::new(tls));
+        client.transport_config(transport.clone());
+
+        let tls = libp2p_tls::make_server_config(key).map_err(io::Error::other)?;
+        let tls = QuicServerConfig::try_from(tls).map_err(io::Error::other)?;
+        let mut server = ServerConfig::with_crypto(Arc::new(tls));
+        // The swarm would not learn of a peer's new address.
+        server.transport_config(transport).migration(false);
+
+        let mut endpoint = EndpointConfig::default();
+        endpoint.supported_versions(vec![QUIC_VERSION_1]);
+        if let Some(secret) = key.derive_secret(RESET_KEY_DOMAIN) {
+            endpoint.reset_key(Arc::new(hmac::Key::new(hmac::HMAC_SHA256, &secret)));
+        }
+        Ok(Self { endpoint, client, server })
+    }
+}

@@ -1,0 +1,136 @@
+//! QUIC with close and reset codes, in place of `libp2p-quic`.
+//!
+//! It serves the same addresses, `/ip4/A/udp/N/quic-v1` and `/ip6/A/udp/N/quic-v1`, and talks to any
+//! libp2p node. Where a node had `.with_quic()`, it has
+//! `.with_other_transport(closecode_libp2p::quic::Transport::new)?`.
+//!
+//! A listener on a wildcard address follows the machine's interfaces. Dials leave from a listening
+//! port if one can reach the peer, which is what hole punching with DCUtR relies on. A dial in the
+//! listener's role that asks for a new port punches a hole instead, and waits to be called.
+//!
+//! # What differs from `libp2p-quic`
+//!
+//! - Removing a listener leaves its connections open, as on TCP. The port is free once they end.
+//! - The [accept queue](Config::with_backlog) has a limit.
+//! - The draft versions of QUIC, `/quic`, are not spoken.
+//!
+//! Before its handshake is over, QUIC can refuse a caller with `REJECTED` only. So that is what a
+//! caller reads when a behaviour denies it while it is still pending.
+
+mod config;
+mod handshake;
+mod port;
+mod punch;
+
+use std::{
+    fmt, io,
+    pin::Pin,
+    task::{Context, Poll},
+};
+
+use futures::{FutureExt, future::BoxFuture};
+use libp2p_core::{
+    Endpoint, Multiaddr,
+    multiaddr::Protocol,
+    transport::{DialOpts, ListenerId, PortUse, TransportError, TransportEvent},
+};
+use libp2p_identity::{Keypair, PeerId};
+
+pub use self::config::Config;
+use self::{config::Quinn, port::Port};
+use crate::{
+    Muxer,
+    udp::{Ports, Scheme, within},
+};
+
+/// The QUIC transport. It listens and dials on a tokio runtime.
+///
+/// A refused dial fails with an error in which [`CloseInfo::find`](closecode::CloseInfo::find) finds
+/// the reason.
+pub struct Transport {
+    config: Config,
+    quinn: io::Result<Quinn>,
+    ports: Ports<Port>,
+}
+
+impl Transport {
+    /// A transport with the default settings, for the node with this identity.
+    pub fn new(key: &Keypair) -> Self {
+        Self::with_config(key, Config::default())
+    }
+
+    /// A transport for the node with this identity.
+    ///
+    /// If the key cannot sign a certificate, listening and dialing fail and say so.
+    pub fn with_config(key: &Keypair, config: Config) -> Self {
+        let ports = Ports::new(Scheme(Protocol::QuicV1));
+        Self { quinn: Quinn::new(key, &config), config, ports }
+    }
+}
+
+fn usable(quinn: &io::Result<Quinn>) -> io::Result<&Quinn> {
+    quinn.as_ref().map_err(|error| io::Error::other(format!("cannot set up TLS: {error}")))
+}
+
+impl libp2p_core::Transport for Transport {
+    type Output = (PeerId, Muxer);
+    type Error = io::Error;
+    type ListenerUpgrade = BoxFuture<'static, io::Result<Self::Output>>;
+    type Dial = BoxFuture<'static, io::Result<Self::Output>>;
+
+    fn listen_on(
+        &mut self,
+        id: ListenerId,
+        address: Multiaddr,
+    ) -> Result<(), TransportError<io::Error>> {
+        self.ports.listen(id, address, self.config.backlog, |socket, backlog| {
+            Port::listening(socket, backlog, usable(&self.quinn)?, &self.config)
+        })
+    }
+
+    fn remove_listener(&mut self, id: ListenerId) -> bool {
+        self.ports.remove_listener(id)
+    }
+
+    fn dial(
+        &mut self,
+        address: Multiaddr,
+        options: DialOpts,
+    ) -> Result<Self::Dial, TransportError<io::Error>> {
+        let remote = self.ports.remote(address)?;
+        let mut start = || {
+            if (options.role, options.port_use) == (Endpoint::Listener, PortUse::New) {
+                let punches = self.ports.listener_for(remote).and_then(|port| port.punches.clone());
+                let call = punches.ok_or_else(|| no_listener(remote))?.start(remote)?;
+                let timeout = self.config.handshake_timeout;
+                let answer = async move {
+                    handshake::answer(within(timeout, remote, call).await?, timeout).await
+                };
+                return Ok(answer.boxed());
+            }
+            let quinn = usable(&self.quinn)?;
+            let serve = |socket| Port::dialing(socket, quinn, &self.config);
+            let port = self.ports.dialer_for(remote, options.port_use, serve)?;
+            Ok(handshake::dial(port.endpoint, quinn.client.clone(), remote).boxed())
+        };
+        start().map_err(TransportError::Other)
+    }
+
+    fn poll(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<TransportEvent<Self::ListenerUpgrade, io::Error>> {
+        self.ports.poll(cx)
+    }
+}
+
+fn no_listener(remote: std::net::SocketAddr) -> io::Error {
+    let text = format!("a hole punch needs a QUIC listener that can reach {remote}");
+    io::Error::new(io::ErrorKind::AddrNotAvailable, text)
+}
+
+impl fmt::Debug for Transport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Transport").field("config", &self.config).finish_non_exhaustive()
+    }
+}

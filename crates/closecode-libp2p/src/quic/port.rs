@@ -1,0 +1,66 @@
+//! One UDP port, and the task that takes its callers.
+
+use std::{io, net::UdpSocket, sync::Arc};
+
+use closecode_quic::Endpoint;
+use futures::FutureExt;
+
+use super::{Config, config::Quinn, handshake, punch::Punches};
+use crate::udp::Backlog;
+
+#[derive(Clone)]
+pub(super) struct Port {
+    pub(super) endpoint: Arc<Endpoint>,
+    /// Only a port that listens can be called through a punched hole.
+    pub(super) punches: Option<Arc<Punches>>,
+}
+
+impl Port {
+    pub(super) fn dialing(socket: UdpSocket, quinn: &Quinn, config: &Config) -> io::Result<Self> {
+        let settings =
+            closecode_quic::Config::default().handshake_timeout(config.handshake_timeout);
+        let endpoint = Endpoint::from_socket(socket, quinn.endpoint.clone(), None, settings)?;
+        Ok(Self { endpoint: Arc::new(endpoint), punches: None })
+    }
+
+    /// The adapter's own listener would finish each handshake first. The swarm must hear of a caller
+    /// before that, so that its limits on pending connections save the work.
+    pub(super) fn listening(
+        socket: UdpSocket,
+        backlog: Backlog,
+        quinn: &Quinn,
+        config: &Config,
+    ) -> io::Result<Self> {
+        let punches = Arc::new(Punches::new(socket.try_clone()?));
+        let endpoint = Self::dialing(socket, quinn, config)?.endpoint;
+        endpoint.quinn().set_server_config(Some(quinn.server.clone()));
+        tokio::spawn(take_calls(
+            endpoint.quinn().clone(),
+            punches.clone(),
+            backlog,
+            config.clone(),
+        ));
+        Ok(Self { endpoint, punches: Some(punches) })
+    }
+}
+
+async fn take_calls(
+    endpoint: quinn::Endpoint,
+    punches: Arc<Punches>,
+    backlog: Backlog,
+    config: Config,
+) {
+    while let Some(call) = backlog.while_open(endpoint.accept()).await {
+        let Some(call) = punches.divert(call) else { continue };
+        let is_half_full = 2 * backlog.free_places() <= config.backlog.get().into();
+        if is_half_full && !call.remote_address_validated() {
+            // A caller that cannot be asked to prove its address is refused by the drop.
+            let _ = call.retry();
+            continue;
+        }
+        let (remote, local_ip) = (call.remote_address(), call.local_ip());
+        backlog.offer(remote, local_ip, handshake::answer(call, config.handshake_timeout).boxed());
+    }
+    // Connections that live on keep the socket open, and quinn would go on queueing callers.
+    endpoint.set_server_config(None);
+}

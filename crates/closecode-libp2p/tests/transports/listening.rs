@@ -1,0 +1,130 @@
+//! Listeners: their addresses, their accept queue and their end.
+
+use std::net::UdpSocket;
+
+use closecode_libp2p::{CloseCode, Origin, quic, srt};
+use libp2p::{
+    Transport, TransportError, core::transport::ListenerId, identity::Keypair, swarm::SwarmEvent,
+};
+
+use crate::{
+    node::Wire,
+    support::{Bare, UDP, Unattended, socket_address},
+};
+
+#[tokio::test]
+async fn wildcard_listeners_of_both_families_share_a_port_and_announce_real_addresses() {
+    for wire in UDP {
+        let (mut server, mut client) = (Bare::ours(), Bare::ours());
+        let mut port = 0;
+        for (wildcard, loopback) in [("0.0.0.0", "127.0.0.1"), ("::", "::1")] {
+            let address = wire.address(wildcard, port);
+            let id = server.with(|swarm| swarm.listen_on(address)).await.unwrap();
+            let announced = server.until(|event| match event {
+                SwarmEvent::NewListenAddr { listener_id, address } if *listener_id == id => {
+                    let ip = socket_address(address).ip();
+                    assert!(!ip.is_unspecified() && ip.is_ipv6() == (wildcard == "::"), "{ip}");
+                    (ip.to_string() == loopback).then(|| address.clone())
+                }
+                _ => None,
+            });
+            let announced = announced.await;
+            port = socket_address(&announced).port();
+
+            client.dial(announced).await;
+            client.connected(server.id).await;
+            let (_, endpoint) = server.connected(client.id).await;
+            assert_eq!(socket_address(endpoint.get_remote_address()).ip().to_string(), loopback);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_busy_port_is_an_error() {
+    let taken = UdpSocket::bind("127.0.0.1:0").unwrap();
+    for wire in UDP {
+        let address = wire.address("127.0.0.1", taken.local_addr().unwrap().port());
+        let outcome = Bare::ours().with(|swarm| swarm.listen_on(address)).await;
+        assert!(format!("{outcome:?}").contains("AddrInUse"), "{outcome:?}");
+    }
+}
+
+#[test]
+fn listening_outside_a_runtime_is_an_error() {
+    let (key, id) = (Keypair::generate_ed25519(), ListenerId::next());
+    for outcome in [
+        quic::Transport::new(&key).listen_on(id, Wire::Quic.any_port()),
+        srt::Transport::new(&key).listen_on(id, Wire::Srt.any_port()),
+    ] {
+        assert!(matches!(outcome, Err(TransportError::Other(_))), "{outcome:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_removed_listener_says_so_and_leaves_its_connections_open() {
+    for wire in UDP {
+        let (mut server, mut client) = (Bare::ours(), Bare::ours());
+        let id = server.with(move |swarm| swarm.listen_on(wire.any_port())).await.unwrap();
+        let address = server.until(|event| match event {
+            SwarmEvent::NewListenAddr { address, .. } => Some(address.clone()),
+            _ => None,
+        });
+        let address = address.await;
+        client.dial(address.clone()).await;
+        client.connected(server.id).await;
+        server.connected(client.id).await;
+
+        let remove = move |swarm: &mut libp2p::Swarm<_>| swarm.remove_listener(id);
+        assert_eq!((server.with(remove).await, server.with(remove).await), (true, false));
+        let closed = server.until(|event| match event {
+            SwarmEvent::ListenerClosed { addresses, reason: Ok(()), .. } => Some(addresses.clone()),
+            _ => None,
+        });
+        assert_eq!(closed.await, [address]);
+
+        server.handle().close_peer(client.id, CloseCode::GATED, "").unwrap();
+        assert_eq!(client.ending().await.code(), CloseCode::GATED, "{wire:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_full_accept_queue_reads_as_rejected_until_a_place_is_free() {
+    for wire in UDP {
+        let mut listener = Unattended::listen(wire, 1).await;
+        let (first, mut second) = (Bare::ours(), Bare::ours());
+        first.dial(listener.address.clone()).await;
+        let waiting = listener.caller().await;
+
+        second.dial(listener.address.clone()).await;
+        let info = second.ending().await;
+        assert_eq!((info.by(), info.code()), (Origin::Remote, CloseCode::REJECTED), "{wire:?}");
+        assert_eq!(info.raw(), Some(if wire == Wire::Quic { 2 } else { 1402 }));
+        assert!(!info.is_authenticated());
+
+        waiting.await.unwrap();
+        second.dial(listener.address.clone()).await;
+        listener.caller().await.await.unwrap();
+    }
+}
+
+/// A swarm drops the handshake of a caller that a behaviour denies while it is pending.
+#[tokio::test]
+async fn a_caller_that_is_denied_before_its_handshake_reads_rejected() {
+    for wire in UDP {
+        let (mut listener, mut client) = (Unattended::listen(wire, 8).await, Bare::ours());
+        client.dial(listener.address.clone()).await;
+        drop(listener.caller().await);
+        let info = client.ending().await;
+        assert_eq!((info.by(), info.code()), (Origin::Remote, CloseCode::REJECTED), "{wire:?}");
+    }
+}
+
+#[tokio::test]
+async fn an_srt_caller_that_outlasts_its_listener_reads_shutdown() {
+    let (mut listener, mut client) = (Unattended::listen(Wire::Srt, 8).await, Bare::ours());
+    client.dial(listener.address.clone()).await;
+    let waiting = listener.caller().await;
+    assert!(listener.transport.remove_listener(listener.id));
+    drop(waiting);
+    assert_eq!(client.ending().await.code(), CloseCode::SHUTDOWN);
+}

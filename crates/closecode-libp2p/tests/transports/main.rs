@@ -1,0 +1,11 @@
+//! The QUIC and SRT transports, and libp2p's own protocols over every transport. All on loopback.
+
+mod dialing;
+mod listening;
+mod node;
+mod protocols;
+mod punching;
+mod quic_settings;
+mod srt_handshake;
+mod stock_peer;
+mod support;

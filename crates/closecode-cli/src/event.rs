@@ -3,6 +3,7 @@
 use std::{fmt, net::SocketAddr};
 
 use closecode::{Advice, CloseInfo, Error, Message, Origin, ResetInfo};
+use libp2p::PeerId;
 use serde::{Serialize, Serializer};
 
 use crate::transport::Transport;
@@ -12,10 +13,17 @@ use crate::transport::Transport;
 pub(crate) struct Subject {
     pub(crate) transport: Transport,
     pub(crate) peer: SocketAddr,
+    #[serde(serialize_with = "as_text")]
+    pub(crate) peer_id: Option<PeerId>,
+}
+
+fn as_text<S: Serializer>(id: &Option<PeerId>, serializer: S) -> Result<S::Ok, S::Error> {
+    id.map(|id| id.to_string()).serialize(serializer)
 }
 
 pub(crate) enum Event<'a> {
     Listening { addr: String, transport: Transport, certificate_sha256: Option<String> },
+    Metrics { url: String },
     Connected { subject: Subject, stream_id: Option<&'a str> },
     Reset(Subject, &'a ResetInfo),
     Closed(Subject, &'a CloseInfo),
@@ -31,8 +39,10 @@ impl fmt::Display for Event<'_> {
                     .iter()
                     .try_for_each(|hash| write!(f, " with certificate SHA-256 {hash}"));
             }
+            Self::Metrics { ref url } => return write!(f, "serving metrics at {url}"),
             Self::Connected { subject, stream_id } => {
                 write!(f, "{subject}: connected")?;
+                subject.peer_id.iter().try_for_each(|id| write!(f, " to {id}"))?;
                 // The caller chose it, and `Debug` escapes it.
                 return stream_id.iter().try_for_each(|id| write!(f, " with stream id {id:?}"));
             }
@@ -68,6 +78,7 @@ impl Serialize for Event<'_> {
                 transport,
                 certificate_sha256: certificate_sha256.as_deref(),
             },
+            Self::Metrics { ref url } => Json::Metrics { url },
             Self::Connected { subject, stream_id } => Json::Connected { subject, stream_id },
             Self::Reset(subject, info) => Json::Reset {
                 subject,
@@ -92,6 +103,9 @@ enum Json<'a> {
         addr: &'a str,
         transport: Transport,
         certificate_sha256: Option<&'a str>,
+    },
+    Metrics {
+        url: &'a str,
     },
     Connected {
         #[serde(flatten)]

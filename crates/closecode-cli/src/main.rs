@@ -1,8 +1,9 @@
 //! The `closecode` command.
 
 // How the parts fit: a command turns each `address` into connections through `transport`, and gives
-// each connection to a `session`, which knows only the shared traits. Whatever is worth telling
-// becomes an `event`, which `output` prints for people or as JSON.
+// each connection to a `session`, which knows only the shared traits. For a multiaddr, `node` takes
+// the place of `transport`. Whatever is worth telling becomes an `event`, which `output` prints for
+// people or as JSON.
 
 mod address;
 mod cli;
@@ -10,6 +11,7 @@ mod columns;
 mod commands;
 mod event;
 mod failure;
+mod node;
 mod output;
 mod session;
 mod shutdown;

@@ -25,7 +25,7 @@ impl HostPort {
         (!is_ip).then_some(&self.host)
     }
 
-    pub(super) fn check_dialable(&self) -> Result<(), String> {
+    pub(crate) fn check_dialable(&self) -> Result<(), String> {
         if self.host.is_empty() || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified()) {
             return Err("name the host to dial, such as 127.0.0.1".to_owned());
         }

@@ -9,8 +9,8 @@ pub(crate) use self::host_port::HostPort;
 use self::srt_options::{Mode, SrtOptions, TransType};
 use crate::failure::Failure;
 
-const FORMS: &str = "use quic://HOST:PORT, tcp+yamux://HOST:PORT, srt+yamux://HOST:PORT or \
-                     srt://HOST:PORT?transtype=file";
+const FORMS: &str = "use quic://HOST:PORT, tcp+yamux://HOST:PORT, srt+yamux://HOST:PORT, \
+                     srt://HOST:PORT?transtype=file or a multiaddr";
 
 /// What an address is wanted for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

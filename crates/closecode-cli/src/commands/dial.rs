@@ -7,6 +7,7 @@ use crate::{
     address::{Address, Side, Stack},
     event::{Event, Subject},
     failure::Failure,
+    node::{self, NodeAddress},
     output::Output,
     session::{End, Session},
     shutdown,
@@ -19,6 +20,7 @@ Without --close or --reset, it opens one stream, writes a line, and stays until 
 ends the connection. Ctrl-C and SIGTERM close with SHUTDOWN.
 
 Examples:
+  closecode dial /ip4/127.0.0.1/udp/4001/quic-v1 --protocol /my/protocol/1
   closecode dial tcp+yamux://127.0.0.1:4001
   closecode dial quic://localhost:4001 --insecure --close shutdown --message upgrading --after 2s
   closecode dial 'srt+yamux://[::1]:9000' --reset rejected
@@ -36,7 +38,7 @@ was lost; 2 for bad usage.";
     arg.help("Close the connection with this code: a name, an alias or a number")
 }))]
 pub(crate) struct Args {
-    /// quic://H:P, tcp+yamux://H:P, srt+yamux://H:P or srt://H:P?transtype=file
+    /// A multiaddr, quic://H:P, tcp+yamux://H:P, srt+yamux://H:P or srt://H:P?transtype=file
     #[arg(value_name = "ADDR")]
     address: String,
 
@@ -54,17 +56,20 @@ pub(crate) struct Args {
     /// The application protocol to ask for [default: closecode]
     #[arg(long, value_name = "NAME", value_parser = values::alpn, help_heading = "QUIC")]
     alpn: Option<String>,
+
+    #[command(flatten)]
+    node: node::Options,
 }
 
 impl Args {
-    fn tls(&self, address: &Address) -> Result<Tls, Failure> {
+    fn tls(&self, is_bare_quic: bool) -> Result<Tls, Failure> {
         let trust = self.pin.map(Trust::Pinned).or(self.insecure.then_some(Trust::AnyCertificate));
-        let problem = match address.stack {
-            Stack::Quic if trust.is_none() => {
+        let problem = match is_bare_quic {
+            true if trust.is_none() => {
                 "quic:// needs --pin SHA256, with the hash that the listener prints, or --insecure \
                  to accept any certificate"
             }
-            Stack::Quic => return Ok(Tls { alpn: self.alpn.clone(), trust }),
+            true => return Ok(Tls { alpn: self.alpn.clone(), trust }),
             // Ignoring a pin would let the user believe that the peer was checked.
             _ if self.pin.is_some() => "--pin needs a quic:// address",
             _ if self.alpn.is_some() => "--alpn needs a quic:// address",
@@ -75,9 +80,15 @@ impl Args {
 }
 
 pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
+    if node::is_multiaddr(&args.address) {
+        let address = NodeAddress::parse(&args.address, Side::Dial)?;
+        args.tls(false)?;
+        return node::dial(&address, &args.node, args.end, output).await;
+    }
     let address = Address::parse(&args.address, Side::Dial)?;
+    args.node.check_unused()?;
     args.end.check_possible_on(&address)?;
-    let tls = args.tls(&address)?;
+    let tls = args.tls(matches!(address.stack, Stack::Quic))?;
 
     shutdown::supervise(output, async |shutdown| {
         let link = match shutdown.run_until_cancelled(connect(&address, &tls)).await {
@@ -107,7 +118,8 @@ async fn connect(address: &Address, tls: &Tls) -> Result<Link, Unconnected> {
         match transport::dial(address, peer, tls).await {
             Ok(link) => return Ok(link),
             Err(Error::Refused(info)) => {
-                let subject = Subject { transport: Transport::of(&address.stack), peer };
+                let subject =
+                    Subject { transport: Transport::of(&address.stack), peer, peer_id: None };
                 return Err(Unconnected::Refused(subject, info));
             }
             Err(error) => causes.push(error.to_string()),

@@ -40,9 +40,9 @@ impl Session {
     /// Returns once the program may exit without losing the code. Fails if the network ended the
     /// connection.
     pub(crate) async fn run(mut self, link: Link) -> Result<(), Failure> {
-        let Link { transport, peer, connection, bytes, stream_id } = link;
+        let Link { transport, peer, peer_id, connection, bytes, stream_id } = link;
         let place = self.place.take();
-        let subject = Subject { transport, peer };
+        let subject = Subject { transport, peer, peer_id };
         let traffic = Traffic {
             session: &self,
             connection: &*connection,

@@ -9,6 +9,7 @@ use std::{fmt, io, net::SocketAddr, sync::Arc};
 use closecode::{Connection, Error};
 use closecode_quic::tls::Fingerprint;
 use futures::stream::BoxStream;
+use libp2p::PeerId;
 use serde::{Serialize, Serializer};
 
 pub(crate) use self::quic::Tls;
@@ -58,6 +59,8 @@ impl Serialize for Transport {
 pub(crate) struct Link {
     pub(crate) transport: Transport,
     pub(crate) peer: SocketAddr,
+    /// Only libp2p peers have one.
+    pub(crate) peer_id: Option<PeerId>,
     pub(crate) connection: Arc<dyn Connection>,
     /// The data of a connection that has no streams.
     pub(crate) bytes: Option<closecode_srt::Io>,
@@ -67,7 +70,8 @@ pub(crate) struct Link {
 
 impl Link {
     fn new(transport: Transport, peer: SocketAddr, connection: impl Connection + 'static) -> Self {
-        Self { transport, peer, connection: Arc::new(connection), bytes: None, stream_id: None }
+        let connection = Arc::new(connection);
+        Self { transport, peer, peer_id: None, connection, bytes: None, stream_id: None }
     }
 }
 

@@ -6,7 +6,9 @@ mod data;
 mod demo;
 mod ending;
 mod explain;
+mod key_file;
 mod limits;
+mod node;
 mod output;
 #[cfg(unix)]
 mod signals;

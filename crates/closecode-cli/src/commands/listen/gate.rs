@@ -7,20 +7,29 @@ use std::{
 };
 
 use closecode::CloseCode;
+use libp2p::PeerId;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::transport::canonical;
+use crate::transport::{Link, canonical};
 
-/// An IP address, on one port or on all.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Denied {
-    ip: IpAddr,
-    port: Option<u16>,
+pub(super) enum Denied {
+    /// An IP address, on one port or on all.
+    Address {
+        ip: IpAddr,
+        port: Option<u16>,
+    },
+    Identity(PeerId),
 }
 
 impl Denied {
-    fn matches(self, peer: SocketAddr) -> bool {
-        self.ip == peer.ip() && self.port.is_none_or(|port| port == peer.port())
+    fn matches(self, peer: SocketAddr, peer_id: Option<PeerId>) -> bool {
+        match self {
+            Self::Address { ip, port } => {
+                ip == peer.ip() && port.is_none_or(|port| port == peer.port())
+            }
+            Self::Identity(id) => peer_id == Some(id),
+        }
     }
 }
 
@@ -28,12 +37,16 @@ impl FromStr for Denied {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if let Ok(id) = text.parse() {
+            return Ok(Self::Identity(id));
+        }
         if let Ok(addr) = text.parse().map(canonical) {
-            return Ok(Self { ip: addr.ip(), port: Some(addr.port()) });
+            return Ok(Self::Address { ip: addr.ip(), port: Some(addr.port()) });
         }
         let bare = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
-        let ip: IpAddr = bare.parse().map_err(|_| "a peer is an IP address or IP:PORT")?;
-        Ok(Self { ip: ip.to_canonical(), port: None })
+        let ip: IpAddr =
+            bare.parse().map_err(|_| "a peer is a libp2p peer id, an IP address or IP:PORT")?;
+        Ok(Self::Address { ip: ip.to_canonical(), port: None })
     }
 }
 
@@ -48,8 +61,8 @@ impl Gate {
     }
 
     /// A place for this peer, or the code that turns it away.
-    pub(super) fn admit(&self, peer: SocketAddr) -> Result<OwnedSemaphorePermit, CloseCode> {
-        if self.denied.iter().any(|denied| denied.matches(peer)) {
+    pub(super) fn admit(&self, link: &Link) -> Result<OwnedSemaphorePermit, CloseCode> {
+        if self.denied.iter().any(|denied| denied.matches(link.peer, link.peer_id)) {
             return Err(CloseCode::GATED);
         }
         self.places.clone().try_acquire_owned().map_err(|_| CloseCode::RESOURCE_ALLOCATION_FAILED)
@@ -74,7 +87,7 @@ mod tests {
             ("[::1]:6", "[::1]:5", false),
         ] {
             let denied: Denied = rule.parse().unwrap();
-            assert_eq!(denied.matches(peer.parse().unwrap()), expected, "{rule} on {peer}");
+            assert_eq!(denied.matches(peer.parse().unwrap(), None), expected, "{rule} on {peer}");
         }
     }
 }

@@ -7,7 +7,7 @@ use std::{panic::resume_unwind, time::Duration};
 use closecode::Error;
 use futures::{
     FutureExt, StreamExt,
-    stream::{BoxStream, SelectAll},
+    stream::{self, BoxStream, SelectAll},
 };
 use tokio::{
     select,
@@ -20,6 +20,7 @@ use crate::{
     address::{Address, Side, Stack},
     event::Event,
     failure::Failure,
+    node::{self, Node, NodeAddress},
     output::Output,
     session::{End, Session},
     shutdown,
@@ -36,6 +37,7 @@ It echoes every stream unless told to reset them. Ctrl-C and SIGTERM close every
 SHUTDOWN. Port 0 takes a free port, and an empty host means every address.
 
 Examples:
+  closecode listen /ip4/127.0.0.1/tcp/4001 /ip4/127.0.0.1/udp/4001/quic-v1 --key node.key
   closecode listen quic://127.0.0.1:4001 tcp+yamux://127.0.0.1:4001
   closecode listen tcp+yamux://127.0.0.1:0 --close gated --message 'not on the list' --once
   closecode listen 'srt+yamux://[::1]:9000' --reset rejected
@@ -44,7 +46,7 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub(crate) struct Args {
-    /// quic://H:P, tcp+yamux://H:P, srt+yamux://H:P or srt://H:P?transtype=file
+    /// A multiaddr, quic://H:P, tcp+yamux://H:P, srt+yamux://H:P or srt://H:P?transtype=file
     #[arg(value_name = "ADDR", required = true)]
     addresses: Vec<String>,
 
@@ -55,7 +57,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     end: End,
 
-    /// Close connections from this IP address or IP:PORT with GATED; may be repeated
+    /// Close connections from this peer id, IP address or IP:PORT with GATED; may be repeated
     #[arg(long, value_name = "PEER", help_heading = "Limits")]
     deny: Vec<Denied>,
 
@@ -72,24 +74,48 @@ pub(crate) struct Args {
     /// The application protocol to accept [default: closecode]
     #[arg(long, value_name = "NAME", value_parser = values::alpn, help_heading = "QUIC")]
     alpn: Option<String>,
+
+    #[command(flatten)]
+    node: node::Options,
 }
 
 type Incoming = SelectAll<BoxStream<'static, Result<Link, Error>>>;
 
 pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
-    let addresses = args.addresses.iter().map(|text| Address::parse(text, Side::Listen));
+    let (multiaddrs, addresses): (Vec<_>, Vec<_>) =
+        args.addresses.iter().partition(|text| node::is_multiaddr(text));
+    let multiaddrs = multiaddrs.iter().map(|text| NodeAddress::parse(text, Side::Listen));
+    let multiaddrs = multiaddrs.collect::<Result<Vec<_>, _>>()?;
+    let addresses = addresses.iter().map(|text| Address::parse(text, Side::Listen));
     let addresses = addresses.collect::<Result<Vec<_>, _>>()?;
     addresses.iter().try_for_each(|address| args.end.check_possible_on(address))?;
     if args.alpn.is_some() && !addresses.iter().any(|each| matches!(each.stack, Stack::Quic)) {
         return Err(Failure::usage("--alpn needs a quic:// address"));
     }
+    if multiaddrs.is_empty() {
+        args.node.check_unused()?;
+        if args.deny.iter().any(|denied| matches!(denied, Denied::Identity(_))) {
+            return Err(Failure::usage("--deny with a peer id needs a multiaddr"));
+        }
+    }
 
     shutdown::supervise(output, async |shutdown| {
         let tls = Tls { alpn: args.alpn.clone(), trust: None };
-        let incoming = bind_all(&addresses, &tls, output).await?;
+        let node = Node::listening(&multiaddrs, &args.node).await?;
+        let mut incoming = bind_all(&addresses, &tls, output).await?;
+        let mut handle = None;
+        if let Some((node, mut links)) = node {
+            incoming.push(stream::poll_fn(move |cx| links.poll_recv(cx)).map(Ok).boxed());
+            handle = Some(node.start(output).await);
+        }
         let gate = Gate::new(args.deny.clone(), args.max_connections);
         let server = Server { args: &args, gate, output, shutdown };
-        if args.once { server.serve_one(incoming).await } else { server.serve(incoming).await }
+        let outcome =
+            if args.once { server.serve_one(incoming).await } else { server.serve(incoming).await };
+        if let Some(handle) = handle {
+            handle.shutdown("").await;
+        }
+        outcome
     })
     .await
 }
@@ -165,7 +191,7 @@ impl Server<'_> {
     }
 
     fn session_for(&self, link: &Link) -> Session {
-        let (place, end) = match self.gate.admit(link.peer) {
+        let (place, end) = match self.gate.admit(link) {
             Ok(place) => (Some(place), self.args.end.clone()),
             Err(code) => (None, End::at_once(code)),
         };

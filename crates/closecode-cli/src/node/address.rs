@@ -1,0 +1,115 @@
+//! The multiaddrs that a node can listen on and dial.
+
+use std::{fmt, io, net::SocketAddr};
+
+use libp2p::{Multiaddr, PeerId, multiaddr::Protocol};
+
+use crate::{
+    address::{HostPort, Side},
+    failure::Failure,
+    transport::{Transport, canonical},
+};
+
+const FORMS: &str = "use /ip4/A/tcp/N, /ip4/A/udp/N/quic-v1 or /ip4/A/udp/N/udt, where /ip6, /dns, \
+                     /dns4 or /dns6 may stand for /ip4";
+
+pub(crate) fn is_multiaddr(text: &str) -> bool {
+    text.starts_with('/')
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct NodeAddress {
+    pub(super) transport: Transport,
+    pub(super) peer_id: Option<PeerId>,
+    whole: Multiaddr,
+    place: HostPort,
+}
+
+impl NodeAddress {
+    pub(crate) fn parse(text: &str, side: Side) -> Result<Self, Failure> {
+        Self::from_text(text, side)
+            .map_err(|problem| Failure::usage(format!("bad address '{text}': {problem}")))
+    }
+
+    fn from_text(text: &str, side: Side) -> Result<Self, String> {
+        let mut words: Vec<_> = text.trim_end_matches('/').split('/').collect();
+        if let Some(word @ &mut "srt") = words.get_mut(5) {
+            *word = "udt";
+        }
+        if let [.., "p2p", id] = words[..] {
+            id.parse::<PeerId>().map_err(|_| format!("'{id}' is not a peer id"))?;
+        }
+        let whole: Multiaddr =
+            words.join("/").parse().map_err(|error| format!("{error}; {FORMS}"))?;
+
+        let (transport, port, peer_id) = after_host(&whole).ok_or(FORMS)?;
+        let place: HostPort = match whole.iter().next() {
+            Some(Protocol::Ip4(ip)) => format!("{ip}:{port}"),
+            Some(Protocol::Ip6(ip)) => format!("[{ip}]:{port}"),
+            Some(Protocol::Dns(name) | Protocol::Dns4(name) | Protocol::Dns6(name)) => {
+                format!("{name}:{port}")
+            }
+            _ => return Err(FORMS.to_owned()),
+        }
+        .parse()?;
+        match side {
+            Side::Dial => place.check_dialable()?,
+            Side::Listen if peer_id.is_some() => {
+                return Err("a listener's identity comes from --key; leave out /p2p".to_owned());
+            }
+            Side::Listen => {}
+        }
+        Ok(Self { transport, peer_id, whole, place })
+    }
+
+    /// The socket addresses to try, in order. There is at least one.
+    pub(super) async fn resolve(&self) -> io::Result<Vec<SocketAddr>> {
+        let mut found = self.place.resolve().await?;
+        match self.whole.iter().next() {
+            Some(Protocol::Dns4(_)) => found.retain(SocketAddr::is_ipv4),
+            Some(Protocol::Dns6(_)) => found.retain(SocketAddr::is_ipv6),
+            _ => {}
+        }
+        if found.is_empty() {
+            let problem = "the name has no address of that IP version";
+            return Err(io::Error::new(io::ErrorKind::NotFound, problem));
+        }
+        Ok(found)
+    }
+
+    /// This address, with its host resolved to that of `socket`.
+    pub(super) fn at(&self, socket: SocketAddr) -> Multiaddr {
+        [socket.ip().into()].into_iter().chain(self.whole.iter().skip(1)).collect()
+    }
+}
+
+impl fmt::Display for NodeAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.whole.fmt(f)
+    }
+}
+
+/// How events name one of the swarm's own addresses.
+pub(super) fn locate(address: &Multiaddr) -> Option<(Transport, SocketAddr)> {
+    let (transport, port, _) = after_host(address)?;
+    let socket = match address.iter().next()? {
+        Protocol::Ip4(ip) => (ip, port).into(),
+        Protocol::Ip6(ip) => (ip, port).into(),
+        _ => return None,
+    };
+    Some((transport, canonical(socket)))
+}
+
+fn after_host(address: &Multiaddr) -> Option<(Transport, u16, Option<PeerId>)> {
+    let parts: Vec<_> = address.iter().skip(1).collect();
+    let (parts, peer_id) = match &parts[..] {
+        [rest @ .., Protocol::P2p(id)] => (rest, Some(*id)),
+        all => (all, None),
+    };
+    match *parts {
+        [Protocol::Tcp(port)] => Some((Transport::Yamux, port, peer_id)),
+        [Protocol::Udp(port), Protocol::QuicV1] => Some((Transport::Quic, port, peer_id)),
+        [Protocol::Udp(port), Protocol::Udt] => Some((Transport::Srt, port, peer_id)),
+        _ => None,
+    }
+}

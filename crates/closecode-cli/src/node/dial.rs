@@ -1,0 +1,92 @@
+//! `closecode dial` with a multiaddr.
+
+use closecode::{CloseInfo, Error, Origin};
+use closecode_libp2p::Reason;
+use libp2p::{
+    Multiaddr,
+    swarm::{DialError, SwarmEvent},
+};
+
+use super::{Node, NodeAddress, Options, root_cause};
+use crate::{
+    address::Side,
+    event::{Event, Subject},
+    failure::Failure,
+    output::Output,
+    session::{End, Session},
+    shutdown,
+};
+
+pub(crate) async fn dial(
+    address: &NodeAddress,
+    options: &Options,
+    end: End,
+    output: &Output,
+) -> Result<(), Failure> {
+    shutdown::supervise(output, async |shutdown| {
+        let interrupted = || Failure::job(format!("interrupted while dialing {address}"));
+        let (mut node, mut links) = Node::new(options).await?;
+        node.announce(output).await;
+        let connected = shutdown.run_until_cancelled(node.connect(address, output)).await;
+
+        let handle = node.start(output).await;
+        let outcome = async {
+            connected.ok_or_else(interrupted)??;
+            let link = links.recv().await.ok_or_else(interrupted)?;
+            let (output, shutdown) = (output.clone(), shutdown.clone());
+            let side = Side::Dial;
+            Session { side, end, idle_timeout: None, place: None, output, shutdown }.run(link).await
+        };
+        let outcome = outcome.await;
+        // A peer that turned out to be the wrong one is still being told.
+        handle.shutdown("").await;
+        outcome
+    })
+    .await
+}
+
+impl Node {
+    /// Tries the host's addresses in turn, until one of them answers.
+    async fn connect(&mut self, address: &NodeAddress, output: &Output) -> Result<(), Failure> {
+        let failure = |cause| Failure::job(format!("cannot connect to {address}: {cause}"));
+        let mut causes = Vec::new();
+        for peer in address.resolve().await.map_err(|error| failure(error.to_string()))? {
+            let Err(error) = self.attempt(address.at(peer)).await else { return Ok(()) };
+            if let Some(info) = refusal(&error) {
+                let NodeAddress { transport, peer_id, .. } = *address;
+                output.event(&Event::Refused(Subject { transport, peer, peer_id }, &info)).await;
+                return Err(failure(Error::Refused(info).to_string()));
+            }
+            causes.push(explain(&error));
+        }
+        causes.dedup();
+        Err(failure(causes.join("; ")))
+    }
+
+    async fn attempt(&mut self, address: Multiaddr) -> Result<(), DialError> {
+        self.swarm.dial(address)?;
+        loop {
+            match self.step().await {
+                SwarmEvent::ConnectionEstablished { .. } => return Ok(()),
+                SwarmEvent::OutgoingConnectionError { error, .. } => return Err(error),
+                _ => {}
+            }
+        }
+    }
+}
+
+fn refusal(error: &DialError) -> Option<CloseInfo> {
+    match Reason::find(error)? {
+        Reason::Connection(info) if info.by() != Origin::Network => Some(info),
+        _ => None,
+    }
+}
+
+fn explain(error: &DialError) -> String {
+    match error {
+        DialError::WrongPeerId { obtained, .. } => format!("the peer there is {obtained}"),
+        DialError::LocalPeerId { .. } => "the peer there has this node's own key".to_owned(),
+        DialError::Transport(errors) => errors.iter().map(|(_, error)| root_cause(error)).collect(),
+        other => other.to_string(),
+    }
+}

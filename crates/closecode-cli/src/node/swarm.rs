@@ -1,0 +1,44 @@
+//! What a node is made of. It has no discovery, and dials only what it is told to.
+
+use std::error::Error;
+
+use closecode_libp2p::{quic, srt, yamux};
+use libp2p::{
+    StreamProtocol, Swarm, SwarmBuilder, identify, identity::Keypair, noise, ping,
+    swarm::NetworkBehaviour, tcp, tls,
+};
+
+use super::handler::Streams;
+
+const AGENT: &str = concat!("closecode/", env!("CARGO_PKG_VERSION"));
+
+#[derive(NetworkBehaviour)]
+pub(super) struct Behaviour {
+    pub(super) codes: closecode_libp2p::Behaviour,
+    identify: identify::Behaviour,
+    ping: ping::Behaviour,
+    /// Last, so that it makes no channels for a connection that another part denies.
+    pub(super) streams: Streams,
+}
+
+pub(super) fn build(
+    key: Keypair,
+    protocol: StreamProtocol,
+) -> Result<Swarm<Behaviour>, Box<dyn Error>> {
+    let identify = identify::Config::new("ipfs/0.1.0".to_owned(), key.public());
+    let behaviour = Behaviour {
+        codes: closecode_libp2p::Behaviour::default(),
+        identify: identify::Behaviour::new(identify.with_agent_version(AGENT.to_owned())),
+        ping: ping::Behaviour::default(),
+        streams: Streams::new(protocol),
+    };
+    let security = (noise::Config::new, tls::Config::new);
+    Ok(SwarmBuilder::with_existing_identity(key)
+        .with_tokio()
+        .with_tcp(tcp::Config::default(), security, yamux::Config::default)?
+        .with_other_transport(quic::Transport::new)?
+        .with_other_transport(srt::Transport::new)?
+        .with_behaviour(|_| behaviour)?
+        .with_swarm_config(|_| closecode_libp2p::swarm_config())
+        .build())
+}

@@ -1,0 +1,8 @@
+//! The plug-in against go-libp2p and js-libp2p, on loopback. `tests/interop-libp2p.sh` runs this.
+
+mod go;
+mod js;
+#[expect(dead_code, reason = "the peers here are not Rust, and have no SRT")]
+#[path = "../transports/node.rs"]
+mod node;
+mod pair;

@@ -1,0 +1,53 @@
+#!/usr/bin/env bash
+# Lints and builds the go-libp2p and js-libp2p peers, and runs the plug-in's interop tests against
+# them. Arguments go to the test program. A peer that is missing fails the suite.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+built=$(realpath -m "${CARGO_TARGET_DIR:-target}/peers")
+go_version=$(sed -n 's/^go \([0-9]*\.[0-9]*\).*/\1/p' tests/peers/go/go.mod)
+node_version=20
+
+# at_least WANTED COMMAND...: whether the command prints that version or a later one.
+at_least() {
+    local found
+    found=$("${@:2}" 2>/dev/null | grep -oE '[0-9]+(\.[0-9]+)+' | head -n 1) || return 1
+    printf '%s\n' "$1" "$found" | sort --version-sort --check=quiet
+}
+
+# provide PROGRAM VERSION-ARGUMENT VERSION CONDA-PACKAGE DEBIAN-PACKAGE...
+provide() {
+    local program=$1 ask=$2 version=$3 conda=$4
+    PATH="$built/$program/bin:$PATH"
+    if at_least "$version" "$program" "$ask"; then
+        return
+    elif command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$built/$program" -c conda-forge "$conda>=$version"
+    else
+        .ci/install-packages "${@:5}"
+    fi
+    hash -r
+    at_least "$version" "$program" "$ask" || {
+        echo "$program $version or later is needed: install it, or micromamba to fetch it" >&2
+        exit 1
+    }
+}
+
+provide go version "$go_version" go-nocgo golang-go
+provide node --version "$node_version" nodejs nodejs npm
+
+(
+    cd tests/peers/go
+    export CGO_ENABLED=0
+    gofmt -d . | diff -u /dev/null -
+    go build -o "$built/go-peer" .
+    go vet .
+)
+(
+    cd tests/peers/js
+    npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+    npx --no-install tsc --project jsconfig.json
+)
+
+CLOSECODE_GO_PEER="$built/go-peer" \
+    cargo test --locked -p closecode-libp2p --features interop --test interop -- "$@"

@@ -7,7 +7,9 @@ use std::{
 };
 
 use closecode::Error;
-use quinn::{ClientConfig, ConnectError, Connecting, EndpointConfig, ServerConfig, TokioRuntime};
+use quinn::{
+    ClientConfig, ConnectError, Connecting, EndpointConfig, Incoming, ServerConfig, TokioRuntime,
+};
 use tokio::{runtime::Handle, time};
 
 use crate::{Config, Connection, listener::Listener, reason};
@@ -114,6 +116,21 @@ impl Endpoint {
         accepted.ok_or_else(|| {
             io::Error::new(io::ErrorKind::NotConnected, "the endpoint is not listening").into()
         })
+    }
+
+    /// Sees one caller's handshake through. Dropping the future before its first poll refuses the
+    /// caller, which reads `REJECTED`.
+    ///
+    /// This is for an application that keeps its own queue of callers. It makes an endpoint that
+    /// does not listen, and gives [`quinn`](Self::quinn) a server configuration itself.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Refused`] and `TimedOut`, as for [`connect`](Self::connect).
+    pub async fn answer(&self, caller: Incoming) -> Result<Connection, Error> {
+        let connecting =
+            caller.accept().map_err(|error| Error::Refused(reason::refusal(&error)))?;
+        handshake(connecting, &self.config).await
     }
 
     /// The address that the socket is bound to.

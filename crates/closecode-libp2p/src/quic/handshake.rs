@@ -1,12 +1,12 @@
 //! From a QUIC handshake to what the swarm takes: a peer's identity and a muxer.
 
-use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{io, net::SocketAddr, sync::Arc};
 
 use closecode_quic::{Connection, Endpoint};
 use libp2p_identity::PeerId;
 use quinn::{ClientConfig, Incoming, rustls::pki_types::CertificateDer};
 
-use crate::{Muxer, TransportKind, udp::within};
+use crate::{Muxer, TransportKind};
 
 pub(super) async fn dial(
     endpoint: Arc<Endpoint>,
@@ -18,10 +18,8 @@ pub(super) async fn dial(
 }
 
 /// Dropping the future before its first poll refuses the caller, which reads `REJECTED`.
-pub(super) async fn answer(call: Incoming, timeout: Duration) -> io::Result<(PeerId, Muxer)> {
-    let remote = call.remote_address();
-    let connection = within(timeout, remote, async { Ok(call.await?) }).await?;
-    identified(Connection::new(connection))
+pub(super) async fn answer(endpoint: Arc<Endpoint>, call: Incoming) -> io::Result<(PeerId, Muxer)> {
+    identified(endpoint.answer(call).await?)
 }
 
 fn identified(connection: Connection) -> io::Result<(PeerId, Muxer)> {

@@ -24,6 +24,7 @@ mod punch;
 
 use std::{
     fmt, io,
+    net::SocketAddr,
     pin::Pin,
     task::{Context, Poll},
 };
@@ -100,12 +101,13 @@ impl libp2p_core::Transport for Transport {
         let remote = self.ports.remote(address)?;
         let mut start = || {
             if (options.role, options.port_use) == (Endpoint::Listener, PortUse::New) {
-                let punches = self.ports.listener_for(remote).and_then(|port| port.punches.clone());
-                let call = punches.ok_or_else(|| no_listener(remote))?.start(remote)?;
-                let timeout = self.config.handshake_timeout;
-                let answer = async move {
-                    handshake::answer(within(timeout, remote, call).await?, timeout).await
+                let Some(Port { endpoint, punches: Some(punches) }) =
+                    self.ports.listener_for(remote).cloned()
+                else {
+                    return Err(no_listener(remote));
                 };
+                let call = within(self.config.handshake_timeout, remote, punches.start(remote)?);
+                let answer = async move { handshake::answer(endpoint, call.await?).await };
                 return Ok(answer.boxed());
             }
             let quinn = usable(&self.quinn)?;
@@ -124,7 +126,7 @@ impl libp2p_core::Transport for Transport {
     }
 }
 
-fn no_listener(remote: std::net::SocketAddr) -> io::Error {
+fn no_listener(remote: SocketAddr) -> io::Error {
     let text = format!("a hole punch needs a QUIC listener that can reach {remote}");
     io::Error::new(io::ErrorKind::AddrNotAvailable, text)
 }

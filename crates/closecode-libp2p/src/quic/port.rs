@@ -1,6 +1,6 @@
 //! One UDP port, and the task that takes its callers.
 
-use std::{io, net::UdpSocket, sync::Arc};
+use std::{io, net::UdpSocket, num::NonZeroU16, sync::Arc};
 
 use closecode_quic::Endpoint;
 use futures::FutureExt;
@@ -34,33 +34,28 @@ impl Port {
         let punches = Arc::new(Punches::new(socket.try_clone()?));
         let endpoint = Self::dialing(socket, quinn, config)?.endpoint;
         endpoint.quinn().set_server_config(Some(quinn.server.clone()));
-        tokio::spawn(take_calls(
-            endpoint.quinn().clone(),
-            punches.clone(),
-            backlog,
-            config.clone(),
-        ));
+        tokio::spawn(take_calls(endpoint.clone(), punches.clone(), backlog, config.backlog));
         Ok(Self { endpoint, punches: Some(punches) })
     }
 }
 
 async fn take_calls(
-    endpoint: quinn::Endpoint,
+    endpoint: Arc<Endpoint>,
     punches: Arc<Punches>,
     backlog: Backlog,
-    config: Config,
+    size: NonZeroU16,
 ) {
-    while let Some(call) = backlog.while_open(endpoint.accept()).await {
+    while let Some(call) = backlog.while_open(endpoint.quinn().accept()).await {
         let Some(call) = punches.divert(call) else { continue };
-        let is_half_full = 2 * backlog.free_places() <= config.backlog.get().into();
+        let is_half_full = 2 * backlog.free_places() <= size.get().into();
         if is_half_full && !call.remote_address_validated() {
             // A caller that cannot be asked to prove its address is refused by the drop.
             let _ = call.retry();
             continue;
         }
         let (remote, local_ip) = (call.remote_address(), call.local_ip());
-        backlog.offer(remote, local_ip, handshake::answer(call, config.handshake_timeout).boxed());
+        backlog.offer(remote, local_ip, handshake::answer(endpoint.clone(), call).boxed());
     }
     // Connections that live on keep the socket open, and quinn would go on queueing callers.
-    endpoint.set_server_config(None);
+    endpoint.quinn().set_server_config(None);
 }

@@ -1,11 +1,12 @@
 //! Listeners: their addresses, their accept queue and their end.
 
-use std::net::UdpSocket;
+use std::{net::UdpSocket, sync::Arc};
 
 use closecode_libp2p::{CloseCode, Origin, quic, srt};
 use libp2p::{
     Transport, TransportError, core::transport::ListenerId, identity::Keypair, swarm::SwarmEvent,
 };
+use quinn::crypto::rustls::QuicClientConfig;
 
 use crate::{
     node::Wire,
@@ -117,6 +118,20 @@ async fn a_caller_that_is_denied_before_its_handshake_reads_rejected() {
         let info = client.ending().await;
         assert_eq!((info.by(), info.code()), (Origin::Remote, CloseCode::REJECTED), "{wire:?}");
     }
+}
+
+#[tokio::test]
+async fn a_quic_caller_that_is_not_libp2p_is_reported_as_refused() {
+    let mut server = Bare::ours();
+    let address = socket_address(&server.listen(Wire::Quic.any_port()).await);
+    let mut tls = libp2p::tls::make_client_config(&Keypair::generate_ed25519(), None).unwrap();
+    tls.alpn_protocols = vec![b"h3".to_vec()];
+    let config = quinn::ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).unwrap()));
+    let client = quinn::Endpoint::client("127.0.0.1:0".parse().unwrap()).unwrap();
+    let _attempt = client.connect_with(config, address, "localhost").unwrap();
+
+    let info = server.ending().await;
+    assert_eq!((info.by(), info.code()), (Origin::Local, CloseCode::PROTOCOL_NEGOTIATION_FAILED));
 }
 
 #[tokio::test]

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/libp2p/go-libp2p/core/control"
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/host"
@@ -19,6 +21,7 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/transport/quicreuse"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	"github.com/multiformats/go-multiaddr"
+	"github.com/quic-go/quic-go"
 )
 
 // newNode assembles a host from its parts, since libp2p.New would compile every other transport in.
@@ -60,6 +63,14 @@ func (gater) InterceptSecured(network.Direction, peer.ID, network.ConnMultiaddrs
 	return true
 }
 
-func (g gater) InterceptUpgraded(network.Conn) (bool, control.DisconnectReason) {
+func (g gater) InterceptUpgraded(conn network.Conn) (bool, control.DisconnectReason) {
+	// A QUIC dial returns before its last handshake packet has left, and a close that gets ahead of
+	// that packet cannot carry a code. The listener's first stream shows that the packet arrived.
+	var dialed *quic.Conn
+	if !g.open && conn.Stat().Direction == network.DirOutbound && conn.As(&dialed) {
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		must(dialed.AcceptStream(ctx))
+	}
 	return g.open, 0
 }

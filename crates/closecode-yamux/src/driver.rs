@@ -134,9 +134,18 @@ impl Driver {
             (Some(error), None) if error.kind() == io::ErrorKind::BrokenPipe => {
                 CloseInfo::remote(CloseCode::NONE)
             }
-            (Some(error), _) | (None, Some(error)) => CloseInfo::network(error),
+            (Some(error), _) | (None, Some(error)) => broken_by(error),
             (None, None) => CloseInfo::remote(CloseCode::NONE),
         }
+    }
+}
+
+/// The byte stream may belong to another connection, as a relayed circuit does. That one's message
+/// is a peer's text, which must stay out of the transport's reason.
+fn broken_by(error: &io::Error) -> CloseInfo {
+    match CloseInfo::find(error) {
+        Some(below) => CloseInfo::network(&below.clone().with_message("").into()),
+        None => CloseInfo::network(error),
     }
 }
 

@@ -5,6 +5,7 @@ mod carrier;
 mod close_frames;
 mod closing;
 mod data_path;
+mod lenient;
 mod limits;
 mod resets;
 mod stock_peer;

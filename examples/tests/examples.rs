@@ -1,0 +1,58 @@
+//! Runs each example, and reads what it prints.
+
+use std::time::Duration;
+
+use tokio::{process::Command, time::timeout};
+
+async fn output_of(program: &str) -> Vec<String> {
+    let output = Command::new(program).kill_on_drop(true).output();
+    let output = timeout(Duration::from_secs(30), output).await.expect("it hangs").unwrap();
+    // A node that is wired up half-way would say so here.
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap().lines().map(Into::into).collect()
+}
+
+#[track_caller]
+fn assert_each_contains(lines: &[String], expected: &[&str]) {
+    assert_eq!(lines.len(), expected.len(), "{lines:#?}");
+    assert!(lines.iter().zip(expected).all(|(line, part)| line.contains(part)), "{lines:#?}");
+}
+
+#[tokio::test]
+async fn before_gives_no_reason() {
+    let lines = output_of(env!("CARGO_BIN_EXE_before")).await;
+    assert_each_contains(&lines, &["/tcp/", "/quic-v1"]);
+    assert!(!lines.concat().contains("GARBAGE_COLLECTED"));
+}
+
+#[tokio::test]
+async fn after_gives_the_reason_on_both_transports() {
+    let lines = output_of(env!("CARGO_BIN_EXE_after")).await;
+    assert_each_contains(&lines, &["/tcp/", "/quic-v1"]);
+    assert_each_contains(&lines, &["closed by the peer with GARBAGE_COLLECTED"; 2]);
+}
+
+#[test]
+fn before_and_after_differ_in_five_lines() {
+    let code = |source: &'static str| source.lines().filter(|line| !line.starts_with("//!"));
+    let (before, after) = (include_str!("../before.rs"), include_str!("../after.rs"));
+    let only_in = |one, other| code(one).filter(|line| code(other).all(|l| l != *line)).count();
+    // Four are replaced, and one is added.
+    assert_eq!((only_in(before, after), only_in(after, before)), (4, 5));
+    assert_eq!(code(after).count(), code(before).count() + 1);
+}
+
+#[tokio::test]
+async fn the_gatekeepers_client_backs_off_and_then_stays_away() {
+    let full = "RESOURCE_ALLOCATION_FAILED; advice: back off";
+    let gated = "GATED; advice: do not retry";
+    let held = "not dialing again: connection closed by the peer with GATED";
+    let lines = output_of(env!("CARGO_BIN_EXE_gatekeeper")).await;
+    assert_each_contains(&lines, &[full, "attempt 1", full, "attempt 2", gated, held]);
+}
+
+#[tokio::test]
+async fn the_services_codes_reach_its_client() {
+    let lines = output_of(env!("CARGO_BIN_EXE_service")).await;
+    assert_each_contains(&lines, &["peer: an equal", "pier: not in the dictionary", ": too long"]);
+}

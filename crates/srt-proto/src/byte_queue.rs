@@ -32,6 +32,11 @@ impl ByteQueue {
         self.0.drain(..count);
     }
 
+    /// Takes bytes out of the middle, which moves those on the shorter side.
+    pub(crate) fn remove(&mut self, range: Range<usize>) {
+        self.0.drain(range);
+    }
+
     /// Gives the memory back if nothing is queued.
     pub(crate) fn release_if_empty(&mut self) {
         if self.is_empty() {

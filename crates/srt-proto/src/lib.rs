@@ -1,8 +1,8 @@
 //! An engine for SRT (Secure Reliable Transport) with no sockets, clocks, threads or locks.
 //!
-//! It speaks the version 5 caller-listener handshake and the reliable stream mode (libsrt's
-//! `transtype=file`), and it tells both ends why a connection ended. Most programs want `srt-socket`,
-//! which drives it on tokio.
+//! It speaks the version 5 handshake as caller, listener and in a rendezvous; live, message and stream
+//! [modes](Mode); AES-CTR encryption; and out-of-band user data. It tells both ends why a connection
+//! ended. Most programs want `srt-socket`, which drives it on tokio.
 //!
 //! An [`Endpoint`] routes the datagrams of one UDP port, and a [`Connection`] holds the state of one
 //! peer. Datagrams and the time go in through `handle_*`; datagrams and the next deadline come out of
@@ -31,7 +31,7 @@
 //!     panic!("expected a caller");
 //! };
 //! let mut accepted: Connection = server.accept(now, incoming, Config::stream()).unwrap();
-//! accepted.write(b"hello")?;
+//! accepted.write(now, b"hello")?;
 //! while accepted.poll_transmit(now, 1, &mut buf).is_some() {
 //!     caller.handle_datagram(now, &buf);
 //! }
@@ -47,8 +47,10 @@ mod close;
 mod config;
 mod congestion;
 mod connection;
+mod crypto;
 mod endpoint;
 mod handshake;
+mod message;
 mod named;
 mod packet;
 mod receive;
@@ -57,14 +59,18 @@ mod send;
 mod seq;
 mod stats;
 mod timing;
+mod user_data;
 
 pub use close::{CloseNotice, CloseReason, CloseRecord};
-pub use config::{Config, ConfigError, EndpointConfig};
+pub use config::{Config, ConfigError, EndpointConfig, KeyLength, Mode};
 pub use connection::{Connection, TransferError};
+pub use crypto::KeyState;
 pub use endpoint::{DatagramEvent, Endpoint, Incoming};
 pub use handshake::{ConnectError, RejectCode};
+pub use message::{MessageInfo, SendOptions};
 pub use route::{Route, SocketId, Transmit};
 pub use stats::{EndpointStats, Stats};
+pub use user_data::UserData;
 
 #[cfg(test)]
 mod tests;

@@ -1,29 +1,88 @@
 use std::time::Duration;
 
-/// A connection's counters since it began.
+use crate::{KeyLength, KeyState};
+
+/// A connection's counters since it began, and its present state. Each field names its counterpart
+/// in libsrt's `srt_bstats`. Bytes are payload bytes, where libsrt adds headers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
-    /// Data packets sent, retransmissions included.
+    /// Data packets sent, retransmissions included (`pktSentTotal`).
     pub packets_sent: u64,
-    /// Data packets sent again.
+    /// Their bytes (`byteSentTotal`).
+    pub bytes_sent: u64,
+    /// Data packets sent again (`pktRetransTotal`).
     pub packets_retransmitted: u64,
-    /// Payload bytes that the peer has acknowledged.
+    /// Their bytes (`byteRetransTotal`).
+    pub bytes_retransmitted: u64,
+    /// Sent packets that the peer reported lost, or that timed out (`pktSndLossTotal`).
+    pub packets_reported_lost: u64,
+    /// Packets that the sender gave up on as too old (`pktSndDropTotal`).
+    pub packets_expired: u64,
+    /// Bytes that the peer has acknowledged, or passed over as too late.
     pub bytes_acknowledged: u64,
-    /// Data packets taken in, each counted once.
+
+    /// Data packets taken in, each counted once (`pktRecvUniqueTotal`).
     pub packets_received: u64,
-    /// Payload bytes of those packets.
+    /// Their bytes (`byteRecvUniqueTotal`).
     pub bytes_received: u64,
-    /// Data packets that were missing when a later one came.
+    /// Data packets that came as retransmissions, needed or not (`pktRcvRetrans`).
+    pub packets_received_again: u64,
+    /// Data packets that were missing when a later one came (`pktRcvLossTotal`).
     pub packets_lost: u64,
-    /// Data packets dropped because they had come before.
+    /// Data packets that the receiver gave up on, and the reader never gets (`pktRcvDropTotal`).
+    pub packets_dropped: u64,
+    /// Data packets that had come before, or came too late (`pktRcvBelated`).
     pub packets_duplicate: u64,
-    /// Data packets dropped because the receive buffer had no place for them.
+    /// Data packets that there was no key for (`pktRcvUndecryptTotal`).
+    pub packets_undecryptable: u64,
+    /// Data packets that the receive buffer had no place for.
     pub packets_beyond_window: u64,
-    /// Packets dropped because they could not be parsed.
+    /// Packets that could not be parsed.
     pub packets_malformed: u64,
-    /// The smoothed round-trip time, once it has been measured.
+
+    /// Full ACKs sent (`pktSentACKTotal`).
+    pub acks_sent: u64,
+    /// Full ACKs received (`pktRecvACKTotal`).
+    pub acks_received: u64,
+    /// Loss reports sent (`pktSentNAKTotal`).
+    pub naks_sent: u64,
+    /// Loss reports received (`pktRecvNAKTotal`).
+    pub naks_received: u64,
+    /// User-data packets dropped because the application did not read them in time.
+    pub user_data_dropped: u64,
+
+    /// The smoothed round-trip time, once it has been measured (`msRTT`).
     pub rtt: Option<Duration>,
+    /// The link's capacity in packets per second as the peer estimates it, or 0 (`mbpsBandwidth`).
+    pub link_capacity: u32,
+    /// The cap on sending in bytes per second, headers included (`mbpsMaxBW`, `usPktSndPeriod`).
+    pub pacing_rate: u64,
+    /// Packets sent and not yet acknowledged (`pktFlightSize`).
+    pub packets_in_flight: u64,
+    /// How many unacknowledged packets the peer has room for (`pktFlowWindow`).
+    pub peer_window: u64,
+    /// Bytes written and not yet acknowledged (`byteSndBuf`).
+    pub send_buffer_bytes: usize,
+    /// Bytes that are in order and await their time or the reader (`byteRcvBuf`).
+    pub receive_buffer_bytes: usize,
+    /// The agreed MSS (`byteMSS`).
+    pub mss: usize,
+    /// The agreed latency of what we send, if its delivery is timed (`msSndTsbPdDelay`).
+    pub send_latency: Option<Duration>,
+    /// The agreed latency of what we receive, if its delivery is timed (`msRcvTsbPdDelay`).
+    pub receive_latency: Option<Duration>,
+
+    /// Whether the peer can decrypt what we send (`SRTO_SNDKMSTATE`).
+    pub send_key_state: KeyState,
+    /// Whether we can decrypt what the peer sends (`SRTO_RCVKMSTATE`).
+    pub receive_key_state: KeyState,
+    /// The size of the sending key, if there is one (`SRTO_PBKEYLEN`).
+    pub key_length: Option<KeyLength>,
+    /// How often the sending key has changed.
+    pub send_key_changes: u64,
+    /// How often the peer's key has changed.
+    pub receive_key_changes: u64,
 }
 
 /// An endpoint's counters since it began.

@@ -15,6 +15,18 @@ pub(crate) fn backoff(base: Duration, attempts: u32, cap: Duration) -> Duration 
     base.saturating_mul(2u32.saturating_pow(attempts)).min(cap).max(base)
 }
 
+/// A packet's timestamp, and when the packet arrived.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct PeerTime {
+    pub(crate) timestamp: u32,
+    pub(crate) arrived: Instant,
+}
+
+/// Microseconds since a connection began. The cast is the wrap: they start over every 71 minutes.
+pub(crate) fn timestamp(epoch: Instant, time: Instant) -> u32 {
+    time.saturating_duration_since(epoch).as_micros() as u32
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rtt {
     smoothed: Duration,

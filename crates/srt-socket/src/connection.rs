@@ -6,7 +6,9 @@ use std::{
     task::{Context, Poll},
 };
 
-use srt_proto::{CloseNotice, CloseReason, CloseRecord, Config, SocketId, Stats, TransferError};
+use srt_proto::{
+    CloseNotice, CloseReason, CloseRecord, Config, Mode, SocketId, Stats, TransferError,
+};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use crate::{
@@ -16,14 +18,16 @@ use crate::{
     now, udp,
 };
 
-/// An SRT connection: a reliable byte stream in both directions.
+/// An SRT connection, which carries data in both directions in one of three [modes](Mode).
 ///
 /// `Connection` and `&Connection` both read and write, so one task can do each. Reads and writes are
-/// cancel-safe. Data leaves without being flushed.
+/// cancel-safe. Data leaves without being flushed. Outside stream mode each write is one message, cut
+/// to the largest size, and reads join the messages up; [`send`](Self::send) and [`recv`](Self::recv)
+/// keep their boundaries.
 ///
 /// # Ending
 ///
-/// A reader gets everything that arrived in order. It then gets end-of-file if the peer closed plainly
+/// A reader gets everything that arrived in order, in live mode each message at its time. It then gets end-of-file if the peer closed plainly
 /// with nothing missing, and otherwise an error that holds a [`TransferError`].
 ///
 /// SRT has no half-close: `AsyncWrite`'s shutdown is a plain [`close`](Self::close) of both directions.
@@ -34,7 +38,7 @@ use crate::{
 #[derive(Debug)]
 pub struct Connection {
     endpoint: Endpoint,
-    link: Arc<Link>,
+    pub(crate) link: Arc<Link>,
 }
 
 impl Connection {
@@ -66,6 +70,11 @@ impl Connection {
         self.link.lock().engine.stream_id().map(str::to_owned)
     }
 
+    /// What the connection carries.
+    pub fn mode(&self) -> Mode {
+        self.link.lock().engine.mode()
+    }
+
     /// The endpoint that it runs on.
     pub fn endpoint(&self) -> &Endpoint {
         &self.endpoint
@@ -76,8 +85,8 @@ impl Connection {
         self.link.lock().engine.stats()
     }
 
-    /// Delivers what was written, within [`Config::linger`], and then tells the peer why it is over.
-    /// When this returns, the program may exit.
+    /// Delivers what was written, within [`Config::linger`], and then tells the peer why it is over. In
+    /// live mode that includes waiting until the peer has played it. When this returns, the program may exit.
     ///
     /// The reason is recorded when this is first polled, and cancelling does not stop the close. If
     /// the connection has already ended, the first reason stands and this only waits for it to be sent.
@@ -116,7 +125,7 @@ impl Connection {
         self.schedule(state);
     }
 
-    fn schedule(&self, state: MutexGuard<'_, LinkState>) {
+    pub(crate) fn schedule(&self, state: MutexGuard<'_, LinkState>) {
         self.endpoint.shared().schedule(&self.link, state);
     }
 }
@@ -153,10 +162,7 @@ impl AsyncRead for &Connection {
         match state.engine.read(buf.remaining(), |part| buf.put_slice(part)) {
             Ok(_) => {
                 // The driver is needed only if the room that this made is news for the sender.
-                let deadline = state.engine.poll_timeout();
-                if deadline
-                    .is_some_and(|deadline| state.armed_for.is_none_or(|armed| deadline < armed))
-                {
+                if state.needs_earlier_timer() {
                     self.schedule(state);
                 }
                 Poll::Ready(Ok(()))
@@ -177,7 +183,7 @@ impl AsyncWrite for &Connection {
         data: &[u8],
     ) -> Poll<io::Result<usize>> {
         let mut state = self.link.lock();
-        match state.engine.write(data) {
+        match state.engine.write(now(), data) {
             Ok(written) => {
                 self.schedule(state);
                 Poll::Ready(Ok(written))

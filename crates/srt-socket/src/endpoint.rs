@@ -1,7 +1,9 @@
-use std::{io, net::SocketAddr, sync::Arc};
+use std::{io, net::SocketAddr, sync::Arc, time::Instant};
 
 use rand::{TryRng, rngs::SysRng};
-use srt_proto::{CloseRecord, Config, EndpointConfig, EndpointStats, RejectCode, SocketId};
+use srt_proto::{
+    CloseRecord, Config, ConnectError, EndpointConfig, EndpointStats, RejectCode, SocketId,
+};
 
 use crate::{
     Connection, Error, Listener, Request,
@@ -50,13 +52,37 @@ impl Endpoint {
 
     /// Calls a listener from this port. Cancelling gives up the attempt.
     pub async fn connect(&self, remote: SocketAddr, config: Config) -> Result<Connection, Error> {
+        self.open(remote, config, srt_proto::Endpoint::connect).await
+    }
+
+    /// Connects to a peer that does the same towards this port at about the same time, which gets
+    /// through many firewalls and NATs. Cancelling gives up the attempt.
+    pub async fn rendezvous(
+        &self,
+        remote: SocketAddr,
+        config: Config,
+    ) -> Result<Connection, Error> {
+        self.open(remote, config, srt_proto::Endpoint::rendezvous).await
+    }
+
+    async fn open(
+        &self,
+        remote: SocketAddr,
+        config: Config,
+        begin: fn(
+            &mut srt_proto::Endpoint,
+            Instant,
+            SocketAddr,
+            Config,
+        ) -> Result<srt_proto::Connection, ConnectError>,
+    ) -> Result<Connection, Error> {
         let remote = self.reachable(remote)?;
         let link = {
             let mut router = self.shared().router();
             if router.is_shut_down {
                 return Err(Error::EndpointClosed);
             }
-            let engine = router.engine.connect(now(), remote, config)?;
+            let engine = begin(&mut router.engine, now(), remote, config)?;
             router.register(engine)
         };
         self.shared().schedule(&link, link.lock());
@@ -86,7 +112,7 @@ impl Endpoint {
 
     /// Accepts every caller whose settings fit `config`.
     pub fn listen(&self, config: Config) -> Result<Listener, Error> {
-        Listener::new(self.clone(), Admission::Everyone(config))
+        Listener::new(self.clone(), Admission::Everyone(Box::new(config)))
     }
 
     /// Asks `decide` about each caller: it returns the connection's settings, or a code to reject with.

@@ -47,6 +47,8 @@ impl From<Error> for io::Error {
 pub(crate) fn transfer_failure(error: TransferError) -> io::Error {
     let kind = match &error {
         TransferError::Closed(record) if record.is_timeout() => io::ErrorKind::TimedOut,
+        TransferError::Size { .. } => io::ErrorKind::InvalidInput,
+        TransferError::Unsupported(_) => io::ErrorKind::Unsupported,
         TransferError::Truncated(_) => io::ErrorKind::UnexpectedEof,
         _ => io::ErrorKind::ConnectionAborted,
     };

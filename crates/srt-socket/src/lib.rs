@@ -1,8 +1,8 @@
 //! SRT (Secure Reliable Transport) sockets for tokio, which tell both ends why a connection ended.
 //!
 //! This is the driver for `srt-proto`, an engine written in Rust: no libsrt, no thread per
-//! connection. It speaks to libsrt as caller and as listener, in the reliable stream mode
-//! (`transtype=file`), over IPv4 and IPv6.
+//! connection. It speaks to libsrt as caller, listener and in a rendezvous, in live, message and
+//! stream [modes](Mode), with or without a passphrase, over IPv4 and IPv6.
 //!
 //! ```
 //! use srt_socket::{CloseNotice, CloseReason, Config, Connection, Listener};
@@ -32,16 +32,18 @@ mod endpoint;
 mod error;
 mod link;
 mod listener;
+mod messages;
 mod router;
 mod udp;
 
 pub use connection::Connection;
 pub use endpoint::{Endpoint, EndpointBuilder};
 pub use error::Error;
-pub use listener::{Listener, Request};
+pub use listener::{Listener, Rejection, Request};
 pub use srt_proto::{
     CloseNotice, CloseReason, CloseRecord, Config, ConfigError, ConnectError, EndpointConfig,
-    EndpointStats, RejectCode, SocketId, Stats, TransferError,
+    EndpointStats, KeyLength, KeyState, MessageInfo, Mode, RejectCode, SendOptions, SocketId,
+    Stats, TransferError, UserData,
 };
 
 /// Follows tokio's clock, which tests can pause.

@@ -47,12 +47,21 @@ struct Milestones {
     handshake_over: bool,
     ended: bool,
     settled: bool,
+    /// For reading and writing, of data and of user data.
+    ready: [bool; 4],
 }
 
 impl LinkState {
     /// Whether the close needs no more of the program's time.
     pub(crate) fn is_settled(&self) -> bool {
         self.orphaned || (self.engine.is_settled() && !self.sending)
+    }
+
+    /// Whether the engine wants its timer sooner than the driver has set it.
+    pub(crate) fn needs_earlier_timer(&self) -> bool {
+        self.engine
+            .poll_timeout()
+            .is_some_and(|deadline| self.armed_for.is_none_or(|armed| deadline < armed))
     }
 
     /// Returns true if the caller has to put the link on a list of the driver's.
@@ -90,9 +99,15 @@ impl Link {
     /// Unlocks, and then wakes every task that can now go on.
     pub(crate) fn wake_tasks(&self, mut state: MutexGuard<'_, LinkState>) {
         let LinkState { engine, reader, writer, .. } = &mut *state;
-        let wakers =
-            [reader.take_if(|_| engine.is_readable()), writer.take_if(|_| engine.is_writable())];
+        let ready = [
+            engine.is_readable(),
+            engine.is_writable(),
+            engine.is_user_data_readable(),
+            engine.is_user_data_writable(),
+        ];
+        let wakers = [reader.take_if(|_| ready[0]), writer.take_if(|_| ready[1])];
         let milestones = Milestones {
+            ready,
             handshake_over: state.engine.handshake_result().is_some(),
             ended: state.engine.close_record().is_some(),
             settled: state.is_settled(),
@@ -113,7 +128,14 @@ impl Link {
     ) -> T {
         loop {
             let changed = self.changed.notified();
-            if let Some(value) = condition(&mut self.lock()) {
+            let value = {
+                let mut state = self.lock();
+                let value = condition(&mut state);
+                // The condition may have changed a milestone, and the next change counts from there.
+                self.wake_tasks(state);
+                value
+            };
+            if let Some(value) = value {
                 return value;
             }
             changed.await;

@@ -45,19 +45,27 @@ impl Listener {
     /// Waits for the next connection. One that has already ended still comes out, with its data and
     /// its reason. Cancel-safe.
     pub async fn accept(&self) -> Result<Connection, Error> {
+        self.wait_for(|router| match router.backlog.pop_front() {
+            Some(link) => Some(Ok(Connection::new(self.endpoint.clone(), link))),
+            None => router.is_shut_down.then_some(Err(Error::EndpointClosed)),
+        })
+        .await
+    }
+
+    /// Waits for the next caller that was turned down, for a wrong passphrase, another mode, a full
+    /// backlog or by the application. The latest 64 are kept. Cancel-safe.
+    pub async fn rejected(&self) -> Rejection {
+        self.wait_for(|router| router.rejections.pop_front()).await
+    }
+
+    async fn wait_for<T>(&self, mut condition: impl FnMut(&mut Router) -> Option<T>) -> T {
         let shared = self.endpoint.shared();
         loop {
-            let changed = shared.backlog_changed.notified();
-            {
-                let mut router = shared.router();
-                if let Some(link) = router.backlog.pop_front() {
-                    return Ok(Connection::new(self.endpoint.clone(), link));
-                }
-                if router.is_shut_down {
-                    return Err(Error::EndpointClosed);
-                }
+            let news = shared.listener_news.notified();
+            if let Some(value) = condition(&mut shared.router()) {
+                return value;
             }
-            changed.await;
+            news.await;
         }
     }
 
@@ -79,6 +87,7 @@ impl Drop for Listener {
         // The application's closure may own connections, so it is dropped outside the lock.
         let admission = router.admission.clone();
         router.set_admission(None);
+        router.rejections.clear();
         let unaccepted = std::mem::take(&mut router.backlog);
         drop(router);
         drop(admission);
@@ -111,9 +120,27 @@ impl Request {
     }
 }
 
+/// A caller that was turned down; see [`Listener::rejected`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Rejection {
+    /// The caller's address.
+    pub remote_addr: SocketAddr,
+    /// The caller's stream id, decoded lossily. Escape it before printing.
+    pub stream_id: Option<String>,
+    /// What the caller was told.
+    pub code: RejectCode,
+}
+
+impl fmt::Display for Rejection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "refused {} with {}: {}", self.remote_addr, self.code, self.code.description())
+    }
+}
+
 /// How a listener decides on callers.
 pub(crate) enum Admission {
-    Everyone(Config),
+    Everyone(Box<Config>),
     Ask(Box<dyn Fn(Request) -> Decision + Send + Sync>),
 }
 
@@ -132,7 +159,7 @@ pub(crate) fn screen(shared: &Arc<Shared>, router: &mut Router, now: Instant, in
         return shared.admit(router, now, incoming, Err(RejectCode::DOWN));
     };
     if let Admission::Everyone(config) = &*admission {
-        return shared.admit(router, now, incoming, Ok(config.clone()));
+        return shared.admit(router, now, incoming, Ok(Config::clone(config)));
     }
 
     let shared = shared.clone();
@@ -154,7 +181,7 @@ async fn ask(admission: Arc<Admission>, incoming: &Incoming) -> Result<Config, R
     // A task of its own contains a panic in the application's code.
     let decision = tokio::spawn(tokio::time::timeout(DECISION_TIMEOUT, async move {
         match &*admission {
-            Admission::Everyone(config) => Ok(config.clone()),
+            Admission::Everyone(config) => Ok(Config::clone(config)),
             Admission::Ask(decide) => decide(request).await,
         }
     }));

@@ -16,9 +16,11 @@ use tokio::sync::Notify;
 
 use crate::{
     link::{Link, LinkState},
-    listener::Admission,
+    listener::{Admission, Rejection},
     lock, now,
 };
+
+const REJECTIONS_KEPT: usize = 64;
 
 #[derive(Debug)]
 pub(crate) struct Shared {
@@ -26,8 +28,8 @@ pub(crate) struct Shared {
     backlog_limit: usize,
     router: Mutex<Router>,
     inbox: Mutex<Inbox>,
-    /// Signals a new connection in the backlog, or the endpoint's shutdown.
-    pub(crate) backlog_changed: Notify,
+    /// Signals a new connection or rejection, or the endpoint's shutdown.
+    pub(crate) listener_news: Notify,
 }
 
 #[derive(Debug)]
@@ -38,6 +40,8 @@ pub(crate) struct Router {
     pub(crate) admission: Option<Arc<Admission>>,
     /// Connections that the application has not accepted yet.
     pub(crate) backlog: VecDeque<Arc<Link>>,
+    /// The latest callers that were turned down, oldest first.
+    pub(crate) rejections: VecDeque<Rejection>,
     pub(crate) is_shut_down: bool,
 }
 
@@ -60,6 +64,10 @@ impl Router {
 
     pub(crate) fn set_admission(&mut self, admission: Option<Arc<Admission>>) {
         self.engine.set_listening(admission.is_some());
+        match admission.as_deref() {
+            Some(Admission::Everyone(config)) => self.engine.advertise(config),
+            _ => self.engine.advertise(&Config::live()),
+        }
         self.admission = admission;
     }
 }
@@ -75,6 +83,7 @@ impl Shared {
             links: FxHashMap::default(),
             admission: None,
             backlog: VecDeque::new(),
+            rejections: VecDeque::new(),
             is_shut_down: false,
         };
         Self {
@@ -82,7 +91,7 @@ impl Shared {
             backlog_limit,
             router: Mutex::new(router),
             inbox: Mutex::default(),
-            backlog_changed: Notify::new(),
+            listener_news: Notify::new(),
         }
     }
 
@@ -135,7 +144,8 @@ impl Shared {
         incoming: Incoming,
         verdict: Result<Config, RejectCode>,
     ) {
-        let caller = incoming.remote_addr();
+        let (remote_addr, stream_id) =
+            (incoming.remote_addr(), incoming.stream_id().map(str::to_owned));
         let has_room = router.backlog.len() < self.backlog_limit;
         let accepted = match verdict
             .and_then(|config| if has_room { Ok(config) } else { Err(RejectCode::BACKLOG) })
@@ -151,13 +161,17 @@ impl Shared {
                 let link = router.register(engine);
                 self.schedule(&link, link.lock());
                 router.backlog.push_back(link);
-                self.backlog_changed.notify_waiters();
             }
             Err(code) => {
-                tracing::debug!(%caller, %code, "rejected a caller");
+                tracing::debug!(%remote_addr, %code, "rejected a caller");
+                if router.rejections.len() == REJECTIONS_KEPT {
+                    router.rejections.pop_front();
+                }
+                router.rejections.push_back(Rejection { remote_addr, stream_id, code });
                 self.wake_driver();
             }
         }
+        self.listener_news.notify_waiters();
     }
 
     /// Stops listening and aborts every connection. Returns them.
@@ -168,7 +182,7 @@ impl Shared {
         let links: Vec<_> = router.links.values().cloned().collect();
         drop(router);
 
-        self.backlog_changed.notify_waiters();
+        self.listener_news.notify_waiters();
         for link in &links {
             let mut state = link.lock();
             state.engine.abort(now(), CloseNotice::engine(CloseReason::CLEANUP));

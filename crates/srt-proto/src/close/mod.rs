@@ -24,10 +24,14 @@ const COPIES_BEFORE_EXIT: usize = 5;
 /// The shortest gap before a SHUTDOWN that the peer's traffic asked for.
 const MIN_REPLY_GAP: Duration = Duration::from_millis(10);
 
+/// A reason for the engine to abort the connection, and the text for the SHUTDOWN.
+#[derive(Debug)]
+pub(crate) struct Fault(pub(crate) CloseReason, pub(crate) &'static str);
+
 #[derive(Debug)]
 enum Phase {
     Open,
-    /// Waiting for written data to be acknowledged.
+    /// Waiting for written data to be acknowledged and played.
     Lingering {
         deadline: Instant,
     },
@@ -100,11 +104,20 @@ impl Closer {
         }
     }
 
+    /// Keeps the message off the wire. The record still has it.
+    pub(crate) fn withhold_message(&mut self) {
+        self.outgoing.message.clear();
+    }
+
+    pub(crate) fn is_lingering(&self) -> bool {
+        matches!(self.phase, Phase::Lingering { .. })
+    }
+
     /// Moves on when lingering or repeating is over.
-    pub(crate) fn advance(&mut self, now: Instant, all_acknowledged: bool) {
+    pub(crate) fn advance(&mut self, now: Instant, all_delivered: bool) {
         match self.phase {
-            Phase::Lingering { deadline } if all_acknowledged || deadline <= now => {
-                if !all_acknowledged && self.outgoing.reason.vouches_for_transfer() {
+            Phase::Lingering { deadline } if all_delivered || deadline <= now => {
+                if !all_delivered && self.outgoing.reason.vouches_for_transfer() {
                     self.outgoing.reason = CloseReason::INTERNAL;
                 }
                 self.phase = Phase::Repeating { since: now, copies: 0 };

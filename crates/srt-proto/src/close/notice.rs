@@ -40,8 +40,9 @@ impl CloseNotice {
         Self { reason, message: String::new() }
     }
 
-    /// Adds text, cut to 256 bytes at a character boundary. It travels in the clear, and stock peers
-    /// ignore it.
+    /// Adds text, cut to 256 bytes at a character boundary. Stock peers ignore it. It would travel in the
+    /// clear, so with a passphrase it is left out unless
+    /// [`Config::cleartext_control`](crate::Config::cleartext_control) allows it.
     #[must_use]
     pub fn with_message(mut self, text: &str) -> Self {
         let fits = |&end: &usize| text.is_char_boundary(end);

@@ -5,12 +5,14 @@
 //! It runs under SRT's name `file`, because the algorithm is the sender's own business. Unlike
 //! libsrt's it does not take light random loss for congestion.
 
+mod live;
 mod pacer;
 mod phase;
 mod sampler;
 
 use std::time::{Duration, Instant};
 
+pub(crate) use live::LiveRate;
 pub(crate) use pacer::Pacer;
 use phase::{Phase, RoundSummary};
 pub(crate) use sampler::Stamp;

@@ -1,41 +1,23 @@
 //! One connection's state: the handshake, then the transfer, then the close.
 
 mod application;
+mod data;
 mod transfer;
 
 use std::time::Instant;
 
-pub use application::TransferError;
+pub use data::TransferError;
 use transfer::Transfer;
 
 use crate::{
-    CloseNotice, CloseReason, Config, ConnectError, Route, SocketId, Stats, Transmit,
-    close::Closer,
-    handshake::{Caller, Outcome, Terms},
-    packet::{
-        Envelope, Malformed, Packet,
-        handshake::{Handshake, Kind},
-    },
-    send::ProtocolViolation,
-    seq::SeqNo,
-    timing::earliest,
+    CloseNotice, CloseReason, Config, Route, SocketId, Stats, Transmit,
+    close::{Closer, Fault},
+    handshake::{Opening, Outcome},
+    packet::{Envelope, Malformed, Packet, handshake::Handshake},
+    timing::{PeerTime, earliest, timestamp},
 };
 
-#[derive(Debug)]
-enum Opening {
-    Calling(Caller),
-    /// The caller's handshake has succeeded.
-    Called,
-    /// The listener's end. It sends its response again whenever the request comes again.
-    Accepted {
-        response: Handshake,
-        response_due: bool,
-    },
-    Failed(ConnectError),
-}
-
-/// One SRT connection, made by [`Endpoint::connect`](crate::Endpoint::connect) or
-/// [`Endpoint::accept`](crate::Endpoint::accept).
+/// One SRT connection, made by an [`Endpoint`](crate::Endpoint).
 ///
 /// After any call that takes `&mut self`, the driver calls
 /// [`poll_transmit`](Self::poll_transmit) until it returns `None`, and then sets its timer to
@@ -43,7 +25,6 @@ enum Opening {
 #[derive(Debug)]
 pub struct Connection {
     id: SocketId,
-    peer_id: SocketId,
     route: Route,
     /// Timestamps count from here.
     epoch: Instant,
@@ -56,39 +37,15 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub(crate) fn call(
+    pub(crate) fn new(
         now: Instant,
         id: SocketId,
         route: Route,
         config: Config,
-        initial_seq: SeqNo,
+        opening: Opening,
     ) -> Self {
-        let caller = Caller::new(now, &config, id, initial_seq);
-        Self::new(now, id, route, config, Opening::Calling(caller))
-    }
-
-    pub(crate) fn answer(
-        now: Instant,
-        route: Route,
-        mut config: Config,
-        request: Handshake,
-        terms: &Terms,
-        response: Handshake,
-    ) -> Self {
-        config.stream_id = request.blocks.stream_id;
-        let transfer = Transfer::new(now, &config, terms, route.remote.is_ipv6(), None);
-        let id = response.socket_id;
-        Self {
-            peer_id: request.socket_id,
-            transfer: Some(transfer),
-            ..Self::new(now, id, route, config, Opening::Accepted { response, response_due: true })
-        }
-    }
-
-    fn new(now: Instant, id: SocketId, route: Route, config: Config, opening: Opening) -> Self {
         Self {
             id,
-            peer_id: SocketId::LISTENER,
             route,
             epoch: now,
             config,
@@ -99,89 +56,89 @@ impl Connection {
         }
     }
 
+    /// Acts on the end of the handshake, if that is what just happened.
+    pub(crate) fn on_outcome(&mut self, now: Instant, outcome: Option<Outcome>) {
+        match outcome {
+            None => {}
+            Some(Outcome::Agreed(agreement)) => {
+                let (ipv6, rtt) = (self.route.remote.is_ipv6(), self.opening.round_trip(now));
+                self.transfer =
+                    Some(Transfer::new(now, self.epoch, &self.config, agreement, ipv6, rtt));
+            }
+            Some(Outcome::RefusedLate(_, code)) => self.abort(
+                now,
+                CloseNotice::engine(CloseReason::LATE).with_message(code.description()),
+            ),
+            Some(Outcome::Failed(_)) => self.closer.fall_silent(),
+        }
+    }
+
     /// Takes a datagram that the endpoint routed here.
     pub fn handle_datagram(&mut self, now: Instant, datagram: &[u8]) {
-        let handled = Packet::parse(datagram).and_then(|packet| {
-            if let Packet::Handshake(body) = packet {
-                self.on_handshake(now, &Handshake::parse(body)?);
-            }
-            self.on_packet(now, packet);
-            Ok(())
-        });
-        if let Err(Malformed) = handled {
+        if let Err(Malformed) = self.on_datagram(now, datagram) {
             self.stats.packets_malformed += 1;
         }
     }
 
-    fn on_handshake(&mut self, now: Instant, handshake: &Handshake) {
-        match &mut self.opening {
-            Opening::Calling(caller) => match caller.on_response(now, &self.config, handshake) {
-                None => {}
-                Some(Outcome::Failed(error)) => self.fail(error),
-                Some(Outcome::Answered { peer_id, terms: Ok(terms) }) => {
-                    let (ipv6, rtt) = (self.route.remote.is_ipv6(), caller.round_trip(now));
-                    self.transfer = Some(Transfer::new(now, &self.config, &terms, ipv6, rtt));
-                    (self.peer_id, self.opening) = (peer_id, Opening::Called);
+    fn on_datagram(&mut self, now: Instant, datagram: &[u8]) -> Result<(), Malformed> {
+        let time = PeerTime { timestamp: Envelope::parse(datagram)?.timestamp, arrived: now };
+        let packet = Packet::parse(datagram)?;
+        let outcome = match packet {
+            Packet::Handshake(body) => {
+                let handshake = Handshake::parse(body)?;
+                // In a rendezvous, the stream id is that of whichever end makes the offer.
+                if self.opening.result().is_none() && handshake.blocks.stream_id.is_some() {
+                    self.config.stream_id.clone_from(&handshake.blocks.stream_id);
                 }
-                // The listener already has a connection, so it is told as well.
-                Some(Outcome::Answered { peer_id, terms: Err(code) }) => {
-                    (self.peer_id, self.opening) =
-                        (peer_id, Opening::Failed(ConnectError::Incompatible(code)));
-                    self.abort(
-                        now,
-                        CloseNotice::engine(CloseReason::LATE).with_message(code.description()),
-                    );
-                }
-            },
-            Opening::Accepted { response_due, .. } => {
-                *response_due |= handshake.kind == Kind::Conclusion
+                self.opening.on_handshake(&self.config, &handshake, time)
             }
-            Opening::Called | Opening::Failed(_) => {}
-        }
-    }
+            Packet::Data(_) | Packet::Keepalive | Packet::Extension(_) => {
+                self.opening.on_traffic(now)
+            }
+            _ => None,
+        };
+        self.on_outcome(now, outcome);
 
-    fn on_packet(&mut self, now: Instant, packet: Packet<'_>) {
-        // Data and SHUTDOWNs that overtake the listener's response will come again.
-        if self.peer_id == SocketId::LISTENER {
-            return;
+        // Data and SHUTDOWNs that overtake the end of the handshake will come again.
+        if self.transfer.is_none() && self.closer.record().is_none() {
+            return Ok(());
         }
         let was_transferring = self.closer.is_transferring();
         match (packet, &mut self.transfer) {
             (Packet::Shutdown(shutdown), _) => self.closer.on_shutdown(now, shutdown),
             (packet, Some(transfer)) if was_transferring => {
-                if let Err(ProtocolViolation(what)) = transfer.handle(now, packet, &mut self.stats)
-                {
-                    self.abort(now, CloseNotice::engine(CloseReason::ROGUE).with_message(what));
+                if let Err(Fault(reason, what)) = transfer.handle(time, packet, &mut self.stats) {
+                    self.abort(now, CloseNotice::engine(reason).with_message(what));
                 }
             }
             _ => self.closer.on_peer_traffic(),
         }
         self.advance_close(now, was_transferring);
+        Ok(())
     }
 
     /// Does what was due at [`poll_timeout`](Self::poll_timeout). An early call is harmless.
     pub fn handle_timeout(&mut self, now: Instant) {
-        if matches!(&self.opening, Opening::Calling(caller) if caller.has_timed_out(now)) {
-            self.fail(ConnectError::TimedOut);
-        }
+        let outcome = self.opening.on_timeout(now);
+        self.on_outcome(now, outcome);
         let was_transferring = self.closer.is_transferring();
-        match &mut self.transfer {
-            Some(transfer) if was_transferring && transfer.is_peer_idle(now) => {
-                self.closer.on_peer_idle(now)
+        if let Some(transfer) = &mut self.transfer {
+            transfer.receiver.advance(now, &mut self.stats);
+            if was_transferring && transfer.is_peer_idle(now) {
+                self.closer.on_peer_idle(now);
+            } else if was_transferring {
+                transfer.sender.on_timeout(now, &mut self.stats);
             }
-            Some(transfer) if was_transferring => transfer.sender.on_timeout(now),
-            _ => {}
         }
         self.advance_close(now, was_transferring);
     }
 
-    fn fail(&mut self, error: ConnectError) {
-        self.opening = Opening::Failed(error);
-        self.closer.fall_silent();
-    }
-
     fn advance_close(&mut self, now: Instant, was_transferring: bool) {
-        self.closer.advance(now, self.unacknowledged() == 0);
+        if self.closer.record().is_none() {
+            return;
+        }
+        self.closer
+            .advance(now, self.transfer.as_ref().is_none_or(|transfer| transfer.is_delivered(now)));
         if let Some(transfer) = &mut self.transfer
             && was_transferring
             && !self.closer.is_transferring()
@@ -201,11 +158,10 @@ impl Connection {
         buf: &mut Vec<u8>,
     ) -> Option<Transmit> {
         buf.clear();
-        // The cast is the wrap: timestamps start over every 71 minutes.
-        let timestamp = now.saturating_duration_since(self.epoch).as_micros() as u32;
-        let envelope = Envelope { timestamp, destination: self.peer_id };
-
-        let segment_size = if self.poll_handshake(now, envelope, buf) {
+        let envelope =
+            Envelope { timestamp: timestamp(self.epoch, now), destination: self.opening.peer_id() };
+        let segment_size = if let Some(handshake) = self.opening.poll_handshake(now) {
+            handshake.encode(envelope, self.route.remote.ip(), buf);
             buf.len()
         } else if self.closer.is_transferring() {
             self.transfer.as_mut()?.poll_transmit(
@@ -222,49 +178,36 @@ impl Connection {
         Some(Transmit { route: self.route, segment_size })
     }
 
-    fn poll_handshake(&mut self, now: Instant, envelope: Envelope, buf: &mut Vec<u8>) -> bool {
-        let recipient = self.route.remote.ip();
-        match &mut self.opening {
-            Opening::Calling(caller) => {
-                if let Some(request) = caller.poll_request(now) {
-                    request.encode(envelope, recipient, buf);
-                }
-            }
-            Opening::Accepted { response, response_due: due @ true } => {
-                response.encode(envelope, recipient, buf);
-                *due = false;
-            }
-            _ => {}
-        }
-        !buf.is_empty()
-    }
-
     fn poll_farewell(&mut self, now: Instant, envelope: Envelope, buf: &mut Vec<u8>) -> Option<()> {
         // A last ACK goes first, or the peer would count as undelivered what we have read.
-        let acknowledged = self.closer.is_repeating()
-            && self
-                .transfer
-                .as_mut()
-                .is_some_and(|transfer| transfer.receiver.poll_ack(now, envelope, buf));
-        if !acknowledged {
+        let has_last_words =
+            self.transfer.as_mut().filter(|_| self.closer.is_repeating()).is_some_and(|transfer| {
+                transfer.user_data.poll_packet(envelope, buf)
+                    || transfer.receiver.poll_ack(now, envelope, &mut self.stats, buf)
+            });
+        if !has_last_words {
             self.closer.poll_shutdown(now)?.encode(envelope, buf);
         }
         Some(())
     }
 
-    /// When to call [`handle_timeout`](Self::handle_timeout) next.
+    /// When to call [`handle_timeout`](Self::handle_timeout) next. A live connection has deadlines
+    /// until its last message is due, also after it has drained.
     pub fn poll_timeout(&self) -> Option<Instant> {
-        let handshake = match &self.opening {
-            Opening::Calling(caller) => Some(caller.deadline()),
-            _ => None,
-        };
-        let transfer = self.transfer.as_ref().filter(|_| self.closer.is_transferring());
-        earliest([handshake, transfer.and_then(Transfer::deadline), self.closer.deadline()])
+        let transfer = self.transfer.as_ref();
+        earliest([
+            self.opening.deadline(),
+            transfer
+                .filter(|_| self.closer.is_transferring())
+                .and_then(|it| it.deadline(self.closer.is_lingering())),
+            transfer.and_then(|transfer| transfer.receiver.playout_deadline()),
+            self.closer.deadline(),
+        ])
     }
 
     /// Whether the connection has ended and has nothing more to send of its own accord. The driver
     /// may then pass it to [`Endpoint::remove`](crate::Endpoint::remove); unread data stays readable.
     pub fn is_drained(&self) -> bool {
-        self.closer.is_drained()
+        self.closer.is_drained() && self.opening.deadline().is_none()
     }
 }

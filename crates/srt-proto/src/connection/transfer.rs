@@ -1,12 +1,14 @@
 use std::time::{Duration, Instant};
 
 use crate::{
-    Config, Stats,
-    handshake::Terms,
-    packet::{self, Envelope, IPV4_OVERHEAD, IPV6_OVERHEAD, Packet},
+    CloseReason, Config, Stats,
+    close::Fault,
+    handshake::Agreement,
+    packet::{self, Envelope, Extension, IPV4_OVERHEAD, IPV6_OVERHEAD, Packet},
     receive::Receiver,
-    send::{ProtocolViolation, Sender},
-    timing::{Liveness, Rtt, earliest},
+    send::Sender,
+    timing::{Liveness, PeerTime, Rtt, earliest},
+    user_data::UserDataQueues,
 };
 
 /// The part of a connection that moves data, in both directions.
@@ -14,6 +16,8 @@ use crate::{
 pub(super) struct Transfer {
     pub(super) sender: Sender,
     pub(super) receiver: Receiver,
+    pub(super) user_data: UserDataQueues,
+    pub(super) peer_version: u32,
     liveness: Liveness,
     /// The number of the latest full ACK, until it has been confirmed.
     ack_to_confirm: Option<u32>,
@@ -22,8 +26,9 @@ pub(super) struct Transfer {
 impl Transfer {
     pub(super) fn new(
         now: Instant,
+        epoch: Instant,
         config: &Config,
-        terms: &Terms,
+        (terms, keys): Agreement,
         ipv6: bool,
         handshake_rtt: Option<Duration>,
     ) -> Self {
@@ -32,9 +37,14 @@ impl Transfer {
             rtt.update(sample);
         }
         let overhead = if ipv6 { IPV6_OVERHEAD } else { IPV4_OVERHEAD };
+        let mut sender = Sender::new(now, epoch, config, &terms, overhead, rtt);
+        let mut receiver = Receiver::new(now, config, &terms, rtt);
+        (sender.keys, receiver.keys) = (keys.send, keys.receive);
         Self {
-            sender: Sender::new(now, config, terms, overhead, rtt),
-            receiver: Receiver::new(now, config, terms, rtt),
+            sender,
+            receiver,
+            user_data: UserDataQueues::default(),
+            peer_version: terms.peer_version,
             liveness: Liveness::new(now, config.peer_idle_timeout),
             ack_to_confirm: None,
         }
@@ -42,24 +52,58 @@ impl Transfer {
 
     pub(super) fn handle(
         &mut self,
-        now: Instant,
+        time: PeerTime,
         packet: Packet<'_>,
         stats: &mut Stats,
-    ) -> Result<(), ProtocolViolation> {
+    ) -> Result<(), Fault> {
+        let now = time.arrived;
         self.liveness.on_heard(now);
         match packet {
-            Packet::Data(data) => self.receiver.on_data(now, &data, stats),
+            Packet::Data(data) => self.receiver.on_data(now, &data, stats)?,
             Packet::Ack(ack) => {
                 self.sender.on_ack(now, &ack)?;
-                self.ack_to_confirm =
-                    ack.details.map(|details| details.number).or(self.ack_to_confirm);
+                if let Some(details) = ack.details {
+                    self.ack_to_confirm = Some(details.number);
+                    stats.acks_received += 1;
+                    if details.rates.capacity_packets > 0 {
+                        stats.link_capacity = details.rates.capacity_packets;
+                    }
+                }
+                if self.sender.has_exhausted_key() {
+                    return Err(Fault(CloseReason::RESOURCE, "no new key was confirmed"));
+                }
             }
-            Packet::Nak(report) => self.sender.on_nak(now, report)?,
-            Packet::AckAck(number) => self.receiver.on_ackack(now, number),
-            // A keepalive is never echoed: gosrt echoes ours.
-            Packet::Keepalive | Packet::Handshake(_) | Packet::Shutdown(_) | Packet::Ignored => {}
+            Packet::Nak(report) => {
+                stats.naks_received += 1;
+                self.sender.on_nak(now, report, stats)?;
+            }
+            Packet::AckAck(number) => self.receiver.on_ackack(time, number),
+            Packet::DropRequest { first, last } => {
+                self.receiver.on_drop_request(now, first, last, stats)
+            }
+            // It is never echoed: gosrt echoes ours.
+            Packet::Keepalive => self.receiver.on_keepalive(time),
+            Packet::Extension(extension) => self.on_extension(time, extension, stats),
+            Packet::Handshake(_) | Packet::Shutdown(_) | Packet::Ignored => {}
         }
         Ok(())
+    }
+
+    fn on_extension(&mut self, time: PeerTime, extension: Extension<'_>, stats: &mut Stats) {
+        match (extension, &mut self.sender.keys, &mut self.receiver.keys) {
+            (Extension::KeyRequest(message), _, Some(keys)) => {
+                keys.on_request(time.arrived, message)
+            }
+            (Extension::KeyResponse(message), Some(keys), _) => keys.on_response(message),
+            (Extension::UserData { kind, body }, ..) => {
+                if body.len() <= self.receiver.max_payload() {
+                    self.user_data.on_packet(kind, time.timestamp, body, stats);
+                } else {
+                    stats.packets_malformed += 1;
+                }
+            }
+            _ => {}
+        }
     }
 
     /// Fills the empty `buf` with the most urgent packet or batch, and returns the segment size.
@@ -71,7 +115,7 @@ impl Transfer {
         stats: &mut Stats,
         buf: &mut Vec<u8>,
     ) -> Option<usize> {
-        let segment_size = if self.poll_feedback(now, envelope, buf) {
+        let segment_size = if self.poll_control(now, envelope, stats, buf) {
             buf.len()
         } else if let Some(size) = self.sender.poll_batch(now, envelope, max_segments, stats, buf) {
             size
@@ -86,12 +130,20 @@ impl Transfer {
         Some(segment_size)
     }
 
-    fn poll_feedback(&mut self, now: Instant, envelope: Envelope, buf: &mut Vec<u8>) -> bool {
+    fn poll_control(
+        &mut self,
+        now: Instant,
+        envelope: Envelope,
+        stats: &mut Stats,
+        buf: &mut Vec<u8>,
+    ) -> bool {
         if let Some(number) = self.ack_to_confirm.take() {
             packet::encode_ackack(envelope, number, buf);
             return true;
         }
-        self.receiver.poll_nak(now, envelope, buf) || self.receiver.poll_ack(now, envelope, buf)
+        self.receiver.poll_control(now, envelope, stats, buf)
+            || self.sender.poll_control(now, envelope, stats, buf)
+            || self.user_data.poll_packet(envelope, buf)
     }
 
     /// A connection that has been idle for a second shrinks back to its starting size.
@@ -106,12 +158,28 @@ impl Transfer {
         self.liveness.idle_at() <= now
     }
 
-    pub(super) fn rtt(&self) -> Option<Duration> {
-        self.receiver.rtt().measured().or(self.sender.rtt().measured())
+    /// Whether everything written has been acknowledged, and has had its time to be played.
+    pub(super) fn is_delivered(&self, now: Instant) -> bool {
+        self.sender.unacknowledged() == 0 && self.sender.played_out_at().is_none_or(|at| at <= now)
     }
 
-    pub(super) fn deadline(&self) -> Option<Instant> {
+    pub(super) fn deadline(&self, is_lingering: bool) -> Option<Instant> {
         let liveness = self.liveness.keepalive_at().min(self.liveness.idle_at());
-        earliest([Some(liveness), self.sender.deadline(), self.receiver.deadline()])
+        let played_out = self
+            .sender
+            .played_out_at()
+            .filter(|_| is_lingering && self.sender.unacknowledged() == 0);
+        earliest([
+            Some(liveness),
+            self.sender.deadline(),
+            self.receiver.feedback_deadline(),
+            played_out,
+        ])
+    }
+
+    pub(super) fn report(&self, stats: &mut Stats) {
+        self.sender.report(stats);
+        self.receiver.report(stats);
+        stats.rtt = self.receiver.rtt().measured().or(self.sender.rtt().measured());
     }
 }

@@ -2,27 +2,33 @@
 
 mod attempts;
 
-use std::{collections::VecDeque, fmt, net::SocketAddr, time::Instant};
+use std::{
+    collections::{HashMap, VecDeque},
+    fmt,
+    net::{IpAddr, SocketAddr},
+    time::Instant,
+};
 
 use attempts::{Attempt, AttemptKey, Attempts};
-use rand::{RngExt, SeedableRng, rngs::StdRng};
 use rustc_hash::FxHashMap;
 
 use crate::{
-    CloseRecord, Config, ConnectError, Connection, EndpointConfig, EndpointStats, RejectCode,
-    Route, SocketId, Transmit,
-    handshake::{CookieJar, listener},
+    CloseRecord, Config, ConnectError, Connection, EndpointConfig, EndpointStats, KeyLength,
+    RejectCode, Route, SocketId, Transmit,
+    crypto::Entropy,
+    handshake::{CookieJar, Opening, Outcome, listener},
     packet::{
-        self, Envelope, Malformed, Packet,
+        Envelope, Malformed, Packet,
         handshake::{Handshake, Kind},
     },
     seq::SeqNo,
+    timing::PeerTime,
 };
 
 /// More answers than this are dropped; callers ask again.
 const MAX_QUEUED_RESPONSES: usize = 1024;
 /// Bit 30 marks a group's id.
-const SOCKET_IDS: std::ops::Range<u32> = 1..1 << 30;
+const SOCKET_ID_LIMIT: u32 = 1 << 30;
 
 /// What the driver should do with a datagram.
 #[derive(Debug)]
@@ -40,6 +46,7 @@ pub enum DatagramEvent {
 pub struct Incoming {
     route: Route,
     request: Box<Handshake>,
+    time: PeerTime,
 }
 
 impl Incoming {
@@ -71,9 +78,12 @@ struct Member {
 /// calls [`poll_transmit`](Self::poll_transmit) until it returns `None`. An endpoint has no timers.
 pub struct Endpoint {
     config: EndpointConfig,
-    rng: StdRng,
+    entropy: Entropy,
     cookies: CookieJar,
     listening: bool,
+    advertised_key_length: Option<KeyLength>,
+    /// A rendezvous peer writes to socket id 0 until it has heard from us.
+    rendezvous: HashMap<(IpAddr, u16), SocketId>,
     members: FxHashMap<SocketId, Member>,
     attempts: Attempts,
     responses: VecDeque<(Route, Handshake)>,
@@ -85,14 +95,16 @@ pub struct Endpoint {
 impl Endpoint {
     /// An endpoint that does not listen yet.
     ///
-    /// The cookie key, socket ids and sequence numbers all come from `seed`. Outside tests it must be
+    /// Keys, cookies, socket ids and sequence numbers all come from `seed`. Outside tests it must be
     /// secret and from the operating system's generator.
     pub fn new(config: EndpointConfig, seed: [u8; 32]) -> Self {
-        let mut rng = StdRng::from_seed(seed);
+        let mut entropy = Entropy::new(seed);
         Self {
             config,
-            cookies: CookieJar::new(rng.random()),
-            rng,
+            cookies: CookieJar::new(entropy.bytes()),
+            entropy,
+            advertised_key_length: None,
+            rendezvous: HashMap::new(),
             listening: false,
             members: FxHashMap::default(),
             attempts: Attempts::default(),
@@ -107,6 +119,11 @@ impl Endpoint {
         self.listening = listening;
     }
 
+    /// Tells callers that have chosen no key length to use the one in these settings.
+    pub fn advertise(&mut self, config: &Config) {
+        self.advertised_key_length = config.encryption.key_length;
+    }
+
     /// Begins to call a listener.
     pub fn connect(
         &mut self,
@@ -114,29 +131,51 @@ impl Endpoint {
         remote: SocketAddr,
         config: Config,
     ) -> Result<Connection, ConnectError> {
-        // libsrt refuses the highest number.
-        let initial_seq = SeqNo::wrapping(self.rng.random_range(0..SeqNo::MAX.value()));
-        self.connect_from(now, remote, config, initial_seq)
+        let seq = self.initial_seq();
+        self.open(now, remote, config, seq, Opening::call)
     }
 
-    pub(crate) fn connect_from(
+    /// Begins a rendezvous with a peer that does the same towards this endpoint. An earlier one with
+    /// the same peer stops getting its waves.
+    pub fn rendezvous(
+        &mut self,
+        now: Instant,
+        remote: SocketAddr,
+        config: Config,
+    ) -> Result<Connection, ConnectError> {
+        let seq = self.initial_seq();
+        let connection = self.open(now, remote, config, seq, Opening::meet)?;
+        self.rendezvous.insert(identity(remote), connection.id());
+        Ok(connection)
+    }
+
+    pub(crate) fn open(
         &mut self,
         now: Instant,
         remote: SocketAddr,
         config: Config,
         initial_seq: SeqNo,
+        begin: fn(Instant, &Config, SocketId, SeqNo, Entropy) -> Opening,
     ) -> Result<Connection, ConnectError> {
         let id = self.unused_id().ok_or(ConnectError::TooManyConnections)?;
         self.members.insert(id, Member { remote, attempt: None });
-        Ok(Connection::call(now, id, Route { remote, local_ip: None }, config, initial_seq))
+        let opening = begin(now, &config, id, initial_seq, self.entropy.fork());
+        Ok(Connection::new(now, id, Route { remote, local_ip: None }, config, opening))
+    }
+
+    fn initial_seq(&mut self) -> SeqNo {
+        // libsrt refuses the highest number.
+        SeqNo::wrapping(u32::from_be_bytes(self.entropy.bytes()) % SeqNo::MAX.value())
     }
 
     fn unused_id(&mut self) -> Option<SocketId> {
         if self.members.len() >= self.config.max_connections {
             return None;
         }
-        std::iter::repeat_with(|| SocketId(self.rng.random_range(SOCKET_IDS)))
-            .find(|id| !self.members.contains_key(id))
+        std::iter::repeat_with(|| {
+            SocketId(u32::from_be_bytes(self.entropy.bytes()) % SOCKET_ID_LIMIT)
+        })
+        .find(|id| *id != SocketId::LISTENER && !self.members.contains_key(id))
     }
 
     /// Takes a received datagram. `None` means that it was answered, or dropped and counted.
@@ -153,24 +192,33 @@ impl Endpoint {
         route: Route,
         datagram: &[u8],
     ) -> Result<Option<DatagramEvent>, Malformed> {
-        let id = packet::destination(datagram)?;
-        if self.members.get(&id).is_some_and(|member| same_address(member.remote, route.remote)) {
+        let Envelope { timestamp, destination: id } = Envelope::parse(datagram)?;
+        if self
+            .members
+            .get(&id)
+            .is_some_and(|member| identity(member.remote) == identity(route.remote))
+        {
             return Ok(Some(DatagramEvent::Connection(id)));
         }
         if id == SocketId::LISTENER
             && let Packet::Handshake(body) = Packet::parse(datagram)?
         {
-            let request = Handshake::parse(body)?;
+            if let Some(&id) = self.rendezvous.get(&identity(route.remote)) {
+                return Ok(Some(DatagramEvent::Connection(id)));
+            }
+            let (request, time) = (Handshake::parse(body)?, PeerTime { timestamp, arrived: now });
             match request.kind {
                 Kind::Induction if self.listening => {
                     let cookie = self.cookies.issue(now, route.remote);
-                    self.respond(route, listener::induction_response(&request, cookie));
+                    self.respond(
+                        route,
+                        listener::induction_response(&request, cookie, self.advertised_key_length),
+                    );
                     return Ok(None);
                 }
                 Kind::Conclusion => {
-                    return Ok(
-                        self.on_conclusion(now, Incoming { route, request: Box::new(request) })
-                    );
+                    return Ok(self
+                        .on_conclusion(now, Incoming { route, request: Box::new(request), time }));
                 }
                 _ => {}
             }
@@ -187,7 +235,7 @@ impl Endpoint {
         match self.attempts.get(&incoming.key()) {
             Some(Attempt::Accepted(id)) => return Some(DatagramEvent::Connection(id)),
             Some(Attempt::Rejected(code)) => {
-                self.respond(incoming.route, listener::rejection(&incoming.request, code))
+                self.respond(incoming.route, incoming.request.bare(Kind::Rejection(code)))
             }
             Some(Attempt::Pending | Attempt::Over) => {}
             None if !self.listening => self.reject(incoming, RejectCode::DOWN),
@@ -208,13 +256,12 @@ impl Endpoint {
         &mut self,
         now: Instant,
         incoming: Incoming,
-        config: Config,
+        mut config: Config,
     ) -> Result<Connection, RejectCode> {
-        let concluded = self
-            .unused_id()
-            .ok_or(RejectCode::RESOURCE)
-            .and_then(|id| listener::conclude(&incoming.request, &config, id));
-        let (terms, response) = match concluded {
+        let concluded = self.unused_id().ok_or(RejectCode::RESOURCE).and_then(|id| {
+            listener::conclude(&incoming.request, incoming.time, &config, id, self.entropy.fork())
+        });
+        let (agreement, response) = match concluded {
             Ok(concluded) => concluded,
             Err(code) => {
                 self.reject(incoming, code);
@@ -224,14 +271,18 @@ impl Endpoint {
         let (id, key) = (response.socket_id, incoming.key());
         self.members.insert(id, Member { remote: incoming.route.remote, attempt: Some(key) });
         self.attempts.set(key, Attempt::Accepted(id));
-        Ok(Connection::answer(now, incoming.route, config, *incoming.request, &terms, response))
+        config.stream_id = incoming.request.blocks.stream_id;
+        let opening = Opening::accepted(now, incoming.request.socket_id, response);
+        let mut connection = Connection::new(now, id, incoming.route, config, opening);
+        connection.on_outcome(now, Some(Outcome::Agreed(agreement)));
+        Ok(connection)
     }
 
     /// Turns a caller down.
     pub fn reject(&mut self, incoming: Incoming, code: RejectCode) {
         self.stats.rejected += 1;
         self.attempts.set(incoming.key(), Attempt::Rejected(code));
-        self.respond(incoming.route, listener::rejection(&incoming.request, code));
+        self.respond(incoming.route, incoming.request.bare(Kind::Rejection(code)));
     }
 
     fn respond(&mut self, route: Route, response: Handshake) {
@@ -252,6 +303,9 @@ impl Endpoint {
     /// Stops routing to a connection, and keeps its close record in the history.
     pub fn remove(&mut self, connection: &Connection) {
         let Some(member) = self.members.remove(&connection.id()) else { return };
+        if self.rendezvous.get(&identity(member.remote)) == Some(&connection.id()) {
+            self.rendezvous.remove(&identity(member.remote));
+        }
         if let Some(key) = member.attempt {
             self.attempts.set(key, Attempt::Over);
         }
@@ -276,8 +330,8 @@ impl Endpoint {
 }
 
 /// Ignores IPv6 flow labels and scope ids, which the system may fill in differently than the caller.
-fn same_address(a: SocketAddr, b: SocketAddr) -> bool {
-    (a.ip(), a.port()) == (b.ip(), b.port())
+fn identity(address: SocketAddr) -> (IpAddr, u16) {
+    (address.ip(), address.port())
 }
 
 impl fmt::Debug for Endpoint {

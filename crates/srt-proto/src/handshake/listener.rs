@@ -2,41 +2,44 @@
 //! request, so the listener cannot amplify forged traffic.
 
 use super::{
-    RejectCode, Terms, VERSION,
-    terms::{Role, offer},
+    Agreement, RejectCode, VERSION,
+    terms::{respond, template},
 };
 use crate::{
-    Config, SocketId,
-    packet::handshake::{Blocks, Handshake, Kind, extension_field},
+    Config, KeyLength, SocketId,
+    crypto::Entropy,
+    packet::handshake::{Handshake, Kind, extension_field},
+    timing::PeerTime,
 };
 
 /// Echoes the caller's own socket id, as libsrt does.
-pub(crate) fn induction_response(request: &Handshake, cookie: u32) -> Handshake {
+pub(crate) fn induction_response(
+    request: &Handshake,
+    cookie: u32,
+    key_length: Option<KeyLength>,
+) -> Handshake {
     Handshake {
         version: VERSION,
+        key_length,
         extension_field: extension_field::MAGIC,
         cookie,
-        blocks: Blocks::default(),
-        ..*request
+        ..request.bare(Kind::Induction)
     }
 }
 
-pub(crate) fn rejection(request: &Handshake, code: RejectCode) -> Handshake {
-    Handshake {
-        extension_field: 0,
-        kind: Kind::Rejection(code),
-        blocks: Blocks::default(),
-        ..*request
-    }
-}
-
-/// The terms, and the conclusion that tells the caller of them.
+/// The listener uses the caller's initial sequence number too; libsrt's callers insist on it.
 pub(crate) fn conclude(
     request: &Handshake,
+    time: PeerTime,
     config: &Config,
     id: SocketId,
-) -> Result<(Terms, Handshake), RejectCode> {
-    let terms = Terms::agree(Role::Listener, config, request)?;
-    let response = offer(Role::Listener, config, id, terms.initial_seq, terms.mss);
-    Ok((terms, Handshake { cookie: request.cookie, ..response }))
+    entropy: Entropy,
+) -> Result<(Agreement, Handshake), RejectCode> {
+    respond(
+        config,
+        &template(config, id, request.initial_seq, request.cookie),
+        request,
+        time,
+        entropy,
+    )
 }

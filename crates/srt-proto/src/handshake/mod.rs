@@ -1,4 +1,4 @@
-//! The version 5 caller-listener handshake.
+//! The version 5 handshake, between a caller and a listener or in a rendezvous.
 //!
 //! ```text
 //! caller                              listener
@@ -11,28 +11,30 @@
 mod caller;
 mod cookie;
 pub(crate) mod listener;
+mod opening;
 mod reject;
+mod rendezvous;
 mod terms;
 
-pub(crate) use caller::{Caller, Outcome};
 pub(crate) use cookie::CookieJar;
+pub(crate) use opening::{Opening, Outcome};
 pub use reject::RejectCode;
-pub(crate) use terms::Terms;
+pub(crate) use terms::{Agreement, Terms};
 
 const VERSION: u32 = 5;
 
-/// Why a caller did not get its connection.
+/// Why a caller or a rendezvous did not get its connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ConnectError {
-    /// The listener turned us down.
-    #[error("the listener refused with {0}: {text}", text = .0.description())]
+    /// The peer turned us down.
+    #[error("the peer refused with {0}: {text}", text = .0.description())]
     Rejected(RejectCode),
-    /// We turned the listener's answer down.
-    #[error("the listener's answer was refused with {0}: {text}", text = .0.description())]
+    /// We turned the peer down.
+    #[error("this end refused the peer with {0}: {text}", text = .0.description())]
     Incompatible(RejectCode),
     /// Nobody answered within the connect timeout.
-    #[error("no answer from an SRT listener within the connect timeout")]
+    #[error("no answer from an SRT peer within the connect timeout")]
     TimedOut,
     /// The connection or its endpoint was closed first.
     #[error("closed before the handshake finished")]

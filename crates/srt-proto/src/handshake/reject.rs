@@ -34,7 +34,7 @@ named_values!(RejectCode, unnamed: describe_unnamed, {
     BACKLOG = 5, "Too many connections are waiting to be accepted.";
     IPE = 6, "The SRT implementation met a fault of its own.";
     CLOSE = 7, "The socket is closing.";
-    VERSION = 8, "One end's SRT version is too old for the other.";
+    VERSION = 8, "One end's SRT version is too old for the other; handshake version 4 (before SRT 1.3) always is.";
     RDVCOOKIE = 9, "Both ends of a rendezvous drew the same cookie.";
     BADSECRET = 10, "The passphrases differ.";
     UNSECURE = 11, "Only one end has a passphrase.";

@@ -1,94 +1,246 @@
-//! What each end offers in its conclusion, and what the two offers amount to.
+//! What each end offers in its conclusion, and what the two offers amount to. The caller is the
+//! initiator and the listener the responder; a rendezvous draws lots.
+
+use std::time::Duration;
 
 use super::{RejectCode, VERSION};
 use crate::{
-    Config, SocketId,
+    Config, KeyLength, Mode, SocketId,
     config::MSS_RANGE,
+    crypto::{Entropy, Keys},
     packet::handshake::{Blocks, Handshake, Kind, Options, extension_field},
     seq::SeqNo,
+    timing::PeerTime,
 };
 
 /// The libsrt release whose wire behaviour we follow.
 const SRT_VERSION: u32 = 0x01_05_05;
 /// The first release with the version 5 handshake.
 const OLDEST_SRT_VERSION: u32 = 0x01_03_00;
-const STREAM_CONGESTION: &str = "file";
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
-    Caller,
-    Listener,
-}
 
 /// What a finished handshake has settled.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Terms {
-    /// The caller's choice, used in both directions.
-    pub(crate) initial_seq: SeqNo,
+    pub(crate) peer_id: SocketId,
+    pub(crate) peer_version: u32,
+    pub(crate) send_seq: SeqNo,
+    pub(crate) receive_seq: SeqNo,
     pub(crate) mss: usize,
     /// How many packets the peer takes before it has sent any ACK.
     pub(crate) peer_window: u32,
+    /// Each is present if delivery in that direction is timed.
+    pub(crate) send_latency: Option<Duration>,
+    pub(crate) receive_latency: Option<Duration>,
+    pub(crate) peer_drops_late: bool,
+    /// Of the peer's conclusion. It ties the peer's clock to ours.
+    pub(crate) time_base: PeerTime,
 }
 
-impl Terms {
-    /// Checks the peer's conclusion against our settings. `role` is ours.
-    pub(super) fn agree(role: Role, config: &Config, peer: &Handshake) -> Result<Self, RejectCode> {
-        let require =
-            |holds: bool, otherwise: RejectCode| if holds { Ok(()) } else { Err(otherwise) };
-        let blocks = &peer.blocks;
+pub(crate) type Agreement = (Terms, Keys);
 
-        require(peer.version == VERSION, RejectCode::VERSION)?;
-        let options = blocks.options.ok_or(RejectCode::ROGUE)?;
-        let sane = options.is_response == (role == Role::Caller)
-            && peer.mss as usize >= *MSS_RANGE.start()
-            && peer.flow_window >= 2
-            && peer.socket_id != SocketId::LISTENER;
-        require(sane, RejectCode::ROGUE)?;
-        require(options.srt_version >= OLDEST_SRT_VERSION, RejectCode::VERSION)?;
-        // A response never repeats the mode; the listener has checked it.
-        require(
-            options.is_response || options.flags & Options::STREAM_MODE != 0,
-            RejectCode::MESSAGEAPI,
-        )?;
-        require(!blocks.has_key_material, RejectCode::UNSECURE)?;
-        require(blocks.congestion.as_deref() == Some(STREAM_CONGESTION), RejectCode::CONGESTION)?;
-        require(!blocks.has_filter, RejectCode::FILTER)?;
-        require(!blocks.has_group, RejectCode::GROUP)?;
-
-        Ok(Self {
-            initial_seq: peer.initial_seq,
-            mss: config.mss.min(peer.mss as usize),
-            peer_window: peer.flow_window,
-        })
-    }
-}
-
-/// Our conclusion, still without a cookie.
-pub(super) fn offer(
-    role: Role,
+/// The fields that all of one end's handshake packets have in common.
+pub(super) fn template(
     config: &Config,
     id: SocketId,
     initial_seq: SeqNo,
-    mss: usize,
+    cookie: u32,
 ) -> Handshake {
-    let is_response = role == Role::Listener;
-    let mode = if is_response { 0 } else { Options::STREAM_MODE };
-    let flags =
-        mode | Options::KNOWS_KEY_BITS | Options::REPEATS_NAKS | Options::MARKS_RETRANSMISSIONS;
     Handshake {
         version: VERSION,
-        extension_field: extension_field::HAS_OPTIONS | extension_field::HAS_CONFIG,
+        key_length: config.encryption.key_length,
+        extension_field: 0,
         initial_seq,
-        mss: mss as u32,
-        flow_window: config.receive_window(mss) as u32,
+        mss: config.mss as u32,
+        flow_window: config.receive_window(config.mss) as u32,
         kind: Kind::Conclusion,
         socket_id: id,
-        cookie: 0,
-        blocks: Blocks {
-            options: Some(Options { is_response, srt_version: SRT_VERSION, flags, latencies: 0 }),
-            stream_id: config.stream_id.clone().filter(|_| !is_response),
-            congestion: Some(STREAM_CONGESTION.to_owned()),
-            ..Blocks::default()
-        },
+        cookie,
+        blocks: Blocks::default(),
+    }
+}
+
+/// The initiator's conclusion, with the keys that it proposes.
+#[derive(Debug)]
+pub(super) struct Offer {
+    pub(super) request: Handshake,
+    keys: Keys,
+}
+
+impl Offer {
+    pub(super) fn new(
+        config: &Config,
+        ours: &Handshake,
+        peers_key_length: Option<KeyLength>,
+        entropy: Entropy,
+    ) -> Self {
+        let (keys, key_material) = Keys::offer(&config.encryption, peers_key_length, entropy);
+        let timed = |latency| is_timed(config).then_some(latency);
+        let options = options(
+            config,
+            false,
+            timed(config.live.peer_latency),
+            timed(config.live.receive_latency),
+        );
+        Self { request: conclusion(ours, config, options, key_material), keys }
+    }
+
+    pub(super) fn conclude(
+        &mut self,
+        config: &Config,
+        response: &Handshake,
+        time: PeerTime,
+    ) -> Result<Agreement, RejectCode> {
+        let terms = agree(config, &self.request, response, true, time)?;
+        let keys = std::mem::take(&mut self.keys).conclude(
+            time.arrived,
+            &config.encryption,
+            response.blocks.key_material.as_deref(),
+        )?;
+        Ok((terms, keys))
+    }
+}
+
+/// The responder's agreement, and the conclusion that tells the initiator of it.
+pub(super) fn respond(
+    config: &Config,
+    ours: &Handshake,
+    request: &Handshake,
+    time: PeerTime,
+    entropy: Entropy,
+) -> Result<(Agreement, Handshake), RejectCode> {
+    let terms = agree(config, ours, request, false, time)?;
+    let (keys, key_material) = Keys::answer(
+        time.arrived,
+        &config.encryption,
+        request.blocks.key_material.as_deref(),
+        entropy,
+    )?;
+    let options = options(config, true, terms.send_latency, terms.receive_latency);
+    let response = Handshake {
+        mss: terms.mss as u32,
+        key_length: keys.send.as_ref().map(|keys| keys.length()),
+        ..conclusion(ours, config, options, key_material)
+    };
+    Ok(((terms, keys), response))
+}
+
+fn is_timed(config: &Config) -> bool {
+    config.mode == Mode::Live && config.live.timed_delivery
+}
+
+/// Absent on the wire in live mode.
+fn congestion(config: &Config) -> Option<&'static str> {
+    (config.mode != Mode::Live).then_some("file")
+}
+
+fn agree(
+    config: &Config,
+    ours: &Handshake,
+    peer: &Handshake,
+    is_response: bool,
+    time_base: PeerTime,
+) -> Result<Terms, RejectCode> {
+    let require = |holds: bool, otherwise: RejectCode| if holds { Ok(()) } else { Err(otherwise) };
+    let blocks = &peer.blocks;
+
+    require(peer.version == VERSION, RejectCode::VERSION)?;
+    let options = blocks.options.ok_or(RejectCode::ROGUE)?;
+    let has = |flag| options.flags & flag != 0;
+    let sane = options.is_response == is_response
+        && peer.mss as usize >= *MSS_RANGE.start()
+        && peer.flow_window >= 2
+        && peer.socket_id != SocketId::LISTENER;
+    require(sane, RejectCode::ROGUE)?;
+    require(
+        options.srt_version >= OLDEST_SRT_VERSION.max(config.min_peer_version),
+        RejectCode::VERSION,
+    )?;
+    // A response never repeats the mode; the responder has checked it.
+    require(
+        is_response || has(Options::STREAM_MODE) == (config.mode == Mode::Stream),
+        RejectCode::MESSAGEAPI,
+    )?;
+    require(
+        blocks.congestion.as_deref().filter(|&name| name != "live") == congestion(config),
+        RejectCode::CONGESTION,
+    )?;
+    require(!blocks.has_filter, RejectCode::FILTER)?;
+    require(!blocks.has_group, RejectCode::GROUP)?;
+
+    // The responder takes the greater of the two wishes, and the initiator takes its word.
+    let latency = |timed: bool, theirs: u16, wish: Duration| {
+        let theirs = Duration::from_millis(theirs.into());
+        timed.then_some(if is_response { theirs } else { theirs.max(wish) })
+    };
+    let live = config.mode == Mode::Live;
+    Ok(Terms {
+        peer_id: peer.socket_id,
+        peer_version: options.srt_version,
+        send_seq: ours.initial_seq,
+        receive_seq: peer.initial_seq,
+        mss: config.mss.min(peer.mss as usize),
+        peer_window: peer.flow_window,
+        send_latency: latency(
+            live && has(Options::RECEIVES_TIMED),
+            options.own_latency,
+            config.live.peer_latency,
+        ),
+        receive_latency: latency(
+            is_timed(config) && has(Options::SENDS_TIMED),
+            options.peer_latency,
+            config.live.receive_latency,
+        ),
+        peer_drops_late: has(Options::DROPS_LATE),
+        time_base,
+    })
+}
+
+fn options(
+    config: &Config,
+    is_response: bool,
+    send_latency: Option<Duration>,
+    receive_latency: Option<Duration>,
+) -> Options {
+    let flags = [
+        (send_latency.is_some(), Options::SENDS_TIMED),
+        (receive_latency.is_some(), Options::RECEIVES_TIMED),
+        (true, Options::KNOWS_KEY_BITS | Options::MARKS_RETRANSMISSIONS),
+        (receive_latency.is_some() && config.live.drop_late, Options::DROPS_LATE),
+        (config.repeat_naks, Options::REPEATS_NAKS),
+        (!is_response && config.mode == Mode::Stream, Options::STREAM_MODE),
+    ];
+    let millis = |latency: Option<Duration>| latency.unwrap_or_default().as_millis() as u16;
+    Options {
+        is_response,
+        srt_version: SRT_VERSION,
+        flags: flags.into_iter().filter_map(|(set, flag)| set.then_some(flag)).sum(),
+        own_latency: millis(receive_latency),
+        peer_latency: millis(send_latency),
+    }
+}
+
+fn conclusion(
+    ours: &Handshake,
+    config: &Config,
+    options: Options,
+    key_material: Option<Vec<u8>>,
+) -> Handshake {
+    let blocks = Blocks {
+        options: Some(options),
+        stream_id: config.stream_id.clone().filter(|_| !options.is_response),
+        congestion: congestion(config).map(str::to_owned),
+        key_material,
+        ..Blocks::default()
+    };
+    let keys = if blocks.key_material.is_some() { extension_field::HAS_KEYS } else { 0 };
+    let more = if blocks.stream_id.is_some() || blocks.congestion.is_some() {
+        extension_field::HAS_CONFIG
+    } else {
+        0
+    };
+    Handshake {
+        extension_field: extension_field::HAS_OPTIONS | keys | more,
+        blocks,
+        ..ours.bare(Kind::Conclusion)
     }
 }

@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use super::{Envelope, Malformed, control_type, pad_to_words, put_words, words};
-use crate::{RejectCode, SocketId, seq::SeqNo};
+use super::{Envelope, Malformed, control_type, pad_to_words, put_words, reverse_words, words};
+use crate::{KeyLength, RejectCode, SocketId, seq::SeqNo};
 
 const FIXED_LEN: usize = 48;
 const REJECTION_BASE: u32 = 1000;
@@ -27,23 +27,30 @@ pub(crate) mod extension_field {
     pub(crate) const MAGIC: u16 = 0x4A17;
     /// In a conclusion: an options block follows.
     pub(crate) const HAS_OPTIONS: u16 = 1;
+    /// In a conclusion: key material follows.
+    pub(crate) const HAS_KEYS: u16 = 2;
     /// In a conclusion: a stream id, congestion, filter or group block follows.
     pub(crate) const HAS_CONFIG: u16 = 4;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
+    /// Opens a rendezvous.
+    Wave,
     Induction,
     Conclusion,
+    /// Ends a rendezvous.
+    Agreement,
     Rejection(RejectCode),
-    /// A step of the rendezvous handshake, or nothing known.
     Other(u32),
 }
 
 impl Kind {
     fn from_wire(value: u32) -> Self {
         match value {
+            0 => Self::Wave,
             1 => Self::Induction,
+            0xFFFF_FFFE => Self::Agreement,
             u32::MAX => Self::Conclusion,
             REJECTION_BASE..=0x7FFF_FFFF => {
                 Self::Rejection(RejectCode::new(value - REJECTION_BASE))
@@ -54,7 +61,9 @@ impl Kind {
 
     fn to_wire(self) -> u32 {
         match self {
+            Self::Wave => 0,
             Self::Induction => 1,
+            Self::Agreement => 0xFFFF_FFFE,
             Self::Conclusion => u32::MAX,
             Self::Rejection(code) => REJECTION_BASE + code.value(),
             Self::Other(value) => value,
@@ -65,6 +74,8 @@ impl Kind {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Handshake {
     pub(crate) version: u32,
+    /// The key size that the sender would like.
+    pub(crate) key_length: Option<KeyLength>,
     pub(crate) extension_field: u16,
     pub(crate) initial_seq: SeqNo,
     pub(crate) mss: u32,
@@ -81,7 +92,8 @@ pub(crate) struct Blocks {
     pub(crate) stream_id: Option<String>,
     /// Absent means `live`.
     pub(crate) congestion: Option<String>,
-    pub(crate) has_key_material: bool,
+    /// A request or a response, as the options are.
+    pub(crate) key_material: Option<Vec<u8>>,
     pub(crate) has_filter: bool,
     pub(crate) has_group: bool,
 }
@@ -93,18 +105,29 @@ pub(crate) struct Options {
     /// Major, minor and patch, a byte each.
     pub(crate) srt_version: u32,
     pub(crate) flags: u32,
-    pub(crate) latencies: u32,
+    /// Of the receiver at the end that sends this block, in milliseconds.
+    pub(crate) own_latency: u16,
+    /// Of the other end's receiver.
+    pub(crate) peer_latency: u16,
 }
 
 impl Options {
+    pub(crate) const SENDS_TIMED: u32 = 1;
+    pub(crate) const RECEIVES_TIMED: u32 = 1 << 1;
     /// Set by every peer since 1.3, whether or not it encrypts.
     pub(crate) const KNOWS_KEY_BITS: u32 = 1 << 2;
+    pub(crate) const DROPS_LATE: u32 = 1 << 3;
     pub(crate) const REPEATS_NAKS: u32 = 1 << 4;
     pub(crate) const MARKS_RETRANSMISSIONS: u32 = 1 << 5;
     pub(crate) const STREAM_MODE: u32 = 1 << 6;
 }
 
 impl Handshake {
+    /// The same fields as another kind of packet, without the blocks.
+    pub(crate) fn bare(&self, kind: Kind) -> Self {
+        Self { kind, extension_field: 0, blocks: Blocks::default(), ..*self }
+    }
+
     pub(crate) fn parse(body: &[u8]) -> Result<Self, Malformed> {
         let (fixed, blocks) = body.split_at_checked(FIXED_LEN).ok_or(Malformed)?;
         let [version, fields, initial_seq, mss, flow_window, kind, socket_id, cookie] =
@@ -112,6 +135,7 @@ impl Handshake {
         let kind = Kind::from_wire(kind);
         Ok(Self {
             version,
+            key_length: KeyLength::from_bytes(8 * (fields >> 16) as usize),
             extension_field: fields as u16,
             initial_seq: SeqNo::checked(initial_seq).ok_or(Malformed)?,
             mss,
@@ -130,7 +154,15 @@ impl Handshake {
     /// libsrt fills the address field with the recipient's address, not the sender's.
     pub(crate) fn encode(&self, envelope: Envelope, recipient: IpAddr, buf: &mut Vec<u8>) {
         envelope.put_control_header(control_type::HANDSHAKE, 0, buf);
-        put_words(&[self.version, self.extension_field.into(), self.initial_seq.value()], buf);
+        let key_length = self.key_length.map_or(0, |length| length.bytes() as u32 / 8);
+        put_words(
+            &[
+                self.version,
+                key_length << 16 | u32::from(self.extension_field),
+                self.initial_seq.value(),
+            ],
+            buf,
+        );
         put_words(&[self.mss, self.flow_window, self.kind.to_wire()], buf);
         put_words(&[self.socket_id.0, self.cookie], buf);
         let address_end = buf.len() + 16;
@@ -154,9 +186,18 @@ impl Blocks {
                 kind @ (block::OPTIONS_REQUEST | block::OPTIONS_RESPONSE) => {
                     let [srt_version, flags, latencies] = words(content).ok_or(Malformed)?;
                     let is_response = kind == block::OPTIONS_RESPONSE;
-                    blocks.options = Some(Options { is_response, srt_version, flags, latencies });
+                    let (own_latency, peer_latency) = ((latencies >> 16) as u16, latencies as u16);
+                    blocks.options = Some(Options {
+                        is_response,
+                        srt_version,
+                        flags,
+                        own_latency,
+                        peer_latency,
+                    });
                 }
-                block::KEY_REQUEST | block::KEY_RESPONSE => blocks.has_key_material = true,
+                block::KEY_REQUEST | block::KEY_RESPONSE => {
+                    blocks.key_material = Some(content.to_vec())
+                }
                 block::STREAM_ID => blocks.stream_id = Some(parse_text(content)?),
                 block::CONGESTION => blocks.congestion = Some(parse_text(content)?),
                 block::FILTER => blocks.has_filter = true,
@@ -173,7 +214,14 @@ impl Blocks {
             let kind =
                 if options.is_response { block::OPTIONS_RESPONSE } else { block::OPTIONS_REQUEST };
             put_block_header(kind, 12, buf);
-            put_words(&[options.srt_version, options.flags, options.latencies], buf);
+            let latencies = u32::from(options.own_latency) << 16 | u32::from(options.peer_latency);
+            put_words(&[options.srt_version, options.flags, latencies], buf);
+            if let Some(keys) = &self.key_material {
+                let kind =
+                    if options.is_response { block::KEY_RESPONSE } else { block::KEY_REQUEST };
+                put_block_header(kind, keys.len(), buf);
+                buf.extend_from_slice(keys);
+            }
         }
         for (kind, text) in
             [(block::STREAM_ID, &self.stream_id), (block::CONGESTION, &self.congestion)]
@@ -202,11 +250,9 @@ fn put_block_header(kind: u16, content_len: usize, buf: &mut Vec<u8>) {
     put_words(&[u32::from(kind) << 16 | content_len.div_ceil(4) as u32], buf);
 }
 
-/// libsrt swaps every word of a control body as if it were an integer, so bytes arrive in reversed
-/// groups of four.
 fn put_word_reversed(bytes: &[u8], buf: &mut Vec<u8>) {
     let start = buf.len();
     buf.extend_from_slice(bytes);
     pad_to_words(start, buf);
-    buf[start..].chunks_exact_mut(4).for_each(<[u8]>::reverse);
+    reverse_words(&mut buf[start..]);
 }

@@ -2,15 +2,17 @@
 
 mod ack;
 mod data;
+mod extension;
 pub(crate) mod handshake;
 pub(crate) mod nak;
 mod shutdown;
 
 pub(crate) use ack::{Ack, AckDetails, ArrivalRates};
-pub(crate) use data::Data;
+pub(crate) use data::{Data, Label, Parity};
+pub(crate) use extension::{Extension, user_data_from_wire};
 pub(crate) use shutdown::Shutdown;
 
-use crate::SocketId;
+use crate::{SocketId, seq::SeqNo};
 
 pub(crate) const HEADER_LEN: usize = 16;
 
@@ -28,6 +30,8 @@ mod control_type {
     pub(super) const NAK: u16 = 3;
     pub(super) const SHUTDOWN: u16 = 5;
     pub(super) const ACKACK: u16 = 6;
+    pub(super) const DROP_REQUEST: u16 = 7;
+    pub(super) const EXTENSION: u16 = 0x7FFF;
 }
 
 /// A datagram that is not the packet it claims to be.
@@ -45,16 +49,22 @@ pub(crate) enum Packet<'a> {
     Shutdown(Shutdown<'a>),
     /// Confirms the full ACK with this number.
     AckAck(u32),
-    /// A control type that has no meaning in the negotiated mode.
+    /// The sender has given up on these packets.
+    DropRequest {
+        first: SeqNo,
+        last: SeqNo,
+    },
+    Extension(Extension<'a>),
+    /// A control type that we have no use for.
     Ignored,
 }
 
 impl<'a> Packet<'a> {
     pub(crate) fn parse(datagram: &'a [u8]) -> Result<Self, Malformed> {
         let (header, body) = datagram.split_at_checked(HEADER_LEN).ok_or(Malformed)?;
-        let [first, info] = words(header).ok_or(Malformed)?;
+        let [first, info, timestamp] = words(header).ok_or(Malformed)?;
         if first & CONTROL_BIT == 0 {
-            return Data::parse(first, info, body).map(Self::Data);
+            return Data::parse([first, info, timestamp], body).map(Self::Data);
         }
         Ok(match ((first & !CONTROL_BIT) >> 16) as u16 {
             control_type::HANDSHAKE => Self::Handshake(body),
@@ -63,15 +73,18 @@ impl<'a> Packet<'a> {
             control_type::NAK => Self::Nak(nak::LossReport::parse(body)?),
             control_type::SHUTDOWN => Self::Shutdown(Shutdown::parse(body)?),
             control_type::ACKACK => Self::AckAck(info),
+            control_type::DROP_REQUEST => {
+                match words(body).map(|range| range.map(SeqNo::checked)) {
+                    Some([Some(first), Some(last)]) => Self::DropRequest { first, last },
+                    _ => return Err(Malformed),
+                }
+            }
+            control_type::EXTENSION => {
+                Extension::parse(first as u16, info, body).map_or(Self::Ignored, Self::Extension)
+            }
             _ => Self::Ignored,
         })
     }
-}
-
-/// Reads only what routing needs.
-pub(crate) fn destination(datagram: &[u8]) -> Result<SocketId, Malformed> {
-    let [_, _, _, id] = words(datagram).ok_or(Malformed)?;
-    Ok(SocketId(id))
 }
 
 /// The half of the header that every packet has in common.
@@ -83,6 +96,11 @@ pub(crate) struct Envelope {
 }
 
 impl Envelope {
+    pub(crate) fn parse(datagram: &[u8]) -> Result<Self, Malformed> {
+        let [_, _, timestamp, destination] = words(datagram).ok_or(Malformed)?;
+        Ok(Self { timestamp, destination: SocketId(destination) })
+    }
+
     fn put_header(self, first: u32, info: u32, buf: &mut Vec<u8>) {
         let header = [first, info, self.timestamp, self.destination.0].map(u32::to_be_bytes);
         buf.extend_from_slice(header.as_flattened());
@@ -101,6 +119,23 @@ pub(crate) fn encode_keepalive(envelope: Envelope, buf: &mut Vec<u8>) {
 pub(crate) fn encode_ackack(envelope: Envelope, ack_number: u32, buf: &mut Vec<u8>) {
     envelope.put_control_header(control_type::ACKACK, ack_number, buf);
     put_words(&[0], buf);
+}
+
+/// Names no message: given a number, libsrt 1.5.1 drops only packets that it already has.
+pub(crate) fn encode_drop_request(
+    envelope: Envelope,
+    first: SeqNo,
+    last: SeqNo,
+    buf: &mut Vec<u8>,
+) {
+    envelope.put_control_header(control_type::DROP_REQUEST, 0, buf);
+    put_words(&[first.value(), last.value()], buf);
+}
+
+/// libsrt swaps every whole word of a control body as if it were an integer, so bytes travel in
+/// reversed groups of four.
+fn reverse_words(bytes: &mut [u8]) {
+    bytes.chunks_exact_mut(4).for_each(<[u8]>::reverse);
 }
 
 /// The first `N` big-endian words, if there are that many.

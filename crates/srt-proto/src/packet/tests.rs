@@ -16,17 +16,13 @@ fn control(control_type: u16, body: &[u8]) -> Vec<u8> {
 #[test]
 fn a_data_header_has_the_layout_of_a_whole_message() {
     let mut buf = Vec::new();
-    Data::encode_header(ENVELOPE, SeqNo::MAX, 0, true, &mut buf);
+    Label::whole(0, ENVELOPE.timestamp).encode(ENVELOPE.destination, SeqNo::MAX, true, &mut buf);
     assert_eq!(words(&buf), Some([0x7FFF_FFFF, 0xE400_0001, 0x0102_0304, 9]));
 }
 
 #[test]
 fn message_numbers_skip_zero_when_they_wrap() {
-    let number = |ordinal| {
-        let mut buf = Vec::new();
-        Data::encode_header(ENVELOPE, SeqNo::MAX, ordinal, false, &mut buf);
-        words::<2>(&buf).unwrap()[1] & 0x03FF_FFFF
-    };
+    let number = |ordinal| Label::whole(ordinal, 0).number;
     assert_eq!([(1 << 26) - 2, (1 << 26) - 1].map(number), [0x03FF_FFFF, 1]);
 }
 
@@ -78,6 +74,7 @@ fn a_bad_shutdown_message_leaves_the_code_standing() {
 fn handshake_text_and_addresses_travel_in_reversed_words() {
     let handshake = Handshake {
         version: 5,
+        key_length: Some(crate::KeyLength::Aes192),
         extension_field: 4,
         initial_seq: SeqNo::wrapping(1),
         mss: 1500,
@@ -93,4 +90,12 @@ fn handshake_text_and_addresses_travel_in_reversed_words() {
     assert_eq!(&buf[64..], b"\0\x05\0\x02dcba\0\0\0e");
     assert_eq!(Handshake::parse(&buf[HEADER_LEN..]), Ok(handshake));
     assert_eq!(Handshake::parse(&buf[HEADER_LEN..buf.len() - 1]), Err(Malformed));
+}
+
+#[test]
+fn user_data_travels_in_reversed_words_with_its_tail_left_alone() {
+    let mut buf = Vec::new();
+    Extension::UserData { kind: 7, body: b"abcdefghij" }.encode(ENVELOPE, &mut buf);
+    assert_eq!((words(&buf), &buf[HEADER_LEN..]), (Some([0xFFFF_0005, 7]), &b"dcbahgfeij"[..]));
+    assert_eq!(user_data_from_wire(&buf[HEADER_LEN..]), b"abcdefghij");
 }

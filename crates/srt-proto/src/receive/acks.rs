@@ -122,10 +122,12 @@ impl AckSchedule {
         self.last_number
     }
 
-    pub(super) fn on_ackack(&mut self, now: Instant, number: u32) {
-        if let Some(position) = self.unconfirmed.iter().position(|&(sent, _)| sent == number) {
-            self.rtt.update(now.saturating_duration_since(self.unconfirmed[position].1));
-            self.unconfirmed.drain(..=position);
-        }
+    /// Returns the round trip that this measured.
+    pub(super) fn on_ackack(&mut self, now: Instant, number: u32) -> Option<Duration> {
+        let position = self.unconfirmed.iter().position(|&(sent, _)| sent == number)?;
+        let sample = now.saturating_duration_since(self.unconfirmed[position].1);
+        self.rtt.update(sample);
+        self.unconfirmed.drain(..=position);
+        Some(sample)
     }
 }

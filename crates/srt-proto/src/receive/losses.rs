@@ -3,7 +3,8 @@ use std::{collections::VecDeque, ops::Range, time::Instant};
 #[derive(Debug)]
 struct Gap {
     packets: Range<u64>,
-    report_at: Instant,
+    report_at: Option<Instant>,
+    reported: bool,
 }
 
 /// The missing packets, and when to report each. It has at most one entry for every two packets of
@@ -17,10 +18,23 @@ pub(super) struct LossList {
 }
 
 impl LossList {
-    /// Adds a gap above all others, to be reported at once.
-    pub(super) fn push(&mut self, now: Instant, packets: Range<u64>) {
-        self.gaps.push_back(Gap { packets, report_at: now });
-        self.next_report_at = Some(now);
+    /// Adds a gap above all others, to be reported at `report_at` or when it is hurried.
+    pub(super) fn push(&mut self, packets: Range<u64>, report_at: Instant) {
+        self.gaps.push_back(Gap { packets, report_at: Some(report_at), reported: false });
+        self.next_report_at = crate::timing::earliest([self.deadline(), Some(report_at)]);
+    }
+
+    /// Makes the unreported gaps due that end at or before `index`.
+    pub(super) fn hurry(&mut self, now: Instant, index: u64) {
+        let end = self.gaps.partition_point(|gap| gap.packets.end <= index);
+        for gap in self.gaps.range_mut(..end).rev().take_while(|gap| !gap.reported) {
+            (gap.report_at, gap.reported, self.next_report_at) = (Some(now), true, Some(now));
+        }
+    }
+
+    /// The end of the first gap.
+    pub(super) fn first_end(&self) -> Option<u64> {
+        self.gaps.front().map(|gap| gap.packets.end)
     }
 
     pub(super) fn remove(&mut self, index: u64) {
@@ -36,8 +50,8 @@ impl LossList {
             (false, true) => gap.packets = before,
             (false, false) => {
                 gap.packets = before;
-                let report_at = gap.report_at;
-                self.gaps.insert(position + 1, Gap { packets: after, report_at });
+                let rest = Gap { packets: after, ..*gap };
+                self.gaps.insert(position + 1, rest);
             }
         }
     }
@@ -50,15 +64,17 @@ impl LossList {
     pub(super) fn take_due(
         &mut self,
         now: Instant,
-        repeat_at: Instant,
+        repeat_at: Option<Instant>,
         limit: usize,
         mut report: impl FnMut(Range<u64>),
     ) {
-        for gap in self.gaps.iter_mut().filter(|gap| gap.report_at <= now).take(limit) {
+        for gap in
+            self.gaps.iter_mut().filter(|gap| gap.report_at.is_some_and(|at| at <= now)).take(limit)
+        {
             report(gap.packets.clone());
-            gap.report_at = repeat_at;
+            (gap.report_at, gap.reported) = (repeat_at, true);
         }
-        self.next_report_at = self.gaps.iter().map(|gap| gap.report_at).min();
+        self.next_report_at = self.gaps.iter().filter_map(|gap| gap.report_at).min();
     }
 }
 
@@ -70,15 +86,15 @@ mod tests {
 
     fn due(losses: &mut LossList, now: Instant, limit: usize) -> Vec<Range<u64>> {
         let mut gaps = Vec::new();
-        losses.take_due(now, now + Duration::from_secs(1), limit, |gap| gaps.push(gap));
+        losses.take_due(now, Some(now + Duration::from_secs(1)), limit, |gap| gaps.push(gap));
         gaps
     }
 
     #[test]
     fn arrivals_trim_split_and_remove_gaps() {
         let (now, mut losses) = (Instant::now(), LossList::default());
-        losses.push(now, 10..20);
-        losses.push(now, 30..31);
+        losses.push(10..20, now);
+        losses.push(30..31, now);
         for index in [10, 19, 15, 30, 25, 15] {
             losses.remove(index);
         }
@@ -88,7 +104,7 @@ mod tests {
     #[test]
     fn what_does_not_fit_one_report_stays_due() {
         let (now, mut losses) = (Instant::now(), LossList::default());
-        (0..4).for_each(|n| losses.push(now, 2 * n..2 * n + 1));
+        (0..4).for_each(|n| losses.push(2 * n..2 * n + 1, now));
         assert_eq!(due(&mut losses, now, 2), [0..1, 2..3]);
         assert_eq!(losses.deadline(), Some(now));
         assert_eq!(due(&mut losses, now, 9), [4..5, 6..7]);

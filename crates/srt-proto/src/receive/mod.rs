@@ -1,193 +1,275 @@
-//! The receiving half: puts packets in order for the reader, and tells the sender what came.
+//! The receiving half: puts packets in order, and gives them to the reader when they are due.
 
 mod acks;
+mod feedback;
+mod inbox;
 mod losses;
 mod meter;
+mod playout;
 mod reorder;
 
-use std::time::{Duration, Instant};
+use std::{ops::Range, time::Instant};
 
-use acks::{AckKind, AckSchedule, Progress};
+use acks::AckSchedule;
+use inbox::{Assembly, Inbox};
 use losses::LossList;
 use meter::ArrivalMeter;
-use reorder::Reorder;
+use playout::Playout;
+use reorder::{Content, Reorder};
 
 use crate::{
-    Config, Stats,
-    byte_queue::ByteQueue,
+    CloseReason, Config, KeyState, MessageInfo, Mode, Stats,
+    close::Fault,
+    config::FULL_PAYLOAD,
+    crypto::{ReceiveKeys, Undecryptable},
     handshake::Terms,
-    packet::{Ack, AckDetails, Data, Envelope, IPV4_OVERHEAD, IPV6_OVERHEAD, nak},
-    seq::SeqSpace,
+    packet::{Data, IPV4_OVERHEAD},
+    seq::{SeqNo, SeqSpace},
     timing::{Rtt, earliest},
 };
-
-/// Gives the sender's pacing time to let a repair out before it is asked for again.
-const NAK_SLACK: Duration = Duration::from_millis(5);
 
 #[derive(Debug)]
 pub(crate) struct Receiver {
     space: SeqSpace,
     mss: usize,
+    is_live: bool,
+    drops_late: bool,
+    repeats_naks: bool,
+    reorder_tolerance: u64,
     window: u64,
-    reorder: Reorder,
-    readable: ByteQueue,
-    /// After a local close, data is still acknowledged, so that a peer closing too can finish.
-    discarding: bool,
-    /// One past the highest packet seen, also if there was no room for it.
+    /// There is room for packets before this one. It never goes back.
+    limit: u64,
+    /// One past the highest packet seen, also if it could not be taken in.
     seen_end: u64,
+    reorder: Reorder,
+    inbox: Inbox,
+    playout: Option<Playout>,
+    /// When the first packet behind a gap is due, which is when the gap is given up.
+    skip_at: Option<(Instant, u64)>,
     losses: LossList,
     acks: AckSchedule,
     meter: ArrivalMeter,
+    pub(crate) keys: Option<Box<ReceiveKeys>>,
 }
 
 impl Receiver {
     pub(crate) fn new(now: Instant, config: &Config, terms: &Terms, rtt: Rtt) -> Self {
         let window = config.receive_window(terms.mss) as u64;
         Self {
-            space: SeqSpace::new(terms.initial_seq),
+            space: SeqSpace::new(terms.receive_seq),
             mss: terms.mss,
+            is_live: config.mode == Mode::Live,
+            drops_late: terms.receive_latency.is_some() && config.live.drop_late,
+            repeats_naks: config.repeat_naks,
+            reorder_tolerance: config.reorder_tolerance,
             window,
-            reorder: Reorder::default(),
-            readable: ByteQueue::default(),
-            discarding: false,
+            limit: window,
             seen_end: 0,
+            reorder: Reorder::default(),
+            inbox: Inbox::new(config.mode == Mode::Stream),
+            playout: terms
+                .receive_latency
+                .map(|latency| Playout::new(terms.time_base, latency, config.live.correct_drift)),
+            skip_at: None,
             losses: LossList::default(),
             acks: AckSchedule::new(now, window, rtt),
             meter: ArrivalMeter::default(),
+            keys: None,
         }
     }
 
     /// libsrt 1.5 reckons with IPv4's headers on IPv6 too.
-    fn max_payload(&self) -> usize {
+    pub(crate) fn max_payload(&self) -> usize {
         self.mss - IPV4_OVERHEAD
     }
 
-    fn progress(&self) -> Progress {
-        let unread = self.readable.len().div_ceil(self.max_payload()) as u64;
-        let next = self.reorder.next();
-        Progress { next, limit: next + self.window.saturating_sub(unread) }
-    }
-
-    pub(crate) fn on_data(&mut self, now: Instant, data: &Data<'_>, stats: &mut Stats) {
+    pub(crate) fn on_data(
+        &mut self,
+        now: Instant,
+        data: &Data<'_>,
+        stats: &mut Stats,
+    ) -> Result<(), Fault> {
         if data.payload.len() > self.max_payload() {
             stats.packets_malformed += 1;
-            return;
+            return Ok(());
         }
         self.meter.on_packet(now, data.seq, data.retransmitted, data.payload.len());
+        stats.packets_received_again += u64::from(data.retransmitted);
 
-        let Progress { next, limit } = self.progress();
-        let Some(index) = self.space.index(data.seq, next).filter(|&index| index >= next) else {
+        let Some(index) = self
+            .space
+            .index(data.seq, self.reorder.next())
+            .filter(|&index| self.reorder.is_missing(index))
+        else {
             stats.packets_duplicate += 1;
-            return self.acks.request_full();
+            self.acks.request_full();
+            return Ok(());
         };
         self.seen_end = self.seen_end.max(index + 1);
-        if index >= limit {
+        if index >= self.limit {
             stats.packets_beyond_window += 1;
-            return self.acks.request_full();
+            self.acks.request_full();
+            // With nothing to play, the window would never move up to where the sender is.
+            let is_stuck = self.drops_late && self.inbox.len() == 0 && self.skip_at.is_none();
+            return if is_stuck {
+                Err(Fault(CloseReason::OVERFLOW, "a packet lies beyond the empty receive buffer"))
+            } else {
+                Ok(())
+            };
         }
 
-        let end = self.reorder.end();
-        let is_new = self.reorder.insert(index, data.payload, |payload| {
-            if !self.discarding {
-                self.readable.push(payload);
+        let mut plaintext;
+        let opened = match (data.label.key, &mut self.keys) {
+            (None, keys) if keys.as_ref().is_none_or(|keys| keys.takes_cleartext()) => {
+                Ok(data.payload)
             }
-        });
-        if !is_new {
-            stats.packets_duplicate += 1;
-            return;
+            (Some(parity), Some(keys)) => {
+                plaintext = [0; FULL_PAYLOAD];
+                let payload = &mut plaintext[..data.payload.len()];
+                payload.copy_from_slice(data.payload);
+                keys.decrypt(parity, index, data.seq, payload).map(|()| &*payload)
+            }
+            _ => Err(Undecryptable::NotNow),
+        };
+        match opened {
+            Ok(payload) => {
+                stats.packets_received += 1;
+                stats.bytes_received += payload.len() as u64;
+                self.settle(now, index, Some((data.label, payload)), stats);
+            }
+            Err(cause) => {
+                stats.packets_undecryptable += 1;
+                if cause == Undecryptable::Never {
+                    self.settle(now, index, None, stats);
+                }
+            }
         }
-        stats.packets_received += 1;
-        stats.bytes_received += data.payload.len() as u64;
-        if index > end {
-            stats.packets_lost += index - end;
-            self.losses.push(now, end..index);
-        } else if index < end {
+        self.advance(now, stats);
+
+        if self.inbox.unfinished_packets() as u64 >= self.window {
+            return Err(Fault(
+                CloseReason::OVERFLOW,
+                "a message is larger than the receive buffer",
+            ));
+        }
+        Ok(())
+    }
+
+    /// A stream cannot do without any of its bytes, so there the request is ignored.
+    pub(crate) fn on_drop_request(
+        &mut self,
+        now: Instant,
+        first: SeqNo,
+        last: SeqNo,
+        stats: &mut Stats,
+    ) {
+        let index = |seq| self.space.index(seq, self.reorder.next());
+        if let Some(last) = index(last).filter(|_| !self.inbox.is_stream()) {
+            let packets = index(first).unwrap_or(0)..self.limit.min(last + 1);
+            self.give_up(now, packets, stats);
+            self.acks.request_full();
+            self.advance(now, stats);
+        }
+    }
+
+    fn give_up(&mut self, now: Instant, packets: Range<u64>, stats: &mut Stats) {
+        for index in packets.start.max(self.reorder.next())..packets.end {
+            if self.reorder.is_missing(index) {
+                self.settle(now, index, None, stats);
+            }
+        }
+    }
+
+    /// Fills the place of a missing packet within the window.
+    fn settle(&mut self, now: Instant, index: u64, content: Content<'_>, stats: &mut Stats) {
+        stats.packets_dropped += u64::from(content.is_none());
+        let end = self.reorder.end();
+        if index < end {
             self.losses.remove(index);
             self.acks.request_light();
+        } else {
+            if index > end {
+                stats.packets_lost += index - end;
+                self.losses.push(end..index, now + self.nak_interval());
+            }
+            self.losses.hurry(now, index.saturating_sub(self.reorder_tolerance));
+        }
+
+        let (inbox, playout) = (&mut self.inbox, &self.playout);
+        let due = |timestamp| playout.as_ref().map_or(now, |playout| playout.due(now, timestamp));
+        self.reorder.insert(index, content, |content| inbox.push(content, due));
+        if content.is_some_and(|(label, _)| !label.in_order)
+            && playout.is_none()
+            && !inbox.is_stream()
+        {
+            let mut assembly = Assembly::default();
+            self.reorder.take_message(index, |content| inbox.assemble(&mut assembly, content, due));
         }
     }
 
-    pub(crate) fn on_ackack(&mut self, now: Instant, number: u32) {
-        self.acks.on_ackack(now, number);
+    /// Gives up on the gaps and releases the messages whose time has come.
+    pub(crate) fn advance(&mut self, now: Instant, stats: &mut Stats) {
+        while let Some(playout) = self.playout.as_ref().filter(|_| self.drops_late) {
+            let held = self.losses.first_end().and_then(|end| self.reorder.first_held_from(end));
+            // The time is worked out once for each packet, because one that is far ahead is capped.
+            self.skip_at = held.map(|(index, label)| {
+                self.skip_at
+                    .filter(|&(_, known)| known == index)
+                    .unwrap_or_else(|| (playout.due(now, label.timestamp), index))
+            });
+            let Some((_, index)) = self.skip_at.filter(|&(due, _)| due <= now) else { break };
+            self.give_up(now, 0..index, stats);
+        }
+        self.inbox.release_due(now);
+        self.update_limit();
     }
 
-    /// Hands `sink` at most `limit` bytes, and returns how many.
-    pub(crate) fn read(&mut self, limit: usize, sink: impl FnMut(&[u8])) -> usize {
-        let len = limit.min(self.readable.len());
-        self.readable.slices(0..len).into_iter().for_each(sink);
-        self.readable.discard(len);
-        len
+    fn update_limit(&mut self) {
+        let unread = self.inbox.packets(self.max_payload()) as u64;
+        self.limit = self.limit.max((self.reorder.next() + self.window).saturating_sub(unread));
+    }
+
+    /// When [`advance`](Self::advance) has work. While there is one, the reader has more to come.
+    pub(crate) fn playout_deadline(&self) -> Option<Instant> {
+        earliest([self.inbox.deadline(), self.skip_at.map(|(due, _)| due)])
+    }
+
+    /// Hands `sink` at most `limit` bytes, of one message at most. Call it only if readable.
+    pub(crate) fn read(
+        &mut self,
+        limit: usize,
+        sink: impl FnMut(&[u8]),
+    ) -> (usize, Option<MessageInfo>) {
+        let read = self.inbox.read(limit, sink);
+        self.update_limit();
+        read
     }
 
     pub(crate) fn is_readable(&self) -> bool {
-        !self.readable.is_empty()
+        self.inbox.is_readable()
     }
 
-    /// Whether some packet that the peer is known to have sent has not been taken in.
+    /// Whether a reader that was promised everything has not got all that the peer is known to have
+    /// sent.
     pub(crate) fn is_missing_data(&self) -> bool {
-        self.seen_end > self.reorder.next()
-    }
-
-    pub(crate) fn rtt(&self) -> &Rtt {
-        self.acks.rtt()
+        let has_gap = self.seen_end > self.reorder.next() || self.inbox.unfinished_packets() > 0;
+        self.inbox.broken || (has_gap && !self.drops_late)
     }
 
     pub(crate) fn discard_further_data(&mut self) {
-        self.discarding = true;
+        self.inbox.discarding = true;
     }
 
     pub(crate) fn release_spare_memory(&mut self) {
-        self.readable.release_if_empty();
+        self.inbox.release_spare_memory();
         self.reorder.release_spare_memory();
     }
 
-    /// Makes the next [`poll_ack`](Self::poll_ack) cover everything that has come.
-    pub(crate) fn acknowledge_now(&mut self) {
-        self.acks.request_light();
+    pub(crate) fn report(&self, stats: &mut Stats) {
+        stats.receive_buffer_bytes = self.inbox.len();
+        stats.mss = self.mss;
+        stats.receive_latency = self.playout.as_ref().map(|playout| playout.latency);
+        stats.receive_key_state = self.keys.as_ref().map_or(KeyState::Unsecured, |keys| keys.state);
+        stats.receive_key_changes = self.keys.as_ref().map_or(0, |keys| keys.changes);
     }
-
-    /// Appends an ACK if one is due.
-    pub(crate) fn poll_ack(&mut self, now: Instant, envelope: Envelope, buf: &mut Vec<u8>) -> bool {
-        let progress = self.progress();
-        let details = match self.acks.poll(now, progress) {
-            None => return false,
-            Some(AckKind::Light) => None,
-            Some(AckKind::Full { number }) => Some(AckDetails {
-                number,
-                rtt_micros: micros(self.rtt().smoothed()),
-                rtt_variance_micros: micros(self.rtt().variance()),
-                free_packets: (progress.limit - progress.next) as u32,
-                rates: self.meter.rates(),
-            }),
-        };
-        Ack { next: self.space.seq(progress.next), details }.encode(envelope, buf);
-        true
-    }
-
-    /// Appends a NAK if one is due.
-    pub(crate) fn poll_nak(&mut self, now: Instant, envelope: Envelope, buf: &mut Vec<u8>) -> bool {
-        if self.losses.deadline().is_none_or(|due| now < due) {
-            return false;
-        }
-        nak::encode_header(envelope, buf);
-        let header_end = buf.len();
-        let repeat_at = now + self.rtt().upper_bound() + NAK_SLACK;
-        let entries = (self.mss - IPV6_OVERHEAD) / nak::MAX_ENTRY_LEN;
-        self.losses.take_due(now, repeat_at, entries, |gap| {
-            nak::encode_entry(self.space.seq(gap.start), self.space.seq(gap.end - 1), buf);
-        });
-        // The gap that was due may have been filled since.
-        if buf.len() == header_end {
-            buf.clear();
-        }
-        !buf.is_empty()
-    }
-
-    pub(crate) fn deadline(&self) -> Option<Instant> {
-        earliest([self.acks.deadline(self.progress()), self.losses.deadline()])
-    }
-}
-
-fn micros(duration: Duration) -> u32 {
-    duration.as_micros().min(i32::MAX as u128) as u32
 }

@@ -1,11 +1,24 @@
 use std::collections::VecDeque;
 
+use crate::packet::Label;
+
+/// A packet's content, or `None` for one that the reader will have to do without.
+pub(super) type Content<'a> = Option<(Label, &'a [u8])>;
+
+#[derive(Clone, Debug)]
+enum Slot {
+    Missing,
+    Held(Label, Vec<u8>),
+    /// Given up on, or delivered out of order.
+    Gone,
+}
+
 /// Holds the packets that came after a gap. The receive window bounds how far ahead they lie.
 #[derive(Debug, Default)]
 pub(super) struct Reorder {
     next: u64,
-    /// Slot `i` is packet `next + i`. The first is a gap, and the last is not.
-    slots: VecDeque<Option<Vec<u8>>>,
+    /// Slot `i` is packet `next + i`. The first is missing, and the last is not.
+    slots: VecDeque<Slot>,
     spare_buffers: Vec<Vec<u8>>,
 }
 
@@ -20,44 +33,82 @@ impl Reorder {
         self.next + self.slots.len() as u64
     }
 
-    /// Takes a packet from `next` on, and hands `deliver` every payload that is now in order.
-    /// False for a duplicate.
+    pub(super) fn is_missing(&self, index: u64) -> bool {
+        index >= self.next
+            && matches!(self.slots.get((index - self.next) as usize), None | Some(Slot::Missing))
+    }
+
+    /// The first packet that is held from `index` on.
+    pub(super) fn first_held_from(&self, index: u64) -> Option<(u64, Label)> {
+        (index..self.end()).find_map(|index| Some((index, self.label(index)?)))
+    }
+
+    fn label(&self, index: u64) -> Option<Label> {
+        match self.slots.get(index.checked_sub(self.next)? as usize)? {
+            Slot::Held(label, _) => Some(*label),
+            _ => None,
+        }
+    }
+
+    /// Settles a missing packet, and hands `deliver` everything that is now in order.
     pub(super) fn insert(
         &mut self,
         index: u64,
-        payload: &[u8],
-        mut deliver: impl FnMut(&[u8]),
-    ) -> bool {
+        content: Content<'_>,
+        mut deliver: impl FnMut(Content<'_>),
+    ) {
         let position = (index - self.next) as usize;
         if position > 0 {
-            return self.hold(position, payload);
+            return self.hold(position, content);
         }
-        deliver(payload);
-        self.advance();
-        while let Some(held) = self.slots.front_mut().and_then(Option::take) {
-            deliver(&held);
-            self.spare_buffers.push(held);
-            self.advance();
-        }
-        true
-    }
-
-    fn advance(&mut self) {
+        deliver(content);
         self.slots.pop_front();
         self.next += 1;
+        while !matches!(self.slots.front(), None | Some(Slot::Missing)) {
+            self.hand_over(0, &mut deliver);
+            self.slots.pop_front();
+            self.next += 1;
+        }
     }
 
-    fn hold(&mut self, position: usize, payload: &[u8]) -> bool {
+    fn hold(&mut self, position: usize, content: Content<'_>) {
         if self.slots.len() <= position {
-            self.slots.resize(position + 1, None);
+            self.slots.resize(position + 1, Slot::Missing);
         }
-        let slot @ None = &mut self.slots[position] else { return false };
-        let mut buffer = self.spare_buffers.pop().unwrap_or_default();
-        buffer.clear();
-        buffer.reserve_exact(payload.len());
-        buffer.extend_from_slice(payload);
-        *slot = Some(buffer);
-        true
+        self.slots[position] = content.map_or(Slot::Gone, |(label, payload)| {
+            let mut buffer = self.spare_buffers.pop().unwrap_or_default();
+            buffer.clear();
+            buffer.reserve_exact(payload.len());
+            buffer.extend_from_slice(payload);
+            Slot::Held(label, buffer)
+        });
+    }
+
+    fn hand_over(&mut self, position: usize, deliver: &mut impl FnMut(Content<'_>)) {
+        match std::mem::replace(&mut self.slots[position], Slot::Gone) {
+            Slot::Held(label, payload) => {
+                deliver(Some((label, &payload)));
+                self.spare_buffers.push(payload);
+            }
+            _ => deliver(None),
+        }
+    }
+
+    /// Hands `deliver` the message that packet `index` belongs to, if all of it is held.
+    pub(super) fn take_message(&mut self, index: u64, mut deliver: impl FnMut(Content<'_>)) {
+        let reach = |is_edge: fn(Label) -> bool, step: fn(u64) -> u64| {
+            let mut at = index;
+            while !is_edge(self.label(at)?) {
+                at = step(at);
+            }
+            Some(at)
+        };
+        // Packets mostly come in order, so the search for the end is the one that fails at once.
+        let Some(last) = reach(|label| label.last, |at| at + 1) else { return };
+        let Some(first) = reach(|label| label.first, |at| at - 1) else { return };
+        for index in first..=last {
+            self.hand_over((index - self.next) as usize, &mut deliver);
+        }
     }
 
     pub(super) fn release_spare_memory(&mut self) {

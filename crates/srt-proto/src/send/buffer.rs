@@ -1,13 +1,44 @@
-use crate::byte_queue::ByteQueue;
+use std::{collections::VecDeque, time::Instant};
 
-/// The stream's bytes from the oldest unacknowledged one to the last written. Offsets count from the
-/// start of the stream.
+use crate::{byte_queue::ByteQueue, packet::Label};
+
+/// A message of which some bytes are still unsent.
+#[derive(Debug)]
+struct Waiting {
+    unsent: usize,
+    packets_sent: u32,
+    label: Label,
+    expires: Option<Instant>,
+}
+
+/// One packet's share of the buffer.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Piece {
+    pub(super) offset: u64,
+    pub(super) len: usize,
+    pub(super) label: Label,
+    /// How many packets of its message come before it.
+    pub(super) position: u32,
+    pub(super) expires: Option<Instant>,
+}
+
+impl Piece {
+    pub(super) fn has_expired(&self, now: Instant) -> bool {
+        self.expires.is_some_and(|at| at <= now)
+    }
+}
+
+/// The bytes from the oldest unacknowledged one to the last written, and where the unsent messages
+/// among them end. Offsets count the bytes ever sent.
 #[derive(Debug, Default)]
 pub(super) struct SendBuffer {
     bytes: ByteQueue,
     acknowledged: u64,
     sent: u64,
-    written: u64,
+    unsent: usize,
+    /// Empty in stream mode, where each packet counts as a message of its own.
+    messages: VecDeque<Waiting>,
+    messages_written: u64,
 }
 
 impl SendBuffer {
@@ -15,28 +46,95 @@ impl SendBuffer {
         self.acknowledged
     }
 
-    pub(super) fn unacknowledged(&self) -> usize {
-        (self.written - self.acknowledged) as usize
+    pub(super) fn in_flight(&self) -> usize {
+        (self.sent - self.acknowledged) as usize
     }
 
     pub(super) fn unsent(&self) -> usize {
-        (self.written - self.sent) as usize
+        self.unsent
+    }
+
+    pub(super) fn unsent_messages(&self) -> usize {
+        self.messages.len()
     }
 
     pub(super) fn write(&mut self, data: &[u8]) {
         self.bytes.push(data);
-        self.written += data.len() as u64;
+        self.unsent += data.len();
     }
 
-    /// Marks `len` more bytes as sent, and returns their offset.
-    pub(super) fn take(&mut self, len: usize) -> u64 {
+    pub(super) fn write_message(
+        &mut self,
+        data: &[u8],
+        timestamp: u32,
+        in_order: bool,
+        expires: Option<Instant>,
+    ) {
+        self.write(data);
+        let label = Label { in_order, ..self.next_label(timestamp) };
+        self.messages.push_back(Waiting { unsent: data.len(), packets_sent: 0, label, expires });
+    }
+
+    fn next_label(&mut self, timestamp: u32) -> Label {
+        self.messages_written += 1;
+        Label::whole(self.messages_written - 1, timestamp)
+    }
+
+    /// The payload size of the next new packet.
+    pub(super) fn next_len(&self, max_payload: usize) -> usize {
+        self.messages.front().map_or(self.unsent, |message| message.unsent).min(max_payload)
+    }
+
+    /// Marks [`next_len`](Self::next_len) more bytes as sent.
+    pub(super) fn take(&mut self, len: usize, timestamp: u32) -> Piece {
+        let offset = self.sent;
         self.sent += len as u64;
-        self.sent - len as u64
+        self.unsent -= len;
+        let Some(message) = self.messages.front_mut() else {
+            return Piece {
+                offset,
+                len,
+                label: self.next_label(timestamp),
+                position: 0,
+                expires: None,
+            };
+        };
+        message.unsent -= len;
+        let label =
+            Label { first: message.packets_sent == 0, last: message.unsent == 0, ..message.label };
+        let piece =
+            Piece { offset, len, label, position: message.packets_sent, expires: message.expires };
+        message.packets_sent += 1;
+        if label.last {
+            self.messages.pop_front();
+        }
+        piece
     }
 
-    pub(super) fn copy_to(&self, offset: u64, len: usize, buf: &mut Vec<u8>) {
-        let start = (offset - self.acknowledged) as usize;
-        for part in self.bytes.slices(start..start + len) {
+    /// When the next message expires. One that has begun is sent to its end: the peer would otherwise
+    /// wait for the rest, with no gap to report.
+    pub(super) fn next_expiry(&self) -> Option<Instant> {
+        self.messages.front().filter(|message| message.packets_sent == 0)?.expires
+    }
+
+    /// Drops the messages that expired before their turn, and returns how many packets they were.
+    pub(super) fn drop_expired(&mut self, now: Instant, max_payload: usize) -> u64 {
+        let (mut bytes, mut packets) = (0, 0);
+        while self.next_expiry().is_some_and(|at| at <= now) {
+            let len = self.messages.pop_front().map_or(0, |message| message.unsent);
+            bytes += len;
+            packets += len.div_ceil(max_payload) as u64;
+        }
+        if bytes > 0 {
+            self.bytes.remove(self.in_flight()..self.in_flight() + bytes);
+            self.unsent -= bytes;
+        }
+        packets
+    }
+
+    pub(super) fn copy_to(&self, piece: &Piece, buf: &mut Vec<u8>) {
+        let start = (piece.offset - self.acknowledged) as usize;
+        for part in self.bytes.slices(start..start + piece.len) {
             buf.extend_from_slice(part);
         }
     }
@@ -48,6 +146,6 @@ impl SendBuffer {
 
     /// Gives the memory back, with any bytes in it. The counts stay.
     pub(super) fn release(&mut self) {
-        self.bytes = ByteQueue::default();
+        (self.bytes, self.messages) = Default::default();
     }
 }

@@ -4,6 +4,8 @@ use std::time::{Duration, Instant};
 
 use super::{Sender, flight::Sent};
 use crate::{
+    CloseReason, Stats,
+    close::Fault,
     packet::{Ack, nak::LossReport},
     timing::{ACK_INTERVAL, backoff},
 };
@@ -13,10 +15,6 @@ const TIMER_SLACK: Duration = Duration::from_millis(5);
 /// Probes are two packets at most, so they can stay frequent. A dead peer meets the idle timeout.
 const MAX_PROBE_INTERVAL: Duration = Duration::from_millis(250);
 
-/// Feedback that no honest peer can send. The text goes into the SHUTDOWN.
-#[derive(Debug)]
-pub(crate) struct ProtocolViolation(pub(crate) &'static str);
-
 /// Recovery by timer. libsrt reports a loss only once in stream mode, so when that report or the
 /// repair is lost, or the loss is at the tail, only the standing ACK shows it.
 #[derive(Debug, Default)]
@@ -25,13 +23,15 @@ pub(super) struct Stall {
     timeouts: u32,
     /// The packets that the last timeout resent on suspicion.
     suspects: std::ops::Range<u64>,
+    /// One new packet may go out although the window is full.
+    pub(super) may_probe: bool,
 }
 
 impl Sender {
-    pub(crate) fn on_ack(&mut self, now: Instant, ack: &Ack) -> Result<(), ProtocolViolation> {
+    pub(crate) fn on_ack(&mut self, now: Instant, ack: &Ack) -> Result<(), Fault> {
         let Some(next) = self.space.index(ack.next, self.flight.first()) else { return Ok(()) };
         if next > self.flight.end() {
-            return Err(ProtocolViolation("ACK of a packet that was never sent"));
+            return Err(Fault(CloseReason::ROGUE, "ACK of a packet that was never sent"));
         }
         if let Some(details) = ack.details {
             // Taking the greater makes a reordered ACK harmless.
@@ -40,10 +40,10 @@ impl Sender {
 
         let (mut newest, mut bytes) = (None::<Sent>, 0);
         while let Some(packet) = self.flight.pop_before(next) {
-            bytes += packet.len;
+            bytes += packet.piece.len;
             let is_newer =
                 newest.is_none_or(|newest| newest.stamp.position < packet.stamp.position);
-            if is_newer && !self.is_too_fresh(now, &packet) {
+            if is_newer && !packet.abandoned && !self.is_too_fresh(now, &packet) {
                 newest = Some(packet);
             }
         }
@@ -65,7 +65,8 @@ impl Sender {
         &mut self,
         now: Instant,
         report: LossReport<'_>,
-    ) -> Result<(), ProtocolViolation> {
+        stats: &mut Stats,
+    ) -> Result<(), Fault> {
         let near = self.flight.first();
         // Only moving forward bounds the work by the flight, however the ranges overlap.
         let mut cursor = near;
@@ -73,7 +74,7 @@ impl Sender {
             let Some(last) = self.space.index(last, near) else { continue };
             let first = self.space.index(first, near).unwrap_or(0);
             if first > last || last >= self.flight.end() {
-                return Err(ProtocolViolation("NAK of a packet that was never sent"));
+                return Err(Fault(CloseReason::ROGUE, "NAK of a packet that was never sent"));
             }
             for index in first.max(cursor)..=last {
                 // A report that left before the repair could have arrived is no news.
@@ -81,7 +82,7 @@ impl Sender {
                     packet.retransmitted && now < packet.stamp.sent_at + self.repair_time()
                 });
                 if !repair_under_way {
-                    self.declare_lost(index);
+                    self.declare_lost(index, stats);
                 }
             }
             cursor = cursor.max(last + 1);
@@ -116,15 +117,16 @@ impl Sender {
         self.controller.on_arrived(now, &packet.stamp);
     }
 
-    fn declare_lost(&mut self, index: u64) {
+    fn declare_lost(&mut self, index: u64, stats: &mut Stats) {
         if self.flight.request_resend(index)
             && let Some(packet) = self.flight.get(index)
         {
-            self.controller.on_lost(self.wire_size(packet.len));
+            self.controller.on_lost(self.wire_size(packet.piece.len));
+            stats.packets_reported_lost += 1;
         }
     }
 
-    fn patience(&self) -> Duration {
+    pub(super) fn patience(&self) -> Duration {
         self.rtt.upper_bound() + ACK_INTERVAL + TIMER_SLACK
     }
 
@@ -141,15 +143,14 @@ impl Sender {
         Some(since + backoff(self.patience(), self.stall.timeouts, MAX_PROBE_INTERVAL))
     }
 
-    pub(crate) fn on_timeout(&mut self, now: Instant) {
-        if self.stall_deadline().is_none_or(|deadline| now < deadline) {
-            return;
-        }
+    pub(super) fn on_stall(&mut self, now: Instant, stats: &mut Stats) {
         let first = self.flight.first();
-        let Some(&oldest) = self.flight.get(first) else {
-            self.peer_limit = first + 1;
-            return;
-        };
+        let oldest = self.flight.get(first).copied();
+        // With nothing in flight that is worth repairing, only a new packet can draw an answer.
+        self.stall.may_probe = self.buffer.unsent() > 0
+            && oldest
+                .is_none_or(|oldest| oldest.piece.has_expired(now) && self.live_rate.is_some());
+        let Some(oldest) = oldest else { return };
         self.stall.timeouts += 1;
 
         // An ACK that stopped right behind the last suspects shows a longer hole: double the guess.
@@ -162,7 +163,7 @@ impl Sender {
                 .get(index)
                 .is_some_and(|packet| packet.stamp.sent_at + self.patience() <= now)
             {
-                self.declare_lost(index);
+                self.declare_lost(index, stats);
             }
         }
 

@@ -1,25 +1,26 @@
 //! The packets that were sent and are not yet acknowledged, and which of them to send again.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, time::Instant};
 
-use crate::congestion::Stamp;
+use super::buffer::Piece;
+use crate::{Stats, congestion::Stamp};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Sent {
-    /// Where the payload lies in the stream.
-    pub(super) offset: u64,
-    pub(super) len: usize,
+    pub(super) piece: Piece,
     /// Of the latest transmission.
     pub(super) stamp: Stamp,
     pub(super) retransmitted: bool,
     pub(super) awaits_resend: bool,
+    /// The peer was told to do without it.
+    pub(super) abandoned: bool,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Flight {
     first: u64,
     packets: VecDeque<Sent>,
-    /// Holds each index at most once, and its front is always still in flight.
+    /// Its front always awaits a resend. Entries behind it may no longer.
     resend_queue: VecDeque<u64>,
 }
 
@@ -46,8 +47,18 @@ impl Flight {
         index.checked_sub(self.first)?.try_into().ok()
     }
 
-    pub(super) fn push(&mut self, packet: Sent) {
-        self.packets.push_back(packet);
+    fn get_mut(&mut self, index: u64) -> Option<&mut Sent> {
+        self.position(index).and_then(|at| self.packets.get_mut(at))
+    }
+
+    pub(super) fn push(&mut self, piece: Piece, stamp: Stamp) {
+        self.packets.push_back(Sent {
+            piece,
+            stamp,
+            retransmitted: false,
+            awaits_resend: false,
+            abandoned: false,
+        });
     }
 
     /// Removes the oldest packet if it lies before `index`.
@@ -57,15 +68,13 @@ impl Flight {
         }
         let packet = self.packets.pop_front()?;
         self.first += 1;
-        self.skip_acknowledged_resends();
+        self.skip_needless_resends();
         Some(packet)
     }
 
     /// Queues a packet to be sent again. False if it already is, or is not in flight.
     pub(super) fn request_resend(&mut self, index: u64) -> bool {
-        let Some(packet) = self.position(index).and_then(|at| self.packets.get_mut(at)) else {
-            return false;
-        };
+        let Some(packet) = self.get_mut(index) else { return false };
         let is_new = !std::mem::replace(&mut packet.awaits_resend, true);
         if is_new {
             self.resend_queue.push_back(index);
@@ -73,22 +82,44 @@ impl Flight {
         is_new
     }
 
-    pub(super) fn next_resend(&self) -> Option<(u64, Sent)> {
+    pub(super) fn next_resend(&self) -> Option<(u64, Piece)> {
         let &index = self.resend_queue.front()?;
-        Some((index, *self.get(index)?))
+        Some((index, self.get(index)?.piece))
     }
 
     /// The packet from [`next_resend`](Self::next_resend) has gone out.
     pub(super) fn on_resent(&mut self, stamp: Stamp) {
-        let position = self.resend_queue.pop_front().and_then(|index| self.position(index));
-        if let Some(packet) = position.and_then(|at| self.packets.get_mut(at)) {
+        if let Some(packet) = self.resend_queue.pop_front().and_then(|index| self.get_mut(index)) {
             *packet = Sent { stamp, retransmitted: true, awaits_resend: false, ..*packet };
         }
-        self.skip_acknowledged_resends();
+        self.skip_needless_resends();
     }
 
-    fn skip_acknowledged_resends(&mut self) {
-        while self.resend_queue.front().is_some_and(|&index| index < self.first) {
+    /// Gives up on the message that begins at `start`, and on the expired ones right behind it that
+    /// the peer is missing too. Returns where they end. The drop request counts as their repair.
+    pub(super) fn abandon_from(&mut self, now: Instant, start: u64, stats: &mut Stats) -> u64 {
+        let mut index = start.max(self.first);
+        while let Some(packet) = self.get_mut(index) {
+            let begins_another = index > start && packet.piece.label.first;
+            if begins_another && !(packet.awaits_resend && packet.piece.has_expired(now)) {
+                break;
+            }
+            stats.packets_expired += u64::from(!packet.abandoned);
+            packet.stamp.sent_at = now;
+            *packet =
+                Sent { retransmitted: true, awaits_resend: false, abandoned: true, ..*packet };
+            index += 1;
+        }
+        self.skip_needless_resends();
+        index
+    }
+
+    fn skip_needless_resends(&mut self) {
+        while self
+            .resend_queue
+            .front()
+            .is_some_and(|&index| self.get(index).is_none_or(|packet| !packet.awaits_resend))
+        {
             self.resend_queue.pop_front();
         }
     }

@@ -1,40 +1,54 @@
-//! The sending half: cuts the stream into packets, and paces them within both windows.
+//! The sending half: takes the application's data, and paces it out as packets.
 
 mod buffer;
 mod feedback;
 mod flight;
+mod transmit;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use buffer::SendBuffer;
-pub(crate) use feedback::ProtocolViolation;
 use feedback::Stall;
-use flight::{Flight, Sent};
+use flight::Flight;
 
 use crate::{
-    Config, Stats,
-    congestion::{Controller, Pacer},
+    Config, KeyState, Mode, SendOptions, Stats,
+    congestion::{Controller, LiveRate, Pacer},
+    crypto::SendKeys,
     handshake::Terms,
-    packet::{Data, Envelope, HEADER_LEN},
     seq::SeqSpace,
-    timing::{Rtt, earliest},
+    timing::{Rtt, earliest, timestamp},
 };
 
-/// Written data may wait this much, or a congestion window if that is more. More would not fill the
-/// path any better, and would delay whatever is written next.
+/// In the reliable modes, written data may wait this much, or a congestion window if that is more.
+/// More would not fill the path any better, and would delay whatever is written next.
 const MIN_UNSENT_LIMIT: usize = 512 * 1024;
-/// What one segmented UDP send can hold.
-const MAX_BATCH_BYTES: usize = 65_000;
+/// A live message is kept at least this long, so that a large frame can go out whole.
+const MIN_LIVE_LIFETIME: Duration = Duration::from_millis(1020);
+/// While nothing can be sent, expired messages are cleared in lots, because clearing moves bytes.
+const EXPIRY_SLACK: Duration = Duration::from_millis(100);
+/// libsrt discards what its reader has not taken when the SHUTDOWN comes.
+const READER_MARGIN: Duration = Duration::from_millis(100);
+/// After an outage a live receiver moves on only when a fresh packet fits its window, so this much
+/// of the window is kept for probes.
+const LIVE_WINDOW_RESERVE: u64 = 32;
 
 #[derive(Debug)]
 pub(crate) struct Sender {
     space: SeqSpace,
+    /// Timestamps count from here.
+    epoch: Instant,
     max_payload: usize,
+    max_message: usize,
     /// Header bytes on the wire, per packet.
     overhead: usize,
     buffer_limit: usize,
     flight_limit: u64,
-    max_rate: f64,
+    window_reserve: u64,
+    max_rate: Option<f64>,
+    latency: Option<Duration>,
+    /// How long a live message is worth sending, if the receiver does without late ones.
+    lifetime: Option<Duration>,
 
     buffer: SendBuffer,
     flight: Flight,
@@ -43,60 +57,139 @@ pub(crate) struct Sender {
     /// Data to ACK, so it includes the time that the peer holds an ACK back.
     rtt: Rtt,
     stall: Stall,
+    /// Measures the path in every mode, and sets the pace unless there is a live rate.
     controller: Controller,
+    live_rate: Option<LiveRate>,
     pacer: Pacer,
     last_sent_at: Instant,
+    /// When the peer plays the last message written.
+    last_play_time: Option<Instant>,
+    pub(crate) keys: Option<Box<SendKeys>>,
 }
 
 impl Sender {
     pub(crate) fn new(
         now: Instant,
+        epoch: Instant,
         config: &Config,
         terms: &Terms,
         overhead: usize,
         rtt: Rtt,
     ) -> Self {
+        let (is_live, max_payload) = (config.mode == Mode::Live, terms.mss - overhead);
+        let peer_window = u64::from(terms.peer_window);
+        let lifetime =
+            terms.send_latency.zip(config.live.send_drop_delay).filter(|_| terms.peer_drops_late);
         Self {
-            space: SeqSpace::new(terms.initial_seq),
-            max_payload: terms.mss - overhead,
+            space: SeqSpace::new(terms.send_seq),
+            epoch,
+            max_payload,
+            max_message: if is_live {
+                max_payload.min(config.live.payload_size)
+            } else {
+                // The peer must hold a whole message at once, and libsrt keeps one place free.
+                let packets = config.flow_window.min(terms.peer_window as usize - 1);
+                config.send_buffer.min(packets * max_payload)
+            },
             overhead,
             buffer_limit: config.send_buffer,
             flight_limit: config.flow_window as u64,
-            max_rate: config.max_bandwidth.map_or(f64::INFINITY, |rate| rate as f64),
+            window_reserve: if lifetime.is_some() {
+                LIVE_WINDOW_RESERVE.min(peer_window / 4)
+            } else {
+                0
+            },
+            max_rate: config.max_bandwidth.map(|rate| rate as f64),
+            latency: terms.send_latency,
+            lifetime: lifetime.map(|(latency, delay)| {
+                (latency + delay + Duration::from_millis(20)).max(MIN_LIVE_LIFETIME)
+            }),
             buffer: SendBuffer::default(),
             flight: Flight::default(),
-            peer_limit: terms.peer_window.into(),
+            peer_limit: peer_window,
             rtt,
             stall: Stall::default(),
             controller: Controller::new(now, terms.mss),
+            live_rate: is_live.then(|| LiveRate::new(now, config)),
             pacer: Pacer::new(now),
             last_sent_at: now,
+            last_play_time: None,
+            keys: None,
         }
     }
 
+    /// Takes as much of a stream as there is room for.
     pub(crate) fn write(&mut self, data: &[u8]) -> usize {
-        let taken = data.len().min(self.room());
+        let taken = data.len().min(self.unsent_limit().saturating_sub(self.buffer.unsent()));
         self.buffer.write(&data[..taken]);
         taken
     }
 
-    /// Whether there is enough room to be worth waking a blocked writer for.
-    pub(crate) fn is_writable(&self) -> bool {
-        self.room() >= self.buffer_limit.min(MIN_UNSENT_LIMIT) / 2
+    /// Takes a message of 1 to [`max_message`](Self::max_message) bytes, if there is any room.
+    pub(crate) fn write_message(
+        &mut self,
+        now: Instant,
+        data: &[u8],
+        options: SendOptions,
+    ) -> bool {
+        if !self.is_filled_below(1) {
+            return false;
+        }
+        let origin = options.source_time.unwrap_or(now).max(self.epoch);
+        let after = |start: Instant, time: Option<Duration>| start.checked_add(time?);
+        let expires = earliest([after(origin, self.lifetime), after(now, options.ttl)]);
+        self.buffer.write_message(
+            data,
+            timestamp(self.epoch, origin),
+            !options.out_of_order,
+            expires,
+        );
+        self.last_play_time = self.last_play_time.max(after(origin, self.latency));
+        let wire_size = self.wire_size(data.len());
+        if let Some(rate) = &mut self.live_rate {
+            rate.on_input(now, wire_size);
+        }
+        true
     }
 
-    fn room(&self) -> usize {
-        let window = self.controller.window().min(self.buffer_limit as u64) as usize;
-        let for_unsent = window.max(MIN_UNSENT_LIMIT).saturating_sub(self.buffer.unsent());
-        for_unsent.min(self.buffer_limit - self.buffer.unacknowledged())
+    /// Whether there is enough room to be worth waking a blocked writer for.
+    pub(crate) fn is_writable(&self) -> bool {
+        self.is_filled_below(2)
+    }
+
+    fn is_filled_below(&self, fraction: usize) -> bool {
+        self.buffer.unsent() < self.unsent_limit() / fraction
+            && self.buffer.unsent_messages() < self.flight_limit as usize / fraction
+    }
+
+    fn unsent_limit(&self) -> usize {
+        let wanted = if self.live_rate.is_some() {
+            u64::MAX
+        } else {
+            self.controller.window().max(MIN_UNSENT_LIMIT as u64)
+        };
+        wanted.min(self.buffer_limit as u64) as usize
+    }
+
+    pub(crate) fn max_message(&self) -> usize {
+        self.max_message
+    }
+
+    pub(crate) fn max_payload(&self) -> usize {
+        self.max_payload
     }
 
     pub(crate) fn unacknowledged(&self) -> usize {
-        self.buffer.unacknowledged()
+        self.buffer.in_flight() + self.buffer.unsent()
     }
 
-    pub(crate) fn acknowledged(&self) -> u64 {
-        self.buffer.acknowledged()
+    /// From when on a SHUTDOWN cannot cost the peer's reader anything that has been acknowledged.
+    pub(crate) fn played_out_at(&self) -> Option<Instant> {
+        self.last_play_time.map(|time| time + READER_MARGIN)
+    }
+
+    pub(crate) fn has_exhausted_key(&self) -> bool {
+        self.keys.as_ref().is_some_and(|keys| keys.is_exhausted(self.flight.end()))
     }
 
     pub(crate) fn rtt(&self) -> &Rtt {
@@ -109,93 +202,37 @@ impl Sender {
         self.flight.release();
     }
 
-    /// Appends one batch of data packets to the empty `buf`, and returns their segment size.
-    pub(crate) fn poll_batch(
-        &mut self,
-        now: Instant,
-        envelope: Envelope,
-        max_segments: usize,
-        stats: &mut Stats,
-        buf: &mut Vec<u8>,
-    ) -> Option<usize> {
-        let rate = self.controller.pacing_rate().min(self.max_rate);
-        let allowed = self.pacer.allowance(now, rate, self.max_payload + self.overhead);
-        let allowed =
-            allowed.min(max_segments).min(MAX_BATCH_BYTES / (HEADER_LEN + self.max_payload));
-        let mut window_room = self.controller.room_in_packets();
-
-        let (mut first_len, mut wire_bytes) = (None, 0);
-        for _ in 0..allowed {
-            // Repairs ignore the window: the ACK that would open it is waiting for them.
-            let resend = self.flight.next_resend();
-            let len = match resend {
-                Some((_, packet)) => packet.len,
-                None if window_room == 0 => break,
-                None if self.has_new_data() => self.buffer.unsent().min(self.max_payload),
-                None => {
-                    self.controller.on_app_limited();
-                    break;
-                }
-            };
-            let segment_len = *first_len.get_or_insert(len);
-            if len > segment_len {
-                break;
-            }
-
-            let stamp = self.controller.on_sent(now, self.wire_size(len));
-            let (index, offset) = match resend {
-                Some((index, packet)) => {
-                    self.flight.on_resent(stamp);
-                    stats.packets_retransmitted += 1;
-                    (index, packet.offset)
-                }
-                None => {
-                    let (index, offset) = (self.flight.end(), self.buffer.take(len));
-                    self.flight.push(Sent {
-                        offset,
-                        len,
-                        stamp,
-                        retransmitted: false,
-                        awaits_resend: false,
-                    });
-                    (index, offset)
-                }
-            };
-            Data::encode_header(envelope, self.space.seq(index), index, resend.is_some(), buf);
-            self.buffer.copy_to(offset, len, buf);
-            stats.packets_sent += 1;
-            window_room = window_room.saturating_sub(1);
-            wire_bytes += self.wire_size(len);
-            if len < segment_len {
-                break;
-            }
-        }
-
-        if allowed > 0 && first_len.is_none() {
-            self.pacer.on_passed();
-        }
-        let segment_size = HEADER_LEN + first_len?;
-        self.pacer.on_sent(now, rate, wire_bytes);
-        self.last_sent_at = now;
-        Some(segment_size)
-    }
-
-    /// Whether unsent data waits that the peer has room for.
-    fn has_new_data(&self) -> bool {
-        let limit = self.peer_limit.min(self.flight.first() + self.flight_limit);
-        self.buffer.unsent() > 0 && self.flight.end() < limit
-    }
-
     fn wire_size(&self, payload: usize) -> u64 {
         (payload + self.overhead) as u64
     }
 
+    fn expiry_deadline(&self) -> Option<Instant> {
+        self.buffer.next_expiry()?.checked_add(EXPIRY_SLACK)
+    }
+
+    pub(crate) fn on_timeout(&mut self, now: Instant, stats: &mut Stats) {
+        if self.expiry_deadline().is_some_and(|at| at <= now) {
+            stats.packets_expired += self.buffer.drop_expired(now, self.max_payload);
+        }
+        if self.stall_deadline().is_some_and(|at| at <= now) {
+            self.on_stall(now, stats);
+        }
+    }
+
     pub(crate) fn deadline(&self) -> Option<Instant> {
-        let only_pacing_holds_back = self.flight.next_resend().is_some()
-            || (self.has_new_data() && self.controller.room_in_packets() > 0);
-        earliest([
-            only_pacing_holds_back.then(|| self.pacer.next_batch_at()),
-            self.stall_deadline(),
-        ])
+        let keys = self.keys.as_ref().and_then(|keys| keys.deadline());
+        earliest([self.pacing_deadline(), self.stall_deadline(), self.expiry_deadline(), keys])
+    }
+
+    pub(crate) fn report(&self, stats: &mut Stats) {
+        stats.bytes_acknowledged = self.buffer.acknowledged();
+        stats.pacing_rate = self.rate() as u64;
+        stats.packets_in_flight = self.flight.end() - self.flight.first();
+        stats.peer_window = self.peer_limit.saturating_sub(self.flight.first());
+        stats.send_buffer_bytes = self.unacknowledged();
+        stats.send_latency = self.latency;
+        stats.send_key_state = self.keys.as_ref().map_or(KeyState::Unsecured, |keys| keys.state);
+        stats.key_length = self.keys.as_ref().map(|keys| keys.length());
+        stats.send_key_changes = self.keys.as_ref().map_or(0, |keys| keys.changes);
     }
 }

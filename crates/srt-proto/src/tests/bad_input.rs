@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     CloseReason, Config, Route,
-    packet::{Ack, Data, Envelope, nak},
+    packet::{Ack, Envelope, Label, nak},
     seq::{SeqNo, SeqSpace},
 };
 
@@ -63,13 +63,14 @@ fn unusable_packets_are_counted_and_change_nothing() {
     let mut sim = Sim::connected();
     let now = sim.now;
     let data = |index, len, key_bits| {
-        move |envelope, buf: &mut Vec<u8>| {
-            Data::encode_header(envelope, seq(index), 0, false, buf);
+        move |envelope: Envelope, buf: &mut Vec<u8>| {
+            Label::whole(0, 0).encode(envelope.destination, seq(index), false, buf);
             buf[4] |= key_bits;
             buf.resize(16 + len, 0);
         }
     };
     sim.listener.inject(now, data(0, PAYLOAD + 1, 0));
+    sim.listener.inject(now, data(0, 10, 0x18));
     sim.listener.inject(now, data(0, 10, 0x08));
     sim.listener.inject(now, nak::encode_header);
     sim.listener.inject(now, data(8192, 10, 0));
@@ -79,6 +80,7 @@ fn unusable_packets_are_counted_and_change_nothing() {
         (stats.packets_malformed, stats.packets_beyond_window, stats.packets_received),
         (3, 2, 0)
     );
+    assert_eq!(stats.packets_undecryptable, 1);
 
     sim.caller.to_write = 100_000;
     sim.run_until(ms(500), |sim| sim.listener.received == 100_000);
@@ -86,13 +88,15 @@ fn unusable_packets_are_counted_and_change_nothing() {
 
 #[test]
 fn mangled_packets_never_panic_or_hang() {
-    for seed in 0..200 {
+    for seed in 0..600 {
         let mut rng = StdRng::seed_from_u64(seed);
-        let mut sim = Sim::connected_with(
-            Link { loss: 0.05, ..Link::with_rtt(ms(4)) },
-            seed,
-            Config::stream(),
-        );
+        let mut config = [Config::stream, Config::message, Config::live][seed as usize % 3]();
+        if seed % 4 == 0 {
+            config = config.passphrase("0123456789").unwrap().key_refresh(32, 8).unwrap();
+        }
+        let mut sim =
+            Sim::connected_with(Link { loss: 0.05, ..Link::with_rtt(ms(4)) }, seed, config);
+        sim.caller.logs_data = true;
         (sim.caller.to_write, sim.listener.to_write) = (200_000, 200_000);
         // A mangled packet can turn into data, which no reader could tell from the real thing.
         (sim.caller.reading, sim.listener.reading) = (false, false);
@@ -100,11 +104,12 @@ fn mangled_packets_never_panic_or_hang() {
             sim.run_for(ms(1));
             let log = &sim.caller.control_log;
             let mut datagram = log[rng.random_range(0..log.len())].1.clone();
-            match rng.random_range(0..4) {
+            match rng.random_range(0..6) {
                 0 => datagram.truncate(rng.random_range(0..datagram.len())),
                 1 => datagram.extend((0..rng.random_range(0..64)).map(|_| rng.random::<u8>())),
+                2 => datagram[1] = rng.random_range(0..9),
                 _ => {
-                    let at = rng.random_range(0..datagram.len());
+                    let at = rng.random_range(0..datagram.len().min(100));
                     datagram[at] = rng.random();
                 }
             }

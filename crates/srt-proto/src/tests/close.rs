@@ -16,19 +16,19 @@ fn is_shutdown(packet: &Packet<'_>) -> bool {
 }
 
 impl Sim {
-    fn caller_closes(&mut self, notice: CloseNotice) {
+    pub(super) fn caller_closes(&mut self, notice: CloseNotice) {
         let now = self.now;
         self.caller.conn_mut().close(now, notice);
     }
 
-    fn caller_aborts(&mut self, notice: CloseNotice) {
+    pub(super) fn caller_aborts(&mut self, notice: CloseNotice) {
         let now = self.now;
         self.caller.conn_mut().abort(now, notice);
     }
 
     /// What the listener's record says of the peer, once it has one.
     #[track_caller]
-    fn listener_hears(&mut self) -> Option<CloseReason> {
+    pub(super) fn listener_hears(&mut self) -> Option<CloseReason> {
         self.run_until(ms(6000), |sim| sim.listener.reasons().is_some());
         self.listener.reasons().unwrap().1
     }

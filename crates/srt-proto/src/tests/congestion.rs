@@ -7,7 +7,7 @@ use super::{
 };
 use crate::Config;
 
-fn bottleneck(megabits: f64, rtt: Duration, queue: Duration) -> Link {
+pub(super) fn bottleneck(megabits: f64, rtt: Duration, queue: Duration) -> Link {
     Link {
         bottleneck: Some(Bottleneck { bits_per_second: megabits * 1e6, queue }),
         ..Link::with_rtt(rtt)

@@ -11,7 +11,7 @@ pub(super) fn is_conclusion(packet: &Packet<'_>) -> bool {
     matches!(packet, Packet::Handshake(body) if Handshake::parse(body).unwrap().kind == Kind::Conclusion)
 }
 
-fn is_handshake(packet: &Packet<'_>) -> bool {
+pub(super) fn is_handshake(packet: &Packet<'_>) -> bool {
     matches!(packet, Packet::Handshake(_))
 }
 

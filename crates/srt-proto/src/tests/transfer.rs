@@ -16,7 +16,7 @@ pub(super) fn data_index(packet: &Packet<'_>) -> Option<u64> {
     SeqSpace::new(Sim::INITIAL_SEQ).index(data.seq, 0)
 }
 
-fn is_original_in(range: std::ops::Range<u64>) -> impl Fn(&Packet<'_>) -> bool {
+pub(super) fn is_original_in(range: std::ops::Range<u64>) -> impl Fn(&Packet<'_>) -> bool {
     move |packet| {
         matches!(packet, Packet::Data(data) if !data.retransmitted)
             && data_index(packet).is_some_and(|index| range.contains(&index))

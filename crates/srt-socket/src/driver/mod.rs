@@ -8,6 +8,7 @@ use std::{
     pin::Pin,
     sync::Arc,
     task::{Context, Poll},
+    time::Duration,
 };
 
 use outbox::Outbox;
@@ -133,6 +134,9 @@ impl Driver {
         state.dequeue();
         self.timers.arm(link, &mut state);
         let is_over = state.abandoned && state.engine.is_drained();
+        if is_over {
+            self.timers.disarm(link, &mut state);
+        }
         link.wake_tasks(state);
         if is_over {
             let mut router = self.shared.router();
@@ -181,6 +185,8 @@ impl Drop for Driver {
             while let Some(transmit) = state.engine.poll_transmit(now(), 1, buffer) {
                 udp.try_send(transmit.route, buffer, transmit.segment_size).ok();
             }
+            // No timer will release live messages from now on.
+            state.engine.handle_timeout(now() + Duration::from_secs(3600));
             state.orphaned = true;
             link.wake_tasks(state);
         }

@@ -1,52 +1,106 @@
+//! Settings. Each setter checks its value, so every `Config` can be used.
+
+mod encryption;
+mod endpoint;
+mod live;
+
 use std::{fmt::Debug, ops::RangeInclusive, time::Duration};
+
+pub use encryption::KeyLength;
+pub(crate) use encryption::{EncryptionConfig, Passphrase};
+pub use endpoint::EndpointConfig;
+pub(crate) use live::InputRate;
+use live::LiveConfig;
 
 use crate::packet::{IPV4_OVERHEAD, handshake::MAX_TEXT_LEN};
 
 pub(crate) const MSS_RANGE: RangeInclusive<usize> = 76..=1500;
-const FULL_PAYLOAD: usize = *MSS_RANGE.end() - IPV4_OVERHEAD;
+pub(crate) const FULL_PAYLOAD: usize = *MSS_RANGE.end() - IPV4_OVERHEAD;
 const WINDOW_RANGE: RangeInclusive<usize> = 32..=1 << 20;
 const BUFFER_RANGE: RangeInclusive<usize> = *WINDOW_RANGE.start() * FULL_PAYLOAD..=1 << 30;
+const RATE_RANGE: RangeInclusive<u64> = 1000..=1 << 40;
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
-/// The settings of one connection. Each setter names libsrt's option, and has libsrt's default.
+/// What a connection carries. Both ends must choose the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Messages of one packet each, delivered a fixed latency after they were sent, or not at all.
+    Live,
+    /// Reliable messages of any size: libsrt's `transtype=file` with `messageapi=1`.
+    Message,
+    /// A reliable byte stream, like TCP: libsrt's `transtype=file`.
+    Stream,
+}
+
+/// The settings of one connection. Each setter names libsrt's option, and has libsrt's default unless
+/// it says otherwise.
 ///
 /// ```
 /// # use std::time::Duration;
 /// # use srt_proto::Config;
-/// let config = Config::stream().stream_id("backups/monday")?.linger(Duration::from_secs(30))?;
+/// let config = Config::live().latency(Duration::from_millis(200))?.passphrase("correct horse")?;
 /// assert!(config.mss(9000).is_err());
 /// # Ok::<(), srt_proto::ConfigError>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct Config {
+    pub(crate) mode: Mode,
     pub(crate) stream_id: Option<String>,
     pub(crate) mss: usize,
     pub(crate) flow_window: usize,
     pub(crate) send_buffer: usize,
     pub(crate) receive_buffer: usize,
     pub(crate) max_bandwidth: Option<u64>,
+    pub(crate) repeat_naks: bool,
+    pub(crate) reorder_tolerance: u64,
+    pub(crate) min_peer_version: u32,
     pub(crate) connect_timeout: Duration,
     pub(crate) peer_idle_timeout: Duration,
     pub(crate) linger: Duration,
+    pub(crate) live: LiveConfig,
+    pub(crate) encryption: EncryptionConfig,
 }
 
 impl Config {
-    /// A reliable byte stream, like TCP: libsrt's `transtype=file`.
-    pub fn stream() -> Self {
+    /// The defaults of [`Mode::Live`].
+    pub fn live() -> Self {
         Self {
+            mode: Mode::Live,
             stream_id: None,
             mss: *MSS_RANGE.end(),
             flow_window: 25_600,
             send_buffer: 8192 * FULL_PAYLOAD,
             receive_buffer: 8192 * FULL_PAYLOAD,
             max_bandwidth: None,
+            repeat_naks: true,
+            reorder_tolerance: 0,
+            min_peer_version: 0,
             connect_timeout: Duration::from_secs(3),
             peer_idle_timeout: Duration::from_secs(5),
             linger: Duration::from_secs(180),
+            live: LiveConfig::default(),
+            encryption: EncryptionConfig::default(),
         }
     }
 
-    /// What a caller tells the listener it wants, in at most 512 bytes (`streamid`).
+    /// The defaults of [`Mode::Message`].
+    pub fn message() -> Self {
+        Self { mode: Mode::Message, ..Self::live() }
+    }
+
+    /// The defaults of [`Mode::Stream`].
+    pub fn stream() -> Self {
+        Self { mode: Mode::Stream, ..Self::live() }
+    }
+
+    /// The mode that the constructor chose.
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    /// What a caller tells the listener it wants, in at most 512 bytes (`streamid`). It is never
+    /// encrypted.
     pub fn stream_id(mut self, id: &str) -> Result<Self, ConfigError> {
         checked("stream id length", id.len(), 0..=MAX_TEXT_LEN, " bytes")?;
         if id.contains('\0') {
@@ -69,29 +123,53 @@ impl Config {
         Ok(self)
     }
 
-    /// The most written bytes that may await acknowledgement (`sndbuf`, about 12 MB). Memory is
-    /// taken only as it is needed.
+    /// The most bytes that may await acknowledgement; as many again may wait to be sent (`sndbuf`,
+    /// about 12 MB). Memory is taken only as it is needed.
     pub fn send_buffer(mut self, bytes: usize) -> Result<Self, ConfigError> {
         self.send_buffer = checked("send buffer", bytes, BUFFER_RANGE, " bytes")?;
         Ok(self)
     }
 
-    /// The most received bytes that may await the reader (`rcvbuf`, about 12 MB). Memory is taken
-    /// only as it is needed.
+    /// The most received bytes that may await the reader (`rcvbuf`, about 12 MB). In live mode it has
+    /// to hold a latency's worth. Memory is taken only as it is needed.
     pub fn receive_buffer(mut self, bytes: usize) -> Result<Self, ConfigError> {
         self.receive_buffer = checked("receive buffer", bytes, BUFFER_RANGE, " bytes")?;
         Ok(self)
     }
 
-    /// Caps the sending rate, headers and retransmissions included (`maxbw`, no cap).
+    /// Caps the sending rate, headers and retransmissions included (`maxbw`). Without it, live mode
+    /// is capped at 1 Gbit/s and the other modes by congestion control alone.
     pub fn max_bandwidth(mut self, bytes_per_second: u64) -> Result<Self, ConfigError> {
-        let range = 1000..=1 << 40;
         self.max_bandwidth =
-            Some(checked("maximum bandwidth", bytes_per_second, range, " bytes per second")?);
+            Some(checked("maximum bandwidth", bytes_per_second, RATE_RANGE, " bytes per second")?);
         Ok(self)
     }
 
-    /// How long a caller waits for the listener (`conntimeo`, 3 s).
+    /// Whether a loss is reported again until it is repaired (`nakreport`). Default: yes, in every
+    /// mode.
+    #[must_use]
+    pub fn repeat_naks(mut self, repeat: bool) -> Self {
+        self.repeat_naks = repeat;
+        self
+    }
+
+    /// How many later packets may overtake one before it is reported lost (`lossmaxttl`, 0). The
+    /// report waits one repeat interval at most.
+    pub fn reorder_tolerance(mut self, packets: usize) -> Result<Self, ConfigError> {
+        self.reorder_tolerance =
+            checked("reorder tolerance", packets, 0..=*WINDOW_RANGE.end(), " packets")? as u64;
+        Ok(self)
+    }
+
+    /// Refuses a peer whose SRT version is older (`minversion`). Before 1.3.0 it always is.
+    #[must_use]
+    pub fn min_peer_version(mut self, major: u8, minor: u8, patch: u8) -> Self {
+        self.min_peer_version = u32::from_be_bytes([0, major, minor, patch]);
+        self
+    }
+
+    /// How long a caller waits for the listener (`conntimeo`, 3 s). A rendezvous waits ten times as
+    /// long.
     pub fn connect_timeout(mut self, timeout: Duration) -> Result<Self, ConfigError> {
         self.connect_timeout =
             checked("connect timeout", timeout, Duration::from_millis(1)..=DAY, "")?;
@@ -106,8 +184,8 @@ impl Config {
         Ok(self)
     }
 
-    /// How long a graceful close waits for written data to be acknowledged (`linger`, 180 s). A
-    /// silent peer ends the wait at the idle timeout.
+    /// How long a graceful close may wait for written data to be acknowledged and, in live mode,
+    /// played (`linger`). Default: 180 s, in every mode. A silent peer ends the wait at the idle timeout.
     pub fn linger(mut self, timeout: Duration) -> Result<Self, ConfigError> {
         self.linger = checked("linger", timeout, Duration::ZERO..=DAY, "")?;
         Ok(self)
@@ -116,45 +194,6 @@ impl Config {
     /// How many packets of this MSS the receiver holds.
     pub(crate) fn receive_window(&self, mss: usize) -> usize {
         self.flow_window.min(self.receive_buffer / (mss - IPV4_OVERHEAD))
-    }
-}
-
-/// The limits of one UDP port.
-#[derive(Clone, Debug)]
-pub struct EndpointConfig {
-    pub(crate) max_connections: usize,
-    pub(crate) max_pending_handshakes: usize,
-    pub(crate) close_history: usize,
-}
-
-impl Default for EndpointConfig {
-    fn default() -> Self {
-        Self { max_connections: 65_536, max_pending_handshakes: 1024, close_history: 256 }
-    }
-}
-
-impl EndpointConfig {
-    /// The most connections, closing ones included. Further callers get `RESOURCE`. Default: 65,536.
-    #[must_use]
-    pub fn max_connections(mut self, limit: usize) -> Self {
-        self.max_connections = limit;
-        self
-    }
-
-    /// The most callers that may await the application's verdict. Further ones get `BACKLOG`.
-    /// Default: 1024.
-    #[must_use]
-    pub fn max_pending_handshakes(mut self, limit: usize) -> Self {
-        self.max_pending_handshakes = limit;
-        self
-    }
-
-    /// How many close records stay readable by socket id after their connections are gone.
-    /// Default: 256.
-    #[must_use]
-    pub fn close_history(mut self, records: usize) -> Self {
-        self.close_history = records;
-        self
     }
 }
 

@@ -1,0 +1,125 @@
+use std::{fmt, sync::Arc};
+
+use zeroize::Zeroizing;
+
+use super::{Config, ConfigError, checked};
+
+/// The size of the AES keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyLength {
+    /// 16 bytes.
+    Aes128,
+    /// 24 bytes.
+    Aes192,
+    /// 32 bytes.
+    Aes256,
+}
+
+impl KeyLength {
+    /// The length with this many bytes, which is how `pbkeylen` counts.
+    pub fn from_bytes(bytes: usize) -> Option<Self> {
+        [Self::Aes128, Self::Aes192, Self::Aes256]
+            .into_iter()
+            .find(|length| length.bytes() == bytes)
+    }
+
+    /// 16, 24 or 32.
+    pub const fn bytes(self) -> usize {
+        match self {
+            Self::Aes128 => 16,
+            Self::Aes192 => 24,
+            Self::Aes256 => 32,
+        }
+    }
+}
+
+/// Shared by the clones of a configuration, and zeroed when the last one goes.
+#[derive(Clone)]
+pub(crate) struct Passphrase(Arc<Zeroizing<Vec<u8>>>);
+
+impl Passphrase {
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Passphrase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("<hidden>")
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct EncryptionConfig {
+    pub(crate) passphrase: Option<Passphrase>,
+    pub(crate) key_length: Option<KeyLength>,
+    pub(crate) enforced: bool,
+    pub(crate) refresh_packets: u64,
+    pub(crate) announce_packets: u64,
+    pub(crate) cleartext_control: bool,
+}
+
+impl Default for EncryptionConfig {
+    fn default() -> Self {
+        Self {
+            passphrase: None,
+            key_length: None,
+            enforced: true,
+            refresh_packets: 1 << 24,
+            announce_packets: 1 << 16,
+            cleartext_control: false,
+        }
+    }
+}
+
+/// The settings of encryption.
+impl Config {
+    /// Encrypts payloads with AES-CTR, under keys that this passphrase of 10 to 80 bytes protects
+    /// (`passphrase`).
+    ///
+    /// SRT's encryption hides payloads but does not detect changes to them. Both directions start
+    /// with the same key and counter, so data sent *both* ways before the first key refresh is weakly
+    /// hidden.
+    pub fn passphrase(mut self, passphrase: &str) -> Result<Self, ConfigError> {
+        checked("passphrase length", passphrase.len(), 10..=80, " bytes")?;
+        self.encryption.passphrase = Some(Passphrase(Arc::new(Zeroizing::new(passphrase.into()))));
+        Ok(self)
+    }
+
+    /// The key size (`pbkeylen`). The caller's wins; without one it takes the listener's, or else
+    /// 128 bits.
+    #[must_use]
+    pub fn key_length(mut self, length: KeyLength) -> Self {
+        self.encryption.key_length = Some(length);
+        self
+    }
+
+    /// Whether a peer with another passphrase, or with one where we have none, or the reverse, is
+    /// refused (`enforcedencryption`, yes). If neither end refuses, the connection stands and what
+    /// cannot be decrypted is lost.
+    #[must_use]
+    pub fn enforce_encryption(mut self, enforce: bool) -> Self {
+        self.encryption.enforced = enforce;
+        self
+    }
+
+    /// Changes the sending key every `packets` packets, and announces the next one `announce_ahead`
+    /// packets earlier (`kmrefreshrate`, 2^24, and `kmpreannounce`, 2^16). The change waits until the
+    /// peer has confirmed the key.
+    pub fn key_refresh(mut self, packets: u32, announce_ahead: u32) -> Result<Self, ConfigError> {
+        // The counter holds 31 bits of sequence number, and must not come round under one key.
+        let packets = checked("key refresh rate", packets, 2..=1 << 30, " packets")?;
+        let ahead = checked("key announcement lead", announce_ahead, 0..=packets / 2, " packets")?;
+        (self.encryption.refresh_packets, self.encryption.announce_packets) =
+            (packets.into(), ahead.into());
+        Ok(self)
+    }
+
+    /// Whether close messages and user data may be sent although there is a passphrase. SRT cannot
+    /// encrypt them. Default: no.
+    #[must_use]
+    pub fn cleartext_control(mut self, allow: bool) -> Self {
+        self.encryption.cleartext_control = allow;
+        self
+    }
+}

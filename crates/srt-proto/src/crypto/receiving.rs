@@ -1,0 +1,165 @@
+//! The peer's keys.
+//!
+//! A packet names its key by one bit, and AES-CTR cannot tell a wrong key. libsrt changes keys whether
+//! or not we got the announcement, so trusting the bit would deliver noise. But keys are used in turn,
+//! so a key fits a packet only if the packet lies between those seen under the keys before and after.
+
+use std::{
+    collections::VecDeque,
+    ops::RangeInclusive,
+    time::{Duration, Instant},
+};
+
+use super::{
+    KeyState,
+    cipher::{DataKey, WrappingKey},
+    material::{self, KeyMaterial},
+};
+use crate::{config::Passphrase, packet::Parity, seq::SeqNo};
+
+/// The previous key, the active one, the announced one, and one more for very late packets.
+const GENERATIONS: usize = 4;
+/// Keeps a peer that changes its salt from using up the processor.
+const MIN_DERIVATION_GAP: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+struct Generation {
+    parity: Parity,
+    key: DataKey,
+    /// The lowest and highest packet that it has decrypted.
+    used: Option<RangeInclusive<u64>>,
+}
+
+/// Why a payload was not decrypted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Undecryptable {
+    /// The ends have no passphrase in common.
+    Never,
+    /// Its key may still come, or the packet is not the peer's.
+    NotNow,
+}
+
+#[derive(Debug)]
+pub(crate) struct ReceiveKeys {
+    passphrase: Option<Passphrase>,
+    wrapping: Option<WrappingKey>,
+    derived_at: Option<Instant>,
+    /// Oldest first.
+    generations: VecDeque<Generation>,
+    response: Option<Vec<u8>>,
+    pub(crate) state: KeyState,
+    pub(crate) changes: u64,
+}
+
+impl ReceiveKeys {
+    pub(super) fn new(
+        passphrase: Option<Passphrase>,
+        wrapping: Option<WrappingKey>,
+        state: KeyState,
+    ) -> Self {
+        Self {
+            passphrase,
+            wrapping,
+            derived_at: None,
+            generations: VecDeque::new(),
+            response: None,
+            state,
+            changes: 0,
+        }
+    }
+
+    /// Takes the keys in a message, and returns the first with its wrapping key.
+    pub(super) fn learn(
+        &mut self,
+        now: Instant,
+        message: &[u8],
+    ) -> Result<(WrappingKey, Parity, DataKey), KeyState> {
+        let passphrase = self.passphrase.as_ref().ok_or(KeyState::NoSecret)?;
+        let KeyMaterial { salt, length, parities, wrapped } = KeyMaterial::parse(message)?;
+        let wrapping = match &self.wrapping {
+            Some(known) if (known.salt, known.length) == (salt, length) => known.clone(),
+            _ if self.derived_at.is_some_and(|at| now < at + MIN_DERIVATION_GAP) => {
+                return Err(KeyState::Securing);
+            }
+            _ => {
+                self.derived_at = Some(now);
+                WrappingKey::derive(passphrase, salt, length)
+            }
+        };
+        let keys = wrapping.unwrap(wrapped).ok_or(KeyState::BadSecret)?;
+        let mut keys: Vec<_> = parities.iter().copied().zip(keys.chunks(length.bytes())).collect();
+        let first = (wrapping.clone(), keys[0].0, DataKey::new(&wrapping, keys[0].1));
+
+        // If both are new, the one that follows our latest is the older.
+        if self.generations.back().is_some_and(|latest| latest.parity == keys[0].0) {
+            keys.reverse();
+        }
+        for (parity, bytes) in keys {
+            if self.generations.iter().all(|known| *known.key.bytes != bytes) {
+                if self.generations.len() == GENERATIONS {
+                    self.generations.pop_front();
+                }
+                self.generations.push_back(Generation {
+                    parity,
+                    key: DataKey::new(&wrapping, bytes),
+                    used: None,
+                });
+            }
+        }
+        (self.wrapping, self.state) = (Some(wrapping), KeyState::Secured);
+        Ok(first)
+    }
+
+    pub(crate) fn on_request(&mut self, now: Instant, message: &[u8]) {
+        self.response = match self.learn(now, message) {
+            Ok(_) => Some(message.to_vec()),
+            Err(KeyState::Securing) => None,
+            Err(failure) => Some(material::encode_failure(failure)),
+        };
+    }
+
+    pub(crate) fn poll_response(&mut self) -> Option<Vec<u8>> {
+        self.response.take()
+    }
+
+    /// Whether packets in the clear are to be expected.
+    pub(crate) fn takes_cleartext(&self) -> bool {
+        self.passphrase.is_none() || self.state == KeyState::Unsecured
+    }
+
+    pub(crate) fn decrypt(
+        &mut self,
+        parity: Parity,
+        index: u64,
+        seq: SeqNo,
+        payload: &mut [u8],
+    ) -> Result<(), Undecryptable> {
+        if self.generations.is_empty() {
+            return Err(Undecryptable::Never);
+        }
+        let fits = |&candidate: &usize| {
+            self.generations.iter().enumerate().all(|(position, generation)| {
+                match &generation.used {
+                    _ if position == candidate => generation.parity == parity,
+                    Some(used) if position < candidate => *used.end() < index,
+                    Some(used) => index < *used.start(),
+                    None => true,
+                }
+            })
+        };
+        // Two keys fit only if we saw nothing under the one between them. The newer is then likelier.
+        let Some(position) = (0..self.generations.len()).rfind(fits) else {
+            self.state = KeyState::Securing;
+            return Err(Undecryptable::NotNow);
+        };
+        let generation = &mut self.generations[position];
+        self.changes += u64::from(generation.used.is_none() && position > 0);
+        let used = generation.used.take().unwrap_or(index..=index);
+        if index >= *used.end() {
+            self.state = KeyState::Secured;
+        }
+        generation.used = Some(index.min(*used.start())..=index.max(*used.end()));
+        generation.key.apply(seq, payload);
+        Ok(())
+    }
+}

@@ -1,0 +1,136 @@
+//! The sender's keys, and changing them.
+
+use std::time::{Duration, Instant};
+
+use super::{
+    KeyState,
+    cipher::{DataKey, Entropy, WrappingKey},
+    material,
+};
+use crate::{KeyLength, config::EncryptionConfig, packet::Parity, seq::SeqNo};
+
+#[derive(Debug)]
+enum Refresh {
+    Idle,
+    /// Repeated until the peer echoes it.
+    Announcing {
+        message: Vec<u8>,
+        send_at: Instant,
+    },
+    Confirmed,
+}
+
+#[derive(Debug)]
+pub(crate) struct SendKeys {
+    wrapping: WrappingKey,
+    entropy: Entropy,
+    parity: Parity,
+    active: DataKey,
+    /// The previous key, for retransmissions, until the next one takes its place.
+    other: Option<DataKey>,
+    /// The first packet under the active key.
+    active_since: u64,
+    refresh: Refresh,
+    refresh_packets: u64,
+    announce_packets: u64,
+    pub(crate) state: KeyState,
+    pub(crate) changes: u64,
+}
+
+impl SendKeys {
+    pub(super) fn new(
+        config: &EncryptionConfig,
+        wrapping: WrappingKey,
+        parity: Parity,
+        key: DataKey,
+        entropy: Entropy,
+    ) -> Self {
+        Self {
+            wrapping,
+            entropy,
+            parity,
+            active: key,
+            other: None,
+            active_since: 0,
+            refresh: Refresh::Idle,
+            refresh_packets: config.refresh_packets,
+            announce_packets: config.announce_packets,
+            state: KeyState::Secured,
+            changes: 0,
+        }
+    }
+
+    pub(crate) fn length(&self) -> KeyLength {
+        self.wrapping.length
+    }
+
+    fn key(&self, parity: Parity) -> Option<&DataKey> {
+        if parity == self.parity { Some(&self.active) } else { self.other.as_ref() }
+    }
+
+    pub(super) fn material(&self) -> Vec<u8> {
+        material::encode(&self.wrapping, self.key(Parity::Even), self.key(Parity::Odd))
+    }
+
+    /// The key for the new packet `index`, when all before `acknowledged` have arrived.
+    pub(crate) fn assign(&mut self, now: Instant, index: u64, acknowledged: u64) -> Parity {
+        let used = index - self.active_since;
+        match self.refresh {
+            // Until a packet under this key has arrived, the previous one may still be needed.
+            Refresh::Idle
+                if self.state == KeyState::Secured
+                    && used + self.announce_packets >= self.refresh_packets
+                    && acknowledged > self.active_since =>
+            {
+                self.other = Some(DataKey::generate(&self.wrapping, &mut self.entropy));
+                self.refresh = Refresh::Announcing { message: self.material(), send_at: now };
+            }
+            Refresh::Confirmed if used >= self.refresh_packets => {
+                if let Some(next) = &mut self.other {
+                    std::mem::swap(&mut self.active, next);
+                }
+                (self.parity, self.active_since, self.refresh) =
+                    (self.parity.other(), index, Refresh::Idle);
+                self.changes += 1;
+            }
+            _ => {}
+        }
+        self.parity
+    }
+
+    /// Whether the counter would come round under the active key, because the peer takes no other.
+    pub(crate) fn is_exhausted(&self, index: u64) -> bool {
+        index - self.active_since > u64::from(SeqNo::MAX.value()) - (1 << 20)
+    }
+
+    pub(crate) fn encrypt(&self, parity: Parity, seq: SeqNo, payload: &mut [u8]) {
+        self.key(parity)
+            .expect("a key stays until its packets are acknowledged")
+            .apply(seq, payload);
+    }
+
+    /// The announcement, if it is due.
+    pub(crate) fn poll_request(&mut self, now: Instant, retry_after: Duration) -> Option<&[u8]> {
+        match &mut self.refresh {
+            Refresh::Announcing { message, send_at } if *send_at <= now => {
+                *send_at = now + retry_after;
+                Some(message)
+            }
+            _ => None,
+        }
+    }
+
+    /// A refusal changes nothing: the peer has the active key, and anyone could have sent it.
+    pub(crate) fn on_response(&mut self, response: &[u8]) {
+        if matches!(&self.refresh, Refresh::Announcing { message, .. } if message == response) {
+            self.refresh = Refresh::Confirmed;
+        }
+    }
+
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        match self.refresh {
+            Refresh::Announcing { send_at, .. } => Some(send_at),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! One connection's handshake in any role: retries, the timeout, and repeating the last word.
+
+use std::time::{Duration, Instant};
+
+use super::{
+    Agreement, ConnectError, RejectCode,
+    caller::Caller,
+    rendezvous::{self, Rendezvous},
+    terms::template,
+};
+use crate::{
+    Config, SocketId,
+    crypto::Entropy,
+    packet::handshake::{Handshake, Kind},
+    seq::SeqNo,
+    timing::PeerTime,
+};
+
+const RETRY_INTERVAL: Duration = Duration::from_millis(250);
+/// People start the two ends of a rendezvous by hand.
+const RENDEZVOUS_PATIENCE: u32 = 10;
+/// A rendezvous that has refused stays this long, to say so again if the peer did not hear.
+const REFUSAL_PERIOD: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+pub(crate) enum Outcome {
+    Agreed(Agreement),
+    /// We refuse the answer of a listener, which already has a connection with this id.
+    RefusedLate(SocketId, RejectCode),
+    Failed(ConnectError),
+}
+
+/// What a packet did to a handshake.
+pub(super) enum Step {
+    Ignored,
+    /// There is a new request to send.
+    Advanced,
+    /// `reply` is sent now, and whenever the peer repeats itself.
+    Finished {
+        outcome: Outcome,
+        reply: Option<Box<Handshake>>,
+    },
+}
+
+impl Step {
+    pub(super) fn failed(error: ConnectError, reply: Option<Handshake>) -> Self {
+        Self::Finished { outcome: Outcome::Failed(error), reply: reply.map(Box::new) }
+    }
+}
+
+#[derive(Debug)]
+enum State {
+    Calling(Box<Caller>),
+    Meeting(Box<Rendezvous>),
+    Finished { result: Result<(), ConnectError>, reply: Option<Box<Handshake>> },
+}
+
+#[derive(Debug)]
+pub(crate) struct Opening {
+    state: State,
+    /// Where handshakes go: 0 until the peer has a connection of its own.
+    peer_id: SocketId,
+    send_at: Option<Instant>,
+    ends_at: Option<Instant>,
+    /// When the present request first went out, and whether it has gone out again.
+    request_sent: Option<(Instant, bool)>,
+}
+
+impl Opening {
+    pub(crate) fn call(
+        now: Instant,
+        config: &Config,
+        id: SocketId,
+        seq: SeqNo,
+        entropy: Entropy,
+    ) -> Self {
+        let caller = Caller::new(template(config, id, seq, 0), entropy);
+        Self::new(now, State::Calling(Box::new(caller)), Some(now + config.connect_timeout))
+    }
+
+    pub(crate) fn meet(
+        now: Instant,
+        config: &Config,
+        id: SocketId,
+        seq: SeqNo,
+        mut entropy: Entropy,
+    ) -> Self {
+        let cookies = rendezvous::COOKIES;
+        let cookie =
+            cookies.start + u32::from_be_bytes(entropy.bytes()) % (cookies.end - cookies.start);
+        let rendezvous = Rendezvous::new(template(config, id, seq, cookie), entropy);
+        Self::new(
+            now,
+            State::Meeting(Box::new(rendezvous)),
+            Some(now + config.connect_timeout * RENDEZVOUS_PATIENCE),
+        )
+    }
+
+    pub(crate) fn accepted(now: Instant, peer_id: SocketId, response: Handshake) -> Self {
+        Self {
+            peer_id,
+            ..Self::new(
+                now,
+                State::Finished { result: Ok(()), reply: Some(Box::new(response)) },
+                None,
+            )
+        }
+    }
+
+    fn new(now: Instant, state: State, ends_at: Option<Instant>) -> Self {
+        Self { state, peer_id: SocketId::LISTENER, send_at: Some(now), ends_at, request_sent: None }
+    }
+
+    pub(crate) fn peer_id(&self) -> SocketId {
+        self.peer_id
+    }
+
+    pub(crate) fn result(&self) -> Option<Result<(), ConnectError>> {
+        match self.state {
+            State::Finished { result, .. } => Some(result),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn on_handshake(
+        &mut self,
+        config: &Config,
+        handshake: &Handshake,
+        time: PeerTime,
+    ) -> Option<Outcome> {
+        let step = match (&mut self.state, handshake.kind) {
+            (State::Finished { reply: Some(_), .. }, Kind::Wave | Kind::Conclusion) => {
+                Step::Advanced
+            }
+            (State::Finished { .. }, _) => Step::Ignored,
+            (_, Kind::Rejection(code)) => Step::failed(ConnectError::Rejected(code), None),
+            (State::Calling(caller), _) => caller.on_response(config, handshake, time),
+            (State::Meeting(rendezvous), _) => {
+                let step = rendezvous.on_handshake(config, handshake, time);
+                if !matches!(step, Step::Ignored) {
+                    self.peer_id = handshake.socket_id;
+                }
+                step
+            }
+        };
+        self.take(time.arrived, step)
+    }
+
+    /// The peer sent something that only a connected one sends.
+    pub(crate) fn on_traffic(&mut self, now: Instant) -> Option<Outcome> {
+        let State::Meeting(rendezvous) = &mut self.state else { return None };
+        let step = rendezvous.on_peer_connected();
+        self.take(now, step)
+    }
+
+    pub(crate) fn on_timeout(&mut self, now: Instant) -> Option<Outcome> {
+        self.ends_at.take_if(|end| *end <= now)?;
+        self.give_up(now, ConnectError::TimedOut)
+    }
+
+    /// Does nothing once the handshake is over.
+    pub(crate) fn give_up(&mut self, now: Instant, error: ConnectError) -> Option<Outcome> {
+        if self.result().is_some() { None } else { self.take(now, Step::failed(error, None)) }
+    }
+
+    fn take(&mut self, now: Instant, step: Step) -> Option<Outcome> {
+        let Step::Finished { outcome, reply } = step else {
+            if let Step::Advanced = step {
+                (self.send_at, self.request_sent) = (Some(now), None);
+            }
+            return None;
+        };
+        let result = match outcome {
+            Outcome::Agreed((terms, _)) => {
+                self.peer_id = terms.peer_id;
+                Ok(())
+            }
+            Outcome::RefusedLate(peer_id, code) => {
+                self.peer_id = peer_id;
+                Err(ConnectError::Incompatible(code))
+            }
+            Outcome::Failed(error) => Err(error),
+        };
+        self.send_at = reply.is_some().then_some(now);
+        self.ends_at = (reply.is_some() && result.is_err()).then(|| now + REFUSAL_PERIOD);
+        self.state = State::Finished { result, reply };
+        Some(outcome)
+    }
+
+    pub(crate) fn poll_handshake(&mut self, now: Instant) -> Option<Handshake> {
+        self.send_at.take_if(|at| *at <= now)?;
+        let request = match &self.state {
+            State::Calling(caller) => caller.request(),
+            State::Meeting(rendezvous) => rendezvous.request(),
+            State::Finished { reply, .. } => return reply.as_deref().cloned(),
+        };
+        self.send_at = Some(now + RETRY_INTERVAL);
+        self.request_sent =
+            Some(self.request_sent.map_or((now, false), |(first, _)| (first, true)));
+        Some(request)
+    }
+
+    /// How long the last answer took, unless a retry leaves open which request it answers.
+    pub(crate) fn round_trip(&self, now: Instant) -> Option<Duration> {
+        self.request_sent
+            .filter(|&(_, retried)| !retried)
+            .map(|(sent, _)| now.saturating_duration_since(sent))
+    }
+
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        crate::timing::earliest([self.send_at, self.ends_at])
+    }
+}

@@ -1,0 +1,45 @@
+//! What goes with a message in live and message mode.
+
+use std::time::{Duration, Instant};
+
+/// How to send one message.
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct SendOptions {
+    pub(crate) ttl: Option<Duration>,
+    pub(crate) out_of_order: bool,
+    pub(crate) source_time: Option<Instant>,
+}
+
+impl SendOptions {
+    /// Gives up on the message after this long. The reader gets it whole or not at all.
+    pub fn ttl(mut self, ttl: Duration) -> Self {
+        self.ttl = Some(ttl);
+        self
+    }
+
+    /// Lets the message overtake earlier ones that are still being repaired. Timed delivery ignores
+    /// this.
+    pub fn out_of_order(mut self) -> Self {
+        self.out_of_order = true;
+        self
+    }
+
+    /// When the message was captured, if not now. In live mode it comes out one latency after that,
+    /// so the reader sees the source's spacing. A relay passes on [`MessageInfo::time`].
+    pub fn source_time(mut self, time: Instant) -> Self {
+        self.source_time = Some(time);
+        self
+    }
+}
+
+/// What is known of a received message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MessageInfo {
+    /// The sender's count, from 1 and wrapping at 26 bits. A jump shows dropped messages, but gosrt
+    /// always sends 1.
+    pub number: u32,
+    /// When it was due, or without timed delivery when it became ready.
+    pub time: Instant,
+}

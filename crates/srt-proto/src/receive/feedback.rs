@@ -1,0 +1,132 @@
+//! Telling the sender what came and what did not.
+
+use std::time::{Duration, Instant};
+
+use super::{
+    Receiver,
+    acks::{AckKind, Progress},
+};
+use crate::{
+    Stats,
+    packet::{Ack, AckDetails, Envelope, Extension, IPV6_OVERHEAD, nak},
+    timing::{PeerTime, Rtt, earliest},
+};
+
+/// Gives the sender's pacing time to let a repair out before it is asked for again.
+const NAK_SLACK: Duration = Duration::from_millis(5);
+const MIN_LIVE_NAK_INTERVAL: Duration = Duration::from_millis(10);
+
+impl Receiver {
+    fn progress(&self) -> Progress {
+        Progress { next: self.reorder.next(), limit: self.limit }
+    }
+
+    pub(crate) fn rtt(&self) -> &Rtt {
+        self.acks.rtt()
+    }
+
+    pub(crate) fn on_ackack(&mut self, time: PeerTime, number: u32) {
+        if let Some((rtt, playout)) =
+            self.acks.on_ackack(time.arrived, number).zip(self.playout.as_mut())
+        {
+            playout.on_sample(time, rtt);
+        }
+    }
+
+    /// Keeps the drift correction going while no data flows.
+    pub(crate) fn on_keepalive(&mut self, time: PeerTime) {
+        match (&mut self.playout, self.acks.rtt().measured()) {
+            (Some(playout), Some(rtt)) => playout.on_sample(time, rtt),
+            // Its confirmation measures the round trip.
+            (Some(_), None) => self.acks.request_full(),
+            (None, _) => {}
+        }
+    }
+
+    /// A live stream has no time to wait for a whole round trip before it finds a report lost.
+    pub(super) fn nak_interval(&self) -> Duration {
+        let round_trip = self.rtt().upper_bound();
+        if self.is_live {
+            (round_trip / 2).max(MIN_LIVE_NAK_INTERVAL)
+        } else {
+            round_trip + NAK_SLACK
+        }
+    }
+
+    /// Makes the next [`poll_ack`](Self::poll_ack) cover everything that has come.
+    pub(crate) fn acknowledge_now(&mut self) {
+        self.acks.request_light();
+    }
+
+    /// Appends a NAK, an ACK or the answer to a key announcement, if one is due.
+    pub(crate) fn poll_control(
+        &mut self,
+        now: Instant,
+        envelope: Envelope,
+        stats: &mut Stats,
+        buf: &mut Vec<u8>,
+    ) -> bool {
+        if let Some(response) = self.keys.as_mut().and_then(|keys| keys.poll_response()) {
+            Extension::KeyResponse(&response).encode(envelope, buf);
+            return true;
+        }
+        self.poll_nak(now, envelope, stats, buf) || self.poll_ack(now, envelope, stats, buf)
+    }
+
+    pub(crate) fn poll_ack(
+        &mut self,
+        now: Instant,
+        envelope: Envelope,
+        stats: &mut Stats,
+        buf: &mut Vec<u8>,
+    ) -> bool {
+        let progress = self.progress();
+        let details = match self.acks.poll(now, progress) {
+            None => return false,
+            Some(AckKind::Light) => None,
+            Some(AckKind::Full { number }) => Some(AckDetails {
+                number,
+                rtt_micros: micros(self.rtt().smoothed()),
+                rtt_variance_micros: micros(self.rtt().variance()),
+                free_packets: (progress.limit - progress.next) as u32,
+                rates: self.meter.rates(),
+            }),
+        };
+        stats.acks_sent += u64::from(details.is_some());
+        Ack { next: self.space.seq(progress.next), details }.encode(envelope, buf);
+        true
+    }
+
+    fn poll_nak(
+        &mut self,
+        now: Instant,
+        envelope: Envelope,
+        stats: &mut Stats,
+        buf: &mut Vec<u8>,
+    ) -> bool {
+        if self.losses.deadline().is_none_or(|due| now < due) {
+            return false;
+        }
+        nak::encode_header(envelope, buf);
+        let header_end = buf.len();
+        let repeat_at = self.repeats_naks.then(|| now + self.nak_interval());
+        let entries = (self.mss - IPV6_OVERHEAD) / nak::MAX_ENTRY_LEN;
+        self.losses.take_due(now, repeat_at, entries, |gap| {
+            nak::encode_entry(self.space.seq(gap.start), self.space.seq(gap.end - 1), buf);
+        });
+        // The gap that was due may have been filled since.
+        if buf.len() == header_end {
+            buf.clear();
+        }
+        stats.naks_sent += u64::from(!buf.is_empty());
+        !buf.is_empty()
+    }
+
+    pub(crate) fn feedback_deadline(&self) -> Option<Instant> {
+        earliest([self.acks.deadline(self.progress()), self.losses.deadline()])
+    }
+}
+
+fn micros(duration: Duration) -> u32 {
+    duration.as_micros().min(i32::MAX as u128) as u32
+}

@@ -1,0 +1,169 @@
+//! Data that is in order, waiting for its time and for the reader.
+
+use std::{collections::VecDeque, time::Instant};
+
+use super::reorder::Content;
+use crate::{MessageInfo, byte_queue::ByteQueue};
+
+#[derive(Debug)]
+struct Message {
+    unread: usize,
+    packets: usize,
+    info: MessageInfo,
+}
+
+/// Joins the packets of one message.
+#[derive(Debug, Default)]
+pub(super) struct Assembly {
+    bytes: Vec<u8>,
+    /// Zero between messages.
+    packets: usize,
+}
+
+#[derive(Debug)]
+pub(super) struct Inbox {
+    bytes: ByteQueue,
+    /// Absent in stream mode.
+    messages: Option<VecDeque<Message>>,
+    /// How many of them are due.
+    released: usize,
+    message_packets: usize,
+    in_order: Assembly,
+    /// After a local close, data is still acknowledged, so that a peer closing too can finish.
+    pub(super) discarding: bool,
+    /// A stream has lost bytes for good, so nothing after them may be read.
+    pub(super) broken: bool,
+}
+
+impl Inbox {
+    pub(super) fn new(is_stream: bool) -> Self {
+        Self {
+            bytes: ByteQueue::default(),
+            messages: (!is_stream).then(VecDeque::new),
+            released: 0,
+            message_packets: 0,
+            in_order: Assembly::default(),
+            discarding: false,
+            broken: false,
+        }
+    }
+
+    pub(super) fn is_stream(&self) -> bool {
+        self.messages.is_none()
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// How many places of the receive window it takes up.
+    pub(super) fn packets(&self, max_payload: usize) -> usize {
+        if self.is_stream() {
+            self.bytes.len().div_ceil(max_payload)
+        } else {
+            self.message_packets + self.in_order.packets
+        }
+    }
+
+    pub(super) fn unfinished_packets(&self) -> usize {
+        self.in_order.packets
+    }
+
+    /// Takes the next packet in sequence. `due` gives the time for a timestamp.
+    pub(super) fn push(&mut self, content: Content<'_>, due: impl FnOnce(u32) -> Instant) {
+        match content {
+            _ if self.discarding || self.broken => self.in_order.packets = 0,
+            Some((_, payload)) if self.is_stream() => self.bytes.push(payload),
+            None if self.is_stream() => self.broken = true,
+            _ => {
+                let mut assembly = std::mem::take(&mut self.in_order);
+                self.assemble(&mut assembly, content, due);
+                self.in_order = assembly;
+            }
+        }
+    }
+
+    /// Adds a packet to `assembly`, and queues the message that it completes. What is left of a
+    /// message with a hole is dropped.
+    pub(super) fn assemble(
+        &mut self,
+        assembly: &mut Assembly,
+        content: Content<'_>,
+        due: impl FnOnce(u32) -> Instant,
+    ) {
+        let Some((label, payload)) =
+            content.filter(|(label, _)| !self.discarding && (label.first || assembly.packets > 0))
+        else {
+            assembly.packets = 0;
+            return;
+        };
+        if label.first {
+            assembly.bytes.clear();
+            assembly.packets = 0;
+        }
+        assembly.packets += 1;
+        if !label.last {
+            return assembly.bytes.extend_from_slice(payload);
+        }
+        let (unread, packets) =
+            (assembly.bytes.len() + payload.len(), std::mem::take(&mut assembly.packets));
+        if let Some(messages) = self.messages.as_mut().filter(|_| unread > 0) {
+            self.bytes.push(&assembly.bytes);
+            self.bytes.push(payload);
+            self.message_packets += packets;
+            messages.push_back(Message {
+                unread,
+                packets,
+                info: MessageInfo { number: label.number, time: due(label.timestamp) },
+            });
+        }
+    }
+
+    /// When the next message that is held back is due.
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        Some(self.messages.as_ref()?.get(self.released)?.info.time)
+    }
+
+    pub(super) fn release_due(&mut self, now: Instant) {
+        while self.deadline().is_some_and(|due| due <= now) {
+            self.released += 1;
+        }
+    }
+
+    pub(super) fn is_readable(&self) -> bool {
+        if self.is_stream() { !self.bytes.is_empty() } else { self.released > 0 }
+    }
+
+    /// Hands `sink` at most `limit` bytes, of one message at most. Call it only if readable.
+    pub(super) fn read(
+        &mut self,
+        limit: usize,
+        sink: impl FnMut(&[u8]),
+    ) -> (usize, Option<MessageInfo>) {
+        let (mut len, mut info) = (limit.min(self.bytes.len()), None);
+        if let Some(messages) = &mut self.messages
+            && let Some(message) = messages.front_mut()
+        {
+            (len, info) = (len.min(message.unread), Some(message.info));
+            message.unread -= len;
+            if message.unread == 0 {
+                self.message_packets -= message.packets;
+                self.released -= 1;
+                messages.pop_front();
+            }
+        }
+        self.bytes.slices(0..len).into_iter().for_each(sink);
+        self.bytes.discard(len);
+        (len, info)
+    }
+
+    pub(super) fn release_spare_memory(&mut self) {
+        self.bytes.release_if_empty();
+        if let Some(messages) = &mut self.messages {
+            messages.shrink_to_fit();
+        }
+        if self.in_order.packets == 0 {
+            self.in_order = Assembly::default();
+        }
+    }
+}

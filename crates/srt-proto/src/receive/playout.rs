@@ -1,0 +1,89 @@
+//! Turns the peer's timestamps into the times at which messages are due.
+//!
+//! The handshake ties the two clocks together. After that, control packets show how far the peer's
+//! clock has drifted: the quickest of each period was delayed least by queues, and half of any change
+//! in the round trip is put down to the path and not to the clock.
+
+use std::time::{Duration, Instant};
+
+use crate::timing::PeerTime;
+
+const DRIFT_PERIOD: Duration = Duration::from_secs(1);
+/// Follows 1000 ppm, and is too small for a decoder to notice.
+const MAX_DRIFT_STEP_MICROS: i64 = 1000;
+/// A timestamp further ahead is wrong, and must not hold up the stream for an hour.
+const MAX_LEAD: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug)]
+struct Sample {
+    /// How much later it came than its timestamp says, in microseconds.
+    lateness: i64,
+    rtt: Duration,
+}
+
+#[derive(Debug)]
+pub(super) struct Playout {
+    base: PeerTime,
+    pub(super) latency: Duration,
+    corrects_drift: bool,
+    /// How far our clock has run ahead of the peer's, in microseconds.
+    drift: i64,
+    first_rtt: Option<Duration>,
+    period_ends: Instant,
+    quickest: Option<Sample>,
+}
+
+impl Playout {
+    pub(super) fn new(base: PeerTime, latency: Duration, corrects_drift: bool) -> Self {
+        Self {
+            base,
+            latency,
+            corrects_drift,
+            drift: 0,
+            first_rtt: None,
+            period_ends: base.arrived + DRIFT_PERIOD,
+            quickest: None,
+        }
+    }
+
+    /// In microseconds. Comparing with the present resolves the wrap, however long the silence was.
+    fn lateness(&self, now: Instant, timestamp: u32) -> i64 {
+        let elapsed =
+            now.saturating_duration_since(self.base.arrived).as_micros() as i64 - self.drift;
+        let peers_present = self.base.timestamp.wrapping_add(elapsed as u32);
+        (peers_present.wrapping_sub(timestamp) as i32).into()
+    }
+
+    pub(super) fn due(&self, now: Instant, timestamp: u32) -> Instant {
+        let lateness = self.lateness(now, timestamp);
+        let (on_time, distance) =
+            (now + self.latency, Duration::from_micros(lateness.unsigned_abs()));
+        if lateness < 0 {
+            on_time + distance.min(MAX_LEAD)
+        } else {
+            on_time.checked_sub(distance).unwrap_or(now)
+        }
+    }
+
+    /// Takes a control packet that the peer sent without delay.
+    pub(super) fn on_sample(&mut self, time: PeerTime, rtt: Duration) {
+        if !self.corrects_drift {
+            return;
+        }
+        let sample = Sample { lateness: self.lateness(time.arrived, time.timestamp), rtt };
+        let quickest = self
+            .quickest
+            .take()
+            .filter(|best| (best.rtt, best.lateness) <= (rtt, sample.lateness))
+            .unwrap_or(sample);
+        if time.arrived < self.period_ends {
+            self.quickest = Some(quickest);
+            return;
+        }
+        let first_rtt = *self.first_rtt.get_or_insert(quickest.rtt);
+        let path_change = (quickest.rtt.as_micros() as i64 - first_rtt.as_micros() as i64) / 2;
+        self.drift +=
+            (quickest.lateness - path_change).clamp(-MAX_DRIFT_STEP_MICROS, MAX_DRIFT_STEP_MICROS);
+        self.period_ends = time.arrived + DRIFT_PERIOD;
+    }
+}

@@ -1,0 +1,163 @@
+//! Choosing what to send next, and writing it out.
+
+use std::time::Instant;
+
+use super::{Sender, buffer::Piece};
+use crate::{
+    Stats,
+    packet::{self, Envelope, Extension, HEADER_LEN},
+};
+
+/// What one segmented UDP send can hold.
+const MAX_BATCH_BYTES: usize = 65_000;
+
+impl Sender {
+    pub(super) fn rate(&self) -> f64 {
+        match &self.live_rate {
+            Some(live) => self.max_rate.unwrap_or_else(|| live.cap()),
+            None => self.controller.pacing_rate().min(self.max_rate.unwrap_or(f64::INFINITY)),
+        }
+    }
+
+    fn congestion_room(&self) -> usize {
+        if self.live_rate.is_some() { usize::MAX } else { self.controller.room_in_packets() }
+    }
+
+    /// Whether unsent data waits that the peer and our own buffer have room for.
+    pub(super) fn has_new_data(&self) -> bool {
+        let limit = self
+            .peer_limit
+            .min(self.flight.first() + self.flight_limit)
+            .saturating_sub(self.window_reserve);
+        let has_room = self.flight.end() < limit && self.buffer.in_flight() < self.buffer_limit;
+        self.buffer.unsent() > 0 && (has_room || self.stall.may_probe)
+    }
+
+    pub(super) fn pacing_deadline(&self) -> Option<Instant> {
+        let only_pacing_holds_back = self.flight.next_resend().is_some()
+            || (self.has_new_data() && self.congestion_room() > 0);
+        only_pacing_holds_back.then(|| self.pacer.next_batch_at())
+    }
+
+    /// Appends a key announcement or a drop request, if one is due.
+    pub(crate) fn poll_control(
+        &mut self,
+        now: Instant,
+        envelope: Envelope,
+        stats: &mut Stats,
+        buf: &mut Vec<u8>,
+    ) -> bool {
+        let retry_after = self.patience();
+        if let Some(request) =
+            self.keys.as_mut().and_then(|keys| keys.poll_request(now, retry_after))
+        {
+            Extension::KeyRequest(request).encode(envelope, buf);
+            return true;
+        }
+        let Some((index, piece)) =
+            self.flight.next_resend().filter(|(_, piece)| piece.has_expired(now))
+        else {
+            return false;
+        };
+        // From the message's first packet on, or libsrt would wait for the rest of what it holds.
+        let first = index - u64::from(piece.position);
+        let end = self.flight.abandon_from(now, first, stats);
+        packet::encode_drop_request(envelope, self.space.seq(first), self.space.seq(end - 1), buf);
+        true
+    }
+
+    /// Appends one batch of data packets to the empty `buf`, and returns their segment size.
+    pub(crate) fn poll_batch(
+        &mut self,
+        now: Instant,
+        envelope: Envelope,
+        max_segments: usize,
+        stats: &mut Stats,
+        buf: &mut Vec<u8>,
+    ) -> Option<usize> {
+        let rate = self.rate();
+        let allowed = self.pacer.allowance(now, rate, self.max_payload + self.overhead);
+        let allowed =
+            allowed.min(max_segments).min(MAX_BATCH_BYTES / (HEADER_LEN + self.max_payload));
+        let mut room = self.congestion_room();
+
+        let (mut first_len, mut wire_bytes) = (None, 0);
+        for _ in 0..allowed {
+            if room > 0 && self.has_new_data() {
+                stats.packets_expired += self.buffer.drop_expired(now, self.max_payload);
+            }
+            let has_new = room > 0 && self.has_new_data();
+            // Repairs ignore the window: the ACK that would open it is waiting for them. They go
+            // first, unless the receiver would rather lose a packet than have the next ones late.
+            let resend = self.flight.next_resend().filter(|(_, piece)| {
+                !(piece.has_expired(now) || has_new && self.lifetime.is_some())
+            });
+            let len = match resend {
+                Some((_, piece)) => piece.len,
+                None if has_new => self.buffer.next_len(self.max_payload),
+                None => {
+                    if room > 0 {
+                        self.controller.on_app_limited();
+                    }
+                    break;
+                }
+            };
+            let segment_len = *first_len.get_or_insert(len);
+            if len > segment_len {
+                break;
+            }
+
+            let stamp = self.controller.on_sent(now, self.wire_size(len));
+            let (index, piece) =
+                resend.unwrap_or_else(|| self.cut_packet(now, len, envelope.timestamp));
+            if resend.is_some() {
+                self.flight.on_resent(stamp);
+                stats.packets_retransmitted += 1;
+                stats.bytes_retransmitted += len as u64;
+            } else {
+                self.flight.push(piece, stamp);
+            }
+            self.encode(envelope, index, &piece, resend.is_some(), buf);
+            stats.packets_sent += 1;
+            stats.bytes_sent += len as u64;
+            room = room.saturating_sub(1);
+            wire_bytes += self.wire_size(len);
+            if len < segment_len {
+                break;
+            }
+        }
+
+        if allowed > 0 && first_len.is_none() {
+            self.pacer.on_passed();
+        }
+        let segment_size = HEADER_LEN + first_len?;
+        self.pacer.on_sent(now, rate, wire_bytes);
+        self.last_sent_at = now;
+        Some(segment_size)
+    }
+
+    fn cut_packet(&mut self, now: Instant, len: usize, timestamp: u32) -> (u64, Piece) {
+        let (index, mut piece) = (self.flight.end(), self.buffer.take(len, timestamp));
+        piece.label.key =
+            self.keys.as_mut().map(|keys| keys.assign(now, index, self.flight.first()));
+        self.stall.may_probe = false;
+        (index, piece)
+    }
+
+    fn encode(
+        &self,
+        envelope: Envelope,
+        index: u64,
+        piece: &Piece,
+        retransmitted: bool,
+        buf: &mut Vec<u8>,
+    ) {
+        let seq = self.space.seq(index);
+        piece.label.encode(envelope.destination, seq, retransmitted, buf);
+        let start = buf.len();
+        self.buffer.copy_to(piece, buf);
+        if let Some((keys, parity)) = self.keys.as_ref().zip(piece.label.key) {
+            keys.encrypt(parity, seq, &mut buf[start..]);
+        }
+    }
+}

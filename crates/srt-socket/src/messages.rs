@@ -1,0 +1,98 @@
+//! Whole messages, and user data.
+
+use std::io;
+
+use srt_proto::{MessageInfo, SendOptions, TransferError, UserData};
+
+use crate::{Connection, error::transfer_failure, now};
+
+/// Any number of tasks may call these at once, and all are cancel-safe.
+impl Connection {
+    /// Sends one message of up to [`max_message_len`](Self::max_message_len) bytes, in live or message
+    /// mode. It waits only while the send buffer is full.
+    pub async fn send(&self, message: &[u8]) -> io::Result<()> {
+        self.send_with(message, SendOptions::default()).await
+    }
+
+    /// Like [`send`](Self::send), with a time to live, a source time or leave to overtake.
+    pub async fn send_with(&self, message: &[u8], options: SendOptions) -> io::Result<()> {
+        self.until_unblocked(|engine| engine.send_message(now(), message, options)).await?;
+        self.schedule(self.link.lock());
+        Ok(())
+    }
+
+    /// Replaces the contents of `message` with the next one, in live or message mode. `None` is the
+    /// end of a complete transfer.
+    ///
+    /// ```
+    /// # use srt_socket::{Connection, SendOptions};
+    /// async fn relay(from: &Connection, to: &Connection) -> std::io::Result<()> {
+    ///     let mut message = Vec::new();
+    ///     while let Some(info) = from.recv(&mut message).await? {
+    ///         to.send_with(&message, SendOptions::default().source_time(info.time)).await?;
+    ///     }
+    ///     Ok(())
+    /// }
+    /// ```
+    pub async fn recv(&self, message: &mut Vec<u8>) -> io::Result<Option<MessageInfo>> {
+        message.clear();
+        let info = self
+            .until_unblocked(|engine| {
+                engine.receive_message(|part| message.extend_from_slice(part))
+            })
+            .await?;
+        let state = self.link.lock();
+        if state.needs_earlier_timer() {
+            self.schedule(state);
+        }
+        Ok(info)
+    }
+
+    /// Sends one unreliable packet of up to [`max_user_data_len`](Self::max_user_data_len) bytes, in any
+    /// mode, ahead of all queued data and outside the pacing. `kind` is the application's to choose.
+    /// Stock peers ignore it.
+    ///
+    /// # Errors
+    ///
+    /// Kind `Unsupported` for a peer older than SRT 1.4.0, and with a passphrase unless
+    /// [`Config::cleartext_control`](crate::Config::cleartext_control) allows it.
+    pub async fn send_user_data(&self, kind: u32, data: &[u8]) -> io::Result<()> {
+        self.until_unblocked(|engine| engine.send_user_data(kind, data)).await?;
+        self.schedule(self.link.lock());
+        Ok(())
+    }
+
+    /// Waits for the peer's next user data. `None` once the connection has ended and none is left.
+    ///
+    /// Not calling this holds nothing up: the latest 64 packets wait, and older ones are counted in
+    /// [`Stats::user_data_dropped`](crate::Stats::user_data_dropped).
+    pub async fn recv_user_data(&self) -> Option<UserData> {
+        self.link
+            .wait_for(|state| match state.engine.receive_user_data() {
+                None => state.engine.close_record().map(|_| None),
+                data => Some(data),
+            })
+            .await
+    }
+
+    /// The largest message: the payload size in live mode, and else what both ends' buffers hold.
+    pub fn max_message_len(&self) -> usize {
+        self.link.lock().engine.max_message_len()
+    }
+
+    /// The most user data that fits a packet.
+    pub fn max_user_data_len(&self) -> usize {
+        self.link.lock().engine.max_user_data_len()
+    }
+
+    async fn until_unblocked<T>(
+        &self,
+        mut attempt: impl FnMut(&mut srt_proto::Connection) -> Result<T, TransferError>,
+    ) -> io::Result<T> {
+        let finished = self.link.wait_for(|state| match attempt(&mut state.engine) {
+            Err(TransferError::Blocked) => None,
+            result => Some(result),
+        });
+        finished.await.map_err(transfer_failure)
+    }
+}

@@ -48,7 +48,12 @@ impl Handle {
     /// # Errors
     ///
     /// [`Error::UnsendableCloseCode`], which leaves the connections open.
-    pub fn close_peer(&self, peer_id: PeerId, code: CloseCode, message: &str) -> Result<bool, Error> {
+    pub fn close_peer(
+        &self,
+        peer_id: PeerId,
+        code: CloseCode,
+        message: &str,
+    ) -> Result<bool, Error> {
         code.check_sendable()?;
         let (verdict, connections) = (Verdict::new(code, message), self.0.connections_of(peer_id));
         for &connection in &connections {

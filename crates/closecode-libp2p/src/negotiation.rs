@@ -8,13 +8,21 @@ const MORE_LENGTH: u8 = 0x80;
 /// How far the listener's messages have come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Negotiation {
-    Header { seen: usize },
-    Answer { seen: usize },
+    Header {
+        seen: usize,
+    },
+    Answer {
+        seen: usize,
+    },
     /// The last message was `na`. The dialer may still propose another protocol.
     Refused,
     /// The first of two length bytes of a confirmation.
-    LongConfirmation { low_bits: u8 },
-    Confirmation { left: usize },
+    LongConfirmation {
+        low_bits: u8,
+    },
+    Confirmation {
+        left: usize,
+    },
     Over,
 }
 

@@ -153,7 +153,10 @@ pub(crate) fn of_listen<'a>(address: &Multiaddr, error: &'a ListenError) -> Opti
     }
 }
 
-fn of_handshake<'a>(address: &Multiaddr, error: &'a TransportError<io::Error>) -> Option<&'a CloseInfo> {
+fn of_handshake<'a>(
+    address: &Multiaddr,
+    error: &'a TransportError<io::Error>,
+) -> Option<&'a CloseInfo> {
     match error {
         // On a circuit, it would be the relay's reason and not the peer's.
         TransportError::Other(error) if !is_relayed(address) => CloseInfo::find(error),

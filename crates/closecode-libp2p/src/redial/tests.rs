@@ -102,7 +102,8 @@ async fn a_lasting_connection_ends_the_row() {
 
 #[tokio::test(start_paused = true)]
 async fn strangers_neither_grow_the_table_nor_push_dialed_peers_out() {
-    let (mut redial, peer) = (Redial::new(RedialPolicy::default().with_max_peers(4)), PeerId::random());
+    let (mut redial, peer) =
+        (Redial::new(RedialPolicy::default().with_max_peers(4)), PeerId::random());
     close(&mut redial, peer, &told(CloseCode::REJECTED));
     for code in [CloseCode::GATED, CloseCode::SHUTDOWN].repeat(50) {
         assert!(redial.on_last_close(PeerId::random(), None, &told(code)).is_none());

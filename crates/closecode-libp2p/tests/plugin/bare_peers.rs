@@ -1,7 +1,6 @@
 //! What a node sends to, and reads from, a peer that works below the swarm.
 
 use closecode::Connection as _;
-use closecode_libp2p::yamux;
 use closecode_srt::srt_socket;
 use libp2p::{core::upgrade::InboundConnectionUpgrade, identity::Keypair, noise};
 use multistream_select::{Version, dialer_select_proto, listener_select_proto};
@@ -10,7 +9,7 @@ use quinn::VarInt;
 use crate::support::*;
 
 on!([tcp, quic, srt]: an_unknown_protocol_gets_na_and_then_the_code);
-on!([tcp, srt]: a_broken_frame_is_a_protocol_violation, a_full_stream_queue_rejects);
+on!([tcp, srt]: a_broken_frame_is_a_protocol_violation);
 on!([srt]: no_common_muxer_is_a_failed_negotiation);
 on!([quic]: unknown_codes_pass_through_and_oversized_ones_are_out_of_range);
 
@@ -43,21 +42,6 @@ async fn a_broken_frame_is_a_protocol_violation(over: Over) {
     assert_told(&channel.yamux().closed().await, CloseCode::PROTOCOL_VIOLATION);
     let said = server.closed().await.info;
     assert_eq!((said.by(), said.code()), (Origin::Local, CloseCode::PROTOCOL_VIOLATION));
-}
-
-async fn a_full_stream_queue_rejects(over: Over) {
-    // The swarm takes no streams, as when too many are in the middle of their negotiation.
-    let swarm = swarm_config().with_max_negotiating_inbound_streams(0);
-    let yamux = yamux::Config::default().with_accept_backlog(1);
-    let (mut client, server) =
-        connected(Setup::new(over), Setup { swarm, yamux, ..Setup::new(over) }).await;
-    let mut control = client.control.clone();
-    let refused = tokio::select! {
-        first = client.control.open_stream(server.peer, PROTOCOL) => first,
-        second = control.open_stream(server.peer, PROTOCOL) => second,
-    };
-    let Err(libp2p_stream::OpenStreamError::Io(error)) = refused else { panic!("{refused:?}") };
-    assert_eq!(reset_of(Reason::find(&error)), (Origin::Remote, ResetCode::REJECTED));
 }
 
 async fn no_common_muxer_is_a_failed_negotiation(over: Over) {

@@ -13,7 +13,10 @@ on!([tcp, quic, srt]: shutdown_returns_by_its_deadline, a_close_ends_by_its_dead
 const SLACK: Duration = Duration::from_secs(3);
 
 /// Has `node` upload to a peer that is frozen, and stays so while the result is held.
-async fn upload_to_frozen_peer(node: &mut Node, over: Over) -> (libp2p::PeerId, impl Sized + use<>) {
+async fn upload_to_frozen_peer(
+    node: &mut Node,
+    over: Over,
+) -> (libp2p::PeerId, impl Sized + use<>) {
     let (mut peer, exit) = Node::process(Setup::new(over), async |_| {}).await;
     node.connect(&peer.listen().await, &mut peer).await;
     let (mut upload, download) = stream_between(node, &mut peer).await;

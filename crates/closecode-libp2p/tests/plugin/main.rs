@@ -19,6 +19,7 @@ macro_rules! on {
 }
 
 mod bare_peers;
+mod builder;
 mod closes;
 mod deadlines;
 mod denials;

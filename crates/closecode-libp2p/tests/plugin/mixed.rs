@@ -66,7 +66,8 @@ async fn connections_with_and_without_codes_share_a_swarm(over: Over) {
 
 async fn identify_works_both_ways(over: Over) {
     let identifying = |setup| Setup { has_identify: true, ..setup };
-    let (ours, stock) = connected(identifying(Setup::new(over)), identifying(Setup::stock(over))).await;
+    let (ours, stock) =
+        connected(identifying(Setup::new(over)), identifying(Setup::stock(over))).await;
     for node in &mut [ours, stock] {
         for _ in 0..2 {
             let event = node.take(|e| matches!(e, SwarmEvent::Behaviour(PartsEvent::Identify(_))));

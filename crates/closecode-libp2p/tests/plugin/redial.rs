@@ -53,7 +53,8 @@ async fn a_node_backs_off_until_there_is_room(over: Over) {
 
 async fn an_unauthenticated_reason_is_not_followed(over: Over) {
     let yamux = yamux::Config::default().with_secure_channel(false);
-    let (mut client, mut server) = connected(Setup { yamux, ..obedient(over) }, Setup::new(over)).await;
+    let (mut client, mut server) =
+        connected(Setup { yamux, ..obedient(over) }, Setup::new(over)).await;
     assert_eq!(dial_after_gated(&mut client, &mut server).await, None);
 }
 

@@ -11,6 +11,7 @@ on!([tcp, quic, srt]:
     a_circuit_carries_resets_and_denials,
     shutdown_crosses_the_circuit_before_the_relay_is_left,
     a_dropped_swarm_says_so_across_the_circuit,
+    the_relays_reason_is_not_taken_for_the_peers,
 );
 
 /// Returns the relay and a client that has reached `server` through it.
@@ -68,4 +69,14 @@ async fn a_dropped_swarm_says_so_across_the_circuit(over: Over) {
     server.stop().await;
     assert_told(&closed_by(&mut client, peer).await, CloseCode::SHUTDOWN);
     assert_told(&relay.closed().await.info, CloseCode::SHUTDOWN);
+}
+
+async fn the_relays_reason_is_not_taken_for_the_peers(over: Over) {
+    let mut server = Setup::new(over).start().await;
+    let (relay, mut client, _) = through_relay(over, &mut server).await;
+    relay.handle.close_peer(client.peer, CloseCode::GATED, "chosen by the relay").unwrap();
+    let ended = [client.closed().await, client.closed().await];
+    let circuit = &ended.iter().find(|ended| ended.peer == Some(server.peer)).unwrap().info;
+    assert_eq!((circuit.by(), circuit.code()), (Origin::Network, CloseCode::NONE));
+    assert!(!circuit.to_string().contains("chosen by the relay"), "{circuit}");
 }

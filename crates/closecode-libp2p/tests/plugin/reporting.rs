@@ -46,7 +46,8 @@ async fn endings_are_counted_under_a_fixed_set_of_labels(over: Over) {
 
     let mut text = String::new();
     encode(&mut text, &registry).unwrap();
-    let mut ours: Vec<_> = text.lines().filter_map(|l| l.strip_prefix("libp2p_closecode_")).collect();
+    let mut ours: Vec<_> =
+        text.lines().filter_map(|l| l.strip_prefix("libp2p_closecode_")).collect();
     ours.sort_unstable();
     let line = |name, side, code, count| {
         let transport = over.kind();

@@ -1,5 +1,6 @@
 //! What request-response's failures say.
 
+use closecode_libp2p::yamux;
 use libp2p::{
     connection_limits::ConnectionLimits,
     request_response::{self, Message, ResponseChannel},
@@ -14,6 +15,7 @@ on!([tcp, quic, srt]:
     a_response_just_before_a_close_is_read,
     refusing_closing_and_failing_to_dial_are_told_apart,
 );
+on!([tcp, srt]: a_full_stream_queue_rejects);
 
 async fn ask(client: &mut Node, server: &Node, request: &'static str) {
     let peer = server.peer;
@@ -27,7 +29,10 @@ async fn next(node: &mut Node) -> request_response::Event<String, Response> {
     }
 }
 
-pub(crate) async fn pending_request(client: &mut Node, server: &mut Node) -> ResponseChannel<Response> {
+pub(crate) async fn pending_request(
+    client: &mut Node,
+    server: &mut Node,
+) -> ResponseChannel<Response> {
     ask(client, server, "hello").await;
     loop {
         if let request_response::Event::Message { message, .. } = next(server).await
@@ -82,7 +87,9 @@ async fn a_response_just_before_a_close_is_read(over: Over) {
     assert!(matches!(next(&mut server).await, request_response::Event::ResponseSent { .. }));
     server.handle.close_peer(client.peer, CloseCode::CLOSE, "").unwrap();
     match next(&mut client).await {
-        request_response::Event::Message { message: Message::Response { response, .. }, .. } => {
+        request_response::Event::Message {
+            message: Message::Response { response, .. }, ..
+        } => {
             assert!(response == Ok(text));
         }
         other => panic!("{other:?}"),
@@ -112,4 +119,15 @@ async fn refusing_closing_and_failing_to_dial_are_told_apart(over: Over) {
         (Over::Tcp, reason) => assert_eq!(reason, None),
         (_, reason) => assert_eq!(close_of(reason).code(), CloseCode::REJECTED),
     }
+}
+
+async fn a_full_stream_queue_rejects(over: Over) {
+    // The swarm takes no streams, as when too many are in the middle of their negotiation.
+    let swarm = swarm_config().with_max_negotiating_inbound_streams(0);
+    let yamux = yamux::Config::default().with_accept_backlog(1);
+    let (mut client, server) =
+        connected(Setup::new(over), Setup { swarm, yamux, ..Setup::new(over) }).await;
+    ask(&mut client, &server, "queued").await;
+    ask(&mut client, &server, "one too many").await;
+    assert_eq!(reset_of(failure(&mut client).await), (Origin::Remote, ResetCode::REJECTED));
 }

@@ -121,7 +121,11 @@ async fn an_unknown_protocol_is_unsupported_and_frees_the_stream(over: Over) {
                 (Version::V1Lazy, Ok(mut stream)) => {
                     stream.write_all(b"\x05early").await.unwrap();
                     let error = read_error(&mut stream).await;
-                    assert_eq!(error.to_string(), "Protocol negotiation failed.");
+                    // libp2p flushes before it reads the `na`, and so may meet the code first.
+                    match ResetInfo::find(&error).map(ResetInfo::code) {
+                        Some(code) => assert_eq!(code, ResetCode::PROTOCOL_NEGOTIATION_FAILED),
+                        None => assert_eq!(error.to_string(), "Protocol negotiation failed."),
+                    }
                 }
                 (_, other) => panic!("{version:?}: {other:?}"),
             }
@@ -134,7 +138,8 @@ async fn one_stream_too_many_fails_alone(over: Over) {
     for limit_is in [Origin::Local, Origin::Remote] {
         let yamux = yamux::Config::default().with_max_streams(1);
         let (tight, roomy) = (Setup { yamux, ..Setup::new(over) }, Setup::new(over));
-        let (client, server) = if limit_is == Origin::Local { (tight, roomy) } else { (roomy, tight) };
+        let (client, server) =
+            if limit_is == Origin::Local { (tight, roomy) } else { (roomy, tight) };
         let (mut client, mut server) = connected(client, server).await;
         let (mut near, mut far) = stream_between(&mut client, &mut server).await;
 

@@ -77,7 +77,11 @@ async fn probe_passes_through_a_lazy_negotiation(over: Over) {
 struct Framed(libp2p::Stream);
 
 impl AsyncWrite for Framed {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, data: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        data: &[u8],
+    ) -> Poll<io::Result<usize>> {
         let _ = Pin::new(&mut self.0).poll_flush(cx)?;
         let _ = Pin::new(&mut self.0).poll_write(cx, &[])?;
         Pin::new(&mut self.0).poll_write(cx, &[b"frame", data].concat())

@@ -62,7 +62,8 @@ fn a_missing_executor_is_named() {
 #[test]
 fn a_missing_behaviour_is_named() {
     assert_says(&["needs both `closecode_libp2p::Behaviour`"], async {
-        let (mut swarm, mut server) = (swarm_of(dummy::Behaviour), Setup::new(Over::Tcp).start().await);
+        let (mut swarm, mut server) =
+            (swarm_of(dummy::Behaviour), Setup::new(Over::Tcp).start().await);
         swarm.dial(server.listen().await).unwrap();
         until_established(&mut swarm).await;
         drop(swarm);
@@ -85,7 +86,8 @@ fn a_block_list_without_a_gate_is_named() {
         codes: closecode_libp2p::Behaviour,
     }
     assert_says(&["`closecode_libp2p::Gate`"], async {
-        let (mut swarm, mut peer) = (swarm_of(Ungated::default()), Setup::new(Over::Tcp).start().await);
+        let (mut swarm, mut peer) =
+            (swarm_of(Ungated::default()), Setup::new(Over::Tcp).start().await);
         swarm.dial(peer.listen().await).unwrap();
         until_established(&mut swarm).await;
         swarm.behaviour_mut().list.block_peer(peer.peer);

@@ -1,6 +1,7 @@
 use std::{
     convert::Infallible,
     error::Error,
+    mem,
     num::NonZeroU16,
     str::FromStr,
     task::{Context, Poll},
@@ -30,6 +31,9 @@ use libp2p::{
 };
 
 use super::{Codec, Node};
+
+/// Forty handshakes take seconds in a debug build on a busy machine.
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(25);
 
 pub(crate) type AnyTransport = Boxed<(PeerId, StreamMuxerBox)>;
 pub(crate) type Denial = fn() -> Box<dyn Error + Send + Sync>;
@@ -165,6 +169,7 @@ impl Setup {
             Over::WebSocket => boxed!(websocket::Config::new(tcp()), tls::Config::new(key), yamux),
             Over::Quic => {
                 let config = quic::Config::default()
+                    .with_handshake_timeout(HANDSHAKE_TIMEOUT)
                     .with_backlog(backlog)
                     .with_max_idle_timeout(self.silence)
                     .with_keep_alive_interval(self.silence / 4);
@@ -173,6 +178,7 @@ impl Setup {
             Over::Srt => {
                 let socket = closecode_srt::srt_socket::Config::stream();
                 let config = srt::Config::default()
+                    .with_handshake_timeout(HANDSHAKE_TIMEOUT)
                     .with_backlog(backlog)
                     .with_socket(socket.peer_idle_timeout(self.silence).unwrap())
                     .with_yamux(yamux);
@@ -189,11 +195,18 @@ impl Setup {
         either(stock, ours)
     }
 
-    pub(crate) fn build(self) -> Swarm<Parts> {
+    fn build(mut self) -> Swarm<Parts> {
         let peer = self.key.public().to_peer_id();
         let (circuits, relay_client) = relay::client::new(peer);
         let circuits = boxed!(circuits, noise::Config::new(&self.key), self.yamux.clone());
         let transport = either(circuits, self.transport());
+        let wrap = mem::replace(&mut self.wrap, Box::new(|transport| transport));
+        let (parts, config) = self.parts(relay_client);
+        Swarm::new(wrap(transport), parts, peer, config)
+    }
+
+    pub(crate) fn parts(self, relay_client: relay::client::Behaviour) -> (Parts, swarm::Config) {
+        let peer = self.key.public().to_peer_id();
         let identity = identify::Config::new("/test".into(), self.key.public());
         let requests = [(StreamProtocol::new(self.request_protocol), ProtocolSupport::Full)];
         let memory = self.max_memory.map(memory_connection_limits::Behaviour::with_max_bytes);
@@ -210,7 +223,7 @@ impl Setup {
             relay: self.is_relay.then(|| relay::Behaviour::new(peer, Default::default())).into(),
             relay_client,
         };
-        Swarm::new((self.wrap)(transport), parts, peer, self.swarm)
+        (parts, self.swarm)
     }
 }
 

@@ -3,11 +3,14 @@
 //! It speaks `/yamux/1.0.0`, so the peer may run any implementation. It goes wherever the stock one
 //! does: `with_tcp`, `with_websocket`, `with_relay_client` or `Transport::upgrade`.
 
-use std::{convert::Infallible, iter, time::Duration};
+use std::{iter, time::Duration};
 
 use closecode_yamux::{Connection, Role};
 use futures::{AsyncRead, AsyncWrite, FutureExt, future::BoxFuture};
-use libp2p_core::upgrade::{InboundConnectionUpgrade, OutboundConnectionUpgrade, UpgradeInfo};
+use libp2p_core::{
+    Negotiated,
+    upgrade::{InboundConnectionUpgrade, NegotiationError, OutboundConnectionUpgrade, UpgradeInfo},
+};
 
 use crate::{Muxer, TransportKind, tag};
 
@@ -78,7 +81,7 @@ impl Default for Config {
     }
 }
 
-type Upgrading = BoxFuture<'static, Result<Muxer, Infallible>>;
+type Upgrading = BoxFuture<'static, Result<Muxer, NegotiationError>>;
 
 impl UpgradeInfo for Config {
     type Info = &'static str;
@@ -91,7 +94,7 @@ impl UpgradeInfo for Config {
 
 impl<C: AsyncRead + AsyncWrite + Send + 'static> InboundConnectionUpgrade<C> for Config {
     type Output = Muxer;
-    type Error = Infallible;
+    type Error = NegotiationError;
     type Future = Upgrading;
 
     fn upgrade_inbound(self, io: C, _: Self::Info) -> Upgrading {
@@ -99,12 +102,17 @@ impl<C: AsyncRead + AsyncWrite + Send + 'static> InboundConnectionUpgrade<C> for
     }
 }
 
-impl<C: AsyncRead + AsyncWrite + Send + 'static> OutboundConnectionUpgrade<C> for Config {
+impl<C> OutboundConnectionUpgrade<Negotiated<C>> for Config
+where
+    C: AsyncRead + AsyncWrite + Send + Unpin + 'static,
+{
     type Output = Muxer;
-    type Error = Infallible;
+    type Error = NegotiationError;
     type Future = Upgrading;
 
-    fn upgrade_outbound(self, io: C, _: Self::Info) -> Upgrading {
-        self.upgrade(io, Role::Client)
+    /// Waits for the peer to confirm a lazy proposal. Until then every read flushes first, so a
+    /// write that meets the peer's hang-up would hide the code that came before it.
+    fn upgrade_outbound(self, io: Negotiated<C>, _: Self::Info) -> Upgrading {
+        async move { self.upgrade(io.complete().await?, Role::Client).await }.boxed()
     }
 }

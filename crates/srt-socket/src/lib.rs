@@ -34,7 +34,9 @@ mod link;
 mod listener;
 mod messages;
 mod router;
+mod stream_id;
 mod udp;
+mod url;
 
 pub use connection::Connection;
 pub use endpoint::{Endpoint, EndpointBuilder};
@@ -45,6 +47,8 @@ pub use srt_proto::{
     EndpointStats, KeyLength, KeyState, MessageInfo, Mode, RejectCode, SendOptions, SocketId,
     Stats, TransferError, UserData,
 };
+pub use stream_id::{Intent, StreamId, StreamIdError};
+pub use url::{Role, Url, UrlError};
 
 /// Follows tokio's clock, which tests can pause.
 fn now() -> std::time::Instant {

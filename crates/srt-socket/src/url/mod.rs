@@ -1,0 +1,161 @@
+//! `srt://` URLs.
+//!
+//! They are parsed by hand, because a URL library takes the `#` of a stream id for a fragment. No
+//! error quotes more than a number or an option's name, since a slip can put the passphrase anywhere.
+
+mod names;
+mod open;
+mod place;
+mod query;
+mod settings;
+mod socket;
+mod units;
+
+use std::{fmt, str::FromStr, time::Duration};
+
+use srt_proto::{Config, Mode};
+
+pub(crate) use self::query::percent_decode;
+use self::{
+    place::{LocalEnd, Place},
+    query::Query,
+    socket::SocketOptions,
+};
+
+/// How an end makes its connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It calls a listener.
+    Caller,
+    /// It waits for callers.
+    Listener,
+    /// It calls a peer that calls it too.
+    Rendezvous,
+}
+
+/// An `srt://HOST:PORT?OPTIONS` address, as typed for srt-live-transmit, ffmpeg, OBS or GStreamer.
+///
+/// ```
+/// use srt_socket::{Role, Url};
+///
+/// let url: Url = "srt://ingest.example:9000?streamid=#!::r=cam1,m=publish&latency=0.2s".parse()?;
+/// assert_eq!((url.role(), url.host(), url.port()), (Role::Caller, "ingest.example", 9000));
+///
+/// let mistake = "srt://:9000?latncy=200".parse::<Url>().unwrap_err();
+/// assert!(mistake.to_string().contains("did you mean latency?"));
+/// # Ok::<(), srt_socket::UrlError>(())
+/// ```
+///
+/// - Options have the names that [`Config`]'s setters give, or the other tools' names for them, and
+///   libsrt's units unless a suffix such as `us`, `s`, `MB` or `Mbps` says otherwise.
+///   `cleartextcontrol` sets [`Config::cleartext_control`].
+/// - `adapter`, `port` and `bind` choose the local end. `ipttl`, `iptos`, `ipv6only`, `bindtodevice`,
+///   `send_buffer_size` and `recv_buffer_size` set up the UDP socket.
+/// - Without `mode`, an empty or wildcard host listens, a host with `adapter` is a rendezvous, and any
+///   other host is called.
+/// - `%XX` is decoded once. `#`, `+`, `@` and a `%` without two hexadecimal digits stand for themselves.
+/// - No option is ignored: one that is unknown, unsupported or given two values is an error.
+///
+/// `Display` leaves the options out, and neither `Debug` nor an error shows the passphrase.
+#[derive(Clone, Debug)]
+pub struct Url {
+    role: Role,
+    place: Place,
+    local: LocalEnd,
+    socket: SocketOptions,
+    listen_timeout: Option<Duration>,
+    config: Config,
+}
+
+impl Url {
+    /// Parses for a program that has its own idea of the role, or of the mode, where the URL has no
+    /// `mode` or `transtype`. [`FromStr`] uses `None` and [`Mode::Live`].
+    pub fn parse_with(text: &str, role: Option<Role>, mode: Mode) -> Result<Self, UrlError> {
+        let text = text.trim();
+        let (base, query) = text.split_once('?').unwrap_or((text, ""));
+        let place: Place = match base.split_once("://") {
+            Some((scheme, place)) if scheme.eq_ignore_ascii_case("srt") => place.parse()?,
+            _ => return Err(UrlError::new("an SRT address begins with srt://")),
+        };
+        let query: Query = query.parse()?;
+        let role = query.get("mode", stated_role)?.or(role).unwrap_or_else(|| {
+            match (place.is_wildcard(), query.is_spelled("adapter")) {
+                (true, _) => Role::Listener,
+                (false, true) => Role::Rendezvous,
+                (false, false) => Role::Caller,
+            }
+        });
+        let local = LocalEnd::from_query(&query)?;
+        place.check(role, &local)?;
+        let listen_timeout =
+            query.get("listen_timeout", |text| units::limit(text, units::micros))?;
+        Ok(Self {
+            role,
+            place,
+            local,
+            socket: SocketOptions::from_query(&query)?,
+            listen_timeout: listen_timeout.flatten(),
+            config: settings::config(&query, mode)?,
+        })
+    }
+
+    /// The role that the URL states or implies.
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
+    /// The name or IP address, without brackets. A listener's is empty for every local address.
+    pub fn host(&self) -> &str {
+        &self.place.host
+    }
+
+    /// The peer's port, or a listener's own.
+    pub fn port(&self) -> u16 {
+        self.place.port
+    }
+
+    /// The connection's settings.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// How long a listener is to wait for its caller (ffmpeg's `listen_timeout`).
+    pub fn listen_timeout(&self) -> Option<Duration> {
+        self.listen_timeout
+    }
+}
+
+fn stated_role(text: &str) -> Result<Role, String> {
+    match text.to_ascii_lowercase().as_str() {
+        "caller" | "client" => Ok(Role::Caller),
+        "listener" | "server" => Ok(Role::Listener),
+        "rendezvous" => Ok(Role::Rendezvous),
+        "live" | "file" => Err("live and file are values of transtype".to_owned()),
+        _ => Err("it must be caller, listener or rendezvous".to_owned()),
+    }
+}
+
+impl FromStr for Url {
+    type Err = UrlError;
+
+    fn from_str(text: &str) -> Result<Self, UrlError> {
+        Self::parse_with(text, None, Mode::Live)
+    }
+}
+
+impl fmt::Display for Url {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "srt://{}", self.place)
+    }
+}
+
+/// What is wrong or ambiguous in a [`Url`], in words that never include the passphrase.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct UrlError(String);
+
+impl UrlError {
+    fn new(problem: impl Into<String>) -> Self {
+        Self(problem.into())
+    }
+}

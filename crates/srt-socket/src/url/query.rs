@@ -1,0 +1,106 @@
+//! The part after the `?`, as known options and their decoded values.
+
+use std::str::FromStr;
+
+use zeroize::Zeroizing;
+
+use super::{UrlError, names};
+
+pub(super) struct Query(Vec<Pair>);
+
+struct Pair {
+    name: &'static str,
+    spelling: &'static str,
+    /// Any of them may be the passphrase.
+    value: Zeroizing<String>,
+}
+
+impl Query {
+    /// The option's value, if it was given. A complaint of `parse` gets the option's name.
+    pub(super) fn get<'a, T>(
+        &'a self,
+        name: &str,
+        parse: impl FnOnce(&'a str) -> Result<T, String>,
+    ) -> Result<Option<T>, UrlError> {
+        debug_assert!(names::find(name).is_some_and(|(first, _)| first == name), "{name}");
+        let Some(Pair { spelling, value, .. }) = self.find(name) else { return Ok(None) };
+        parse(value).map(Some).map_err(|problem| bad_value(spelling, &problem))
+    }
+
+    pub(super) fn is_spelled(&self, spelling: &str) -> bool {
+        self.0.iter().any(|pair| pair.spelling == spelling)
+    }
+
+    fn find(&self, name: &str) -> Option<&Pair> {
+        self.0.iter().find(|pair| pair.name == name)
+    }
+
+    fn unknown(&self, pair: &str) -> UrlError {
+        let name_ends = pair.find(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c));
+        let (key, rest) = pair.split_at(name_ends.unwrap_or(pair.len()));
+        let previous = self.0.last().map(|pair| pair.name);
+        // It may be the rest of a passphrase that holds an `&`, or one that has lost its `=`.
+        let is_secret = previous == Some("passphrase")
+            || (!rest.starts_with('=') && names::nearest(key) == Some("passphrase"));
+
+        let mut problem = match (names::find(key), previous) {
+            (Some((_, spelling)), _) => return bad_value(spelling, "an = must follow the name"),
+            (None, Some("passphrase")) => "unknown SRT option after the passphrase".to_owned(),
+            (None, _) if is_secret => "unknown SRT option".to_owned(),
+            (None, _) => format!("unknown SRT option '{key}'"),
+        };
+        if let Some(name @ ("passphrase" | "streamid")) = previous {
+            problem += &format!(" (an & within the {name} is written %26)");
+        }
+        if let Some(nearest) = names::nearest(key) {
+            problem += &format!("; did you mean {nearest}?");
+        }
+        UrlError(problem)
+    }
+}
+
+impl FromStr for Query {
+    type Err = UrlError;
+
+    fn from_str(text: &str) -> Result<Self, UrlError> {
+        let mut query = Self(Vec::new());
+        for pair in text.split('&').filter(|pair| !matches!(*pair, "" | "=")) {
+            // At the first `=`: a stream id has more of them.
+            let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
+            let (name, spelling) = names::find(key).ok_or_else(|| query.unknown(pair))?;
+            let value = percent_decode(value).map(Zeroizing::new).ok_or_else(|| {
+                bad_value(spelling, "its %XX escapes are not UTF-8; a % itself is written %25")
+            })?;
+            // The tools disagree on whether the first or the last one counts.
+            if query.find(name).is_some_and(|earlier| earlier.value != value) {
+                return Err(bad_value(name, "it is given twice, with different values"));
+            }
+            query.0.push(Pair { name, spelling, value });
+        }
+        Ok(query)
+    }
+}
+
+fn bad_value(option: &str, problem: &str) -> UrlError {
+    UrlError(format!("option {option}: {problem}"))
+}
+
+/// Decodes `%XX`, unless the result is not UTF-8. A `+`, and a `%` without two hexadecimal digits,
+/// stay as they are.
+pub(crate) fn percent_decode(text: &str) -> Option<String> {
+    let digit = |byte: &u8| char::from(*byte).to_digit(16);
+    let mut decoded = Zeroizing::new(Vec::with_capacity(text.len()));
+    let mut rest = text.as_bytes();
+    while let [byte, after @ ..] = rest {
+        rest = after;
+        if let (b'%', [high, low, after @ ..]) = (byte, after)
+            && let (Some(high), Some(low)) = (digit(high), digit(low))
+        {
+            decoded.push((high << 4 | low) as u8);
+            rest = after;
+        } else {
+            decoded.push(*byte);
+        }
+    }
+    str::from_utf8(&decoded).ok().map(str::to_owned)
+}

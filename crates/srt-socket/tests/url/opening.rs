@@ -1,0 +1,88 @@
+//! Connections that are made from URLs.
+
+use std::net::UdpSocket;
+
+use srt_socket::{Config, ConnectError, Connection, Error, Listener, RejectCode};
+use tokio::join;
+
+use crate::{in_time, url};
+
+fn listener(config: Config) -> Listener {
+    Listener::bind("127.0.0.1:0".parse().unwrap(), config).unwrap()
+}
+
+fn free_ports<const N: usize>() -> [u16; N] {
+    let sockets = [(); N].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap());
+    sockets.map(|socket| socket.local_addr().unwrap().port())
+}
+
+async fn assert_carries(from: &Connection, to: &Connection) {
+    from.send(b"frame").await.unwrap();
+    let mut message = Vec::new();
+    in_time(to.recv(&mut message)).await.unwrap();
+    assert_eq!(message, b"frame");
+}
+
+#[tokio::test]
+async fn a_caller_finds_a_listener_by_name_from_the_local_end_it_was_given() {
+    let [port, own] = free_ports();
+    let listening = url(&format!("srt://:{port}?adapter=127.0.0.1&ipttl=9"));
+    let calling = url(&format!("srt://localhost:{port}?bind=127.0.0.1:{own}&send_buffer_size=1M"));
+    let (accepted, caller) = in_time(async { join!(listening.open(), calling.open()) }).await;
+    let (accepted, caller) = (accepted.unwrap(), caller.unwrap());
+    assert_eq!(accepted.remote_addr().port(), own);
+    assert_carries(&caller, &accepted).await;
+}
+
+#[tokio::test]
+async fn two_urls_meet_in_a_rendezvous() {
+    let [a, b] = free_ports();
+    let first = url(&format!("srt://127.0.0.1:{b}?adapter=127.0.0.1&port={a}"));
+    let second =
+        url(&format!("srt://127.0.0.1:{a}?mode=rendezvous&localip=127.0.0.1&localport={b}"));
+    let (first, second) = in_time(async { join!(first.open(), second.open()) }).await;
+    assert_carries(&first.unwrap(), &second.unwrap()).await;
+}
+
+#[tokio::test]
+async fn a_listener_gives_up_after_listen_timeout() {
+    let url = url("srt://127.0.0.1:0?mode=listener&listen_timeout=20000");
+    assert!(matches!(in_time(url.open()).await, Err(Error::Connect(ConnectError::TimedOut))));
+}
+
+#[tokio::test]
+async fn a_passphrase_is_decoded_once_and_keeps_its_plus() {
+    let listener = listener(Config::live().passphrase("p@ss+word#100%").unwrap());
+    let calling = |typed| url(&format!("srt://{}?passphrase={typed}", listener.local_addr()));
+    for typed in ["p@ss+word#100%", "p%40ss+word#100%", "p%40ss%2Bword%23100%25"] {
+        let caller = in_time(calling(typed).open()).await.unwrap();
+        assert_carries(&caller, &listener.accept().await.unwrap()).await;
+    }
+    for typed in ["p@ss%20word#100%", "p%2540ss+word#100%"] {
+        let error = in_time(calling(typed).open()).await.unwrap_err();
+        assert!(matches!(error, Error::Connect(ConnectError::Rejected(RejectCode::BADSECRET))));
+    }
+}
+
+/// The two ECN bits are the part of the field that a receiver can read without `unsafe`.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn iptos_reaches_the_wire() {
+    use quinn_udp::{EcnCodepoint, RecvMeta, UdpSocketState};
+
+    let peer = tokio::net::UdpSocket::bind("127.0.0.1:0").await.unwrap();
+    let state = UdpSocketState::new((&peer).into()).unwrap();
+    let url = url(&format!("srt://{}?iptos=0xba&conntimeo=50", peer.local_addr().unwrap()));
+    in_time(url.open()).await.unwrap_err();
+
+    let (mut datagram, mut meta) = ([0; 1500], [RecvMeta::default()]);
+    in_time(peer.readable()).await.unwrap();
+    state.recv((&peer).into(), &mut [std::io::IoSliceMut::new(&mut datagram)], &mut meta).unwrap();
+    assert_eq!(meta[0].ecn, Some(EcnCodepoint::Ect0));
+}
+
+#[tokio::test]
+async fn a_socket_option_that_the_system_refuses_is_named() {
+    let url = url("srt://127.0.0.1:0?mode=listener&bindtodevice=no-such-device");
+    assert!(url.bind().await.unwrap_err().to_string().starts_with("option bindtodevice: "));
+}

@@ -1,0 +1,125 @@
+//! Each option reaches its setter, under each of its names and in each unit.
+
+use std::time::Duration;
+
+use srt_socket::{Config, ConfigError, KeyLength};
+
+use crate::assert_config;
+
+fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+#[test]
+fn libsrt_names_have_libsrt_units() -> Result<(), ConfigError> {
+    let query = "conntimeo=250&fc=64&linger=7&maxbw=125000&mss=1400&peeridletimeo=2000\
+                 &rcvbuf=100000&sndbuf=200000&streamid=a&rcvlatency=300&latency=200&snddropdelay=40\
+                 &tsbpdmode=off&tlpktdrop=no&drifttracer=false&nakreport=0&lossmaxttl=9\
+                 &minversion=0x010402&payloadsize=188&oheadbw=50&passphrase=0123456789&pbkeylen=24\
+                 &enforcedencryption=0&kmpreannounce=10&kmrefreshrate=100&cleartextcontrol=yes\
+                 &congestion=live&messageapi=1&transtype=live";
+    let expected = Config::live()
+        .connect_timeout(ms(250))?
+        .flow_window(64)?
+        .linger(ms(7000))?
+        .max_bandwidth(125_000)?
+        .mss(1400)?
+        .peer_idle_timeout(ms(2000))?
+        .receive_buffer(100_000)?
+        .send_buffer(200_000)?
+        .stream_id("a")?
+        .peer_latency(ms(200))?
+        .receive_latency(ms(300))?
+        .send_drop_delay(Some(ms(40)))?
+        .timed_delivery(false)
+        .drop_late(false)
+        .correct_drift(false)
+        .repeat_naks(false)
+        .reorder_tolerance(9)?
+        .min_peer_version(1, 4, 2)
+        .payload_size(188)?
+        .overhead_percent(50)?
+        .passphrase("0123456789")?
+        .key_length(KeyLength::Aes192)
+        .enforce_encryption(false)
+        .key_refresh(100, 10)?
+        .cleartext_control(true);
+    assert_config(query, &expected);
+    Ok(())
+}
+
+#[test]
+fn ffmpeg_names_work_too() -> Result<(), ConfigError> {
+    let query = "connect_timeout=250&ffs=64&pkt_size=188&payload_size=188&enforced_encryption=0\
+                 &smoother=live&tsbpd=0&tsbpddelay=200000&srt_streamid=a&timeout=7000000";
+    let expected = Config::live()
+        .connect_timeout(ms(250))?
+        .flow_window(64)?
+        .payload_size(188)?
+        .enforce_encryption(false)
+        .timed_delivery(false)
+        .latency(ms(200))?
+        .stream_id("a")?
+        .peer_idle_timeout(ms(7000))?;
+    assert_config(query, &expected);
+    Ok(())
+}
+
+#[test]
+fn suffixes_name_other_units() -> Result<(), ConfigError> {
+    let live = Config::live;
+    for (query, expected) in [
+        ("latency=200000us", live().latency(ms(200))?),
+        ("latency=200ms", live().latency(ms(200))?),
+        ("latency=1.5s", live().latency(ms(1500))?),
+        ("latency=65535", live().latency(ms(65_535))?),
+        ("linger=500ms", live().linger(ms(500))?),
+        ("maxbw=10Mbps", live().max_bandwidth(1_250_000)?),
+        ("maxbw=800kbit/s", live().max_bandwidth(100_000)?),
+        ("maxbw=2MB/s", live().max_bandwidth(2_000_000)?),
+        ("maxbw=2M", live().max_bandwidth(2_000_000)?),
+        ("rcvbuf=8MiB", live().receive_buffer(8 << 20)?),
+        ("oheadbw=30%", live().overhead_percent(30)?),
+        ("minversion=1.5.0", live().min_peer_version(1, 5, 0)),
+    ] {
+        assert_config(query, &expected);
+    }
+    Ok(())
+}
+
+#[test]
+fn options_that_depend_on_others_and_special_values() -> Result<(), ConfigError> {
+    let live = Config::live;
+    for (query, expected) in [
+        ("transtype=file", Config::stream()),
+        ("messageapi=1&transtype=file&congestion=file", Config::message()),
+        ("maxbw=0", live().measured_input_bandwidth(0)),
+        ("maxbw=0&inputbw=0&mininputbw=5000", live().measured_input_bandwidth(5000)),
+        ("inputbw=5000&maxbw=0", live().input_bandwidth(5000)?),
+        ("inputbw=5000", live().input_bandwidth(5000)?),
+        ("inputbw=5000&maxbw=-1", live()),
+        ("snddropdelay=-1", live().send_drop_delay(None)?),
+        ("payloadsize=0", live().payload_size(1456)?),
+        ("kmrefreshrate=101", live().key_refresh(101, 50)?),
+        ("kmrefreshrate=0&kmpreannounce=0&pbkeylen=0&passphrase=&streamid=", live()),
+        ("cryptomode=1&groupconnect=0&retransmitalgo=1&maxrexmitbw=-1&timeout=-1", live()),
+    ] {
+        assert_config(query, &expected);
+    }
+    Ok(())
+}
+
+#[test]
+fn stream_ids_arrive_as_they_were_meant() -> Result<(), ConfigError> {
+    for (typed, meant) in [
+        ("#!::r=live/0,m=publish", "#!::r=live/0,m=publish"),
+        ("%23!%3A%3Ar%3Dlive%2F0%2Cm%3Dpublish", "#!::r=live/0,m=publish"),
+        ("publish:path:user:pass", "publish:path:user:pass"),
+        ("test?k1=v1%26k2=v2", "test?k1=v1&k2=v2"),
+        ("a+b,100%,%zz,%C3%A9,%2523", "a+b,100%,%zz,é,%23"),
+    ] {
+        let expected = Config::live().stream_id(meant)?.latency(ms(200))?;
+        assert_config(&format!("streamid={typed}&latency=200"), &expected);
+    }
+    Ok(())
+}

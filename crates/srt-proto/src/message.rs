@@ -12,7 +12,8 @@ pub struct SendOptions {
 }
 
 impl SendOptions {
-    /// Gives up on the message after this long. The reader gets it whole or not at all.
+    /// Gives up on the message after this long. The reader gets it whole or not at all. For libsrt
+    /// 1.5.1 and older, which would stall, this holds only until its first packet is sent.
     pub fn ttl(mut self, ttl: Duration) -> Self {
         self.ttl = Some(ttl);
         self

@@ -70,7 +70,8 @@ impl Receiver {
             Extension::KeyResponse(&response).encode(envelope, buf);
             return true;
         }
-        self.poll_nak(now, envelope, stats, buf) || self.poll_ack(now, envelope, stats, buf)
+        // The ACK goes first: at a loss, libsrt sets its pace by the last rate that it has heard.
+        self.poll_ack(now, envelope, stats, buf) || self.poll_nak(now, envelope, stats, buf)
     }
 
     pub(crate) fn poll_ack(

@@ -9,6 +9,9 @@ use crate::{packet::ArrivalRates, seq::SeqNo};
 const PROBE_PERIOD: u32 = 16;
 /// Packets that are read in one batch have the same arrival time.
 const SHORTEST_GAP: Duration = Duration::from_micros(1);
+/// What is reported until there is a measurement. libsrt starts from 16 packets a second, and if a
+/// loss comes before it has heard better, it stays near that for minutes. It weighs a report by 1/8.
+const ASSUMED_PACKET_RATE: u32 = 8000;
 
 #[derive(Debug, Default)]
 pub(super) struct ArrivalMeter {
@@ -69,7 +72,9 @@ impl ArrivalMeter {
             let (_, &mut median, _) = gaps[..known].select_nth_unstable(known / 2);
             self.rates.capacity_packets = per_second(1, Duration::from_nanos(median.into()));
         }
-        self.rates
+        let packets =
+            if self.rates.packets == 0 { ASSUMED_PACKET_RATE } else { self.rates.packets };
+        ArrivalRates { packets, ..self.rates }
     }
 }
 

@@ -51,6 +51,7 @@ impl Sender {
             return Ok(());
         }
         self.buffer.acknowledge(bytes);
+        self.last_readable_at = self.last_readable_at.map(|at| at.max(now));
         self.stall.timeouts = 0;
         if let Some(packet) = newest {
             self.on_arrived(now, &packet);

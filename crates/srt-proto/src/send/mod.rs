@@ -27,11 +27,14 @@ const MIN_UNSENT_LIMIT: usize = 512 * 1024;
 const MIN_LIVE_LIFETIME: Duration = Duration::from_millis(1020);
 /// While nothing can be sent, expired messages are cleared in lots, because clearing moves bytes.
 const EXPIRY_SLACK: Duration = Duration::from_millis(100);
-/// libsrt discards what its reader has not taken when the SHUTDOWN comes.
+/// Gives the peer's reader time to take the last message. When a SHUTDOWN comes, libsrt discards the
+/// live messages that are not due yet, and in any mode the message that is just being read.
 const READER_MARGIN: Duration = Duration::from_millis(100);
 /// After an outage a live receiver moves on only when a fresh packet fits its window, so this much
 /// of the window is kept for probes.
 const LIVE_WINDOW_RESERVE: u64 = 32;
+/// Without timed delivery, an older libsrt waits for ever for the last packet of a drop request.
+const OLDEST_DROPPING_PEER: u32 = 0x01_05_02;
 
 #[derive(Debug)]
 pub(crate) struct Sender {
@@ -49,6 +52,8 @@ pub(crate) struct Sender {
     latency: Option<Duration>,
     /// How long a live message is worth sending, if the receiver does without late ones.
     lifetime: Option<Duration>,
+    /// If not, a message expires only while none of it has been sent.
+    can_abandon: bool,
 
     buffer: SendBuffer,
     flight: Flight,
@@ -62,8 +67,8 @@ pub(crate) struct Sender {
     live_rate: Option<LiveRate>,
     pacer: Pacer,
     last_sent_at: Instant,
-    /// When the peer plays the last message written.
-    last_play_time: Option<Instant>,
+    /// When the peer's reader can have the last message: once it is due, and has arrived.
+    last_readable_at: Option<Instant>,
     pub(crate) keys: Option<Box<SendKeys>>,
 }
 
@@ -104,6 +109,7 @@ impl Sender {
             lifetime: lifetime.map(|(latency, delay)| {
                 (latency + delay + Duration::from_millis(20)).max(MIN_LIVE_LIFETIME)
             }),
+            can_abandon: lifetime.is_some() || terms.peer_version >= OLDEST_DROPPING_PEER,
             buffer: SendBuffer::default(),
             flight: Flight::default(),
             peer_limit: peer_window,
@@ -113,7 +119,7 @@ impl Sender {
             live_rate: is_live.then(|| LiveRate::new(now, config)),
             pacer: Pacer::new(now),
             last_sent_at: now,
-            last_play_time: None,
+            last_readable_at: None,
             keys: None,
         }
     }
@@ -144,7 +150,8 @@ impl Sender {
             !options.out_of_order,
             expires,
         );
-        self.last_play_time = self.last_play_time.max(after(origin, self.latency));
+        self.last_readable_at =
+            self.last_readable_at.max(after(origin, self.latency)).max(Some(now));
         let wire_size = self.wire_size(data.len());
         if let Some(rate) = &mut self.live_rate {
             rate.on_input(now, wire_size);
@@ -185,7 +192,7 @@ impl Sender {
 
     /// From when on a SHUTDOWN cannot cost the peer's reader anything that has been acknowledged.
     pub(crate) fn played_out_at(&self) -> Option<Instant> {
-        self.last_play_time.map(|time| time + READER_MARGIN)
+        self.last_readable_at.map(|time| time + READER_MARGIN)
     }
 
     pub(crate) fn has_exhausted_key(&self) -> bool {

@@ -140,6 +140,7 @@ impl Sender {
         let (index, mut piece) = (self.flight.end(), self.buffer.take(len, timestamp));
         piece.label.key =
             self.keys.as_mut().map(|keys| keys.assign(now, index, self.flight.first()));
+        piece.expires = piece.expires.filter(|_| self.can_abandon);
         self.stall.may_probe = false;
         (index, piece)
     }

@@ -103,13 +103,7 @@ fn a_listener_that_stops_half_way_says_so() {
 
 #[test]
 fn a_caller_that_refuses_the_response_tells_the_listener() {
-    let mut sim = calling(Config::stream());
-    sim.run_until(ms(100), |sim| sim.listener.connection.is_some());
-    let mut response = Handshake::parse(&sim.listener.control_log[1].1[16..]).unwrap();
-    response.blocks.congestion = None;
-    let (now, ip) = (sim.now, sim.caller.address.ip());
-    sim.caller.inject(now, |envelope, buf| response.encode(envelope, ip, buf));
-
+    let mut sim = Sim::answered_by(Config::stream(), |response| response.blocks.congestion = None);
     assert_eq!(sim.handshake(), Err(ConnectError::Incompatible(RejectCode::CONGESTION)));
     sim.run_until(ms(100), |sim| sim.caller.conn().is_drained());
     assert_eq!(sim.listener.reasons(), Some((CloseReason::PEER, Some(CloseReason::LATE))));

@@ -105,3 +105,24 @@ fn a_message_too_large_for_the_peer_is_refused_at_either_end() {
     }
     assert_eq!(sim.listener.reasons(), Some((CloseReason::OVERFLOW, None)));
 }
+
+#[test]
+fn a_close_leaves_the_reader_time_for_the_last_message() {
+    let mut sim = sending(clean(), 0, 1, SendOptions::default());
+    sim.run_for(ms(0));
+    sim.caller_closes(CloseNotice::plain());
+    sim.listener_hears();
+    assert!(sim.caller.shutdowns()[0].0 >= sim.listener.played[0].1 + ms(100));
+}
+
+#[test]
+fn a_peer_that_would_stall_is_sent_no_drop_request() {
+    let mut sim = Sim::answered_by(Config::message(), |response| {
+        response.blocks.options.as_mut().unwrap().srt_version = 0x01_05_01;
+    });
+    sim.caller.source =
+        Some(Source { options: SendOptions::default().ttl(ms(5)), ..Source::new(3, ms(1)) });
+    sim.caller.drop_if(is_original_in(1..2));
+    sim.run_for(ms(500));
+    assert_eq!(sim.played(), [0, 1, 2]);
+}

@@ -1,7 +1,12 @@
 use std::time::{Duration, Instant};
 
 use super::{ms, network::Link, node::Node};
-use crate::{Config, DatagramEvent, RejectCode, Route, handshake::Opening, seq::SeqNo};
+use crate::{
+    Config, DatagramEvent, RejectCode, Route,
+    handshake::Opening,
+    packet::{HEADER_LEN, handshake::Handshake},
+    seq::SeqNo,
+};
 
 pub(super) const PAYLOAD: usize = 1456;
 
@@ -32,6 +37,19 @@ impl Sim {
         sim.call(config);
         assert_eq!(sim.handshake(), Ok(()));
         sim.set_link(link);
+        sim
+    }
+
+    /// Connects, with a change to the listener's response on its way.
+    pub(super) fn answered_by(config: Config, change: impl FnOnce(&mut Handshake)) -> Self {
+        let mut sim = Self::new(Link::with_rtt(ms(20)), 0);
+        sim.verdict = Ok(config.clone());
+        sim.call(config);
+        sim.run_until(ms(100), |sim| sim.listener.connection.is_some());
+        let mut response = Handshake::parse(&sim.listener.control_log[1].1[HEADER_LEN..]).unwrap();
+        change(&mut response);
+        let (now, ip) = (sim.now, sim.caller.address.ip());
+        sim.caller.inject(now, |envelope, buf| response.encode(envelope, ip, buf));
         sim
     }
 

@@ -3,7 +3,7 @@ use super::{
     network::Link,
     sim::{PAYLOAD, Sim},
 };
-use crate::{Config, TransferError, packet::handshake::Handshake};
+use crate::{Config, TransferError};
 
 #[test]
 fn every_length_crosses_both_ways_at_once_while_data_is_backed_up() {
@@ -49,13 +49,9 @@ fn a_reader_that_ignores_it_loses_the_oldest_and_holds_nothing_up() {
 
 #[test]
 fn it_is_refused_for_a_peer_that_it_could_crash() {
-    let mut sim = Sim::new(Link::with_rtt(ms(20)), 0);
-    sim.call(Config::stream());
-    sim.run_until(ms(100), |sim| sim.listener.connection.is_some());
-    let mut response = Handshake::parse(&sim.listener.control_log[1].1[16..]).unwrap();
-    response.blocks.options.as_mut().unwrap().srt_version = 0x01_03_01;
-    let (now, ip) = (sim.now, sim.caller.address.ip());
-    sim.caller.inject(now, |envelope, buf| response.encode(envelope, ip, buf));
+    let mut sim = Sim::answered_by(Config::stream(), |response| {
+        response.blocks.options.as_mut().unwrap().srt_version = 0x01_03_01;
+    });
     assert!(matches!(
         sim.caller.conn_mut().send_user_data(0, b"x"),
         Err(TransferError::Unsupported(_))

@@ -1,13 +1,10 @@
 /*
- * One libsrt connection in file mode, for the interop suite and the benchmark.
+ * One libsrt connection, in file mode unless told otherwise, for the interop suite and the benchmark.
  *
- *   libsrt_peer listen|call IP PORT JOB ARGUMENT [OPTION=VALUE]...
+ *   libsrt_peer listen|call|meet IP PORT JOB ARGUMENT [OPTION=VALUE]...
  *
  * Jobs:    send FILE, receive FILE, source SECONDS, sink -
- * Options: those in the table below, and
- *          reject=CODE  turn every caller down
- *          isn=NUMBER   call with this initial sequence number
- *          hold=1       once connected, wait for a line on standard input
+ * Options: libsrt's and this program's own, in the two tables below
  *
  * Each event is one line on standard output, with its name first.
  */
@@ -37,12 +34,27 @@ static const struct {
     {"sndbuf", SRTO_SNDBUF, 0},         {"rcvbuf", SRTO_RCVBUF, 0},
     {"udp_sndbuf", SRTO_UDP_SNDBUF, 0}, {"udp_rcvbuf", SRTO_UDP_RCVBUF, 0},
     {"ipv6only", SRTO_IPV6ONLY, 0},     {"streamid", SRTO_STREAMID, 1},
-    {"passphrase", SRTO_PASSPHRASE, 1},
+    {"passphrase", SRTO_PASSPHRASE, 1}, {"pbkeylen", SRTO_PBKEYLEN, 0},
+    {"latency", SRTO_LATENCY, 0},       {"kmrefreshrate", SRTO_KMREFRESHRATE, 0},
+    {"kmpreannounce", SRTO_KMPREANNOUNCE, 0}, {"enforcedencryption", SRTO_ENFORCEDENCRYPTION, 0},
 };
 
-static int reject_code = -1;
-static int forced_isn = -1;
-static int hold = 0;
+static int reject_code = -1, forced_isn = -1, ttl = -1;
+static int hold, stay, filler, largest_message, pace_micros;
+
+static const struct {
+    const char *name;
+    int *value;
+} OWN_OPTIONS[] = {
+    {"reject", &reject_code},       /* turn every caller down with this code */
+    {"isn", &forced_isn},           /* call with this initial sequence number */
+    {"hold", &hold},                /* once connected, wait for a line on standard input */
+    {"stay", &stay},                /* the same before closing */
+    {"filler", &filler},            /* after the file, send single bytes until the peer closes */
+    {"messages", &largest_message}, /* the file travels as messages of up to this size */
+    {"pace", &pace_micros},         /* microseconds between them */
+    {"ttl", &ttl},                  /* their time to live in milliseconds */
+};
 
 _Noreturn static void fail(const char *what) {
     printf("failed %s: %s\n", what, srt_getlasterror_str());
@@ -61,21 +73,18 @@ static void set_option(SRTSOCKET socket, char *pair) {
     *value++ = '\0';
     int number = atoi(value);
 
-    if (!strcmp(pair, "reject")) {
-        reject_code = number;
-    } else if (!strcmp(pair, "isn")) {
-        forced_isn = number;
-    } else if (!strcmp(pair, "hold")) {
-        hold = number;
-    } else {
-        size_t i = 0;
-        while (strcmp(pair, OPTIONS[i].name))
-            if (++i == sizeof OPTIONS / sizeof *OPTIONS) fail(pair);
-        int result = OPTIONS[i].is_text
-                         ? srt_setsockflag(socket, OPTIONS[i].id, value, (int)strlen(value))
-                         : srt_setsockflag(socket, OPTIONS[i].id, &number, sizeof number);
-        if (result) fail(pair);
+    for (size_t i = 0; i < sizeof OWN_OPTIONS / sizeof *OWN_OPTIONS; i++) {
+        if (strcmp(pair, OWN_OPTIONS[i].name)) continue;
+        *OWN_OPTIONS[i].value = number;
+        return;
     }
+    size_t i = 0;
+    while (strcmp(pair, OPTIONS[i].name))
+        if (++i == sizeof OPTIONS / sizeof *OPTIONS) fail(pair);
+    int result = OPTIONS[i].is_text
+                     ? srt_setsockflag(socket, OPTIONS[i].id, value, (int)strlen(value))
+                     : srt_setsockflag(socket, OPTIONS[i].id, &number, sizeof number);
+    if (result) fail(pair);
 }
 
 static int reject(void *unused, SRTSOCKET socket, int version, const struct sockaddr *peer,
@@ -85,14 +94,18 @@ static int reject(void *unused, SRTSOCKET socket, int version, const struct sock
     return -1;
 }
 
-static SRTSOCKET accept_one(SRTSOCKET listener, const struct addrinfo *address) {
+static void print_port(SRTSOCKET socket) {
     struct sockaddr_in6 bound; /* The port lies at the same offset in both families. */
     int size = sizeof bound;
-    if (reject_code >= 0) srt_listen_callback(listener, reject, NULL);
-    if (srt_bind(listener, address->ai_addr, (int)address->ai_addrlen) || srt_listen(listener, 1) ||
-        srt_getsockname(listener, (struct sockaddr *)&bound, &size))
-        fail("listen");
+    if (srt_getsockname(socket, (struct sockaddr *)&bound, &size)) fail("port");
     printf("listening %d\n", ntohs(bound.sin6_port));
+}
+
+static SRTSOCKET accept_one(SRTSOCKET listener, const struct addrinfo *address) {
+    if (reject_code >= 0) srt_listen_callback(listener, reject, NULL);
+    if (srt_bind(listener, address->ai_addr, (int)address->ai_addrlen) || srt_listen(listener, 1))
+        fail("listen");
+    print_port(listener);
 
     SRTSOCKET accepted = srt_accept(listener, NULL, NULL);
     if (accepted == SRT_INVALID_SOCK) fail("accept");
@@ -110,34 +123,63 @@ static SRTSOCKET call(SRTSOCKET socket, const struct addrinfo *address) {
     return socket;
 }
 
+static SRTSOCKET meet(SRTSOCKET socket, const struct addrinfo *address) {
+    struct sockaddr_in local = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    int yes = 1;
+    if (srt_setsockflag(socket, SRTO_RENDEZVOUS, &yes, sizeof yes) ||
+        srt_bind(socket, (struct sockaddr *)&local, sizeof local))
+        fail("bind");
+    print_port(socket);
+    return call(socket, address);
+}
+
 static void send_all(SRTSOCKET socket, const char *data, int size) {
     while (size > 0) {
-        int sent = srt_send(socket, data, size);
+        int sent = srt_sendmsg(socket, data, size, ttl, 1);
         if (sent < 0) fail("send");
         data += sent;
         size -= sent;
     }
 }
 
+static void pause_micros(long micros) { nanosleep(&(struct timespec){0, micros * 1000}, NULL); }
+
+/* The tests work out the same sizes. */
+static size_t message_size(size_t number) {
+    return largest_message ? (size_t)largest_message - number * 7919 % (size_t)largest_message
+                           : sizeof buffer;
+}
+
 static void send_file(SRTSOCKET socket, const char *path) {
     FILE *file = fopen(path, "rb");
     if (!file) fail(path);
-    for (size_t size; (size = fread(buffer, 1, sizeof buffer, file)) > 0;)
+    for (size_t size, number = 0; (size = fread(buffer, 1, message_size(number), file)) > 0; number++) {
         send_all(socket, buffer, (int)size);
+        if (pace_micros) pause_micros(pace_micros);
+    }
     fclose(file);
+    /* In live mode libsrt repairs a loss only if a later packet shows it. */
+    while (filler && srt_send(socket, "-", 1) == 1) pause_micros(5000);
 }
 
+/* Writes each message behind its size, so that the test can check the boundaries too. */
 static void receive_file(SRTSOCKET socket, const char *path) {
     FILE *file = fopen(path, "wb");
     if (!file) fail(path);
-    int size;
-    while ((size = srt_recv(socket, buffer, sizeof buffer)) > 0)
-        if (fwrite(buffer, 1, (size_t)size, file) != (size_t)size) fail(path);
-    if (fclose(file)) fail(path);
-    /* A read that was already waiting reports the peer's close as a lost connection. */
-    if (size < 0 && srt_recv(socket, buffer, sizeof buffer) < 0 &&
-        srt_getlasterror(NULL) != SRT_ECONNLOST)
-        fail("receive");
+    /* A read that is waiting when the peer closes fails, though data may be left for the next. */
+    for (int failures = 0; failures < 2;) {
+        int size = srt_recv(socket, buffer, sizeof buffer);
+        if (size <= 0) {
+            int error = srt_getlasterror(NULL);
+            if (size < 0 && error != SRT_ECONNLOST && error != SRT_EINVSOCK) fail("receive");
+            failures++;
+            continue;
+        }
+        uint32_t prefix = htonl((uint32_t)size);
+        if (largest_message) fwrite(&prefix, sizeof prefix, 1, file);
+        fwrite(buffer, 1, (size_t)size, file);
+    }
+    if (ferror(file) || fclose(file)) fail(path);
 }
 
 static void fill_content(void) {
@@ -175,7 +217,9 @@ int main(int argc, char **argv) {
 
     struct addrinfo hints = {.ai_flags = AI_NUMERICHOST}, *address;
     if (getaddrinfo(argv[2], argv[3], &hints, &address)) fail("address");
-    socket = strcmp(argv[1], "listen") ? call(socket, address) : accept_one(socket, address);
+    if (!strcmp(argv[1], "listen")) socket = accept_one(socket, address);
+    else if (!strcmp(argv[1], "meet")) socket = meet(socket, address);
+    else socket = call(socket, address);
     freeaddrinfo(address);
 
     char stream_id[513] = "";
@@ -191,6 +235,7 @@ int main(int argc, char **argv) {
     else if (!strcmp(job, "sink")) sink(socket);
     else fail(job);
 
+    if (stay) getchar();
     srt_close(socket);
     printf("closed %f\n", seconds(CLOCK_PROCESS_CPUTIME_ID));
     srt_cleanup();

@@ -37,6 +37,8 @@ pub struct Link {
     pub reorder: f64,
     /// The one-way delay.
     pub delay: Duration,
+    /// How many datagrams pass in each direction before any is dropped.
+    pub spared: u64,
     /// With the same seed, the n-th datagram in a direction draws the same lot in every run.
     pub seed: u64,
 }
@@ -60,6 +62,7 @@ pub struct Counters {
 #[derive(Debug)]
 pub struct Relay {
     addr: SocketAddr,
+    server_facing_addr: SocketAddr,
     to_server: Arc<Lane>,
     to_client: Arc<Lane>,
     threads: Vec<JoinHandle<()>>,
@@ -79,6 +82,7 @@ impl Relay {
         let (front, back) = (bind_like(server)?, bind_like(server)?);
         let mut relay = Self {
             addr: front.local_addr()?,
+            server_facing_addr: back.local_addr()?,
             to_server: Lane::new(back, Some(server)),
             to_client: Lane::new(front, None),
             threads: Vec::new(),
@@ -92,6 +96,11 @@ impl Relay {
     /// The address that the client sends to.
     pub fn addr(&self) -> SocketAddr {
         self.addr
+    }
+
+    /// The address that the server sees the client at.
+    pub fn server_facing_addr(&self) -> SocketAddr {
+        self.server_facing_addr
     }
 
     /// The counters from client to server.
@@ -179,6 +188,7 @@ impl Lane {
     fn receive_all(&self, opposite: &Self, link: Link, queue: &SyncSender<Datagram>) {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(link.seed);
         let mut buffer = vec![0; usize::from(u16::MAX)];
+        let mut count = 0;
         while !self.stopped.load(Ordering::Relaxed) {
             let Ok((len, from)) = opposite.socket.recv_from(&mut buffer) else { continue };
             match opposite.server {
@@ -187,7 +197,8 @@ impl Lane {
                 None => *opposite.destination.lock().unwrap() = Some(from),
             }
 
-            let lost = rng.random_bool(link.loss);
+            count += 1;
+            let lost = rng.random_bool(link.loss) && count > link.spared;
             let overtakers = match rng.random_bool(link.reorder) {
                 true => rng.random_range(1..=MAX_OVERTAKERS),
                 false => 0,

@@ -11,7 +11,8 @@ use tokio::time::{Instant, timeout};
 const CODE: CloseCode = CloseCode::SHUTDOWN;
 const LIMIT: Duration = Duration::from_secs(60);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
-const DELAYED: Link = Link { loss: 0.0, reorder: 0.0, delay: Duration::from_millis(10), seed: 0 };
+const DELAYED: Link =
+    Link { loss: 0.0, reorder: 0.0, delay: Duration::from_millis(10), spared: 0, seed: 0 };
 
 struct Path {
     client: Endpoint,
@@ -90,7 +91,8 @@ async fn an_abort_right_after_connect_does_not_overtake_the_handshake() {
 #[tokio::test]
 async fn close_delivers_an_unfinished_stream_despite_loss() {
     bounded(async {
-        let link = Link { loss: 0.05, reorder: 0.05, delay: Duration::from_millis(1), seed: 1 };
+        let link =
+            Link { loss: 0.05, reorder: 0.05, delay: Duration::from_millis(1), spared: 0, seed: 1 };
         let path = Path::new(link);
         let (client, server) = path.pair().await;
         client.set_close_deadline(LIMIT);

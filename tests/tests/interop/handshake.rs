@@ -1,7 +1,7 @@
 use closecode::{CloseCode, Error};
 use srt_socket::{Config, Connection, Endpoint, Listener, RejectCode, Request};
 
-use crate::libsrt::{self, ANY_PORT, bounded};
+use crate::libsrt::{self, ANY_PORT, Role, Session, bounded};
 
 const IDLE: [&str; 2] = ["receive", "/dev/null"];
 
@@ -67,5 +67,45 @@ async fn a_peer_in_another_mode_or_with_a_passphrase_is_told_why() {
     for (option, raw, code) in cases {
         assert_eq!(refusal_by_libsrt(option).await, (code, Some(raw)), "{option}");
         assert_eq!(refusal_of_libsrt(&listener, option).await, raw, "{option}");
+    }
+}
+
+#[tokio::test]
+async fn a_wrong_passphrase_is_named_on_both_sides() {
+    let config = Config::stream().passphrase("the right one").unwrap();
+    let listener = Listener::bind(ANY_PORT, config.clone()).unwrap();
+    assert_eq!(refusal_of_libsrt(&listener, "passphrase=the wrong one").await, 10);
+    assert_eq!(listener.rejected().await.code, RejectCode::BADSECRET);
+
+    let (_peer, address) =
+        libsrt::listen(ANY_PORT, &[IDLE[0], IDLE[1], "passphrase=the wrong one"]).await;
+    let error = Connection::connect(address, config).await.unwrap_err();
+    assert!(error.to_string().contains("BADSECRET: The passphrases differ"), "{error}");
+}
+
+#[tokio::test]
+async fn without_enforcement_the_key_states_say_what_is_wrong() {
+    use srt_socket::KeyState::{BadSecret, NoSecret, Unsecured};
+
+    let lax = Config::stream().enforce_encryption(false);
+    let secret = lax.clone().passphrase("the right one").unwrap();
+    let cases = [
+        (&secret, "passphrase=the wrong one", (BadSecret, BadSecret)),
+        (&secret, "passphrase=", (NoSecret, Unsecured)),
+        (&lax, "passphrase=the wrong one", (Unsecured, NoSecret)),
+    ];
+    for (config, passphrase, expected) in cases {
+        for role in [Role::Caller, Role::Listener, Role::Rendezvous] {
+            let arguments = [IDLE[0], IDLE[1], "enforcedencryption=0", passphrase];
+            let stats = Session::open_with(role, ANY_PORT, config.clone(), None, &arguments)
+                .await
+                .ours
+                .stats();
+            assert_eq!(
+                (stats.send_key_state, stats.receive_key_state),
+                expected,
+                "{role:?} {passphrase}"
+            );
+        }
     }
 }

@@ -6,17 +6,22 @@ use closecode_tests::{
     peer::{Peer, libsrt_peer},
     relay::{Link, Relay},
 };
-use srt_socket::{Config, Connection, Listener};
+use srt_socket::{Config, Connection, Endpoint, Listener};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 pub(crate) const ANY_PORT: SocketAddr =
     SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 0);
+
+/// Datagrams that a lossy relay lets through at first. If libsrt loses one before it has had an ACK,
+/// it sends about 20 packets a second from then on, whoever receives them.
+pub(crate) const SPARED: u64 = 40;
 
 /// Our role.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Role {
     Caller,
     Listener,
+    Rendezvous,
 }
 
 pub(crate) const BOTH_ROLES: [Role; 2] = [Role::Caller, Role::Listener];
@@ -68,6 +73,14 @@ impl Session {
             Role::Caller => {
                 let (peer, address) = listen(bind, arguments).await;
                 (Connection::connect(path_to(address), config).await.unwrap(), peer)
+            }
+            Role::Rendezvous => {
+                let endpoint = Endpoint::bind(bind).unwrap();
+                let mut peer = spawn("meet", path_to(endpoint.local_addr()), arguments);
+                let direct =
+                    SocketAddr::new(bind.ip(), peer.expect("listening").await.parse().unwrap());
+                let remote = relay.as_ref().map_or(direct, Relay::server_facing_addr);
+                (endpoint.rendezvous(remote, config).await.unwrap(), peer)
             }
             Role::Listener => {
                 let listener = Listener::bind(bind, config).unwrap();

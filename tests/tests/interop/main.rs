@@ -1,8 +1,12 @@
-//! Our SRT engine against libsrt. `tests/interop.sh` installs libsrt and runs this.
+//! Our SRT engine against libsrt and Wireshark. `tests/interop.sh` installs them and runs this.
 
 mod closing;
+mod dissector;
 mod files;
 mod handshake;
 mod libsrt;
+mod live;
+mod matrix;
+mod messages;
 mod tools;
 mod transfer;

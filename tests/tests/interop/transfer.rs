@@ -6,14 +6,14 @@ use tokio::io::AsyncReadExt;
 
 use crate::{
     files::Files,
-    libsrt::{ANY_PORT, BOTH_ROLES, Role, Session, bounded, receive_file, send_file, text},
+    libsrt::{ANY_PORT, BOTH_ROLES, Role, SPARED, Session, bounded, receive_file, send_file, text},
 };
 
 const LARGE: u64 = 100_000_000;
 const SMALL: u64 = 3_000_000;
 
 fn lossy() -> Option<Link> {
-    Some(Link { loss: 0.02, reorder: 0.02, seed: 1, ..Link::default() })
+    Some(Link { loss: 0.02, reorder: 0.02, seed: 1, spared: SPARED, ..Link::default() })
 }
 
 #[derive(Clone, Copy)]

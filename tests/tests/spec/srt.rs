@@ -89,3 +89,17 @@ async fn a_rejection_is_written_as_shown() {
         .unwrap();
     assert_eq!(call(&listener).await.1[36..40], bytes(example));
 }
+
+#[tokio::test]
+async fn user_data_is_written_as_shown() {
+    let listener = Listener::bind(any_port(), Config::stream()).unwrap();
+    let ((socket, _), ours) = (call(&listener).await, listener.accept().await.unwrap());
+    for [what, header, body] in table("User data") {
+        let (kind, text) = what.trim_start_matches("kind ").split_once(", ").unwrap();
+        ours.send_user_data(kind.parse().unwrap(), text.trim_matches('"').as_bytes())
+            .await
+            .unwrap();
+        let sent = receive(&socket).await;
+        assert_eq!([&sent[..8], &sent[16..]], [bytes(header), bytes(body)]);
+    }
+}

@@ -2,6 +2,7 @@
 
 mod closing;
 mod listening;
+mod live;
 mod transfer;
 
 use std::{io, net::SocketAddr, time::Duration};

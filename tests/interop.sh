@@ -1,10 +1,56 @@
 #!/usr/bin/env bash
-# Installs the outside peers from Debian's packages, and runs the interop suite against them.
-# Arguments go to the test program. A peer that is missing fails the suite.
+# Installs the outside peers (libsrt, ffmpeg, tshark, go-libp2p, js-libp2p), lints and builds our
+# programs on them, and runs the interop suite. Arguments go to the test programs. A peer that is
+# missing fails the suite.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-.ci/install-packages gcc libc6-dev libsrt-openssl-dev srt-tools
+built=$(realpath -m "${CARGO_TARGET_DIR:-target}/peers")
+go_version=$(sed -n 's/^go \([0-9]*\.[0-9]*\).*/\1/p' tests/peers/go/go.mod)
+node_version=20
 
-# One at a time: the transfers are large, and the peers give up on a connection that starves.
-cargo test --locked -p closecode-tests --features interop --test interop -- --test-threads=1 "$@"
+# at_least WANTED COMMAND...: whether the command prints that version or a later one.
+at_least() {
+    local found
+    found=$("${@:2}" 2>/dev/null | grep -oE '[0-9]+(\.[0-9]+)+' | head -n 1) || return 1
+    printf '%s\n' "$1" "$found" | sort --version-sort --check=quiet
+}
+
+# provide PROGRAM VERSION-ARGUMENT VERSION CONDA-PACKAGE DEBIAN-PACKAGE...
+provide() {
+    local program=$1 ask=$2 version=$3 conda=$4
+    PATH="$built/$program/bin:$PATH"
+    if at_least "$version" "$program" "$ask"; then
+        return
+    elif command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$built/$program" -c conda-forge "$conda>=$version"
+    else
+        .ci/install-packages "${@:5}"
+    fi
+    hash -r
+    at_least "$version" "$program" "$ask" || {
+        echo "$program $version or later is needed: install it, or micromamba to fetch it" >&2
+        exit 1
+    }
+}
+
+.ci/install-packages gcc libc6-dev libsrt-openssl-dev srt-tools ffmpeg tshark
+provide go version "$go_version" go-nocgo golang-go
+provide node --version "$node_version" nodejs nodejs npm
+
+(
+    cd tests/peers/go
+    export CGO_ENABLED=0
+    gofmt -d . | diff -u /dev/null -
+    go build -o "$built/go-peer" .
+    go vet .
+)
+(
+    cd tests/peers/js
+    npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+    npx --no-install tsc --project jsconfig.json
+)
+
+# Two at a time: the transfers are large, and the peers give up on a connection that starves.
+CLOSECODE_GO_PEER="$built/go-peer" \
+    cargo test --locked --workspace --features interop --test interop -- --test-threads=2 "$@"

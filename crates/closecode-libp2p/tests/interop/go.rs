@@ -33,7 +33,7 @@ const CASES: [(Wire, Dialer); 4] = [
 ];
 
 async fn start((wire, dialer): (Wire, Dialer), flags: &[&str]) -> Pair {
-    let program = std::env::var("CLOSECODE_GO_PEER").expect("run tests/interop-libp2p.sh");
+    let program = std::env::var("CLOSECODE_GO_PEER").expect("run tests/interop.sh");
     let listen = wire.any_port().to_string();
     let spawn =
         |ours: &str| Peer::spawn(program, &[&["-listen", &listen, "-dial", ours], flags].concat());

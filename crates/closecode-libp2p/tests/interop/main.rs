@@ -1,4 +1,4 @@
-//! The plug-in against go-libp2p and js-libp2p, on loopback. `tests/interop-libp2p.sh` runs this.
+//! The plug-in against go-libp2p and js-libp2p, on loopback. `tests/interop.sh` runs this.
 
 mod go;
 mod js;

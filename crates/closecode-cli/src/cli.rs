@@ -10,6 +10,7 @@ Examples:
   closecode explain gated
   closecode listen tcp+yamux://127.0.0.1:4001 --close gated --message 'not on the list'
   closecode dial tcp+yamux://127.0.0.1:4001
+  closecode pipe udp://:5000 'srt://ingest.example:9000?latency=200' --reconnect
 
 Exit status: 0 done, 1 the job failed, 2 bad usage.";
 

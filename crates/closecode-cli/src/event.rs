@@ -1,12 +1,13 @@
-//! What `listen` and `dial` print. Scripts rely on the JSON fields: add to them, never change them.
+//! What is printed of connections. Scripts rely on the JSON fields: add to them, never change them.
 
 use std::{fmt, net::SocketAddr};
 
 use closecode::{Advice, CloseInfo, Error, Message, Origin, ResetInfo};
 use libp2p::PeerId;
 use serde::{Serialize, Serializer};
+use srt_socket::UserData;
 
-use crate::transport::Transport;
+use crate::{srt_reasons, transport::Transport};
 
 /// The connection that an event is about.
 #[derive(Clone, Copy, Serialize)]
@@ -17,6 +18,16 @@ pub(crate) struct Subject {
     pub(crate) peer_id: Option<PeerId>,
 }
 
+impl Subject {
+    /// How its connection ended or was refused, with what the transport's number means.
+    pub(crate) fn describe(&self, ending: &Error) -> String {
+        match self.transport {
+            Transport::Srt => srt_reasons::in_words(ending),
+            _ => ending.to_string(),
+        }
+    }
+}
+
 fn as_text<S: Serializer>(id: &Option<PeerId>, serializer: S) -> Result<S::Ok, S::Error> {
     id.map(|id| id.to_string()).serialize(serializer)
 }
@@ -25,6 +36,7 @@ pub(crate) enum Event<'a> {
     Listening { addr: String, transport: Transport, certificate_sha256: Option<String> },
     Metrics { url: String },
     Connected { subject: Subject, stream_id: Option<&'a str> },
+    UserData(Subject, &'a UserData),
     Reset(Subject, &'a ResetInfo),
     Closed(Subject, &'a CloseInfo),
     Refused(Subject, &'a CloseInfo),
@@ -46,6 +58,10 @@ impl fmt::Display for Event<'_> {
                 // The caller chose it, and `Debug` escapes it.
                 return stream_id.iter().try_for_each(|id| write!(f, " with stream id {id:?}"));
             }
+            Self::UserData(subject, UserData { kind, data, .. }) => {
+                let text = String::from_utf8_lossy(data);
+                return write!(f, "{subject}: user data of kind {kind}: {text:?}");
+            }
             Self::Reset(subject, info) => {
                 (subject, Error::Reset(info.clone()), info.by(), info.code().advice())
             }
@@ -56,7 +72,7 @@ impl fmt::Display for Event<'_> {
                 (subject, Error::Refused(info.clone()), info.by(), info.code().advice())
             }
         };
-        write!(f, "{subject}: {what}")?;
+        write!(f, "{subject}: {}", subject.describe(&what))?;
         if by == Origin::Remote && advice != Advice::NoneGiven {
             write!(f, "; advice: {advice}")?;
         }
@@ -80,6 +96,13 @@ impl Serialize for Event<'_> {
             },
             Self::Metrics { ref url } => Json::Metrics { url },
             Self::Connected { subject, stream_id } => Json::Connected { subject, stream_id },
+            Self::UserData(subject, packet) => Json::UserData {
+                subject,
+                kind: packet.kind,
+                timestamp: packet.timestamp,
+                text: str::from_utf8(&packet.data).ok(),
+                hex: packet.data.iter().map(|byte| format!("{byte:02x}")).collect(),
+            },
             Self::Reset(subject, info) => Json::Reset {
                 subject,
                 by: info.by(),
@@ -97,7 +120,7 @@ impl Serialize for Event<'_> {
 }
 
 #[derive(Serialize)]
-#[serde(tag = "event", rename_all = "lowercase")]
+#[serde(tag = "event", rename_all = "snake_case")]
 enum Json<'a> {
     Listening {
         addr: &'a str,
@@ -111,6 +134,14 @@ enum Json<'a> {
         #[serde(flatten)]
         subject: Subject,
         stream_id: Option<&'a str>,
+    },
+    UserData {
+        #[serde(flatten)]
+        subject: Subject,
+        kind: u32,
+        timestamp: u32,
+        text: Option<&'a str>,
+        hex: String,
     },
     Reset {
         #[serde(flatten)]

@@ -6,6 +6,8 @@ use std::{
     process::ExitCode,
 };
 
+use crate::secrets;
+
 /// One line for standard error, and the exit status that goes with it.
 #[derive(Debug)]
 pub(crate) struct Failure {
@@ -24,17 +26,24 @@ impl Failure {
         Self { status: 2, cause: cause.into() }
     }
 
+    /// The job failed, and an event has said why.
+    pub(crate) fn already_told() -> Self {
+        Self::job("")
+    }
+
     pub(crate) fn report(&self) -> ExitCode {
-        // If standard error is closed too, the status is all that is left to say.
-        let _ = io::stderr().write_all(format!("error: {self}\n").as_bytes());
+        if !self.cause.is_empty() {
+            // If standard error is closed too, the status is all that is left to say.
+            let _ = io::stderr().write_all(format!("error: {self}\n").as_bytes());
+        }
         ExitCode::from(self.status)
     }
 }
 
-/// A cause may quote an argument, and stays on one line whatever that holds.
+/// A cause may quote an argument, and stays on one line whatever that holds, less any passphrase.
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.cause.chars().try_for_each(|c| {
+        secrets::hide_own(&self.cause).chars().try_for_each(|c| {
             if c.is_control() { write!(f, "{}", c.escape_debug()) } else { f.write_char(c) }
         })
     }

@@ -13,8 +13,10 @@ mod event;
 mod failure;
 mod node;
 mod output;
+mod secrets;
 mod session;
 mod shutdown;
+mod srt_reasons;
 mod transport;
 mod values;
 
@@ -22,7 +24,7 @@ use std::process::ExitCode;
 
 use tokio::runtime::Runtime;
 
-use crate::{cli::Cli, failure::Failure, output::Output};
+use crate::{cli::Cli, commands::Command, failure::Failure, output::Output};
 
 fn main() -> ExitCode {
     match Cli::from_command_line().and_then(run) {
@@ -34,7 +36,11 @@ fn main() -> ExitCode {
 fn run(cli: Cli) -> Result<(), Failure> {
     let runtime = Runtime::new().map_err(|error| Failure::job(format!("cannot start: {error}")))?;
     let outcome = runtime.block_on(async {
-        let output = Output::new(cli.json);
+        let output = match cli.command {
+            // Its standard output may carry the stream.
+            Command::Pipe(_) => Output::new(tokio::io::stderr(), cli.json),
+            _ => Output::new(tokio::io::stdout(), cli.json),
+        };
         cli.command.run(&output).await?;
         output.check()
     });

@@ -1,4 +1,4 @@
-//! Standard output, for people or as JSON lines.
+//! Where events go, for people or as JSON lines.
 
 use std::{
     fmt::Display,
@@ -8,7 +8,7 @@ use std::{
 
 use serde::Serialize;
 use tokio::{
-    io::{AsyncWriteExt, Stdout},
+    io::{AsyncWrite, AsyncWriteExt},
     sync::Mutex,
 };
 use tokio_util::sync::CancellationToken;
@@ -21,19 +21,29 @@ pub(crate) struct Output(Arc<Shared>);
 
 struct Shared {
     json: bool,
-    stdout: Mutex<Stdout>,
+    screen: Mutex<Screen>,
     error: OnceLock<io::Error>,
     broken: CancellationToken,
 }
 
+struct Screen {
+    stream: Box<dyn AsyncWrite + Send + Unpin>,
+    /// Whether a status line is showing, which the next line replaces.
+    has_status: bool,
+}
+
 impl Output {
-    pub(crate) fn new(json: bool) -> Self {
+    pub(crate) fn new(stream: impl AsyncWrite + Send + Unpin + 'static, json: bool) -> Self {
         Self(Arc::new(Shared {
             json,
-            stdout: Mutex::new(tokio::io::stdout()),
+            screen: Mutex::new(Screen { stream: Box::new(stream), has_status: false }),
             error: OnceLock::new(),
             broken: CancellationToken::new(),
         }))
+    }
+
+    pub(crate) fn is_json(&self) -> bool {
+        self.0.json
     }
 
     pub(crate) async fn event(&self, event: &(impl Serialize + Display)) {
@@ -54,14 +64,28 @@ impl Output {
         }
     }
 
+    /// Shows a line on a terminal until the next one.
+    pub(crate) async fn status(&self, text: &str) {
+        // With wrapping off, so that a narrow terminal does not scroll.
+        self.write(format!("\x1b[?7l{text}\x1b[?7h"), true).await;
+    }
+
+    pub(crate) async fn clear_status(&self) {
+        self.write(String::new(), false).await;
+    }
+
     /// Waits until a write has failed.
     pub(crate) async fn broken(&self) {
         self.0.broken.cancelled().await;
     }
 
+    pub(crate) fn error(&self) -> Option<&io::Error> {
+        self.0.error.get()
+    }
+
     /// Fails if output was lost, unless its reader just left, as `head` does.
     pub(crate) fn check(&self) -> Result<(), Failure> {
-        match self.0.error.get() {
+        match self.error() {
             Some(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 Err(Failure::job(format!("cannot write to standard output: {error}")))
             }
@@ -69,12 +93,19 @@ impl Output {
         }
     }
 
-    async fn write_line(&self, mut line: String) {
-        line.push('\n');
-        let mut stdout = self.0.stdout.lock().await;
+    /// The same line, whether for people or not.
+    pub(crate) async fn write_line(&self, line: String) {
+        self.write(line + "\n", false).await;
+    }
+
+    async fn write(&self, mut text: String, is_status: bool) {
+        let mut screen = self.0.screen.lock().await;
+        if std::mem::replace(&mut screen.has_status, is_status) {
+            text.insert_str(0, "\r\x1b[K");
+        }
         let written = async {
-            stdout.write_all(line.as_bytes()).await?;
-            stdout.flush().await
+            screen.stream.write_all(text.as_bytes()).await?;
+            screen.stream.flush().await
         };
         if let Err(error) = written.await {
             self.0.error.get_or_init(|| error);

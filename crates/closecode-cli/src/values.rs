@@ -42,6 +42,19 @@ pub(crate) fn nonzero_duration(text: &str) -> Result<Duration, Invalid> {
     Ok(Some(duration(text)?).filter(|time| !time.is_zero()).ok_or("it must be longer than 0")?)
 }
 
+/// In bits per second. The unit is needed, because SRT's own options count bytes.
+pub(crate) fn bit_rate(text: &str) -> Result<f64, Invalid> {
+    const FORM: &str =
+        "a rate is a number and a unit, such as 800kbps or 6Mbps, and at least 1kbps";
+    let amount = ["bps", "bit/s", "bit"].iter().find_map(|unit| text.strip_suffix(unit));
+    let amount = amount.ok_or(FORM)?;
+    let prefixes = [('k', 1e3), ('K', 1e3), ('M', 1e6), ('G', 1e9)];
+    let scaled = prefixes.iter().find_map(|&(prefix, by)| Some((amount.strip_suffix(prefix)?, by)));
+    let (number, factor) = scaled.unwrap_or((amount, 1.0));
+    let rate = number.parse::<f64>().map_err(|_| FORM)? * factor;
+    Ok(Some(rate).filter(|rate| rate.is_finite() && *rate >= 1e3).ok_or(FORM)?)
+}
+
 pub(crate) fn alpn(text: &str) -> Result<String, Invalid> {
     if !(1..=255).contains(&text.len()) {
         return Err("an ALPN protocol name is 1 to 255 bytes long".into());

@@ -19,6 +19,10 @@ impl HostPort {
         Self { host: Ipv4Addr::LOCALHOST.to_string(), port: 0 }
     }
 
+    pub(crate) fn of_srt(url: &srt_socket::Url) -> Self {
+        Self { host: url.host().to_owned(), port: url.port() }
+    }
+
     /// The host, unless it is an IP address.
     pub(crate) fn name(&self) -> Option<&str> {
         let is_ip = self.host.contains(':') || self.host.parse::<Ipv4Addr>().is_ok();

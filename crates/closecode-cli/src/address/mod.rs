@@ -1,16 +1,16 @@
 //! Addresses as they are typed: `SCHEME://HOST:PORT?OPTIONS`.
 
 mod host_port;
-mod srt_options;
 
 use std::fmt;
 
+use srt_socket::{Mode, Role, Url};
+
 pub(crate) use self::host_port::HostPort;
-use self::srt_options::{Mode, SrtOptions, TransType};
 use crate::failure::Failure;
 
 const FORMS: &str = "use quic://HOST:PORT, tcp+yamux://HOST:PORT, srt+yamux://HOST:PORT, \
-                     srt://HOST:PORT?transtype=file or a multiaddr";
+                     srt://HOST:PORT or a multiaddr";
 
 /// What an address is wanted for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,8 +24,8 @@ pub(crate) enum Side {
 pub(crate) enum Stack {
     Quic,
     TcpYamux,
-    Srt(srt_socket::Config),
-    SrtYamux(srt_socket::Config),
+    Srt(Url),
+    SrtYamux(Url),
 }
 
 impl Stack {
@@ -60,17 +60,21 @@ impl Address {
 
     fn from_parts(base: &str, query: &str, side: Side) -> Result<Self, String> {
         let (scheme, place) = base.split_once("://").ok_or(format!("no scheme; {FORMS}"))?;
+        let url = |mode| srt_url(&format!("srt://{place}?{query}"), mode, side);
         let stack = match scheme.to_ascii_lowercase().as_str() {
             "quic" | "tcp+yamux" if !query.is_empty() => {
                 return Err(format!("{scheme}:// takes no options"));
             }
             "quic" => Stack::Quic,
             "tcp+yamux" => Stack::TcpYamux,
-            "srt" => Stack::Srt(srt_config(query, TransType::Live, side)?),
-            "srt+yamux" => Stack::SrtYamux(srt_config(query, TransType::File, side)?),
+            "srt" => Stack::Srt(url(Mode::Live)?),
+            "srt+yamux" => Stack::SrtYamux(fit_for_yamux(url(Mode::Stream)?)?),
             _ => return Err(format!("unknown scheme '{scheme}'; {FORMS}")),
         };
-        let place: HostPort = place.strip_suffix('/').unwrap_or(place).parse()?;
+        let place: HostPort = match &stack {
+            Stack::Srt(url) | Stack::SrtYamux(url) => HostPort::of_srt(url),
+            _ => place.strip_suffix('/').unwrap_or(place).parse()?,
+        };
         if side == Side::Dial {
             place.check_dialable()?;
         }
@@ -85,17 +89,24 @@ impl fmt::Display for Address {
     }
 }
 
-fn srt_config(query: &str, default: TransType, side: Side) -> Result<srt_socket::Config, String> {
-    let options: SrtOptions = query.parse()?;
-    let problem = match (options.mode, side, options.transtype.unwrap_or(default)) {
-        (Some(Mode::Caller), Side::Listen, _) => "mode=caller does not fit `listen`; use `dial`",
-        (Some(Mode::Listener), Side::Dial, _) => "mode=listener does not fit `dial`; use `listen`",
-        (Some(Mode::Rendezvous), ..) => "mode=rendezvous is not supported",
-        (.., TransType::Live) => {
-            "SRT's live mode is not supported; set transtype=file on both ends, as in \
-             srt://HOST:PORT?transtype=file"
-        }
-        (.., TransType::File) => return Ok(options.config),
+fn srt_url(text: &str, default: Mode, side: Side) -> Result<Url, String> {
+    let role = if side == Side::Listen { Role::Listener } else { Role::Caller };
+    let url = Url::parse_with(text, Some(role), default).map_err(|error| error.to_string())?;
+    let problem = match (url.role(), side) {
+        (Role::Caller, Side::Listen) => "mode=caller does not fit `listen`; use `dial`",
+        (Role::Rendezvous, Side::Listen) => "mode=rendezvous does not fit `listen`; use `dial`",
+        (Role::Listener, Side::Dial) => "mode=listener does not fit `dial`; use `listen`",
+        (Role::Listener, _) if url.listen_timeout().is_some() => "listen_timeout needs `pipe`",
+        _ => return Ok(url),
+    };
+    Err(problem.to_owned())
+}
+
+fn fit_for_yamux(url: Url) -> Result<Url, String> {
+    let problem = match (url.config().mode(), url.role()) {
+        (Mode::Stream, Role::Rendezvous) => "yamux needs a caller and a listener, not a rendezvous",
+        (Mode::Stream, _) => return Ok(url),
+        _ => "yamux needs a reliable byte stream; set transtype=file, without messageapi",
     };
     Err(problem.to_owned())
 }

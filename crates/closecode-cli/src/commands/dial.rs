@@ -9,7 +9,7 @@ use crate::{
     failure::Failure,
     node::{self, NodeAddress},
     output::Output,
-    session::{End, Session},
+    session::{End, Session, UserData},
     shutdown,
     transport::{self, Link, Tls, Transport},
     values,
@@ -25,6 +25,7 @@ Examples:
   closecode dial quic://localhost:4001 --insecure --close shutdown --message upgrading --after 2s
   closecode dial 'srt+yamux://[::1]:9000' --reset rejected
   closecode dial 'srt://127.0.0.1:9000?transtype=file&streamid=#!::r=backups' --json
+  closecode dial 'srt://127.0.0.1:9000?latency=200' --user-data 'tally on'
 
 Exit status: 0 if either side closed the connection; 1 if it was refused, could not be made, or
 was lost; 2 for bad usage.";
@@ -38,7 +39,7 @@ was lost; 2 for bad usage.";
     arg.help("Close the connection with this code: a name, an alias or a number")
 }))]
 pub(crate) struct Args {
-    /// A multiaddr, quic://H:P, tcp+yamux://H:P, srt+yamux://H:P or srt://H:P?transtype=file
+    /// A multiaddr, quic://H:P, tcp+yamux://H:P, srt+yamux://H:P or srt://H:P?OPTIONS
     #[arg(value_name = "ADDR")]
     address: String,
 
@@ -56,6 +57,9 @@ pub(crate) struct Args {
     /// The application protocol to ask for [default: closecode]
     #[arg(long, value_name = "NAME", value_parser = values::alpn, help_heading = "QUIC")]
     alpn: Option<String>,
+
+    #[command(flatten)]
+    user_data: UserData,
 
     #[command(flatten)]
     node: node::Options,
@@ -83,11 +87,13 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
     if node::is_multiaddr(&args.address) {
         let address = NodeAddress::parse(&args.address, Side::Dial)?;
         args.tls(false)?;
+        args.user_data.check_possible_on(&[])?;
         return node::dial(&address, &args.node, args.end, output).await;
     }
     let address = Address::parse(&args.address, Side::Dial)?;
     args.node.check_unused()?;
     args.end.check_possible_on(&address)?;
+    args.user_data.check_possible_on(std::slice::from_ref(&address))?;
     let tls = args.tls(matches!(address.stack, Stack::Quic))?;
 
     shutdown::supervise(output, async |shutdown| {
@@ -99,6 +105,7 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
         let session = Session {
             side: Side::Dial,
             end: args.end,
+            user_data: args.user_data,
             idle_timeout: None,
             place: None,
             output: output.clone(),
@@ -139,7 +146,7 @@ impl Unconnected {
         let cause = match self {
             Self::Refused(subject, info) => {
                 output.event(&Event::Refused(subject, &info)).await;
-                Error::Refused(info).to_string()
+                subject.describe(&Error::Refused(info))
             }
             Self::Unreachable(cause) => cause,
         };

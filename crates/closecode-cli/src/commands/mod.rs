@@ -4,6 +4,7 @@ mod demo;
 mod dial;
 mod explain;
 mod listen;
+mod pipe;
 
 use crate::{failure::Failure, output::Output};
 
@@ -17,6 +18,8 @@ pub(crate) enum Command {
     Dial(dial::Args),
     /// Say what a code means and how it travels, or list the codes
     Explain(explain::Args),
+    /// Carry a stream or a file among SRT, UDP, files and the standard streams
+    Pipe(pipe::Args),
 }
 
 impl Command {
@@ -26,6 +29,7 @@ impl Command {
             Self::Listen(args) => listen::run(args, output).await,
             Self::Dial(args) => dial::run(args, output).await,
             Self::Explain(args) => explain::run(args, output).await,
+            Self::Pipe(args) => pipe::run(args, output).await,
         }
     }
 }

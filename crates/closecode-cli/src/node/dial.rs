@@ -13,7 +13,7 @@ use crate::{
     event::{Event, Subject},
     failure::Failure,
     output::Output,
-    session::{End, Session},
+    session::{End, Session, UserData},
     shutdown,
 };
 
@@ -34,8 +34,10 @@ pub(crate) async fn dial(
             connected.ok_or_else(interrupted)??;
             let link = links.recv().await.ok_or_else(interrupted)?;
             let (output, shutdown) = (output.clone(), shutdown.clone());
-            let side = Side::Dial;
-            Session { side, end, idle_timeout: None, place: None, output, shutdown }.run(link).await
+            let (side, user_data) = (Side::Dial, UserData::default());
+            Session { side, end, user_data, idle_timeout: None, place: None, output, shutdown }
+                .run(link)
+                .await
         };
         let outcome = outcome.await;
         // A peer that turned out to be the wrong one is still being told.

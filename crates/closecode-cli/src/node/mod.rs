@@ -135,7 +135,8 @@ impl Node {
         let ending = self.endings.entry(id).or_default().clone();
         let connection = Arc::new(Connection::new(id, codes.handle(), ending, streams));
         let peer_id = Some(peer_id);
-        let link = Link { transport, peer, peer_id, connection, bytes: None, stream_id: None };
+        let link =
+            Link { transport, peer, peer_id, connection, bytes: None, stream_id: None, srt: None };
         if let Err(mpsc::error::TrySendError::Full(link)) = self.links.try_send(link) {
             let _ = link.connection.abort(CloseCode::REJECTED, "");
         }

@@ -2,6 +2,7 @@
 
 mod end;
 mod traffic;
+mod user_data;
 
 use std::{future::pending, time::Duration};
 
@@ -13,8 +14,8 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::end::End;
 use self::traffic::Traffic;
+pub(crate) use self::{end::End, user_data::UserData};
 use crate::{
     address::Side,
     event::{Event, Subject},
@@ -29,6 +30,7 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
 pub(crate) struct Session {
     pub(crate) side: Side,
     pub(crate) end: End,
+    pub(crate) user_data: UserData,
     pub(crate) idle_timeout: Option<Duration>,
     /// The connection's place under a limit, held until it has ended.
     pub(crate) place: Option<OwnedSemaphorePermit>,
@@ -40,7 +42,8 @@ impl Session {
     /// Returns once the program may exit without losing the code. Fails if the network ended the
     /// connection.
     pub(crate) async fn run(mut self, link: Link) -> Result<(), Failure> {
-        let Link { transport, peer, peer_id, connection, bytes, stream_id } = link;
+        let Link { transport, peer, peer_id, connection, bytes, stream_id, srt } = link;
+        let srt = srt.as_deref().map(closecode_srt::Connection::srt);
         let place = self.place.take();
         let subject = Subject { transport, peer, peer_id };
         let traffic = Traffic {
@@ -51,10 +54,19 @@ impl Session {
             finished: Notify::new(),
         };
 
+        let sent = match srt {
+            Some(srt) => self.user_data.send(srt).await,
+            None => Ok(()),
+        };
+        let print_user_data = async {
+            if let Some(srt) = srt {
+                user_data::print(srt, subject, &self.output).await;
+            }
+        };
         let watch = async {
             self.output.event(&Event::Connected { subject, stream_id: stream_id.as_deref() }).await;
             // This outlasts the connection, so every reset is printed before the close.
-            traffic.carry(bytes).await;
+            join!(traffic.carry(bytes), print_user_data);
             let info = connection.closed().await;
             drop(place);
             self.output.event(&Event::Closed(subject, &info)).await;
@@ -62,7 +74,7 @@ impl Session {
         };
         // The ending goes first, so that "at once" means before any data.
         let ((), info) = join!(biased; self.end(&*connection, &traffic), watch);
-        verdict(subject, info)
+        sent.and(verdict(subject, info))
     }
 
     async fn end(&self, connection: &dyn Connection, traffic: &Traffic<'_>) {

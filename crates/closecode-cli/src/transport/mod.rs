@@ -1,12 +1,12 @@
 //! From an address to connections. Each transport has a file with a `listen` and a `dial`.
 
 mod quic;
-mod srt;
+pub(crate) mod srt;
 mod tcp;
 
 use std::{fmt, io, net::SocketAddr, sync::Arc};
 
-use closecode::{Connection, Error};
+use closecode::{CloseInfo, Connection, Error};
 use closecode_quic::tls::Fingerprint;
 use futures::stream::BoxStream;
 use libp2p::PeerId;
@@ -16,6 +16,7 @@ pub(crate) use self::quic::Tls;
 use self::srt::Framing;
 use crate::{
     address::{Address, Stack},
+    event::Subject,
     failure::Failure,
 };
 
@@ -66,12 +67,14 @@ pub(crate) struct Link {
     pub(crate) bytes: Option<closecode_srt::Io>,
     /// What an SRT caller asked for.
     pub(crate) stream_id: Option<String>,
+    /// The SRT connection that it is or runs on, for its user data.
+    pub(crate) srt: Option<Arc<closecode_srt::Connection>>,
 }
 
 impl Link {
     fn new(transport: Transport, peer: SocketAddr, connection: impl Connection + 'static) -> Self {
         let connection = Arc::new(connection);
-        Self { transport, peer, peer_id: None, connection, bytes: None, stream_id: None }
+        Self { transport, peer, peer_id: None, connection, bytes: None, stream_id: None, srt: None }
     }
 }
 
@@ -80,6 +83,8 @@ pub(crate) struct Listener {
     pub(crate) certificate: Option<Fingerprint>,
     /// It never ends, and an error means that the listener is of no more use.
     pub(crate) incoming: BoxStream<'static, Result<Link, Error>>,
+    /// The callers that it turns down, where the transport tells.
+    pub(crate) refusals: Option<BoxStream<'static, (Subject, CloseInfo)>>,
 }
 
 /// Binds the first of the address's socket addresses that this system has.
@@ -90,8 +95,9 @@ pub(crate) async fn listen(address: &Address, tls: &Tls) -> Result<Listener, Fai
         outcome = match &address.stack {
             Stack::Quic => quic::listen(local, tls),
             Stack::TcpYamux => tcp::listen(local),
-            Stack::Srt(config) => srt::listen(local, config, Framing::Bare),
-            Stack::SrtYamux(config) => srt::listen(local, config, Framing::Yamux),
+            // The URL has a local end of its own, and goes through its addresses.
+            Stack::Srt(url) => return srt::listen(url, Framing::Bare).await.map_err(failure),
+            Stack::SrtYamux(url) => return srt::listen(url, Framing::Yamux).await.map_err(failure),
         };
         // Going on from a busy port would leave its callers with the other program.
         if !outcome.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::AddrInUse) {
@@ -106,8 +112,8 @@ pub(crate) async fn dial(address: &Address, remote: SocketAddr, tls: &Tls) -> Re
     match &address.stack {
         Stack::Quic => quic::dial(remote, address.place.name(), tls).await,
         Stack::TcpYamux => tcp::dial(remote).await,
-        Stack::Srt(config) => srt::dial(remote, config, Framing::Bare).await,
-        Stack::SrtYamux(config) => srt::dial(remote, config, Framing::Yamux).await,
+        Stack::Srt(url) => srt::dial(remote, url, Framing::Bare).await,
+        Stack::SrtYamux(url) => srt::dial(remote, url, Framing::Yamux).await,
     }
 }
 

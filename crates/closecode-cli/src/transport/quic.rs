@@ -36,7 +36,12 @@ pub(super) fn listen(local: SocketAddr, tls: &Tls) -> io::Result<Listener> {
     let incoming = stream::unfold(endpoint, |endpoint| async move {
         Some((endpoint.accept().await.map(link), endpoint))
     });
-    Ok(Listener { bound, certificate: Some(identity.fingerprint()), incoming: incoming.boxed() })
+    Ok(Listener {
+        bound,
+        certificate: Some(identity.fingerprint()),
+        incoming: incoming.boxed(),
+        refusals: None,
+    })
 }
 
 pub(super) async fn dial(remote: SocketAddr, name: Option<&str>, tls: &Tls) -> Result<Link, Error> {

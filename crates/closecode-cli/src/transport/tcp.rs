@@ -38,7 +38,7 @@ pub(super) fn listen(local: SocketAddr) -> io::Result<Listener> {
     let incoming = stream::unfold(listener, |listener| async move {
         Some((Ok(accept(&listener).await), listener))
     });
-    Ok(Listener { bound, certificate: None, incoming: incoming.boxed() })
+    Ok(Listener { bound, certificate: None, incoming: incoming.boxed(), refusals: None })
 }
 
 async fn accept(listener: &TcpListener) -> Link {

@@ -85,25 +85,39 @@ async fn addresses() {
 #[tokio::test]
 async fn srt_options() {
     assert_usage_errors(&[
-        ("listen srt://127.0.0.1:0", "live mode is not supported; set transtype=file"),
         ("listen srt+yamux://127.0.0.1:0?transtype=live", "set transtype=file"),
         ("listen srt://127.0.0.1:0?transtype=fil", "neither file nor live"),
-        ("listen srt+yamux://127.0.0.1:0?mode=caller", "mode=caller does not fit `listen`"),
+        ("listen srt+yamux://127.0.0.1:1?mode=caller", "mode=caller does not fit `listen`"),
         ("dial srt+yamux://127.0.0.1:1?mode=listener", "mode=listener does not fit `dial`"),
-        ("listen srt+yamux://127.0.0.1:0?mode=rendezvous", "rendezvous is not supported"),
+        ("listen srt+yamux://127.0.0.1:1?mode=rendezvous", "does not fit `listen`; use `dial`"),
+        ("dial srt+yamux://127.0.0.1:1?mode=rendezvous", "a caller and a listener"),
         ("listen srt+yamux://127.0.0.1:0?stream_id=a", "did you mean streamid?"),
-        ("listen srt+yamux://127.0.0.1:0?connect_timeout=1", "did you mean conntimeo?"),
-        ("listen srt+yamux://127.0.0.1:0?zzz=1", "the options are conntimeo, fc,"),
-        ("listen srt+yamux://127.0.0.1:0?latency=120", "latency is not supported"),
+        ("listen srt+yamux://127.0.0.1:0?zzz=1", "unknown SRT option 'zzz'"),
+        ("listen srt+yamux://127.0.0.1:0?latency=120000", "ffmpeg's microseconds"),
+        ("dial tcp+yamux://127.0.0.1:1 --user-data hi", "--user-data needs an srt://"),
         ("listen srt+yamux://127.0.0.1:0?mss=9000", "option mss: MSS must be from 76 to 1500"),
-        ("listen srt+yamux://127.0.0.1:0?linger=1s", "not a whole number of seconds"),
     ])
     .await;
 }
 
 #[tokio::test]
-async fn a_passphrase_is_neither_ignored_nor_repeated() {
-    let finished = run(&["listen", "srt+yamux://127.0.0.1:0?passphrase=open-sesame"]).await;
-    finished.assert_failure(2, "passphrase is not supported");
-    assert!(!finished.stderr.contains("sesame"));
+async fn no_complaint_repeats_a_passphrase() {
+    const URL: &str = "srt://127.0.0.1:1?passphrase=open-sesame";
+    for args in [
+        &[URL][..],
+        &["dial", URL, URL],
+        &["dial", URL, "--close", URL],
+        &["dial", "srt://127.0.0.1:1&passphrase=open-sesame"],
+        &["dial", "srt://127.0.0.1:1?passphrase=open\"\nsesame&zzz", URL],
+        &["dial", "/ip4/127.0.0.1/udp/1/srt?passphrase=open-sesame"],
+        &["listen", "srt://127.0.0.1:0?passphrase=sesame"],
+        &["explain", URL],
+        &["pipe", "-", "-", URL],
+        &["pipe", "-", "srt:/127.0.0.1:1?passphrase=open-sesame"],
+        &["pipe", "-", "udp://127.0.0.1:1?passphrase=open-sesame"],
+    ] {
+        let finished = run(args).await;
+        finished.assert_failure(2, "error: ");
+        assert!(!finished.stderr.contains("sesame"), "{finished:?}");
+    }
 }

@@ -10,7 +10,9 @@ mod key_file;
 mod limits;
 mod node;
 mod output;
+mod pipe;
 #[cfg(unix)]
 mod signals;
+mod srt;
 mod support;
 mod unconnected;

@@ -44,7 +44,7 @@ async fn nobody_listens() {
 
     for (address, cause) in [
         (format!("quic://{udp}"), "timed out"),
-        (format!("srt://{udp}?transtype=file&conntimeo=200"), "no answer from an SRT listener"),
+        (format!("srt://{udp}?transtype=file&conntimeo=200"), "no answer from an SRT peer"),
         (format!("tcp+yamux://{tcp}"), "cannot connect to tcp+yamux://127.0.0.1:"),
     ] {
         run(&["dial", &address, "--insecure"]).await.assert_failure(1, cause);

@@ -102,11 +102,12 @@ impl Trial {
 }
 
 async fn exchange(code: Code, over: Transport) -> Attempt<Reading> {
+    let srt = || "srt://127.0.0.1:0?mode=listener&transtype=file".parse();
     let stack = match (over, code) {
         (Transport::Quic, _) => Stack::Quic,
         (Transport::Yamux, _) => Stack::TcpYamux,
-        (Transport::Srt, Code::Close(_)) => Stack::Srt(srt_socket::Config::stream()),
-        (Transport::Srt, Code::Reset(_)) => Stack::SrtYamux(srt_socket::Config::stream()),
+        (Transport::Srt, Code::Close(_)) => Stack::Srt(srt()?),
+        (Transport::Srt, Code::Reset(_)) => Stack::SrtYamux(srt()?),
     };
     let address = Address { stack, place: HostPort::any_loopback_port() };
     let mut listener = transport::listen(&address, &Tls { alpn: None, trust: None }).await?;

@@ -8,7 +8,7 @@ use serde::Serialize;
 use srt_socket::{CloseReason, RejectCode};
 
 use super::card::{Card, number};
-use crate::{failure::Failure, transport::Transport};
+use crate::{failure::Failure, srt_reasons, transport::Transport};
 
 /// The largest variable-length integer.
 const QUIC_MAX: u64 = (1 << 62) - 1;
@@ -98,13 +98,25 @@ fn srt_close(text: &str) -> Result<Vec<Card>, Failure> {
         Card::close(code).read_from(sighting)
     };
     let in_shutdown = reason.map(|own| {
-        card(read_shutdown(own).code(), "SHUTDOWN", own.value(), own.name(), own.description())
+        card(read_shutdown(own).code(), "SHUTDOWN", own.value(), own.name(), shutdown_note(own))
     });
     let in_handshake = rejection.map(|own| {
         let code = read_rejection(own).code();
         card(code, "handshake rejection", own.value(), own.name(), own.description())
     });
     Ok(in_shutdown.into_iter().chain(in_handshake).collect())
+}
+
+fn shutdown_note(reason: CloseReason) -> &'static str {
+    match reason.value() {
+        srt_reasons::INTERRUPTED => {
+            "User code 0: \"transmission interrupted\" in libsrt's srt-test-live and in `closecode pipe`."
+        }
+        srt_reasons::MISCONFIGURED => {
+            "User code 1: \"configuration error\" in libsrt's srt-test-live and in `closecode pipe`."
+        }
+        _ => reason.description(),
+    }
 }
 
 pub(super) fn is_srt_name(text: &str) -> bool {

@@ -2,11 +2,11 @@
 
 mod gate;
 
-use std::{panic::resume_unwind, time::Duration};
+use std::{future::pending, panic::resume_unwind, time::Duration};
 
-use closecode::Error;
+use closecode::{CloseInfo, Error};
 use futures::{
-    FutureExt, StreamExt,
+    FutureExt, Stream, StreamExt,
     stream::{self, BoxStream, SelectAll},
 };
 use tokio::{
@@ -18,11 +18,11 @@ use tokio_util::sync::CancellationToken;
 use self::gate::{Denied, Gate};
 use crate::{
     address::{Address, Side, Stack},
-    event::Event,
+    event::{Event, Subject},
     failure::Failure,
     node::{self, Node, NodeAddress},
     output::Output,
-    session::{End, Session},
+    session::{End, Session, UserData},
     shutdown,
     transport::{self, Link, Tls, Transport},
     values,
@@ -46,7 +46,7 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub(crate) struct Args {
-    /// A multiaddr, quic://H:P, tcp+yamux://H:P, srt+yamux://H:P or srt://H:P?transtype=file
+    /// A multiaddr, quic://H:P, tcp+yamux://H:P, srt+yamux://H:P or srt://H:P?OPTIONS
     #[arg(value_name = "ADDR", required = true)]
     addresses: Vec<String>,
 
@@ -76,6 +76,9 @@ pub(crate) struct Args {
     alpn: Option<String>,
 
     #[command(flatten)]
+    user_data: UserData,
+
+    #[command(flatten)]
     node: node::Options,
 }
 
@@ -89,6 +92,7 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
     let addresses = addresses.iter().map(|text| Address::parse(text, Side::Listen));
     let addresses = addresses.collect::<Result<Vec<_>, _>>()?;
     addresses.iter().try_for_each(|address| args.end.check_possible_on(address))?;
+    args.user_data.check_possible_on(&addresses)?;
     if args.alpn.is_some() && !addresses.iter().any(|each| matches!(each.stack, Stack::Quic)) {
         return Err(Failure::usage("--alpn needs a quic:// address"));
     }
@@ -123,10 +127,12 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
 /// Announces the addresses only once all of them are bound.
 async fn bind_all(addresses: &[Address], tls: &Tls, output: &Output) -> Result<Incoming, Failure> {
     let mut incoming = Incoming::new();
+    let mut refusals = SelectAll::new();
     let mut announcements = Vec::new();
     for address in addresses {
         let listener = transport::listen(address, tls).await?;
         incoming.push(listener.incoming);
+        refusals.extend(listener.refusals);
         announcements.push(Event::Listening {
             addr: format!("{}://{}", address.stack.scheme(), listener.bound),
             transport: Transport::of(&address.stack),
@@ -136,7 +142,28 @@ async fn bind_all(addresses: &[Address], tls: &Tls, output: &Output) -> Result<I
     for announcement in &announcements {
         output.event(announcement).await;
     }
+    incoming.push(print_refusals(refusals, output.clone()));
     Ok(incoming)
+}
+
+/// Prints on a task of its own, because nobody polls for connections while all places are taken.
+/// That lasts until the returned stream, which never yields, is dropped with the listeners.
+fn print_refusals(
+    refusals: impl Stream<Item = (Subject, CloseInfo)> + Send + 'static,
+    output: Output,
+) -> BoxStream<'static, Result<Link, Error>> {
+    let stop = CancellationToken::new();
+    let refusals = refusals.take_until(stop.clone().cancelled_owned());
+    tokio::spawn(refusals.for_each(move |(subject, info)| {
+        let output = output.clone();
+        async move { output.event(&Event::Refused(subject, &info)).await }
+    }));
+    let guard = stop.drop_guard();
+    stream::once(async move {
+        let _guard = guard;
+        pending().await
+    })
+    .boxed()
 }
 
 struct Server<'a> {
@@ -191,13 +218,14 @@ impl Server<'_> {
     }
 
     fn session_for(&self, link: &Link) -> Session {
-        let (place, end) = match self.gate.admit(link) {
-            Ok(place) => (Some(place), self.args.end.clone()),
-            Err(code) => (None, End::at_once(code)),
+        let (place, end, user_data) = match self.gate.admit(link) {
+            Ok(place) => (Some(place), self.args.end.clone(), self.args.user_data.clone()),
+            Err(code) => (None, End::at_once(code), UserData::default()),
         };
         Session {
             side: Side::Listen,
             end,
+            user_data,
             idle_timeout: self.args.idle_timeout,
             place,
             output: self.output.clone(),

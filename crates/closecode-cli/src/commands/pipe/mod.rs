@@ -1,0 +1,229 @@
+//! `closecode pipe`
+
+// A `source` and a `target` run side by side with a short queue between them, so that each can
+// connect and reconnect by itself. Whichever stops first gives the `ending`, which decides what the
+// SRT peers are told, the last line and the exit status.
+
+mod ending;
+mod leg;
+mod place;
+mod retry;
+mod source;
+mod stats;
+mod status;
+mod target;
+mod transport_stream;
+mod udp;
+
+use std::{
+    cell::Cell,
+    convert::Infallible,
+    future::pending,
+    pin::pin,
+    time::{Duration, Instant},
+};
+
+use srt_socket::Mode;
+use tokio::{join, select, sync::mpsc, time::sleep};
+use tokio_util::sync::CancellationToken;
+
+use self::{
+    ending::{Ending, Report},
+    leg::{Leg, Side},
+    place::Place,
+    source::Source,
+    stats::Recorder,
+    target::Target,
+};
+use crate::{failure::Failure, output::Output, shutdown, values};
+
+/// The pieces that may wait between source and target. The sockets have the real buffers.
+const QUEUE_LEN: usize = 64;
+/// How long a target gets for them after Ctrl-C.
+const DRAIN_GRACE: Duration = Duration::from_secs(1);
+
+const AFTER_HELP: &str = "\
+FROM and TO:
+  srt://HOST:PORT?OPTIONS  calls; srt://:PORT listens; mode=rendezvous meets. It is live unless
+                           transtype=file. Options have libsrt's or ffmpeg's names, latency in ms
+  udp://HOST:PORT?OPTIONS  unicast or multicast: adapter, source, ttl, iptos, pkt_size, rcvbuf, sndbuf
+  PATH or file://PATH      a file, which is replaced only once the source is connected
+  - or file://con          standard input or output
+
+Everything is printed on standard error, and the last line says who ended it and why.
+
+Examples:
+  closecode pipe udp://239.1.1.1:5000 'srt://ingest.example:9000?latency=200' --reconnect
+  closecode pipe 'srt://:9000?passphrase=correct-horse' - --stats 1s --stats-file log.csv | ffplay -
+  closecode pipe clip.ts srt://127.0.0.1:9000 --rate 6Mbps
+  closecode pipe 'srt://:9000?transtype=file' backup.tar
+
+Exit status: 0 if all was carried, or either side ended a live stream in good order; 1 if it was
+refused, lost or cut off; 2 for bad usage.";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub(crate) struct Args {
+    /// Where the data comes from
+    from: String,
+
+    /// Where it goes
+    to: String,
+
+    /// Connect again when a live SRT connection ends or fails, unless its reason advises against it
+    #[arg(long)]
+    reconnect: bool,
+
+    /// Send no faster than this, such as 6Mbps or 800kbps; a file needs it to play as a live stream
+    #[arg(long, value_name = "RATE", value_parser = values::bit_rate)]
+    rate: Option<f64>,
+
+    /// When to show the rate, RTT, loss, drops and progress
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    status: status::When,
+
+    #[command(flatten)]
+    stats: stats::Options,
+}
+
+/// Data on its way from the source to the target.
+struct Piece {
+    data: Vec<u8>,
+    /// Whether it is a datagram or message, whose bounds are to be kept.
+    is_message: bool,
+    /// When a live SRT source played it.
+    time: Option<Instant>,
+}
+
+/// What the parts share. They all run on one task.
+struct Pipe<'a> {
+    output: &'a Output,
+    recorder: Recorder,
+    reconnect: bool,
+    /// Whether the source runs at its own pace, so that what the target misses is gone.
+    is_live: bool,
+    /// Whether anything short of all the data is a failure.
+    is_transfer: bool,
+    /// The size of a source file.
+    total: Cell<Option<u64>>,
+    /// Bytes that the target has taken.
+    carried: Cell<u64>,
+    /// Packets that live mode gave up on, over the connections that have ended.
+    dropped: Cell<u64>,
+    /// Cancelled once the source is open or connected.
+    source_stands: CancellationToken,
+    /// Cancelled once the source has stopped, and left nothing that is worth waiting for a peer.
+    abandoned: CancellationToken,
+}
+
+pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
+    let from = Place::parse(&args.from, Side::Source)?;
+    let to = Place::parse(&args.to, Side::Target)?;
+    let modes: Vec<_> = [&from, &to].into_iter().filter_map(Place::srt_mode).collect();
+    let is_reliable = modes.iter().any(|&mode| mode != Mode::Live);
+    let problem = match () {
+        () if args.reconnect && modes.is_empty() => Some("--reconnect needs an srt:// address"),
+        () if args.reconnect && is_reliable => {
+            Some("--reconnect needs live mode: a file transfer cannot be taken up where it stopped")
+        }
+        () if args.rate.is_some() && from.is_live() => Some("--rate does not fit a live source"),
+        () if from.is_same_file(&to) => Some("FROM and TO are the same file"),
+        () => args.stats.problem(!modes.is_empty(), output),
+    };
+    problem.map_or(Ok(()), |problem| Err(Failure::usage(problem)))?;
+
+    shutdown::supervise(output, async |shutdown| {
+        let pipe = Pipe {
+            output,
+            recorder: Recorder::open(&args.stats, output).await?,
+            reconnect: args.reconnect,
+            is_live: from.is_live(),
+            is_transfer: is_reliable || (from.is_regular_file() && !args.reconnect),
+            total: Cell::new(None),
+            carried: Cell::new(0),
+            dropped: Cell::new(0),
+            source_stands: CancellationToken::new(),
+            abandoned: CancellationToken::new(),
+        };
+        let opened = async {
+            let source = Source::open(&pipe, &from).await?;
+            Ok((source, Target::open(&pipe, &to, args.rate).await?))
+        };
+        let ending = match shutdown.run_until_cancelled(opened).await {
+            Some(Ok((source, target))) => pipe.run(&source, &target, args.status, shutdown).await,
+            Some(Err(ending)) => ending,
+            None => Ending::Interrupted,
+        };
+        Report::new(&ending, &pipe).tell(output).await
+    })
+    .await
+}
+
+impl Pipe<'_> {
+    async fn run(
+        &self,
+        source: &Source<'_>,
+        target: &Target<'_>,
+        status: status::When,
+        shutdown: &CancellationToken,
+    ) -> Ending {
+        let legs: Vec<&Leg> = source.leg().into_iter().chain(target.leg()).collect();
+        let carry_and_close = async {
+            let ending = self.carry(source, target, shutdown).await;
+            let close = async |leg: Option<&Leg<'_>>| match leg {
+                Some(leg) => leg.close(ending.notice(), shutdown).await,
+                None => Ok(()),
+            };
+            match join!(close(source.leg()), close(target.leg())) {
+                (_, Err(undelivered)) if self.is_transfer && ending.is_complete() => undelivered,
+                _ => ending,
+            }
+        };
+        let watch = async {
+            let refusals = futures::future::join_all(legs.iter().map(|leg| leg.print_refusals()));
+            join!(refusals, status::show(self, &legs, status), self.recorder.record(&legs));
+            pending::<Infallible>().await
+        };
+        select! {
+            ending = carry_and_close => ending,
+            never = watch => match never {},
+        }
+    }
+
+    /// Returns when the source has stopped and the target has taken what was left, or when the target
+    /// has stopped.
+    async fn carry(
+        &self,
+        source: &Source<'_>,
+        target: &Target<'_>,
+        shutdown: &CancellationToken,
+    ) -> Ending {
+        let (queue, queued) = mpsc::channel(QUEUE_LEN);
+        let mut writing = pin!(target.write_all(queued));
+        let ending = select! {
+            biased;
+            () = shutdown.cancelled() => Ending::Interrupted,
+            ending = source.read_all(queue) => ending,
+            Err(ending) = &mut writing => return ending,
+        };
+        if self.is_live || !ending.is_complete() {
+            self.abandoned.cancel();
+        }
+        let out_of_patience = async {
+            shutdown.cancelled().await;
+            self.abandoned.cancel();
+            sleep(DRAIN_GRACE).await;
+        };
+        let written = select! {
+            biased;
+            () = out_of_patience => Ok(()),
+            written = writing => written,
+        };
+        match written {
+            _ if !ending.is_complete() => ending,
+            Err(failed) => failed,
+            Ok(()) if shutdown.is_cancelled() => Ending::Interrupted,
+            Ok(()) => ending,
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! FROM and TO as they are typed.
+
+use std::{fs, path::PathBuf};
+
+use srt_socket::{Mode, Url};
+
+use super::{leg::Side, udp::UdpPlace};
+use crate::failure::Failure;
+
+const FORMS: &str = "use srt://HOST:PORT, udp://HOST:PORT, a file's path, or -";
+
+pub(super) enum Place {
+    Srt(Box<Url>),
+    Udp(UdpPlace),
+    File(PathBuf),
+    Standard,
+}
+
+impl Place {
+    pub(super) fn parse(text: &str, side: Side) -> Result<Self, Failure> {
+        // The options are left out of the complaint, because they can hold secrets.
+        let base = text.split(['?', '&']).next().unwrap_or_default();
+        Self::from_text(text, side)
+            .map_err(|problem| Failure::usage(format!("bad address '{base}': {problem}")))
+    }
+
+    fn from_text(text: &str, side: Side) -> Result<Self, String> {
+        let (scheme, rest) = text.split_once(':').unwrap_or_default();
+        match (scheme.to_ascii_lowercase().as_str(), rest.strip_prefix("//")) {
+            _ if text == "-" => Ok(Self::Standard),
+            _ if text.is_empty() => Err(FORMS.to_owned()),
+            // With a slash missing too, which would otherwise make a file of that name.
+            ("srt", _) => text.parse().map(Box::new).map(Self::Srt).map_err(|e| e.to_string()),
+            ("udp", Some(rest)) => UdpPlace::parse(rest, side).map(Self::Udp),
+            ("udp", None) => Err("a UDP address begins with udp://".to_owned()),
+            ("file", Some("con")) => Ok(Self::Standard),
+            ("file", Some(path)) => Ok(Self::File(path.into())),
+            (_, Some(_)) => Err(format!("unknown scheme '{scheme}'; {FORMS}")),
+            _ if text.parse::<std::net::SocketAddr>().is_ok() => Err(format!("no scheme; {FORMS}")),
+            _ => Ok(Self::File(text.into())),
+        }
+    }
+
+    pub(super) fn srt_mode(&self) -> Option<Mode> {
+        match self {
+            Self::Srt(url) => Some(url.config().mode()),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_live(&self) -> bool {
+        matches!(self, Self::Udp(_)) || self.srt_mode() == Some(Mode::Live)
+    }
+
+    pub(super) fn is_regular_file(&self) -> bool {
+        matches!(self, Self::File(path) if path.is_file())
+    }
+
+    pub(super) fn is_same_file(&self, other: &Self) -> bool {
+        let (Self::File(one), Self::File(other)) = (self, other) else { return false };
+        self.is_regular_file() && identity(one).is_some_and(|one| Some(one) == identity(other))
+    }
+}
+
+#[cfg(unix)]
+fn identity(path: &std::path::Path) -> Option<impl Eq + use<>> {
+    use std::os::unix::fs::MetadataExt;
+    fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
+}
+
+#[cfg(not(unix))]
+fn identity(path: &std::path::Path) -> Option<impl Eq + use<>> {
+    fs::canonicalize(path).ok()
+}

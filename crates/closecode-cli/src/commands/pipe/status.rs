@@ -1,0 +1,144 @@
+//! The status line, and the events that only `pipe` has.
+
+use std::{
+    fmt,
+    io::{self, IsTerminal},
+    time::{Duration, Instant},
+};
+
+use serde::Serialize;
+use srt_socket::Stats;
+use tokio::time::sleep;
+
+use super::{
+    Pipe,
+    leg::{Leg, Side},
+};
+
+const REFRESH: Duration = Duration::from_millis(500);
+const BAR_WIDTH: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum When {
+    /// On a terminal
+    Auto,
+    /// In a log too, as one line after another
+    Always,
+    Never,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub(super) enum Remark {
+    Listening { addr: String, transport: &'static str },
+    Reconnecting { side: Side, pause_ms: u128, reason: String },
+    Warning { text: String },
+}
+
+impl fmt::Display for Remark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Listening { addr, .. } => write!(f, "listening on {addr}"),
+            Self::Reconnecting { side, pause_ms, reason } => {
+                write!(f, "reconnecting to the {side} in {pause_ms} ms: {reason}")
+            }
+            Self::Warning { text } => write!(f, "warning: {text}"),
+        }
+    }
+}
+
+/// Keeps the status up to date for ever, or returns at once if none is wanted.
+pub(super) async fn show(pipe: &Pipe<'_>, legs: &[&Leg<'_>], when: When) {
+    let is_terminal = io::stderr().is_terminal();
+    if pipe.output.is_json() || when == When::Never || (when == When::Auto && !is_terminal) {
+        return;
+    }
+    let (mut earlier, mut earlier_at) = (0, Instant::now());
+    loop {
+        sleep(REFRESH).await;
+        let links: Vec<_> = legs
+            .iter()
+            .map(|leg| (leg.side, leg.connection().map(|connection| connection.srt().stats())))
+            .collect();
+        // The send buffer takes megabytes at once, which is no progress yet.
+        let buffered = links.iter().filter_map(|(_, stats)| *stats).map(|s| s.send_buffer_bytes);
+        let done = pipe.carried.get().saturating_sub(buffered.sum::<usize>() as u64);
+        let rate = done.saturating_sub(earlier) as f64 / earlier_at.elapsed().as_secs_f64();
+        (earlier, earlier_at) = (done, Instant::now());
+
+        let line = line(done, pipe.total.get(), rate, &links);
+        match is_terminal {
+            true => pipe.output.status(&line).await,
+            false => pipe.output.human_only(&line).await,
+        }
+    }
+}
+
+fn line(done: u64, total: Option<u64>, rate: f64, links: &[(Side, Option<Stats>)]) -> String {
+    let amount = total.map_or_else(|| size(done), |total| progress(done, total, rate));
+    let mut line = format!("{amount}  {:.2} Mbit/s", rate * 8.0 / 1e6);
+    for (side, stats) in links {
+        let health = stats.map_or_else(|| "waiting".to_owned(), |stats| health(*side, &stats));
+        line += &format!("  {side}: {health}");
+    }
+    line
+}
+
+fn progress(done: u64, total: u64, bytes_per_second: f64) -> String {
+    let share = if done >= total { 1.0 } else { done as f64 / total as f64 };
+    let bar = "#".repeat((share * BAR_WIDTH as f64) as usize);
+    let left =
+        match Duration::try_from_secs_f64(total.saturating_sub(done) as f64 / bytes_per_second) {
+            Ok(left) => format!("{}:{:02}", left.as_secs() / 60, left.as_secs() % 60),
+            Err(_) => "-:--".to_owned(),
+        };
+    format!("[{bar:.<BAR_WIDTH$}] {:3}% of {}, {left} left", (share * 100.0) as u8, size(total))
+}
+
+fn health(side: Side, stats: &Stats) -> String {
+    let (packets, lost) = match side {
+        Side::Source => (stats.packets_received + stats.packets_dropped, stats.packets_lost),
+        Side::Target => (stats.packets_sent, stats.packets_reported_lost),
+    };
+    let rtt = stats.rtt.map_or("-".to_owned(), |rtt| format!("{:.1}", rtt.as_secs_f64() * 1e3));
+    let loss = 100.0 * lost as f64 / packets.max(1) as f64;
+    format!("RTT {rtt} ms, loss {loss:.1}%, drops {}", drops(side, stats))
+}
+
+/// The packets that this end knows will never be played.
+pub(super) fn drops(side: Side, stats: &Stats) -> u64 {
+    match side {
+        Side::Source => stats.packets_dropped.max(stats.packets_undecryptable),
+        Side::Target => stats.packets_expired,
+    }
+}
+
+pub(super) fn size(bytes: u64) -> String {
+    let units = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
+    match units.into_iter().find(|&(unit, _)| bytes as f64 >= unit) {
+        Some((unit, name)) => format!("{:.1} {name}", bytes as f64 / unit),
+        None => format!("{bytes} B"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stream_shows_its_rate_and_each_connections_health() {
+        let mut stats = Stats::default();
+        stats.rtt = Some(Duration::from_micros(23_400));
+        (stats.packets_received, stats.packets_lost, stats.packets_dropped) = (997, 20, 3);
+        assert_eq!(
+            line(1_500_000, None, 750e3, &[(Side::Source, Some(stats)), (Side::Target, None)]),
+            "1.5 MB  6.00 Mbit/s  source: RTT 23.4 ms, loss 2.0%, drops 3  target: waiting"
+        );
+    }
+
+    #[test]
+    fn a_file_shows_a_bar_even_if_empty_or_stalled() {
+        assert_eq!(progress(250, 1000, 10.0), "[####............]  25% of 1.0 kB, 1:15 left");
+        assert_eq!(progress(0, 0, 0.0), "[################] 100% of 0 B, -:-- left");
+    }
+}

@@ -75,7 +75,7 @@ impl closecode::Connection for Connection {
     fn capabilities(&self) -> Capabilities {
         let mut capabilities = Capabilities::NONE;
         capabilities.close_codes = true;
-        capabilities.messages = true;
+        capabilities.messages = self.srt().allows_cleartext();
         capabilities
     }
 

@@ -95,6 +95,8 @@ pub struct EndpointStats {
     pub unroutable: u64,
     /// Handshakes dropped because their cookie was not one that we gave that address lately.
     pub bad_cookies: u64,
+    /// Handshakes with a passphrase that were dropped because they came too fast. Callers retry.
+    pub throttled: u64,
     /// Callers turned down.
     pub rejected: u64,
 }

@@ -75,6 +75,11 @@ impl Connection {
         self.link.lock().engine.mode()
     }
 
+    /// Whether close messages and user data may be sent; see [`Config::cleartext_control`].
+    pub fn allows_cleartext(&self) -> bool {
+        self.link.lock().engine.allows_cleartext()
+    }
+
     /// The endpoint that it runs on.
     pub fn endpoint(&self) -> &Endpoint {
         &self.endpoint
@@ -131,21 +136,24 @@ impl Connection {
 }
 
 fn delivery(state: &LinkState) -> Result<(), Error> {
-    match state.engine.unacknowledged() {
-        0 => Ok(()),
-        bytes => Err(Error::Undelivered { bytes }),
-    }
+    let bytes = state.engine.unacknowledged();
+    if state.engine.was_cut_short() { Err(Error::Undelivered { bytes }) } else { Ok(()) }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
         self.update(|state| {
             let engine = &mut state.engine;
-            let notice = if engine.unacknowledged() == 0 && engine.stats().bytes_acknowledged == 0 {
-                CloseNotice::unstated()
-            } else {
-                CloseNotice::engine(CloseReason::INTERNAL).with_message("dropped without a close")
-            };
+            let stats = engine.stats();
+            let notice =
+                if (stats.send_buffer_bytes, stats.bytes_acknowledged, stats.packets_expired)
+                    == (0, 0, 0)
+                {
+                    CloseNotice::unstated()
+                } else {
+                    CloseNotice::engine(CloseReason::INTERNAL)
+                        .with_message("dropped without a close")
+                };
             engine.close(now(), notice);
             state.abandoned = true;
         });

@@ -1,4 +1,4 @@
-use std::{io, net::SocketAddr, sync::Arc, time::Instant};
+use std::{fmt, io, net::SocketAddr, sync::Arc, time::Instant};
 
 use rand::{TryRng, rngs::SysRng};
 use srt_proto::{
@@ -18,10 +18,15 @@ use crate::{
 ///
 /// Clones share the port. It is released once every clone, listener and connection has been dropped
 /// and the last close has run its course.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Endpoint(Arc<Handle>);
 
-#[derive(Debug)]
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Endpoint").field(&self.local_addr()).finish()
+    }
+}
+
 struct Handle(Arc<Shared>);
 
 impl Drop for Handle {

@@ -11,8 +11,10 @@ pub enum Error {
     /// The handshake failed.
     #[error(transparent)]
     Connect(#[from] ConnectError),
-    /// The connection ended with written data unacknowledged.
-    #[error("the connection ended with {bytes} written bytes unacknowledged")]
+    /// The connection ended with written data unacknowledged, or live messages not yet played.
+    #[error(
+        "the connection ended before all was delivered, with {bytes} written bytes unacknowledged"
+    )]
     #[non_exhaustive]
     Undelivered {
         /// How many bytes, from the end of what was written, may not have arrived.

@@ -158,6 +158,10 @@ pub(crate) fn screen(shared: &Arc<Shared>, router: &mut Router, now: Instant, in
     let Some(admission) = router.admission.clone() else {
         return shared.admit(router, now, incoming, Err(RejectCode::DOWN));
     };
+    // The application would reject it for its missing stream id, which would hide the cause.
+    if incoming.is_obsolete() {
+        return shared.admit(router, now, incoming, Err(RejectCode::VERSION));
+    }
     if let Admission::Everyone(config) = &*admission {
         return shared.admit(router, now, incoming, Ok(Config::clone(config)));
     }

@@ -28,6 +28,15 @@ const MIN_REPLY_GAP: Duration = Duration::from_millis(10);
 #[derive(Debug)]
 pub(crate) struct Fault(pub(crate) CloseReason, pub(crate) &'static str);
 
+/// How far written data has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Delivery {
+    Incomplete,
+    /// Delivered, but worth a short wait for the peer's reader.
+    BeingRead,
+    Complete,
+}
+
 #[derive(Debug)]
 enum Phase {
     Open,
@@ -53,6 +62,7 @@ pub(crate) struct Closer {
     outgoing: CloseNotice,
     reply_wanted: bool,
     last_sent: Option<Instant>,
+    cut_short: bool,
 }
 
 impl Closer {
@@ -63,6 +73,7 @@ impl Closer {
             outgoing: CloseNotice::plain(),
             reply_wanted: false,
             last_sent: None,
+            cut_short: false,
         }
     }
 
@@ -109,15 +120,21 @@ impl Closer {
         self.outgoing.message.clear();
     }
 
+    /// Whether our SHUTDOWN went out before everything was delivered.
+    pub(crate) fn was_cut_short(&self) -> bool {
+        self.cut_short
+    }
+
     pub(crate) fn is_lingering(&self) -> bool {
         matches!(self.phase, Phase::Lingering { .. })
     }
 
     /// Moves on when lingering or repeating is over.
-    pub(crate) fn advance(&mut self, now: Instant, all_delivered: bool) {
+    pub(crate) fn advance(&mut self, now: Instant, delivery: Delivery) {
         match self.phase {
-            Phase::Lingering { deadline } if all_delivered || deadline <= now => {
-                if !all_delivered && self.outgoing.reason.vouches_for_transfer() {
+            Phase::Lingering { deadline } if delivery == Delivery::Complete || deadline <= now => {
+                self.cut_short = delivery == Delivery::Incomplete;
+                if self.cut_short && self.outgoing.reason.vouches_for_transfer() {
                     self.outgoing.reason = CloseReason::INTERNAL;
                 }
                 self.phase = Phase::Repeating { since: now, copies: 0 };

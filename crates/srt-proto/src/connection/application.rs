@@ -31,13 +31,21 @@ impl Connection {
         self.config.mode
     }
 
-    pub(super) fn allows_cleartext(&self) -> bool {
+    /// Whether close messages and user data may be sent, which SRT cannot encrypt; see
+    /// [`Config::cleartext_control`](crate::Config::cleartext_control).
+    pub fn allows_cleartext(&self) -> bool {
         self.config.encryption.passphrase.is_none() || self.config.encryption.cleartext_control
     }
 
     /// How many written bytes the peer has not acknowledged. After the close, how many it never did.
     pub fn unacknowledged(&self) -> usize {
         self.transfer.as_ref().map_or(0, |transfer| transfer.sender.unacknowledged())
+    }
+
+    /// Whether the connection ended with written data unacknowledged or, at our own close, with live
+    /// messages not yet played.
+    pub fn was_cut_short(&self) -> bool {
+        !self.closer.is_transferring() && (self.unacknowledged() > 0 || self.closer.was_cut_short())
     }
 
     /// Records the reason, waits up to the linger time for written data to be acknowledged and, in
@@ -64,7 +72,7 @@ impl Connection {
         if !self.allows_cleartext() {
             self.closer.withhold_message();
         }
-        if let Some(transfer) = &mut self.transfer {
+        if let Some(transfer) = self.transfer.as_mut().filter(|_| was_transferring) {
             transfer.receiver.discard_further_data();
         }
         self.advance_close(now, was_transferring);

@@ -4,14 +4,14 @@ mod application;
 mod data;
 mod transfer;
 
-use std::time::Instant;
+use std::{fmt, time::Instant};
 
 pub use data::TransferError;
 use transfer::Transfer;
 
 use crate::{
     CloseNotice, CloseReason, Config, Route, SocketId, Stats, Transmit,
-    close::{Closer, Fault},
+    close::{Closer, Delivery, Fault},
     handshake::{Opening, Outcome},
     packet::{Envelope, Malformed, Packet, handshake::Handshake},
     timing::{PeerTime, earliest, timestamp},
@@ -22,7 +22,6 @@ use crate::{
 /// After any call that takes `&mut self`, the driver calls
 /// [`poll_transmit`](Self::poll_transmit) until it returns `None`, and then sets its timer to
 /// [`poll_timeout`](Self::poll_timeout). Handling a batch of datagrams first is fine, and saves ACKs.
-#[derive(Debug)]
 pub struct Connection {
     id: SocketId,
     route: Route,
@@ -86,6 +85,10 @@ impl Connection {
         let outcome = match packet {
             Packet::Handshake(body) => {
                 let handshake = Handshake::parse(body)?;
+                // A rendezvous peer that has restarted must not keep its dead connection alive.
+                if self.transfer.is_some() && handshake.socket_id != self.opening.peer_id() {
+                    return Ok(());
+                }
                 // In a rendezvous, the stream id is that of whichever end makes the offer.
                 if self.opening.result().is_none() && handshake.blocks.stream_id.is_some() {
                     self.config.stream_id.clone_from(&handshake.blocks.stream_id);
@@ -137,8 +140,10 @@ impl Connection {
         if self.closer.record().is_none() {
             return;
         }
-        self.closer
-            .advance(now, self.transfer.as_ref().is_none_or(|transfer| transfer.is_delivered(now)));
+        self.closer.advance(
+            now,
+            self.transfer.as_ref().map_or(Delivery::Complete, |transfer| transfer.delivery(now)),
+        );
         if let Some(transfer) = &mut self.transfer
             && was_transferring
             && !self.closer.is_transferring()
@@ -209,5 +214,18 @@ impl Connection {
     /// may then pass it to [`Endpoint::remove`](crate::Endpoint::remove); unread data stays readable.
     pub fn is_drained(&self) -> bool {
         self.closer.is_drained() && self.opening.deadline().is_none()
+    }
+}
+
+/// Leaves the buffers out, since they hold plaintext.
+impl fmt::Debug for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Connection")
+            .field("id", &self.id)
+            .field("remote", &self.route.remote)
+            .field("config", &self.config)
+            .field("handshake", &self.handshake_result())
+            .field("close_record", &self.close_record())
+            .finish_non_exhaustive()
     }
 }

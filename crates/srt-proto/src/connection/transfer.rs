@@ -2,7 +2,7 @@ use std::time::{Duration, Instant};
 
 use crate::{
     CloseReason, Config, Stats,
-    close::Fault,
+    close::{Delivery, Fault},
     handshake::Agreement,
     packet::{self, Envelope, Extension, IPV4_OVERHEAD, IPV6_OVERHEAD, Packet},
     receive::Receiver,
@@ -158,9 +158,12 @@ impl Transfer {
         self.liveness.idle_at() <= now
     }
 
-    /// Whether everything written has been acknowledged, and has had its time to be played.
-    pub(super) fn is_delivered(&self, now: Instant) -> bool {
-        self.sender.unacknowledged() == 0 && self.sender.played_out_at().is_none_or(|at| at <= now)
+    pub(super) fn delivery(&self, now: Instant) -> Delivery {
+        match self.sender.played_out_at() {
+            _ if !self.sender.is_delivered(now) => Delivery::Incomplete,
+            Some(at) if now < at => Delivery::BeingRead,
+            _ => Delivery::Complete,
+        }
     }
 
     pub(super) fn deadline(&self, is_lingering: bool) -> Option<Instant> {

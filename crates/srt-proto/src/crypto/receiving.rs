@@ -28,6 +28,8 @@ struct Generation {
     key: DataKey,
     /// The lowest and highest packet that it has decrypted.
     used: Option<RangeInclusive<u64>>,
+    /// From this packet on, the peer is known to have moved to a key that we lack.
+    retired_from: u64,
 }
 
 /// Why a payload was not decrypted.
@@ -103,6 +105,7 @@ impl ReceiveKeys {
                     parity,
                     key: DataKey::new(&wrapping, bytes),
                     used: None,
+                    retired_from: u64::MAX,
                 });
             }
         }
@@ -140,7 +143,9 @@ impl ReceiveKeys {
         let fits = |&candidate: &usize| {
             self.generations.iter().enumerate().all(|(position, generation)| {
                 match &generation.used {
-                    _ if position == candidate => generation.parity == parity,
+                    _ if position == candidate => {
+                        generation.parity == parity && index < generation.retired_from
+                    }
                     Some(used) if position < candidate => *used.end() < index,
                     Some(used) => index < *used.start(),
                     None => true,
@@ -149,6 +154,12 @@ impl ReceiveKeys {
         };
         // Two keys fit only if we saw nothing under the one between them. The newer is then likelier.
         let Some(position) = (0..self.generations.len()).rfind(fits) else {
+            // The key after the missing one has the same bit as the one that we hold.
+            for generation in &mut self.generations {
+                if generation.used.as_ref().is_some_and(|used| *used.end() < index) {
+                    generation.retired_from = generation.retired_from.min(index);
+                }
+            }
             self.state = KeyState::Securing;
             return Err(Undecryptable::NotNow);
         };

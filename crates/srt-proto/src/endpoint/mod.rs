@@ -6,7 +6,7 @@ use std::{
     collections::{HashMap, VecDeque},
     fmt,
     net::{IpAddr, SocketAddr},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use attempts::{Attempt, AttemptKey, Attempts};
@@ -27,6 +27,10 @@ use crate::{
 
 /// More answers than this are dropped; callers ask again.
 const MAX_QUEUED_RESPONSES: usize = 1024;
+/// A caller with a passphrase costs a key derivation of up to a millisecond, during which established
+/// connections wait. So one is let in this often, after a burst of this many; the others ask again.
+const DERIVATION_GAP: Duration = Duration::from_millis(4);
+const DERIVATION_BURST: u32 = 32;
 /// Bit 30 marks a group's id.
 const SOCKET_ID_LIMIT: u32 = 1 << 30;
 
@@ -60,6 +64,12 @@ impl Incoming {
         self.request.blocks.stream_id.as_deref()
     }
 
+    /// Whether the caller speaks the handshake of SRT before 1.3. It has no stream id then, and
+    /// [`Endpoint::accept`] rejects it with `VERSION`.
+    pub fn is_obsolete(&self) -> bool {
+        self.request.version < 5
+    }
+
     fn key(&self) -> AttemptKey {
         AttemptKey::of(self.route.remote, &self.request)
     }
@@ -86,6 +96,8 @@ pub struct Endpoint {
     rendezvous: HashMap<(IpAddr, u16), SocketId>,
     members: FxHashMap<SocketId, Member>,
     attempts: Attempts,
+    /// When the derivations so far would be done, at one each `DERIVATION_GAP`.
+    derivations_end: Option<Instant>,
     responses: VecDeque<(Route, Handshake)>,
     /// Oldest first.
     history: VecDeque<(SocketId, CloseRecord)>,
@@ -108,6 +120,7 @@ impl Endpoint {
             listening: false,
             members: FxHashMap::default(),
             attempts: Attempts::default(),
+            derivations_end: None,
             responses: VecDeque::new(),
             history: VecDeque::new(),
             stats: EndpointStats::default(),
@@ -242,12 +255,24 @@ impl Endpoint {
             None if self.attempts.pending() >= self.config.max_pending_handshakes => {
                 self.reject(incoming, RejectCode::BACKLOG);
             }
+            None if incoming.request.blocks.key_material.is_some() && !self.may_derive(now) => {
+                self.stats.throttled += 1
+            }
             None => {
                 self.attempts.set(incoming.key(), Attempt::Pending);
                 return Some(DatagramEvent::Incoming(incoming));
             }
         }
         None
+    }
+
+    fn may_derive(&mut self, now: Instant) -> bool {
+        let start = self.derivations_end.map_or(now, |end| end.max(now));
+        let allowed = start < now + DERIVATION_GAP * DERIVATION_BURST;
+        if allowed {
+            self.derivations_end = Some(start + DERIVATION_GAP);
+        }
+        allowed
     }
 
     /// Lets a caller in with these settings. If its own do not fit them, or the endpoint is full, the

@@ -31,7 +31,7 @@ pub(super) struct Inbox {
     in_order: Assembly,
     /// After a local close, data is still acknowledged, so that a peer closing too can finish.
     pub(super) discarding: bool,
-    /// A stream has lost bytes for good, so nothing after them may be read.
+    /// Data has come that can never be decrypted, so nothing after it may be read.
     pub(super) broken: bool,
 }
 
@@ -74,7 +74,6 @@ impl Inbox {
         match content {
             _ if self.discarding || self.broken => self.in_order.packets = 0,
             Some((_, payload)) if self.is_stream() => self.bytes.push(payload),
-            None if self.is_stream() => self.broken = true,
             _ => {
                 let mut assembly = std::mem::take(&mut self.in_order);
                 self.assemble(&mut assembly, content, due);

@@ -140,6 +140,7 @@ impl Receiver {
             Err(cause) => {
                 stats.packets_undecryptable += 1;
                 if cause == Undecryptable::Never {
+                    self.inbox.broken = true;
                     self.settle(now, index, None, stats);
                 }
             }

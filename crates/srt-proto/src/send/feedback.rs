@@ -51,7 +51,7 @@ impl Sender {
             return Ok(());
         }
         self.buffer.acknowledge(bytes);
-        self.last_readable_at = self.last_readable_at.map(|at| at.max(now));
+        self.last_message_at = self.last_message_at.and(Some(now));
         self.stall.timeouts = 0;
         if let Some(packet) = newest {
             self.on_arrived(now, &packet);
@@ -146,13 +146,21 @@ impl Sender {
 
     pub(super) fn on_stall(&mut self, now: Instant, stats: &mut Stats) {
         let first = self.flight.first();
-        let oldest = self.flight.get(first).copied();
-        // With nothing in flight that is worth repairing, only a new packet can draw an answer.
-        self.stall.may_probe = self.buffer.unsent() > 0
-            && oldest
-                .is_none_or(|oldest| oldest.piece.has_expired(now) && self.live_rate.is_some());
-        let Some(oldest) = oldest else { return };
+        let Some(&oldest) = self.flight.get(first) else {
+            self.stall.may_probe = true;
+            return;
+        };
         self.stall.timeouts += 1;
+
+        // After an outage, one drop request covers all that is too old to play.
+        if self.lifetime.is_some() && oldest.piece.has_expired(now) {
+            let mut index = first;
+            while self.flight.get(index).is_some_and(|packet| packet.piece.has_expired(now)) {
+                self.flight.request_resend(index);
+                index += 1;
+            }
+            return;
+        }
 
         // An ACK that stopped right behind the last suspects shows a longer hole: double the guess.
         let suspects = &self.stall.suspects;

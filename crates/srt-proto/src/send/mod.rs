@@ -25,7 +25,7 @@ use crate::{
 const MIN_UNSENT_LIMIT: usize = 512 * 1024;
 /// A live message is kept at least this long, so that a large frame can go out whole.
 const MIN_LIVE_LIFETIME: Duration = Duration::from_millis(1020);
-/// While nothing can be sent, expired messages are cleared in lots, because clearing moves bytes.
+/// Expired messages are cleared in lots, because clearing moves bytes.
 const EXPIRY_SLACK: Duration = Duration::from_millis(100);
 /// Gives the peer's reader time to take the last message. When a SHUTDOWN comes, libsrt discards the
 /// live messages that are not due yet, and in any mode the message that is just being read.
@@ -67,8 +67,10 @@ pub(crate) struct Sender {
     live_rate: Option<LiveRate>,
     pacer: Pacer,
     last_sent_at: Instant,
-    /// When the peer's reader can have the last message: once it is due, and has arrived.
-    last_readable_at: Option<Instant>,
+    /// When the peer plays the last message written.
+    last_play_time: Option<Instant>,
+    /// When a message was last written or acknowledged. Absent in stream mode.
+    last_message_at: Option<Instant>,
     pub(crate) keys: Option<Box<SendKeys>>,
 }
 
@@ -119,7 +121,8 @@ impl Sender {
             live_rate: is_live.then(|| LiveRate::new(now, config)),
             pacer: Pacer::new(now),
             last_sent_at: now,
-            last_readable_at: None,
+            last_play_time: None,
+            last_message_at: None,
             keys: None,
         }
     }
@@ -150,8 +153,8 @@ impl Sender {
             !options.out_of_order,
             expires,
         );
-        self.last_readable_at =
-            self.last_readable_at.max(after(origin, self.latency)).max(Some(now));
+        self.last_play_time = self.last_play_time.max(after(origin, self.latency));
+        self.last_message_at = Some(now);
         let wire_size = self.wire_size(data.len());
         if let Some(rate) = &mut self.live_rate {
             rate.on_input(now, wire_size);
@@ -192,7 +195,12 @@ impl Sender {
 
     /// From when on a SHUTDOWN cannot cost the peer's reader anything that has been acknowledged.
     pub(crate) fn played_out_at(&self) -> Option<Instant> {
-        self.last_readable_at.map(|time| time + READER_MARGIN)
+        self.last_play_time.max(self.last_message_at).map(|time| time + READER_MARGIN)
+    }
+
+    /// Whether everything written has been acknowledged and, in live mode, is past its play time.
+    pub(crate) fn is_delivered(&self, now: Instant) -> bool {
+        self.unacknowledged() == 0 && self.last_play_time.is_none_or(|at| at <= now)
     }
 
     pub(crate) fn has_exhausted_key(&self) -> bool {
@@ -217,9 +225,17 @@ impl Sender {
         self.buffer.next_expiry()?.checked_add(EXPIRY_SLACK)
     }
 
+    fn drop_expired(&mut self, now: Instant, stats: &mut Stats) {
+        if self.buffer.next_expiry().is_some_and(|at| at <= now) {
+            // An overloaded live stream would otherwise clear a message or two before each batch.
+            let cutoff = if self.lifetime.is_some() { now + EXPIRY_SLACK } else { now };
+            stats.packets_expired += self.buffer.drop_expired(cutoff, self.max_payload);
+        }
+    }
+
     pub(crate) fn on_timeout(&mut self, now: Instant, stats: &mut Stats) {
         if self.expiry_deadline().is_some_and(|at| at <= now) {
-            stats.packets_expired += self.buffer.drop_expired(now, self.max_payload);
+            self.drop_expired(now, stats);
         }
         if self.stall_deadline().is_some_and(|at| at <= now) {
             self.on_stall(now, stats);

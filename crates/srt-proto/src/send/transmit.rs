@@ -27,8 +27,8 @@ impl Sender {
     pub(super) fn has_new_data(&self) -> bool {
         let limit = self
             .peer_limit
-            .min(self.flight.first() + self.flight_limit)
-            .saturating_sub(self.window_reserve);
+            .saturating_sub(self.window_reserve)
+            .min(self.flight.first() + self.flight_limit);
         let has_room = self.flight.end() < limit && self.buffer.in_flight() < self.buffer_limit;
         self.buffer.unsent() > 0 && (has_room || self.stall.may_probe)
     }
@@ -84,7 +84,7 @@ impl Sender {
         let (mut first_len, mut wire_bytes) = (None, 0);
         for _ in 0..allowed {
             if room > 0 && self.has_new_data() {
-                stats.packets_expired += self.buffer.drop_expired(now, self.max_payload);
+                self.drop_expired(now, stats);
             }
             let has_new = room > 0 && self.has_new_data();
             // Repairs ignore the window: the ACK that would open it is waiting for them. They go

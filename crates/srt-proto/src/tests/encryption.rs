@@ -1,7 +1,8 @@
 use super::{ms, network::Link, node::Source, sim::Sim};
 use crate::{
     CloseNotice, Config, ConnectError, KeyLength, KeyState, RejectCode, TransferError,
-    packet::{Extension, Packet},
+    packet::{Extension, Label, Packet, Parity},
+    seq::SeqSpace,
 };
 
 const PASSPHRASE: &str = "correct horse";
@@ -105,17 +106,19 @@ fn either_end_can_enforce_encryption() {
 }
 
 #[test]
-fn a_stream_that_could_not_be_decrypted_never_looks_complete() {
-    let lax = Config::stream().enforce_encryption(false);
-    let mut sim = meeting(secret(lax.clone()), lax);
-    sim.caller.to_write = 10_000;
-    sim.handshake().unwrap();
-    sim.caller_closes(CloseNotice::plain());
-    sim.listener_hears();
-    assert!(matches!(
-        (sim.listener.received, sim.listener.read_end),
-        (0, Some(Err(TransferError::Truncated(_))))
-    ));
+fn a_transfer_that_could_not_be_decrypted_never_looks_complete() {
+    for config in [Config::stream(), Config::message(), Config::live()] {
+        let lax = config.enforce_encryption(false);
+        let mut sim = meeting(secret(lax.clone()), lax);
+        sim.caller.to_write = 10_000;
+        sim.handshake().unwrap();
+        sim.caller_closes(CloseNotice::plain());
+        sim.listener_hears();
+        assert!(matches!(
+            (sim.listener.received, sim.listener.read_end),
+            (0, Some(Err(TransferError::Truncated(_))))
+        ));
+    }
 }
 
 #[test]
@@ -221,5 +224,29 @@ fn the_passphrase_is_in_no_debug_output_or_error() {
     assert!(
         !text.contains(PASSPHRASE)
             && !text.contains(format!("{:?}", PASSPHRASE.as_bytes()).trim_matches(['[', ']']))
+    );
+}
+
+#[test]
+fn an_old_key_is_not_used_again_after_two_unannounced_changes() {
+    let config = secret(Config::message()).key_refresh(20, 10).unwrap();
+    let mut sim = Sim::connected_with(Link::with_rtt(ms(2)), 0, config);
+    sim.caller.source = Some(Source::new(15, ms(1)));
+    sim.caller.drop_if(is_announcement);
+    sim.run_for(ms(100));
+
+    let (now, received) = (sim.now, sim.listener.stats().packets_received);
+    for (index, key) in [(20, Parity::Odd), (40, Parity::Even)] {
+        let (label, seq) = (
+            Label { key: Some(key), ..Label::whole(0, 0) },
+            SeqSpace::new(Sim::INITIAL_SEQ).seq(index),
+        );
+        sim.listener
+            .inject(now, |envelope, buf| label.encode(envelope.destination, seq, false, buf));
+    }
+    let stats = sim.listener.stats();
+    assert_eq!(
+        (received, stats.packets_received, stats.receive_key_state),
+        (15, 15, KeyState::Securing)
     );
 }

@@ -171,3 +171,19 @@ fn a_connection_takes_datagrams_from_its_peer_alone() {
     let stats = listener.endpoint.stats();
     assert_eq!((stats.unroutable, stats.malformed), (1, 1));
 }
+
+#[test]
+fn callers_that_cost_a_key_derivation_are_let_in_at_a_bounded_rate() {
+    let mut listener = Listener::new(EndpointConfig::default());
+    let let_in = |listener: &mut Listener, ports: std::ops::Range<u16>| {
+        let with_keys = |&port: &u16| {
+            let request = listener.conclusion(port);
+            listener.send(port, &request, &[0, 3, 0, 1, 0, 0, 0, 0]).is_some()
+        };
+        ports.filter(with_keys).count()
+    };
+    assert_eq!((let_in(&mut listener, 5000..5100), listener.endpoint.stats().throttled), (32, 68));
+    assert!(listener.call(6000).is_some(), "a caller without keys is not held up");
+    listener.now += std::time::Duration::from_millis(40);
+    assert_eq!(let_in(&mut listener, 5032..5100), 10);
+}

@@ -267,3 +267,58 @@ fn an_oversized_message_is_an_error_that_gives_the_limit() {
     assert_eq!(error.to_string(), "the size must be from 1 to 1316 bytes, not 1317");
     assert_eq!(sim.caller.conn_mut().write(now, &[0; 1317]), Ok(1316));
 }
+
+#[test]
+fn a_small_flow_window_at_the_sender_alone_does_not_starve_it() {
+    let mut sim = Sim::new(Link::with_rtt(ms(10)), 0);
+    sim.verdict = Ok(Config::live());
+    sim.call(Config::live().flow_window(32).unwrap());
+    sim.handshake().unwrap();
+    sim.caller.source = Some(Source::new(1000, ms(1)));
+    sim.run_for(ms(1200));
+    assert_eq!(sim.played().len(), 1000);
+}
+
+#[test]
+fn neither_a_long_outage_nor_a_stopped_reader_pushes_the_sender_past_the_window() {
+    for is_outage in [true, false] {
+        let config =
+            Config::live().flow_window(64).unwrap().peer_idle_timeout(ms(100_000)).unwrap();
+        let mut sim = Sim::connected_with(link(), 0, config);
+        sim.caller.source = Some(Source::new(usize::MAX, ms(10)));
+        sim.listener.reading = is_outage;
+        sim.set_link(Link { loss: if is_outage { 1.0 } else { 0.0 }, ..link() });
+        sim.run_for(ms(60_000));
+        assert!(sim.caller.stats().packets_in_flight <= 64);
+
+        sim.listener.reading = true;
+        sim.set_link(link());
+        sim.run_for(ms(5000));
+        assert_eq!(
+            (sim.listener.reasons(), sim.delays().last().map(|delay| delay <= DELAY + ms(1))),
+            (None, Some(true))
+        );
+    }
+}
+
+#[test]
+fn a_close_that_does_not_wait_for_the_play_time_says_so_at_both_ends() {
+    let mut sim = streaming(link(), Config::live().linger(ms(60)).unwrap(), 1);
+    sim.run_for(ms(0));
+    sim.caller_closes(CloseNotice::plain());
+    assert_eq!(sim.listener_hears(), Some(CloseReason::INTERNAL));
+    assert!(sim.caller.conn().unacknowledged() == 0 && sim.caller.conn().was_cut_short());
+}
+
+#[test]
+fn closing_after_the_peer_keeps_what_is_still_to_be_played() {
+    let mut sim = streaming(link(), Config::live(), 10);
+    sim.caller.drop_if(|packet| data_index(packet) == Some(5));
+    sim.run_for(ms(20));
+    sim.caller_aborts(CloseNotice::plain());
+    sim.listener_hears();
+    let now = sim.now;
+    sim.listener.conn_mut().close(now, CloseNotice::plain());
+    sim.run_for(ms(200));
+    assert_eq!(sim.played().len(), 9);
+}

@@ -126,3 +126,12 @@ fn a_peer_that_would_stall_is_sent_no_drop_request() {
     sim.run_for(ms(500));
     assert_eq!(sim.played(), [0, 1, 2]);
 }
+
+#[test]
+fn acknowledged_messages_are_complete_without_that_wait() {
+    let mut sim = sending(clean(), 0, 1, SendOptions::default());
+    sim.run_for(ms(50));
+    sim.caller_aborts(CloseNotice::plain());
+    assert_eq!(sim.listener_hears(), Some(CloseReason::API));
+    assert!(!sim.caller.conn().was_cut_short());
+}

@@ -121,3 +121,13 @@ fn an_end_that_stays_alone_gives_up_after_thirty_seconds() {
     assert_eq!(sim.run_until(ms(31_000), |sim| sim.caller.conn().is_drained()).as_secs(), 30);
     assert_eq!(sim.handshake(), Err(ConnectError::TimedOut));
 }
+
+#[test]
+fn the_waves_of_a_restarted_peer_do_not_keep_its_old_connection_alive() {
+    let mut sim = meeting(0, Config::live(), Config::live());
+    assert_eq!(results(&mut sim), [Ok(()); 2]);
+    let restarted = sim.caller.endpoint.rendezvous(sim.now, sim.listener.address, Config::live());
+    let old = std::mem::replace(&mut sim.caller.connection, restarted.ok()).unwrap();
+    sim.caller.endpoint.remove(&old);
+    sim.run_until(ms(5100), |sim| sim.listener.reasons().is_some());
+}

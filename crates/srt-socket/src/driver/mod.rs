@@ -124,6 +124,7 @@ impl Driver {
                 state.engine.abort(now(), CloseNotice::plain());
             }
         }
+        self.timers.arm(&link, &mut state);
         link.wake_tasks(state);
         self.work.push_back(link);
     }

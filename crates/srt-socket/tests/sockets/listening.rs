@@ -147,3 +147,29 @@ async fn cancelling_connect_or_accept_releases_the_port() {
         UdpSocket::bind(address).unwrap();
     }
 }
+
+#[tokio::test]
+async fn a_version_4_caller_is_told_so_whatever_the_application_would_say() {
+    let listener = Endpoint::bind(loopback())
+        .unwrap()
+        .listen_with(async |_| Err(RejectCode::NOTFOUND))
+        .unwrap();
+    let socket = tokio::net::UdpSocket::bind(loopback()).await.unwrap();
+    let exchange = async |kind: u32, cookie: u32| {
+        let words = [0x8000_0000, 0, 0, 0, 4, 2, 1, 1500, 8192, kind, 77, cookie, 0, 0, 0, 0];
+        socket.send_to(&words.map(u32::to_be_bytes).concat(), listener.local_addr()).await.unwrap();
+        let mut answer = [[0; 4]; 16];
+        bounded(socket.recv(answer.as_flattened_mut())).await.unwrap();
+        (u32::from_be_bytes(answer[9]), u32::from_be_bytes(answer[11]))
+    };
+    let (_, cookie) = exchange(1, 0).await;
+    assert_eq!(exchange(u32::MAX, cookie).await.0, 1008);
+    assert!(listener.rejected().await.to_string().contains("handshake version 4"));
+}
+
+#[tokio::test]
+async fn debug_output_holds_no_data() {
+    let (mut caller, accepted) = crate::pair().await;
+    caller.write_all(&[201; 100]).await.unwrap();
+    assert!(!format!("{caller:?} {accepted:?}").contains("201, 201"));
+}

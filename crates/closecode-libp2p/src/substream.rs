@@ -5,7 +5,7 @@ use std::{
     task::{Context, Poll, Waker, ready},
 };
 
-use closecode::{ResetCode, ResetInfo, Stream};
+use closecode::{Origin, ResetCode, ResetInfo, Stream};
 use futures::{AsyncRead, AsyncWrite};
 use libp2p_core::Endpoint;
 
@@ -49,10 +49,13 @@ impl Substream {
         Self { stream, session, role, negotiation, wakers, is_reset_reported: false }
     }
 
+    fn awaits_confirmation(&self) -> bool {
+        self.role.is_dialer() && self.negotiation != Negotiation::Over
+    }
+
     /// Pending if this call is a request to reset, and so must do no I/O.
     fn poll_probe(&mut self, buffer: &[u8]) -> Poll<()> {
-        let awaits_confirmation = self.role.is_dialer() && self.negotiation != Negotiation::Over;
-        let Some(request) = probe::receive(buffer, awaits_confirmation) else {
+        let Some(request) = probe::receive(buffer, self.awaits_confirmation()) else {
             return Poll::Ready(());
         };
         probe::answer(match (&mut self.stream, request) {
@@ -128,7 +131,16 @@ impl AsyncWrite for Substream {
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         ready!(self.poll_probe(&[]));
-        self.poll_half(Half::Writing, cx, |io, cx| io.poll_flush(cx))
+        self.poll_half(Half::Writing, cx, |io, cx| io.poll_flush(cx)).map_err(|error| {
+            let is_own_reset = ResetInfo::find(&error).is_some_and(|r| r.by() == Origin::Local);
+            // With `V1Lazy`, multistream-select flushes before it reads the confirmation. After any
+            // other kind of error it gives up, and what the peer had sent is lost.
+            if self.awaits_confirmation() && !is_own_reset {
+                io::Error::new(io::ErrorKind::WriteZero, error)
+            } else {
+                error
+            }
+        })
     }
 
     fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -16,6 +16,7 @@ on!([tcp, quic, srt]:
     a_strict_node_resets_what_it_drops,
     closing_succeeds_after_the_peer_wrote_closed_and_dropped,
     an_unknown_protocol_is_unsupported_and_frees_the_stream,
+    a_lazy_opener_reads_the_answer_that_came_before_the_close,
 );
 on!([tcp, srt]: one_stream_too_many_fails_alone);
 
@@ -121,17 +122,31 @@ async fn an_unknown_protocol_is_unsupported_and_frees_the_stream(over: Over) {
                 (Version::V1Lazy, Ok(mut stream)) => {
                     stream.write_all(b"\x05early").await.unwrap();
                     let error = read_error(&mut stream).await;
-                    // libp2p flushes before it reads the `na`, and so may meet the code first.
-                    match ResetInfo::find(&error).map(ResetInfo::code) {
-                        Some(code) => assert_eq!(code, ResetCode::PROTOCOL_NEGOTIATION_FAILED),
-                        None => assert_eq!(error.to_string(), "Protocol negotiation failed."),
-                    }
+                    assert_eq!(error.to_string(), "Protocol negotiation failed.");
                 }
                 (_, other) => panic!("{version:?}: {other:?}"),
             }
         }
         stream_between(&mut client, &mut server).await;
     }
+}
+
+async fn a_lazy_opener_reads_the_answer_that_came_before_the_close(over: Over) {
+    let swarm = swarm_config().with_substream_upgrade_protocol_override(Version::V1Lazy);
+    let (mut client, mut server) =
+        connected(Setup { swarm, ..Setup::new(over) }, Setup::new(over)).await;
+    let mut near = client.open(server.peer).await;
+    near.flush().await.unwrap();
+    let mut far = server.accept().await;
+    far.write_all(b"the answer").await.unwrap();
+    far.close().await.unwrap();
+    server.handle.close_peer(client.peer, CloseCode::SHUTDOWN, "").unwrap();
+    client.closed().await;
+
+    assert_told(&close_of(Reason::find(&near.flush().await.unwrap_err())), CloseCode::SHUTDOWN);
+    let mut text = String::new();
+    near.read_to_string(&mut text).await.unwrap();
+    assert_eq!(text, "the answer");
 }
 
 async fn one_stream_too_many_fails_alone(over: Over) {

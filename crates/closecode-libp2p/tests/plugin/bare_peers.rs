@@ -11,7 +11,10 @@ use crate::support::*;
 on!([tcp, quic, srt]: an_unknown_protocol_gets_na_and_then_the_code);
 on!([tcp, srt]: a_broken_frame_is_a_protocol_violation);
 on!([srt]: no_common_muxer_is_a_failed_negotiation);
-on!([quic]: unknown_codes_pass_through_and_oversized_ones_are_out_of_range);
+on!([quic]:
+    a_forbidden_frame_is_a_protocol_violation,
+    unknown_codes_pass_through_and_oversized_ones_are_out_of_range,
+);
 
 async fn an_unknown_protocol_gets_na_and_then_the_code(over: Over) {
     const HEADER: &[u8] = b"\x13/multistream/1.0.0\n";
@@ -41,6 +44,19 @@ async fn a_broken_frame_is_a_protocol_violation(over: Over) {
     channel.io.flush().await.unwrap();
     assert_told(&channel.yamux().closed().await, CloseCode::PROTOCOL_VIOLATION);
     let said = server.closed().await.info;
+    assert_eq!((said.by(), said.code()), (Origin::Local, CloseCode::PROTOCOL_VIOLATION));
+}
+
+async fn a_forbidden_frame_is_a_protocol_violation(over: Over) {
+    let mut server = Setup::new(over).start().await;
+    let bare = closecode_quic::Connection::new(broken_quic::connect(&server.listen().await).await);
+    server.take(|event| matches!(event, SwarmEvent::ConnectionEstablished { .. })).await;
+    bare.quinn().force_key_update();
+    // Makes quinn send a packet.
+    bare.quinn().set_max_concurrent_bi_streams(VarInt::from_u32(1000));
+
+    let (heard, said) = (bare.closed().await, server.closed().await.info);
+    assert_eq!((heard.by(), heard.code()), (Origin::Remote, CloseCode::PROTOCOL_VIOLATION));
     assert_eq!((said.by(), said.code()), (Origin::Local, CloseCode::PROTOCOL_VIOLATION));
 }
 

@@ -1,7 +1,7 @@
 //! Muxers without codes, at the peer and in the same swarm.
 
-use closecode_libp2p::ResetReaderExt;
-use libp2p::identify;
+use closecode_libp2p::{ResetReaderExt, yamux};
+use libp2p::{SwarmBuilder, identify, noise, tcp};
 
 use crate::support::*;
 
@@ -11,7 +11,10 @@ on!([tcp, quic]:
     connections_with_and_without_codes_share_a_swarm,
     identify_works_both_ways,
 );
-on!([tcp]: a_strict_node_sees_that_a_stock_peer_dropped_a_stream);
+on!([tcp]:
+    a_strict_node_sees_that_a_stock_peer_dropped_a_stream,
+    mplex_works_beside_our_yamux_and_closes_without_a_code,
+);
 
 async fn dropped_streams_read_as_end_of_file_both_ways(over: Over) {
     let (mut ours, mut stock) = connected(Setup::new(over), Setup::stock(over)).await;
@@ -61,6 +64,49 @@ async fn connections_with_and_without_codes_share_a_swarm(over: Over) {
         let (said, heard) = (mixed.closed().await, peer.closed().await.info);
         assert_eq!((said.transport, said.info.by()), (carried_by, Origin::Local));
         assert_eq!((said.info.code(), heard.code()), (code, code));
+    }
+}
+
+async fn mplex_works_beside_our_yamux_and_closes_without_a_code(over: Over) {
+    macro_rules! node_with {
+        ($muxers:expr) => {{
+            let setup = Setup::new(over);
+            let swarm = SwarmBuilder::with_existing_identity(setup.key.clone())
+                .with_tokio()
+                .with_tcp(tcp::Config::default(), noise::Config::new, $muxers)
+                .unwrap()
+                .with_relay_client(noise::Config::new, $muxers)
+                .unwrap()
+                .with_behaviour(|_, relay_client| setup.parts(relay_client).0)
+                .unwrap()
+                .with_swarm_config(|_| swarm_config())
+                .build();
+            Node::spawn(over, swarm)
+        }};
+    }
+    let mut both = node_with!((yamux::Config::default, libp2p_mplex::Config::new));
+    let (mut new, mut old) =
+        (Setup::new(over).start().await, node_with!(libp2p_mplex::Config::new));
+    let address = both.listen().await;
+    new.connect(&address, &mut both).await;
+    old.connect(&address, &mut both).await;
+
+    let (mut near, mut far) = stream_between(&mut both, &mut old).await;
+    assert_unsupported(near.reset(APPLICATION));
+    near.write_all(b"still here").await.unwrap();
+    near.close().await.unwrap();
+    let mut text = String::new();
+    far.read_to_string(&mut text).await.unwrap();
+    assert_eq!(text, "still here");
+
+    for (peer, carried_by, code) in [
+        (&mut old, TransportKind::Other, CloseCode::NONE),
+        (&mut new, TransportKind::Yamux, CloseCode::GATED),
+    ] {
+        assert!(both.handle.close_peer(peer.peer, CloseCode::GATED, "").unwrap());
+        let (said, heard) = (both.closed().await, peer.closed().await);
+        assert_eq!((said.transport, said.info.by()), (carried_by, Origin::Local));
+        assert_eq!((said.info.code(), heard.info.code()), (code, code));
     }
 }
 

@@ -8,7 +8,7 @@ use closecode_yamux::Role;
 use futures::{AsyncRead, AsyncWrite};
 use libp2p::{Multiaddr, core::upgrade::OutboundConnectionUpgrade, identity::Keypair, noise, tls};
 use multistream_select::{Version, dialer_select_proto};
-use quinn::crypto::rustls::QuicClientConfig;
+use quinn::crypto::{self, rustls::QuicClientConfig};
 use tokio::net::TcpStream;
 use tokio_util::compat::TokioAsyncReadCompatExt;
 
@@ -51,8 +51,19 @@ impl Channel {
 }
 
 pub(crate) async fn quinn(address: &Multiaddr) -> quinn::Connection {
+    quinn_with(quic_tls(), address).await
+}
+
+pub(super) fn quic_tls() -> Arc<dyn crypto::ClientConfig> {
     let tls = tls::make_client_config(&Keypair::generate_ed25519(), None).unwrap();
-    let config = quinn::ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).unwrap()));
+    Arc::new(QuicClientConfig::try_from(tls).unwrap())
+}
+
+pub(super) async fn quinn_with(
+    tls: Arc<dyn crypto::ClientConfig>,
+    address: &Multiaddr,
+) -> quinn::Connection {
+    let config = quinn::ClientConfig::new(tls);
     let endpoint = quinn::Endpoint::client(([127, 0, 0, 1], 0).into()).unwrap();
     endpoint.connect_with(config, socket_of(address), "l").unwrap().await.unwrap()
 }

@@ -1,4 +1,5 @@
 pub(crate) mod bare;
+pub(crate) mod broken_quic;
 mod codec;
 mod node;
 mod setup;

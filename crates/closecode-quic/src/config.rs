@@ -6,7 +6,7 @@ use quinn::{TransportConfig, VarInt, congestion::CubicConfig};
 
 use crate::wrap_congestion_controller;
 
-pub(crate) const CLOSE_DEADLINE: Duration = Duration::from_secs(5);
+pub(crate) const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const BACKLOG: NonZeroU16 = NonZeroU16::new(1024).unwrap();
 
@@ -44,7 +44,7 @@ pub fn transport_config() -> TransportConfig {
 #[derive(Clone)]
 pub struct Config {
     pub(crate) handshake_timeout: Duration,
-    pub(crate) close_deadline: Duration,
+    pub(crate) close_timeout: Duration,
     pub(crate) backlog: NonZeroU16,
     pub(crate) admit: Arc<dyn Fn(SocketAddr) -> bool + Send + Sync>,
 }
@@ -60,8 +60,8 @@ impl Config {
     /// The [close deadline](crate::Connection::set_close_deadline) that connections start with.
     /// The default is 5 s.
     #[must_use]
-    pub fn close_deadline(mut self, deadline: Duration) -> Self {
-        self.close_deadline = deadline;
+    pub fn close_timeout(mut self, timeout: Duration) -> Self {
+        self.close_timeout = timeout;
         self
     }
 
@@ -92,7 +92,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             handshake_timeout: HANDSHAKE_TIMEOUT,
-            close_deadline: CLOSE_DEADLINE,
+            close_timeout: CLOSE_TIMEOUT,
             backlog: BACKLOG,
             admit: Arc::new(|_| true),
         }
@@ -103,7 +103,7 @@ impl fmt::Debug for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Config")
             .field("handshake_timeout", &self.handshake_timeout)
-            .field("close_deadline", &self.close_deadline)
+            .field("close_timeout", &self.close_timeout)
             .field("backlog", &self.backlog)
             .finish_non_exhaustive()
     }

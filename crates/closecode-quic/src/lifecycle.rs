@@ -16,7 +16,7 @@ use quinn::{ConnectionError, ConnectionStats, VarInt};
 use tokio::{runtime::Handle, task::yield_now, time};
 
 use crate::{
-    config::CLOSE_DEADLINE,
+    config::CLOSE_TIMEOUT,
     congestion,
     delivery::{Fins, Outstanding},
     reason,
@@ -69,7 +69,7 @@ impl Lifecycle {
             aborted: FirstCause::new(),
             undelivered: FirstCause::new(),
         });
-        this.set_deadline(CLOSE_DEADLINE);
+        this.set_deadline(CLOSE_TIMEOUT);
         this.runtime.spawn(Supervisor(this.clone()).run());
         this
     }

@@ -95,7 +95,7 @@ async fn close_delivers_an_unfinished_stream_despite_loss() {
             Link { loss: 0.05, reorder: 0.05, delay: Duration::from_millis(1), spared: 0, seed: 1 };
         let path = Path::new(link);
         let (client, server) = path.pair().await;
-        client.set_close_deadline(LIMIT);
+        client.set_close_timeout(LIMIT);
         let data = Vec::from_iter(0..251).repeat(2000);
         let mut stream = client.open_stream().await.unwrap();
         stream.write_all(&data).await.unwrap();
@@ -133,7 +133,7 @@ async fn on_a_cut_link_close_ends_at_its_deadline_and_reports_the_loss() {
             let path = Path::new(Link::default());
             let client = path.dial(LIMIT).await;
             let server = path.server.accept().await.unwrap();
-            server.set_close_deadline(DEADLINE);
+            server.set_close_timeout(DEADLINE);
             path.relay.cut();
 
             let mut stream = server.open_stream().await.unwrap();
@@ -154,7 +154,7 @@ async fn an_abort_cuts_short_a_close_that_cannot_deliver() {
     bounded(async {
         let path = Path::new(Link::default());
         let (_client, server) = path.pair().await;
-        server.set_close_deadline(Duration::MAX);
+        server.set_close_timeout(Duration::MAX);
         path.relay.cut();
         let mut stream = server.open_stream().await.unwrap();
         stream.write_all(b"x").await.unwrap();

@@ -57,7 +57,7 @@ impl Config {
         self
     }
 
-    /// The [close deadline](crate::Connection::set_close_deadline) that connections start with.
+    /// The [close deadline](crate::Connection::set_close_timeout) that connections start with.
     /// The default is 5 s.
     #[must_use]
     pub fn close_timeout(mut self, timeout: Duration) -> Self {

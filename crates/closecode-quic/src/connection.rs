@@ -20,7 +20,7 @@ use crate::{
 ///
 /// Dropping it is a graceful close with `NONE`, in the background, even if streams are still held.
 ///
-/// `close` takes at most the [close deadline](Self::set_close_deadline) and half a second. A client
+/// `close` takes at most the [close deadline](Self::set_close_timeout) and half a second. A client
 /// whose handshake the server has not confirmed yet first waits up to a second for that, in `abort`
 /// too, because the code would be lost otherwise.
 pub struct Connection(Arc<Lifecycle>);
@@ -42,7 +42,7 @@ impl Connection {
 
     /// Sets how long a graceful close waits for the peer to acknowledge what was written. The
     /// default is 5 s. A close that has begun keeps its deadline.
-    pub fn set_close_deadline(&self, deadline: Duration) {
+    pub fn set_close_timeout(&self, deadline: Duration) {
         self.0.set_deadline(deadline);
     }
 

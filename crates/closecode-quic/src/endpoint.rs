@@ -153,7 +153,7 @@ pub(crate) async fn handshake(
     match time::timeout(config.handshake_timeout, connecting).await {
         Ok(Ok(connection)) => {
             let connection = Connection::new(connection);
-            connection.set_close_deadline(config.close_timeout);
+            connection.set_close_timeout(config.close_timeout);
             Ok(connection)
         }
         Ok(Err(quinn::ConnectionError::TimedOut)) | Err(_) => {

@@ -1,7 +1,8 @@
-//! Checks the tables and byte examples of SPEC.md against the code.
+//! Checks the tables and examples of SPEC.md and the README against the code.
 
 mod codes;
 mod quic;
+mod readme;
 mod srt;
 mod yamux;
 

@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use closecode::{CloseInfo, Connection as _, Error};
+use closecode::{CloseCode, CloseInfo, Connection as _, Error, Origin};
 use closecode_srt::{Connection, connect_error};
 use serde::Serialize;
 use srt_socket::{CloseNotice, Listener, Mode, RejectCode, Role, Url};
@@ -194,7 +194,8 @@ impl<'a> Leg<'a> {
         info
     }
 
-    /// Ends the connection, if there is one. Fails if the peer did not get all that was sent.
+    /// Ends the connection, if there is one. Fails if the peer did not get all that was sent, or
+    /// was first to close and gave a reason.
     pub(super) async fn close(
         &self,
         notice: CloseNotice,
@@ -214,7 +215,13 @@ impl<'a> Leg<'a> {
             delivery = srt.close(notice.clone()) => delivery,
             never = hurry => never,
         };
-        self.see_off(&connection).await;
+        let info = self.see_off(&connection).await;
+        // Acknowledged is not stored: a peer may have every byte, and then find its disk full.
+        if info.by() == Origin::Remote
+            && ![CloseCode::CLOSE, CloseCode::NONE].contains(&info.code())
+        {
+            return Err(Ending::Srt(self.side, Error::Closed(info)));
+        }
         match (delivery, srt.stats().packets_expired) {
             (Err(error), _) => Err(Ending::Failed(error.to_string())),
             (Ok(()), 0) => Ok(()),

@@ -175,7 +175,9 @@ impl Pipe<'_> {
                 None => Ok(()),
             };
             match join!(close(source.leg()), close(target.leg())) {
-                (_, Err(undelivered)) if self.is_transfer && ending.is_complete() => undelivered,
+                _ if !ending.is_complete() => ending,
+                (_, Err(peers_reason @ Ending::Srt(..))) => peers_reason,
+                (_, Err(undelivered)) if self.is_transfer => undelivered,
                 _ => ending,
             }
         };

@@ -1,6 +1,14 @@
 //! Writing TO.
 
-use std::{cell::Cell, future::pending, io, net::SocketAddr, path::Path, time::Duration};
+use std::{
+    cell::Cell,
+    future::{pending, poll_fn},
+    io,
+    net::SocketAddr,
+    path::Path,
+    task::{Context, Poll},
+    time::Duration,
+};
 
 use closecode::Error;
 use srt_socket::{Connection, Mode, SendOptions};
@@ -152,7 +160,7 @@ impl<'a> Target<'a> {
             let connection = select! {
                 biased;
                 connection = leg.connect(previous) => connection?,
-                () = self.do_without_peer(queue) => return Ok(()),
+                () = self.do_without_peer(leg, queue) => return Ok(()),
             };
             // What the peer sends is of no use, and left unread it would overflow the connection.
             let discard = async {
@@ -171,10 +179,15 @@ impl<'a> Target<'a> {
     }
 
     /// Returns if there is no more reason to wait for a connection.
-    async fn do_without_peer(&self, queue: &mut Receiver<Piece>) {
+    async fn do_without_peer(&self, leg: &Leg<'_>, queue: &mut Receiver<Piece>) {
         if self.pipe.is_live {
             sleep(LIVE_PATIENCE).await;
-            while queue.recv().await.is_some() {}
+            // What comes while a new connection is being announced is for that connection.
+            let mut next = |cx: &mut Context<'_>| match leg.connection() {
+                Some(_) => Poll::Pending,
+                None => queue.poll_recv(cx),
+            };
+            while poll_fn(&mut next).await.is_some() {}
         }
         self.pipe.abandoned.cancelled().await;
     }

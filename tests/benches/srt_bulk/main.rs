@@ -3,7 +3,7 @@
 //! `cargo bench -p closecode-tests --bench srt_bulk` (needs libsrt; `tests/interop.sh` installs it)
 //!
 //! Sender and receiver are separate processes, and the receiver checks every byte. We run on default
-//! settings, and libsrt with the large buffers that suit it best.
+//! settings, and ratios are to the faster of two tunings of libsrt.
 
 mod our_peer;
 
@@ -11,32 +11,34 @@ use closecode_tests::peer::{Peer, libsrt_peer};
 
 const ROUNDS: usize = 5;
 const SECONDS: &str = "3";
-const LIBSRT_TUNING: [&str; 5] =
-    ["fc=65536", "sndbuf=96468992", "rcvbuf=96468992", "udp_sndbuf=8388608", "udp_rcvbuf=8388608"];
+const LARGE_BUFFERS: &[&str] =
+    &["fc=65536", "sndbuf=96468992", "rcvbuf=96468992", "udp_sndbuf=8388608", "udp_rcvbuf=8388608"];
 
 #[derive(Clone, Copy)]
 enum Engine {
-    Libsrt,
+    /// With these options.
+    Libsrt(&'static [&'static str]),
     Ours,
     OursUnbatched,
 }
 
-/// Name, sender and receiver. The first is the baseline.
-const PAIRS: [(&str, Engine, Engine); 5] = [
-    ("libsrt", Engine::Libsrt, Engine::Libsrt),
+/// Name, sender and receiver. The first two compete to be the baseline.
+const PAIRS: [(&str, Engine, Engine); 6] = [
+    ("libsrt, defaults", Engine::Libsrt(&[]), Engine::Libsrt(&[])),
+    ("libsrt, buffers", Engine::Libsrt(LARGE_BUFFERS), Engine::Libsrt(LARGE_BUFFERS)),
     ("ours", Engine::Ours, Engine::Ours),
     ("ours, unbatched", Engine::OursUnbatched, Engine::OursUnbatched),
-    ("ours to libsrt", Engine::Ours, Engine::Libsrt),
-    ("libsrt to ours", Engine::Libsrt, Engine::Ours),
+    ("ours to libsrt", Engine::Ours, Engine::Libsrt(&[])),
+    ("libsrt to ours", Engine::Libsrt(&[]), Engine::Ours),
 ];
 
 impl Engine {
     fn spawn(self, arguments: [&str; 5]) -> Peer {
         let this_program = std::env::current_exe().expect("the benchmark's own path");
         match self {
-            Self::Libsrt => Peer::spawn(
+            Self::Libsrt(options) => Peer::spawn(
                 libsrt_peer(env!("CARGO_TARGET_TMPDIR")),
-                &[arguments, LIBSRT_TUNING].concat(),
+                &[&arguments, options].concat(),
             ),
             Self::Ours => Peer::spawn(this_program, &arguments),
             Self::OursUnbatched => {
@@ -88,8 +90,9 @@ async fn compare() {
 
     let rate = |samples: &[Sample]| spread(samples, |sample| sample.megabits_per_second);
     let cpu = |samples: &[Sample]| spread(samples, |sample| sample.cpu_seconds_per_gb);
+    let baseline = &samples[usize::from(rate(&samples[1])[1] > rate(&samples[0])[1])];
     println!(
-        "Stream mode, MSS 1500, {ROUNDS} runs of {SECONDS} s: median (range), ratio to libsrt\n"
+        "Stream mode, MSS 1500, {ROUNDS} runs of {SECONDS} s: median (range), ratio to the faster libsrt\n"
     );
     println!("{:<18}{:<34}CPU seconds per GB, both ends", "", "Mbit/s");
     for ((name, ..), row) in PAIRS.into_iter().zip(&samples) {
@@ -99,8 +102,8 @@ async fn compare() {
         };
         println!(
             "{name:<18}{:<34}{}",
-            cell(rate(row), rate(&samples[0])[1], 0),
-            cell(cpu(row), cpu(&samples[0])[1], 2)
+            cell(rate(row), rate(baseline)[1], 0),
+            cell(cpu(row), cpu(baseline)[1], 2)
         );
     }
 }

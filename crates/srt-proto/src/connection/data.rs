@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::{Connection, Transfer};
 use crate::{CloseRecord, ConnectError, MessageInfo, Mode, SendOptions, UserData};
 
-/// User data crashes srt-rs, which gives its version as 1.3.1.
+/// User data can crash srt-rs, which gives an older version than this.
 const OLDEST_USER_DATA_PEER: u32 = 0x01_04_00;
 
 /// Why a read or write moved no data.

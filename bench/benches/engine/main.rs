@@ -1,0 +1,3 @@
+//! Measures closecode beside its peers.
+
+fn main() {}

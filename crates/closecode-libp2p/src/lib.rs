@@ -96,6 +96,9 @@ mod config;
 mod denial;
 mod event;
 mod executor;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod gate;
 mod handle;
 mod link;

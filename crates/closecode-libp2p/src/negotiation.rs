@@ -54,6 +54,8 @@ impl Negotiation {
             }
             Self::Answer { seen: 0 } => Self::confirmation(byte.into()),
             Self::Answer { seen } => Self::confirmation(NOT_AVAILABLE.len() - seen - 1),
+            // No message is that long, so multistream-select has given up.
+            Self::LongConfirmation { .. } if byte >= MORE_LENGTH => Self::Over,
             Self::LongConfirmation { low_bits } => {
                 Self::confirmation(usize::from(byte) << 7 | usize::from(low_bits))
             }

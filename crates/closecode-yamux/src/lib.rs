@@ -60,6 +60,9 @@ mod config;
 mod connection;
 mod driver;
 mod frame;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod goodbye;
 mod inbound;
 mod muxer;

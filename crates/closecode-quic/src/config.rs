@@ -9,6 +9,7 @@ use crate::wrap_congestion_controller;
 pub(crate) const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const BACKLOG: NonZeroU16 = NonZeroU16::new(1024).unwrap();
+const MAX_CONNECTIONS: usize = 65_536;
 
 const IDLE_TIMEOUT_MS: VarInt = VarInt::from_u32(10_000);
 const KEEP_ALIVE: Duration = Duration::from_secs(3);
@@ -46,6 +47,7 @@ pub struct Config {
     pub(crate) handshake_timeout: Duration,
     pub(crate) close_timeout: Duration,
     pub(crate) backlog: NonZeroU16,
+    pub(crate) max_connections: usize,
     pub(crate) admit: Arc<dyn Fn(SocketAddr) -> bool + Send + Sync>,
 }
 
@@ -76,6 +78,16 @@ impl Config {
         self
     }
 
+    /// The most connections at one time, dialed or accepted. One counts from its first packet until
+    /// its close has been seen through. The default is 65,536.
+    ///
+    /// Further callers are refused, and read `REJECTED`. Dialing stays possible.
+    #[must_use]
+    pub fn max_connections(mut self, connections: usize) -> Self {
+        self.max_connections = connections;
+        self
+    }
+
     /// Decides by a caller's address whether it gets a handshake. By default all do.
     ///
     /// One that is turned down reads `REJECTED`, the only code that QUIC can carry this early; to
@@ -94,6 +106,7 @@ impl Default for Config {
             handshake_timeout: HANDSHAKE_TIMEOUT,
             close_timeout: CLOSE_TIMEOUT,
             backlog: BACKLOG,
+            max_connections: MAX_CONNECTIONS,
             admit: Arc::new(|_| true),
         }
     }
@@ -105,6 +118,7 @@ impl fmt::Debug for Config {
             .field("handshake_timeout", &self.handshake_timeout)
             .field("close_timeout", &self.close_timeout)
             .field("backlog", &self.backlog)
+            .field("max_connections", &self.max_connections)
             .finish_non_exhaustive()
     }
 }

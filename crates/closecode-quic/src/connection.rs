@@ -13,6 +13,7 @@ use crate::{
     endpoint::canonical,
     lifecycle::{Lifecycle, Manner},
     stream::Stream,
+    tap::Tap,
 };
 
 /// A QUIC connection that says why it ends. Use it through [`closecode::Connection`], whose
@@ -31,13 +32,18 @@ impl Connection {
     /// Wrap it as soon as it exists: quinn can lose the peer's code if nobody is there to read it.
     /// Unless its [`quinn::TransportConfig`] went through
     /// [`wrap_congestion_controller`](crate::wrap_congestion_controller), a close in the middle of
-    /// an upload may not be sent.
+    /// an upload may not be sent. And only a connection from an [`Endpoint`](crate::Endpoint)
+    /// repeats a close that is lost.
     ///
     /// # Panics
     ///
     /// Outside a tokio runtime. The runtime needs its timer enabled.
     pub fn new(connection: quinn::Connection) -> Self {
-        Self(Lifecycle::spawn(connection))
+        Self(Lifecycle::spawn(connection, None))
+    }
+
+    pub(crate) fn tapped(connection: quinn::Connection, tap: Arc<Tap>) -> Self {
+        Self(Lifecycle::spawn(connection, Some(tap)))
     }
 
     /// Sets how long a graceful close waits for the peer to acknowledge what was written. The

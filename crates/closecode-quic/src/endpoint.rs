@@ -7,12 +7,16 @@ use std::{
 };
 
 use closecode::Error;
-use quinn::{
-    ClientConfig, ConnectError, Connecting, EndpointConfig, Incoming, ServerConfig, TokioRuntime,
-};
-use tokio::{runtime::Handle, time};
+use quinn::{ClientConfig, EndpointConfig, Incoming, ServerConfig};
+use tokio::runtime::Handle;
 
-use crate::{Config, Connection, listener::Listener, reason};
+use crate::{
+    Config, Connection,
+    handshake::Handshake,
+    listener::Listener,
+    socket::{Runtime, Sender},
+    tap::Taps,
+};
 
 /// A UDP socket that dials QUIC connections and, given a server configuration, accepts them.
 ///
@@ -21,10 +25,14 @@ use crate::{Config, Connection, listener::Listener, reason};
 ///
 /// Dropping the endpoint stops the listening, and closes with `SHUTDOWN` what was not accepted yet.
 /// Other connections live on. To share it between tasks, put it in an `Arc`.
+///
+/// A close that the peer does not answer is repeated for 2.5 s, and keeps the port bound that long.
+/// For a minute after any close, the endpoint sends no stateless reset.
 #[derive(Debug)]
 pub struct Endpoint {
     quinn: quinn::Endpoint,
     config: Config,
+    taps: Arc<Taps>,
     listener: Option<Listener>,
 }
 
@@ -63,9 +71,12 @@ impl Endpoint {
     ) -> io::Result<Self> {
         Handle::try_current().map_err(io::Error::other)?;
         let listens = server.is_some();
-        let quinn = quinn::Endpoint::new(endpoint, server, socket, Arc::new(TokioRuntime))?;
-        let listener = listens.then(|| Listener::spawn(quinn.clone(), config.clone()));
-        Ok(Self { quinn, config, listener })
+        let taps = Arc::<Taps>::default();
+        let quinn = Sender::Endpoint(taps.clone())
+            .starts(|| quinn::Endpoint::new(endpoint, server, socket, Arc::new(Runtime)))?;
+        let listener =
+            listens.then(|| Listener::spawn(quinn.clone(), taps.clone(), config.clone()));
+        Ok(Self { quinn, config, taps, listener })
     }
 
     /// Dials `addr`. Cancel-safe: dropping the future gives up the attempt.
@@ -86,16 +97,8 @@ impl Endpoint {
         addr: SocketAddr,
         server_name: &str,
     ) -> Result<Connection, Error> {
-        let connecting = self.quinn.connect_with(client, addr, server_name).map_err(|error| {
-            let kind = match error {
-                ConnectError::EndpointStopping | ConnectError::CidsExhausted => {
-                    io::ErrorKind::Other
-                }
-                _ => io::ErrorKind::InvalidInput,
-            };
-            io::Error::new(kind, error)
-        })?;
-        handshake(connecting, &self.config).await
+        let start = || self.quinn.connect_with(client, addr, server_name);
+        Handshake::dial(&self.taps, start)?.finish(&self.config).await
     }
 
     /// Waits for the next connection that has finished its handshake. Cancel-safe.
@@ -118,19 +121,18 @@ impl Endpoint {
         })
     }
 
-    /// Sees one caller's handshake through. Dropping the future before its first poll refuses the
-    /// caller, which reads `REJECTED`.
+    /// Sees one caller's handshake through. Not cancel-safe: dropping the future loses the caller,
+    /// which reads `REJECTED` if that was before the first poll.
     ///
     /// This is for an application that keeps its own queue of callers. It makes an endpoint that
     /// does not listen, and gives [`quinn`](Self::quinn) a server configuration itself.
     ///
     /// # Errors
     ///
-    /// [`Error::Refused`] and `TimedOut`, as for [`connect`](Self::connect).
+    /// [`Error::Refused`] and `TimedOut`, as for [`connect`](Self::connect). At
+    /// [`Config::max_connections`], the caller is refused with `REJECTED`.
     pub async fn answer(&self, caller: Incoming) -> Result<Connection, Error> {
-        let connecting =
-            caller.accept().map_err(|error| Error::Refused(reason::refusal(&error)))?;
-        handshake(connecting, &self.config).await
+        Handshake::answer(&self.taps, caller, &self.config)?.finish(&self.config).await
     }
 
     /// The address that the socket is bound to.
@@ -141,26 +143,6 @@ impl Endpoint {
     /// The quinn endpoint, for its statistics and the like.
     pub fn quinn(&self) -> &quinn::Endpoint {
         &self.quinn
-    }
-}
-
-/// Sees a handshake through, dialed or accepted.
-pub(crate) async fn handshake(
-    connecting: Connecting,
-    config: &Config,
-) -> Result<Connection, Error> {
-    let peer = canonical(connecting.remote_address());
-    match time::timeout(config.handshake_timeout, connecting).await {
-        Ok(Ok(connection)) => {
-            let connection = Connection::new(connection);
-            connection.set_close_timeout(config.close_timeout);
-            Ok(connection)
-        }
-        Ok(Err(quinn::ConnectionError::TimedOut)) | Err(_) => {
-            let text = format!("the handshake with {peer} timed out");
-            Err(io::Error::new(io::ErrorKind::TimedOut, text).into())
-        }
-        Ok(Err(error)) => Err(Error::Refused(reason::refusal(&error))),
     }
 }
 

@@ -33,9 +33,8 @@
 //!
 //! - A reset discards what the peer has not read yet, so it reads a prefix of what was written.
 //! - At the peer's limit on streams, opening one waits.
-//! - The close is one datagram. If it is lost, it is sent again only in answer to packets that the
-//!   peer sends in the next few round trips; otherwise the peer meets a timeout or a stateless
-//!   reset, and records the network as the cause.
+//! - The close is one datagram, which an [`Endpoint`] sends up to 11 times in 2.5 s. If all are
+//!   lost, the peer records a timeout.
 //! - quinn holds a close back while its congestion window is full. [`transport_config`] and
 //!   [`wrap_congestion_controller`] prevent that.
 //!
@@ -49,10 +48,14 @@ mod congestion;
 mod connection;
 mod delivery;
 mod endpoint;
+mod farewell;
+mod handshake;
 mod lifecycle;
 mod listener;
 mod reason;
+mod socket;
 mod stream;
+mod tap;
 #[cfg(feature = "tls")]
 pub mod tls;
 

@@ -5,29 +5,26 @@ use std::{
     pin::pin,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicU64, AtomicUsize, Ordering},
     },
     time::Duration,
 };
 
-use closecode::{CloseCode, CloseInfo, Error, FirstCause, Message};
+use closecode::{CloseCode, CloseInfo, Error, FirstCause};
 use futures::future::{Either, select};
-use quinn::{ConnectionError, ConnectionStats, VarInt};
-use tokio::{runtime::Handle, task::yield_now, time};
+use quinn::{ConnectionError, VarInt};
+use tokio::{runtime::Handle, time};
 
 use crate::{
     config::CLOSE_TIMEOUT,
-    congestion,
     delivery::{Fins, Outstanding},
-    reason,
+    farewell, reason,
+    tap::Tap,
 };
 
-/// How long a client's close waits for the server to confirm the handshake.
-const CONFIRMATION_WAIT: Duration = Duration::from_secs(1);
-/// How long a close waits for quinn to send it. Without the wrapped controller, it may never.
-const SEND_WAIT: Duration = Duration::from_millis(500);
-/// The longest pause between two looks at quinn's counters.
-const MAX_POLL_INTERVAL: Duration = Duration::from_millis(8);
+/// How many streams of a connection may have an entry in quinn's table for `stopped`. quinn never
+/// removes that of a stream that this end resets.
+const MAX_STOP_WATCHES: usize = 4096;
 
 /// What is left to do once the cause is known.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,6 +46,7 @@ pub(crate) struct Lifecycle {
     pub(crate) fins: Fins,
     /// What quinn's count of sent RESET_STREAM frames will reach once ours are all out.
     resets_due: AtomicU64,
+    stop_watches: AtomicUsize,
     deadline_nanos: AtomicU64,
     cause: FirstCause<(CloseInfo, Manner)>,
     aborted: FirstCause<()>,
@@ -57,20 +55,21 @@ pub(crate) struct Lifecycle {
 }
 
 impl Lifecycle {
-    pub(crate) fn spawn(quinn: quinn::Connection) -> Arc<Self> {
+    pub(crate) fn spawn(quinn: quinn::Connection, tap: Option<Arc<Tap>>) -> Arc<Self> {
         let this = Arc::new(Self {
             quinn,
             runtime: Handle::current(),
             unacknowledged: Arc::default(),
             fins: Fins::default(),
             resets_due: AtomicU64::new(0),
+            stop_watches: AtomicUsize::new(0),
             deadline_nanos: AtomicU64::new(0),
             cause: FirstCause::new(),
             aborted: FirstCause::new(),
             undelivered: FirstCause::new(),
         });
         this.set_deadline(CLOSE_TIMEOUT);
-        this.runtime.spawn(Supervisor(this.clone()).run());
+        this.runtime.spawn(Supervisor(this.clone()).run(tap));
         this
     }
 
@@ -139,6 +138,17 @@ impl Lifecycle {
         }
     }
 
+    /// Whether one more blocked stream may ask quinn about STOP_SENDING.
+    pub(crate) fn begin_stop_watch(&self) -> bool {
+        let one_more = |count| (count < MAX_STOP_WATCHES).then_some(count + 1);
+        self.stop_watches.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).is_ok()
+    }
+
+    /// For a stream that was finished or stopped, which is when quinn removes its entry.
+    pub(crate) fn end_stop_watch(&self) {
+        self.stop_watches.fetch_sub(1, Ordering::Relaxed);
+    }
+
     /// Returns whether the peer acknowledged everything in time.
     async fn deliver(&self) -> bool {
         let mut delivered = false;
@@ -146,51 +156,12 @@ impl Lifecycle {
             self.unacknowledged.emptied().await;
             delivered = self.fins.acknowledged().await;
             let resets_due = self.resets_due.load(Ordering::Relaxed);
-            self.stats_show(|stats| stats.frame_tx.reset_stream >= resets_due).await;
+            farewell::stats_show(&self.quinn, |stats| stats.frame_tx.reset_stream >= resets_due)
+                .await;
         });
         // Delivery is polled first: the peer's close can carry the last acknowledgement.
         select(pin!(delivery), select(pin!(self.aborted.wait()), pin!(self.quinn.closed()))).await;
         delivered
-    }
-
-    async fn send_close(&self, info: &CloseInfo) {
-        // A server that has not seen the end of the handshake cannot decrypt the code, and a closed
-        // connection would not send the handshake again.
-        if self.quinn.side().is_client() {
-            let confirmed = pin!(self.stats_show(|stats| stats.frame_rx.handshake_done > 0));
-            let ended = pin!(self.quinn.closed());
-            let _ = time::timeout(CONFIRMATION_WAIT, select(confirmed, ended)).await;
-        }
-        if self.quinn.close_reason().is_some() {
-            return;
-        }
-
-        let code = VarInt::from_u32(info.code().value());
-        let phrase = info.message().map_or("", Message::as_str).as_bytes();
-        self.quinn.close(code, phrase);
-        // From here on, quinn sends nothing but the close.
-        let sent_before = self.quinn.stats().udp_tx.datagrams;
-        // Opened any earlier, the window would let out all queued data in one burst. The second
-        // `close` only wakes quinn's driver, in case it has already found the window full.
-        congestion::open_window(&self.quinn);
-        self.quinn.close(code, phrase);
-
-        let sent = self.stats_show(|stats| stats.udp_tx.datagrams > sent_before);
-        let _ = time::timeout(SEND_WAIT, sent).await;
-    }
-
-    /// Waits for something that quinn counts but does not announce.
-    async fn stats_show(&self, condition: impl Fn(&ConnectionStats) -> bool) {
-        let mut pause = Duration::ZERO;
-        while !condition(&self.quinn.stats()) {
-            // Most often, one turn of quinn's driver is all that is missing.
-            if pause.is_zero() {
-                yield_now().await
-            } else {
-                time::sleep(pause).await
-            }
-            pause = (2 * pause).clamp(Duration::from_millis(1), MAX_POLL_INTERVAL);
-        }
     }
 }
 
@@ -198,7 +169,7 @@ impl Lifecycle {
 struct Supervisor(Arc<Lifecycle>);
 
 impl Supervisor {
-    async fn run(self) {
+    async fn run(self, tap: Option<Arc<Tap>>) {
         let this = &*self.0;
         // quinn replaces its reason when a stateless reset follows, so ours is taken at once.
         if let Either::Left((error, _)) =
@@ -209,8 +180,11 @@ impl Supervisor {
 
         let (info, manner) = this.cause.wait().await;
         let undelivered = *manner == Manner::Graceful && !this.deliver().await;
-        this.send_close(info).await;
+        let repeats = farewell::send(&this.quinn, tap, info).await;
         this.undelivered.record(undelivered);
+        if let Some(repeats) = repeats {
+            repeats.run().await;
+        }
     }
 }
 

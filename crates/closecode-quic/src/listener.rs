@@ -1,6 +1,6 @@
 //! Runs incoming handshakes in the background, and queues the connections that come of them.
 
-use std::pin::pin;
+use std::{pin::pin, sync::Arc};
 
 use closecode::{CloseCode, Connection as _};
 use futures::future::{Either, select};
@@ -8,23 +8,19 @@ use quinn::Incoming;
 use tokio::sync::{Mutex, mpsc};
 use tracing::debug;
 
-use crate::{
-    Config, Connection,
-    endpoint::{canonical, handshake},
-    reason,
-};
+use crate::{Config, Connection, endpoint::canonical, handshake::Handshake, tap::Taps};
 
 #[derive(Debug)]
 pub(crate) struct Listener(Mutex<mpsc::Receiver<Unclaimed>>);
 
 impl Listener {
-    pub(crate) fn spawn(endpoint: quinn::Endpoint, config: Config) -> Self {
+    pub(crate) fn spawn(endpoint: quinn::Endpoint, taps: Arc<Taps>, config: Config) -> Self {
         let (queue, queued) = mpsc::channel(config.backlog.get().into());
         tokio::spawn(async move {
             while let Either::Right((Some(incoming), _)) =
                 select(pin!(queue.closed()), pin!(endpoint.accept())).await
             {
-                answer(incoming, &queue, &config);
+                answer(incoming, &queue, &taps, &config);
             }
             // Connections that live on keep the socket open. quinn would go on queueing callers.
             endpoint.set_server_config(None);
@@ -37,7 +33,7 @@ impl Listener {
     }
 }
 
-fn answer(incoming: Incoming, queue: &mpsc::Sender<Unclaimed>, config: &Config) {
+fn answer(incoming: Incoming, queue: &mpsc::Sender<Unclaimed>, taps: &Arc<Taps>, config: &Config) {
     let peer = canonical(incoming.remote_address());
     let half_full = 2 * queue.capacity() <= queue.max_capacity();
     if half_full && !incoming.remote_address_validated() {
@@ -55,14 +51,14 @@ fn answer(incoming: Incoming, queue: &mpsc::Sender<Unclaimed>, config: &Config) 
         debug!(%peer, "refused: not admitted");
         return incoming.refuse();
     }
-    let connecting = match incoming.accept() {
-        Ok(connecting) => connecting,
-        Err(error) => return debug!(%peer, reason = %reason::refusal(&error), "handshake failed"),
+    let handshake = match Handshake::answer(taps, incoming, config) {
+        Ok(handshake) => handshake,
+        Err(reason) => return debug!(%peer, %reason, "handshake failed"),
     };
 
     let config = config.clone();
     tokio::spawn(async move {
-        match handshake(connecting, &config).await {
+        match handshake.finish(&config).await {
             Ok(connection) => drop(place.send(Unclaimed(Some(connection)))),
             Err(reason) => debug!(%peer, %reason, "handshake failed"),
         }

@@ -20,6 +20,11 @@ pub use self::fingerprint::{Fingerprint, ParseFingerprintError};
 use self::verifier::Verifier;
 use crate::transport_config;
 
+/// Callers whose first packet the listener has yet to look at.
+const MAX_INCOMING: usize = 4096;
+/// What each of them may send meanwhile: a long ClientHello, since early data is off.
+const INCOMING_BUFFER: u64 = 16 << 10;
+
 /// A server's self-signed certificate and its key. `Debug` does not show the key.
 #[derive(Debug)]
 pub struct Identity {
@@ -60,7 +65,10 @@ impl Identity {
 
         let crypto = QuicServerConfig::try_from(tls).map_err(io::Error::other)?;
         let mut config = quinn::ServerConfig::with_crypto(Arc::new(crypto));
-        config.transport_config(Arc::new(transport_config()));
+        config
+            .transport_config(Arc::new(transport_config()))
+            .max_incoming(MAX_INCOMING)
+            .incoming_buffer_size(INCOMING_BUFFER);
         Ok(config)
     }
 }

@@ -33,6 +33,7 @@ pub(super) struct Writer {
     state: State,
     unacknowledged: Arc<Outstanding>,
     copy_limit: usize,
+    has_stop_watch: bool,
 }
 
 enum State {
@@ -44,7 +45,8 @@ enum State {
 impl Writer {
     pub(super) fn new(connection: Arc<Lifecycle>, stream: SendStream) -> Self {
         let state = State::Open(stream);
-        Self { connection, state, unacknowledged: Arc::default(), copy_limit: MAX_COPY }
+        let unacknowledged = Arc::default();
+        Self { connection, state, unacknowledged, copy_limit: MAX_COPY, has_stop_watch: false }
     }
 
     pub(super) fn connection(&self) -> &Lifecycle {
@@ -92,10 +94,14 @@ impl Writer {
             Poll::Ready(Ok(len)) => return Poll::Ready(Ok(len)),
             Poll::Ready(Err(error)) => error,
             // When the whole connection is out of credit, quinn's write overlooks a STOP_SENDING.
-            Poll::Pending => match stream.stopped().now_or_never() {
-                Some(Ok(Some(code))) => WriteError::Stopped(code),
-                _ => return Poll::Pending,
-            },
+            // Without a watch, the writer learns of it when there is credit again.
+            Poll::Pending => {
+                self.has_stop_watch = self.has_stop_watch || self.connection.begin_stop_watch();
+                match self.has_stop_watch.then(|| stream.stopped().now_or_never()) {
+                    Some(Some(Ok(Some(code)))) => WriteError::Stopped(code),
+                    _ => return Poll::Pending,
+                }
+            }
         };
         Poll::Ready(Err(match error {
             WriteError::Stopped(code) => self.stopped(code).into(),
@@ -132,6 +138,9 @@ impl Writer {
                 }
             }
         }
+        if self.is_finished() {
+            self.end_stop_watch();
+        }
         match self.reset_info() {
             // A peer that has read all it wants stops the stream without a code. That is routine.
             Some(info) if info.by() == Origin::Remote && info.raw() == Some(0) => Ok(()),
@@ -160,7 +169,14 @@ impl Writer {
     fn stopped(&mut self, code: VarInt) -> ResetInfo {
         let info = reason::reset_info(Origin::Remote, code);
         self.reset(code, info.clone());
+        self.end_stop_watch();
         info
+    }
+
+    fn end_stop_watch(&mut self) {
+        if mem::take(&mut self.has_stop_watch) {
+            self.connection.end_stop_watch();
+        }
     }
 }
 

@@ -7,13 +7,11 @@ use closecode_quic::{Config, Connection, Endpoint, transport_config};
 use futures::{AsyncReadExt, AsyncWriteExt, join};
 use tokio::{
     runtime::{Builder, Runtime},
-    task::spawn_blocking,
-    time::timeout,
+    task::{spawn_blocking, yield_now},
+    time::{pause, timeout},
 };
 
 use crate::support::{ANY_PORT, bounded, client_config, dial, dial_with, listen};
-
-const IDLE_TIMEOUT: Duration = Duration::from_millis(500);
 
 fn runtime() -> Runtime {
     Builder::new_current_thread().enable_all().build().unwrap()
@@ -117,15 +115,22 @@ async fn an_ended_connection_leaves_nothing_behind() {
 
         server.accept().await.unwrap().closed().await;
         join!(client.quinn().wait_idle(), server.quinn().wait_idle());
-        assert_eq!(metrics.num_alive_tasks(), tasks);
+        // If the answer to the close came late, the repeats go on for a moment.
+        while metrics.num_alive_tasks() > tasks {
+            yield_now().await;
+        }
     })
     .await;
 }
 
-async fn dial_with_short_idle_timeout(server: &Endpoint, keep_alive: bool) -> Connection {
+async fn dial_idling(
+    server: &Endpoint,
+    idle: Duration,
+    keep_alive: Option<Duration>,
+) -> Connection {
     let mut transport = transport_config();
-    transport.max_idle_timeout(Some(IDLE_TIMEOUT.try_into().unwrap()));
-    transport.keep_alive_interval(keep_alive.then_some(IDLE_TIMEOUT / 10));
+    transport.max_idle_timeout(Some(idle.try_into().unwrap()));
+    transport.keep_alive_interval(keep_alive);
     let mut config = client_config();
     config.transport_config(Arc::new(transport));
     dial_with(config, server).await.unwrap()
@@ -135,7 +140,7 @@ async fn dial_with_short_idle_timeout(server: &Endpoint, keep_alive: bool) -> Co
 async fn silence_reads_as_a_timeout_and_never_as_end_of_file() {
     bounded(async {
         let server = listen(Config::default());
-        let connection = dial_with_short_idle_timeout(&server, false).await;
+        let connection = dial_idling(&server, Duration::from_secs(1), None).await;
         let error = connection.open_stream().await.unwrap().read(&mut [0]).await.unwrap_err();
         assert_eq!(error.kind(), std::io::ErrorKind::TimedOut);
 
@@ -150,9 +155,13 @@ async fn silence_reads_as_a_timeout_and_never_as_end_of_file() {
 #[tokio::test]
 async fn keep_alive_holds_an_idle_connection_open() {
     bounded(async {
+        const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
         let server = listen(Config::default());
-        let connection = dial_with_short_idle_timeout(&server, true).await;
-        assert!(timeout(2 * IDLE_TIMEOUT, connection.closed()).await.is_err());
+        let kept = dial_idling(&server, IDLE_TIMEOUT, Some(IDLE_TIMEOUT / 20)).await;
+        let _accepted = server.accept().await.unwrap();
+        // From here on quinn's clock is virtual, so a stall of the machine is no silence.
+        pause();
+        assert!(timeout(10 * IDLE_TIMEOUT, kept.closed()).await.is_err());
     })
     .await;
 }

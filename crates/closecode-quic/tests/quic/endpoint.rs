@@ -10,8 +10,8 @@ use std::{
 
 use closecode::{CloseCode, Connection as _, Error, Origin};
 use closecode_quic::{Config, Endpoint};
-use futures::{AsyncReadExt, AsyncWriteExt, FutureExt, future::select};
-use tokio::net::UdpSocket;
+use futures::{AsyncReadExt, AsyncWriteExt, FutureExt, future::select, join};
+use tokio::{net::UdpSocket, task::yield_now};
 
 use crate::support::{ANY_PORT, bounded, client_config, dial, listen, refusal, server_config};
 
@@ -176,4 +176,64 @@ async fn misuse_is_an_error() {
 #[test]
 fn binding_outside_a_runtime_is_an_error() {
     assert!(Endpoint::bind(ANY_PORT, Config::default()).is_err());
+}
+
+#[tokio::test]
+async fn at_the_limit_on_connections_callers_are_refused_until_one_has_closed() {
+    bounded(async {
+        let server = listen(Config::default().max_connections(1));
+        let dialed = dial(&server).await.unwrap();
+        let accepted = server.accept().await.unwrap();
+        assert_eq!(refusal(dial(&server).await).code(), CloseCode::REJECTED);
+
+        // The handle is kept: what counts is the connection.
+        accepted.close(CloseCode::CLOSE, "").await.unwrap();
+        assert_eq!(dialed.closed().await.code(), CloseCode::CLOSE);
+        while let refused @ Err(_) = dial(&server).await {
+            assert_eq!(refusal(refused).code(), CloseCode::REJECTED);
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_cancelled_dial_ends_the_attempt_and_spares_the_endpoint() {
+    bounded(async {
+        let client = Endpoint::bind(ANY_PORT, Config::default()).unwrap();
+        let server = listen(Config::default());
+        let connect = || client.connect(client_config(), server.local_addr().unwrap(), "localhost");
+        assert!(connect().now_or_never().is_none());
+        assert_eq!(client.quinn().open_connections(), 1);
+        client.quinn().wait_idle().await;
+
+        connect().await.unwrap().close(CloseCode::CLOSE, "").await.unwrap();
+        assert_eq!(server.accept().await.unwrap().closed().await.code(), CloseCode::CLOSE);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn accepts_that_are_cancelled_at_every_poll_lose_no_connection() {
+    bounded(async {
+        let server = listen(Config::default());
+        let codes = || (0..10).map(|index| CloseCode::new(0x1_0000 + index));
+        let dial_all = async {
+            for code in codes() {
+                dial(&server).await.unwrap().close(code, "").await.unwrap();
+            }
+        };
+        let accept_all = async {
+            for code in codes() {
+                let accepted = loop {
+                    match server.accept().now_or_never() {
+                        Some(accepted) => break accepted.unwrap(),
+                        None => yield_now().await,
+                    }
+                };
+                assert_eq!(accepted.closed().await.code(), code);
+            }
+        };
+        join!(dial_all, accept_all);
+    })
+    .await;
 }

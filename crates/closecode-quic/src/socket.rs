@@ -1,0 +1,115 @@
+//! Stands between quinn and its UDP socket, to see what a closing connection sends last.
+//!
+//! A datagram does not say whose it is. But quinn sends from one task per connection and one per
+//! endpoint, and spawns each through the [`Runtime`] while it is being set up. So each task is
+//! marked with its [`Sender`].
+
+use std::{
+    io::{self, IoSliceMut},
+    net::{SocketAddr, UdpSocket},
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+    time::Instant,
+};
+
+use futures::future::BoxFuture;
+use quinn::{
+    AsyncTimer, AsyncUdpSocket, TokioRuntime, UdpPoller,
+    udp::{RecvMeta, Transmit},
+};
+
+use crate::tap::{Tap, Taps};
+
+/// In the first byte of a QUIC packet.
+const LONG_HEADER: u8 = 0x80;
+
+tokio::task_local! {
+    static SENDER: Sender;
+}
+
+#[derive(Clone)]
+pub(crate) enum Sender {
+    Endpoint(Arc<Taps>),
+    Connection(Arc<Tap>),
+}
+
+impl Sender {
+    /// Marks the task that quinn spawns during `start`.
+    pub(crate) fn starts<T>(self, start: impl FnOnce() -> T) -> T {
+        SENDER.sync_scope(self, start)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Runtime;
+
+impl quinn::Runtime for Runtime {
+    fn spawn(&self, task: BoxFuture<'static, ()>) {
+        match SENDER.try_with(Sender::clone) {
+            Ok(sender) => drop(tokio::spawn(SENDER.scope(sender, task))),
+            Err(_) => TokioRuntime.spawn(task),
+        }
+    }
+
+    fn wrap_udp_socket(&self, socket: UdpSocket) -> io::Result<Arc<dyn AsyncUdpSocket>> {
+        Ok(Arc::new(Socket(TokioRuntime.wrap_udp_socket(socket)?)))
+    }
+
+    fn new_timer(&self, deadline: Instant) -> Pin<Box<dyn AsyncTimer>> {
+        TokioRuntime.new_timer(deadline)
+    }
+
+    fn now(&self) -> Instant {
+        TokioRuntime.now()
+    }
+}
+
+#[derive(Debug)]
+struct Socket(Arc<dyn AsyncUdpSocket>);
+
+impl AsyncUdpSocket for Socket {
+    fn try_send(&self, transmit: &Transmit<'_>) -> io::Result<()> {
+        let is_withheld = SENDER.try_with(|sender| match sender {
+            Sender::Connection(tap) => {
+                tap.observe(&self.0, transmit);
+                false
+            }
+            // Of an endpoint's own packets, only a stateless reset has a short header.
+            Sender::Endpoint(taps) => {
+                transmit.contents.first().is_some_and(|first| first & LONG_HEADER == 0)
+                    && taps.has_closed_lately()
+            }
+        });
+        if is_withheld.unwrap_or(false) { Ok(()) } else { self.0.try_send(transmit) }
+    }
+
+    fn create_io_poller(self: Arc<Self>) -> Pin<Box<dyn UdpPoller>> {
+        self.0.clone().create_io_poller()
+    }
+
+    fn poll_recv(
+        &self,
+        cx: &mut Context<'_>,
+        bufs: &mut [IoSliceMut<'_>],
+        meta: &mut [RecvMeta],
+    ) -> Poll<io::Result<usize>> {
+        self.0.poll_recv(cx, bufs, meta)
+    }
+
+    fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.0.local_addr()
+    }
+
+    fn max_transmit_segments(&self) -> usize {
+        self.0.max_transmit_segments()
+    }
+
+    fn max_receive_segments(&self) -> usize {
+        self.0.max_receive_segments()
+    }
+
+    fn may_fragment(&self) -> bool {
+        self.0.may_fragment()
+    }
+}

@@ -94,3 +94,4 @@ macro_rules! cases {
 conformance!(quic);
 conformance!(yamux);
 conformance!(srt);
+conformance!(webtransport);

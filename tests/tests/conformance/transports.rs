@@ -52,3 +52,16 @@ pub(crate) async fn srt() -> (impl Connection, impl Connection) {
     };
     (wrap(client.unwrap(), Role::Client), wrap(listener.accept().await.unwrap(), Role::Server))
 }
+
+pub(crate) async fn webtransport() -> (impl Connection, impl Connection) {
+    use closecode_webtransport::{Config, Endpoint, tls};
+
+    let identity = tls::Identity::generate().unwrap();
+    let trust = tls::client_config(tls::Trust::Pinned(identity.fingerprint())).unwrap();
+
+    let server_config = identity.server_config().unwrap();
+    let server = Endpoint::listen(ANY_PORT, server_config, Config::default()).unwrap();
+    let client = Endpoint::bind(ANY_PORT, Config::default()).unwrap();
+    let dial = client.connect(trust, server.local_addr().unwrap(), "https://localhost/");
+    (dial.await.unwrap(), server.accept().await.unwrap())
+}

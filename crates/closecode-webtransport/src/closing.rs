@@ -1,0 +1,157 @@
+//! The task that waits for a session's end, and sees it through.
+
+use std::{
+    io,
+    pin::pin,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use closecode::{CloseCode, CloseInfo, Message};
+use quinn::{RecvStream, SendStream};
+use tokio::{
+    select,
+    time::{sleep, timeout},
+};
+
+use crate::{capsule, codes, http3, reason, session::Session};
+
+/// How long the capsule may take to be acknowledged.
+const CAPSULE_WAIT: Duration = Duration::from_secs(3);
+/// How long the QUIC connection outlives an acknowledged capsule. A browser that finds both ended
+/// at once may report the connection's loss and not the code.
+const LINGER: Duration = Duration::from_secs(1);
+/// How long a capsule may lag behind a reset that says that the session is gone.
+const GONE_WAIT: Duration = Duration::from_secs(1);
+/// How long quinn gets to send a last packet.
+const SEND_WAIT: Duration = Duration::from_millis(500);
+
+pub(crate) struct Supervisor(pub(crate) Arc<Session>);
+
+impl Supervisor {
+    /// `send` and `recv` are the CONNECT stream, past the response.
+    pub(crate) async fn run(self, mut send: SendStream, mut recv: RecvStream) {
+        // Ahead of whatever data is still queued. Resets go ahead of any stream's data.
+        let _ = send.set_priority(i32::MAX);
+        let mut peers_end = pin!(self.peers_end(&mut recv));
+        select! {
+            biased;
+            info = self.0.cause.wait() => self.close(info, &mut send, peers_end).await,
+            info = &mut peers_end => self.answer(info, &mut send).await,
+        }
+    }
+
+    async fn answer(&self, info: CloseInfo, send: &mut SendStream) {
+        let session = &*self.0;
+        session.cause.record(info);
+        // The FIN takes the acknowledgement with it that the peer is waiting for.
+        self.flush(|| drop(send.finish())).await;
+        session.undelivered.record(false);
+        let _ = timeout(LINGER, send.stopped()).await;
+    }
+
+    async fn close(&self, info: &CloseInfo, send: &mut SendStream, peers_end: impl Future) {
+        let session = &*self.0;
+        let is_graceful = session.began_gracefully.get() == Some(&true);
+        let mut delivered = (!is_graceful).then_some(true);
+        let ours = async {
+            if is_graceful {
+                delivered = Some(self.deliver().await);
+            }
+            timeout(CAPSULE_WAIT, send_capsule(send, info)).await == Ok(true)
+        };
+        let peer_knows = select! {
+            biased;
+            acknowledged = ours => acknowledged,
+            _ = peers_end => true,
+        };
+        if let (true, Some(delivered)) = (peer_knows, delivered) {
+            session.undelivered.record(!delivered);
+            let _ = timeout(LINGER, session.quinn().closed()).await;
+        }
+
+        // Where the capsule did not get through, as to a peer that grants no credit, this may.
+        let code = codes::to_http3(info.code().value());
+        let text = info.message().map_or("", Message::as_str);
+        self.flush(|| session.http3.close(code, text.as_bytes())).await;
+        let delivered = match delivered {
+            Some(delivered) => delivered,
+            // The peer's own close came first, and may have carried the last acknowledgement.
+            None => session.data.is_empty() && self.fins_arrived().await,
+        };
+        session.undelivered.record(!delivered);
+    }
+
+    async fn peers_end(&self, recv: &mut RecvStream) -> CloseInfo {
+        let session = &*self.0;
+        let overdue = async {
+            session.said_gone.wait().await;
+            sleep(GONE_WAIT).await;
+        };
+        let end = select! {
+            biased;
+            end = capsule::read_end(recv) => end,
+            () = overdue => Ok(reason::http3_error(http3::SESSION_GONE, b"")),
+        };
+        match end {
+            Ok(info) => info,
+            Err(capsule::Malformed) => {
+                session.abort(CloseCode::PROTOCOL_VIOLATION, "malformed capsule");
+                reason::connection_lost(&session.quinn().closed().await)
+            }
+        }
+    }
+
+    /// Returns whether the peer acknowledged all data and FINs in time.
+    async fn deliver(&self) -> bool {
+        let session = &*self.0;
+        let acknowledged = async {
+            session.data.emptied().await;
+            self.fins_arrived().await
+        };
+        select! {
+            biased;
+            arrived = timeout(session.close_timeout, acknowledged) => arrived == Ok(true),
+            _ = session.aborted.wait() => false,
+        }
+    }
+
+    async fn fins_arrived(&self) -> bool {
+        self.0.endings.emptied().await;
+        !self.0.lost_a_fin.load(Ordering::SeqCst)
+    }
+
+    /// Waits until what `queue` gives to quinn has left, so that the program may exit. quinn counts
+    /// that, and does not announce it.
+    async fn flush(&self, queue: impl FnOnce()) {
+        let quinn = self.0.quinn();
+        if quinn.close_reason().is_some() {
+            return;
+        }
+        let sent_before = quinn.stats().udp_tx.datagrams;
+        queue();
+        let sent = async {
+            while quinn.stats().udp_tx.datagrams == sent_before {
+                sleep(Duration::from_millis(1)).await;
+            }
+        };
+        let _ = timeout(SEND_WAIT, sent).await;
+    }
+}
+
+/// Returns whether the peer acknowledged it.
+async fn send_capsule(send: &mut SendStream, info: &CloseInfo) -> bool {
+    send.write_all(&capsule::encode_close(info)).await.is_ok()
+        && send.finish().is_ok()
+        && send.stopped().await == Ok(None)
+}
+
+impl Drop for Supervisor {
+    /// If the runtime goes down first, those who wait on other threads must not wait forever.
+    fn drop(&mut self) {
+        let session = &*self.0;
+        session.cause.record(CloseInfo::network(&io::Error::other("the runtime has shut down")));
+        session.http3.close(http3::NO_ERROR, b"");
+        session.undelivered.record(!session.data.is_empty());
+    }
+}

@@ -1,0 +1,127 @@
+//! Settings and their defaults.
+
+use std::{fmt, num::NonZeroU16, sync::Arc, time::Duration};
+
+use closecode::CloseCode;
+use quinn::{TransportConfig, VarInt};
+
+use crate::Request;
+
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
+const BACKLOG: NonZeroU16 = NonZeroU16::new(1024).unwrap();
+
+const IDLE_TIMEOUT_MS: VarInt = VarInt::from_u32(10_000);
+const KEEP_ALIVE: Duration = Duration::from_secs(3);
+const MAX_STREAMS: VarInt = VarInt::from_u32(256);
+const MAX_ONE_WAY_STREAMS: VarInt = VarInt::from_u32(16);
+const RECEIVE_WINDOW: VarInt = VarInt::from_u32(16 << 20);
+const DATAGRAM_BUFFER: usize = 4096;
+
+/// quinn's transport settings as this crate recommends them.
+///
+/// | Setting | Value |
+/// |---|---|
+/// | Idle timeout | 10 s |
+/// | Keep-alive | every 3 s |
+/// | Two-way streams that the peer may have open | 256, with a client's request among them |
+/// | One-way streams | 16; HTTP/3 needs 3 |
+/// | Unread data, over all streams | 16 MiB |
+/// | Datagrams waiting to be discarded | 4 KiB; WebTransport needs them switched on |
+///
+/// Change any of them, and put the result in a [`quinn::ServerConfig`] or [`quinn::ClientConfig`].
+pub fn transport_config() -> TransportConfig {
+    let mut transport = TransportConfig::default();
+    transport
+        .max_idle_timeout(Some(IDLE_TIMEOUT_MS.into()))
+        .keep_alive_interval(Some(KEEP_ALIVE))
+        .max_concurrent_bidi_streams(MAX_STREAMS)
+        .max_concurrent_uni_streams(MAX_ONE_WAY_STREAMS)
+        .receive_window(RECEIVE_WINDOW)
+        .datagram_receive_buffer_size(Some(DATAGRAM_BUFFER));
+    transport
+}
+
+type Admit = dyn Fn(&Request) -> Result<(), CloseCode> + Send + Sync;
+
+/// The settings of an [`Endpoint`](crate::Endpoint).
+#[derive(Clone)]
+pub struct Config {
+    pub(crate) handshake_timeout: Duration,
+    pub(crate) close_timeout: Duration,
+    pub(crate) backlog: NonZeroU16,
+    pub(crate) admit: Arc<Admit>,
+}
+
+impl Config {
+    /// How long it may take from the first packet to the answer to the request, dialed or
+    /// accepted. The default is 5 s.
+    #[must_use]
+    pub fn handshake_timeout(mut self, timeout: Duration) -> Self {
+        self.handshake_timeout = timeout;
+        self
+    }
+
+    /// How long a graceful close waits for the peer to acknowledge what was written. The default
+    /// is 5 s.
+    #[must_use]
+    pub fn close_timeout(mut self, timeout: Duration) -> Self {
+        self.close_timeout = timeout;
+        self
+    }
+
+    /// How many sessions may be in their handshake or waiting to be accepted. The default is 1024.
+    ///
+    /// Further callers are refused, and read `REJECTED`. Once half of the places are taken, a
+    /// caller must first prove its address, so that forged ones cannot take the rest.
+    #[must_use]
+    pub fn backlog(mut self, sessions: NonZeroU16) -> Self {
+        self.backlog = sessions;
+        self
+    }
+
+    /// Decides by its request whether a client gets a session. By default all do.
+    ///
+    /// An error refuses it with that code's [status](crate::refusal_status), which a browser keeps
+    /// from the page. `admit` must not block.
+    ///
+    /// ```
+    /// use closecode::CloseCode;
+    ///
+    /// let config = closecode_webtransport::Config::default().admit(|request| {
+    ///     match request.origin() {
+    ///         Some("https://example.com") => Ok(()),
+    ///         _ => Err(CloseCode::GATED),
+    ///     }
+    /// });
+    /// ```
+    #[must_use]
+    pub fn admit(
+        mut self,
+        admit: impl Fn(&Request) -> Result<(), CloseCode> + Send + Sync + 'static,
+    ) -> Self {
+        self.admit = Arc::new(admit);
+        self
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            handshake_timeout: HANDSHAKE_TIMEOUT,
+            close_timeout: CLOSE_TIMEOUT,
+            backlog: BACKLOG,
+            admit: Arc::new(|_| Ok(())),
+        }
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config")
+            .field("handshake_timeout", &self.handshake_timeout)
+            .field("close_timeout", &self.close_timeout)
+            .field("backlog", &self.backlog)
+            .finish_non_exhaustive()
+    }
+}

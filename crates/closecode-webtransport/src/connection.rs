@@ -1,0 +1,119 @@
+//! The adapter for a session.
+
+use std::{fmt, net::SocketAddr, sync::Arc, time::Duration};
+
+use closecode::{Capabilities, CloseCode, CloseInfo, Error, async_trait};
+use quinn::{RecvStream, SendStream};
+use tokio::select;
+
+use crate::{
+    Request, closing::Supervisor, endpoint::canonical, http3::Http3, session::Session,
+    stream::Stream,
+};
+
+/// A WebTransport session that says why it ends. Use it through [`closecode::Connection`], whose
+/// methods state their cancel safety.
+///
+/// Dropping it is a graceful close with `NONE`, in the background, even if streams are still held.
+///
+/// `close` returns when the peer has acknowledged the code. That takes at most the
+/// [close timeout](crate::Config::close_timeout) and 3.5 s.
+pub struct Connection {
+    session: Arc<Session>,
+    request: Request,
+}
+
+impl Connection {
+    pub(crate) fn new(
+        http3: Http3,
+        (send, recv): (SendStream, RecvStream),
+        request: Request,
+        close_timeout: Duration,
+    ) -> Self {
+        let session = Arc::new(Session::new(http3, send.id(), close_timeout));
+        tokio::spawn(Supervisor(session.clone()).run(send, recv));
+        Self { session, request }
+    }
+
+    /// The request that opened the session.
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    /// The peer's current address. An IPv4 peer of a dual-stack socket has an IPv4 address.
+    pub fn remote_address(&self) -> SocketAddr {
+        canonical(self.quinn().remote_address())
+    }
+
+    /// The quinn connection, for its statistics, the peer's certificate and the like. Streams that
+    /// are opened on it directly are no part of the session.
+    pub fn quinn(&self) -> &quinn::Connection {
+        self.session.quinn()
+    }
+
+    async fn closed_error(&self) -> Error {
+        Error::Closed(self.session.cause.wait().await.clone())
+    }
+}
+
+#[async_trait]
+impl closecode::Connection for Connection {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::ALL
+    }
+
+    async fn open_stream(&self) -> Result<Box<dyn closecode::Stream>, Error> {
+        select! {
+            biased;
+            error = self.closed_error() => Err(error),
+            Ok((send, recv)) = self.quinn().open_bi() => {
+                Ok(Box::new(Stream::opened(self.session.clone(), send, recv)) as _)
+            }
+        }
+    }
+
+    async fn accept_stream(&self) -> Result<Box<dyn closecode::Stream>, Error> {
+        match self.session.incoming.next(&self.session).await {
+            Some(arrival) => Ok(Box::new(Stream::accepted(self.session.clone(), arrival))),
+            None => Err(self.closed_error().await),
+        }
+    }
+
+    async fn close(&self, code: CloseCode, message: &str) -> Result<(), Error> {
+        code.check_sendable()?;
+        self.session.end(code, message);
+        match self.session.undelivered.wait().await {
+            true => Err(Error::Undelivered { bytes: None }),
+            false => Ok(()),
+        }
+    }
+
+    fn abort(&self, code: CloseCode, message: &str) -> Result<(), Error> {
+        code.check_sendable()?;
+        self.session.abort(code, message);
+        Ok(())
+    }
+
+    async fn closed(&self) -> CloseInfo {
+        self.session.cause.wait().await.clone()
+    }
+
+    fn close_info(&self) -> Option<CloseInfo> {
+        self.session.cause.get().cloned()
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.session.end(CloseCode::NONE, "");
+    }
+}
+
+impl fmt::Debug for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Connection")
+            .field("request", &self.request)
+            .field("close_info", &self.session.cause.get())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,87 @@
+//! Picks the session's streams out of those that the peer opens.
+
+use std::task::{Context, Poll};
+
+use futures::{
+    FutureExt, StreamExt,
+    future::{BoxFuture, poll_fn},
+    stream::FuturesUnordered,
+};
+use quinn::{ReadError, ReadExactError, RecvStream, SendStream, VarInt};
+use tokio::{select, sync::Mutex, task::consume_budget};
+use web_transport_proto::{self as proto, Frame};
+
+use crate::{codes, http3, session::Session};
+
+/// A stream of the session, past its header.
+pub(crate) struct Arrival {
+    pub(crate) send: SendStream,
+    pub(crate) recv: RecvStream,
+    /// The code of a reset that took the header with it. quinn reports a reset only once.
+    pub(crate) reset: Option<VarInt>,
+}
+
+type Headers = FuturesUnordered<BoxFuture<'static, Option<Arrival>>>;
+
+/// The streams whose header is still to come, so that a silent one holds up no other. QUIC's limit
+/// on streams bounds them.
+#[derive(Default)]
+pub(crate) struct Incoming(Mutex<Headers>);
+
+impl Incoming {
+    /// `None` once the session has ended and those that came before are out. Cancel-safe.
+    pub(crate) async fn next(&self, session: &Session) -> Option<Arrival> {
+        let mut headers = self.0.lock().await;
+        let mut is_connected = true;
+        loop {
+            consume_budget().await;
+            // Looked up first: a last stream and the close can both arrive during the polls below.
+            let has_ended = session.cause.get().is_some();
+            select! {
+                biased;
+                arrival = poll_fn(|cx| poll_header(&mut headers, cx)) => return Some(arrival),
+                opened = session.quinn().accept_bi(), if is_connected => match opened {
+                    Ok((send, recv)) => headers.push(identify(send, recv, session.id).boxed()),
+                    Err(_) => is_connected = false,
+                },
+                _ = session.cause.wait() => if has_ended {
+                    return None;
+                },
+            }
+        }
+    }
+}
+
+fn poll_header(headers: &mut Headers, cx: &mut Context<'_>) -> Poll<Arrival> {
+    while let Poll::Ready(Some(identified)) = headers.poll_next_unpin(cx) {
+        if let Some(arrival) = identified {
+            return Poll::Ready(arrival);
+        }
+    }
+    Poll::Pending
+}
+
+async fn identify(
+    mut send: SendStream,
+    mut recv: RecvStream,
+    session: proto::VarInt,
+) -> Option<Arrival> {
+    let is_ours = async {
+        Ok(Frame(http3::read_varint(&mut recv).await?) == Frame::WEBTRANSPORT
+            && http3::read_varint(&mut recv).await? == session)
+    };
+    match is_ours.await {
+        Ok(true) => Some(Arrival { send, recv, reset: None }),
+        // Only a session's streams have such codes, and the connection has one session.
+        Err(ReadExactError::ReadError(ReadError::Reset(code)))
+            if codes::from_http3(code.into()).is_some() =>
+        {
+            Some(Arrival { send, recv, reset: Some(code) })
+        }
+        // Most likely another request.
+        _ => {
+            let _ = (recv.stop(http3::REQUEST_REJECTED), send.reset(http3::REQUEST_REJECTED));
+            None
+        }
+    }
+}

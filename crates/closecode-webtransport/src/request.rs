@@ -1,0 +1,50 @@
+//! What a client asks for.
+
+use std::net::SocketAddr;
+
+use web_transport_proto::{ConnectRequest, http::header::ORIGIN};
+
+/// The request that opens a session.
+///
+/// The client chooses its text. That is printable ASCII, but may hold quotes and markup.
+#[derive(Clone, Debug)]
+pub struct Request {
+    remote_address: SocketAddr,
+    path: Box<str>,
+    query: Option<Box<str>>,
+    origin: Option<Box<str>>,
+}
+
+impl Request {
+    pub(crate) fn new(request: &ConnectRequest, remote_address: SocketAddr) -> Self {
+        // An unreadable origin must not pass for a client that is no browser.
+        let origin = request.headers.get(ORIGIN).map(|it| it.as_bytes().escape_ascii().to_string());
+        Self {
+            remote_address,
+            path: request.url.path().into(),
+            query: request.url.query().map(Into::into),
+            origin: origin.map(Into::into),
+        }
+    }
+
+    /// The peer's address when the request was made.
+    pub fn remote_address(&self) -> SocketAddr {
+        self.remote_address
+    }
+
+    /// The URL's path, percent-encoded. It starts with `/`.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// The URL's query, percent-encoded and without the `?`.
+    pub fn query(&self) -> Option<&str> {
+        self.query.as_deref()
+    }
+
+    /// The origin of the page that dialed, such as `https://example.com`. A browser always sends
+    /// the true one; other clients send what they like, or none.
+    pub fn origin(&self) -> Option<&str> {
+        self.origin.as_deref()
+    }
+}

@@ -1,0 +1,106 @@
+//! The state that a session shares with its streams and its task.
+
+use std::{
+    sync::{Arc, atomic::AtomicBool},
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use closecode::{CloseCode, CloseInfo, FirstCause};
+use futures::{FutureExt, future::BoxFuture};
+use tokio::runtime::Handle;
+
+use crate::{http3::Http3, incoming::Incoming, outstanding::Outstanding};
+
+pub(crate) struct Session {
+    pub(crate) http3: Http3,
+    /// That of its CONNECT stream. Each of its streams starts with it.
+    pub(crate) id: web_transport_proto::VarInt,
+    /// Kept here, so that streams which nobody accepted are let go of only after the close.
+    pub(crate) incoming: Incoming,
+    /// For drops, which can happen on any thread.
+    pub(crate) runtime: Handle,
+    pub(crate) close_timeout: Duration,
+    /// Written data, and calls that are about to add some.
+    pub(crate) data: Outstanding,
+    /// FINs, and resets that wait for their stream's header.
+    pub(crate) endings: Outstanding,
+    pub(crate) lost_a_fin: AtomicBool,
+    /// Only the session's task records an ending that is not ours: a capsule may still be unread
+    /// when a stream finds the QUIC connection closed.
+    pub(crate) cause: FirstCause<CloseInfo>,
+    /// Only such a close owes its caller word of data that was left behind.
+    pub(crate) began_gracefully: FirstCause<bool>,
+    pub(crate) aborted: FirstCause<()>,
+    /// The peer has reset a stream because the session is over, so its capsule is due.
+    pub(crate) said_gone: FirstCause<()>,
+    /// Set when nothing is left to send: whether a graceful close left data behind.
+    pub(crate) undelivered: FirstCause<bool>,
+}
+
+impl Session {
+    /// Must be called on a tokio runtime.
+    pub(crate) fn new(http3: Http3, id: quinn::StreamId, close_timeout: Duration) -> Self {
+        Self {
+            http3,
+            id: u64::from(id).try_into().expect("a stream id is a varint"),
+            incoming: Incoming::default(),
+            runtime: Handle::current(),
+            close_timeout,
+            data: Outstanding::default(),
+            endings: Outstanding::default(),
+            lost_a_fin: AtomicBool::new(false),
+            cause: FirstCause::new(),
+            began_gracefully: FirstCause::new(),
+            aborted: FirstCause::new(),
+            said_gone: FirstCause::new(),
+            undelivered: FirstCause::new(),
+        }
+    }
+
+    pub(crate) fn quinn(&self) -> &quinn::Connection {
+        &self.http3.quinn
+    }
+
+    /// Starts a graceful close, unless the session has ended.
+    pub(crate) fn end(&self, code: CloseCode, message: &str) {
+        self.began_gracefully.record(true);
+        self.record_ours(code, message);
+    }
+
+    pub(crate) fn abort(&self, code: CloseCode, message: &str) {
+        self.began_gracefully.record(false);
+        self.record_ours(code, message);
+        self.aborted.record(());
+    }
+
+    fn record_ours(&self, code: CloseCode, message: &str) {
+        let info = CloseInfo::local(code).with_raw(code.value().into());
+        self.cause.record(info.with_message(message).with_authenticated(true));
+    }
+}
+
+/// Wakes one half of a stream when its session ends, which quinn learns only later.
+pub(crate) struct EndWatch {
+    pub(crate) session: Arc<Session>,
+    waiting: Option<BoxFuture<'static, ()>>,
+}
+
+impl EndWatch {
+    pub(crate) fn new(session: Arc<Session>) -> Self {
+        Self { session, waiting: None }
+    }
+
+    pub(crate) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<CloseInfo> {
+        loop {
+            if let Some(info) = self.session.cause.get() {
+                return Poll::Ready(info.clone());
+            }
+            let waiting = self.waiting.get_or_insert_with(|| {
+                let session = self.session.clone();
+                async move { _ = session.cause.wait().await }.boxed()
+            });
+            ready!(waiting.poll_unpin(cx));
+        }
+    }
+}

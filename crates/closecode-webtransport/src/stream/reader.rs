@@ -1,0 +1,90 @@
+//! The reading half of a stream.
+
+use std::{
+    io,
+    sync::Arc,
+    task::{Context, Poll, ready},
+};
+
+use closecode::ResetInfo;
+use quinn::{ReadError, RecvStream, VarInt};
+
+use crate::{
+    codes, http3,
+    session::{EndWatch, Session},
+};
+
+pub(super) struct Reader {
+    watch: EndWatch,
+    /// Present for as long as the peer may send.
+    recv: Option<RecvStream>,
+    /// Kept here, because quinn reports a reset once and end-of-file after that.
+    end: Option<End>,
+}
+
+enum End {
+    Finished,
+    Reset(ResetInfo),
+    /// With the session, whose reason may not be recorded yet.
+    Closed,
+}
+
+impl Reader {
+    pub(super) fn new(session: Arc<Session>, recv: RecvStream) -> Self {
+        Self { watch: EndWatch::new(session), recv: Some(recv), end: None }
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        matches!(self.end, Some(End::Finished))
+    }
+
+    pub(super) fn reset_info(&self) -> Option<&ResetInfo> {
+        if let Some(End::Reset(info)) = &self.end { Some(info) } else { None }
+    }
+
+    pub(super) fn take(&mut self) -> Option<RecvStream> {
+        self.recv.take()
+    }
+
+    pub(super) fn fail_with(&mut self, info: ResetInfo) {
+        self.end = Some(End::Reset(info));
+    }
+
+    pub(super) fn peer_reset(&mut self, code: VarInt) {
+        self.recv = None;
+        self.end = Some(if code == http3::SESSION_GONE {
+            self.watch.session.said_gone.record(());
+            End::Closed
+        } else {
+            End::Reset(codes::read_reset(code.into()))
+        });
+    }
+
+    pub(super) fn poll_read(
+        &mut self,
+        cx: &mut Context<'_>,
+        buf: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        loop {
+            let recv = match (&self.end, &mut self.recv) {
+                (None, Some(recv)) => recv,
+                (Some(End::Finished), _) => return Poll::Ready(Ok(0)),
+                (Some(End::Reset(info)), _) => return Poll::Ready(Err(info.clone().into())),
+                _ => return self.watch.poll(cx).map(|info| Err(info.into())),
+            };
+            // Looked up first: data and a close can both arrive right after an empty read.
+            let has_ended = self.watch.session.cause.get().is_some();
+            match recv.poll_read(cx, buf) {
+                Poll::Ready(Ok(0)) if !buf.is_empty() => {
+                    (self.recv, self.end) = (None, Some(End::Finished));
+                }
+                Poll::Ready(Ok(len)) => return Poll::Ready(Ok(len)),
+                Poll::Ready(Err(ReadError::Reset(code))) => self.peer_reset(code),
+                Poll::Ready(Err(ReadError::ConnectionLost(_))) => self.end = Some(End::Closed),
+                Poll::Ready(Err(error)) => return Poll::Ready(Err(error.into())),
+                Poll::Pending if has_ended => self.end = Some(End::Closed),
+                Poll::Pending => drop(ready!(self.watch.poll(cx))),
+            }
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Resets the halves that a stream leaves open, once that loses nothing that the peer needs.
+
+use std::sync::Arc;
+
+use quinn::{RecvStream, SendStream, VarInt};
+use tokio::{select, time::timeout};
+
+use crate::{
+    outstanding::{Hold, Outstanding},
+    session::Session,
+};
+
+/// Dropping it sends the code. Left to itself, quinn would finish one half, so that the peer took
+/// a part for the whole, and stop the other with a number outside WebTransport's range.
+pub(super) struct Unfinished {
+    pub(super) session: Arc<Session>,
+    pub(super) send: Option<SendStream>,
+    pub(super) recv: Option<RecvStream>,
+    pub(super) code: VarInt,
+}
+
+impl Unfinished {
+    /// A reset discards the header too, and a browser shows no stream that lacks one.
+    pub(super) fn reset_after(self, header: Option<Outstanding>, hold: Hold) {
+        let Some(header) = header.filter(|header| !header.is_empty()) else { return };
+        self.session.runtime.clone().spawn(async move {
+            self.acknowledged(header.emptied()).await;
+            drop(self);
+            drop(hold);
+        });
+    }
+
+    /// Lets what was written arrive first. If the session has ended by then, the peer is to read
+    /// its code and not a reset.
+    pub(super) fn abandon(self, header: Option<Outstanding>, data: Outstanding) {
+        let is_settled = data.is_empty() && header.iter().all(Outstanding::is_empty);
+        if (self.send.is_none() && self.recv.is_none())
+            || (is_settled && self.session.cause.get().is_none())
+        {
+            return;
+        }
+        self.session.runtime.clone().spawn(async move {
+            self.acknowledged(async {
+                data.emptied().await;
+                if let Some(header) = header {
+                    header.emptied().await;
+                }
+            })
+            .await;
+            if self.session.cause.get().is_some() {
+                self.session.quinn().closed().await;
+            }
+        });
+    }
+
+    async fn acknowledged(&self, written: impl Future<Output = ()>) {
+        select! {
+            _ = timeout(self.session.close_timeout, written) => {}
+            _ = self.session.quinn().closed() => {}
+        }
+    }
+}
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        // Each fails only if that half has ended meanwhile.
+        if let Some(recv) = &mut self.recv {
+            let _ = recv.stop(self.code);
+        }
+        if let Some(send) = &mut self.send {
+            let _ = send.reset(self.code);
+        }
+    }
+}

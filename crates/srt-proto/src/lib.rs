@@ -1,8 +1,8 @@
 //! An engine for SRT (Secure Reliable Transport) with no sockets, clocks, threads or locks.
 //!
 //! It speaks the version 5 handshake as caller, listener and in a rendezvous; live, message and stream
-//! [modes](Mode); AES-CTR encryption; and out-of-band user data. It tells both ends why a connection
-//! ended. Most programs want `srt-socket`, which drives it on tokio.
+//! [modes](Mode); AES-CTR and AES-GCM; FEC; connection groups; and out-of-band user data. It tells
+//! both ends why a connection ended. Most programs want `srt-socket`, which drives it on tokio.
 //!
 //! An [`Endpoint`] routes the datagrams of one UDP port, and a [`Connection`] holds the state of one
 //! peer. Datagrams and the time go in through `handle_*`; datagrams and the next deadline come out of
@@ -49,12 +49,15 @@ mod congestion;
 mod connection;
 mod crypto;
 mod endpoint;
+mod fec;
+mod group;
 mod handshake;
 mod message;
 mod named;
 mod packet;
 mod receive;
 mod route;
+mod seal;
 mod send;
 mod seq;
 mod stats;
@@ -62,10 +65,11 @@ mod timing;
 mod user_data;
 
 pub use close::{CloseNotice, CloseReason, CloseRecord};
-pub use config::{Config, ConfigError, EndpointConfig, KeyLength, Mode};
+pub use config::{Cipher, Config, ConfigError, EndpointConfig, KeyLength, Mode, Sealing};
 pub use connection::{Connection, TransferError};
 pub use crypto::KeyState;
 pub use endpoint::{DatagramEvent, Endpoint, Incoming};
+pub use group::{GroupKind, LinkState};
 pub use handshake::{ConnectError, RejectCode};
 pub use message::{MessageInfo, SendOptions};
 pub use route::{Route, SocketId, Transmit};

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::{KeyLength, KeyState};
+use crate::{Cipher, KeyLength, KeyState};
 
 /// A connection's counters since it began, and its present state. Each field names its counterpart
 /// in libsrt's `srt_bstats`. Bytes are payload bytes, where libsrt adds headers.
@@ -34,12 +34,21 @@ pub struct Stats {
     pub packets_dropped: u64,
     /// Data packets that had come before, or came too late (`pktRcvBelated`).
     pub packets_duplicate: u64,
-    /// Data packets that there was no key for (`pktRcvUndecryptTotal`).
+    /// Data packets that there was no key for, or that failed their tag (`pktRcvUndecryptTotal`).
     pub packets_undecryptable: u64,
     /// Data packets that the receive buffer had no place for.
     pub packets_beyond_window: u64,
     /// Packets that could not be parsed.
     pub packets_malformed: u64,
+    /// SHUTDOWNs and user data that a sealed connection ignored as forged, altered or repeated.
+    pub packets_unauthentic: u64,
+
+    /// FEC packets sent (`pktSndFilterExtraTotal`).
+    pub parity_packets_sent: u64,
+    /// FEC packets received (`pktRcvFilterExtraTotal`).
+    pub parity_packets_received: u64,
+    /// Data packets that FEC brought back (`pktRcvFilterSupplyTotal`).
+    pub packets_rebuilt: u64,
 
     /// Full ACKs sent (`pktSentACKTotal`).
     pub acks_sent: u64,
@@ -79,6 +88,8 @@ pub struct Stats {
     pub receive_key_state: KeyState,
     /// The size of the sending key, if there is one (`SRTO_PBKEYLEN`).
     pub key_length: Option<KeyLength>,
+    /// The cipher, if there is a sending key (`SRTO_CRYPTOMODE`).
+    pub cipher: Option<Cipher>,
     /// How often the sending key has changed.
     pub send_key_changes: u64,
     /// How often the peer's key has changed.

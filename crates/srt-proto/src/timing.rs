@@ -97,6 +97,10 @@ impl Liveness {
         self.last_sent + KEEPALIVE_INTERVAL
     }
 
+    pub(crate) fn last_heard(&self) -> Instant {
+        self.last_heard
+    }
+
     pub(crate) fn idle_at(&self) -> Instant {
         self.last_heard + self.idle_timeout
     }

@@ -18,13 +18,14 @@ pub struct UserData {
     pub kind: u32,
     /// When it was sent, in microseconds since the peer's connection began, wrapping.
     pub timestamp: u32,
-    /// The bytes. Nothing encrypts or authenticates them.
+    /// The bytes. Only a [sealed](crate::Config::sealing) connection encrypts and authenticates them.
     pub data: Vec<u8>,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct UserDataQueues {
-    outgoing: VecDeque<(u32, Vec<u8>)>,
+    /// The kind, a group's timestamp, and the data.
+    outgoing: VecDeque<(u32, Option<u32>, Vec<u8>)>,
     incoming: VecDeque<UserData>,
 }
 
@@ -34,22 +35,40 @@ impl UserDataQueues {
     }
 
     pub(crate) fn send(&mut self, kind: u32, data: &[u8]) {
-        self.outgoing.push_back((kind, data.to_vec()));
+        self.outgoing.push_back((kind, None, data.to_vec()));
     }
 
-    pub(crate) fn poll_packet(&mut self, envelope: Envelope, buf: &mut Vec<u8>) -> bool {
-        let next = self.outgoing.pop_front();
-        next.map(|(kind, body)| Extension::UserData { kind, body: &body }.encode(envelope, buf))
-            .is_some()
+    /// Queues a group's user data on a link.
+    pub(crate) fn send_copy(&mut self, kind: u32, timestamp: u32, data: &[u8]) {
+        self.outgoing.push_back((kind, Some(timestamp), data.to_vec()));
+    }
+
+    pub(crate) fn has_outgoing(&self) -> bool {
+        !self.outgoing.is_empty()
+    }
+
+    pub(crate) fn take_outgoing(&mut self) -> Option<(u32, Vec<u8>)> {
+        self.outgoing.pop_front().map(|(kind, _, data)| (kind, data))
+    }
+
+    pub(crate) fn poll_packet(&mut self, mut envelope: Envelope, buf: &mut Vec<u8>) -> bool {
+        let Some((kind, timestamp, body)) = self.outgoing.pop_front() else { return false };
+        envelope.timestamp = timestamp.unwrap_or(envelope.timestamp);
+        Extension::UserData { kind, body: &body }.encode(envelope, buf);
+        true
+    }
+
+    pub(crate) fn on_packet(&mut self, kind: u32, timestamp: u32, body: &[u8], stats: &mut Stats) {
+        self.deliver(UserData { kind, timestamp, data: user_data_from_wire(body) }, stats);
     }
 
     /// A slow reader loses the oldest, since such data mostly tells a present state.
-    pub(crate) fn on_packet(&mut self, kind: u32, timestamp: u32, body: &[u8], stats: &mut Stats) {
+    pub(crate) fn deliver(&mut self, data: UserData, stats: &mut Stats) {
         if self.incoming.len() == QUEUE_LIMIT {
             self.incoming.pop_front();
             stats.user_data_dropped += 1;
         }
-        self.incoming.push_back(UserData { kind, timestamp, data: user_data_from_wire(body) });
+        self.incoming.push_back(data);
     }
 
     pub(crate) fn has_incoming(&self) -> bool {

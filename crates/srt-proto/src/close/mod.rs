@@ -103,10 +103,16 @@ impl Closer {
     }
 
     /// Begins a close that may wait until `deadline`. A later call can only bring that forward.
-    pub(crate) fn close(&mut self, now: Instant, notice: CloseNotice, deadline: Instant) {
+    pub(crate) fn close(
+        &mut self,
+        now: Instant,
+        notice: CloseNotice,
+        deadline: Instant,
+        sealed: bool,
+    ) {
         match &mut self.phase {
             Phase::Open => {
-                self.record = Some(CloseRecord::local(now, &notice));
+                self.record = Some(CloseRecord::local(now, &notice, sealed));
                 self.outgoing = notice;
                 self.phase = Phase::Lingering { deadline };
             }
@@ -149,8 +155,19 @@ impl Closer {
 
     /// No SHUTDOWN goes out: a stock reader would take it for the end of a complete transfer.
     pub(crate) fn on_peer_idle(&mut self, now: Instant) {
-        self.record.get_or_insert_with(|| CloseRecord::peer_idle(now));
+        self.end_with(CloseRecord::peer_idle(now));
+    }
+
+    pub(crate) fn end_with(&mut self, record: CloseRecord) {
+        self.record.get_or_insert(record);
         self.fall_silent();
+    }
+
+    /// For a group, whose links do the repeating.
+    pub(crate) fn hand_over_notice(&mut self) -> Option<CloseNotice> {
+        let notice = self.is_repeating().then(|| self.outgoing.clone());
+        self.fall_silent();
+        notice
     }
 
     pub(crate) fn fall_silent(&mut self) {
@@ -158,8 +175,8 @@ impl Closer {
         self.reply_wanted = false;
     }
 
-    pub(crate) fn on_shutdown(&mut self, now: Instant, shutdown: Shutdown<'_>) {
-        self.record.get_or_insert_with(|| CloseRecord::remote(now, shutdown));
+    pub(crate) fn on_shutdown(&mut self, now: Instant, shutdown: Shutdown<'_>, sealed: bool) {
+        self.record.get_or_insert_with(|| CloseRecord::remote(now, shutdown, sealed));
         // Answering an answer would never end.
         if shutdown.code == CloseReason::PEER.value() {
             return self.fall_silent();

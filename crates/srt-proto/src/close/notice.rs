@@ -40,8 +40,8 @@ impl CloseNotice {
         Self { reason, message: String::new() }
     }
 
-    /// Adds text, cut to 256 bytes at a character boundary. Stock peers ignore it. It would travel in the
-    /// clear, so with a passphrase it is left out unless
+    /// Adds text, cut to 256 bytes at a character boundary. Stock peers ignore it. On a connection
+    /// that has a passphrase but is not sealed, it is left out unless
     /// [`Config::cleartext_control`](crate::Config::cleartext_control) allows it.
     #[must_use]
     pub fn with_message(mut self, text: &str) -> Self {

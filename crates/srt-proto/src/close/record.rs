@@ -17,12 +17,15 @@ pub struct CloseRecord {
     /// The number in the peer's SHUTDOWN, or the one that this end set out to send. A timeout has
     /// none.
     pub code: Option<u32>,
-    /// The text that goes with the code. The peer's is unauthenticated; escape it before printing.
+    /// The text that goes with the code. Escape the peer's before printing.
     pub message: Option<String>,
+    /// Whether the code and the text are protected by the connection's keys, which they are if it is
+    /// [sealed](crate::Config::sealing). Otherwise anyone who knows the socket id can forge them.
+    pub authenticated: bool,
 }
 
 impl CloseRecord {
-    pub(super) fn local(time: Instant, notice: &CloseNotice) -> Self {
+    pub(super) fn local(time: Instant, notice: &CloseNotice, authenticated: bool) -> Self {
         Self {
             agent: if notice.reason == CloseReason::UNKNOWN {
                 CloseReason::API
@@ -33,10 +36,11 @@ impl CloseRecord {
             time,
             code: Some(notice.reason.value()),
             message: decode(notice.message.as_bytes()),
+            authenticated,
         }
     }
 
-    pub(super) fn remote(time: Instant, shutdown: Shutdown<'_>) -> Self {
+    pub(super) fn remote(time: Instant, shutdown: Shutdown<'_>, authenticated: bool) -> Self {
         Self {
             agent: CloseReason::PEER,
             peer: Some(match CloseReason::new(shutdown.code) {
@@ -46,11 +50,19 @@ impl CloseRecord {
             time,
             code: Some(shutdown.code),
             message: decode(shutdown.message),
+            authenticated,
         }
     }
 
     pub(super) fn peer_idle(time: Instant) -> Self {
-        Self { agent: CloseReason::PEERIDLE, peer: None, time, code: None, message: None }
+        Self {
+            agent: CloseReason::PEERIDLE,
+            peer: None,
+            time,
+            code: None,
+            message: None,
+            authenticated: false,
+        }
     }
 
     /// Whether the connection ended because the peer fell silent.

@@ -33,6 +33,28 @@ impl KeyLength {
     }
 }
 
+/// How payloads are encrypted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cipher {
+    /// AES-CTR, which every SRT peer speaks. It hides payloads, but does not detect changes to them.
+    Ctr,
+    /// AES-GCM, which adds 16 bytes to each packet. An altered packet counts as lost.
+    Gcm,
+}
+
+/// Whether a connection with a passphrase is sealed; see [`Config::sealing`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Sealing {
+    /// Neither offered nor accepted.
+    Off,
+    /// Used if the peer can. Someone who can alter the handshake can prevent that.
+    Preferred,
+    /// A peer that does not seal is refused with `UNSECURE`, and without a passphrase every peer is.
+    Required,
+}
+
 /// Shared by the clones of a configuration, and zeroed when the last one goes.
 #[derive(Clone)]
 pub(crate) struct Passphrase(Arc<Zeroizing<Vec<u8>>>);
@@ -53,6 +75,8 @@ impl fmt::Debug for Passphrase {
 pub(crate) struct EncryptionConfig {
     pub(crate) passphrase: Option<Passphrase>,
     pub(crate) key_length: Option<KeyLength>,
+    pub(crate) cipher: Option<Cipher>,
+    pub(crate) sealing: Sealing,
     pub(crate) enforced: bool,
     pub(crate) refresh_packets: u64,
     pub(crate) announce_packets: u64,
@@ -64,6 +88,8 @@ impl Default for EncryptionConfig {
         Self {
             passphrase: None,
             key_length: None,
+            cipher: None,
+            sealing: Sealing::Preferred,
             enforced: true,
             refresh_packets: 1 << 24,
             announce_packets: 1 << 16,
@@ -74,12 +100,10 @@ impl Default for EncryptionConfig {
 
 /// The settings of encryption.
 impl Config {
-    /// Encrypts payloads with AES-CTR, under keys that this passphrase of 10 to 80 bytes protects
-    /// (`passphrase`).
+    /// Encrypts payloads under keys that this passphrase of 10 to 80 bytes protects (`passphrase`).
     ///
-    /// SRT's encryption hides payloads but does not detect changes to them. Both directions start
-    /// with the same key and counter, so data sent *both* ways before the first key refresh is weakly
-    /// hidden.
+    /// Unless the connection is [sealed](Self::sealing), both directions of AES-CTR start with the
+    /// same key and counter, so data sent *both* ways before the first key refresh is weakly hidden.
     pub fn passphrase(mut self, passphrase: &str) -> Result<Self, ConfigError> {
         checked("passphrase length", passphrase.len(), 10..=80, " bytes")?;
         self.encryption.passphrase = Some(Passphrase(Arc::new(Zeroizing::new(passphrase.into()))));
@@ -91,6 +115,26 @@ impl Config {
     #[must_use]
     pub fn key_length(mut self, length: KeyLength) -> Self {
         self.encryption.key_length = Some(length);
+        self
+    }
+
+    /// The cipher (`cryptomode`). Without one, a caller uses AES-CTR and a listener follows the
+    /// caller. Ends that insist on different ones fail with `CRYPTO`.
+    ///
+    /// So does AES-GCM with a peer older than SRT 1.5.4, whose form of it reuses nonces. libsrt has
+    /// it in live mode only, and only if built with its AEAD preview.
+    #[must_use]
+    pub fn cipher(mut self, cipher: Cipher) -> Self {
+        self.encryption.cipher = Some(cipher);
+        self
+    }
+
+    /// Whether to use sealed control, an extension that stock peers ignore. It gives each direction
+    /// keys of its own, and encrypts and authenticates close reasons and user data. Default:
+    /// [`Sealing::Preferred`].
+    #[must_use]
+    pub fn sealing(mut self, sealing: Sealing) -> Self {
+        self.encryption.sealing = sealing;
         self
     }
 
@@ -115,8 +159,8 @@ impl Config {
         Ok(self)
     }
 
-    /// Whether close messages and user data may be sent although there is a passphrase. SRT cannot
-    /// encrypt them. Default: no.
+    /// Whether close messages and user data may be sent in the clear on a connection that has a
+    /// passphrase but is not [sealed](Self::sealing). Default: no.
     #[must_use]
     pub fn cleartext_control(mut self, allow: bool) -> Self {
         self.encryption.cleartext_control = allow;

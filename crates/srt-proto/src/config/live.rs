@@ -1,6 +1,7 @@
-use std::{ops::RangeInclusive, time::Duration};
+use std::{ops::RangeInclusive, sync::Arc, time::Duration};
 
-use super::{Config, ConfigError, DAY, FULL_PAYLOAD, RATE_RANGE, checked};
+use super::{Config, ConfigError, DAY, FULL_PAYLOAD, Mode, RATE_RANGE, checked};
+use crate::fec::Filter;
 
 /// The handshake has 16 bits of milliseconds for it.
 const LATENCY_RANGE: RangeInclusive<Duration> =
@@ -17,6 +18,8 @@ pub(crate) struct LiveConfig {
     pub(crate) payload_size: usize,
     pub(crate) input_rate: Option<InputRate>,
     pub(crate) overhead_percent: u32,
+    pub(crate) filter: Option<Arc<Filter>>,
+    pub(crate) accepts_groups: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +40,8 @@ impl Default for LiveConfig {
             payload_size: 1316,
             input_rate: None,
             overhead_percent: 25,
+            filter: None,
+            accepts_groups: false,
         }
     }
 }
@@ -120,5 +125,49 @@ impl Config {
     pub fn overhead_percent(mut self, percent: u32) -> Result<Self, ConfigError> {
         self.live.overhead_percent = checked("overhead", percent, 5..=100, " percent")?;
         Ok(self)
+    }
+
+    /// Adds forward error correction in both directions (`packetfilter`), as in `fec,cols:10,rows:5`.
+    ///
+    /// | Field | Values | Default |
+    /// |---|---|---|
+    /// | `cols` | packets in a row, 2 to 255 | none; one end must give it |
+    /// | `rows` | packets in a column, up to 255; 1 for rows alone, negative for columns alone | 1 |
+    /// | `layout` | `even`, `staircase` | `staircase` |
+    /// | `arq` | ask for a lost packet `always`, `never`, or once parity has failed (`onreq`) | `onreq` |
+    ///
+    /// The two ends' fields are merged, and an end without a filter takes the other's. The handshake
+    /// fails with `FILTER` on a conflict, with a peer that has no FEC, and if `cols` times `rows` is
+    /// over half of either end's receive window. The latency has to cover that many packets.
+    pub fn packet_filter(mut self, filter: &str) -> Result<Self, ConfigError> {
+        let refusal = |problem| ConfigError(format!("packet filter {problem}"));
+        if self.mode != Mode::Live {
+            return Err(refusal("needs live mode".to_owned()));
+        }
+        self.live.filter = Some(Arc::new(filter.parse().map_err(refusal)?));
+        Ok(self)
+    }
+
+    /// Whether a listener also takes callers that are links of a group (`groupconnect`, no). It then
+    /// hands out each group as one connection.
+    pub fn accept_groups(mut self, accept: bool) -> Result<Self, ConfigError> {
+        if accept {
+            self.check_for_group()?;
+        }
+        self.live.accepts_groups = accept;
+        Ok(self)
+    }
+
+    pub(crate) fn check_for_group(&self) -> Result<(), ConfigError> {
+        let needs = [
+            (self.mode == Mode::Live, "live mode (transtype)"),
+            (self.live.timed_delivery, "timed delivery (tsbpdmode)"),
+            (self.live.drop_late, "late packets to be dropped (tlpktdrop)"),
+            (self.live.filter.is_none(), "to do without FEC (packetfilter)"),
+        ];
+        match needs.into_iter().find(|(is_met, _)| !is_met) {
+            Some((_, need)) => Err(ConfigError(format!("a group needs {need}"))),
+            None => Ok(()),
+        }
     }
 }

@@ -6,13 +6,16 @@ mod live;
 
 use std::{fmt::Debug, ops::RangeInclusive, time::Duration};
 
-pub use encryption::KeyLength;
+pub use encryption::{Cipher, KeyLength, Sealing};
 pub(crate) use encryption::{EncryptionConfig, Passphrase};
 pub use endpoint::EndpointConfig;
 pub(crate) use live::InputRate;
 use live::LiveConfig;
 
-use crate::packet::{IPV4_OVERHEAD, handshake::MAX_TEXT_LEN};
+use crate::packet::{
+    IPV4_OVERHEAD,
+    handshake::{GroupBlock, MAX_TEXT_LEN},
+};
 
 pub(crate) const MSS_RANGE: RangeInclusive<usize> = 76..=1500;
 pub(crate) const FULL_PAYLOAD: usize = *MSS_RANGE.end() - IPV4_OVERHEAD;
@@ -60,6 +63,8 @@ pub struct Config {
     pub(crate) linger: Duration,
     pub(crate) live: LiveConfig,
     pub(crate) encryption: EncryptionConfig,
+    /// Present in the settings of a group's link.
+    pub(crate) link: Option<GroupBlock>,
 }
 
 impl Config {
@@ -81,6 +86,7 @@ impl Config {
             linger: Duration::from_secs(180),
             live: LiveConfig::default(),
             encryption: EncryptionConfig::default(),
+            link: None,
         }
     }
 

@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, time::Instant};
 
 use super::Connection;
-use crate::{CloseNotice, CloseRecord, ConnectError, Mode, SocketId, Stats};
+use crate::{CloseNotice, CloseRecord, ConnectError, Mode, SocketId, Stats, group::Group};
 
 impl Connection {
     /// This end's socket id.
@@ -11,7 +11,7 @@ impl Connection {
         self.id
     }
 
-    /// The peer's address.
+    /// The peer's address; for a group, that of its first link.
     pub fn remote_addr(&self) -> SocketAddr {
         self.route.remote
     }
@@ -31,10 +31,21 @@ impl Connection {
         self.config.mode
     }
 
-    /// Whether close messages and user data may be sent, which SRT cannot encrypt; see
+    /// Whether the ends have agreed on [sealed control](crate::Config::sealing).
+    pub fn is_sealed(&self) -> bool {
+        self.seal.is_some() || self.group().is_some_and(|group| group.is_sealed)
+    }
+
+    /// Whether close messages and user data may be sent. With a passphrase, that takes a seal or
     /// [`Config::cleartext_control`](crate::Config::cleartext_control).
-    pub fn allows_cleartext(&self) -> bool {
-        self.config.encryption.passphrase.is_none() || self.config.encryption.cleartext_control
+    pub fn allows_control_payloads(&self) -> bool {
+        let encryption = &self.config.encryption;
+        encryption.passphrase.is_none() || encryption.cleartext_control || self.is_sealed()
+    }
+
+    /// The FEC settings that the ends have agreed on, with every field given.
+    pub fn packet_filter(&self) -> Option<String> {
+        self.transfer.as_ref()?.fec.map(|fec| fec.to_string())
     }
 
     /// How many written bytes the peer has not acknowledged. After the close, how many it never did.
@@ -68,8 +79,8 @@ impl Connection {
             return self.on_outcome(now, outcome);
         }
         let was_transferring = self.closer.is_transferring();
-        self.closer.close(now, notice, deadline);
-        if !self.allows_cleartext() {
+        self.closer.close(now, notice, deadline, self.is_sealed());
+        if !self.allows_control_payloads() {
             self.closer.withhold_message();
         }
         if let Some(transfer) = self.transfer.as_mut().filter(|_| was_transferring) {
@@ -89,11 +100,15 @@ impl Connection {
         self.closer.is_settled()
     }
 
-    /// The counters so far.
+    /// The counters so far. A group counts each message once; repairs show in those of its links.
     pub fn stats(&self) -> Stats {
         let mut stats = self.stats;
         if let Some(transfer) = &self.transfer {
             transfer.report(&mut stats);
+        }
+        if let Some(Group { link_stats: link, .. }) = self.group() {
+            let Stats { rtt, send_key_state, receive_key_state, key_length, cipher, .. } = *link;
+            stats = Stats { rtt, send_key_state, receive_key_state, key_length, cipher, ..stats };
         }
         stats
     }

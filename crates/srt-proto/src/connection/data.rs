@@ -124,9 +124,9 @@ impl Connection {
     /// which goes out ahead of all data and outside the pacing. `kind` is the application's to
     /// choose. Stock peers ignore it.
     pub fn send_user_data(&mut self, kind: u32, data: &[u8]) -> Result<(), TransferError> {
-        if !self.allows_cleartext() {
+        if !self.allows_control_payloads() {
             return Err(TransferError::Unsupported(
-                "user data would travel in the clear; allow that with cleartext_control",
+                "the connection is not sealed, so user data would travel in the clear; allow that with cleartext_control",
             ));
         }
         let transfer = self.open_transfer()?;
@@ -135,7 +135,7 @@ impl Connection {
                 "user data can crash a peer older than SRT 1.4.0",
             ));
         }
-        check_size(data, transfer.sender.max_payload())?;
+        check_size(data, transfer.max_user_data)?;
         if !transfer.user_data.has_room() {
             return Err(TransferError::Blocked);
         }
@@ -157,7 +157,7 @@ impl Connection {
 
     /// The most user data that fits a packet. It is 0 until the handshake is over.
     pub fn max_user_data_len(&self) -> usize {
-        self.transfer.as_ref().map_or(0, |transfer| transfer.sender.max_payload())
+        self.transfer.as_ref().map_or(0, |transfer| transfer.max_user_data)
     }
 
     /// Whether a blocked reader should try again.
@@ -194,6 +194,9 @@ impl Connection {
     fn open_transfer(&mut self) -> Result<&mut Transfer, TransferError> {
         match self.ending() {
             Some(error) => Err(error),
+            None if self.member().is_some() => {
+                Err(TransferError::Unsupported("a link carries only what its group sends"))
+            }
             None => self.transfer.as_mut().ok_or(TransferError::Blocked),
         }
     }
@@ -205,7 +208,7 @@ impl Connection {
         }
     }
 
-    fn has_ended(&self) -> bool {
+    pub(super) fn has_ended(&self) -> bool {
         self.close_record().is_some() || matches!(self.handshake_result(), Some(Err(_)))
     }
 }

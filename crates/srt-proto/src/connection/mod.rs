@@ -2,6 +2,8 @@
 
 mod application;
 mod data;
+mod exchange;
+mod links;
 mod transfer;
 
 use std::{fmt, time::Instant};
@@ -12,12 +14,22 @@ use transfer::Transfer;
 use crate::{
     CloseNotice, CloseReason, Config, Route, SocketId, Stats, Transmit,
     close::{Closer, Delivery, Fault},
-    handshake::{Opening, Outcome},
-    packet::{Envelope, Malformed, Packet, handshake::Handshake},
+    group::{Group, Member},
+    handshake::{Agreement, Opening, Outcome},
+    packet::{Envelope, Extension, Malformed, Packet, handshake::Handshake},
+    seal::{self, Seal},
     timing::{PeerTime, earliest, timestamp},
 };
 
-/// One SRT connection, made by an [`Endpoint`](crate::Endpoint).
+#[derive(Debug)]
+enum Role {
+    Single,
+    Link(Box<Member>),
+    Group(Box<Group>),
+}
+
+/// One SRT connection, made by an [`Endpoint`](crate::Endpoint). It may also be a
+/// [group](crate::Endpoint::new_group), or one of a group's links.
 ///
 /// After any call that takes `&mut self`, the driver calls
 /// [`poll_transmit`](Self::poll_transmit) until it returns `None`, and then sets its timer to
@@ -31,6 +43,8 @@ pub struct Connection {
     opening: Opening,
     /// Present once the handshake has succeeded. It outlives the close, for the reader's sake.
     transfer: Option<Transfer>,
+    seal: Option<Box<Seal>>,
+    role: Role,
     closer: Closer,
     stats: Stats,
 }
@@ -50,6 +64,8 @@ impl Connection {
             config,
             opening,
             transfer: None,
+            seal: None,
+            role: Role::Single,
             closer: Closer::new(),
             stats: Stats::default(),
         }
@@ -59,17 +75,32 @@ impl Connection {
     pub(crate) fn on_outcome(&mut self, now: Instant, outcome: Option<Outcome>) {
         match outcome {
             None => {}
-            Some(Outcome::Agreed(agreement)) => {
-                let (ipv6, rtt) = (self.route.remote.is_ipv6(), self.opening.round_trip(now));
-                self.transfer =
-                    Some(Transfer::new(now, self.epoch, &self.config, agreement, ipv6, rtt));
+            Some(Outcome::Agreed(agreement)) => self.begin_transfer(now, agreement),
+            Some(Outcome::RefusedLate(_, code, seal)) => {
+                self.seal = seal;
+                self.abort(
+                    now,
+                    CloseNotice::engine(CloseReason::LATE).with_message(code.description()),
+                );
             }
-            Some(Outcome::RefusedLate(_, code)) => self.abort(
-                now,
-                CloseNotice::engine(CloseReason::LATE).with_message(code.description()),
-            ),
             Some(Outcome::Failed(_)) => self.closer.fall_silent(),
         }
+    }
+
+    fn begin_transfer(&mut self, now: Instant, (mut terms, mut keys): Agreement) {
+        self.seal = keys.seal.take();
+        if let Role::Link(member) = &mut self.role {
+            (terms.send_seq, terms.receive_seq) = (member.initial_seq, member.initial_seq);
+            member.terms = Some(Box::new(terms));
+        }
+        let (ipv6, rtt) = (self.route.remote.is_ipv6(), self.opening.round_trip(now));
+        let mut transfer =
+            Transfer::new(now, self.epoch, self.id, &self.config, (terms, keys), ipv6, rtt);
+        if let Some(member) = self.member() {
+            transfer.sender.become_link();
+            transfer.receiver.become_link(member.floor);
+        }
+        self.transfer = Some(transfer);
     }
 
     /// Takes a datagram that the endpoint routed here.
@@ -81,7 +112,18 @@ impl Connection {
 
     fn on_datagram(&mut self, now: Instant, datagram: &[u8]) -> Result<(), Malformed> {
         let time = PeerTime { timestamp: Envelope::parse(datagram)?.timestamp, arrived: now };
-        let packet = Packet::parse(datagram)?;
+        let unsealed;
+        let packet = match (Packet::parse(datagram)?, &mut self.seal) {
+            (Packet::Extension(Extension::Sealed(_)), Some(seal)) => {
+                unsealed = seal.open(datagram);
+                unsealed.as_deref().map(Packet::parse).transpose()?.filter(seal::covers)
+            }
+            (packet, seal) => Some(packet).filter(|it| seal.is_none() || !seal::covers(it)),
+        };
+        let Some(packet) = packet else {
+            self.stats.packets_unauthentic += 1;
+            return Ok(());
+        };
         let outcome = match packet {
             Packet::Handshake(body) => {
                 let handshake = Handshake::parse(body)?;
@@ -108,16 +150,28 @@ impl Connection {
         }
         let was_transferring = self.closer.is_transferring();
         match (packet, &mut self.transfer) {
-            (Packet::Shutdown(shutdown), _) => self.closer.on_shutdown(now, shutdown),
+            (Packet::Shutdown(shutdown), _) => {
+                self.closer.on_shutdown(now, shutdown, self.seal.is_some())
+            }
             (packet, Some(transfer)) if was_transferring => {
-                if let Err(Fault(reason, what)) = transfer.handle(time, packet, &mut self.stats) {
-                    self.abort(now, CloseNotice::engine(reason).with_message(what));
+                if let Err(fault) = transfer.handle(time, packet, &mut self.stats) {
+                    self.on_fault(now, fault);
                 }
             }
             _ => self.closer.on_peer_traffic(),
         }
         self.advance_close(now, was_transferring);
         Ok(())
+    }
+
+    fn on_fault(&mut self, now: Instant, Fault(reason, what): Fault) {
+        // A forged ACK must not do what a forged SHUTDOWN cannot, and on a link libsrt speaks of
+        // packets that another one carried.
+        if reason == CloseReason::ROGUE && (self.seal.is_some() || self.member().is_some()) {
+            self.stats.packets_malformed += 1;
+        } else {
+            self.abort(now, CloseNotice::engine(reason).with_message(what));
+        }
     }
 
     /// Does what was due at [`poll_timeout`](Self::poll_timeout). An early call is harmless.
@@ -127,9 +181,10 @@ impl Connection {
         let was_transferring = self.closer.is_transferring();
         if let Some(transfer) = &mut self.transfer {
             transfer.receiver.advance(now, &mut self.stats);
-            if was_transferring && transfer.is_peer_idle(now) {
+            let is_on_wire = was_transferring && !matches!(self.role, Role::Group(_));
+            if is_on_wire && transfer.is_peer_idle(now) {
                 self.closer.on_peer_idle(now);
-            } else if was_transferring {
+            } else if is_on_wire {
                 transfer.sender.on_timeout(now, &mut self.stats);
             }
         }
@@ -163,9 +218,12 @@ impl Connection {
         buf: &mut Vec<u8>,
     ) -> Option<Transmit> {
         buf.clear();
+        if self.group().is_some() {
+            return None;
+        }
         let envelope =
             Envelope { timestamp: timestamp(self.epoch, now), destination: self.opening.peer_id() };
-        let segment_size = if let Some(handshake) = self.opening.poll_handshake(now) {
+        let mut segment_size = if let Some(handshake) = self.opening.poll_handshake(now) {
             handshake.encode(envelope, self.route.remote.ip(), buf);
             buf.len()
         } else if self.closer.is_transferring() {
@@ -180,6 +238,12 @@ impl Connection {
             self.poll_farewell(now, envelope, buf)?;
             buf.len()
         };
+        if let Some(seal) = &mut self.seal
+            && Packet::parse(buf).is_ok_and(|packet| seal::covers(&packet))
+        {
+            seal.seal(buf);
+            segment_size = buf.len();
+        }
         Some(Transmit { route: self.route, segment_size })
     }
 
@@ -200,11 +264,14 @@ impl Connection {
     /// until its last message is due, also after it has drained.
     pub fn poll_timeout(&self) -> Option<Instant> {
         let transfer = self.transfer.as_ref();
+        let open = transfer.filter(|_| self.closer.is_transferring());
         earliest([
             self.opening.deadline(),
-            transfer
-                .filter(|_| self.closer.is_transferring())
-                .and_then(|it| it.deadline(self.closer.is_lingering())),
+            open.and_then(|transfer| match self.group() {
+                Some(group) => earliest([group.deadline, transfer.sender.expiry_deadline()]),
+                None => transfer.deadline(),
+            }),
+            open.filter(|_| self.closer.is_lingering()).and_then(Transfer::played_out_at),
             transfer.and_then(|transfer| transfer.receiver.playout_deadline()),
             self.closer.deadline(),
         ])

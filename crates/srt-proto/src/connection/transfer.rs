@@ -1,11 +1,14 @@
 use std::time::{Duration, Instant};
 
 use crate::{
-    CloseReason, Config, Stats,
+    CloseReason, Config, SocketId, Stats,
     close::{Delivery, Fault},
-    handshake::Agreement,
+    crypto::Keys,
+    fec::Fec,
+    handshake::Terms,
     packet::{self, Envelope, Extension, IPV4_OVERHEAD, IPV6_OVERHEAD, Packet},
     receive::Receiver,
+    seal::SEAL_OVERHEAD,
     send::Sender,
     timing::{Liveness, PeerTime, Rtt, earliest},
     user_data::UserDataQueues,
@@ -17,7 +20,9 @@ pub(super) struct Transfer {
     pub(super) sender: Sender,
     pub(super) receiver: Receiver,
     pub(super) user_data: UserDataQueues,
+    pub(super) max_user_data: usize,
     pub(super) peer_version: u32,
+    pub(super) fec: Option<Fec>,
     liveness: Liveness,
     /// The number of the latest full ACK, until it has been confirmed.
     ack_to_confirm: Option<u32>,
@@ -27,8 +32,9 @@ impl Transfer {
     pub(super) fn new(
         now: Instant,
         epoch: Instant,
+        id: SocketId,
         config: &Config,
-        (terms, keys): Agreement,
+        (terms, keys): (Terms, Keys),
         ipv6: bool,
         handshake_rtt: Option<Duration>,
     ) -> Self {
@@ -37,13 +43,14 @@ impl Transfer {
             rtt.update(sample);
         }
         let overhead = if ipv6 { IPV6_OVERHEAD } else { IPV4_OVERHEAD };
-        let mut sender = Sender::new(now, epoch, config, &terms, overhead, rtt);
-        let mut receiver = Receiver::new(now, config, &terms, rtt);
-        (sender.keys, receiver.keys) = (keys.send, keys.receive);
+        let is_sealed = terms.is_sealed;
+        let sealing = if is_sealed { SEAL_OVERHEAD } else { 0 };
         Self {
-            sender,
-            receiver,
+            sender: Sender::new(now, epoch, config, &terms, overhead, rtt, keys.send),
+            receiver: Receiver::new(now, id, config, &terms, rtt, keys.receive, is_sealed),
             user_data: UserDataQueues::default(),
+            max_user_data: terms.mss.saturating_sub(overhead + sealing),
+            fec: terms.fec,
             peer_version: terms.peer_version,
             liveness: Liveness::new(now, config.peer_idle_timeout),
             ack_to_confirm: None,
@@ -154,6 +161,10 @@ impl Transfer {
         }
     }
 
+    pub(super) fn last_heard(&self) -> Instant {
+        self.liveness.last_heard()
+    }
+
     pub(super) fn is_peer_idle(&self, now: Instant) -> bool {
         self.liveness.idle_at() <= now
     }
@@ -166,18 +177,14 @@ impl Transfer {
         }
     }
 
-    pub(super) fn deadline(&self, is_lingering: bool) -> Option<Instant> {
+    /// When a graceful close that waits for nothing else may go ahead.
+    pub(super) fn played_out_at(&self) -> Option<Instant> {
+        self.sender.played_out_at().filter(|_| self.sender.unacknowledged() == 0)
+    }
+
+    pub(super) fn deadline(&self) -> Option<Instant> {
         let liveness = self.liveness.keepalive_at().min(self.liveness.idle_at());
-        let played_out = self
-            .sender
-            .played_out_at()
-            .filter(|_| is_lingering && self.sender.unacknowledged() == 0);
-        earliest([
-            Some(liveness),
-            self.sender.deadline(),
-            self.receiver.feedback_deadline(),
-            played_out,
-        ])
+        earliest([Some(liveness), self.sender.deadline(), self.receiver.feedback_deadline()])
     }
 
     pub(super) fn report(&self, stats: &mut Stats) {

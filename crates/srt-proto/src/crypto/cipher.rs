@@ -1,17 +1,14 @@
-//! Keys, and SRT's way of using AES-CTR and the AES key wrap.
+//! Random keys, and the key that wraps them.
 
 use std::fmt;
 
-use aes::{
-    Aes128, Aes128Enc, Aes192, Aes192Enc, Aes256, Aes256Enc,
-    cipher::{BlockCipherEncrypt, InnerIvInit, KeyInit, StreamCipherCore, consts::U16},
-};
+use aes::{Aes128, Aes192, Aes256, cipher::KeyInit};
 use aes_kw::AesKw;
-use ctr::{CtrCore, flavors::Ctr32BE};
 use rand::{Rng, SeedableRng, rngs::StdRng};
 use zeroize::Zeroizing;
 
-use crate::{KeyLength, config::Passphrase, seq::SeqNo};
+use super::data_key::DataKey;
+use crate::{Cipher, KeyLength, config::Passphrase};
 
 pub(super) type Salt = [u8; 16];
 /// Zeroed when dropped.
@@ -71,15 +68,22 @@ macro_rules! with_aes {
 pub(super) struct WrappingKey {
     pub(super) salt: Salt,
     pub(super) length: KeyLength,
+    /// Of the data keys.
+    pub(super) cipher: Cipher,
     key: Secret,
 }
 
 impl WrappingKey {
     /// Takes about a millisecond.
-    pub(super) fn derive(passphrase: &Passphrase, salt: Salt, length: KeyLength) -> Self {
+    pub(super) fn derive(
+        passphrase: &Passphrase,
+        salt: Salt,
+        length: KeyLength,
+        cipher: Cipher,
+    ) -> Self {
         let mut key = Secret::new(vec![0; length.bytes()]);
         pbkdf2::pbkdf2_hmac::<sha1::Sha1>(passphrase.bytes(), &salt[8..], PBKDF2_ROUNDS, &mut key);
-        Self { salt, length, key }
+        Self { salt, length, cipher, key }
     }
 
     pub(super) fn wrap(&self, keys: &[u8]) -> Vec<u8> {
@@ -97,61 +101,8 @@ impl WrappingKey {
     }
 }
 
-fn keyed<C: KeyInit>(key: &[u8]) -> C {
+pub(super) fn keyed<C: KeyInit>(key: &[u8]) -> C {
     C::new_from_slice(key).expect("the cipher was chosen by the key's length")
-}
-
-/// Boxed, so that moving a key leaves no copy of its schedule behind.
-#[derive(Clone)]
-enum Schedule {
-    Aes128(Box<Aes128Enc>),
-    Aes192(Box<Aes192Enc>),
-    Aes256(Box<Aes256Enc>),
-}
-
-#[derive(Clone)]
-pub(super) struct DataKey {
-    pub(super) bytes: Secret,
-    salt: Salt,
-    schedule: Schedule,
-}
-
-impl DataKey {
-    /// `bytes` must have the wrapping key's length.
-    pub(super) fn new(wrapping: &WrappingKey, bytes: &[u8]) -> Self {
-        let schedule = match wrapping.length {
-            KeyLength::Aes128 => Schedule::Aes128(Box::new(keyed(bytes))),
-            KeyLength::Aes192 => Schedule::Aes192(Box::new(keyed(bytes))),
-            KeyLength::Aes256 => Schedule::Aes256(Box::new(keyed(bytes))),
-        };
-        Self { bytes: Secret::new(bytes.to_vec()), salt: wrapping.salt, schedule }
-    }
-
-    pub(super) fn generate(wrapping: &WrappingKey, entropy: &mut Entropy) -> Self {
-        let mut bytes = Secret::new(vec![0; wrapping.length.bytes()]);
-        entropy.fill(&mut bytes);
-        Self::new(wrapping, &bytes)
-    }
-
-    /// Encrypts or decrypts one packet's payload.
-    pub(super) fn apply(&self, seq: SeqNo, payload: &mut [u8]) {
-        // The sequence number goes into bytes 10 to 13, and the last two count blocks.
-        let counter = (u128::from_be_bytes(self.salt) >> 16 ^ u128::from(seq.value())) << 16;
-        match &self.schedule {
-            Schedule::Aes128(aes) => apply_keystream(&**aes, counter, payload),
-            Schedule::Aes192(aes) => apply_keystream(&**aes, counter, payload),
-            Schedule::Aes256(aes) => apply_keystream(&**aes, counter, payload),
-        }
-    }
-}
-
-fn apply_keystream(
-    aes: &impl BlockCipherEncrypt<BlockSize = U16>,
-    counter: u128,
-    payload: &mut [u8],
-) {
-    CtrCore::<_, Ctr32BE>::inner_iv_init(aes, &counter.to_be_bytes().into())
-        .apply_keystream_partial(payload.into());
 }
 
 macro_rules! hide_in_debug {

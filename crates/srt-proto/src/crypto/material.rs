@@ -2,19 +2,23 @@
 
 use super::{
     KeyState,
-    cipher::{DataKey, Salt, Secret, WRAP_OVERHEAD, WrappingKey},
+    cipher::{Salt, Secret, WRAP_OVERHEAD, WrappingKey},
+    data_key::DataKey,
 };
-use crate::{KeyLength, packet::Parity};
+use crate::{Cipher, KeyLength, packet::Parity};
 
 /// Version 1, "keying material", and the vendor's signature.
 const SIGNATURE: [u8; 3] = [0x12, 0x20, 0x29];
-const CIPHER_CTR: u8 = 2;
+/// The cipher, and whether it authenticates.
+const CTR: [u8; 2] = [2, 0];
+const GCM: [u8; 2] = [4, 1];
 const CARRIED_BY_SRT: u8 = 2;
 
 #[derive(Debug)]
 pub(super) struct KeyMaterial<'a> {
     pub(super) salt: Salt,
     pub(super) length: KeyLength,
+    pub(super) cipher: Cipher,
     /// In the order of the wrapped keys.
     pub(super) parities: &'static [Parity],
     pub(super) wrapped: &'a [u8],
@@ -39,10 +43,12 @@ impl<'a> KeyMaterial<'a> {
         {
             return Err(KeyState::BadSecret);
         }
-        if header[8] != CIPHER_CTR {
-            return Err(KeyState::BadCipher);
-        }
-        Ok(Self { salt, length, parities, wrapped })
+        let cipher = match [header[8], header[9]] {
+            CTR => Cipher::Ctr,
+            GCM => Cipher::Gcm,
+            _ => return Err(KeyState::BadCipher),
+        };
+        Ok(Self { salt, length, cipher, parities, wrapped })
     }
 }
 
@@ -55,8 +61,9 @@ pub(super) fn encode(
     [even, odd].into_iter().flatten().for_each(|key| keys.extend_from_slice(&key.bytes));
     let present = u8::from(even.is_some()) | u8::from(odd.is_some()) << 1;
     let sizes = [wrapping.salt.len(), wrapping.length.bytes()].map(|bytes| bytes as u8 / 4);
+    let cipher = if wrapping.cipher == Cipher::Gcm { GCM } else { CTR };
     let header =
-        [&SIGNATURE[..], &[present, 0, 0, 0, 0, CIPHER_CTR, 0, CARRIED_BY_SRT, 0, 0, 0], &sizes];
+        [&SIGNATURE[..], &[present, 0, 0, 0, 0], &cipher, &[CARRIED_BY_SRT, 0, 0, 0], &sizes];
     [&header.concat()[..], &wrapping.salt, &wrapping.wrap(&keys)].concat()
 }
 

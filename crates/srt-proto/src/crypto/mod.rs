@@ -1,6 +1,7 @@
 //! Payload encryption: agreeing on a first key in the handshake, and each direction's keys after it.
 
 mod cipher;
+mod data_key;
 mod material;
 mod receiving;
 mod sending;
@@ -8,11 +9,21 @@ mod sending;
 use std::time::Instant;
 
 pub(crate) use cipher::Entropy;
-use cipher::{DataKey, WrappingKey};
+use cipher::WrappingKey;
+use data_key::DataKey;
+pub(crate) use data_key::TAG_LEN;
 pub(crate) use receiving::{ReceiveKeys, Undecryptable};
 pub(crate) use sending::SendKeys;
 
-use crate::{KeyLength, RejectCode, config::EncryptionConfig, packet::Parity};
+use crate::{
+    Cipher, KeyLength, RejectCode, Sealing,
+    config::EncryptionConfig,
+    packet::Parity,
+    seal::{Schedule, Seal, Side, Transcript},
+};
+
+/// Before it, 65,536 packets in a row share one AES-GCM nonce.
+const OLDEST_GCM_PEER: u32 = 0x01_05_04;
 
 /// How encryption stands in one direction. The numbers are libsrt's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,6 +60,7 @@ impl KeyState {
 pub(crate) struct Keys {
     pub(crate) send: Option<Box<SendKeys>>,
     pub(crate) receive: Option<Box<ReceiveKeys>>,
+    pub(crate) seal: Option<Box<Seal>>,
 }
 
 impl Keys {
@@ -60,13 +72,16 @@ impl Keys {
     ) -> (Self, Option<Vec<u8>>) {
         let Some(passphrase) = &config.passphrase else { return (Self::default(), None) };
         let length = config.key_length.or(peers_length).unwrap_or(KeyLength::Aes128);
-        let wrapping = WrappingKey::derive(passphrase, entropy.bytes(), length);
+        let cipher = config.cipher.unwrap_or(Cipher::Ctr);
+        let wrapping = WrappingKey::derive(passphrase, entropy.bytes(), length, cipher);
         let key = DataKey::generate(&wrapping, &mut entropy);
-        let receive =
-            ReceiveKeys::new(Some(passphrase.clone()), Some(wrapping.clone()), KeyState::Unsecured);
+        let receive = ReceiveKeys::new(config, Some(wrapping.clone()), KeyState::Unsecured);
         let send = SendKeys::new(config, wrapping, Parity::Even, key, entropy);
         let request = send.material();
-        (Self { send: Some(Box::new(send)), receive: Some(Box::new(receive)) }, Some(request))
+        (
+            Self { send: Some(Box::new(send)), receive: Some(Box::new(receive)), seal: None },
+            Some(request),
+        )
     }
 
     /// The responder's keys, and its answer.
@@ -80,16 +95,12 @@ impl Keys {
             None if config.passphrase.is_none() => return Ok((Self::default(), None)),
             None => (KeyState::NoSecret, KeyState::Unsecured),
             Some(request) => {
-                let mut receive = Box::new(ReceiveKeys::new(
-                    config.passphrase.clone(),
-                    None,
-                    KeyState::Unsecured,
-                ));
+                let mut receive = Box::new(ReceiveKeys::new(config, None, KeyState::Unsecured));
                 match receive.learn(now, request) {
                     Ok((wrapping, parity, key)) => {
                         let send = Box::new(SendKeys::new(config, wrapping, parity, key, entropy));
                         return Ok((
-                            Self { send: Some(send), receive: Some(receive) },
+                            Self { send: Some(send), receive: Some(receive), seal: None },
                             Some(request.to_vec()),
                         ));
                     }
@@ -129,6 +140,45 @@ impl Keys {
         Self::mismatched(config, || self, ours, theirs)
     }
 
+    fn shared(&mut self) -> Option<(&mut SendKeys, &mut ReceiveKeys)> {
+        let both = self.send.as_deref_mut().zip(self.receive.as_deref_mut());
+        both.filter(|(send, _)| send.state == KeyState::Secured)
+    }
+
+    /// Replaces the handshake's key with one for each direction, and returns the responder's proof.
+    /// `None` if the ends have no key in common.
+    pub(crate) fn seal(&mut self, ours: Side, transcript: &Transcript<'_>) -> Option<[u8; 16]> {
+        let (send, receive) = self.shared()?;
+        let schedule = Schedule::new(send.secret(), transcript);
+        send.replace_first(&*schedule.data_key(ours));
+        receive.replace_first(&*schedule.data_key(ours.other()));
+        self.seal = Some(schedule.seal(ours));
+        Some(schedule.proof())
+    }
+
+    /// The last checks, for either end.
+    pub(crate) fn finish(
+        &mut self,
+        now: Instant,
+        config: &EncryptionConfig,
+        peer_version: u32,
+    ) -> Result<(), RejectCode> {
+        if self.seal.is_some() {
+            return Ok(());
+        }
+        if config.sealing == Sealing::Required {
+            return Err(RejectCode::UNSECURE);
+        }
+        if let Some((send, _)) = self.shared().filter(|(send, _)| send.cipher() == Cipher::Gcm) {
+            if peer_version < OLDEST_GCM_PEER {
+                return Err(RejectCode::CRYPTO);
+            }
+            // The peer sends under the same key and nonces, and one repeat lets anyone forge tags.
+            send.shun_first(now);
+        }
+        Ok(())
+    }
+
     /// Refuses, or goes on with these states. An end that has a passphrase never sends in the clear.
     fn mismatched(
         config: &EncryptionConfig,
@@ -145,7 +195,8 @@ impl Keys {
         }
         Ok(Self {
             send,
-            receive: Some(Box::new(ReceiveKeys::new(config.passphrase.clone(), None, theirs))),
+            receive: Some(Box::new(ReceiveKeys::new(config, None, theirs))),
+            seal: None,
         })
     }
 }

@@ -12,10 +12,15 @@ use std::{
 
 use super::{
     KeyState,
-    cipher::{DataKey, WrappingKey},
+    cipher::WrappingKey,
+    data_key::DataKey,
     material::{self, KeyMaterial},
 };
-use crate::{config::Passphrase, packet::Parity, seq::SeqNo};
+use crate::{
+    Cipher,
+    config::{EncryptionConfig, Passphrase},
+    packet::{Header, Parity},
+};
 
 /// The previous key, the active one, the announced one, and one more for very late packets.
 const GENERATIONS: usize = 4;
@@ -44,6 +49,8 @@ pub(crate) enum Undecryptable {
 #[derive(Debug)]
 pub(crate) struct ReceiveKeys {
     passphrase: Option<Passphrase>,
+    /// Once it is set, the peer cannot change it.
+    cipher: Option<Cipher>,
     wrapping: Option<WrappingKey>,
     derived_at: Option<Instant>,
     /// Oldest first.
@@ -55,12 +62,13 @@ pub(crate) struct ReceiveKeys {
 
 impl ReceiveKeys {
     pub(super) fn new(
-        passphrase: Option<Passphrase>,
+        config: &EncryptionConfig,
         wrapping: Option<WrappingKey>,
         state: KeyState,
     ) -> Self {
         Self {
-            passphrase,
+            passphrase: config.passphrase.clone(),
+            cipher: wrapping.as_ref().map(|wrapping| wrapping.cipher).or(config.cipher),
             wrapping,
             derived_at: None,
             generations: VecDeque::new(),
@@ -77,7 +85,10 @@ impl ReceiveKeys {
         message: &[u8],
     ) -> Result<(WrappingKey, Parity, DataKey), KeyState> {
         let passphrase = self.passphrase.as_ref().ok_or(KeyState::NoSecret)?;
-        let KeyMaterial { salt, length, parities, wrapped } = KeyMaterial::parse(message)?;
+        let KeyMaterial { salt, length, cipher, parities, wrapped } = KeyMaterial::parse(message)?;
+        if self.cipher.is_some_and(|required| required != cipher) {
+            return Err(KeyState::BadCipher);
+        }
         let wrapping = match &self.wrapping {
             Some(known) if (known.salt, known.length) == (salt, length) => known.clone(),
             _ if self.derived_at.is_some_and(|at| now < at + MIN_DERIVATION_GAP) => {
@@ -85,7 +96,7 @@ impl ReceiveKeys {
             }
             _ => {
                 self.derived_at = Some(now);
-                WrappingKey::derive(passphrase, salt, length)
+                WrappingKey::derive(passphrase, salt, length, cipher)
             }
         };
         let keys = wrapping.unwrap(wrapped).ok_or(KeyState::BadSecret)?;
@@ -109,8 +120,21 @@ impl ReceiveKeys {
                 });
             }
         }
-        (self.wrapping, self.state) = (Some(wrapping), KeyState::Secured);
+        (self.wrapping, self.cipher, self.state) =
+            (Some(wrapping), Some(cipher), KeyState::Secured);
         Ok(first)
+    }
+
+    /// Puts another key in the place of the handshake's.
+    pub(super) fn replace_first(&mut self, bytes: &[u8]) {
+        self.generations.truncate(1);
+        if let Some((first, wrapping)) = self.generations.front_mut().zip(self.wrapping.as_ref()) {
+            first.key = DataKey::new(wrapping, &bytes[..wrapping.length.bytes()]);
+        }
+    }
+
+    pub(crate) fn authenticates(&self) -> bool {
+        self.cipher == Some(Cipher::Gcm) && !self.generations.is_empty()
     }
 
     pub(crate) fn on_request(&mut self, now: Instant, message: &[u8]) {
@@ -130,16 +154,35 @@ impl ReceiveKeys {
         self.passphrase.is_none() || self.state == KeyState::Unsecured
     }
 
+    /// Returns the length of the plaintext.
     pub(crate) fn decrypt(
         &mut self,
         parity: Parity,
         index: u64,
-        seq: SeqNo,
+        header: &Header,
         payload: &mut [u8],
-    ) -> Result<(), Undecryptable> {
+    ) -> Result<usize, Undecryptable> {
         if self.generations.is_empty() {
             return Err(Undecryptable::Never);
         }
+        let only = if self.authenticates() { None } else { Some(self.fitting(parity, index)?) };
+        let (position, len) = (self.generations.iter().enumerate().rev())
+            .filter(|&(at, it)| it.parity == parity && only.is_none_or(|only| only == at))
+            .find_map(|(at, it)| Some((at, it.key.decrypt(header, payload)?)))
+            .ok_or(Undecryptable::NotNow)?;
+
+        let generation = &mut self.generations[position];
+        self.changes += u64::from(generation.used.is_none() && position > 0);
+        let used = generation.used.take().unwrap_or(index..=index);
+        if index >= *used.end() {
+            self.state = KeyState::Secured;
+        }
+        generation.used = Some(index.min(*used.start())..=index.max(*used.end()));
+        Ok(len)
+    }
+
+    /// The position of the one key that a packet without a tag can be under.
+    fn fitting(&mut self, parity: Parity, index: u64) -> Result<usize, Undecryptable> {
         let fits = |&candidate: &usize| {
             self.generations.iter().enumerate().all(|(position, generation)| {
                 match &generation.used {
@@ -163,14 +206,6 @@ impl ReceiveKeys {
             self.state = KeyState::Securing;
             return Err(Undecryptable::NotNow);
         };
-        let generation = &mut self.generations[position];
-        self.changes += u64::from(generation.used.is_none() && position > 0);
-        let used = generation.used.take().unwrap_or(index..=index);
-        if index >= *used.end() {
-            self.state = KeyState::Secured;
-        }
-        generation.used = Some(index.min(*used.start())..=index.max(*used.end()));
-        generation.key.apply(seq, payload);
-        Ok(())
+        Ok(position)
     }
 }

@@ -4,10 +4,16 @@ use std::time::{Duration, Instant};
 
 use super::{
     KeyState,
-    cipher::{DataKey, Entropy, WrappingKey},
+    cipher::{Entropy, WrappingKey},
+    data_key::{DataKey, TAG_LEN},
     material,
 };
-use crate::{KeyLength, config::EncryptionConfig, packet::Parity, seq::SeqNo};
+use crate::{
+    Cipher, KeyLength,
+    config::EncryptionConfig,
+    packet::{Header, Parity},
+    seq::SeqNo,
+};
 
 #[derive(Debug)]
 enum Refresh {
@@ -29,7 +35,9 @@ pub(crate) struct SendKeys {
     /// The previous key, for retransmissions, until the next one takes its place.
     other: Option<DataKey>,
     /// The first packet under the active key.
-    active_since: u64,
+    active_since: Option<u64>,
+    /// The active key must encrypt nothing, so data waits for the next.
+    shuns_active: bool,
     refresh: Refresh,
     refresh_packets: u64,
     announce_packets: u64,
@@ -51,7 +59,8 @@ impl SendKeys {
             parity,
             active: key,
             other: None,
-            active_since: 0,
+            active_since: None,
+            shuns_active: false,
             refresh: Refresh::Idle,
             refresh_packets: config.refresh_packets,
             announce_packets: config.announce_packets,
@@ -64,6 +73,39 @@ impl SendKeys {
         self.wrapping.length
     }
 
+    pub(crate) fn cipher(&self) -> Cipher {
+        self.wrapping.cipher
+    }
+
+    /// How much longer encryption makes a payload.
+    pub(crate) fn tag_len(&self) -> usize {
+        if self.cipher() == Cipher::Gcm { TAG_LEN } else { 0 }
+    }
+
+    pub(super) fn secret(&self) -> &[u8] {
+        &self.active.bytes
+    }
+
+    /// Puts another key in the place of the handshake's.
+    pub(super) fn replace_first(&mut self, bytes: &[u8]) {
+        self.active = DataKey::new(&self.wrapping, &bytes[..self.length().bytes()]);
+    }
+
+    /// Announces a key of our own, and holds data back until the peer has confirmed it.
+    pub(super) fn shun_first(&mut self, now: Instant) {
+        self.shuns_active = true;
+        self.announce(now);
+    }
+
+    pub(crate) fn is_ready(&self) -> bool {
+        !self.shuns_active || matches!(self.refresh, Refresh::Confirmed)
+    }
+
+    fn announce(&mut self, now: Instant) {
+        self.other = Some(DataKey::generate(&self.wrapping, &mut self.entropy));
+        self.refresh = Refresh::Announcing { message: self.material(), send_at: now };
+    }
+
     fn key(&self, parity: Parity) -> Option<&DataKey> {
         if parity == self.parity { Some(&self.active) } else { self.other.as_ref() }
     }
@@ -74,23 +116,24 @@ impl SendKeys {
 
     /// The key for the new packet `index`, when all before `acknowledged` have arrived.
     pub(crate) fn assign(&mut self, now: Instant, index: u64, acknowledged: u64) -> Parity {
-        let used = index - self.active_since;
+        let active_since = *self.active_since.get_or_insert(index);
+        let used = index - active_since;
         match self.refresh {
             // Until a packet under this key has arrived, the previous one may still be needed.
             Refresh::Idle
                 if self.state == KeyState::Secured
                     && used + self.announce_packets >= self.refresh_packets
-                    && acknowledged > self.active_since =>
+                    && acknowledged > active_since =>
             {
-                self.other = Some(DataKey::generate(&self.wrapping, &mut self.entropy));
-                self.refresh = Refresh::Announcing { message: self.material(), send_at: now };
+                self.announce(now)
             }
-            Refresh::Confirmed if used >= self.refresh_packets => {
+            Refresh::Confirmed if used >= self.refresh_packets || self.shuns_active => {
+                self.shuns_active = false;
                 if let Some(next) = &mut self.other {
                     std::mem::swap(&mut self.active, next);
                 }
                 (self.parity, self.active_since, self.refresh) =
-                    (self.parity.other(), index, Refresh::Idle);
+                    (self.parity.other(), Some(index), Refresh::Idle);
                 self.changes += 1;
             }
             _ => {}
@@ -100,13 +143,14 @@ impl SendKeys {
 
     /// Whether the counter would come round under the active key, because the peer takes no other.
     pub(crate) fn is_exhausted(&self, index: u64) -> bool {
-        index - self.active_since > u64::from(SeqNo::MAX.value()) - (1 << 20)
+        index - self.active_since.unwrap_or(index) > u64::from(SeqNo::MAX.value()) - (1 << 20)
     }
 
-    pub(crate) fn encrypt(&self, parity: Parity, seq: SeqNo, payload: &mut [u8]) {
+    /// Encrypts `buf` from `start` on, and appends any tag.
+    pub(crate) fn encrypt(&self, parity: Parity, header: &Header, buf: &mut Vec<u8>, start: usize) {
         self.key(parity)
             .expect("a key stays until its packets are acknowledged")
-            .apply(seq, payload);
+            .encrypt(header, buf, start);
     }
 
     /// The announcement, if it is due.

@@ -1,36 +1,30 @@
 //! One UDP port: routes datagrams to connections, and answers callers.
 
 mod attempts;
+mod groups;
+mod listening;
 
 use std::{
     collections::{HashMap, VecDeque},
     fmt,
     net::{IpAddr, SocketAddr},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use attempts::{Attempt, AttemptKey, Attempts};
+pub use listening::Incoming;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    CloseRecord, Config, ConnectError, Connection, EndpointConfig, EndpointStats, KeyLength,
-    RejectCode, Route, SocketId, Transmit,
+    CloseRecord, Config, ConnectError, Connection, EndpointConfig, EndpointStats, KeyLength, Route,
+    SocketId,
     crypto::Entropy,
-    handshake::{CookieJar, Opening, Outcome, listener},
-    packet::{
-        Envelope, Malformed, Packet,
-        handshake::{Handshake, Kind},
-    },
+    handshake::{CookieJar, Opening},
+    packet::{Envelope, Malformed, Packet, handshake::Handshake},
     seq::SeqNo,
     timing::PeerTime,
 };
 
-/// More answers than this are dropped; callers ask again.
-const MAX_QUEUED_RESPONSES: usize = 1024;
-/// A caller with a passphrase costs a key derivation of up to a millisecond, during which established
-/// connections wait. So one is let in this often, after a burst of this many; the others ask again.
-const DERIVATION_GAP: Duration = Duration::from_millis(4);
-const DERIVATION_BURST: u32 = 32;
 /// Bit 30 marks a group's id.
 const SOCKET_ID_LIMIT: u32 = 1 << 30;
 
@@ -41,38 +35,6 @@ pub enum DatagramEvent {
     Connection(SocketId),
     /// Decide on this caller.
     Incoming(Incoming),
-}
-
-/// A caller that has proved its address. It counts as a pending handshake until it is passed to
-/// [`Endpoint::accept`] or [`Endpoint::reject`].
-#[derive(Debug)]
-#[must_use]
-pub struct Incoming {
-    route: Route,
-    request: Box<Handshake>,
-    time: PeerTime,
-}
-
-impl Incoming {
-    /// The caller's address.
-    pub fn remote_addr(&self) -> SocketAddr {
-        self.route.remote
-    }
-
-    /// The caller's stream id, decoded lossily. Escape it before printing.
-    pub fn stream_id(&self) -> Option<&str> {
-        self.request.blocks.stream_id.as_deref()
-    }
-
-    /// Whether the caller speaks the handshake of SRT before 1.3. It has no stream id then, and
-    /// [`Endpoint::accept`] rejects it with `VERSION`.
-    pub fn is_obsolete(&self) -> bool {
-        self.request.version < 5
-    }
-
-    fn key(&self) -> AttemptKey {
-        AttemptKey::of(self.route.remote, &self.request)
-    }
 }
 
 #[derive(Debug)]
@@ -219,110 +181,11 @@ impl Endpoint {
             if let Some(&id) = self.rendezvous.get(&identity(route.remote)) {
                 return Ok(Some(DatagramEvent::Connection(id)));
             }
-            let (request, time) = (Handshake::parse(body)?, PeerTime { timestamp, arrived: now });
-            match request.kind {
-                Kind::Induction if self.listening => {
-                    let cookie = self.cookies.issue(now, route.remote);
-                    self.respond(
-                        route,
-                        listener::induction_response(&request, cookie, self.advertised_key_length),
-                    );
-                    return Ok(None);
-                }
-                Kind::Conclusion => {
-                    return Ok(self
-                        .on_conclusion(now, Incoming { route, request: Box::new(request), time }));
-                }
-                _ => {}
-            }
+            let time = PeerTime { timestamp, arrived: now };
+            return Ok(self.on_request(route, Handshake::parse(body)?, time));
         }
         self.stats.unroutable += 1;
         Ok(None)
-    }
-
-    fn on_conclusion(&mut self, now: Instant, incoming: Incoming) -> Option<DatagramEvent> {
-        if !self.cookies.verify(now, incoming.route.remote, incoming.request.cookie) {
-            self.stats.bad_cookies += 1;
-            return None;
-        }
-        match self.attempts.get(&incoming.key()) {
-            Some(Attempt::Accepted(id)) => return Some(DatagramEvent::Connection(id)),
-            Some(Attempt::Rejected(code)) => {
-                self.respond(incoming.route, incoming.request.bare(Kind::Rejection(code)))
-            }
-            Some(Attempt::Pending | Attempt::Over) => {}
-            None if !self.listening => self.reject(incoming, RejectCode::DOWN),
-            None if self.attempts.pending() >= self.config.max_pending_handshakes => {
-                self.reject(incoming, RejectCode::BACKLOG);
-            }
-            None if incoming.request.blocks.key_material.is_some() && !self.may_derive(now) => {
-                self.stats.throttled += 1
-            }
-            None => {
-                self.attempts.set(incoming.key(), Attempt::Pending);
-                return Some(DatagramEvent::Incoming(incoming));
-            }
-        }
-        None
-    }
-
-    fn may_derive(&mut self, now: Instant) -> bool {
-        let start = self.derivations_end.map_or(now, |end| end.max(now));
-        let allowed = start < now + DERIVATION_GAP * DERIVATION_BURST;
-        if allowed {
-            self.derivations_end = Some(start + DERIVATION_GAP);
-        }
-        allowed
-    }
-
-    /// Lets a caller in with these settings. If its own do not fit them, or the endpoint is full, the
-    /// caller is rejected with the code that is returned.
-    pub fn accept(
-        &mut self,
-        now: Instant,
-        incoming: Incoming,
-        mut config: Config,
-    ) -> Result<Connection, RejectCode> {
-        let concluded = self.unused_id().ok_or(RejectCode::RESOURCE).and_then(|id| {
-            listener::conclude(&incoming.request, incoming.time, &config, id, self.entropy.fork())
-        });
-        let (agreement, response) = match concluded {
-            Ok(concluded) => concluded,
-            Err(code) => {
-                self.reject(incoming, code);
-                return Err(code);
-            }
-        };
-        let (id, key) = (response.socket_id, incoming.key());
-        self.members.insert(id, Member { remote: incoming.route.remote, attempt: Some(key) });
-        self.attempts.set(key, Attempt::Accepted(id));
-        config.stream_id = incoming.request.blocks.stream_id;
-        let opening = Opening::accepted(now, incoming.request.socket_id, response);
-        let mut connection = Connection::new(now, id, incoming.route, config, opening);
-        connection.on_outcome(now, Some(Outcome::Agreed(agreement)));
-        Ok(connection)
-    }
-
-    /// Turns a caller down.
-    pub fn reject(&mut self, incoming: Incoming, code: RejectCode) {
-        self.stats.rejected += 1;
-        self.attempts.set(incoming.key(), Attempt::Rejected(code));
-        self.respond(incoming.route, incoming.request.bare(Kind::Rejection(code)));
-    }
-
-    fn respond(&mut self, route: Route, response: Handshake) {
-        if self.responses.len() < MAX_QUEUED_RESPONSES {
-            self.responses.push_back((route, response));
-        }
-    }
-
-    /// Replaces the contents of `buf` with the next answer to a caller that has no connection.
-    pub fn poll_transmit(&mut self, buf: &mut Vec<u8>) -> Option<Transmit> {
-        buf.clear();
-        let (route, response) = self.responses.pop_front()?;
-        let envelope = Envelope { timestamp: 0, destination: response.socket_id };
-        response.encode(envelope, route.remote.ip(), buf);
-        Some(Transmit { route, segment_size: buf.len() })
     }
 
     /// Stops routing to a connection, and keeps its close record in the history.

@@ -59,10 +59,10 @@ impl Caller {
                 let same_seq = response.initial_seq == self.ours.initial_seq;
                 let outcome = match offer.conclude(config, response, time) {
                     Ok(agreement) if same_seq => Outcome::Agreed(agreement),
-                    refused => Outcome::RefusedLate(
-                        response.socket_id,
-                        refused.err().unwrap_or(RejectCode::ROGUE),
-                    ),
+                    Ok((_, keys)) => {
+                        Outcome::RefusedLate(response.socket_id, RejectCode::ROGUE, keys.seal)
+                    }
+                    Err(code) => Outcome::RefusedLate(response.socket_id, code, offer.take_seal()),
                 };
                 Step::Finished { outcome, reply: None }
             }

@@ -10,6 +10,7 @@
 
 mod caller;
 mod cookie;
+mod extensions;
 pub(crate) mod listener;
 mod opening;
 mod reject;

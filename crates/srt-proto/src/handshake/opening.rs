@@ -12,6 +12,7 @@ use crate::{
     Config, SocketId,
     crypto::Entropy,
     packet::handshake::{Handshake, Kind},
+    seal::Seal,
     seq::SeqNo,
     timing::PeerTime,
 };
@@ -26,7 +27,7 @@ const REFUSAL_PERIOD: Duration = Duration::from_secs(1);
 pub(crate) enum Outcome {
     Agreed(Agreement),
     /// We refuse the answer of a listener, which already has a connection with this id.
-    RefusedLate(SocketId, RejectCode),
+    RefusedLate(SocketId, RejectCode, Option<Box<Seal>>),
     Failed(ConnectError),
 }
 
@@ -52,7 +53,12 @@ impl Step {
 enum State {
     Calling(Box<Caller>),
     Meeting(Box<Rendezvous>),
-    Finished { result: Result<(), ConnectError>, reply: Option<Box<Handshake>> },
+    /// A group, which waits for the handshake of its first link.
+    Gathering,
+    Finished {
+        result: Result<(), ConnectError>,
+        reply: Option<Box<Handshake>>,
+    },
 }
 
 #[derive(Debug)]
@@ -107,6 +113,15 @@ impl Opening {
         }
     }
 
+    pub(crate) fn gather() -> Self {
+        let (state, peer_id) = (State::Gathering, SocketId::LISTENER);
+        Self { state, peer_id, send_at: None, ends_at: None, request_sent: None }
+    }
+
+    pub(crate) fn on_first_link(&mut self) {
+        self.state = State::Finished { result: Ok(()), reply: None };
+    }
+
     fn new(now: Instant, state: State, ends_at: Option<Instant>) -> Self {
         Self { state, peer_id: SocketId::LISTENER, send_at: Some(now), ends_at, request_sent: None }
     }
@@ -132,7 +147,7 @@ impl Opening {
             (State::Finished { reply: Some(_), .. }, Kind::Wave | Kind::Conclusion) => {
                 Step::Advanced
             }
-            (State::Finished { .. }, _) => Step::Ignored,
+            (State::Finished { .. } | State::Gathering, _) => Step::Ignored,
             (_, Kind::Rejection(code)) => Step::failed(ConnectError::Rejected(code), None),
             (State::Calling(caller), _) => caller.on_response(config, handshake, time),
             (State::Meeting(rendezvous), _) => {
@@ -175,7 +190,7 @@ impl Opening {
                 self.peer_id = terms.peer_id;
                 Ok(())
             }
-            Outcome::RefusedLate(peer_id, code) => {
+            Outcome::RefusedLate(peer_id, code, _) => {
                 self.peer_id = peer_id;
                 Err(ConnectError::Incompatible(code))
             }
@@ -192,6 +207,7 @@ impl Opening {
         let request = match &self.state {
             State::Calling(caller) => caller.request(),
             State::Meeting(rendezvous) => rendezvous.request(),
+            State::Gathering => return None,
             State::Finished { reply, .. } => return reply.as_deref().cloned(),
         };
         self.send_at = Some(now + RETRY_INTERVAL);

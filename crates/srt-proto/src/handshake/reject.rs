@@ -37,13 +37,13 @@ named_values!(RejectCode, unnamed: describe_unnamed, {
     VERSION = 8, "One end's SRT version is too old for the other; handshake version 4 (before SRT 1.3) always is.";
     RDVCOOKIE = 9, "Both ends of a rendezvous drew the same cookie.";
     BADSECRET = 10, "The passphrases differ.";
-    UNSECURE = 11, "Only one end has a passphrase.";
+    UNSECURE = 11, "Only one end has a passphrase, or one requires sealed control and the other lacks it.";
     MESSAGEAPI = 12, "One end is in stream (file) mode and the other in live or message mode.";
     CONGESTION = 13, "The two ends use different congestion control types.";
-    FILTER = 14, "The packet filter settings do not fit together.";
-    GROUP = 15, "The connection group settings do not fit together.";
+    FILTER = 14, "The packet filter settings conflict or are too large, or one end has no FEC.";
+    GROUP = 15, "The connection group settings do not fit together, or one end takes no groups.";
     TIMEOUT = 16, "The peer did not answer in time.";
-    CRYPTO = 17, "The two ends use different cipher modes.";
+    CRYPTO = 17, "The ends want different ciphers, or one has the AES-GCM of SRT before 1.5.4, which reuses nonces.";
     CONFIG = 18, "The socket's settings are unusable.";
     FALLBACK = 1000, "The application turned the caller down without saying why.";
     KEY_NOTSUP = 1001, "The stream id has a key that the service does not support.";

@@ -3,12 +3,14 @@
 
 use std::time::Duration;
 
-use super::{RejectCode, VERSION};
+use super::{RejectCode, VERSION, extensions};
 use crate::{
     Config, KeyLength, Mode, SocketId,
     config::MSS_RANGE,
     crypto::{Entropy, Keys},
-    packet::handshake::{Blocks, Handshake, Kind, Options, extension_field},
+    fec::Fec,
+    packet::handshake::{Blocks, GroupBlock, Handshake, Kind, Options, extension_field},
+    seal::Seal,
     seq::SeqNo,
     timing::PeerTime,
 };
@@ -32,6 +34,9 @@ pub(crate) struct Terms {
     pub(crate) send_latency: Option<Duration>,
     pub(crate) receive_latency: Option<Duration>,
     pub(crate) peer_drops_late: bool,
+    pub(crate) is_sealed: bool,
+    pub(crate) fec: Option<Fec>,
+    pub(crate) peer_group: Option<GroupBlock>,
     /// Of the peer's conclusion. It ties the peer's clock to ours.
     pub(crate) time_base: PeerTime,
 }
@@ -81,7 +86,9 @@ impl Offer {
             timed(config.live.peer_latency),
             timed(config.live.receive_latency),
         );
-        Self { request: conclusion(ours, config, options, key_material), keys }
+        let filter = config.live.filter.as_ref().map(|filter| filter.text.clone());
+        let blocks = Blocks { key_material, filter, ..Blocks::default() };
+        Self { request: conclusion(ours, config, options, blocks), keys }
     }
 
     pub(super) fn conclude(
@@ -90,13 +97,30 @@ impl Offer {
         response: &Handshake,
         time: PeerTime,
     ) -> Result<Agreement, RejectCode> {
+        let keys = self.conclude_keys(config, response, time);
         let terms = agree(config, &self.request, response, true, time)?;
-        let keys = std::mem::take(&mut self.keys).conclude(
-            time.arrived,
-            &config.encryption,
-            response.blocks.key_material.as_deref(),
-        )?;
-        Ok((terms, keys))
+        keys?;
+        self.keys.finish(time.arrived, &config.encryption, terms.peer_version)?;
+        Ok((Terms { is_sealed: self.keys.seal.is_some(), ..terms }, std::mem::take(&mut self.keys)))
+    }
+
+    fn conclude_keys(
+        &mut self,
+        config: &Config,
+        response: &Handshake,
+        time: PeerTime,
+    ) -> Result<(), RejectCode> {
+        let answer = response.blocks.key_material.as_deref();
+        let mut keys =
+            std::mem::take(&mut self.keys).conclude(time.arrived, &config.encryption, answer)?;
+        extensions::conclude_seal(config, &mut keys, &self.request, response)?;
+        self.keys = keys;
+        Ok(())
+    }
+
+    /// After a refusal, the seal without which the responder would not hear of it.
+    pub(super) fn take_seal(&mut self) -> Option<Box<Seal>> {
+        self.keys.seal.take()
     }
 }
 
@@ -106,22 +130,27 @@ pub(super) fn respond(
     ours: &Handshake,
     request: &Handshake,
     time: PeerTime,
-    entropy: Entropy,
+    mut entropy: Entropy,
 ) -> Result<(Agreement, Handshake), RejectCode> {
     let terms = agree(config, ours, request, false, time)?;
-    let (keys, key_material) = Keys::answer(
+    let nonce = entropy.bytes();
+    let (mut keys, key_material) = Keys::answer(
         time.arrived,
         &config.encryption,
         request.blocks.key_material.as_deref(),
         entropy,
     )?;
+    let seal = extensions::answer_seal(config, &mut keys, request, ours, nonce);
+    keys.finish(time.arrived, &config.encryption, terms.peer_version)?;
+    let filter = terms.fec.map(|fec| extensions::filter_response(fec, request));
+    let blocks = Blocks { key_material, filter, seal, ..Blocks::default() };
     let options = options(config, true, terms.send_latency, terms.receive_latency);
     let response = Handshake {
         mss: terms.mss as u32,
         key_length: keys.send.as_ref().map(|keys| keys.length()),
-        ..conclusion(ours, config, options, key_material)
+        ..conclusion(ours, config, options, blocks)
     };
-    Ok(((terms, keys), response))
+    Ok(((Terms { is_sealed: seal.is_some(), ..terms }, keys), response))
 }
 
 fn is_timed(config: &Config) -> bool {
@@ -164,8 +193,6 @@ fn agree(
         blocks.congestion.as_deref().filter(|&name| name != "live") == congestion(config),
         RejectCode::CONGESTION,
     )?;
-    require(!blocks.has_filter, RejectCode::FILTER)?;
-    require(!blocks.has_group, RejectCode::GROUP)?;
 
     // The responder takes the greater of the two wishes, and the initiator takes its word.
     let latency = |timed: bool, theirs: u16, wish: Duration| {
@@ -173,6 +200,17 @@ fn agree(
         timed.then_some(if is_response { theirs } else { theirs.max(wish) })
     };
     let live = config.mode == Mode::Live;
+    let send_latency = latency(
+        live && has(Options::RECEIVES_TIMED),
+        options.own_latency,
+        config.live.peer_latency,
+    );
+    let receive_latency = latency(
+        is_timed(config) && has(Options::SENDS_TIMED),
+        options.peer_latency,
+        config.live.receive_latency,
+    );
+    let is_timed_both_ways = send_latency.and(receive_latency).is_some();
     Ok(Terms {
         peer_id: peer.socket_id,
         peer_version: options.srt_version,
@@ -180,17 +218,12 @@ fn agree(
         receive_seq: peer.initial_seq,
         mss: config.mss.min(peer.mss as usize),
         peer_window: peer.flow_window,
-        send_latency: latency(
-            live && has(Options::RECEIVES_TIMED),
-            options.own_latency,
-            config.live.peer_latency,
-        ),
-        receive_latency: latency(
-            is_timed(config) && has(Options::SENDS_TIMED),
-            options.peer_latency,
-            config.live.receive_latency,
-        ),
+        send_latency,
+        receive_latency,
+        peer_group: extensions::agree_on_group(config, peer, is_timed_both_ways)?,
+        fec: extensions::agree_on_fec(config, peer, options)?,
         peer_drops_late: has(Options::DROPS_LATE),
+        is_sealed: false,
         time_base,
     })
 }
@@ -208,6 +241,8 @@ fn options(
         (receive_latency.is_some() && config.live.drop_late, Options::DROPS_LATE),
         (config.repeat_naks, Options::REPEATS_NAKS),
         (!is_response && config.mode == Mode::Stream, Options::STREAM_MODE),
+        (config.mode == Mode::Live, Options::KNOWS_FILTERS),
+        (!is_response && extensions::offers_seal(config), Options::SEALS),
     ];
     let millis = |latency: Option<Duration>| latency.unwrap_or_default().as_millis() as u16;
     Options {
@@ -219,25 +254,16 @@ fn options(
     }
 }
 
-fn conclusion(
-    ours: &Handshake,
-    config: &Config,
-    options: Options,
-    key_material: Option<Vec<u8>>,
-) -> Handshake {
+fn conclusion(ours: &Handshake, config: &Config, options: Options, blocks: Blocks) -> Handshake {
     let blocks = Blocks {
         options: Some(options),
         stream_id: config.stream_id.clone().filter(|_| !options.is_response),
         congestion: congestion(config).map(str::to_owned),
-        key_material,
-        ..Blocks::default()
+        group: config.link,
+        ..blocks
     };
     let keys = if blocks.key_material.is_some() { extension_field::HAS_KEYS } else { 0 };
-    let more = if blocks.stream_id.is_some() || blocks.congestion.is_some() {
-        extension_field::HAS_CONFIG
-    } else {
-        0
-    };
+    let more = if blocks.has_config() { extension_field::HAS_CONFIG } else { 0 };
     Handshake {
         extension_field: extension_field::HAS_OPTIONS | keys | more,
         blocks,

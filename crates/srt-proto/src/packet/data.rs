@@ -1,4 +1,4 @@
-use super::{Envelope, Malformed};
+use super::{Envelope, Header, Malformed};
 use crate::{SocketId, seq::SeqNo};
 
 const FIRST: u32 = 1 << 31;
@@ -44,6 +44,49 @@ impl Label {
         Self { first: true, last: true, in_order: true, key: None, number, timestamp }
     }
 
+    /// A packet filter's own packet.
+    pub(crate) fn parity(timestamp: u32) -> Self {
+        Self { first: true, last: true, in_order: false, key: None, number: 0, timestamp }
+    }
+
+    pub(crate) fn is_parity(self) -> bool {
+        self.number == 0
+    }
+
+    /// With the number of the message that is `distance` further on.
+    pub(crate) fn counted_on(self, distance: i64) -> Self {
+        let ordinal = (i64::from(self.number) - 1 + distance).rem_euclid(NUMBER_MASK.into());
+        Self { number: ordinal as u32 + 1, ..self }
+    }
+
+    pub(crate) fn key_bits(self) -> u8 {
+        self.key.map_or(0, |parity| parity as u8)
+    }
+
+    pub(crate) fn with_key_bits(self, bits: u8) -> Option<Self> {
+        let key = match bits {
+            0 => None,
+            1 => Some(Parity::Even),
+            2 => Some(Parity::Odd),
+            _ => return None,
+        };
+        Some(Self { key, ..self })
+    }
+
+    pub(crate) fn header(self, destination: SocketId, seq: SeqNo, retransmitted: bool) -> Header {
+        let flags = [
+            (self.first, FIRST),
+            (self.last, LAST),
+            (self.in_order, IN_ORDER),
+            (retransmitted, RETRANSMITTED),
+        ];
+        let key = u32::from(self.key_bits()) << KEY_SHIFT;
+        let info = flags
+            .into_iter()
+            .fold(key | self.number, |info, (set, bit)| if set { info | bit } else { info });
+        Envelope { timestamp: self.timestamp, destination }.header(seq.value(), info)
+    }
+
     pub(crate) fn encode(
         self,
         destination: SocketId,
@@ -51,17 +94,7 @@ impl Label {
         retransmitted: bool,
         buf: &mut Vec<u8>,
     ) {
-        let flags = [
-            (self.first, FIRST),
-            (self.last, LAST),
-            (self.in_order, IN_ORDER),
-            (retransmitted, RETRANSMITTED),
-        ];
-        let key = self.key.map_or(0, |parity| parity as u32) << KEY_SHIFT;
-        let info = flags
-            .into_iter()
-            .fold(key | self.number, |info, (set, bit)| if set { info | bit } else { info });
-        Envelope { timestamp: self.timestamp, destination }.put_header(seq.value(), info, buf);
+        buf.extend_from_slice(&self.header(destination, seq, retransmitted));
     }
 }
 
@@ -78,21 +111,16 @@ impl<'a> Data<'a> {
         [seq, info, timestamp]: [u32; 3],
         payload: &'a [u8],
     ) -> Result<Self, Malformed> {
-        let key = match info >> KEY_SHIFT & 0b11 {
-            0 => None,
-            1 => Some(Parity::Even),
-            2 => Some(Parity::Odd),
-            _ => return Err(Malformed),
-        };
         let has = |bit| info & bit != 0;
         let label = Label {
             first: has(FIRST),
             last: has(LAST),
             in_order: has(IN_ORDER),
-            key,
+            key: None,
             number: info & NUMBER_MASK,
             timestamp,
         };
+        let label = label.with_key_bits((info >> KEY_SHIFT & 0b11) as u8).ok_or(Malformed)?;
         Ok(Self { seq: SeqNo::wrapping(seq), retransmitted: has(RETRANSMITTED), label, payload })
     }
 }

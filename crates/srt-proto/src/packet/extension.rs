@@ -5,6 +5,8 @@ use super::{CONTROL_BIT, Envelope, control_type, reverse_words};
 const KEY_REQUEST: u16 = 3;
 const KEY_RESPONSE: u16 = 4;
 const USER_DATA: u16 = 5;
+/// Ours. In ASCII it reads "CL".
+const SEALED: u16 = 0x434C;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Extension<'a> {
@@ -15,14 +17,20 @@ pub(crate) enum Extension<'a> {
         kind: u32,
         body: &'a [u8],
     },
+    /// Another control packet, encrypted.
+    Sealed(&'a [u8]),
 }
 
 impl<'a> Extension<'a> {
+    /// The first half of a sealed packet's header.
+    pub(crate) const SEALED_KIND: [u8; 8] = ((0xFFFF_0000 | SEALED as u64) << 32).to_be_bytes();
+
     pub(super) fn parse(subtype: u16, info: u32, body: &'a [u8]) -> Option<Self> {
         match subtype {
             KEY_REQUEST => Some(Self::KeyRequest(body)),
             KEY_RESPONSE => Some(Self::KeyResponse(body)),
             USER_DATA => Some(Self::UserData { kind: info, body }),
+            SEALED => Some(Self::Sealed(body)),
             _ => None,
         }
     }
@@ -32,6 +40,7 @@ impl<'a> Extension<'a> {
             Self::KeyRequest(body) => (KEY_REQUEST, 0, body),
             Self::KeyResponse(body) => (KEY_RESPONSE, 0, body),
             Self::UserData { kind, body } => (USER_DATA, kind, body),
+            Self::Sealed(body) => (SEALED, 0, body),
         };
         envelope.put_header(
             CONTROL_BIT | u32::from(control_type::EXTENSION) << 16 | u32::from(subtype),

@@ -1,6 +1,7 @@
 //! The wire format: parsing borrows from the datagram, and encoding appends to a buffer.
 
 mod ack;
+mod blocks;
 mod data;
 mod extension;
 pub(crate) mod handshake;
@@ -15,6 +16,7 @@ pub(crate) use shutdown::Shutdown;
 use crate::{SocketId, seq::SeqNo};
 
 pub(crate) const HEADER_LEN: usize = 16;
+pub(crate) type Header = [u8; HEADER_LEN];
 
 /// IPv4, UDP and SRT headers together.
 pub(crate) const IPV4_OVERHEAD: usize = 20 + 8 + HEADER_LEN;
@@ -101,9 +103,13 @@ impl Envelope {
         Ok(Self { timestamp, destination: SocketId(destination) })
     }
 
+    fn header(self, first: u32, info: u32) -> Header {
+        let words = [first, info, self.timestamp, self.destination.0];
+        words.into_iter().fold(0, |header, word| header << 32 | u128::from(word)).to_be_bytes()
+    }
+
     fn put_header(self, first: u32, info: u32, buf: &mut Vec<u8>) {
-        let header = [first, info, self.timestamp, self.destination.0].map(u32::to_be_bytes);
-        buf.extend_from_slice(header.as_flattened());
+        buf.extend_from_slice(&self.header(first, info));
     }
 
     fn put_control_header(self, control_type: u16, info: u32, buf: &mut Vec<u8>) {

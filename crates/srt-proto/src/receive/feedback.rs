@@ -26,20 +26,26 @@ impl Receiver {
     }
 
     pub(crate) fn on_ackack(&mut self, time: PeerTime, number: u32) {
-        if let Some((rtt, playout)) =
-            self.acks.on_ackack(time.arrived, number).zip(self.playout.as_mut())
-        {
-            playout.on_sample(time, rtt);
+        if let Some(rtt) = self.acks.on_ackack(time.arrived, number) {
+            self.on_clock_sample(time, rtt);
         }
     }
 
     /// Keeps the drift correction going while no data flows.
     pub(crate) fn on_keepalive(&mut self, time: PeerTime) {
-        match (&mut self.playout, self.acks.rtt().measured()) {
-            (Some(playout), Some(rtt)) => playout.on_sample(time, rtt),
+        match self.acks.rtt().measured() {
+            Some(rtt) => self.on_clock_sample(time, rtt),
             // Its confirmation measures the round trip.
-            (Some(_), None) => self.acks.request_full(),
-            (None, _) => {}
+            None if self.playout.is_some() => self.acks.request_full(),
+            None => {}
+        }
+    }
+
+    fn on_clock_sample(&mut self, time: PeerTime, rtt: Duration) {
+        match (&mut self.playout, &mut self.tap) {
+            (Some(playout), _) => playout.on_sample(time, rtt),
+            (_, Some(tap)) => tap.clock_sample = Some((time, rtt)),
+            _ => {}
         }
     }
 

@@ -19,9 +19,9 @@ pub(super) struct LossList {
 
 impl LossList {
     /// Adds a gap above all others, to be reported at `report_at` or when it is hurried.
-    pub(super) fn push(&mut self, packets: Range<u64>, report_at: Instant) {
-        self.gaps.push_back(Gap { packets, report_at: Some(report_at), reported: false });
-        self.next_report_at = crate::timing::earliest([self.deadline(), Some(report_at)]);
+    pub(super) fn push(&mut self, packets: Range<u64>, report_at: Option<Instant>) {
+        self.gaps.push_back(Gap { packets, report_at, reported: false });
+        self.next_report_at = crate::timing::earliest([self.deadline(), report_at]);
     }
 
     /// Makes the unreported gaps due that end at or before `index`.
@@ -53,6 +53,13 @@ impl LossList {
                 let rest = Gap { packets: after, ..*gap };
                 self.gaps.insert(position + 1, rest);
             }
+        }
+    }
+
+    pub(super) fn remove_before(&mut self, index: u64) {
+        self.gaps.drain(..self.gaps.partition_point(|gap| gap.packets.end <= index));
+        if let Some(gap) = self.gaps.front_mut() {
+            gap.packets.start = gap.packets.start.max(index);
         }
     }
 
@@ -93,8 +100,8 @@ mod tests {
     #[test]
     fn arrivals_trim_split_and_remove_gaps() {
         let (now, mut losses) = (Instant::now(), LossList::default());
-        losses.push(10..20, now);
-        losses.push(30..31, now);
+        losses.push(10..20, Some(now));
+        losses.push(30..31, Some(now));
         for index in [10, 19, 15, 30, 25, 15] {
             losses.remove(index);
         }
@@ -104,7 +111,7 @@ mod tests {
     #[test]
     fn what_does_not_fit_one_report_stays_due() {
         let (now, mut losses) = (Instant::now(), LossList::default());
-        (0..4).for_each(|n| losses.push(2 * n..2 * n + 1, now));
+        (0..4).for_each(|n| losses.push(2 * n..2 * n + 1, Some(now)));
         assert_eq!(due(&mut losses, now, 2), [0..1, 2..3]);
         assert_eq!(losses.deadline(), Some(now));
         assert_eq!(due(&mut losses, now, 9), [4..5, 6..7]);

@@ -3,39 +3,55 @@
 mod acks;
 mod feedback;
 mod inbox;
+mod intake;
+mod link;
 mod losses;
 mod meter;
 mod playout;
 mod reorder;
 
-use std::{ops::Range, time::Instant};
+use std::{
+    ops::Range,
+    time::{Duration, Instant},
+};
 
 use acks::AckSchedule;
 use inbox::{Assembly, Inbox};
+use link::Tap;
 use losses::LossList;
 use meter::ArrivalMeter;
 use playout::Playout;
 use reorder::{Content, Reorder};
 
 use crate::{
-    CloseReason, Config, KeyState, MessageInfo, Mode, Stats,
-    close::Fault,
-    config::FULL_PAYLOAD,
-    crypto::{ReceiveKeys, Undecryptable},
+    Config, KeyState, MessageInfo, Mode, SocketId, Stats,
+    crypto::ReceiveKeys,
+    fec::{Arq, Decoder},
     handshake::Terms,
-    packet::{Data, IPV4_OVERHEAD},
+    packet::IPV4_OVERHEAD,
     seq::{SeqNo, SeqSpace},
     timing::{Rtt, earliest},
 };
 
+/// When a missing packet is first asked for: after this many later ones, or after this long.
+#[derive(Clone, Copy, Debug)]
+struct Patience {
+    packets: u64,
+    time: Duration,
+}
+
 #[derive(Debug)]
 pub(crate) struct Receiver {
+    id: SocketId,
     space: SeqSpace,
     mss: usize,
     is_live: bool,
     drops_late: bool,
     repeats_naks: bool,
-    reorder_tolerance: u64,
+    /// Absent if packets are never asked for.
+    patience: Option<Patience>,
+    /// The peer is known to keep to the window, so a packet beyond it is someone else's.
+    trusts_peers_window: bool,
     window: u64,
     /// There is room for packets before this one. It never goes back.
     limit: u64,
@@ -50,18 +66,40 @@ pub(crate) struct Receiver {
     acks: AckSchedule,
     meter: ArrivalMeter,
     pub(crate) keys: Option<Box<ReceiveKeys>>,
+    decoder: Option<Box<Decoder>>,
+    tap: Option<Box<Tap>>,
 }
 
 impl Receiver {
-    pub(crate) fn new(now: Instant, config: &Config, terms: &Terms, rtt: Rtt) -> Self {
+    pub(crate) fn new(
+        now: Instant,
+        id: SocketId,
+        config: &Config,
+        terms: &Terms,
+        rtt: Rtt,
+        keys: Option<Box<ReceiveKeys>>,
+        is_sealed: bool,
+    ) -> Self {
         let window = config.receive_window(terms.mss) as u64;
+        let at_once = Patience { packets: config.reorder_tolerance, time: Duration::ZERO };
+        let patience = terms.fec.map_or(Some(at_once), |fec| match fec.arq {
+            Arq::Never => None,
+            // Parity that takes over half the latency would leave a request no time.
+            Arq::OnRequest => Some(Patience {
+                packets: at_once.packets + fec.matrix.size(),
+                time: terms.receive_latency.unwrap_or_default() / 2,
+            }),
+            Arq::Always => Some(at_once),
+        });
         Self {
+            id,
             space: SeqSpace::new(terms.receive_seq),
             mss: terms.mss,
             is_live: config.mode == Mode::Live,
             drops_late: terms.receive_latency.is_some() && config.live.drop_late,
             repeats_naks: config.repeat_naks,
-            reorder_tolerance: config.reorder_tolerance,
+            patience,
+            trusts_peers_window: is_sealed,
             window,
             limit: window,
             seen_end: 0,
@@ -74,7 +112,9 @@ impl Receiver {
             losses: LossList::default(),
             acks: AckSchedule::new(now, window, rtt),
             meter: ArrivalMeter::default(),
-            keys: None,
+            keys,
+            decoder: terms.fec.map(|fec| Box::new(Decoder::new(fec.matrix))),
+            tap: None,
         }
     }
 
@@ -83,77 +123,9 @@ impl Receiver {
         self.mss - IPV4_OVERHEAD
     }
 
-    pub(crate) fn on_data(
-        &mut self,
-        now: Instant,
-        data: &Data<'_>,
-        stats: &mut Stats,
-    ) -> Result<(), Fault> {
-        if data.payload.len() > self.max_payload() {
-            stats.packets_malformed += 1;
-            return Ok(());
-        }
-        self.meter.on_packet(now, data.seq, data.retransmitted, data.payload.len());
-        stats.packets_received_again += u64::from(data.retransmitted);
-
-        let Some(index) = self
-            .space
-            .index(data.seq, self.reorder.next())
-            .filter(|&index| self.reorder.is_missing(index))
-        else {
-            stats.packets_duplicate += 1;
-            self.acks.request_full();
-            return Ok(());
-        };
-        self.seen_end = self.seen_end.max(index + 1);
-        if index >= self.limit {
-            stats.packets_beyond_window += 1;
-            self.acks.request_full();
-            // With nothing to play, the window would never move up to where the sender is.
-            let is_stuck = self.drops_late && self.inbox.len() == 0 && self.skip_at.is_none();
-            return if is_stuck {
-                Err(Fault(CloseReason::OVERFLOW, "a packet lies beyond the empty receive buffer"))
-            } else {
-                Ok(())
-            };
-        }
-
-        let mut plaintext;
-        let opened = match (data.label.key, &mut self.keys) {
-            (None, keys) if keys.as_ref().is_none_or(|keys| keys.takes_cleartext()) => {
-                Ok(data.payload)
-            }
-            (Some(parity), Some(keys)) => {
-                plaintext = [0; FULL_PAYLOAD];
-                let payload = &mut plaintext[..data.payload.len()];
-                payload.copy_from_slice(data.payload);
-                keys.decrypt(parity, index, data.seq, payload).map(|()| &*payload)
-            }
-            _ => Err(Undecryptable::NotNow),
-        };
-        match opened {
-            Ok(payload) => {
-                stats.packets_received += 1;
-                stats.bytes_received += payload.len() as u64;
-                self.settle(now, index, Some((data.label, payload)), stats);
-            }
-            Err(cause) => {
-                stats.packets_undecryptable += 1;
-                if cause == Undecryptable::Never {
-                    self.inbox.broken = true;
-                    self.settle(now, index, None, stats);
-                }
-            }
-        }
-        self.advance(now, stats);
-
-        if self.inbox.unfinished_packets() as u64 >= self.window {
-            return Err(Fault(
-                CloseReason::OVERFLOW,
-                "a message is larger than the receive buffer",
-            ));
-        }
-        Ok(())
+    fn index(&self, seq: SeqNo) -> Option<u64> {
+        let floor = self.tap.as_ref().map_or(0, |tap| tap.floor);
+        self.space.index(seq, self.reorder.next().max(floor))
     }
 
     /// A stream cannot do without any of its bytes, so there the request is ignored.
@@ -164,9 +136,9 @@ impl Receiver {
         last: SeqNo,
         stats: &mut Stats,
     ) {
-        let index = |seq| self.space.index(seq, self.reorder.next());
-        if let Some(last) = index(last).filter(|_| !self.inbox.is_stream()) {
-            let packets = index(first).unwrap_or(0)..self.limit.min(last + 1);
+        if let Some(last) = self.index(last).filter(|_| !self.inbox.is_stream()) {
+            self.follow_group(last + 1);
+            let packets = self.index(first).unwrap_or(0)..self.limit.min(last + 1);
             self.give_up(now, packets, stats);
             self.acks.request_full();
             self.advance(now, stats);
@@ -191,9 +163,18 @@ impl Receiver {
         } else {
             if index > end {
                 stats.packets_lost += index - end;
-                self.losses.push(end..index, now + self.nak_interval());
+                let wait = self.patience.map(|patience| patience.time.max(self.nak_interval()));
+                self.losses.push(end..index, wait.map(|wait| now + wait));
             }
-            self.losses.hurry(now, index.saturating_sub(self.reorder_tolerance));
+            if let Some(patience) = self.patience {
+                self.losses.hurry(now, index.saturating_sub(patience.packets));
+            }
+        }
+        if let Some(tap) = &mut self.tap {
+            if let Some((label, payload)) = content {
+                tap.push(index, label, payload);
+            }
+            return self.reorder.insert(index, None, |_| {});
         }
 
         let (inbox, playout) = (&mut self.inbox, &self.playout);
@@ -226,8 +207,12 @@ impl Receiver {
     }
 
     fn update_limit(&mut self) {
-        let unread = self.inbox.packets(self.max_payload()) as u64;
-        self.limit = self.limit.max((self.reorder.next() + self.window).saturating_sub(unread));
+        let unread = match &self.tap {
+            Some(tap) => tap.backlog(),
+            None => self.inbox.packets(self.max_payload()),
+        };
+        let room = self.window.saturating_sub(unread as u64);
+        self.limit = self.limit.max(self.reorder.next() + room);
     }
 
     /// When [`advance`](Self::advance) has work. While there is one, the reader has more to come.

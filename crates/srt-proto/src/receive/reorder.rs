@@ -71,6 +71,16 @@ impl Reorder {
         }
     }
 
+    /// Forgets the packets before `index`. None may be held.
+    pub(super) fn skip_to(&mut self, index: u64) {
+        self.slots.drain(..(index.min(self.end()) - self.next) as usize);
+        self.next = index;
+        while let Some(Slot::Gone) = self.slots.front() {
+            self.slots.pop_front();
+            self.next += 1;
+        }
+    }
+
     fn hold(&mut self, position: usize, content: Content<'_>) {
         if self.slots.len() <= position {
             self.slots.resize(position + 1, Slot::Missing);

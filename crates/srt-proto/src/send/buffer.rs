@@ -75,6 +75,27 @@ impl SendBuffer {
         self.messages.push_back(Waiting { unsent: data.len(), packets_sent: 0, label, expires });
     }
 
+    /// Queues a group's packet as it is. The group sees to its expiry.
+    pub(super) fn write_copy(&mut self, group: &Self, piece: &Piece) {
+        group.slices(piece).into_iter().for_each(|part| self.write(part));
+        let (unsent, label) = (piece.len, piece.label);
+        self.messages.push_back(Waiting { unsent, packets_sent: 0, label, expires: None });
+    }
+
+    /// Drops up to `count` messages, of which none has begun.
+    pub(super) fn drop_unsent(&mut self, count: u64) {
+        let count = count.min(self.messages.len() as u64) as usize;
+        let bytes = self.messages.drain(..count).map(|message| message.unsent).sum();
+        self.remove_unsent(bytes);
+    }
+
+    fn remove_unsent(&mut self, bytes: usize) {
+        if bytes > 0 {
+            self.bytes.remove(self.in_flight()..self.in_flight() + bytes);
+            self.unsent -= bytes;
+        }
+    }
+
     fn next_label(&mut self, timestamp: u32) -> Label {
         self.messages_written += 1;
         Label::whole(self.messages_written - 1, timestamp)
@@ -125,18 +146,13 @@ impl SendBuffer {
             bytes += len;
             packets += len.div_ceil(max_payload) as u64;
         }
-        if bytes > 0 {
-            self.bytes.remove(self.in_flight()..self.in_flight() + bytes);
-            self.unsent -= bytes;
-        }
+        self.remove_unsent(bytes);
         packets
     }
 
-    pub(super) fn copy_to(&self, piece: &Piece, buf: &mut Vec<u8>) {
+    pub(super) fn slices(&self, piece: &Piece) -> [&[u8]; 2] {
         let start = (piece.offset - self.acknowledged) as usize;
-        for part in self.bytes.slices(start..start + piece.len) {
-            buf.extend_from_slice(part);
-        }
+        self.bytes.slices(start..start + piece.len)
     }
 
     pub(super) fn acknowledge(&mut self, len: usize) {

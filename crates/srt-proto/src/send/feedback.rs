@@ -6,6 +6,7 @@ use super::{Sender, flight::Sent};
 use crate::{
     CloseReason, Stats,
     close::Fault,
+    fec::Arq,
     packet::{Ack, nak::LossReport},
     timing::{ACK_INTERVAL, backoff},
 };
@@ -30,6 +31,7 @@ pub(super) struct Stall {
 impl Sender {
     pub(crate) fn on_ack(&mut self, now: Instant, ack: &Ack) -> Result<(), Fault> {
         let Some(next) = self.space.index(ack.next, self.flight.first()) else { return Ok(()) };
+        let next = self.on_link_ack(next, ack.details);
         if next > self.flight.end() {
             return Err(Fault(CloseReason::ROGUE, "ACK of a packet that was never sent"));
         }
@@ -134,9 +136,15 @@ impl Sender {
     pub(super) fn stall_deadline(&self) -> Option<Instant> {
         let since = match self.flight.get(self.flight.first()) {
             Some(oldest) if oldest.awaits_resend => return None,
+            // Only its expiry ends the wait for a packet that is never sent again.
+            Some(oldest) if self.arq == Arq::Never && self.lifetime.is_some() => {
+                oldest.piece.expires?.max(oldest.stamp.sent_at)
+            }
+            // While packets flow, parity or the request that follows its failure is still to come.
+            Some(_) if self.arq == Arq::OnRequest => self.last_sent_at,
             Some(oldest) => oldest.stamp.sent_at,
             // The peer's buffer is full, and the ACK that says otherwise may get lost.
-            None if self.buffer.unsent() > 0 && !self.has_new_data() => {
+            None if self.buffer.unsent() > 0 && !self.has_new_data() && !self.stall.may_probe => {
                 return Some(self.last_sent_at + self.patience().max(MAX_PROBE_INTERVAL));
             }
             None => return None,

@@ -124,6 +124,11 @@ impl Flight {
         }
     }
 
+    /// Makes `index` the next packet of an empty flight.
+    pub(super) fn skip_to(&mut self, index: u64) {
+        self.first = index;
+    }
+
     /// Forgets every packet and gives the memory back.
     pub(super) fn release(&mut self) {
         *self = Self { first: self.end(), ..Self::default() };

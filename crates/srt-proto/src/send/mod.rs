@@ -3,6 +3,7 @@
 mod buffer;
 mod feedback;
 mod flight;
+mod link;
 mod transmit;
 
 use std::time::{Duration, Instant};
@@ -10,11 +11,13 @@ use std::time::{Duration, Instant};
 use buffer::SendBuffer;
 use feedback::Stall;
 use flight::Flight;
+use link::LinkProgress;
 
 use crate::{
     Config, KeyState, Mode, SendOptions, Stats,
     congestion::{Controller, LiveRate, Pacer},
     crypto::SendKeys,
+    fec::{Arq, Encoder, PARITY_OVERHEAD},
     handshake::Terms,
     seq::SeqSpace,
     timing::{Rtt, earliest, timestamp},
@@ -43,8 +46,9 @@ pub(crate) struct Sender {
     epoch: Instant,
     max_payload: usize,
     max_message: usize,
-    /// Header bytes on the wire, per packet.
+    /// What a packet has on the wire besides its payload, and how much of that is the cipher's tag.
     overhead: usize,
+    tag_len: usize,
     buffer_limit: usize,
     flight_limit: u64,
     window_reserve: u64,
@@ -72,6 +76,9 @@ pub(crate) struct Sender {
     /// When a message was last written or acknowledged. Absent in stream mode.
     last_message_at: Option<Instant>,
     pub(crate) keys: Option<Box<SendKeys>>,
+    encoder: Option<Box<Encoder>>,
+    arq: Arq,
+    link: Option<Box<LinkProgress>>,
 }
 
 impl Sender {
@@ -82,8 +89,12 @@ impl Sender {
         terms: &Terms,
         overhead: usize,
         rtt: Rtt,
+        keys: Option<Box<SendKeys>>,
     ) -> Self {
-        let (is_live, max_payload) = (config.mode == Mode::Live, terms.mss - overhead);
+        let tag_len = keys.as_ref().map_or(0, |keys| keys.tag_len());
+        let (is_live, overhead) = (config.mode == Mode::Live, overhead + tag_len);
+        let reserved = overhead + terms.fec.map_or(0, |_| PARITY_OVERHEAD);
+        let max_payload = terms.mss.saturating_sub(reserved).max(1);
         let peer_window = u64::from(terms.peer_window);
         let lifetime =
             terms.send_latency.zip(config.live.send_drop_delay).filter(|_| terms.peer_drops_late);
@@ -99,6 +110,7 @@ impl Sender {
                 config.send_buffer.min(packets * max_payload)
             },
             overhead,
+            tag_len,
             buffer_limit: config.send_buffer,
             flight_limit: config.flow_window as u64,
             window_reserve: if lifetime.is_some() {
@@ -123,7 +135,10 @@ impl Sender {
             last_sent_at: now,
             last_play_time: None,
             last_message_at: None,
-            keys: None,
+            keys,
+            encoder: terms.fec.map(|fec| Box::new(Encoder::new(fec.matrix))),
+            arq: terms.fec.map_or(Arq::Always, |fec| fec.arq),
+            link: None,
         }
     }
 
@@ -155,11 +170,15 @@ impl Sender {
         );
         self.last_play_time = self.last_play_time.max(after(origin, self.latency));
         self.last_message_at = Some(now);
-        let wire_size = self.wire_size(data.len());
+        self.on_input(now, data.len());
+        true
+    }
+
+    fn on_input(&mut self, now: Instant, len: usize) {
+        let wire_size = self.wire_size(len);
         if let Some(rate) = &mut self.live_rate {
             rate.on_input(now, wire_size);
         }
-        true
     }
 
     /// Whether there is enough room to be worth waking a blocked writer for.
@@ -185,8 +204,8 @@ impl Sender {
         self.max_message
     }
 
-    pub(crate) fn max_payload(&self) -> usize {
-        self.max_payload
+    pub(crate) fn latency(&self) -> Duration {
+        self.latency.unwrap_or_default()
     }
 
     pub(crate) fn unacknowledged(&self) -> usize {
@@ -221,7 +240,7 @@ impl Sender {
         (payload + self.overhead) as u64
     }
 
-    fn expiry_deadline(&self) -> Option<Instant> {
+    pub(crate) fn expiry_deadline(&self) -> Option<Instant> {
         self.buffer.next_expiry()?.checked_add(EXPIRY_SLACK)
     }
 
@@ -256,6 +275,7 @@ impl Sender {
         stats.send_latency = self.latency;
         stats.send_key_state = self.keys.as_ref().map_or(KeyState::Unsecured, |keys| keys.state);
         stats.key_length = self.keys.as_ref().map(|keys| keys.length());
+        stats.cipher = self.keys.as_ref().map(|keys| keys.cipher());
         stats.send_key_changes = self.keys.as_ref().map_or(0, |keys| keys.changes);
     }
 }

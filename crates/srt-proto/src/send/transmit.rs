@@ -30,11 +30,18 @@ impl Sender {
             .saturating_sub(self.window_reserve)
             .min(self.flight.first() + self.flight_limit);
         let has_room = self.flight.end() < limit && self.buffer.in_flight() < self.buffer_limit;
-        self.buffer.unsent() > 0 && (has_room || self.stall.may_probe)
+        self.buffer.unsent() > 0
+            && (has_room || self.stall.may_probe)
+            && self.keys.as_ref().is_none_or(|keys| keys.is_ready())
+    }
+
+    fn has_parity(&self) -> bool {
+        self.encoder.as_ref().is_some_and(|encoder| encoder.has_parity())
     }
 
     pub(super) fn pacing_deadline(&self) -> Option<Instant> {
         let only_pacing_holds_back = self.flight.next_resend().is_some()
+            || self.has_parity()
             || (self.has_new_data() && self.congestion_room() > 0);
         only_pacing_holds_back.then(|| self.pacer.next_batch_at())
     }
@@ -52,6 +59,9 @@ impl Sender {
             self.keys.as_mut().and_then(|keys| keys.poll_request(now, retry_after))
         {
             Extension::KeyRequest(request).encode(envelope, buf);
+            return true;
+        }
+        if self.poll_skip(envelope, buf) {
             return true;
         }
         let Some((index, piece)) =
@@ -77,8 +87,15 @@ impl Sender {
     ) -> Option<usize> {
         let rate = self.rate();
         let allowed = self.pacer.allowance(now, rate, self.max_payload + self.overhead);
-        let allowed =
-            allowed.min(max_segments).min(MAX_BATCH_BYTES / (HEADER_LEN + self.max_payload));
+        let framing = HEADER_LEN + self.tag_len;
+        let allowed = allowed.min(max_segments).min(MAX_BATCH_BYTES / (framing + self.max_payload));
+        if let Some(encoder) = self.encoder.as_mut().filter(|_| allowed > 0)
+            && encoder.poll_parity(self.space, envelope.destination, buf)
+        {
+            stats.parity_packets_sent += 1;
+            self.pacer.on_sent(now, rate, (buf.len() + self.overhead - framing) as u64);
+            return Some(buf.len());
+        }
         let mut room = self.congestion_room();
 
         let (mut first_len, mut wire_bytes) = (None, 0);
@@ -122,7 +139,7 @@ impl Sender {
             stats.bytes_sent += len as u64;
             room = room.saturating_sub(1);
             wire_bytes += self.wire_size(len);
-            if len < segment_len {
+            if len < segment_len || self.has_parity() {
                 break;
             }
         }
@@ -130,7 +147,7 @@ impl Sender {
         if allowed > 0 && first_len.is_none() {
             self.pacer.on_passed();
         }
-        let segment_size = HEADER_LEN + first_len?;
+        let segment_size = framing + first_len?;
         self.pacer.on_sent(now, rate, wire_bytes);
         self.last_sent_at = now;
         Some(segment_size)
@@ -146,7 +163,7 @@ impl Sender {
     }
 
     fn encode(
-        &self,
+        &mut self,
         envelope: Envelope,
         index: u64,
         piece: &Piece,
@@ -156,9 +173,12 @@ impl Sender {
         let seq = self.space.seq(index);
         piece.label.encode(envelope.destination, seq, retransmitted, buf);
         let start = buf.len();
-        self.buffer.copy_to(piece, buf);
+        self.buffer.slices(piece).into_iter().for_each(|part| buf.extend_from_slice(part));
         if let Some((keys, parity)) = self.keys.as_ref().zip(piece.label.key) {
-            keys.encrypt(parity, seq, &mut buf[start..]);
+            keys.encrypt(parity, &piece.label.header(envelope.destination, seq, false), buf, start);
+        }
+        if let Some(encoder) = self.encoder.as_mut().filter(|_| !retransmitted) {
+            encoder.on_packet(index, piece.label, &buf[start..]);
         }
     }
 }

@@ -1,6 +1,6 @@
 use super::{ms, network::Link, node::Source, sim::Sim};
 use crate::{
-    CloseNotice, Config, ConnectError, KeyLength, KeyState, RejectCode, TransferError,
+    CloseNotice, Config, ConnectError, KeyLength, KeyState, RejectCode, Sealing, TransferError,
     packet::{Extension, Label, Packet, Parity},
     seq::SeqSpace,
 };
@@ -194,7 +194,7 @@ fn nothing_goes_out_in_the_clear_unless_the_application_allows_it() {
         let mut sim = Sim::connected_with(
             Link::with_rtt(ms(20)),
             0,
-            secret(Config::stream()).cleartext_control(allowed),
+            secret(Config::stream()).sealing(Sealing::Off).cleartext_control(allowed),
         );
         (sim.caller.logs_data, sim.listener.reading) = (true, false);
         let now = sim.now;

@@ -93,7 +93,7 @@ fn each_mismatch_is_rejected_with_its_own_code() {
         (|it| it.blocks.congestion = None, &[], Err(RejectCode::CONGESTION)),
         (|_| {}, &[0, 3, 0, 1, 0, 0, 0, 0], Err(RejectCode::UNSECURE)),
         (|_| {}, &[0, 7, 0, 1, 0, 0, 0, 0], Err(RejectCode::FILTER)),
-        (|_| {}, &[0, 8, 0, 1, 0, 0, 0, 0], Err(RejectCode::GROUP)),
+        (|_| {}, &[0, 8, 0, 2, 64, 0, 0, 1, 1, 0, 0, 0], Err(RejectCode::GROUP)),
         (|_| {}, &[0xBD, 1, 0, 1, 1, 2, 3, 4], Ok(())),
         (|it| it.mss = u32::MAX, &[], Ok(())),
     ];

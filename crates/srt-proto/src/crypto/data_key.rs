@@ -1,0 +1,116 @@
+//! SRT's ways of using AES-CTR and AES-GCM on payloads.
+
+use std::sync::Arc;
+
+use aes::{
+    Aes128Enc, Aes192Enc, Aes256Enc,
+    cipher::{
+        BlockCipherEncrypt, InnerIvInit, KeyInit, StreamCipherCore,
+        consts::{U12, U16},
+    },
+};
+use aes_gcm::{AeadInOut, AesGcm};
+use ctr::{CtrCore, flavors::Ctr32BE};
+
+use super::cipher::{Entropy, Salt, Secret, WrappingKey, keyed};
+use crate::{Cipher, KeyLength, packet::Header};
+
+pub(crate) const TAG_LEN: usize = 16;
+
+/// `header` is that of the packet's first transmission.
+trait PayloadCipher: Send + Sync {
+    fn encrypt(&self, salt: &Salt, header: &Header, payload: &mut [u8]) -> Option<[u8; TAG_LEN]>;
+
+    /// Returns the length of the plaintext.
+    fn decrypt(&self, salt: &Salt, header: &Header, payload: &mut [u8]) -> Option<usize>;
+}
+
+fn sequence_number(header: &Header) -> u128 {
+    u128::from_be_bytes(*header) >> 96
+}
+
+struct Counter<Aes>(Aes);
+
+impl<Aes: BlockCipherEncrypt<BlockSize = U16> + Send + Sync> PayloadCipher for Counter<Aes> {
+    fn encrypt(&self, salt: &Salt, header: &Header, payload: &mut [u8]) -> Option<[u8; TAG_LEN]> {
+        // The sequence number goes into bytes 10 to 13, and the last two count blocks.
+        let counter = (u128::from_be_bytes(*salt) >> 16 ^ sequence_number(header)) << 16;
+        CtrCore::<_, Ctr32BE>::inner_iv_init(&self.0, &counter.to_be_bytes().into())
+            .apply_keystream_partial(payload.into());
+        None
+    }
+
+    fn decrypt(&self, salt: &Salt, header: &Header, payload: &mut [u8]) -> Option<usize> {
+        self.encrypt(salt, header, payload);
+        Some(payload.len())
+    }
+}
+
+/// The first 12 bytes of the salt, with the sequence number in the last four.
+fn gcm_nonce(salt: &Salt, header: &Header) -> aes_gcm::Nonce<U12> {
+    let block = (u128::from_be_bytes(*salt) ^ sequence_number(header) << 32).to_be_bytes();
+    std::array::from_fn(|at| block[at]).into()
+}
+
+impl<Aes: BlockCipherEncrypt<BlockSize = U16> + Send + Sync> PayloadCipher for AesGcm<Aes, U12> {
+    fn encrypt(&self, salt: &Salt, header: &Header, payload: &mut [u8]) -> Option<[u8; TAG_LEN]> {
+        let tag = self.encrypt_inout_detached(&gcm_nonce(salt, header), header, payload.into());
+        Some(tag.expect("a packet is far below GCM's limit").into())
+    }
+
+    fn decrypt(&self, salt: &Salt, header: &Header, payload: &mut [u8]) -> Option<usize> {
+        let (text, tag) = payload.split_last_chunk_mut::<TAG_LEN>()?;
+        let len = text.len();
+        self.decrypt_inout_detached(&gcm_nonce(salt, header), header, text.into(), &(*tag).into())
+            .ok()
+            .map(|()| len)
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct DataKey {
+    pub(super) bytes: Secret,
+    salt: Salt,
+    /// On the heap, so that moving a key leaves no copy of its schedule behind.
+    schedule: Arc<dyn PayloadCipher>,
+}
+
+fn schedule<Aes>(cipher: Cipher, key: &[u8]) -> Arc<dyn PayloadCipher>
+where
+    Aes: BlockCipherEncrypt<BlockSize = U16> + KeyInit + Send + Sync + 'static,
+{
+    match cipher {
+        Cipher::Ctr => Arc::new(Counter(keyed::<Aes>(key))),
+        Cipher::Gcm => Arc::new(keyed::<AesGcm<Aes, U12>>(key)),
+    }
+}
+
+impl DataKey {
+    /// `bytes` must have the wrapping key's length.
+    pub(super) fn new(wrapping: &WrappingKey, bytes: &[u8]) -> Self {
+        let schedule = match wrapping.length {
+            KeyLength::Aes128 => schedule::<Aes128Enc>(wrapping.cipher, bytes),
+            KeyLength::Aes192 => schedule::<Aes192Enc>(wrapping.cipher, bytes),
+            KeyLength::Aes256 => schedule::<Aes256Enc>(wrapping.cipher, bytes),
+        };
+        Self { bytes: Secret::new(bytes.to_vec()), salt: wrapping.salt, schedule }
+    }
+
+    pub(super) fn generate(wrapping: &WrappingKey, entropy: &mut Entropy) -> Self {
+        let mut bytes = Secret::new(vec![0; wrapping.length.bytes()]);
+        entropy.fill(&mut bytes);
+        Self::new(wrapping, &bytes)
+    }
+
+    /// Encrypts `buf` from `start` on, and appends the tag if the cipher has one.
+    pub(super) fn encrypt(&self, header: &Header, buf: &mut Vec<u8>, start: usize) {
+        if let Some(tag) = self.schedule.encrypt(&self.salt, header, &mut buf[start..]) {
+            buf.extend_from_slice(&tag);
+        }
+    }
+
+    /// The length of the plaintext, or `None` if the tag fails, which leaves `payload` as it was.
+    pub(super) fn decrypt(&self, header: &Header, payload: &mut [u8]) -> Option<usize> {
+        self.schedule.decrypt(&self.salt, header, payload)
+    }
+}

@@ -1,0 +1,149 @@
+use super::{
+    matrix::{Axis, Line, Matrix},
+    sum::{PARITY_OVERHEAD, ROW_MARK, Sum},
+};
+use crate::packet::{Data, Label};
+
+/// A staircase reaches into the next matrix, and a repair there can complete a line here.
+const MATRICES_KEPT: u64 = 3;
+/// Lets small matrices, too, make use of late packets.
+const MIN_PACKETS_KEPT: u64 = 256;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum ParityState {
+    #[default]
+    Awaited,
+    Held,
+    Used,
+}
+
+/// What has come of one line.
+#[derive(Clone, Debug, Default)]
+struct Tally {
+    line: Option<Line>,
+    /// A bit for each position.
+    present: [u64; 4],
+    parity: ParityState,
+    sum: Sum,
+}
+
+impl Tally {
+    fn has(&self, position: u64) -> bool {
+        self.present[position as usize / 64] >> (position % 64) & 1 == 1
+    }
+
+    /// The packet that the sum now equals, if it equals one.
+    fn only_missing(&self) -> Option<u64> {
+        let line = self.line.filter(|_| self.parity == ParityState::Held)?;
+        let present: u32 = self.present.iter().map(|bits| bits.count_ones()).sum();
+        if u64::from(present) + 1 != line.len {
+            return None;
+        }
+        (0..line.len).find(|&position| !self.has(position)).map(|position| line.packet(position))
+    }
+}
+
+/// Rebuilds lost packets. Each axis has a fixed ring of lines in which a newer line replaces an
+/// older one, so an outage of any length costs no memory and needs no recovery.
+#[derive(Debug)]
+pub(crate) struct Decoder {
+    matrix: Matrix,
+    rings: [Vec<Tally>; 2],
+    /// The tallies that could give a packet when they last changed.
+    promising: Vec<(Axis, usize)>,
+    /// Parity does not cover the message number, so it is counted from this packet's.
+    latest: (u64, Label),
+}
+
+impl Decoder {
+    pub(crate) fn new(matrix: Matrix) -> Self {
+        let matrices = MATRICES_KEPT.max(MIN_PACKETS_KEPT.div_ceil(matrix.size()));
+        let ring = |axis| vec![Tally::default(); (matrices * matrix.lines(axis)) as usize];
+        Self {
+            matrix,
+            rings: Axis::BOTH.map(ring),
+            promising: Vec::new(),
+            latest: (0, Label::whole(0, 0)),
+        }
+    }
+
+    /// Takes a packet that has come or was rebuilt. Repeats do no harm.
+    pub(crate) fn on_packet(&mut self, index: u64, label: Label, payload: &[u8]) {
+        self.latest = (index, label);
+        for axis in Axis::BOTH {
+            self.update(axis, index, |tally, line| {
+                let position = line.position(index);
+                if !tally.has(position) {
+                    tally.present[position as usize / 64] |= 1 << (position % 64);
+                    tally.sum.add_packet(label, payload);
+                }
+            });
+        }
+    }
+
+    /// False if it is no parity packet of this matrix.
+    pub(crate) fn on_parity(&mut self, index: u64, parity: &Data<'_>) -> bool {
+        let axis = match parity.payload.first_chunk::<PARITY_OVERHEAD>() {
+            Some([ROW_MARK, ..]) => Axis::Row,
+            Some([column, ..]) if u64::from(*column) == index % self.matrix.columns => Axis::Column,
+            _ => return false,
+        };
+        if self.matrix.line(axis, index).is_none_or(|line| line.last() != index) {
+            return false;
+        }
+        self.update(axis, index, |tally, _| {
+            if tally.parity == ParityState::Awaited {
+                tally.parity = ParityState::Held;
+                tally.sum.add_parity(parity);
+            }
+        });
+        true
+    }
+
+    fn update(&mut self, axis: Axis, index: u64, change: impl FnOnce(&mut Tally, Line)) {
+        let Some(line) = self.matrix.line(axis, index) else { return };
+        let ring = &mut self.rings[axis as usize];
+        let slot = (line.number % ring.len() as u64) as usize;
+        let tally = &mut ring[slot];
+        match tally.line {
+            Some(held) if held.number > line.number => return,
+            Some(held) if held == line => {}
+            _ => {
+                (tally.line, tally.present, tally.parity) =
+                    (Some(line), [0; 4], Default::default());
+                tally.sum.clear();
+            }
+        }
+        change(tally, line);
+        if tally.only_missing().is_some() {
+            self.promising.push((axis, slot));
+        }
+    }
+
+    /// Writes the next packet that can be rebuilt into `buffer`. Passing it to
+    /// [`on_packet`](Self::on_packet) may make another one possible.
+    pub(crate) fn rebuild<'a>(&mut self, buffer: &'a mut [u8]) -> Option<(u64, Label, &'a [u8])> {
+        loop {
+            let (axis, slot) = self.promising.pop()?;
+            let tally = &mut self.rings[axis as usize][slot];
+            let Some(index) = tally.only_missing() else { continue };
+            tally.parity = ParityState::Used;
+
+            let (sum, (known, neighbour)) = (&tally.sum, self.latest);
+            let label = Label { timestamp: sum.timestamp, first: true, last: true, ..neighbour }
+                .counted_on(index as i64 - known as i64)
+                .with_key_bits(sum.key_bits);
+            let len = usize::from(sum.len);
+            if let (Some(label), Some(payload)) = (label, sum.payload.get(..len))
+                && len <= buffer.len()
+            {
+                buffer[..len].copy_from_slice(payload);
+                return Some((index, label, &buffer[..len]));
+            }
+        }
+    }
+
+    pub(crate) fn may_rebuild(&self) -> bool {
+        !self.promising.is_empty()
+    }
+}

@@ -1,0 +1,145 @@
+//! Which links send, and which have stopped getting their packets through.
+
+use std::time::{Duration, Instant};
+
+use crate::timing::{ACK_INTERVAL, Rtt, earliest};
+
+/// A link may go without an ACK at least this long, if the latency leaves time for it.
+const USUAL_PATIENCE: Duration = Duration::from_millis(60);
+/// A link has to work for this many latencies before others are rested for it.
+const PROBATION_LATENCIES: u32 = 4;
+
+#[derive(Debug)]
+pub(crate) struct Duty {
+    pub(crate) weight: u16,
+    pub(crate) is_active: bool,
+    /// One past the last packet that it was given, and that it had acknowledged.
+    given: u64,
+    acknowledged: u64,
+    /// When it counts as unstable, unless its ACK moves.
+    answer_by: Option<Instant>,
+    unstable_since: Option<Instant>,
+    /// Present from its activation or recovery until it has proved itself.
+    probation_ends: Option<Instant>,
+    patience: Duration,
+    probation: Duration,
+}
+
+impl Duty {
+    pub(crate) fn new(weight: u16) -> Self {
+        Self {
+            weight,
+            is_active: false,
+            given: 0,
+            acknowledged: 0,
+            answer_by: None,
+            unstable_since: None,
+            probation_ends: None,
+            patience: USUAL_PATIENCE,
+            probation: Duration::ZERO,
+        }
+    }
+
+    /// Judges the link by its ACK alone: a peer whose packets still come may be getting none of ours.
+    pub(crate) fn observe(
+        &mut self,
+        now: Instant,
+        acknowledged: u64,
+        rtt: &Rtt,
+        latency: Duration,
+    ) {
+        // The other half of the latency is for the link that takes over.
+        self.patience = (rtt.upper_bound() + rtt.smoothed())
+            .max(USUAL_PATIENCE)
+            .min(latency / 2)
+            .max(rtt.smoothed() + 2 * ACK_INTERVAL);
+        self.probation = PROBATION_LATENCIES * latency.max(self.patience);
+
+        if acknowledged > self.acknowledged {
+            self.acknowledged = acknowledged;
+            self.answer_by = (acknowledged < self.given).then(|| now + self.patience);
+            if self.unstable_since.take().is_some() {
+                self.probation_ends = Some(now + self.probation);
+            }
+        }
+        if self.answer_by.take_if(|at| *at <= now).is_some() {
+            self.unstable_since.get_or_insert(now);
+        }
+        self.probation_ends.take_if(|at| *at <= now);
+    }
+
+    pub(crate) fn on_given(&mut self, now: Instant, end: u64) {
+        if end > self.given {
+            self.given = end;
+            if !self.is_unstable() {
+                self.answer_by.get_or_insert(now + self.patience);
+            }
+        }
+    }
+
+    pub(crate) fn activate(&mut self, now: Instant) {
+        if !std::mem::replace(&mut self.is_active, true) {
+            self.probation_ends = Some(now + self.probation);
+        }
+    }
+
+    pub(crate) fn is_unstable(&self) -> bool {
+        self.unstable_since.is_some()
+    }
+
+    /// When it will have been unstable for `limit`.
+    pub(crate) fn hopeless_at(&self, limit: Duration) -> Option<Instant> {
+        self.unstable_since.map(|since| since + limit)
+    }
+
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        earliest([self.answer_by, self.probation_ends])
+    }
+}
+
+/// A link's position in the group, and its weight.
+type Candidate = Option<(usize, u16)>;
+
+/// The heaviest link of each sort. Among equals the earlier one wins.
+#[derive(Debug, Default)]
+pub(crate) struct Survey {
+    working: Candidate,
+    proven: Candidate,
+    reserve: Candidate,
+}
+
+impl Survey {
+    pub(crate) fn add(&mut self, position: usize, duty: &Duty) {
+        let enter = |best: &mut Candidate| {
+            if best.is_none_or(|(_, weight)| weight < duty.weight) {
+                *best = Some((position, duty.weight));
+            }
+        };
+        match (duty.is_active, duty.is_unstable()) {
+            (_, true) => {}
+            (false, false) => enter(&mut self.reserve),
+            (true, false) => {
+                enter(&mut self.working);
+                if duty.probation_ends.is_none() {
+                    enter(&mut self.proven);
+                }
+            }
+        }
+    }
+
+    pub(crate) fn has_stable_link(&self) -> bool {
+        self.working.or(self.reserve).is_some()
+    }
+
+    /// Applies the rules of a backup group. An unstable link that outweighs the working one goes on
+    /// sending, so that it can show when it has recovered.
+    pub(crate) fn assign(&self, now: Instant, position: usize, duty: &mut Duty) {
+        let outweighs_working = self.working.is_none_or(|(_, weight)| weight < duty.weight);
+        let is_first_reserve = self.reserve.is_some_and(|(first, _)| first == position);
+        if (is_first_reserve && outweighs_working) || !self.has_stable_link() {
+            duty.activate(now);
+        } else if self.proven.is_some_and(|(at, weight)| at != position && weight >= duty.weight) {
+            duty.is_active = false;
+        }
+    }
+}

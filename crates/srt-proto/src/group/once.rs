@@ -1,0 +1,58 @@
+//! User data goes over every link, and its timestamp tells the copies from one another.
+
+use std::collections::VecDeque;
+
+/// How many packets one link may lag behind another.
+const MEMORY: usize = 1024;
+/// No copy is this much older, in microseconds, so such a timestamp has come round again.
+const MAX_LAG: u32 = 60_000_000;
+
+#[derive(Debug, Default)]
+pub(crate) struct DeliveredOnce {
+    last_stamped: Option<u32>,
+    /// In the order of arrival.
+    delivered: VecDeque<u32>,
+    /// The newest timestamp that is no longer remembered.
+    forgotten: Option<u32>,
+}
+
+/// Whether `timestamp` is `mark` or shortly before it.
+fn is_behind(timestamp: u32, mark: u32) -> bool {
+    mark.wrapping_sub(timestamp) < MAX_LAG
+}
+
+impl DeliveredOnce {
+    /// A timestamp from `now` on that no other user data has.
+    pub(crate) fn stamp(&mut self, now: u32) -> u32 {
+        let last = self.last_stamped.filter(|&last| is_behind(now, last));
+        *self.last_stamped.insert(last.map_or(now, |last| last.wrapping_add(1)))
+    }
+
+    /// Whether user data with this timestamp is to be delivered.
+    pub(crate) fn admit(&mut self, timestamp: u32) -> bool {
+        let is_too_old = |this: &Self, it| this.forgotten.is_some_and(|mark| is_behind(it, mark));
+        if is_too_old(self, timestamp) || self.delivered.iter().rev().any(|&it| it == timestamp) {
+            return false;
+        }
+        if self.delivered.len() == MEMORY
+            && let Some(oldest) = self.delivered.pop_front().filter(|&it| !is_too_old(self, it))
+        {
+            self.forgotten = Some(oldest);
+        }
+        self.delivered.push_back(timestamp);
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_burst_across_the_wrap_is_delivered_once_however_late_its_copies_are() {
+        let (mut sender, mut receiver) = (DeliveredOnce::default(), DeliveredOnce::default());
+        let stamps: Vec<_> = (0..3 * MEMORY).map(|_| sender.stamp(u32::MAX - 1000)).collect();
+        assert!(stamps.iter().all(|&stamp| receiver.admit(stamp)));
+        assert!(!stamps.iter().any(|&stamp| receiver.admit(stamp)));
+    }
+}

@@ -1,0 +1,95 @@
+//! Agreeing on what a connection may do without: FEC, a group, and sealed control.
+
+use super::RejectCode;
+use crate::{
+    Config, Mode, Sealing,
+    crypto::Keys,
+    fec::{Fec, Filter},
+    packet::handshake::{GroupBlock, Handshake, Options, SealBlock},
+    seal::{Side, Transcript},
+};
+
+/// A filter that only one end has set holds for both, as in libsrt up to 1.5.4.
+pub(super) fn agree_on_fec(
+    config: &Config,
+    peer: &Handshake,
+    options: Options,
+) -> Result<Option<Fec>, RejectCode> {
+    let theirs = peer.blocks.filter.as_deref().map(str::parse::<Filter>);
+    let theirs = theirs.transpose().map_err(|_| RejectCode::FILTER)?;
+    let may_impose = !options.is_response && options.flags & Options::KNOWS_FILTERS != 0;
+    let fec = match (config.live.filter.as_deref(), theirs.as_ref()) {
+        (None, None) => return Ok(None),
+        (Some(ours), None) if may_impose => ours.merge(ours),
+        (Some(_), None) => None,
+        (ours, Some(theirs)) => theirs.merge(ours.unwrap_or(theirs)),
+    };
+    // A receiver has to hold a staircase, which spans two matrices.
+    let window = config.receive_window(config.mss).min(peer.flow_window as usize);
+    let is_possible = config.mode == Mode::Live && config.link.is_none();
+    fec.filter(|fec| is_possible && 2 * fec.matrix.size() <= window as u64)
+        .map(Some)
+        .ok_or(RejectCode::FILTER)
+}
+
+/// The request's own words if they say it all, since a libsrt rendezvous insists on them.
+pub(super) fn filter_response(fec: Fec, request: &Handshake) -> String {
+    let says_it_all =
+        |text: &String| text.parse::<Filter>().is_ok_and(|it| it.merge(&it) == Some(fec));
+    request.blocks.filter.clone().filter(says_it_all).unwrap_or_else(|| fec.to_string())
+}
+
+/// A link meets only a link, of the same kind of group.
+pub(super) fn agree_on_group(
+    config: &Config,
+    peer: &Handshake,
+    is_timed_both_ways: bool,
+) -> Result<Option<GroupBlock>, RejectCode> {
+    match (config.link, peer.blocks.group) {
+        (None, None) => Ok(None),
+        (Some(ours), Some(theirs)) if ours.kind == theirs.kind && is_timed_both_ways => {
+            Ok(Some(theirs))
+        }
+        _ => Err(RejectCode::GROUP),
+    }
+}
+
+pub(super) fn offers_seal(config: &Config) -> bool {
+    config.encryption.passphrase.is_some() && config.encryption.sealing != Sealing::Off
+}
+
+fn transcript<'a>(request: &'a Handshake, response: &Handshake, nonce: [u8; 16]) -> Transcript<'a> {
+    Transcript {
+        initiator: request.socket_id,
+        responder: response.socket_id,
+        nonce,
+        key_material: request.blocks.key_material.as_deref().unwrap_or_default(),
+        stream_id: request.blocks.stream_id.as_deref().unwrap_or_default(),
+    }
+}
+
+/// Seals the responder's keys if both ends want that, and returns the block that says so.
+pub(super) fn answer_seal(
+    config: &Config,
+    keys: &mut Keys,
+    request: &Handshake,
+    ours: &Handshake,
+    nonce: [u8; 16],
+) -> Option<SealBlock> {
+    request.blocks.options.filter(|it| it.flags & Options::SEALS != 0 && offers_seal(config))?;
+    let proof = keys.seal(Side::Responder, &transcript(request, ours, nonce))?;
+    Some(SealBlock { nonce, proof })
+}
+
+/// Seals the initiator's keys if the responder has sealed its own.
+pub(super) fn conclude_seal(
+    config: &Config,
+    keys: &mut Keys,
+    request: &Handshake,
+    response: &Handshake,
+) -> Result<(), RejectCode> {
+    let Some(block) = response.blocks.seal.filter(|_| offers_seal(config)) else { return Ok(()) };
+    // The proof is public and is checked once, so the time that this takes tells nothing.
+    let proof = keys.seal(Side::Initiator, &transcript(request, response, block.nonce));
+    if proof == Some(block.proof) { Ok(()) } else { Err(RejectCode::BADSECRET) }
+}

@@ -1,0 +1,193 @@
+//! The extension blocks of a conclusion.
+
+use super::{Malformed, pad_to_words, put_words, reverse_words, words};
+use crate::{GroupKind, SocketId};
+
+mod block {
+    pub(super) const OPTIONS_REQUEST: u16 = 1;
+    pub(super) const OPTIONS_RESPONSE: u16 = 2;
+    pub(super) const KEY_REQUEST: u16 = 3;
+    pub(super) const KEY_RESPONSE: u16 = 4;
+    pub(super) const STREAM_ID: u16 = 5;
+    pub(super) const CONGESTION: u16 = 6;
+    pub(super) const FILTER: u16 = 7;
+    pub(super) const GROUP: u16 = 8;
+    /// Ours. In ASCII it reads "CL".
+    pub(super) const SEAL: u16 = 0x434C;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Blocks {
+    pub(crate) options: Option<Options>,
+    pub(crate) stream_id: Option<String>,
+    /// Absent means `live`.
+    pub(crate) congestion: Option<String>,
+    /// A request or a response, as the options are.
+    pub(crate) key_material: Option<Vec<u8>>,
+    pub(crate) filter: Option<String>,
+    pub(crate) group: Option<GroupBlock>,
+    pub(crate) seal: Option<SealBlock>,
+}
+
+/// Says that the connection is a link of a group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct GroupBlock {
+    /// The sender's own id for the group.
+    pub(crate) id: SocketId,
+    /// `None` for a type or a flag that we do not know.
+    pub(crate) kind: Option<GroupKind>,
+    pub(crate) weight: u16,
+}
+
+/// A responder's consent to sealed control.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct SealBlock {
+    pub(crate) nonce: [u8; 16],
+    pub(crate) proof: [u8; 16],
+}
+
+impl SealBlock {
+    /// With the version. Nobody assigns block types, so a vendor may have chosen ours too.
+    const MAGIC: &[u8] = b"SEAL\0\0\0\x01";
+
+    fn parse(content: &[u8]) -> Option<Self> {
+        let (&[nonce, proof, ..], _) = content.strip_prefix(Self::MAGIC)?.as_chunks() else {
+            return None;
+        };
+        Some(Self { nonce, proof })
+    }
+}
+
+/// The HSREQ or HSRSP block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Options {
+    pub(crate) is_response: bool,
+    /// Major, minor and patch, a byte each.
+    pub(crate) srt_version: u32,
+    pub(crate) flags: u32,
+    /// Of the receiver at the end that sends this block, in milliseconds.
+    pub(crate) own_latency: u16,
+    /// Of the other end's receiver.
+    pub(crate) peer_latency: u16,
+}
+
+impl Options {
+    pub(crate) const SENDS_TIMED: u32 = 1;
+    pub(crate) const RECEIVES_TIMED: u32 = 1 << 1;
+    /// Set by every peer since 1.3, whether or not it encrypts.
+    pub(crate) const KNOWS_KEY_BITS: u32 = 1 << 2;
+    pub(crate) const DROPS_LATE: u32 = 1 << 3;
+    pub(crate) const REPEATS_NAKS: u32 = 1 << 4;
+    pub(crate) const MARKS_RETRANSMISSIONS: u32 = 1 << 5;
+    pub(crate) const STREAM_MODE: u32 = 1 << 6;
+    pub(crate) const KNOWS_FILTERS: u32 = 1 << 7;
+    /// Ours: an initiator offers sealed control.
+    pub(crate) const SEALS: u32 = 1 << 30;
+}
+
+impl Blocks {
+    pub(super) fn parse(mut rest: &[u8]) -> Result<Self, Malformed> {
+        let mut blocks = Self::default();
+        while let Some([header]) = words(rest) {
+            let len = 4 * usize::from(header as u16);
+            let (content, after) = rest[4..].split_at_checked(len).ok_or(Malformed)?;
+            rest = after;
+            match (header >> 16) as u16 {
+                kind @ (block::OPTIONS_REQUEST | block::OPTIONS_RESPONSE) => {
+                    let [srt_version, flags, latencies] = words(content).ok_or(Malformed)?;
+                    let is_response = kind == block::OPTIONS_RESPONSE;
+                    let (own_latency, peer_latency) = ((latencies >> 16) as u16, latencies as u16);
+                    blocks.options = Some(Options {
+                        is_response,
+                        srt_version,
+                        flags,
+                        own_latency,
+                        peer_latency,
+                    });
+                }
+                block::KEY_REQUEST | block::KEY_RESPONSE => {
+                    blocks.key_material = Some(content.to_vec())
+                }
+                block::STREAM_ID => blocks.stream_id = Some(parse_text(content)?),
+                block::CONGESTION => blocks.congestion = Some(parse_text(content)?),
+                block::FILTER => blocks.filter = Some(parse_text(content)?),
+                block::GROUP => {
+                    let [id, details] = words(content).ok_or(Malformed)?;
+                    let [kind, flags, ..] = details.to_be_bytes();
+                    let kind = GroupKind::from_wire(kind).filter(|_| flags == 0);
+                    blocks.group =
+                        Some(GroupBlock { id: SocketId(id), kind, weight: details as u16 });
+                }
+                block::SEAL => blocks.seal = SealBlock::parse(content),
+                // Vendors add blocks of their own.
+                _ => {}
+            }
+        }
+        Ok(blocks)
+    }
+
+    pub(super) fn encode(&self, buf: &mut Vec<u8>) {
+        if let Some(options) = self.options {
+            let kind =
+                if options.is_response { block::OPTIONS_RESPONSE } else { block::OPTIONS_REQUEST };
+            put_block_header(kind, 12, buf);
+            let latencies = u32::from(options.own_latency) << 16 | u32::from(options.peer_latency);
+            put_words(&[options.srt_version, options.flags, latencies], buf);
+            if let Some(keys) = &self.key_material {
+                let kind =
+                    if options.is_response { block::KEY_RESPONSE } else { block::KEY_REQUEST };
+                put_block_header(kind, keys.len(), buf);
+                buf.extend_from_slice(keys);
+            }
+        }
+        for (kind, text) in [
+            (block::STREAM_ID, &self.stream_id),
+            (block::CONGESTION, &self.congestion),
+            (block::FILTER, &self.filter),
+        ] {
+            if let Some(text) = text {
+                put_block_header(kind, text.len(), buf);
+                put_word_reversed(text.as_bytes(), buf);
+            }
+        }
+        if let Some(GroupBlock { id, kind, weight }) = self.group {
+            put_block_header(block::GROUP, 8, buf);
+            let kind = kind.map_or(0, GroupKind::to_wire);
+            put_words(&[id.0, u32::from(kind) << 24 | u32::from(weight)], buf);
+        }
+        if let Some(SealBlock { nonce, proof }) = &self.seal {
+            let content = [SealBlock::MAGIC, nonce, proof].concat();
+            put_block_header(block::SEAL, content.len(), buf);
+            buf.extend_from_slice(&content);
+        }
+    }
+
+    /// Whether there is a block besides the options and the keys.
+    pub(crate) fn has_config(&self) -> bool {
+        let texts = [&self.stream_id, &self.congestion, &self.filter];
+        texts.iter().any(|text| text.is_some()) || self.group.is_some() || self.seal.is_some()
+    }
+}
+
+/// The longest text block: a stream id.
+pub(crate) const MAX_TEXT_LEN: usize = 512;
+
+fn parse_text(content: &[u8]) -> Result<String, Malformed> {
+    if content.len() > MAX_TEXT_LEN {
+        return Err(Malformed);
+    }
+    let mut text = Vec::with_capacity(content.len());
+    put_word_reversed(content, &mut text);
+    Ok(String::from_utf8_lossy(&text).trim_end_matches('\0').to_owned())
+}
+
+fn put_block_header(kind: u16, content_len: usize, buf: &mut Vec<u8>) {
+    put_words(&[u32::from(kind) << 16 | content_len.div_ceil(4) as u32], buf);
+}
+
+pub(super) fn put_word_reversed(bytes: &[u8], buf: &mut Vec<u8>) {
+    let start = buf.len();
+    buf.extend_from_slice(bytes);
+    pad_to_words(start, buf);
+    reverse_words(&mut buf[start..]);
+}

@@ -1,0 +1,92 @@
+//! Sealed control, our extension for connections with a passphrase: each direction gets keys of its
+//! own, and SHUTDOWN and user data travel under AES-GCM. SPEC.md has the format.
+
+mod replay;
+mod schedule;
+
+use std::fmt;
+
+use aes_gcm::{AeadInOut, Aes256Gcm, KeyInit};
+use replay::ReplayWindow;
+pub(crate) use schedule::{Schedule, Side, Transcript};
+use zeroize::Zeroizing;
+
+use crate::{
+    crypto::TAG_LEN,
+    packet::{Extension, HEADER_LEN, Packet},
+};
+
+/// The header's type and type-specific field move inside, and the envelope stays outside.
+const KIND_LEN: usize = 8;
+const COUNTER_LEN: usize = 8;
+/// How much longer sealing makes a packet.
+pub(crate) const SEAL_OVERHEAD: usize = COUNTER_LEN + KIND_LEN + TAG_LEN;
+
+type Key = Zeroizing<[u8; 32]>;
+
+/// The keys and counters of both directions.
+pub(crate) struct Seal {
+    send_key: Key,
+    receive_key: Key,
+    sent: u64,
+    received: ReplayWindow,
+}
+
+/// Whether a sealed connection sends and takes this packet only under its seal.
+pub(crate) fn covers(packet: &Packet<'_>) -> bool {
+    matches!(packet, Packet::Shutdown(_) | Packet::Extension(Extension::UserData { .. }))
+}
+
+/// The key schedule is worked out for each packet, which keeps an idle connection small.
+fn cipher(key: &Key) -> Aes256Gcm {
+    Aes256Gcm::new((&**key).into())
+}
+
+fn nonce(counter: [u8; COUNTER_LEN]) -> [u8; 12] {
+    std::array::from_fn(|at| at.checked_sub(4).map_or(0, |at| counter[at]))
+}
+
+impl Seal {
+    /// Replaces the control packet in `buf` with its sealed form.
+    pub(crate) fn seal(&mut self, buf: &mut Vec<u8>) {
+        let counter = self.sent.to_be_bytes();
+        self.sent += 1;
+
+        let mut kind = Extension::SEALED_KIND;
+        buf[..KIND_LEN].swap_with_slice(&mut kind);
+        buf.splice(HEADER_LEN..HEADER_LEN, counter.into_iter().chain(kind));
+        let (clear, text) = buf.split_at_mut(HEADER_LEN + COUNTER_LEN);
+        let tag = cipher(&self.send_key)
+            .encrypt_inout_detached(&nonce(counter).into(), &clear[..HEADER_LEN], text.into())
+            .expect("a packet is far below GCM's limit");
+        buf.extend_from_slice(&tag);
+    }
+
+    /// The control packet inside, unless this one is forged, altered or has come before.
+    pub(crate) fn open(&mut self, datagram: &[u8]) -> Option<Vec<u8>> {
+        let (header, body) = datagram.split_at_checked(HEADER_LEN)?;
+        let (&counter, rest) = body.split_first_chunk::<COUNTER_LEN>()?;
+        let (text, &tag) = rest.split_last_chunk::<TAG_LEN>()?;
+        if text.len() < KIND_LEN || !self.received.is_new(u64::from_be_bytes(counter)) {
+            return None;
+        }
+        let mut packet = text.to_vec();
+        cipher(&self.receive_key)
+            .decrypt_inout_detached(
+                &nonce(counter).into(),
+                header,
+                (&mut *packet).into(),
+                &tag.into(),
+            )
+            .ok()?;
+        self.received.insert(u64::from_be_bytes(counter));
+        packet.splice(KIND_LEN..KIND_LEN, header[KIND_LEN..].iter().copied());
+        Some(packet)
+    }
+}
+
+impl fmt::Debug for Seal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Seal").finish_non_exhaustive()
+    }
+}

@@ -109,4 +109,5 @@ pub(crate) fn close_info(record: &CloseRecord) -> CloseInfo {
         ),
     };
     info.with_message(Message::new(record.message.as_deref().unwrap_or_default()))
+        .with_authenticated(record.authenticated)
 }

@@ -11,8 +11,8 @@ use crate::{Io, codes};
 
 /// An SRT connection that ends with shared codes.
 ///
-/// It has no streams; its bytes go through [`io`](Self::io). No reason is authenticated, because SRT
-/// does not protect its control packets. The deadline of a graceful close is
+/// It has no streams; its bytes go through [`io`](Self::io). A reason is authenticated if the
+/// connection is [sealed](srt_socket::Config::sealing). The deadline of a graceful close is
 /// [`Config::linger`](srt_socket::Config::linger).
 ///
 /// `CLOSE` and `NONE` tell the reader that the transfer is complete. They reach the peer as SRT's
@@ -75,7 +75,7 @@ impl closecode::Connection for Connection {
     fn capabilities(&self) -> Capabilities {
         let mut capabilities = Capabilities::NONE;
         capabilities.close_codes = true;
-        capabilities.messages = self.srt().allows_cleartext();
+        capabilities.messages = self.srt().allows_control_payloads();
         capabilities
     }
 

@@ -1,6 +1,6 @@
 use std::{
     io,
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::SocketAddr,
     pin::Pin,
     sync::{Arc, MutexGuard},
     task::{Context, Poll},
@@ -14,8 +14,9 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use crate::{
     Endpoint, Error,
     error::transfer_failure,
+    group::Bond,
     link::{Link, LinkState},
-    now, udp,
+    now,
 };
 
 /// An SRT connection, which carries data in both directions in one of three [modes](Mode).
@@ -39,20 +40,17 @@ use crate::{
 pub struct Connection {
     endpoint: Endpoint,
     pub(crate) link: Arc<Link>,
+    pub(crate) bond: Option<Arc<Bond>>,
 }
 
 impl Connection {
-    pub(crate) fn new(endpoint: Endpoint, link: Arc<Link>) -> Self {
-        Self { endpoint, link }
+    pub(crate) fn new(endpoint: Endpoint, link: Arc<Link>, bond: Option<Arc<Bond>>) -> Self {
+        Self { endpoint, link, bond }
     }
 
     /// Calls a listener from a port of its own. Cancelling gives up the attempt and frees the port.
     pub async fn connect(remote: SocketAddr, config: Config) -> Result<Self, Error> {
-        let local: SocketAddr = match udp::canonical(remote) {
-            SocketAddr::V4(_) => (Ipv4Addr::UNSPECIFIED, 0).into(),
-            SocketAddr::V6(_) => (Ipv6Addr::UNSPECIFIED, 0).into(),
-        };
-        Endpoint::bind(local)?.connect(remote, config).await
+        Endpoint::for_calling(remote)?.connect(remote, config).await
     }
 
     /// This end's socket id; see [`Endpoint::close_record`].
@@ -60,7 +58,7 @@ impl Connection {
         self.link.id
     }
 
-    /// The peer's address.
+    /// The peer's address; for a group, that of its first link.
     pub fn remote_addr(&self) -> SocketAddr {
         self.link.lock().engine.remote_addr()
     }
@@ -75,17 +73,28 @@ impl Connection {
         self.link.lock().engine.mode()
     }
 
-    /// Whether close messages and user data may be sent; see [`Config::cleartext_control`].
-    pub fn allows_cleartext(&self) -> bool {
-        self.link.lock().engine.allows_cleartext()
+    /// The FEC settings that the ends have agreed on, with every field given.
+    pub fn packet_filter(&self) -> Option<String> {
+        self.link.lock().engine.packet_filter()
     }
 
-    /// The endpoint that it runs on.
+    /// Whether the ends have agreed on [sealed control](Config::sealing).
+    pub fn is_sealed(&self) -> bool {
+        self.link.lock().engine.is_sealed()
+    }
+
+    /// Whether close messages and user data may be sent. With a passphrase, that takes a seal or
+    /// [`Config::cleartext_control`].
+    pub fn allows_control_payloads(&self) -> bool {
+        self.link.lock().engine.allows_control_payloads()
+    }
+
+    /// The endpoint that it runs on; for a group, that of its first link.
     pub fn endpoint(&self) -> &Endpoint {
         &self.endpoint
     }
 
-    /// The counters so far.
+    /// The counters so far. A group counts each message once; repairs show in its [links](Self::links).
     pub fn stats(&self) -> Stats {
         self.link.lock().engine.stats()
     }

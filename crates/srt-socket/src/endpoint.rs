@@ -1,4 +1,9 @@
-use std::{fmt, io, net::SocketAddr, sync::Arc, time::Instant};
+use std::{
+    fmt, io,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::Arc,
+    time::Instant,
+};
 
 use rand::{TryRng, rngs::SysRng};
 use srt_proto::{
@@ -8,6 +13,8 @@ use srt_proto::{
 use crate::{
     Connection, Error, Listener, Request,
     driver::Driver,
+    group::Registry,
+    link::Link,
     listener::Admission,
     now,
     router::Shared,
@@ -43,7 +50,20 @@ impl Endpoint {
 
     /// Starts from the default settings.
     pub fn builder() -> EndpointBuilder {
-        EndpointBuilder { limits: EndpointConfig::default(), backlog: 128, batched: true }
+        EndpointBuilder {
+            limits: EndpointConfig::default(),
+            backlog: 128,
+            batched: true,
+            groups: None,
+        }
+    }
+
+    /// A port of the system's choosing, from which `remote` can be called.
+    pub(crate) fn for_calling(remote: SocketAddr) -> io::Result<Self> {
+        Self::bind(match udp::canonical(remote) {
+            SocketAddr::V4(_) => (Ipv4Addr::UNSPECIFIED, 0).into(),
+            SocketAddr::V6(_) => (Ipv6Addr::UNSPECIFIED, 0).into(),
+        })
     }
 
     pub(crate) fn shared(&self) -> &Arc<Shared> {
@@ -82,17 +102,8 @@ impl Endpoint {
         ) -> Result<srt_proto::Connection, ConnectError>,
     ) -> Result<Connection, Error> {
         let remote = self.reachable(remote)?;
-        let link = {
-            let mut router = self.shared().router();
-            if router.is_shut_down {
-                return Err(Error::EndpointClosed);
-            }
-            let engine = begin(&mut router.engine, now(), remote, config)?;
-            router.register(engine)
-        };
-        self.shared().schedule(&link, link.lock());
-
-        let connection = Connection::new(self.clone(), link.clone());
+        let link = self.start(|engine| begin(engine, now(), remote, config))?;
+        let connection = Connection::new(self.clone(), link.clone(), None);
         let handshake = link.wait_for(|state| match state.unreachable.take() {
             Some(error) => Some(Err(Error::Io(error))),
             None => Some(state.engine.handshake_result()?.map_err(Error::Connect)),
@@ -101,7 +112,19 @@ impl Endpoint {
         Ok(connection)
     }
 
-    fn reachable(&self, remote: SocketAddr) -> io::Result<SocketAddr> {
+    pub(crate) fn start(
+        &self,
+        begin: impl FnOnce(&mut srt_proto::Endpoint) -> Result<srt_proto::Connection, ConnectError>,
+    ) -> Result<Arc<Link>, Error> {
+        let mut router = self.shared().router();
+        if router.is_shut_down {
+            return Err(Error::EndpointClosed);
+        }
+        let engine = begin(&mut router.engine)?;
+        Ok(self.shared().register(&mut router, engine))
+    }
+
+    pub(crate) fn reachable(&self, remote: SocketAddr) -> io::Result<SocketAddr> {
         let remote = udp::canonical(remote);
         let problem = if remote.port() == 0 {
             "port 0 cannot be called"
@@ -146,7 +169,7 @@ impl Endpoint {
     {
         Listener::new(
             self.clone(),
-            Admission::Ask(Box::new(move |request| Box::pin(decide(request)))),
+            Admission::Ask(Arc::new(move |request| Box::pin(decide(request)))),
         )
     }
 
@@ -181,6 +204,7 @@ pub struct EndpointBuilder {
     limits: EndpointConfig,
     backlog: usize,
     batched: bool,
+    groups: Option<Registry>,
 }
 
 impl EndpointBuilder {
@@ -206,6 +230,14 @@ impl EndpointBuilder {
         self
     }
 
+    /// Lets the links of one caller's group come in on this endpoint and on `other`, as they do when
+    /// each network has a port or an address of its own. The group comes out of the listener that
+    /// its first link reached.
+    pub fn share_groups_with(mut self, other: &Endpoint) -> Self {
+        self.groups = Some(other.shared().groups.clone());
+        self
+    }
+
     /// Binds a UDP port with large socket buffers and spawns the endpoint's task. `[::]` takes IPv4
     /// callers too.
     ///
@@ -221,7 +253,12 @@ impl EndpointBuilder {
         let mut seed = [0; 32];
         SysRng.try_fill_bytes(&mut seed).map_err(|error| io::Error::other(error.to_string()))?;
         let engine = srt_proto::Endpoint::new(self.limits, seed);
-        let shared = Arc::new(Shared::new(engine, socket.local_addr()?, self.backlog));
+        let shared = Arc::new(Shared::new(
+            engine,
+            socket.local_addr()?,
+            self.backlog,
+            self.groups.unwrap_or_default(),
+        ));
         tokio::spawn(Driver::new(shared.clone(), Udp::new(socket, self.batched)?));
         Ok(Endpoint(Arc::new(Handle(shared))))
     }

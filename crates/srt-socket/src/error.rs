@@ -1,6 +1,6 @@
 use std::io;
 
-use srt_proto::{ConnectError, TransferError};
+use srt_proto::{ConfigError, ConnectError, TransferError};
 
 /// What can go wrong with an endpoint, a handshake or a close.
 ///
@@ -8,6 +8,9 @@ use srt_proto::{ConnectError, TransferError};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
+    /// The settings do not suit what was asked for.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
     /// The handshake failed.
     #[error(transparent)]
     Connect(#[from] ConnectError),
@@ -39,6 +42,7 @@ impl From<Error> for io::Error {
             Error::Connect(ConnectError::Rejected(_) | ConnectError::Incompatible(_)) => {
                 io::ErrorKind::ConnectionRefused
             }
+            Error::Config(_) => io::ErrorKind::InvalidInput,
             Error::AlreadyListening => io::ErrorKind::AddrInUse,
             _ => io::ErrorKind::ConnectionAborted,
         };

@@ -2,7 +2,8 @@
 //!
 //! This is the driver for `srt-proto`, an engine written in Rust: no libsrt, no thread per
 //! connection. It speaks to libsrt as caller, listener and in a rendezvous, in live, message and
-//! stream [modes](Mode), with or without a passphrase, over IPv4 and IPv6.
+//! stream [modes](Mode), over IPv4 and IPv6, with encryption, [FEC](Config::packet_filter) and
+//! [groups](Connection::connect_group).
 //!
 //! ```
 //! use srt_socket::{CloseNotice, CloseReason, Config, Connection, Listener};
@@ -30,6 +31,7 @@ mod connection;
 mod driver;
 mod endpoint;
 mod error;
+mod group;
 mod link;
 mod listener;
 mod messages;
@@ -41,11 +43,12 @@ mod url;
 pub use connection::Connection;
 pub use endpoint::{Endpoint, EndpointBuilder};
 pub use error::Error;
+pub use group::{LinkConfig, LinkId, LinkInfo};
 pub use listener::{Listener, Rejection, Request};
 pub use srt_proto::{
-    CloseNotice, CloseReason, CloseRecord, Config, ConfigError, ConnectError, EndpointConfig,
-    EndpointStats, KeyLength, KeyState, MessageInfo, Mode, RejectCode, SendOptions, SocketId,
-    Stats, TransferError, UserData,
+    Cipher, CloseNotice, CloseReason, CloseRecord, Config, ConfigError, ConnectError,
+    EndpointConfig, EndpointStats, GroupKind, KeyLength, KeyState, LinkState, MessageInfo, Mode,
+    RejectCode, Sealing, SendOptions, SocketId, Stats, TransferError, UserData,
 };
 pub use stream_id::{Intent, StreamId, StreamIdError};
 pub use url::{Role, Url, UrlError};

@@ -4,13 +4,13 @@ use std::{
     io,
     sync::{Arc, Mutex, MutexGuard},
     task::Waker,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
-use srt_proto::SocketId;
+use srt_proto::{CloseNotice, CloseReason, SocketId};
 use tokio::sync::Notify;
 
-use crate::lock;
+use crate::{lock, now};
 
 /// Each connection has a lock of its own, so tasks on different connections never wait for each
 /// other.
@@ -39,6 +39,8 @@ pub(crate) struct LinkState {
     pub(crate) sending: bool,
     /// Why the system will not send to a listener that we are calling.
     pub(crate) unreachable: Option<io::Error>,
+    /// Wakes the task of the group that this is, or is a link of.
+    pub(crate) group_task: Option<Arc<Notify>>,
     announced: Milestones,
 }
 
@@ -64,6 +66,21 @@ impl LinkState {
             .is_some_and(|deadline| self.armed_for.is_none_or(|armed| deadline < armed))
     }
 
+    pub(crate) fn tell_group(&self) {
+        if let Some(task) = &self.group_task {
+            task.notify_one();
+        }
+    }
+
+    /// For when nothing will drive it any more.
+    pub(crate) fn orphan(&mut self) {
+        self.engine.abort(now(), CloseNotice::engine(CloseReason::CLEANUP));
+        // No timer will release live messages from now on.
+        self.engine.handle_timeout(now() + Duration::from_secs(3600));
+        self.orphaned = true;
+        self.tell_group();
+    }
+
     /// Returns true if the caller has to put the link on a list of the driver's.
     pub(crate) fn enqueue(&mut self) -> bool {
         !std::mem::replace(&mut self.queued, true)
@@ -87,6 +104,7 @@ impl Link {
             orphaned: false,
             sending: false,
             unreachable: None,
+            group_task: None,
             announced: Milestones::default(),
         };
         Arc::new(Self { id, state: Mutex::new(state), changed: Notify::new() })

@@ -9,7 +9,7 @@ use std::{
 use srt_proto::{CloseNotice, CloseReason, Config, Incoming, RejectCode};
 
 use crate::{
-    Connection, Endpoint, Error, now,
+    Connection, Endpoint, Error,
     router::{Router, Shared},
 };
 
@@ -17,6 +17,7 @@ use crate::{
 const DECISION_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Decision = Pin<Box<dyn Future<Output = Result<Config, RejectCode>> + Send>>;
+type Decider = Arc<dyn Fn(Request) -> Decision + Send + Sync>;
 
 /// Hands out the connections that callers make to an [`Endpoint`].
 ///
@@ -46,7 +47,7 @@ impl Listener {
     /// its reason. Cancel-safe.
     pub async fn accept(&self) -> Result<Connection, Error> {
         self.wait_for(|router| match router.backlog.pop_front() {
-            Some(link) => Some(Ok(Connection::new(self.endpoint.clone(), link))),
+            Some((link, bond)) => Some(Ok(Connection::new(self.endpoint.clone(), link, bond))),
             None => router.is_shut_down.then_some(Err(Error::EndpointClosed)),
         })
         .await
@@ -92,11 +93,8 @@ impl Drop for Listener {
         drop(router);
         drop(admission);
 
-        for link in unaccepted {
-            let mut state = link.lock();
-            state.engine.abort(now(), CloseNotice::engine(CloseReason::DEADLSN));
-            state.abandoned = true;
-            shared.schedule(&link, state);
+        for (link, _) in unaccepted {
+            shared.discard(&link, CloseNotice::engine(CloseReason::DEADLSN));
         }
     }
 }
@@ -141,7 +139,7 @@ impl fmt::Display for Rejection {
 /// How a listener decides on callers.
 pub(crate) enum Admission {
     Everyone(Box<Config>),
-    Ask(Box<dyn Fn(Request) -> Decision + Send + Sync>),
+    Ask(Decider),
 }
 
 impl fmt::Debug for Admission {
@@ -162,13 +160,16 @@ pub(crate) fn screen(shared: &Arc<Shared>, router: &mut Router, now: Instant, in
     if incoming.is_obsolete() {
         return shared.admit(router, now, incoming, Err(RejectCode::VERSION));
     }
-    if let Admission::Everyone(config) = &*admission {
-        return shared.admit(router, now, incoming, Ok(Config::clone(config)));
-    }
+    let decide = match &*admission {
+        Admission::Everyone(config) => {
+            return shared.admit(router, now, incoming, Ok(Config::clone(config)));
+        }
+        Admission::Ask(decide) => decide.clone(),
+    };
 
     let shared = shared.clone();
     tokio::spawn(async move {
-        let verdict = ask(admission.clone(), &incoming).await;
+        let verdict = ask(decide, &incoming).await;
         let mut router = shared.router();
         let still_listening = !router.is_shut_down
             && router.admission.as_ref().is_some_and(|current| Arc::ptr_eq(current, &admission));
@@ -177,17 +178,13 @@ pub(crate) fn screen(shared: &Arc<Shared>, router: &mut Router, now: Instant, in
     });
 }
 
-async fn ask(admission: Arc<Admission>, incoming: &Incoming) -> Result<Config, RejectCode> {
+async fn ask(decide: Decider, incoming: &Incoming) -> Result<Config, RejectCode> {
     let request = Request {
         remote_addr: incoming.remote_addr(),
         stream_id: incoming.stream_id().map(str::to_owned),
     };
     // A task of its own contains a panic in the application's code.
-    let decision = tokio::spawn(tokio::time::timeout(DECISION_TIMEOUT, async move {
-        match &*admission {
-            Admission::Everyone(config) => Ok(Config::clone(config)),
-            Admission::Ask(decide) => decide(request).await,
-        }
-    }));
+    let decision =
+        tokio::spawn(tokio::time::timeout(DECISION_TIMEOUT, async move { decide(request).await }));
     decision.await.map_err(|_| RejectCode::ISE)?.map_err(|_| RejectCode::TIMEOUT)?
 }

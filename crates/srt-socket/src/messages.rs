@@ -54,8 +54,8 @@ impl Connection {
     ///
     /// # Errors
     ///
-    /// Kind `Unsupported` for a peer older than SRT 1.4.0, and with a passphrase unless
-    /// [`Config::cleartext_control`](crate::Config::cleartext_control) allows it.
+    /// Kind `Unsupported` for a peer older than SRT 1.4.0, and unless the connection
+    /// [allows it](Self::allows_control_payloads).
     pub async fn send_user_data(&self, kind: u32, data: &[u8]) -> io::Result<()> {
         self.until_unblocked(|engine| engine.send_user_data(kind, data)).await?;
         self.schedule(self.link.lock());

@@ -15,6 +15,7 @@ use srt_proto::{CloseNotice, CloseReason, Config, Incoming, RejectCode, SocketId
 use tokio::sync::Notify;
 
 use crate::{
+    group::{Bond, Registry},
     link::{Link, LinkState},
     listener::{Admission, Rejection},
     lock, now,
@@ -26,6 +27,7 @@ const REJECTIONS_KEPT: usize = 64;
 pub(crate) struct Shared {
     pub(crate) local_addr: SocketAddr,
     backlog_limit: usize,
+    pub(crate) groups: Registry,
     router: Mutex<Router>,
     inbox: Mutex<Inbox>,
     /// Signals a new connection or rejection, or the endpoint's shutdown.
@@ -39,7 +41,7 @@ pub(crate) struct Router {
     /// Present while there is a listener.
     pub(crate) admission: Option<Arc<Admission>>,
     /// Connections that the application has not accepted yet.
-    pub(crate) backlog: VecDeque<Arc<Link>>,
+    pub(crate) backlog: VecDeque<(Arc<Link>, Option<Arc<Bond>>)>,
     /// The latest callers that were turned down, oldest first.
     pub(crate) rejections: VecDeque<Rejection>,
     pub(crate) is_shut_down: bool,
@@ -56,12 +58,6 @@ struct Inbox {
 }
 
 impl Router {
-    pub(crate) fn register(&mut self, engine: srt_proto::Connection) -> Arc<Link> {
-        let link = Link::new(engine);
-        self.links.insert(link.id, link.clone());
-        link
-    }
-
     pub(crate) fn set_admission(&mut self, admission: Option<Arc<Admission>>) {
         self.engine.set_listening(admission.is_some());
         match admission.as_deref() {
@@ -77,6 +73,7 @@ impl Shared {
         engine: srt_proto::Endpoint,
         local_addr: SocketAddr,
         backlog_limit: usize,
+        groups: Registry,
     ) -> Self {
         let router = Router {
             engine,
@@ -89,6 +86,7 @@ impl Shared {
         Self {
             local_addr,
             backlog_limit,
+            groups,
             router: Mutex::new(router),
             inbox: Mutex::default(),
             listener_news: Notify::new(),
@@ -99,8 +97,29 @@ impl Shared {
         lock(&self.router)
     }
 
+    /// Gives a new connection to the driver.
+    pub(crate) fn register(&self, router: &mut Router, engine: srt_proto::Connection) -> Arc<Link> {
+        let link = Link::new(engine);
+        router.links.insert(link.id, link.clone());
+        self.schedule(&link, link.lock());
+        link
+    }
+
+    /// Aborts a connection that nobody will use again.
+    pub(crate) fn discard(&self, link: &Arc<Link>, notice: CloseNotice) {
+        let mut state = link.lock();
+        state.engine.abort(now(), notice);
+        state.abandoned = true;
+        state.tell_group();
+        self.schedule(link, state);
+    }
+
     /// Unlocks a link whose engine may have something to send, and has the driver look at it.
     pub(crate) fn schedule(&self, link: &Arc<Link>, mut state: MutexGuard<'_, LinkState>) {
+        if state.engine.group_kind().is_some() {
+            state.tell_group();
+            return link.wake_tasks(state);
+        }
         let is_new = !state.orphaned && state.enqueue();
         link.wake_tasks(state);
         if is_new {
@@ -138,7 +157,7 @@ impl Shared {
 
     /// Finishes a caller's handshake and queues the connection, or turns the caller down.
     pub(crate) fn admit(
-        &self,
+        self: &Arc<Self>,
         router: &mut Router,
         now: Instant,
         incoming: Incoming,
@@ -147,21 +166,20 @@ impl Shared {
         let (remote_addr, stream_id) =
             (incoming.remote_addr(), incoming.stream_id().map(str::to_owned));
         let has_room = router.backlog.len() < self.backlog_limit;
-        let accepted = match verdict
-            .and_then(|config| if has_room { Ok(config) } else { Err(RejectCode::BACKLOG) })
-        {
-            Ok(config) => router.engine.accept(now, incoming, config),
-            Err(code) => {
+        let room = if has_room { Ok(()) } else { Err(RejectCode::BACKLOG) };
+        let accepted = match (verdict, incoming.group_id(), room) {
+            (Ok(config), Some(id), _) => (self.groups)
+                .admit((self, router), now, (id, incoming), config, room)
+                .map(|new| new.map(|bond| (bond.group.clone(), Some(bond)))),
+            (Ok(config), None, Ok(())) => (router.engine.accept(now, incoming, config))
+                .map(|engine| Some((self.register(router, engine), None))),
+            (Err(code), ..) | (.., Err(code)) => {
                 router.engine.reject(incoming, code);
                 Err(code)
             }
         };
         match accepted {
-            Ok(engine) => {
-                let link = router.register(engine);
-                self.schedule(&link, link.lock());
-                router.backlog.push_back(link);
-            }
+            Ok(new) => router.backlog.extend(new),
             Err(code) => {
                 tracing::debug!(%remote_addr, %code, "rejected a caller");
                 if router.rejections.len() == REJECTIONS_KEPT {

@@ -8,7 +8,6 @@ use std::{
     pin::Pin,
     sync::Arc,
     task::{Context, Poll},
-    time::Duration,
 };
 
 use outbox::Outbox;
@@ -72,6 +71,7 @@ impl Driver {
                         other => break event = other,
                     }
                 }
+                state.tell_group();
                 if state.enqueue() {
                     self.work.push_back(link.clone());
                 }
@@ -85,6 +85,7 @@ impl Driver {
             let mut state = link.lock();
             state.armed_for = None;
             state.engine.handle_timeout(now);
+            state.tell_group();
             if state.enqueue() {
                 self.work.push_back(link.clone());
             }
@@ -134,6 +135,10 @@ impl Driver {
         state.sending = false;
         state.dequeue();
         self.timers.arm(link, &mut state);
+        // A group waits for its links to settle.
+        if state.engine.is_settled() {
+            state.tell_group();
+        }
         let is_over = state.abandoned && state.engine.is_drained();
         if is_over {
             self.timers.disarm(link, &mut state);
@@ -186,9 +191,7 @@ impl Drop for Driver {
             while let Some(transmit) = state.engine.poll_transmit(now(), 1, buffer) {
                 udp.try_send(transmit.route, buffer, transmit.segment_size).ok();
             }
-            // No timer will release live messages from now on.
-            state.engine.handle_timeout(now() + Duration::from_secs(3600));
-            state.orphaned = true;
+            state.orphan();
             link.wake_tasks(state);
         }
     }

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Installs the outside peers (libsrt, ffmpeg, tshark, go-libp2p, js-libp2p), lints and builds our
-# programs on them, and runs the interop suite. Arguments go to the test programs. A peer that is
-# missing fails the suite.
+# Installs the outside peers (libsrt, ffmpeg, tshark, go-libp2p, js-libp2p, Chromium), lints and
+# builds our programs on them, and runs the interop suite. Arguments go to the test programs. A peer
+# that is missing fails the suite.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -34,7 +34,7 @@ provide() {
     }
 }
 
-.ci/install-packages gcc libc6-dev libsrt-openssl-dev srt-tools ffmpeg tshark
+.ci/install-packages gcc libc6-dev libsrt-openssl-dev srt-tools ffmpeg tshark chromium
 provide go version "$go_version" go-nocgo golang-go
 provide node --version "$node_version" nodejs nodejs npm
 

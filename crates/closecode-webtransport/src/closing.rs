@@ -21,8 +21,6 @@ const CAPSULE_WAIT: Duration = Duration::from_secs(3);
 /// How long the QUIC connection outlives an acknowledged capsule. A browser that finds both ended
 /// at once may report the connection's loss and not the code.
 const LINGER: Duration = Duration::from_secs(1);
-/// How long a capsule may lag behind a reset that says that the session is gone.
-const GONE_WAIT: Duration = Duration::from_secs(1);
 /// How long quinn gets to send a last packet.
 const SEND_WAIT: Duration = Duration::from_millis(500);
 
@@ -84,16 +82,7 @@ impl Supervisor {
 
     async fn peers_end(&self, recv: &mut RecvStream) -> CloseInfo {
         let session = &*self.0;
-        let overdue = async {
-            session.said_gone.wait().await;
-            sleep(GONE_WAIT).await;
-        };
-        let end = select! {
-            biased;
-            end = capsule::read_end(recv) => end,
-            () = overdue => Ok(reason::http3_error(http3::SESSION_GONE, b"")),
-        };
-        match end {
+        match capsule::read_end(recv).await {
             Ok(info) => info,
             Err(capsule::Malformed) => {
                 session.abort(CloseCode::PROTOCOL_VIOLATION, "malformed capsule");

@@ -14,8 +14,6 @@ use web_transport_proto::{self as proto, Settings, StreamUni};
 pub(crate) const NO_ERROR: VarInt = VarInt::from_u32(0x100);
 const STREAM_CREATION_ERROR: VarInt = VarInt::from_u32(0x103);
 pub(crate) const REQUEST_REJECTED: VarInt = VarInt::from_u32(0x10b);
-/// What a peer resets the streams of a session with once that has ended.
-pub(crate) const SESSION_GONE: VarInt = VarInt::from_u32(0x170d_7b68);
 
 /// An HTTP/3 connection. Dropping it closes the QUIC connection.
 pub(crate) struct Http3 {

@@ -1,13 +1,8 @@
 //! The state that a session shares with its streams and its task.
 
-use std::{
-    sync::{Arc, atomic::AtomicBool},
-    task::{Context, Poll, ready},
-    time::Duration,
-};
+use std::{sync::atomic::AtomicBool, time::Duration};
 
 use closecode::{CloseCode, CloseInfo, FirstCause};
-use futures::{FutureExt, future::BoxFuture};
 use tokio::runtime::Handle;
 
 use crate::{http3::Http3, incoming::Incoming, outstanding::Outstanding};
@@ -32,8 +27,6 @@ pub(crate) struct Session {
     /// Only such a close owes its caller word of data that was left behind.
     pub(crate) began_gracefully: FirstCause<bool>,
     pub(crate) aborted: FirstCause<()>,
-    /// The peer has reset a stream because the session is over, so its capsule is due.
-    pub(crate) said_gone: FirstCause<()>,
     /// Set when nothing is left to send: whether a graceful close left data behind.
     pub(crate) undelivered: FirstCause<bool>,
 }
@@ -53,7 +46,6 @@ impl Session {
             cause: FirstCause::new(),
             began_gracefully: FirstCause::new(),
             aborted: FirstCause::new(),
-            said_gone: FirstCause::new(),
             undelivered: FirstCause::new(),
         }
     }
@@ -77,30 +69,5 @@ impl Session {
     fn record_ours(&self, code: CloseCode, message: &str) {
         let info = CloseInfo::local(code).with_raw(code.value().into());
         self.cause.record(info.with_message(message).with_authenticated(true));
-    }
-}
-
-/// Wakes one half of a stream when its session ends, which quinn learns only later.
-pub(crate) struct EndWatch {
-    pub(crate) session: Arc<Session>,
-    waiting: Option<BoxFuture<'static, ()>>,
-}
-
-impl EndWatch {
-    pub(crate) fn new(session: Arc<Session>) -> Self {
-        Self { session, waiting: None }
-    }
-
-    pub(crate) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<CloseInfo> {
-        loop {
-            if let Some(info) = self.session.cause.get() {
-                return Poll::Ready(info.clone());
-            }
-            let waiting = self.waiting.get_or_insert_with(|| {
-                let session = self.session.clone();
-                async move { _ = session.cause.wait().await }.boxed()
-            });
-            ready!(waiting.poll_unpin(cx));
-        }
     }
 }

@@ -1,5 +1,6 @@
 //! The adapter for a two-way stream.
 
+mod end_watch;
 mod reader;
 mod unfinished;
 mod writer;

@@ -9,10 +9,8 @@ use std::{
 use closecode::ResetInfo;
 use quinn::{ReadError, RecvStream, VarInt};
 
-use crate::{
-    codes, http3,
-    session::{EndWatch, Session},
-};
+use super::end_watch::EndWatch;
+use crate::session::Session;
 
 pub(super) struct Reader {
     watch: EndWatch,
@@ -24,6 +22,8 @@ pub(super) struct Reader {
 
 enum End {
     Finished,
+    /// A reset that is about to turn into one of the next two.
+    PeerSent(VarInt),
     Reset(ResetInfo),
     /// With the session, whose reason may not be recorded yet.
     Closed,
@@ -51,13 +51,7 @@ impl Reader {
     }
 
     pub(super) fn peer_reset(&mut self, code: VarInt) {
-        self.recv = None;
-        self.end = Some(if code == http3::SESSION_GONE {
-            self.watch.session.said_gone.record(());
-            End::Closed
-        } else {
-            End::Reset(codes::read_reset(code.into()))
-        });
+        (self.recv, self.end) = (None, Some(End::PeerSent(code)));
     }
 
     pub(super) fn poll_read(
@@ -69,6 +63,11 @@ impl Reader {
             let recv = match (&self.end, &mut self.recv) {
                 (None, Some(recv)) => recv,
                 (Some(End::Finished), _) => return Poll::Ready(Ok(0)),
+                (&Some(End::PeerSent(code)), _) => {
+                    let reset = ready!(self.watch.poll_reset(cx, code));
+                    self.end = Some(reset.map_or(End::Closed, End::Reset));
+                    continue;
+                }
                 (Some(End::Reset(info)), _) => return Poll::Ready(Err(info.clone().into())),
                 _ => return self.watch.poll(cx).map(|info| Err(info.into())),
             };

@@ -13,10 +13,10 @@ use closecode::{Origin, ResetCode, ResetInfo};
 use futures::FutureExt;
 use quinn::{SendStream, StoppedError, VarInt, WriteError};
 
+use super::end_watch::EndWatch;
 use crate::{
-    codes, http3,
     outstanding::{Outstanding, tracked},
-    session::{EndWatch, Session},
+    session::Session,
 };
 
 // Whatever part of a copy quinn takes keeps all of it alive. So a copy is small after one that did
@@ -170,15 +170,15 @@ impl Writer {
     }
 
     fn poll_stopped(&mut self, cx: &mut Context<'_>, code: VarInt) -> Poll<io::Error> {
-        if code == http3::SESSION_GONE {
-            self.watch.session.said_gone.record(());
-            return self.watch.poll(cx).map(Into::into);
-        }
+        let info = match ready!(self.watch.poll_reset(cx, code)) {
+            Ok(reset) => reset,
+            Err(close) => return Poll::Ready(close.into()),
+        };
         // RFC 9000 asks for this answer in section 3.5.
         if let Some(mut send) = self.take() {
             let _ = send.reset(code);
         }
-        Poll::Ready(self.reset.insert(codes::read_reset(code.into())).clone().into())
+        Poll::Ready(self.reset.insert(info).clone().into())
     }
 }
 

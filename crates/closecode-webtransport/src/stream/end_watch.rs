@@ -1,0 +1,62 @@
+//! Tells one half of a stream that its session has ended, which quinn learns only later.
+
+use std::{
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use closecode::{CloseInfo, ResetInfo};
+use futures::{FutureExt, future::BoxFuture};
+use quinn::VarInt;
+use tokio::time::{Sleep, sleep};
+
+use crate::{codes, session::Session};
+
+/// What a peer resets its streams with as it closes the session: WEBTRANSPORT_SESSION_GONE, or
+/// H3_CONNECT_ERROR from Chromium.
+const SESSION_GONE: [VarInt; 2] = [VarInt::from_u32(0x170d_7b68), VarInt::from_u32(0x10f)];
+/// How far the capsule may lag behind such a reset.
+const CAPSULE_LAG: Duration = Duration::from_secs(1);
+
+pub(super) struct EndWatch {
+    pub(super) session: Arc<Session>,
+    ended: Option<BoxFuture<'static, ()>>,
+    lag: Option<Pin<Box<Sleep>>>,
+}
+
+impl EndWatch {
+    pub(super) fn new(session: Arc<Session>) -> Self {
+        Self { session, ended: None, lag: None }
+    }
+
+    pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<CloseInfo> {
+        loop {
+            if let Some(info) = self.session.cause.get() {
+                return Poll::Ready(info.clone());
+            }
+            let ended = self.ended.get_or_insert_with(|| {
+                let session = self.session.clone();
+                async move { _ = session.cause.wait().await }.boxed()
+            });
+            ready!(ended.poll_unpin(cx));
+        }
+    }
+
+    /// The record of the peer's reset, unless that only heralds the session's end.
+    pub(super) fn poll_reset(
+        &mut self,
+        cx: &mut Context<'_>,
+        code: VarInt,
+    ) -> Poll<Result<ResetInfo, CloseInfo>> {
+        if SESSION_GONE.contains(&code) {
+            if let Poll::Ready(info) = self.poll(cx) {
+                return Poll::Ready(Err(info));
+            }
+            let _runtime = self.session.runtime.enter();
+            ready!(self.lag.get_or_insert_with(|| Box::pin(sleep(CAPSULE_LAG))).poll_unpin(cx));
+        }
+        Poll::Ready(Ok(codes::read_reset(code.into())))
+    }
+}

@@ -1,0 +1,6 @@
+//! What the conformance suite cannot see: refusals, limits, and peers that are not this crate.
+
+mod bare_peer;
+mod closing;
+mod endpoint;
+mod support;

@@ -146,9 +146,17 @@ impl CloseInfo {
     }
 
     /// Sets [`transport_reason`](Self::transport_reason). Never pass text that the peer chose.
+    /// In case a foreign error quotes some, control and invisible characters are escaped.
     #[must_use]
     pub fn with_transport_reason(mut self, reason: impl Into<Box<str>>) -> Self {
-        self.transport_reason = Some(reason.into());
+        let mut plain = String::new();
+        for character in reason.into().chars() {
+            match character {
+                '"' | '\'' | '\\' => plain.push(character),
+                _ => plain.extend(character.escape_debug()),
+            }
+        }
+        self.transport_reason = Some(plain.into());
         self
     }
 

@@ -41,8 +41,10 @@ pub trait Connection: Debug + Send + Sync {
     /// Delivers what was written, within the adapter's deadline, and then sends the code.
     ///
     /// `message` is cut to 256 bytes; pass `""` for none. The reason is recorded, and further
-    /// writes fail, as soon as this is first polled. Cancelling it does not stop the close. When it
-    /// returns, the program may exit without losing the code.
+    /// writes fail, as soon as this is first polled. When it returns, the program may exit without
+    /// losing the code.
+    ///
+    /// Cancel-safe: once polled, the close goes on in the background, and another call waits for it.
     ///
     /// If the connection has already ended, the first reason stands and this only waits for it to
     /// be sent.
@@ -79,6 +81,9 @@ pub trait Connection: Debug + Send + Sync {
 /// [`CloseInfo::find`] get them out.
 ///
 /// Dropping a stream resets with `NONE` whichever halves are unfinished.
+///
+/// Reading, writing, flushing and closing are cancel-safe: a call that is pending has moved no data.
+/// Helpers that make several calls, such as `write_all` and `read_exact`, are not.
 pub trait Stream: AsyncRead + AsyncWrite + Debug + Send + Unpin {
     /// Ends both directions with a code. From then on, reads and writes here fail.
     ///

@@ -3,7 +3,11 @@
 use std::{error::Error as StdError, io};
 
 use closecode::{CloseCode, CloseInfo, Error, FirstCause, Message, Origin, ResetCode, ResetInfo};
-use futures::{FutureExt, executor::block_on, future::join3};
+use futures::{
+    FutureExt,
+    executor::block_on,
+    future::{join, join3},
+};
 
 /// Forwards `source()` to its contents, as `Either` does, and so hides one level.
 #[derive(Debug, thiserror::Error)]
@@ -99,6 +103,24 @@ fn printed_messages_are_escaped() {
     let info = CloseInfo::remote(CloseCode::CLOSE).with_message("\x1b[2J\n\"é\u{202e}");
     assert_eq!(info.to_string(), r#"closed by the peer with CLOSE: "\u{1b}[2J\n\"é\u{202e}""#);
     assert!(!format!("{info:?}").contains(['\x1b', '\n', '\u{202e}']));
+}
+
+#[test]
+fn an_error_that_quotes_the_peer_is_escaped() {
+    let info = CloseInfo::network(&io::Error::other("bad frame \"\x1b[2J\n\u{202e}é\""));
+    assert_eq!(info.transport_reason(), Some(r#"bad frame "\u{1b}[2J\n\u{202e}é""#));
+}
+
+#[test]
+fn a_cancelled_wait_does_not_take_another_ones_wake_up() {
+    let cause = FirstCause::new();
+    let mut cancelled = Box::pin(cause.wait());
+    assert_eq!((&mut cancelled).now_or_never(), None);
+    let record = async {
+        cause.record("only");
+        drop(cancelled);
+    };
+    assert_eq!(*block_on(join(cause.wait(), record)).0, "only");
 }
 
 #[test]

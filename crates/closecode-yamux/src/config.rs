@@ -2,6 +2,8 @@ use std::time::Duration;
 
 const DEFAULT_MAX_STREAMS: u16 = 512;
 const DEFAULT_ACCEPT_BACKLOG: u16 = 256;
+/// The `yamux` crate's own.
+const DEFAULT_WINDOW_GROWTH: usize = 896 << 20;
 const DEFAULT_CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Keeps deadlines within what an `Instant` can hold.
 const LONGEST_CLOSE_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
@@ -37,6 +39,7 @@ pub struct Config {
     pub(crate) lenient: bool,
     pub(crate) max_streams: usize,
     pub(crate) accept_backlog: usize,
+    pub(crate) max_window_growth: usize,
     pub(crate) close_timeout: Duration,
 }
 
@@ -64,7 +67,7 @@ impl Config {
     /// The most streams at one time, whoever opened them. The default is 512.
     ///
     /// A stream counts until this end drops or resets it, and may hold 256 KiB of unread data, or
-    /// more once it has been read quickly. The peer's next stream is refused with
+    /// [more](Self::max_window_growth). The peer's next stream is refused with
     /// `RESOURCE_ALLOCATION_FAILED`, and ours fails with [`closecode::Error::TooManyStreams`].
     #[must_use]
     pub fn max_streams(mut self, streams: u16) -> Self {
@@ -78,6 +81,17 @@ impl Config {
     #[must_use]
     pub fn accept_backlog(mut self, streams: u16) -> Self {
         self.accept_backlog = streams.into();
+        self
+    }
+
+    /// How many bytes all receive windows together may grow by. The default is 896 MiB.
+    ///
+    /// Each stream starts with a window of 256 KiB, which doubles while it is read faster than the
+    /// peer can fill it. At the limit, the peer's writes wait for the reader.
+    #[must_use]
+    pub fn max_window_growth(mut self, bytes: usize) -> Self {
+        // yamux adds a stream's window to it.
+        self.max_window_growth = bytes.min(usize::MAX / 2);
         self
     }
 
@@ -99,6 +113,7 @@ impl Default for Config {
             lenient: false,
             max_streams: DEFAULT_MAX_STREAMS.into(),
             accept_backlog: DEFAULT_ACCEPT_BACKLOG.into(),
+            max_window_growth: DEFAULT_WINDOW_GROWTH,
             close_timeout: DEFAULT_CLOSE_TIMEOUT,
         }
     }

@@ -10,8 +10,6 @@ use crate::{
     table::{NewStream, Room, Table},
 };
 
-/// How far all receive windows together may grow beyond their first size: yamux's own default.
-const WINDOW_GROWTH: usize = 896 << 20;
 /// From this stream number on, asking yamux for another would end the connection.
 const LAST_STREAM_ID: u32 = u32::MAX - 3;
 
@@ -95,7 +93,7 @@ impl Muxer {
 fn yamux_config(config: &Config) -> yamux::Config {
     let first_window = yamux::DEFAULT_CREDIT as usize;
     let streams = (2 * Table::capacity(config)).min(usize::MAX / first_window);
-    let windows = (streams * first_window).saturating_add(WINDOW_GROWTH);
+    let windows = (streams * first_window).saturating_add(config.max_window_growth);
     let mut yamux = yamux::Config::default();
     // Each setter asserts that the windows suffice for the streams.
     yamux.set_max_connection_receive_window(None);

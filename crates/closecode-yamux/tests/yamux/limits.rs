@@ -154,3 +154,28 @@ async fn streams_that_come_and_go_while_writes_are_blocked_are_bounded() {
     peer.send(&[data(1000, SYN | FIN, b"recovered")]).await;
     assert_eq!(read_all(&mut accept(&ours).await).await.0, b"recovered");
 }
+
+#[tokio::test(start_paused = true)]
+async fn windows_grow_no_further_than_allowed() {
+    for (growth, grows_past) in [(0, 0), (WINDOW, WINDOW), (usize::MAX, 2 * WINDOW)] {
+        let config = Config::default().max_window_growth(growth);
+        let (ours, mut peer) = RawPeer::with_client(ROOMY, config);
+        let mut first_ping = [0; 12];
+        now(peer.0.read_exact(&mut first_ping)).await.unwrap();
+        // Windows grow on a long round trip, which yamux measures on the real clock.
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        peer.send(&[pong(u32::from_be_bytes(*first_ping.last_chunk().unwrap())), syn(2)]).await;
+        let mut stream = accept(&ours).await;
+
+        let (mut credit, mut most) = (WINDOW, 0);
+        for _ in 0..50 {
+            peer.send(&[data(2, 0, &[0; WINDOW / 2])]).await;
+            now(stream.read_exact(&mut [0; WINDOW / 2])).await.unwrap();
+            credit -= WINDOW / 2;
+            assert!(at_once(stream.read(&mut [0])).await.is_none());
+            credit += peer.receive().await.iter().map(|f| f.length as usize).sum::<usize>();
+            most = most.max(credit);
+        }
+        assert!(grows_past < most && most - WINDOW <= growth, "{most} with {growth} to grow");
+    }
+}

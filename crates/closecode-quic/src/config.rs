@@ -70,8 +70,8 @@ impl Config {
     /// How many connections may be in their handshake or waiting to be accepted. The default is
     /// 1024.
     ///
-    /// Further callers are refused, and read `REJECTED`. Once half of the places are taken, a
-    /// caller must first prove its address, so that forged ones cannot take the rest.
+    /// Further callers are refused, and read `REJECTED`. Once 100 places or half of them are
+    /// taken, a caller must first prove its address, so that forged ones cannot take the rest.
     #[must_use]
     pub fn backlog(mut self, connections: NonZeroU16) -> Self {
         self.backlog = connections;

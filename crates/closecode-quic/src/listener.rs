@@ -10,6 +10,9 @@ use tracing::debug;
 
 use crate::{Config, Connection, endpoint::canonical, handshake::Handshake, tap::Taps};
 
+/// The places that callers get without proving their address. A handshake takes about 55 KB.
+const UNPROVEN_PLACES: usize = 100;
+
 #[derive(Debug)]
 pub(crate) struct Listener(Mutex<mpsc::Receiver<Unclaimed>>);
 
@@ -35,8 +38,8 @@ impl Listener {
 
 fn answer(incoming: Incoming, queue: &mpsc::Sender<Unclaimed>, taps: &Arc<Taps>, config: &Config) {
     let peer = canonical(incoming.remote_address());
-    let half_full = 2 * queue.capacity() <= queue.max_capacity();
-    if half_full && !incoming.remote_address_validated() {
+    let taken = queue.max_capacity() - queue.capacity();
+    if taken >= UNPROVEN_PLACES.min(queue.max_capacity().div_ceil(2)) && !incoming.remote_address_validated() {
         // quinn can always retry a caller that is not validated; if not, the drop would refuse it.
         let _ = incoming.retry();
         return;

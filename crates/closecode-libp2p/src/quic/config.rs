@@ -13,6 +13,10 @@ use crate::udp::DEFAULT_BACKLOG;
 
 const QUIC_VERSION_1: u32 = 1;
 const RESET_KEY_DOMAIN: &[u8] = b"closecode quic stateless reset";
+/// Callers whose first packet the listener's task has yet to look at.
+const UNSEEN_CALLERS: usize = 4096;
+/// What a caller may send before its handshake starts: a long ClientHello, since early data is off.
+const INCOMING_BUFFER: u64 = 16 << 10;
 /// Keeps deadlines within what an `Instant` can hold.
 const LONGEST_KEEP_ALIVE: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
@@ -24,6 +28,8 @@ const LONGEST_KEEP_ALIVE: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 pub struct Config {
     pub(super) handshake_timeout: Duration,
     pub(super) backlog: NonZeroU16,
+    /// All but the handshake timeout.
+    adapter: closecode_quic::Config,
     max_idle_timeout: Duration,
     keep_alive_interval: Duration,
     max_concurrent_stream_limit: u32,
@@ -37,6 +43,7 @@ impl Default for Config {
         Self {
             handshake_timeout: Duration::from_secs(5),
             backlog: DEFAULT_BACKLOG,
+            adapter: closecode_quic::Config::default(),
             max_idle_timeout: Duration::from_secs(10),
             keep_alive_interval: Duration::from_secs(5),
             max_concurrent_stream_limit: 256,
@@ -57,10 +64,23 @@ impl Config {
     /// How many callers each listener may have waiting for the swarm or in their handshake. The
     /// default is 1024.
     ///
-    /// Further callers read `REJECTED`. Once half of the places are taken, a caller must first prove
-    /// its address, so that forged ones cannot take the rest.
+    /// Further callers read `REJECTED`. Once 100 places or half of them are taken, a caller must
+    /// first prove its address, so that forged ones cannot take the rest.
     pub fn with_backlog(mut self, callers: NonZeroU16) -> Self {
         self.backlog = callers;
+        self
+    }
+
+    /// The most connections on one port, closing ones included. Further callers read `REJECTED`. The
+    /// default is 65,536.
+    pub fn with_max_connections(mut self, connections: usize) -> Self {
+        self.adapter = self.adapter.max_connections(connections);
+        self
+    }
+
+    /// How long a close waits for the peer to acknowledge what was written. The default is 5 s.
+    pub fn with_close_timeout(mut self, timeout: Duration) -> Self {
+        self.adapter = self.adapter.close_timeout(timeout);
         self
     }
 
@@ -108,6 +128,10 @@ impl Config {
         self
     }
 
+    pub(super) fn adapter(&self) -> closecode_quic::Config {
+        self.adapter.clone().handshake_timeout(self.handshake_timeout)
+    }
+
     fn transport(&self) -> TransportConfig {
         let idle_ms = u32::try_from(self.max_idle_timeout.as_millis()).unwrap_or(u32::MAX);
         let mut transport = closecode_quic::transport_config();
@@ -146,6 +170,9 @@ impl Quinn {
         let mut server = ServerConfig::with_crypto(Arc::new(tls));
         // The swarm would not learn of a peer's new address.
         server.transport_config(transport).migration(false);
+        // A caller in the backlog is still one of quinn's incoming ones.
+        server.max_incoming(usize::from(config.backlog.get()) + UNSEEN_CALLERS);
+        server.incoming_buffer_size(INCOMING_BUFFER);
 
         let mut endpoint = EndpointConfig::default();
         endpoint.supported_versions(vec![QUIC_VERSION_1]);

@@ -8,6 +8,9 @@ use futures::FutureExt;
 use super::{Config, config::Quinn, handshake, punch::Punches};
 use crate::udp::Backlog;
 
+/// The places that callers get without proving their address. A handshake takes about 55 KB.
+const UNPROVEN_PLACES: usize = 100;
+
 #[derive(Clone)]
 pub(super) struct Port {
     pub(super) endpoint: Arc<Endpoint>,
@@ -17,9 +20,8 @@ pub(super) struct Port {
 
 impl Port {
     pub(super) fn dialing(socket: UdpSocket, quinn: &Quinn, config: &Config) -> io::Result<Self> {
-        let settings =
-            closecode_quic::Config::default().handshake_timeout(config.handshake_timeout);
-        let endpoint = Endpoint::from_socket(socket, quinn.endpoint.clone(), None, settings)?;
+        let endpoint =
+            Endpoint::from_socket(socket, quinn.endpoint.clone(), None, config.adapter())?;
         Ok(Self { endpoint: Arc::new(endpoint), punches: None })
     }
 
@@ -45,10 +47,11 @@ async fn take_calls(
     backlog: Backlog,
     size: NonZeroU16,
 ) {
+    let size = usize::from(size.get());
+    let unproven_places = UNPROVEN_PLACES.min(size.div_ceil(2));
     while let Some(call) = backlog.while_open(endpoint.quinn().accept()).await {
         let Some(call) = punches.divert(call) else { continue };
-        let is_half_full = 2 * backlog.free_places() <= size.get().into();
-        if is_half_full && !call.remote_address_validated() {
+        if size - backlog.free_places() >= unproven_places && !call.remote_address_validated() {
             // A caller that cannot be asked to prove its address is refused by the drop.
             let _ = call.retry();
             continue;

@@ -49,11 +49,16 @@ impl Peer {
 
     /// Writes an empty line to the program.
     pub async fn nudge(&mut self) {
+        self.tell("").await;
+    }
+
+    /// Writes a line to the program.
+    pub async fn tell(&mut self, line: &str) {
         self.child
             .stdin
             .as_mut()
             .expect("piped")
-            .write_all(b"\n")
+            .write_all(format!("{line}\n").as_bytes())
             .await
             .expect("the peer has exited");
     }
@@ -66,21 +71,56 @@ impl Peer {
     }
 }
 
-/// Compiles `peers/libsrt_peer.c` into `directory` against the installed libsrt, once per process.
-pub fn libsrt_peer(directory: &str) -> &'static Path {
-    static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
-    PROGRAM.get_or_init(|| {
-        let program = Path::new(directory).join("libsrt_peer");
-        let compiled = std::process::Command::new("cc")
-            .args(["-std=c11", "-O2", "-Wall", "-Wextra", "-Werror"])
-            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/peers/libsrt_peer.c"))
-            .args(["-lsrt", "-o"])
-            .arg(&program)
-            .status();
+/// A build of libsrt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Libsrt {
+    /// The system's, which has neither groups nor AES-GCM.
+    Packaged,
+    /// One that has both, installed under the prefix that `CLOSECODE_LIBSRT` names.
+    Full,
+}
+
+impl Libsrt {
+    /// Compiles `peers/libsrt_*.c` into `directory` against this build, once per process.
+    pub fn peer(self, directory: &str) -> &'static Path {
+        static PROGRAMS: [OnceLock<PathBuf>; 2] = [const { OnceLock::new() }; 2];
+        PROGRAMS[self as usize].get_or_init(|| {
+            let program = Path::new(directory).join(format!("libsrt_peer_{self:?}"));
+            // Another run of the suite may be using the program, so it is replaced in one step.
+            let draft = program.with_extension(std::process::id().to_string());
+            let compiled = std::process::Command::new("cc")
+                .args(["-std=c11", "-O2", "-Wall", "-Wextra", "-Werror", "-pthread"])
+                .args(["peer", "orders", "stream", "group"].map(|part| {
+                    format!("{}/peers/libsrt_{part}.c", env!("CARGO_MANIFEST_DIR"))
+                }))
+                .args(self.compiler_flags())
+                .args(["-lsrt", "-o"])
+                .arg(&draft)
+                .status();
+            assert!(
+                compiled.is_ok_and(|status| status.success()),
+                "cannot build against libsrt ({self:?}); {INSTALL_HINT}"
+            );
+            std::fs::rename(draft, &program).expect("cannot put the program in place");
+            program
+        })
+    }
+
+    fn compiler_flags(self) -> Vec<String> {
+        if self == Self::Packaged {
+            return Vec::new();
+        }
+        let prefix = std::env::var("CLOSECODE_LIBSRT").unwrap_or_default();
         assert!(
-            compiled.is_ok_and(|status| status.success()),
-            "cannot build against libsrt; {INSTALL_HINT}"
+            Path::new(&prefix).is_absolute() && Path::new(&prefix).join("include/srt").is_dir(),
+            "set CLOSECODE_LIBSRT to the absolute install prefix of a libsrt 1.5.4 or later that \
+             has bonding and the AEAD preview; it is {prefix:?}"
         );
-        program
-    })
+        vec![
+            "-DENABLE_AEAD_API_PREVIEW".to_owned(),
+            format!("-I{prefix}/include"),
+            format!("-L{prefix}/lib"),
+            format!("-Wl,-rpath,{prefix}/lib"),
+        ]
+    }
 }

@@ -2,29 +2,24 @@
 //!
 //! It runs on threads of its own, so sync and async tests can both use it.
 
+mod lane;
+
 use std::{
     io,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket},
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicBool, Ordering},
-        mpsc::{self, Receiver, RecvTimeoutError, SyncSender},
-    },
+    sync::{Arc, Mutex, atomic::Ordering, mpsc},
     thread::{self, JoinHandle},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use socket2::SockRef;
+
+use self::lane::{Lane, Rules};
 
 /// Datagrams that may wait in each direction. More are counted as overflowed.
 const QUEUE_LEN: usize = 16 * 1024;
 /// What each socket buffer is asked to hold. The system may grant less.
 const SOCKET_BUFFER: usize = 8 << 20;
-/// The most datagrams that overtake a reordered one.
-const MAX_OVERTAKERS: u8 = 4;
-/// How long a reordered datagram waits for them, so that the last of a burst is not stranded.
-const MAX_HOLD: Duration = Duration::from_millis(5);
 /// How often a waiting thread checks whether the relay was dropped.
 const STOP_CHECK: Duration = Duration::from_millis(10);
 
@@ -48,7 +43,7 @@ pub struct Link {
 pub struct Counters {
     /// Sent on, in order or not.
     pub forwarded: u64,
-    /// Dropped on purpose: by [`Link::loss`] or after [`Relay::cut`].
+    /// Dropped on purpose: by [`Link::loss`], [`Relay::drop_if`] or [`Relay::cut`].
     pub dropped: u64,
     /// Sent on after a later one.
     pub reordered: u64,
@@ -65,6 +60,7 @@ pub struct Relay {
     server_facing_addr: SocketAddr,
     to_server: Arc<Lane>,
     to_client: Arc<Lane>,
+    rules: Arc<Mutex<Rules>>,
     threads: Vec<JoinHandle<()>>,
 }
 
@@ -85,6 +81,7 @@ impl Relay {
             server_facing_addr: back.local_addr()?,
             to_server: Lane::new(back, Some(server)),
             to_client: Lane::new(front, None),
+            rules: Arc::new(Mutex::new(Rules { loss: link.loss, drops: Box::new(|_, _| false) })),
             threads: Vec::new(),
         };
         relay.spawn(relay.to_server.clone(), relay.to_client.clone(), link)?;
@@ -115,17 +112,29 @@ impl Relay {
 
     /// Drops everything that arrives from now on, in both directions.
     pub fn cut(&self) {
-        self.to_server.cut.store(true, Ordering::Relaxed);
-        self.to_client.cut.store(true, Ordering::Relaxed);
+        self.drop_if(|_, _| true);
+    }
+
+    /// From now on, also drops what `drops` picks. It is told whether a datagram is on its way to
+    /// the server, and takes the place of any earlier one.
+    pub fn drop_if(&self, drops: impl FnMut(bool, &[u8]) -> bool + Send + 'static) {
+        self.rules.lock().unwrap().drops = Box::new(drops);
+    }
+
+    /// Changes [`Link::loss`], for example once the handshakes are over.
+    pub fn set_loss(&self, loss: f64) {
+        assert!((0.0..=1.0).contains(&loss), "loss is a chance from 0 to 1");
+        self.rules.lock().unwrap().loss = loss;
     }
 
     fn spawn(&mut self, lane: Arc<Lane>, opposite: Arc<Lane>, link: Link) -> io::Result<()> {
         let (queue, queued) = mpsc::sync_channel(QUEUE_LEN);
         let named = |name: &str| thread::Builder::new().name(name.into());
-        let sender = lane.clone();
+        let (sender, rules) = (lane.clone(), self.rules.clone());
         self.threads.push(named("relay-send").spawn(move || sender.send_all(&queued))?);
-        self.threads
-            .push(named("relay-recv").spawn(move || lane.receive_all(&opposite, link, &queue))?);
+        self.threads.push(
+            named("relay-recv").spawn(move || lane.receive_all(&opposite, link, &rules, &queue))?,
+        );
         Ok(())
     }
 }
@@ -152,110 +161,4 @@ fn bind_like(server: SocketAddr) -> io::Result<UdpSocket> {
     let _ = SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER);
     let _ = SockRef::from(&socket).set_send_buffer_size(SOCKET_BUFFER);
     Ok(socket)
-}
-
-struct Datagram {
-    payload: Vec<u8>,
-    due: Instant,
-    /// How many later datagrams should pass this one.
-    overtakers: u8,
-}
-
-/// One direction. It sends on its own socket what arrives on the opposite lane's.
-#[derive(Debug)]
-struct Lane {
-    socket: UdpSocket,
-    /// Set on the lane to the server, whose destination never moves.
-    server: Option<SocketAddr>,
-    destination: Mutex<Option<SocketAddr>>,
-    counters: Mutex<Counters>,
-    cut: AtomicBool,
-    stopped: AtomicBool,
-}
-
-impl Lane {
-    fn new(socket: UdpSocket, server: Option<SocketAddr>) -> Arc<Self> {
-        Arc::new(Self {
-            socket,
-            server,
-            destination: Mutex::new(server),
-            counters: Mutex::default(),
-            cut: AtomicBool::new(false),
-            stopped: AtomicBool::new(false),
-        })
-    }
-
-    fn receive_all(&self, opposite: &Self, link: Link, queue: &SyncSender<Datagram>) {
-        let mut rng = Xoshiro256PlusPlus::seed_from_u64(link.seed);
-        let mut buffer = vec![0; usize::from(u16::MAX)];
-        let mut count = 0;
-        while !self.stopped.load(Ordering::Relaxed) {
-            let Ok((len, from)) = opposite.socket.recv_from(&mut buffer) else { continue };
-            match opposite.server {
-                Some(server) if from != server => continue,
-                Some(_) => {}
-                None => *opposite.destination.lock().unwrap() = Some(from),
-            }
-
-            count += 1;
-            let lost = rng.random_bool(link.loss) && count > link.spared;
-            let overtakers = match rng.random_bool(link.reorder) {
-                true => rng.random_range(1..=MAX_OVERTAKERS),
-                false => 0,
-            };
-            if lost || self.cut.load(Ordering::Relaxed) {
-                self.counters.lock().unwrap().dropped += 1;
-                continue;
-            }
-            let due = Instant::now() + link.delay;
-            if queue.try_send(Datagram { payload: buffer[..len].into(), due, overtakers }).is_err()
-            {
-                self.counters.lock().unwrap().overflowed += 1;
-            }
-        }
-    }
-
-    fn send_all(&self, queue: &Receiver<Datagram>) {
-        let mut next = None;
-        while let Some(datagram) = next.take().or_else(|| queue.recv().ok()) {
-            let release = datagram.due + MAX_HOLD;
-            let mut overtaken = false;
-            for _ in 0..datagram.overtakers {
-                match queue.recv_timeout(release.saturating_duration_since(Instant::now())) {
-                    Ok(later) if later.due <= release => {
-                        self.send(&later, false);
-                        overtaken = true;
-                    }
-                    Ok(too_late) => {
-                        next = Some(too_late);
-                        break;
-                    }
-                    Err(RecvTimeoutError::Timeout) => break,
-                    Err(RecvTimeoutError::Disconnected) => return,
-                }
-            }
-            self.send(&datagram, overtaken);
-        }
-    }
-
-    fn send(&self, datagram: &Datagram, overtaken: bool) {
-        loop {
-            if self.stopped.load(Ordering::Relaxed) {
-                return;
-            }
-            match datagram.due.checked_duration_since(Instant::now()) {
-                Some(wait) => thread::sleep(wait.min(STOP_CHECK)),
-                None => break,
-            }
-        }
-        let destination = *self.destination.lock().unwrap();
-        // Held across the send, so that whoever has received a datagram finds it counted.
-        let mut counters = self.counters.lock().unwrap();
-        if destination.is_some_and(|to| self.socket.send_to(&datagram.payload, to).is_ok()) {
-            counters.forwarded += 1;
-            counters.reordered += u64::from(overtaken);
-        } else {
-            counters.overflowed += 1;
-        }
-    }
 }

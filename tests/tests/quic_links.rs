@@ -1,6 +1,12 @@
 //! The QUIC adapter on links that delay, reorder, lose or break.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
 
 use closecode::{CloseCode, CloseInfo, Connection as _, Error, Origin};
 use closecode_quic::{Config, Connection, Endpoint, tls, transport_config};
@@ -32,14 +38,31 @@ impl Path {
     async fn dial(&self, idle_timeout: Duration) -> Connection {
         let mut transport = transport_config();
         transport.max_idle_timeout(Some(idle_timeout.try_into().unwrap()));
+        transport.keep_alive_interval(Some(idle_timeout / 10));
         let mut config = tls::client_config(tls::Trust::AnyCertificate, b"test").unwrap();
         config.transport_config(Arc::new(transport));
         self.client.connect(config, self.relay.addr(), "localhost").await.unwrap()
     }
 
+    /// Drops the first `count` of the server's closes, and counts them all. They are told from other
+    /// packets by the length of [`long_message`].
+    fn drop_closes(&self, count: usize) -> Arc<AtomicUsize> {
+        let seen = Arc::new(AtomicUsize::new(0));
+        let counter = seen.clone();
+        self.relay.drop_if(move |is_to_server, datagram| {
+            let is_close = !is_to_server && (256..400).contains(&datagram.len());
+            is_close && counter.fetch_add(1, Ordering::Relaxed) < count
+        });
+        seen
+    }
+
     async fn pair(&self) -> (Connection, Connection) {
         (self.dial(IDLE_TIMEOUT).await, self.server.accept().await.unwrap())
     }
+}
+
+fn long_message() -> String {
+    "x".repeat(256)
 }
 
 async fn bounded(test: impl Future<Output = ()>) {
@@ -179,6 +202,56 @@ async fn a_close_that_is_lost_reads_as_a_timeout() {
         let info = client.closed().await;
         assert!(info.is_timeout(), "{info}");
         assert_eq!(info.code(), CloseCode::NONE);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_close_whose_repeats_are_all_lost_reads_as_a_timeout_and_not_as_a_reset() {
+    bounded(async {
+        let path = Path::new(Link::default());
+        let client = path.dial(Duration::from_secs(4)).await;
+        let server = path.server.accept().await.unwrap();
+        // The client's keep-alives still get through, and so would a stateless reset.
+        let closes = path.drop_closes(usize::MAX);
+        server.close(CODE, &long_message()).await.unwrap();
+
+        let info = client.closed().await;
+        assert!(info.is_timeout(), "{info}");
+        // quinn adds its answers to the packets of the next few round trips.
+        assert!((11..20).contains(&closes.load(Ordering::Relaxed)), "{closes:?}");
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_last_repeat_of_a_close_still_arrives() {
+    bounded(async {
+        let path = Path::new(Link::default());
+        let (client, server) = path.pair().await;
+        path.drop_closes(10);
+        server.abort(CODE, &long_message()).unwrap();
+        // The repeats need neither handle.
+        drop((server, path.server));
+        assert_told(&client).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_first_repeats_have_left_when_close_returns() {
+    bounded(async {
+        let path = Path::new(Link::default());
+        let (client, server) = path.pair().await;
+        let closes = path.drop_closes(4);
+        server.close(CODE, &long_message()).await.unwrap();
+        // This blocks the runtime, as if the program had exited.
+        let start = std::time::Instant::now();
+        while closes.load(Ordering::Relaxed) < 5 {
+            assert!(start.elapsed() < IDLE_TIMEOUT / 2, "only {closes:?} were sent");
+            std::thread::yield_now();
+        }
+        assert_told(&client).await;
     })
     .await;
 }

@@ -113,3 +113,13 @@ fn a_chance_above_one_is_refused() {
     let result = Relay::start(server.local_addr().unwrap(), Link { loss: 2.0, ..Link::default() });
     assert_eq!(result.unwrap_err().kind(), io::ErrorKind::InvalidInput);
 }
+
+#[test]
+fn the_rules_can_change_while_it_runs() {
+    let all_lost = Link { loss: 1.0, ..Link::default() };
+    let (arrived, _) = burst_through(all_lost, |relay| {
+        relay.set_loss(0.0);
+        relay.drop_if(|is_to_server, datagram| is_to_server && datagram[0] % 2 == 1);
+    });
+    assert_eq!(arrived, Vec::from_iter((0..BURST).step_by(2)));
+}

@@ -6,11 +6,17 @@ use libp2p_swarm::ConnectionDenied;
 use crate::{RedialPolicy, denial::Hook};
 
 const DEFAULT_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
+const DEFAULT_MAX_CLOSING: usize = 1024;
+const DEFAULT_MAX_EVENTS: usize = 4096;
+const DEFAULT_HISTORY: usize = 1024;
 
 /// The settings of a [`Behaviour`](crate::Behaviour).
 pub struct Config {
     pub(crate) is_strict: bool,
     pub(crate) shutdown_timeout: Duration,
+    pub(crate) max_closing: usize,
+    pub(crate) max_events: usize,
+    pub(crate) history: usize,
     pub(crate) denial_hook: Option<Hook>,
     pub(crate) redial: Option<RedialPolicy>,
 }
@@ -32,6 +38,33 @@ impl Config {
     #[must_use]
     pub fn with_shutdown_timeout(mut self, timeout: Duration) -> Self {
         self.shutdown_timeout = timeout;
+        self
+    }
+
+    /// The most connections that may wait for their peer while they close. The default is 1024.
+    ///
+    /// The swarm's limits no longer count a closing connection, and its peer can hold it until the
+    /// deadline. One more is aborted: its code is sent if that takes no waiting, and its unsent data
+    /// is given up. Closes with `SHUTDOWN` are exempt.
+    #[must_use]
+    pub fn with_max_closing(mut self, connections: usize) -> Self {
+        self.max_closing = connections;
+        self
+    }
+
+    /// The most events that wait for the swarm. Beyond it, the oldest is dropped with a warning. The
+    /// default is 4096, which only a stuck connection handler lets pile up.
+    #[must_use]
+    pub fn with_max_events(mut self, events: usize) -> Self {
+        self.max_events = events;
+        self
+    }
+
+    /// How many ended connections [`Handle::reason`](crate::Handle::reason) remembers. The default
+    /// is 1024.
+    #[must_use]
+    pub fn with_history(mut self, connections: usize) -> Self {
+        self.history = connections;
         self
     }
 
@@ -73,6 +106,9 @@ impl Default for Config {
         Self {
             is_strict: false,
             shutdown_timeout: DEFAULT_SHUTDOWN_TIMEOUT,
+            max_closing: DEFAULT_MAX_CLOSING,
+            max_events: DEFAULT_MAX_EVENTS,
+            history: DEFAULT_HISTORY,
             denial_hook: None,
             redial: None,
         }
@@ -84,6 +120,9 @@ impl fmt::Debug for Config {
         f.debug_struct("Config")
             .field("strict_streams", &self.is_strict)
             .field("shutdown_timeout", &self.shutdown_timeout)
+            .field("max_closing", &self.max_closing)
+            .field("max_events", &self.max_events)
+            .field("history", &self.history)
             .field("redial", &self.redial)
             .finish_non_exhaustive()
     }

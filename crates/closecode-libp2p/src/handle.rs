@@ -66,15 +66,17 @@ impl Handle {
     /// returns, the process may exit without losing the codes.
     ///
     /// It takes at most the [shutdown timeout](crate::Config::with_shutdown_timeout) and 1 s.
-    /// Cancelling it does not stop the closes. It also works after the swarm was dropped.
+    /// It also works after the swarm was dropped.
+    ///
+    /// Cancel-safe: once polled, the closes go on in the background, each with its own deadline.
     pub async fn shutdown(&self, message: &str) {
         shutdown::run(&self.0, message).await;
     }
 
     /// Why the connection or stream behind an event or error ended, if it is about such an ending.
     ///
-    /// [`HasReason`] lists what this takes. Some events name only a connection, and the last 1,024
-    /// that ended are remembered for those.
+    /// [`HasReason`] lists what this takes. Some events name only a connection, and the [last
+    /// ones](crate::Config::with_history) that ended are remembered for those.
     ///
     /// ```
     /// # use libp2p::swarm::SwarmEvent;

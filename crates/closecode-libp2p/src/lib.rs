@@ -93,6 +93,7 @@ pub mod yamux;
 mod after_handshake;
 mod behaviour;
 mod config;
+mod cutoff;
 mod denial;
 mod event;
 mod executor;

@@ -12,7 +12,7 @@ use libp2p_core::{
     muxing::{StreamMuxer, StreamMuxerEvent},
 };
 
-use crate::{Substream, TransportKind, session::Session, tag, wiring::Mistake};
+use crate::{Substream, TransportKind, cutoff::Cutoff, session::Session, tag, wiring::Mistake};
 
 type NextStream = BoxFuture<'static, Result<Box<dyn Stream>, Error>>;
 
@@ -34,10 +34,14 @@ enum Watch {
 impl Muxer {
     /// Call this inside the dial or upgrade future, where the task's tag says which connection it
     /// is. A muxer that the future then drops is closed too, with `DIAL_CANCELED` if it lost a race.
-    pub(crate) fn new(connection: impl Connection + 'static, kind: TransportKind) -> Self {
+    pub(crate) fn new(
+        connection: impl Connection + 'static,
+        kind: TransportKind,
+        cutoff: Option<Arc<Cutoff>>,
+    ) -> Self {
         let link = tag::current();
         let common = link.as_ref().map(|link| link.common.clone());
-        let session = Session::new(Box::new(connection), kind, common);
+        let session = Session::new(Box::new(connection), kind, common, cutoff);
         match link {
             Some(link) => link.attach(session.clone()),
             None => Mistake::MuxerAlone.report(),

@@ -19,15 +19,13 @@ use crate::{
     report::Reporter,
 };
 
-/// How many ended connections [`Handle::reason`](crate::Handle::reason) remembers.
-const HISTORY_LEN: usize = 1024;
-
 /// What every connection of a node needs.
 pub(crate) struct Common {
     pub(crate) is_strict: bool,
     pub(crate) reporter: Reporter,
     /// Each close in progress holds a receiver.
     pub(crate) closing: watch::Sender<()>,
+    pub(crate) max_closing: usize,
 }
 
 #[derive(Clone)]
@@ -41,6 +39,7 @@ pub(crate) struct Entry {
 pub(crate) struct Node {
     pub(crate) common: Arc<Common>,
     pub(crate) shutdown_timeout: Duration,
+    history_len: usize,
     state: Mutex<State>,
 }
 
@@ -60,9 +59,10 @@ impl Node {
             is_strict: config.is_strict,
             reporter: Reporter::default(),
             closing: watch::Sender::new(()),
+            max_closing: config.max_closing,
         });
-        let shutdown_timeout = config.shutdown_timeout;
-        Arc::new(Self { common, shutdown_timeout, state: Mutex::default() })
+        let (shutdown_timeout, history_len) = (config.shutdown_timeout, config.history);
+        Arc::new(Self { common, shutdown_timeout, history_len, state: Mutex::default() })
     }
 
     pub(crate) fn add(&self, id: ConnectionId, peer: Option<PeerId>) -> Arc<Link> {
@@ -141,10 +141,10 @@ impl Node {
 
     pub(crate) fn remember(&self, id: ConnectionId, info: CloseInfo) {
         let history = &mut lock(&self.state).history;
-        if history.len() == HISTORY_LEN {
+        history.push_back((id, info));
+        if history.len() > self.history_len {
             history.pop_front();
         }
-        history.push_back((id, info));
     }
 
     pub(crate) fn recall(&self, id: ConnectionId) -> Option<CloseInfo> {

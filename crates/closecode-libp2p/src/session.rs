@@ -10,7 +10,7 @@ use closecode::{CloseCode, Connection, ResetInfo, Stream};
 use futures::FutureExt;
 use tokio::{runtime, time::timeout};
 
-use crate::{TransportKind, link::Verdict, lock, node::Common};
+use crate::{TransportKind, cutoff::Cutoff, link::Verdict, lock, node::Common};
 
 /// How long a connection whose muxer was dropped waits for the behaviour to say why.
 const VERDICT_WAIT: Duration = Duration::from_secs(1);
@@ -23,6 +23,8 @@ pub(crate) struct Session {
     pub(crate) runtime: runtime::Handle,
     /// Missing if the node is not wired up.
     common: Option<Arc<Common>>,
+    /// Missing where an abort is enough to be rid of the connection.
+    cutoff: Option<Arc<Cutoff>>,
     is_established: AtomicBool,
     state: Mutex<State>,
 }
@@ -39,6 +41,7 @@ impl Session {
         connection: Box<dyn Connection>,
         kind: TransportKind,
         common: Option<Arc<Common>>,
+        cutoff: Option<Arc<Cutoff>>,
     ) -> Arc<Self> {
         Arc::new(Self {
             connection,
@@ -47,6 +50,7 @@ impl Session {
             // Without a behaviour, nobody would say so later.
             is_established: AtomicBool::new(common.is_none()),
             common,
+            cutoff,
             state: Mutex::new(State::InUse),
         })
     }
@@ -90,7 +94,22 @@ impl Session {
         *state = State::Ended;
         drop(state);
         if !is_done {
+            self.hurry_if_crowded(verdict);
             self.runtime.spawn(close);
+        }
+    }
+
+    fn hurry_if_crowded(&self, Verdict { code, message }: &Verdict) {
+        let is_crowded =
+            |common: &Arc<Common>| common.closing.receiver_count() > common.max_closing;
+        // A node that goes down closes everything at once, under a deadline of its own.
+        if self.common.as_ref().is_some_and(is_crowded) && *code != CloseCode::SHUTDOWN {
+            tracing::debug!("aborting a close, because too many are under way");
+            // This fails only for a code that cannot be sent.
+            let _ = self.connection.abort(*code, message.as_str());
+            if let Some(cutoff) = &self.cutoff {
+                cutoff.cut();
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 //! It speaks `/yamux/1.0.0`, so the peer may run any implementation. It goes wherever the stock one
 //! does: `with_tcp`, `with_websocket`, `with_relay_client` or `Transport::upgrade`.
 
-use std::{iter, time::Duration};
+use std::{iter, sync::Arc, time::Duration};
 
 use closecode_yamux::{Connection, Role};
 use futures::{AsyncRead, AsyncWrite, FutureExt, future::BoxFuture};
@@ -12,7 +12,11 @@ use libp2p_core::{
     upgrade::{InboundConnectionUpgrade, NegotiationError, OutboundConnectionUpgrade, UpgradeInfo},
 };
 
-use crate::{Muxer, TransportKind, tag};
+use crate::{
+    Muxer, TransportKind,
+    cutoff::{Cutoff, Cuttable},
+    tag,
+};
 
 pub(crate) const PROTOCOL: &str = "/yamux/1.0.0";
 
@@ -37,6 +41,13 @@ impl Config {
         Self(self.0.accept_backlog(streams))
     }
 
+    /// How many bytes the receive windows of one connection may grow by together, beyond the
+    /// 256 KiB that each stream starts with. The default is 896 MiB.
+    #[must_use]
+    pub fn with_max_window_growth(self, bytes: usize) -> Self {
+        Self(self.0.max_window_growth(bytes))
+    }
+
     /// How long a close may take to deliver what was written and see the peer hang up. The default
     /// is 5 s. If the data uses up this time, the code gets up to 1 s more.
     #[must_use]
@@ -57,15 +68,19 @@ impl Config {
     pub(crate) fn over(
         self,
         io: impl AsyncRead + AsyncWrite + Send + 'static,
-        carrier: std::sync::Arc<dyn closecode::Connection>,
+        carrier: Arc<dyn closecode::Connection>,
         role: Role,
     ) -> Muxer {
-        Muxer::new(Connection::over(io, carrier, role, self.for_this_task()), TransportKind::Srt)
+        let connection = Connection::over(io, carrier, role, self.for_this_task());
+        Muxer::new(connection, TransportKind::Srt, None)
     }
 
     fn upgrade(self, io: impl AsyncRead + AsyncWrite + Send + 'static, role: Role) -> Upgrading {
         async move {
-            Ok(Muxer::new(Connection::new(io, role, self.for_this_task()), TransportKind::Yamux))
+            let cutoff = Arc::<Cutoff>::default();
+            let io = Cuttable { io: Box::pin(io), cutoff: cutoff.clone() };
+            let connection = Connection::new(io, role, self.for_this_task());
+            Ok(Muxer::new(connection, TransportKind::Yamux, Some(cutoff)))
         }
         .boxed()
     }

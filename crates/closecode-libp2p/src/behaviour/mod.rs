@@ -1,4 +1,6 @@
 mod endings;
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::VecDeque,
@@ -20,9 +22,6 @@ use crate::{
     wiring::Checks,
 };
 
-/// The swarm takes events before it does anything that makes more, unless a handler is stuck.
-const MAX_QUEUED_EVENTS: usize = 4096;
-
 /// Gives each connection that this node ends the right code, and reports every ending as an
 /// [`Event`].
 ///
@@ -37,6 +36,7 @@ pub struct Behaviour {
     redial: Option<Redial>,
     checks: Checks,
     events: VecDeque<Event>,
+    max_events: usize,
 }
 
 impl Behaviour {
@@ -48,6 +48,7 @@ impl Behaviour {
             redial: config.redial.map(Redial::new),
             checks: Checks::default(),
             events: VecDeque::new(),
+            max_events: config.max_events,
         }
     }
 
@@ -98,11 +99,11 @@ impl Behaviour {
     fn emit(&mut self, events: impl IntoIterator<Item = Event>) {
         for event in events {
             self.node.common.reporter.event(&event);
-            if self.events.len() == MAX_QUEUED_EVENTS {
+            self.events.push_back(event);
+            if self.events.len() > self.max_events {
                 tracing::warn!("dropping an event, because the swarm is not taking them");
                 self.events.pop_front();
             }
-            self.events.push_back(event);
         }
     }
 }

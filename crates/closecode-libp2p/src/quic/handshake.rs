@@ -26,7 +26,7 @@ fn identified(connection: Connection) -> io::Result<(PeerId, Muxer)> {
     let peer = peer_id(connection.quinn()).ok_or_else(|| {
         io::Error::new(io::ErrorKind::InvalidData, "the peer showed no libp2p certificate")
     })?;
-    Ok((peer, Muxer::new(connection, TransportKind::Quic)))
+    Ok((peer, Muxer::new(connection, TransportKind::Quic, None)))
 }
 
 fn peer_id(connection: &quinn::Connection) -> Option<PeerId> {

@@ -12,6 +12,7 @@
 //!
 //! - Removing a listener leaves its connections open, as on TCP. The port is free once they end.
 //! - The [accept queue](Config::with_backlog) has a limit.
+//! - A close is repeated for up to 2.5 s, until the peer answers.
 //! - The draft versions of QUIC, `/quic`, are not spoken.
 //!
 //! Before its handshake is over, QUIC can refuse a caller with `REJECTED` only. So that is what a

@@ -21,6 +21,7 @@ on!([tcp, quic, srt]:
     an_idle_connection_is_garbage_collected,
     an_idle_connection_is_collected_while_the_swarm_is_not_polled,
     a_dropped_swarm_sends_shutdown,
+    a_cancelled_shutdown_goes_on,
     shutdown_arrives_although_the_process_exits,
     a_node_that_has_shut_down_turns_connections_away,
     the_loser_of_a_dial_race_is_canceled,
@@ -33,6 +34,7 @@ on!([tcp, quic, srt]:
 on!([quic, srt]:
     the_code_arrives_from_the_middle_of_an_upload_on_a_slow_link,
     a_cut_link_is_a_timeout_and_a_trim_is_not,
+    a_close_outlasts_a_burst_of_loss,
 );
 
 async fn the_handle_sends_a_code_and_a_message(over: Over) {
@@ -96,6 +98,14 @@ async fn a_dropped_swarm_sends_shutdown(over: Over) {
     server.stop().await;
     assert_told(&client.closed().await.info, CloseCode::SHUTDOWN);
     assert_told(&close_of(Reason::find(&read_error(&mut stream).await)), CloseCode::SHUTDOWN);
+}
+
+async fn a_cancelled_shutdown_goes_on(over: Over) {
+    let (mut client, server) = pair(over).await;
+    assert_eq!(futures::FutureExt::now_or_never(server.handle.shutdown("bye")), None);
+    let info = client.closed().await.info;
+    assert_told(&info, CloseCode::SHUTDOWN);
+    assert_eq!(message_of(&info), Some("bye"));
 }
 
 async fn shutdown_arrives_although_the_process_exits(over: Over) {
@@ -254,4 +264,23 @@ async fn a_cut_link_is_a_timeout_and_a_trim_is_not(over: Over) {
     link.cut();
     let info = client.closed().await.info;
     assert!(info.is_timeout() && info.code() == CloseCode::NONE, "{info:?}");
+}
+
+async fn a_close_outlasts_a_burst_of_loss(over: Over) {
+    for server_closes in [false, true] {
+        let (mut client, mut server) =
+            (Setup::new(over).start().await, Setup::new(over).start().await);
+        let (link, address) = link_to(&server.listen().await, Duration::ZERO);
+        client.connect(&address, &mut server).await;
+        let _streams = stream_between(&mut client, &mut server).await;
+
+        let mut burst = 0..7;
+        link.drop_if(move |is_to_server, _| {
+            is_to_server != server_closes && burst.next().is_some()
+        });
+        let (closer, mut reader) = if server_closes { (server, client) } else { (client, server) };
+        closer.handle.close_peer(reader.peer, CloseCode::GATED, "").unwrap();
+        let info = reader.closed().await.info;
+        assert_eq!((info.by(), info.code()), (Origin::Remote, CloseCode::GATED), "{info}");
+    }
 }

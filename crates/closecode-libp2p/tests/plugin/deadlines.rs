@@ -2,12 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use closecode_libp2p::yamux;
+use closecode_libp2p::{quic, yamux};
 use tokio::{runtime, task::yield_now};
 
 use crate::support::*;
 
-on!([tcp, quic, srt]: shutdown_returns_by_its_deadline, a_close_ends_by_its_deadline);
+on!([tcp, quic, srt]:
+    shutdown_returns_by_its_deadline,
+    a_close_ends_by_its_deadline,
+    one_close_too_many_does_not_wait,
+);
 
 /// For a busy machine.
 const SLACK: Duration = Duration::from_secs(3);
@@ -38,8 +42,23 @@ async fn shutdown_returns_by_its_deadline(over: Over) {
 
 async fn a_close_ends_by_its_deadline(over: Over) {
     let yamux = yamux::Config::default().with_close_timeout(Duration::from_millis(100));
-    let deadline = Duration::from_millis(if over == Over::Quic { 5500 } else { 2100 });
-    let mut node = Setup { yamux, ..Setup::new(over) }.start().await;
+    let quic = quic::Config::default().with_close_timeout(Duration::from_millis(100));
+    assert_close_ends_soon(Setup { yamux, quic, ..Setup::new(over) }).await;
+}
+
+async fn one_close_too_many_does_not_wait(over: Over) {
+    let never = Duration::from_secs(3600);
+    let yamux = yamux::Config::default().with_close_timeout(never);
+    let quic = quic::Config::default().with_close_timeout(never);
+    let config = Config::default().with_max_closing(0);
+    assert_close_ends_soon(Setup { yamux, quic, config, ..Setup::new(over) }).await;
+}
+
+async fn assert_close_ends_soon(setup: Setup) {
+    // On QUIC, the repeats of an unanswered close come on top.
+    let over = setup.over;
+    let deadline = Duration::from_millis(if over == Over::Quic { 3100 } else { 2100 });
+    let mut node = setup.start().await;
     let (peer, _frozen) = upload_to_frozen_peer(&mut node, over).await;
     let tasks = || runtime::Handle::current().metrics().num_alive_tasks();
     let (start, while_open) = (Instant::now(), tasks());

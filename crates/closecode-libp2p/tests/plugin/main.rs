@@ -23,6 +23,7 @@ mod builder;
 mod closes;
 mod deadlines;
 mod denials;
+mod limits;
 mod mixed;
 mod redial;
 mod relayed;

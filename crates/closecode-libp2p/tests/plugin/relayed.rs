@@ -33,7 +33,8 @@ async fn closed_by(client: &mut Node, peer: libp2p::PeerId) -> CloseInfo {
 }
 
 async fn an_idle_circuit_is_garbage_collected(over: Over) {
-    let swarm = swarm_config().with_idle_connection_timeout(Duration::from_millis(300));
+    // The connection to the relay is idle too until the reservation starts, which must come in time.
+    let swarm = swarm_config().with_idle_connection_timeout(Duration::from_secs(3));
     let mut server = Setup { swarm, ..Setup::new(over) }.start().await;
     let (_relay, mut client, _) = through_relay(over, &mut server).await;
     assert_told(&closed_by(&mut client, server.peer).await, CloseCode::GARBAGE_COLLECTED);

@@ -69,7 +69,7 @@ struct Log(Arc<Mutex<String>>);
 
 impl Subscriber for Log {
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.is_event() && metadata.target().starts_with("closecode_libp2p")
+        metadata.is_event() && metadata.target().starts_with("closecode")
     }
 
     fn event(&self, event: &tracing::Event<'_>) {
@@ -90,18 +90,42 @@ impl Subscriber for Log {
 }
 
 #[tokio::test]
-async fn a_close_is_traced_with_its_message_escaped() {
+async fn a_peers_message_stays_plain_text_in_logs_events_and_metrics() {
+    const SENT: &str = "=1+1\x1b[2J\r\n\",\u{202e}";
+    const SHOWN: &str = r#""=1+1\u{1b}[2J\r\n\",\u{202e}""#;
+    let is_plain = |text: &str| !text.contains(|c: char| c.is_control() || c == '\u{202e}');
+
     let log = Log::default();
     // A subscriber for one thread can miss events whose call sites other tests have reached first.
     tracing::subscriber::set_global_default(log.clone()).unwrap();
-    let (client, mut server) = soon(pair(Over::Tcp)).await;
-    client.handle.close_peer(server.peer, CloseCode::SHUTDOWN, "\x1b[2J").unwrap();
-    let id = soon(server.closed()).await.id;
+    for over in [Over::Tcp, Over::Quic, Over::Srt] {
+        let (client, mut server) = soon(pair(over)).await;
+        let registry = server.with(|swarm| {
+            let mut registry = Registry::default();
+            swarm.behaviour().codes.register_metrics(&mut registry);
+            registry
+        });
+        let registry = registry.await;
+        client.handle.close_peer(server.peer, CloseCode::SHUTDOWN, SENT).unwrap();
+        let ended = soon(server.closed()).await;
+        assert_eq!(message_of(&ended.info), Some(SENT));
 
-    let expected = format!(
-        "message=connection closed by the peer with SHUTDOWN: \"\\u{{1b}}[2J\" peer={} \
-         connection={id} transport=yamux by=remote code=SHUTDOWN",
-        client.peer
-    );
-    assert!(log.0.lock().unwrap().contains(&expected));
+        let expected = format!(
+            "message=connection closed by the peer with SHUTDOWN: {SHOWN} peer={} connection={} \
+             transport={} by=remote code=SHUTDOWN",
+            client.peer, ended.id, ended.transport
+        );
+        assert!(log.0.lock().unwrap().contains(&expected));
+
+        let event = server.take(|e| matches!(e, SwarmEvent::ConnectionClosed { .. })).await;
+        let reason = server.handle.reason(&event).unwrap();
+        for text in [format!("{event:?}"), format!("{reason:?}"), reason.to_string()] {
+            assert!(text.contains(SHOWN) && is_plain(&text), "{text:?}");
+        }
+
+        let mut metrics = String::new();
+        encode(&mut metrics, &registry).unwrap();
+        assert!(metrics.contains(r#"code="SHUTDOWN"} 1"#) && !metrics.contains("1+1"), "{metrics}");
+    }
+    assert!(is_plain(&log.0.lock().unwrap()));
 }

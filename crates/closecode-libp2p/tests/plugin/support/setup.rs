@@ -98,6 +98,7 @@ pub(crate) struct Setup {
     pub(crate) config: Config,
     pub(crate) swarm: swarm::Config,
     pub(crate) yamux: yamux::Config,
+    pub(crate) quic: quic::Config,
     pub(crate) backlog: u16,
     /// When QUIC and SRT take a silent peer for lost.
     pub(crate) silence: Duration,
@@ -138,6 +139,7 @@ impl Setup {
             config: Config::default(),
             swarm: swarm_config(),
             yamux: yamux::Config::default(),
+            quic: quic::Config::default(),
             backlog: 128,
             silence: Duration::from_secs(20),
             stock: None,
@@ -168,7 +170,9 @@ impl Setup {
             Over::Tcp => boxed!(tcp(), noise::Config::new(key), yamux),
             Over::WebSocket => boxed!(websocket::Config::new(tcp()), tls::Config::new(key), yamux),
             Over::Quic => {
-                let config = quic::Config::default()
+                let config = self
+                    .quic
+                    .clone()
                     .with_handshake_timeout(HANDSHAKE_TIMEOUT)
                     .with_backlog(backlog)
                     .with_max_idle_timeout(self.silence)

@@ -2,80 +2,43 @@
 
 use std::{
     borrow::{Borrow, BorrowMut},
-    net::SocketAddr,
     sync::{Arc, Mutex, MutexGuard},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use smallvec::SmallVec;
-use srt_proto::{CloseNotice, CloseReason, CloseRecord, ConnectError, LinkState};
+use srt_proto::{CloseNotice, CloseReason, ConnectError, LinkState};
 use tokio::sync::Notify;
 
-use super::{LinkId, LinkInfo, invalid};
+use super::{
+    LinkId, LinkInfo, MAX_LINKS,
+    slot::{REDIAL_DELAY_AFTER_REFUSAL, Slot, Target},
+    too_many_links,
+};
 use crate::{
-    Endpoint, Error,
+    Error,
     link::{self, Link},
     lock, now,
     router::Shared,
 };
-
-const MAX_LINKS: usize = 16;
-const REDIAL_DELAY: Duration = Duration::from_millis(250);
-/// For an end that has said no, which will hardly change soon.
-const REDIAL_DELAY_AFTER_REFUSAL: Duration = Duration::from_secs(5);
-
-#[derive(Clone, Debug)]
-pub(super) struct Target {
-    pub(super) endpoint: Endpoint,
-    pub(super) remote: SocketAddr,
-    pub(super) weight: u16,
-}
-
-/// One link, through all the times that it is called.
-#[derive(Debug)]
-struct Slot {
-    id: LinkId,
-    port: Arc<Shared>,
-    link: Arc<Link>,
-    state: LinkState,
-    /// Present while the link is to be called again when it fails.
-    target: Option<Target>,
-    redial_at: Option<Instant>,
-    close_record: Option<CloseRecord>,
-    connect_error: Option<ConnectError>,
-}
-
-impl Slot {
-    fn on_state(&mut self, now: Instant, state: LinkState, link: &mut link::LinkState) {
-        self.state = state;
-        self.connect_error = link.engine.handshake_result().map_or(self.connect_error, Result::err);
-        if state != LinkState::Down {
-            return;
-        }
-        link.abandoned = true;
-        let delay = match (self.connect_error, link.engine.close_record()) {
-            (Some(ConnectError::TimedOut), _) => Some(REDIAL_DELAY),
-            (Some(_), _) | (None, None) => Some(REDIAL_DELAY_AFTER_REFUSAL),
-            (None, Some(record)) => {
-                self.close_record = Some(record.clone());
-                let mishaps = [CloseReason::PEERIDLE, CloseReason::UNSTABLE, CloseReason::OVERFLOW];
-                mishaps.contains(&record.peer.unwrap_or(record.agent)).then_some(REDIAL_DELAY)
-            }
-        };
-        self.target = self.target.take().filter(|_| delay.is_some());
-        self.redial_at = delay.filter(|_| self.target.is_some()).map(|delay| now + delay);
-    }
-
-    fn is_spent(&self) -> bool {
-        self.state == LinkState::Down && self.target.is_none()
-    }
-}
 
 #[derive(Debug, Default)]
 struct Slots {
     list: Vec<Slot>,
     added: u64,
     is_callers: bool,
+    /// The task has stopped, so nothing would ever close a further link.
+    is_finished: bool,
+}
+
+impl Slots {
+    fn make_room(&mut self) -> bool {
+        let is_full = self.list.len() >= MAX_LINKS;
+        if let Some(spent) = self.list.iter().position(Slot::is_spent).filter(|_| is_full) {
+            self.list.remove(spent);
+        }
+        self.list.len() < MAX_LINKS
+    }
 }
 
 /// A locked link, as the engine wants it.
@@ -119,17 +82,25 @@ impl Bond {
 
     /// Whether a further link has a place, if need be that of one that has ended.
     pub(super) fn make_room(&self) -> bool {
-        let slots = &mut lock(&self.slots).list;
-        if let Some(spent) =
-            slots.iter().position(Slot::is_spent).filter(|_| slots.len() >= MAX_LINKS)
-        {
-            slots.remove(spent);
-        }
-        slots.len() < MAX_LINKS
+        lock(&self.slots).make_room()
     }
 
-    pub(super) fn add(&self, port: Arc<Shared>, link: Arc<Link>, target: Option<Target>) -> LinkId {
+    /// Closes the link if the group has ended or filled up since the link was made.
+    pub(super) fn add(
+        &self,
+        port: Arc<Shared>,
+        link: Arc<Link>,
+        target: Option<Target>,
+    ) -> Result<LinkId, Error> {
         let mut slots = lock(&self.slots);
+        if slots.is_finished || !slots.make_room() {
+            port.discard(&link, CloseNotice::engine(CloseReason::LATE));
+            return Err(if slots.is_finished {
+                ConnectError::Closed.into()
+            } else {
+                too_many_links()
+            });
+        }
         let id = LinkId(slots.added);
         slots.added += 1;
         slots.is_callers |= target.is_some();
@@ -145,7 +116,7 @@ impl Bond {
             connect_error: None,
         });
         self.changed.notify_waiters();
-        id
+        Ok(id)
     }
 
     fn attend(&self, link: &Link) {
@@ -155,9 +126,9 @@ impl Bond {
 
     pub(super) fn add_target(&self, target: Target) -> Result<LinkId, Error> {
         if !self.make_room() {
-            return Err(invalid("a group can have at most 16 links"));
+            return Err(too_many_links());
         }
-        Ok(self.add(target.endpoint.shared().clone(), self.call(&target)?, Some(target)))
+        self.add(target.endpoint.shared().clone(), self.call(&target)?, Some(target))
     }
 
     fn call(&self, Target { endpoint, remote, weight }: &Target) -> Result<Arc<Link>, Error> {
@@ -180,6 +151,7 @@ impl Bond {
                     (slot.link, slot.state) = (link, LinkState::Connecting);
                     self.changed.notify_waiters();
                 }
+                (Some(slot), Err(Error::EndpointClosed)) => slot.target = None,
                 (Some(slot), Err(_)) => slot.redial_at = Some(now + REDIAL_DELAY_AFTER_REFUSAL),
                 // The application has closed it meanwhile.
                 (None, Ok(link)) => target.endpoint.shared().discard(&link, CloseNotice::plain()),
@@ -190,10 +162,23 @@ impl Bond {
 
     pub(super) fn close_link(&self, id: LinkId, notice: CloseNotice) -> bool {
         let mut slots = lock(&self.slots);
-        let Some(slot) = slots.list.iter_mut().find(|slot| slot.id == id) else { return false };
-        (slot.target, slot.redial_at) = (None, None);
-        slot.port.discard(&slot.link, notice);
-        true
+        slots.list.iter_mut().find(|slot| slot.id == id).map(|slot| slot.close(notice)).is_some()
+    }
+
+    /// For when the task stops. Links are left only if its runtime has, and theirs may go on.
+    pub(super) fn finish(&self) {
+        let mut slots = lock(&self.slots);
+        slots.is_finished = true;
+        for slot in &mut slots.list {
+            slot.close(CloseNotice::engine(CloseReason::CLEANUP));
+            if slot.state != LinkState::Down {
+                let mut state = slot.link.lock();
+                state.abandoned = true;
+                slot.port.schedule(&slot.link, state);
+                slot.state = LinkState::Down;
+            }
+        }
+        self.changed.notify_waiters();
     }
 
     /// Runs the group's engine. Returns when to do so again, or `Err` if there is no more need.
@@ -225,19 +210,7 @@ impl Bond {
     }
 
     pub(super) fn links(&self) -> Vec<LinkInfo> {
-        let describe = |slot: &Slot| {
-            let engine = &slot.link.lock().engine;
-            LinkInfo {
-                id: slot.id,
-                remote_addr: engine.remote_addr(),
-                weight: engine.link_status().map_or(0, |(_, weight)| weight),
-                state: slot.state,
-                stats: engine.stats(),
-                close_record: slot.close_record.clone(),
-                connect_error: slot.connect_error,
-            }
-        };
-        lock(&self.slots).list.iter().map(describe).collect()
+        lock(&self.slots).list.iter().map(Slot::info).collect()
     }
 
     /// The system's own words, if the group failed because it would not send.

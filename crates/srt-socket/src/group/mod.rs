@@ -2,6 +2,7 @@
 
 mod bond;
 mod registry;
+mod slot;
 mod task;
 
 use std::{fmt, io, net::SocketAddr};
@@ -11,6 +12,8 @@ pub(crate) use registry::Registry;
 use srt_proto::{CloseNotice, CloseRecord, Config, ConnectError, GroupKind, LinkState, Stats};
 
 use crate::{Connection, Endpoint, Error, now};
+
+pub(crate) const MAX_LINKS: usize = 16;
 
 /// Where one link of a group goes. A bare address is one too.
 #[derive(Clone, Debug)]
@@ -40,9 +43,9 @@ impl LinkConfig {
         self
     }
 
-    fn resolve(self) -> io::Result<bond::Target> {
+    fn resolve(self) -> io::Result<slot::Target> {
         let endpoint = self.endpoint.map_or_else(|| Endpoint::for_calling(self.remote), Ok)?;
-        Ok(bond::Target { remote: endpoint.reachable(self.remote)?, weight: self.weight, endpoint })
+        Ok(slot::Target { remote: endpoint.reachable(self.remote)?, weight: self.weight, endpoint })
     }
 }
 
@@ -93,6 +96,10 @@ fn invalid(problem: &str) -> Error {
     io::Error::new(io::ErrorKind::InvalidInput, problem).into()
 }
 
+fn too_many_links() -> Error {
+    invalid(&format!("a group can have at most {MAX_LINKS} links"))
+}
+
 /// # Groups
 ///
 /// A group sends one live stream over up to 16 links and delivers each message, and each packet of
@@ -100,10 +107,12 @@ fn invalid(problem: &str) -> Error {
 /// that was heard from last. A link that gets nothing through for the idle timeout, while another
 /// does, is closed with `UNSTABLE`.
 ///
-/// A listener hands out groups if its settings [accept them](Config::accept_groups).
+/// A listener hands out groups if its settings [accept them](Config::accept_groups). It has to be kept
+/// for as long as links are to join or come back.
 impl Connection {
     /// Calls all `links`, and returns when the first has connected. For as long as the group lasts,
-    /// a link that cannot connect, times out or is unstable is called again. Cancelling gives up.
+    /// a link that cannot connect, times out or is unstable is called again. Cancelling gives up
+    /// the attempt and frees its ports.
     ///
     /// ```
     /// # use srt_socket::{Config, Connection, GroupKind, LinkConfig, Listener};
@@ -125,8 +134,12 @@ impl Connection {
         links: impl IntoIterator<Item = impl Into<LinkConfig>>,
         config: Config,
     ) -> Result<Self, Error> {
-        let targets = links.into_iter().map(|link| link.into().resolve());
-        let targets = targets.collect::<io::Result<Vec<_>>>()?;
+        let links: Vec<LinkConfig> =
+            links.into_iter().take(MAX_LINKS + 1).map(Into::into).collect();
+        if links.len() > MAX_LINKS {
+            return Err(too_many_links());
+        }
+        let targets = links.into_iter().map(LinkConfig::resolve).collect::<io::Result<Vec<_>>>()?;
         let first = targets.first().ok_or_else(|| invalid("a group needs at least one link"))?;
         let endpoint = first.endpoint.clone();
         let bond = Bond::new(endpoint.shared().router().engine.new_group(now(), kind, config)?);
@@ -166,13 +179,16 @@ impl Connection {
         self.bond.as_ref().map_or_else(Vec::new, |bond| bond.links())
     }
 
-    /// Waits until the [`links`](Self::links) or their states differ from `known`, and returns them.
-    /// Cancel-safe.
+    /// Waits until the [`links`](Self::links), their states or their reasons differ from `known`, and
+    /// returns them. A state that has come and gone in between is not seen. Cancel-safe.
     pub async fn links_changed(&self, known: &[LinkInfo]) -> Vec<LinkInfo> {
         let Some(bond) = &self.bond else { return std::future::pending().await };
         loop {
             let (changed, links) = (bond.changed.notified(), bond.links());
-            let key = |link: &LinkInfo| (link.id, link.state);
+            let key = |link: &LinkInfo| {
+                let ended_at = link.close_record.as_ref().map(|record| record.time);
+                (link.id, link.state, ended_at, link.connect_error)
+            };
             if !links.iter().map(key).eq(known.iter().map(key)) {
                 return links;
             }

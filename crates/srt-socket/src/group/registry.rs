@@ -64,13 +64,13 @@ impl Registry {
         }
         if let Some(bond) = known {
             let link = router.engine.accept_link(now, incoming, &bond.group.lock().engine)?;
-            bond.add(port.clone(), port.register(router, link), None);
-            return Ok(None);
+            let added = bond.add(port.clone(), port.register(router, link), None);
+            return added.map(|_| None).map_err(|_| RejectCode::GROUP);
         }
 
         let (group, link) = router.engine.accept_group(now, incoming, config)?;
         let bond = Bond::new(group);
-        bond.add(port.clone(), port.register(router, link), None);
+        bond.add(port.clone(), port.register(router, link), None).map_err(|_| RejectCode::GROUP)?;
         groups.insert(key.clone(), Arc::downgrade(&bond));
         drop(groups);
         let registration =

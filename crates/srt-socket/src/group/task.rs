@@ -10,6 +10,7 @@ struct Guard(Arc<Bond>);
 
 impl Drop for Guard {
     fn drop(&mut self) {
+        self.0.finish();
         let mut state = self.0.group.lock();
         if state.sending || state.engine.poll_timeout().is_some() {
             state.orphan();
@@ -36,6 +37,8 @@ pub(super) fn spawn(bond: Arc<Bond>, registration: Option<Registration>) {
                 polled => polled,
             })
             .await;
+            // With news always waiting, the task would never yield to the drivers that it wakes.
+            tokio::task::coop::consume_budget().await;
             if bond.group.lock().engine.handshake_result().is_some() {
                 bond.redial(now());
             }

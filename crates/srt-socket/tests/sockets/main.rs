@@ -1,6 +1,8 @@
 //! The driver, on loopback sockets.
 
+mod cancelling;
 mod closing;
+mod groups;
 mod listening;
 mod live;
 mod transfer;
@@ -42,6 +44,16 @@ fn peer_reason(error: &io::Error) -> Option<CloseReason> {
         TransferError::Closed(record) => record.peer,
         _ => None,
     }
+}
+
+/// Waits until the runtime has no task left. Tokio has no event for that.
+async fn all_tasks_end() {
+    bounded(async {
+        while tokio::runtime::Handle::current().metrics().num_alive_tasks() > 0 {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    })
+    .await;
 }
 
 /// Turns a hang into a failure.

@@ -1,6 +1,6 @@
 //! The key-value syntax that SRT's access control guidelines give a stream id.
 
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 use srt_proto::RejectCode;
 
@@ -11,7 +11,7 @@ const PREFIX: &str = "#!::";
 /// A stream id of the form `#!::r=studio/cam1,m=publish,u=alice`.
 ///
 /// VLC and some other callers send it still percent-encoded, which reads the same. The values are the
-/// caller's own words: check them before use, and escape them before printing.
+/// caller's own words: check them before use, and escape them before printing, as `Display` does.
 ///
 /// ```
 /// use srt_socket::{Intent, StreamId};
@@ -106,6 +106,17 @@ impl FromStr for StreamId {
             Some(_) => return Err(StreamIdError::UnknownIntent),
         };
         Ok(id)
+    }
+}
+
+/// One line of plain text: quotes, backslashes and whatever is not printable are escaped as in Rust.
+impl fmt::Display for StreamId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(PREFIX)?;
+        self.pairs().enumerate().try_for_each(|(position, (key, value))| {
+            let comma = if position == 0 { "" } else { "," };
+            write!(f, "{comma}{}={}", key.escape_debug(), value.escape_debug())
+        })
     }
 }
 

@@ -3,24 +3,22 @@
 //! They are parsed by hand, because a URL library takes the `#` of a stream id for a fragment. No
 //! error quotes more than a number or an option's name, since a slip can put the passphrase anywhere.
 
+mod group;
 mod names;
 mod open;
 mod place;
 mod query;
 mod settings;
+mod site;
 mod socket;
 mod units;
 
 use std::{fmt, str::FromStr, time::Duration};
 
-use srt_proto::{Config, Mode};
+use srt_proto::{Config, GroupKind, Mode};
 
 pub(crate) use self::query::percent_decode;
-use self::{
-    place::{LocalEnd, Place},
-    query::Query,
-    socket::SocketOptions,
-};
+use self::{place::Place, query::Query, site::Site};
 
 /// How an end makes its connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,21 +46,28 @@ pub enum Role {
 ///
 /// - Options have the names that [`Config`]'s setters give, or the other tools' names for them, and
 ///   libsrt's units unless a suffix such as `us`, `s`, `MB` or `Mbps` says otherwise.
-///   `cleartextcontrol` sets [`Config::cleartext_control`].
+///   `cleartextcontrol` sets [`Config::cleartext_control`], and `sealing=off|preferred|required`
+///   [`Config::sealing`].
+/// - `grouptype=broadcast|backup` makes a caller a [group](crate::Connection::connect_group), whose
+///   first link has this address and `weight`; [`with_link`](Self::with_link) adds the others. A
+///   listener takes groups with `groupconnect=1`.
 /// - `adapter`, `port` and `bind` choose the local end. `ipttl`, `iptos`, `ipv6only`, `bindtodevice`,
 ///   `send_buffer_size` and `recv_buffer_size` set up the UDP socket.
-/// - Without `mode`, an empty or wildcard host listens, a host with `adapter` is a rendezvous, and any
-///   other host is called.
+/// - Without `mode`, an empty or wildcard host listens, a host with `adapter` and no `grouptype` is a
+///   rendezvous, and any other host is called.
 /// - `%XX` is decoded once. `#`, `+`, `@` and a `%` without two hexadecimal digits stand for themselves.
 /// - No option is ignored: one that is unknown, unsupported or given two values is an error.
 ///
-/// `Display` leaves the options out, and neither `Debug` nor an error shows the passphrase.
+/// `Display` leaves out the options and further links, and neither `Debug` nor an error shows the passphrase.
 #[derive(Clone, Debug)]
 pub struct Url {
     role: Role,
-    place: Place,
-    local: LocalEnd,
-    socket: SocketOptions,
+    site: Site,
+    /// The links after the first.
+    further: Vec<Site>,
+    group_kind: Option<GroupKind>,
+    /// For comparing with a further link's.
+    query: Query,
     listen_timeout: Option<Duration>,
     config: Config,
 }
@@ -71,32 +76,20 @@ impl Url {
     /// Parses for a program that has its own idea of the role, or of the mode, where the URL has no
     /// `mode` or `transtype`. [`FromStr`] uses `None` and [`Mode::Live`].
     pub fn parse_with(text: &str, role: Option<Role>, mode: Mode) -> Result<Self, UrlError> {
-        let text = text.trim();
-        let (base, query) = text.split_once('?').unwrap_or((text, ""));
-        let place: Place = match base.split_once("://") {
-            Some((scheme, place)) if scheme.eq_ignore_ascii_case("srt") => place.parse()?,
-            _ => return Err(UrlError::new("an SRT address begins with srt://")),
-        };
-        let query: Query = query.parse()?;
+        let (place, query) = split(text)?;
         let role = query.get("mode", stated_role)?.or(role).unwrap_or_else(|| {
-            match (place.is_wildcard(), query.is_spelled("adapter")) {
+            match (place.is_wildcard(), query.is_spelled("adapter") && !query.has("grouptype")) {
                 (true, _) => Role::Listener,
                 (false, true) => Role::Rendezvous,
                 (false, false) => Role::Caller,
             }
         });
-        let local = LocalEnd::from_query(&query)?;
-        place.check(role, &local)?;
+        let config = group::admit(&query, role, settings::config(&query, mode)?)?;
+        let group_kind = group::kind(&query, role, &config)?;
+        let site = Site::new(place, &query, role, group_kind)?;
         let listen_timeout =
-            query.get("listen_timeout", |text| units::limit(text, units::micros))?;
-        Ok(Self {
-            role,
-            place,
-            local,
-            socket: SocketOptions::from_query(&query)?,
-            listen_timeout: listen_timeout.flatten(),
-            config: settings::config(&query, mode)?,
-        })
+            query.get("listen_timeout", |text| units::limit(text, units::micros))?.flatten();
+        Ok(Self { role, site, further: Vec::new(), group_kind, query, listen_timeout, config })
     }
 
     /// The role that the URL states or implies.
@@ -106,12 +99,12 @@ impl Url {
 
     /// The name or IP address, without brackets. A listener's is empty for every local address.
     pub fn host(&self) -> &str {
-        &self.place.host
+        &self.site.place.host
     }
 
     /// The peer's port, or a listener's own.
     pub fn port(&self) -> u16 {
-        self.place.port
+        self.site.place.port
     }
 
     /// The connection's settings.
@@ -122,6 +115,17 @@ impl Url {
     /// How long a listener is to wait for its caller (ffmpeg's `listen_timeout`).
     pub fn listen_timeout(&self) -> Option<Duration> {
         self.listen_timeout
+    }
+}
+
+fn split(text: &str) -> Result<(Place, Query), UrlError> {
+    let text = text.trim();
+    let (base, query) = text.split_once('?').unwrap_or((text, ""));
+    match base.split_once("://") {
+        Some((scheme, place)) if scheme.eq_ignore_ascii_case("srt") => {
+            Ok((place.parse()?, query.parse()?))
+        }
+        _ => Err(UrlError::new("an SRT address begins with srt://")),
     }
 }
 
@@ -145,7 +149,7 @@ impl FromStr for Url {
 
 impl fmt::Display for Url {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "srt://{}", self.place)
+        write!(f, "srt://{}", self.site.place)
     }
 }
 

@@ -14,6 +14,7 @@ const OPTIONS: &[&[&str]] = &[
     &["fc", "ffs"],
     &["groupconnect"],
     &["groupminstabletimeo"],
+    &["grouptype", "type"],
     &["inputbw"],
     &["iptos"],
     &["ipttl"],
@@ -45,6 +46,7 @@ const OPTIONS: &[&[&str]] = &[
     &["rcvlatency"],
     &["recv_buffer_size"],
     &["retransmitalgo"],
+    &["sealing"],
     &["send_buffer_size"],
     &["sndbuf"],
     &["snddropdelay"],
@@ -54,6 +56,7 @@ const OPTIONS: &[&[&str]] = &[
     &["transtype"],
     &["tsbpddelay"],
     &["tsbpdmode", "tsbpd"],
+    &["weight"],
 ];
 
 /// The option's first name, and the spelling that was typed.

@@ -1,28 +1,22 @@
 //! From a URL to sockets.
 
-use std::{
-    io,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
-};
+use std::{future::poll_fn, io, net::SocketAddr, pin::pin, sync::Arc, task::Poll};
 
-use srt_proto::ConnectError;
+use srt_proto::{CloseNotice, CloseReason, ConnectError};
 
-use super::{Role, Url};
-use crate::{Connection, Endpoint, Error, udp};
+use super::{Role, Url, site::no_address};
+use crate::{Connection, Endpoint, Error, Listener, link::Link};
 
-/// Cancelling any of these gives up the attempt and frees its port.
 impl Url {
-    /// Makes one connection in the URL's role. A listener takes its first caller and stops listening.
-    /// The other roles try the host's addresses in turn, until one of them answers.
+    /// Makes one connection in the URL's role. A listener takes its first caller and stops listening,
+    /// except to the further links of a group. The other roles try the host's addresses in turn, until
+    /// one of them answers. Cancelling gives up the attempt and frees its ports.
     pub async fn open(&self) -> Result<Connection, Error> {
         if self.role == Role::Listener {
-            let listener = self.bind().await?.listen(self.config.clone())?;
-            let Some(limit) = self.listen_timeout else { return listener.accept().await };
-            let accepted = tokio::time::timeout(limit, listener.accept()).await;
-            return accepted.map_err(|_| ConnectError::TimedOut)?;
+            return self.accept_one().await;
         }
         let mut outcome = Err(no_address().into());
-        for remote in lookup(self.host(), self.port()).await? {
+        for remote in self.site.remotes().await? {
             outcome = self.connect_to(remote).await;
             if !matches!(outcome, Err(Error::Io(_) | Error::Connect(ConnectError::TimedOut))) {
                 break;
@@ -31,58 +25,79 @@ impl Url {
         outcome
     }
 
-    /// Binds a listener's address with the URL's socket options, for [`Endpoint::listen`] or
-    /// [`Endpoint::listen_with`]. An empty host takes IPv4 and IPv6.
-    pub async fn bind(&self) -> io::Result<Endpoint> {
-        let candidates = match self.local.host.as_deref().unwrap_or(self.host()) {
-            "" if self.socket.only_v6 => vec![(Ipv6Addr::UNSPECIFIED, self.port()).into()],
-            // The second is for systems without IPv6.
-            "" => [IpAddr::from(Ipv6Addr::UNSPECIFIED), Ipv4Addr::UNSPECIFIED.into()]
-                .map(|ip| SocketAddr::new(ip, self.port()))
-                .into(),
-            host => lookup(host, self.port()).await?,
+    async fn accept_one(&self) -> Result<Connection, Error> {
+        let endpoints = self.bind_all().await?;
+        let listeners = endpoints.iter().map(|endpoint| endpoint.listen(self.config.clone()));
+        let listeners = listeners.collect::<Result<Vec<_>, _>>()?;
+        let connection = match self.listen_timeout {
+            None => accept_any(&listeners).await?,
+            Some(limit) => (tokio::time::timeout(limit, accept_any(&listeners)).await)
+                .map_err(|_| ConnectError::TimedOut)??,
         };
-        let mut outcome = Err(no_address());
-        for local in candidates {
-            outcome = self.socket.bind(local);
-            // Going on from a busy port would leave its callers with the other program.
-            if !outcome.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::AddrInUse) {
-                break;
-            }
+        if connection.bond.is_some() {
+            tokio::spawn(admit_links(listeners, connection.link.clone()));
         }
-        outcome
+        Ok(connection)
+    }
+
+    /// Binds a listener's first address with the URL's socket options, for [`Endpoint::listen`] or
+    /// [`Endpoint::listen_with`]. An empty host takes IPv4 and IPv6. Cancel-safe.
+    pub async fn bind(&self) -> io::Result<Endpoint> {
+        self.site.bind_to_listen(Endpoint::builder()).await
+    }
+
+    /// Like [`bind`](Self::bind), followed by an endpoint for each [further link](Self::with_link).
+    /// They share their groups. Cancel-safe.
+    pub async fn bind_all(&self) -> io::Result<Vec<Endpoint>> {
+        let mut endpoints = vec![self.bind().await?];
+        for site in &self.further {
+            let bound = site.bind_to_listen(Endpoint::builder().share_groups_with(&endpoints[0]));
+            endpoints.push(bound.await.map_err(|error| site.blame(&error))?);
+        }
+        Ok(endpoints)
     }
 
     /// Calls `remote`, or meets it in a rendezvous, with the URL's local end and settings. This is for
-    /// a program that resolves the host itself.
+    /// a program that resolves the host itself. In a group, `remote` is where the first link goes, and
+    /// each other link calls the first address of its host. Cancelling gives up the attempt and frees
+    /// its ports.
     pub async fn connect_to(&self, remote: SocketAddr) -> Result<Connection, Error> {
-        let is_rendezvous = self.role == Role::Rendezvous;
-        let port = self.local.port.unwrap_or(if is_rendezvous { remote.port() } else { 0 });
-        let is_v4 = udp::canonical(remote).is_ipv4();
-        let local = match &self.local.host {
-            None if is_v4 => (Ipv4Addr::UNSPECIFIED, port).into(),
-            None => (Ipv6Addr::UNSPECIFIED, port).into(),
-            Some(host) => {
-                let found = lookup(host, port).await?.into_iter();
-                found.min_by_key(|local| local.is_ipv4() != is_v4).ok_or_else(no_address)?
-            }
-        };
-        let endpoint = self.socket.bind(local)?;
-        match is_rendezvous {
-            true => endpoint.rendezvous(remote, self.config.clone()).await,
-            false => endpoint.connect(remote, self.config.clone()).await,
+        let config = self.config.clone();
+        if self.role == Role::Rendezvous {
+            let endpoint = self.site.bind_to_call(remote, remote.port()).await?;
+            return endpoint.rendezvous(remote, config).await;
         }
+        let Some(kind) = self.group_kind else {
+            return self.site.bind_to_call(remote, 0).await?.connect(remote, config).await;
+        };
+        let mut links = vec![self.site.link_to(remote).await?];
+        for site in &self.further {
+            links.push(site.link().await.map_err(|error| site.blame(&error))?);
+        }
+        Connection::connect_group(kind, links, config).await
     }
 }
 
-async fn lookup(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
-    let mut found: Vec<_> = tokio::net::lookup_host((host, port)).await?.collect();
-    // A wrong guess costs a whole timeout, and listeners on IPv4 alone are common.
-    found.sort_by_key(SocketAddr::is_ipv6);
-    found.dedup();
-    Ok(found)
+async fn accept_any(listeners: &[Listener]) -> Result<Connection, Error> {
+    let mut accepts: Vec<_> = listeners.iter().map(|it| Box::pin(it.accept())).collect();
+    poll_fn(|cx| {
+        let mut polls = accepts.iter_mut().map(|accept| accept.as_mut().poll(cx));
+        polls.find(Poll::is_ready).unwrap_or(Poll::Pending)
+    })
+    .await
 }
 
-fn no_address() -> io::Error {
-    io::Error::new(io::ErrorKind::NotFound, "the name has no address")
+/// Keeps the ports open to a group's links until it ends, and sends any other caller away.
+async fn admit_links(listeners: Vec<Listener>, group: Arc<Link>) {
+    let mut ended = pin!(group.wait_for(|state| state.engine.close_record().map(drop)));
+    let mut turn_away = pin!(async {
+        while let Ok(other) = accept_any(&listeners).await {
+            other.abort(CloseNotice::engine(CloseReason::LATE).with_message("the port is taken"));
+        }
+    });
+    poll_fn(|cx| match ended.as_mut().poll(cx) {
+        Poll::Pending => turn_away.as_mut().poll(cx),
+        ready => ready,
+    })
+    .await;
 }

@@ -1,13 +1,15 @@
 //! The part after the `?`, as known options and their decoded values.
 
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 use zeroize::Zeroizing;
 
 use super::{UrlError, names};
 
+#[derive(Clone)]
 pub(super) struct Query(Vec<Pair>);
 
+#[derive(Clone)]
 struct Pair {
     name: &'static str,
     spelling: &'static str,
@@ -29,6 +31,16 @@ impl Query {
 
     pub(super) fn is_spelled(&self, spelling: &str) -> bool {
         self.0.iter().any(|pair| pair.spelling == spelling)
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.find(name).is_some()
+    }
+
+    /// The options that `other` lacks, or has with another value.
+    pub(super) fn differences(&self, other: &Self) -> impl Iterator<Item = &'static str> {
+        let differs = |pair: &&Pair| other.find(pair.name).is_none_or(|it| it.value != pair.value);
+        self.0.iter().filter(differs).map(|pair| pair.name)
     }
 
     fn find(&self, name: &str) -> Option<&Pair> {
@@ -56,6 +68,12 @@ impl Query {
             problem += &format!("; did you mean {nearest}?");
         }
         UrlError(problem)
+    }
+}
+
+impl fmt::Debug for Query {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.0.iter().map(|pair| pair.spelling)).finish()
     }
 }
 

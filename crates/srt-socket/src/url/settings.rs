@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use srt_proto::{Config, ConfigError, KeyLength, Mode};
+use srt_proto::{Cipher, Config, ConfigError, KeyLength, Mode, Sealing};
 
 use super::{
     UrlError,
@@ -12,10 +12,6 @@ use super::{
 
 /// What the engine lacks: the option, the values that do not ask for it, and its name in words.
 const UNSUPPORTED: &[(&str, &[&str], &str)] = &[
-    ("packetfilter", &[""], "packet filters (FEC) are"),
-    ("groupconnect", &["0", "no", "off", "false"], "connection groups are"),
-    ("groupminstabletimeo", &[], "connection groups are"),
-    ("cryptomode", &["0", "1", "auto", "aes-ctr"], "AES-GCM, or any cipher but AES-CTR, is"),
     ("retransmitalgo", &["1"], "the aggressive algorithm is"),
     ("maxrexmitbw", &["-1"], "a limit apart from maxbw is"),
     ("poll-timeout", &["-1"], "GStreamer's polling is"),
@@ -39,6 +35,8 @@ pub(super) fn config(query: &Query, default_mode: Mode) -> Result<Config, UrlErr
     settings.timing()?;
     settings.bandwidth()?;
     settings.encryption()?;
+    settings.protection()?;
+    settings.filter()?;
     Ok(settings.config)
 }
 
@@ -147,6 +145,33 @@ impl<'a> Settings<'a> {
         })
     }
 
+    /// What would protect nothing without a passphrase.
+    fn protection(&mut self) -> Result<(), UrlError> {
+        let has_passphrase = self.query.get("passphrase", text)?.is_some_and(|it| !it.is_empty());
+        let lacking = || "it needs a passphrase".to_owned();
+        let cipher = |text: &str| match cipher(text)? {
+            Some(_) if !has_passphrase => Err(lacking()),
+            cipher => Ok(cipher),
+        };
+        self.set("cryptomode", cipher, |config, cipher| {
+            Ok(cipher.into_iter().fold(config, Config::cipher))
+        })?;
+        let sealing = |text: &str| match sealing(text)? {
+            Sealing::Required if !has_passphrase => Err(lacking()),
+            sealing => Ok(sealing),
+        };
+        self.set("sealing", sealing, |config, sealing| Ok(config.sealing(sealing)))
+    }
+
+    fn filter(&mut self) -> Result<(), UrlError> {
+        let set = self.set("packetfilter", text, |config, filter| match filter {
+            "" => Ok(config),
+            _ => config.packet_filter(filter),
+        });
+        // The engine goes on to quote the value, into which a passphrase may have slipped.
+        set.map_err(|UrlError(problem)| UrlError::new(problem.split(", not ").next().unwrap_or("")))
+    }
+
     fn set<T>(
         &mut self,
         name: &str,
@@ -173,6 +198,24 @@ impl<'a> Settings<'a> {
 
 fn text(value: &str) -> Result<&str, String> {
     Ok(value)
+}
+
+fn cipher(text: &str) -> Result<Option<Cipher>, String> {
+    match text.to_ascii_lowercase().as_str() {
+        "0" | "auto" => Ok(None),
+        "1" | "aes-ctr" | "ctr" => Ok(Some(Cipher::Ctr)),
+        "2" | "aes-gcm" | "gcm" => Ok(Some(Cipher::Gcm)),
+        _ => Err("it must be 0 or auto, 1 or aes-ctr, 2 or aes-gcm".to_owned()),
+    }
+}
+
+fn sealing(text: &str) -> Result<Sealing, String> {
+    match text.to_ascii_lowercase().as_str() {
+        "off" => Ok(Sealing::Off),
+        "preferred" => Ok(Sealing::Preferred),
+        "required" => Ok(Sealing::Required),
+        _ => Err("it must be off, preferred or required".to_owned()),
+    }
 }
 
 fn key_length(text: &str) -> Result<Option<KeyLength>, String> {

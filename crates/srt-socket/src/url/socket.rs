@@ -5,7 +5,7 @@ use std::{io, net::SocketAddr};
 use socket2::{Domain, Socket, Type};
 
 use super::{UrlError, query::Query, units};
-use crate::{Endpoint, udp};
+use crate::{Endpoint, EndpointBuilder, udp};
 
 /// For a socket that takes IPv6 alone, which the usual way of binding cannot make.
 const SOCKET_BUFFER: usize = 4 << 20;
@@ -37,7 +37,7 @@ impl SocketOptions {
         })
     }
 
-    pub(super) fn bind(&self, local: SocketAddr) -> io::Result<Endpoint> {
+    pub(super) fn bind(&self, local: SocketAddr, builder: EndpointBuilder) -> io::Result<Endpoint> {
         let is_v6 = local.is_ipv6();
         let socket =
             if is_v6 && self.only_v6 { bind_v6_only(local)? } else { udp::bind(local)?.into() };
@@ -59,7 +59,7 @@ impl SocketOptions {
             socket.set_recv_buffer_size(size).map_err(named("recv_buffer_size"))?;
         }
         // A batched send names a traffic class of its own, which would replace the socket's.
-        Endpoint::builder().batched(self.traffic_class.is_none()).with_socket(socket.into())
+        builder.batched(self.traffic_class.is_none()).with_socket(socket.into())
     }
 }
 

@@ -1,7 +1,10 @@
 //! `srt://` URLs and `#!::` stream ids.
 
+mod checks;
+mod groups;
 mod opening;
 mod options;
+mod properties;
 mod refusals;
 mod roles;
 mod stream_ids;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use srt_socket::{Config, ConfigError, KeyLength};
+use srt_socket::{Cipher, Config, ConfigError, KeyLength, Sealing};
 
 use crate::assert_config;
 
@@ -102,9 +102,30 @@ fn options_that_depend_on_others_and_special_values() -> Result<(), ConfigError>
         ("payloadsize=0", live().payload_size(1456)?),
         ("kmrefreshrate=101", live().key_refresh(101, 50)?),
         ("kmrefreshrate=0&kmpreannounce=0&pbkeylen=0&passphrase=&streamid=", live()),
-        ("cryptomode=1&groupconnect=0&retransmitalgo=1&maxrexmitbw=-1&timeout=-1", live()),
+        (
+            "cryptomode=0&packetfilter=&groupconnect=0&retransmitalgo=1&maxrexmitbw=-1&timeout=-1",
+            live(),
+        ),
     ] {
         assert_config(query, &expected);
+    }
+    Ok(())
+}
+
+#[test]
+fn fec_ciphers_and_sealing() -> Result<(), ConfigError> {
+    let filter = "fec,cols:10,rows:-5,layout:even,arq:never";
+    assert_config(&format!("packetfilter={filter}"), &Config::live().packet_filter(filter)?);
+    let secret = || Config::live().passphrase("0123456789");
+    for (query, expected) in [
+        ("cryptomode=auto&sealing=preferred", secret()?),
+        ("cryptomode=1", secret()?.cipher(Cipher::Ctr)),
+        ("cryptomode=aes-ctr&sealing=off", secret()?.cipher(Cipher::Ctr).sealing(Sealing::Off)),
+        ("cryptomode=2", secret()?.cipher(Cipher::Gcm)),
+        ("cryptomode=AES-GCM", secret()?.cipher(Cipher::Gcm)),
+        ("sealing=required", secret()?.sealing(Sealing::Required)),
+    ] {
+        assert_config(&format!("{query}&passphrase=0123456789"), &expected);
     }
     Ok(())
 }

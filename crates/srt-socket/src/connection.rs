@@ -53,7 +53,7 @@ impl Connection {
         Endpoint::for_calling(remote)?.connect(remote, config).await
     }
 
-    /// This end's socket id; see [`Endpoint::close_record`].
+    /// This end's socket id; see [`Endpoint::close_record`], which does not know a group's.
     pub fn id(&self) -> SocketId {
         self.link.id
     }

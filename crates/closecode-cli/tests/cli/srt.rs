@@ -32,13 +32,34 @@ async fn user_data_that_cannot_be_sent_is_a_configuration_error() {
     let too_long = "x".repeat(2000);
     for (options, text, cause) in [
         ("", &*too_long, "bytes, not 2000"),
-        ("passphrase=open-sesame", "tally", "cleartextcontrol=1"),
+        ("passphrase=open-sesame&sealing=off", "tally", "cleartextcontrol=1"),
     ] {
         let (mut listener, target) = listen_on(&format!("srt://127.0.0.1:0?{options}"), &[]).await;
         let url = format!("srt://{}?{options}", target.bound);
         run(&["dial", &url, "--user-data", text]).await.assert_failure(1, cause);
         listener.expect_connected().await;
         listener.expect(json!({"event": "closed", "by": "remote", "raw": 101})).await;
+    }
+}
+
+#[tokio::test]
+async fn a_passphrase_seals_user_data_and_the_reason_unless_one_end_declines() {
+    let url = "srt://127.0.0.1:0?passphrase=open-sesame&groupconnect=1";
+    let (mut listener, target) = listen_on(url, &[]).await;
+    for options in ["", "cryptomode=2&sealing=required", "grouptype=backup", "sealing=off"] {
+        let is_sealed = options != "sealing=off";
+        let url = format!("srt://{}?passphrase=open-sesame&{options}", target.bound);
+        let mut args = vec!["dial", &url, "--close=gated", "--message=off air"];
+        args.extend(is_sealed.then_some("--user-data=tally"));
+        run(&args).await.assert_success();
+
+        listener.expect_connected().await;
+        if is_sealed {
+            listener.expect(json!({"event": "user_data", "text": "tally"})).await;
+        }
+        let expected =
+            json!({"authenticated": is_sealed, "message": is_sealed.then_some("off air")});
+        assert_has(&listener.expect_closed("remote", "GATED").await, &expected);
     }
 }
 

@@ -6,7 +6,7 @@ use closecode::{CloseCode, CloseInfo, Error, Origin};
 use serde::Serialize;
 use srt_socket::CloseNotice;
 
-use super::{Pipe, leg::Side, status::size};
+use super::{Pipe, side::Side, status::size};
 use crate::{
     failure::Failure,
     output::Output,

@@ -5,16 +5,16 @@ use std::{
     fmt,
     future::pending,
     io,
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use closecode::{CloseCode, CloseInfo, Connection as _, Error, Origin};
 use closecode_srt::{Connection, connect_error};
-use serde::Serialize;
-use srt_socket::{CloseNotice, Listener, Mode, RejectCode, Role, Url};
+use srt_socket::{CloseNotice, LinkInfo, Mode, Role, Url};
 use tokio::{
-    select,
+    join, select,
+    sync::{Mutex, watch},
     time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
@@ -22,53 +22,29 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Pipe,
     ending::Ending,
+    links,
+    ports::Ports,
     retry::Retry,
+    side::Side,
     status::{self, Remark},
 };
-use crate::{
-    address::HostPort,
-    event::Event,
-    srt_reasons,
-    transport::{Transport, srt},
-};
+use crate::{address::HostPort, event::Event, srt_reasons, transport::srt};
 
 /// How long after its play time the end of a live stream may hold up Ctrl-C.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Side {
-    Source,
-    Target,
-}
-
-impl fmt::Display for Side {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::Source { "source" } else { "target" })
-    }
-}
-
 /// The connection in use. The accept hook looks at it from another task.
-#[derive(Clone, Default)]
-struct Current(Arc<Mutex<Option<Arc<Connection>>>>);
-
-impl Current {
-    fn get(&self) -> Option<Arc<Connection>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-
-    fn set(&self, connection: Option<Arc<Connection>>) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = connection;
-    }
-}
+pub(super) type Current = watch::Sender<Option<Arc<Connection>>>;
 
 pub(super) struct Leg<'a> {
     pipe: &'a Pipe<'a>,
     pub(super) side: Side,
     url: &'a Url,
-    /// It stays between connections, so that the port does.
-    listener: Option<Listener>,
+    /// A listener's stay open between connections.
+    ports: Option<Ports>,
     current: Current,
+    /// Its links as they were last printed. The lock keeps the lines in order.
+    known_links: Mutex<Vec<LinkInfo>>,
     connected_at: Cell<Option<Instant>>,
     retry: RefCell<Retry>,
 }
@@ -76,29 +52,61 @@ pub(super) struct Leg<'a> {
 impl<'a> Leg<'a> {
     /// Binds and announces a listener. The other roles have nothing to do yet.
     pub(super) async fn open(pipe: &'a Pipe<'a>, side: Side, url: &'a Url) -> Result<Self, Ending> {
-        let current = Current::default();
-        let mut listener = None;
+        let (current, mut ports) = (Current::default(), None);
         if url.role() == Role::Listener {
             let cannot = |error| Ending::Misconfigured(format!("cannot listen on {url}: {error}"));
-            let bound = listen(url, current.clone()).await.map_err(cannot)?;
-            let (addr, transport) = (format!("srt://{}", bound.local_addr()), Transport::Srt);
-            pipe.output
-                .event(&Event::Listening { addr, transport, certificate_sha256: None })
-                .await;
-            listener = Some(bound);
+            ports = Some(Ports::open(url, &current, pipe.output).await.map_err(cannot)?);
         }
-        let (connected_at, retry) = Default::default();
-        Ok(Self { pipe, side, url, listener, current, connected_at, retry })
+        let (known_links, connected_at, retry) = Default::default();
+        Ok(Self { pipe, side, url, ports, current, known_links, connected_at, retry })
     }
 
     pub(super) fn connection(&self) -> Option<Arc<Connection>> {
-        self.current.get()
+        self.current.borrow().clone()
     }
 
-    pub(super) async fn print_refusals(&self) {
-        while let Some(listener) = &self.listener {
-            let (subject, info) = srt::next_refusal(listener).await;
-            self.pipe.output.event(&Event::Refused(subject, &info)).await;
+    /// Sees to links and to other callers, for ever.
+    pub(super) async fn attend(&self) {
+        let refusals = async {
+            if let Some(ports) = &self.ports {
+                ports.print_refusals(self.pipe.output).await;
+            }
+        };
+        let connections = async {
+            let mut changes = self.current.subscribe();
+            changes.mark_changed();
+            while changes.changed().await.is_ok() {
+                let Some(connection) = self.connection() else { continue };
+                let others = async {
+                    if let Some(ports) = &self.ports {
+                        ports.turn_others_away(connection.srt(), self.pipe.output).await;
+                    }
+                };
+                join!(others, self.follow_links(connection.srt()));
+            }
+        };
+        join!(refusals, connections);
+    }
+
+    async fn follow_links(&self, connection: &srt_socket::Connection) {
+        let mut seen = Vec::new();
+        loop {
+            seen = select! {
+                biased;
+                _ = connection.closed() => return,
+                links = connection.links_changed(&seen) => links,
+            };
+            self.print_links().await;
+        }
+    }
+
+    async fn print_links(&self) {
+        let mut known = self.known_links.lock().await;
+        let links = self.connection().map_or_else(Vec::new, |it| it.srt().links());
+        let events = links::changes(self.side, &known, &links);
+        *known = links;
+        for event in events {
+            self.pipe.output.event(&event).await;
         }
     }
 
@@ -108,8 +116,8 @@ impl<'a> Leg<'a> {
             self.pause_after(cause).await?;
         }
         let connection = loop {
-            let cause = match &self.listener {
-                Some(listener) => break self.accept(listener).await?,
+            let cause = match &self.ports {
+                Some(ports) => break self.accept(ports).await?,
                 None => match self.call().await {
                     Ok(connection) => break connection,
                     Err(cause) => cause,
@@ -124,7 +132,7 @@ impl<'a> Leg<'a> {
         };
         let (subject, stream_id) = (srt::subject(connection.remote_addr()), connection.stream_id());
         let connection = Arc::new(Connection::new(connection));
-        self.current.set(Some(connection.clone()));
+        self.current.send_replace(Some(connection.clone()));
         self.connected_at.set(Some(Instant::now()));
         self.pipe
             .output
@@ -133,9 +141,9 @@ impl<'a> Leg<'a> {
         Ok(connection)
     }
 
-    async fn accept(&self, listener: &Listener) -> Result<srt_socket::Connection, Ending> {
+    async fn accept(&self, ports: &Ports) -> Result<srt_socket::Connection, Ending> {
         let limit = self.url.listen_timeout().unwrap_or(Duration::MAX);
-        let cause = match timeout(limit, listener.accept()).await {
+        let cause = match timeout(limit, ports.accept()).await {
             Ok(Ok(connection)) => return Ok(connection),
             Ok(Err(error)) => error.into(),
             Err(_) => io::Error::other(format!("nobody called {} within {limit:?}", self.url)),
@@ -167,7 +175,7 @@ impl<'a> Leg<'a> {
 
     async fn pause_after(&self, cause: Error) -> Result<(), Ending> {
         let lasted = self.connected_at.take().map_or(Duration::ZERO, |since| since.elapsed());
-        let pause = match (self.pipe.reconnect, &self.listener) {
+        let pause = match (self.pipe.reconnect, &self.ports) {
             (false, _) => None,
             // Advice is about calling that peer again, and says nothing of the next caller.
             (true, Some(_)) => return Ok(()),
@@ -186,7 +194,9 @@ impl<'a> Leg<'a> {
         let info = connection.closed().await;
         // The reason stands; this waits until the peer has heard it, or our answer to its own.
         let _ = connection.srt().close(CloseNotice::plain()).await;
-        self.current.set(None);
+        self.print_links().await;
+        self.current.send_replace(None);
+        self.known_links.lock().await.clear();
         self.pipe.dropped.update(|sum| sum + status::drops(self.side, &connection.srt().stats()));
         self.pipe.recorder.write(self.side, connection.srt()).await;
         let subject = srt::subject(connection.srt().remote_addr());
@@ -230,15 +240,6 @@ impl<'a> Leg<'a> {
             ))),
         }
     }
-}
-
-/// Takes one caller at a time. Another would think that it was connected, and send into the void.
-async fn listen(url: &Url, current: Current) -> io::Result<Listener> {
-    let config = url.config().clone();
-    Ok(url.bind().await?.listen_with(move |_| {
-        let is_busy = current.get().is_some_and(|connection| connection.close_info().is_none());
-        std::future::ready(if is_busy { Err(RejectCode::OVERLOAD) } else { Ok(config.clone()) })
-    })?)
 }
 
 fn is_misconfiguration(error: &io::Error, will_retry: bool) -> bool {

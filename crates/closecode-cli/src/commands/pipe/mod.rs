@@ -4,10 +4,15 @@
 // connect and reconnect by itself. Whichever stops first gives the `ending`, which decides what the
 // SRT peers are told, the last line and the exit status.
 
+mod args;
 mod ending;
 mod leg;
+mod links;
 mod place;
+mod ports;
 mod retry;
+mod row;
+mod side;
 mod source;
 mod stats;
 mod status;
@@ -27,64 +32,22 @@ use srt_socket::Mode;
 use tokio::{join, select, sync::mpsc, time::sleep};
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::args::Args;
 use self::{
     ending::{Ending, Report},
-    leg::{Leg, Side},
+    leg::Leg,
     place::Place,
+    side::Side,
     source::Source,
     stats::Recorder,
     target::Target,
 };
-use crate::{failure::Failure, output::Output, shutdown, values};
+use crate::{failure::Failure, output::Output, shutdown};
 
 /// The pieces that may wait between source and target. The sockets have the real buffers.
 const QUEUE_LEN: usize = 64;
 /// How long a target gets for them after Ctrl-C.
 const DRAIN_GRACE: Duration = Duration::from_secs(1);
-
-const AFTER_HELP: &str = "\
-FROM and TO:
-  srt://HOST:PORT?OPTIONS  calls; srt://:PORT listens; mode=rendezvous meets. It is live unless
-                           transtype=file. Options have libsrt's or ffmpeg's names, latency in ms
-  udp://HOST:PORT?OPTIONS  unicast or multicast: adapter, source, ttl, iptos, pkt_size, rcvbuf, sndbuf
-  PATH or file://PATH      a file, which is replaced only once the source is connected
-  - or file://con          standard input or output
-
-Everything is printed on standard error, and the last line says who ended it and why.
-
-Examples:
-  closecode pipe udp://239.1.1.1:5000 'srt://ingest.example:9000?latency=200' --reconnect
-  closecode pipe 'srt://:9000?passphrase=correct-horse' - --stats 1s --stats-file log.csv | ffplay -
-  closecode pipe clip.ts srt://127.0.0.1:9000 --rate 6Mbps
-  closecode pipe 'srt://:9000?transtype=file' backup.tar
-
-Exit status: 0 if all was carried, or either side ended a live stream in good order; 1 if it was
-refused, lost or cut off; 2 for bad usage.";
-
-#[derive(Debug, clap::Args)]
-#[command(after_help = AFTER_HELP)]
-pub(crate) struct Args {
-    /// Where the data comes from
-    from: String,
-
-    /// Where it goes
-    to: String,
-
-    /// Connect again when a live SRT connection ends or fails, unless its reason advises against it
-    #[arg(long)]
-    reconnect: bool,
-
-    /// Send no faster than this, such as 6Mbps or 800kbps; a file needs it to play as a live stream
-    #[arg(long, value_name = "RATE", value_parser = values::bit_rate)]
-    rate: Option<f64>,
-
-    /// When to show the rate, RTT, loss, drops and progress
-    #[arg(long, value_name = "WHEN", default_value = "auto")]
-    status: status::When,
-
-    #[command(flatten)]
-    stats: stats::Options,
-}
 
 /// Data on its way from the source to the target.
 struct Piece {
@@ -117,8 +80,8 @@ struct Pipe<'a> {
 }
 
 pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
-    let from = Place::parse(&args.from, Side::Source)?;
-    let to = Place::parse(&args.to, Side::Target)?;
+    let from = Place::parse(&args.from, Side::Source)?.with_links(&args.from_link, Side::Source)?;
+    let to = Place::parse(&args.to, Side::Target)?.with_links(&args.to_link, Side::Target)?;
     let modes: Vec<_> = [&from, &to].into_iter().filter_map(Place::srt_mode).collect();
     let is_reliable = modes.iter().any(|&mode| mode != Mode::Live);
     let problem = match () {
@@ -182,8 +145,8 @@ impl Pipe<'_> {
             }
         };
         let watch = async {
-            let refusals = futures::future::join_all(legs.iter().map(|leg| leg.print_refusals()));
-            join!(refusals, status::show(self, &legs, status), self.recorder.record(&legs));
+            let attend = futures::future::join_all(legs.iter().map(|leg| leg.attend()));
+            join!(attend, status::show(self, &legs, status), self.recorder.record(&legs));
             pending::<Infallible>().await
         };
         select! {

@@ -4,7 +4,7 @@ use std::{fs, path::PathBuf};
 
 use srt_socket::{Mode, Url};
 
-use super::{leg::Side, udp::UdpPlace};
+use super::{side::Side, udp::UdpPlace};
 use crate::failure::Failure;
 
 const FORMS: &str = "use srt://HOST:PORT, udp://HOST:PORT, a file's path, or -";
@@ -18,10 +18,21 @@ pub(super) enum Place {
 
 impl Place {
     pub(super) fn parse(text: &str, side: Side) -> Result<Self, Failure> {
-        // The options are left out of the complaint, because they can hold secrets.
-        let base = text.split(['?', '&']).next().unwrap_or_default();
         Self::from_text(text, side)
-            .map_err(|problem| Failure::usage(format!("bad address '{base}': {problem}")))
+            .map_err(|problem| Failure::usage(format!("bad address '{}': {problem}", base(text))))
+    }
+
+    /// Adds the addresses of `--from-link` or `--to-link`.
+    pub(super) fn with_links(self, links: &[String], side: Side) -> Result<Self, Failure> {
+        let (option, place) =
+            if side == Side::Source { ("--from-link", "FROM") } else { ("--to-link", "TO") };
+        links.iter().try_fold(self, |so_far, text| {
+            let Self::Srt(url) = so_far else {
+                return Err(Failure::usage(format!("{option} needs an srt:// address as {place}")));
+            };
+            let bad = |problem| Failure::usage(format!("bad {option} '{}': {problem}", base(text)));
+            url.with_link(text).map(Box::new).map(Self::Srt).map_err(bad)
+        })
     }
 
     fn from_text(text: &str, side: Side) -> Result<Self, String> {
@@ -60,6 +71,11 @@ impl Place {
         let (Self::File(one), Self::File(other)) = (self, other) else { return false };
         self.is_regular_file() && identity(one).is_some_and(|one| Some(one) == identity(other))
     }
+}
+
+/// The options are left out of a complaint, because they can hold secrets.
+fn base(text: &str) -> &str {
+    text.split(['?', '&']).next().unwrap_or_default()
 }
 
 #[cfg(unix)]

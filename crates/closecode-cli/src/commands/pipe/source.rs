@@ -14,8 +14,9 @@ use tokio::{
 use super::{
     Piece, Pipe,
     ending::Ending,
-    leg::{Leg, Side},
+    leg::Leg,
     place::Place,
+    side::Side,
     status::Remark,
     transport_stream::{Aligner, USUAL_PAYLOAD},
 };

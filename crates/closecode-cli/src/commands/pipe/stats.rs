@@ -1,26 +1,20 @@
 //! Periodic statistics, as JSON lines or CSV.
 
-use std::{
-    cell::Cell,
-    path::PathBuf,
-    time::{Duration, SystemTime},
-};
+use std::{cell::Cell, path::PathBuf, time::Duration};
 
-use serde::{Serialize, Serializer};
-use serde_json::{Value, json};
 use srt_socket::Connection;
 use tokio::{
     fs::File,
     time::{MissedTickBehavior, interval},
 };
 
-use super::leg::{Leg, Side};
-use crate::{failure::Failure, output::Output, transport::canonical, values};
+use super::{leg::Leg, row::Row, side::Side};
+use crate::{failure::Failure, output::Output, values};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Statistics")]
 pub(super) struct Options {
-    /// Print each SRT connection's counters this often, such as 500ms or 1s, and when it ends
+    /// Print the counters of each SRT connection and link this often, such as 500ms or 1s, and when it ends
     #[arg(long = "stats", value_name = "D", value_parser = values::nonzero_duration)]
     period: Option<Duration>,
 
@@ -103,65 +97,18 @@ impl Recorder {
         if self.period.is_none() {
             return;
         }
-        let row = Row::of(side, connection);
+        let links = connection.links();
+        for link in [None].into_iter().chain(links.iter().map(Some)) {
+            self.write_row(&Row::of(side, connection, link)).await;
+        }
+    }
+
+    async fn write_row(&self, row: &Row) {
         let text = match (self.is_csv, self.has_heading.replace(true)) {
-            (false, _) => serde_json::to_string(&row).expect("the keys are strings"),
+            (false, _) => serde_json::to_string(row).expect("the keys are strings"),
             (true, true) => row.csv(),
             (true, false) => format!("{}\n{}", row.heading(), row.csv()),
         };
         self.file.as_ref().unwrap_or(&self.standard_error).write_line(text).await;
-    }
-}
-
-/// One list serves both forms, so that they cannot differ. Add to its end only.
-struct Row(Vec<(&'static str, Value)>);
-
-impl Row {
-    fn of(side: Side, connection: &Connection) -> Self {
-        let stats = connection.stats();
-        let millis = |time: Option<Duration>| json!(time.map(|t| t.as_micros() as f64 / 1e3));
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let latency = if side == Side::Source { stats.receive_latency } else { stats.send_latency };
-        let mut fields = vec![
-            ("time", json!(now.as_millis() as f64 / 1e3)),
-            ("side", json!(side)),
-            ("peer", json!(canonical(connection.remote_addr()))),
-            ("rtt_ms", millis(stats.rtt)),
-            ("latency_ms", millis(latency)),
-            ("key_bits", json!(stats.key_length.map(|length| length.bytes() * 8))),
-        ];
-        macro_rules! counters {
-            ($($name:ident),*) => { fields.extend([$((stringify!($name), json!(stats.$name))),*]) };
-        }
-        counters! {
-            packets_sent, bytes_sent, packets_retransmitted, bytes_retransmitted,
-            packets_reported_lost, packets_expired, bytes_acknowledged, packets_received,
-            bytes_received, packets_received_again, packets_lost, packets_dropped,
-            packets_duplicate, packets_undecryptable, naks_sent, naks_received, link_capacity,
-            pacing_rate, packets_in_flight, peer_window, send_buffer_bytes, receive_buffer_bytes
-        }
-        Self(fields)
-    }
-
-    fn heading(&self) -> String {
-        self.0.iter().map(|&(name, _)| name).collect::<Vec<_>>().join(",")
-    }
-
-    /// No value holds a comma or a quote.
-    fn csv(&self) -> String {
-        let cells = self.0.iter().map(|(_, value)| match value {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            number => number.to_string(),
-        });
-        cells.collect::<Vec<_>>().join(",")
-    }
-}
-
-impl Serialize for Row {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let event = ("event", json!("stats"));
-        serializer
-            .collect_map([&event].into_iter().chain(&self.0).map(|(name, value)| (name, value)))
     }
 }

@@ -7,16 +7,16 @@ use std::{
 };
 
 use serde::Serialize;
-use srt_socket::Stats;
+use srt_socket::{LinkInfo, LinkState, Stats};
 use tokio::time::sleep;
 
-use super::{
-    Pipe,
-    leg::{Leg, Side},
-};
+use super::{Pipe, leg::Leg, links::state_name, side::Side};
 
 const REFRESH: Duration = Duration::from_millis(500);
 const BAR_WIDTH: usize = 16;
+
+/// A side's counters, if it is connected, and its links.
+type Reading = (Side, Option<Stats>, Vec<LinkInfo>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum When {
@@ -56,17 +56,20 @@ pub(super) async fn show(pipe: &Pipe<'_>, legs: &[&Leg<'_>], when: When) {
     let (mut earlier, mut earlier_at) = (0, Instant::now());
     loop {
         sleep(REFRESH).await;
-        let links: Vec<_> = legs
-            .iter()
-            .map(|leg| (leg.side, leg.connection().map(|connection| connection.srt().stats())))
-            .collect();
+        let read = |leg: &&Leg| match leg.connection() {
+            Some(connection) => {
+                (leg.side, Some(connection.srt().stats()), connection.srt().links())
+            }
+            None => (leg.side, None, Vec::new()),
+        };
+        let sides: Vec<Reading> = legs.iter().map(read).collect();
         // The send buffer takes megabytes at once, which is no progress yet.
-        let buffered = links.iter().filter_map(|(_, stats)| *stats).map(|s| s.send_buffer_bytes);
+        let buffered = sides.iter().filter_map(|(_, stats, _)| *stats).map(|s| s.send_buffer_bytes);
         let done = pipe.carried.get().saturating_sub(buffered.sum::<usize>() as u64);
         let rate = done.saturating_sub(earlier) as f64 / earlier_at.elapsed().as_secs_f64();
         (earlier, earlier_at) = (done, Instant::now());
 
-        let line = line(done, pipe.total.get(), rate, &links);
+        let line = line(done, pipe.total.get(), rate, &sides);
         match is_terminal {
             true => pipe.output.status(&line).await,
             false => pipe.output.human_only(&line).await,
@@ -74,11 +77,15 @@ pub(super) async fn show(pipe: &Pipe<'_>, legs: &[&Leg<'_>], when: When) {
     }
 }
 
-fn line(done: u64, total: Option<u64>, rate: f64, links: &[(Side, Option<Stats>)]) -> String {
+fn line(done: u64, total: Option<u64>, rate: f64, sides: &[Reading]) -> String {
     let amount = total.map_or_else(|| size(done), |total| progress(done, total, rate));
     let mut line = format!("{amount}  {:.2} Mbit/s", rate * 8.0 / 1e6);
-    for (side, stats) in links {
-        let health = stats.map_or_else(|| "waiting".to_owned(), |stats| health(*side, &stats));
+    for (side, stats, links) in sides {
+        let health = match stats {
+            None => "waiting".to_owned(),
+            Some(stats) if links.is_empty() => health(*side, stats),
+            Some(stats) => format!("drops {}{}", drops(*side, stats), link_health(*side, links)),
+        };
         line += &format!("  {side}: {health}");
     }
     line
@@ -96,13 +103,38 @@ fn progress(done: u64, total: u64, bytes_per_second: f64) -> String {
 }
 
 fn health(side: Side, stats: &Stats) -> String {
+    let health = format!("{}, drops {}", path_health(side, stats), drops(side, stats));
+    match stats.parity_packets_received {
+        0 => health,
+        _ => format!("{health}, rebuilt {}", stats.packets_rebuilt),
+    }
+}
+
+/// A listener sees a link that comes back as a new one, which then stands for both.
+fn link_health(side: Side, links: &[LinkInfo]) -> String {
+    let is_replaced = |link: &LinkInfo| {
+        let has_successor =
+            |other: &LinkInfo| other.id > link.id && other.remote_addr == link.remote_addr;
+        link.state == LinkState::Down && links.iter().any(has_successor)
+    };
+    let describe = |link: &LinkInfo| {
+        let (id, state) = (link.id, state_name(link.state));
+        match link.state {
+            LinkState::Connecting | LinkState::Down => format!(" [{id} {state}]"),
+            _ => format!(" [{id} {state}, {}]", path_health(side, &link.stats)),
+        }
+    };
+    links.iter().filter(|link| !is_replaced(link)).map(describe).collect()
+}
+
+fn path_health(side: Side, stats: &Stats) -> String {
     let (packets, lost) = match side {
         Side::Source => (stats.packets_received + stats.packets_dropped, stats.packets_lost),
         Side::Target => (stats.packets_sent, stats.packets_reported_lost),
     };
     let rtt = stats.rtt.map_or("-".to_owned(), |rtt| format!("{:.1}", rtt.as_secs_f64() * 1e3));
     let loss = 100.0 * lost as f64 / packets.max(1) as f64;
-    format!("RTT {rtt} ms, loss {loss:.1}%, drops {}", drops(side, stats))
+    format!("RTT {rtt} ms, loss {loss:.1}%")
 }
 
 /// The packets that this end knows will never be played.
@@ -131,7 +163,12 @@ mod tests {
         stats.rtt = Some(Duration::from_micros(23_400));
         (stats.packets_received, stats.packets_lost, stats.packets_dropped) = (997, 20, 3);
         assert_eq!(
-            line(1_500_000, None, 750e3, &[(Side::Source, Some(stats)), (Side::Target, None)]),
+            line(
+                1_500_000,
+                None,
+                750e3,
+                &[(Side::Source, Some(stats), vec![]), (Side::Target, None, vec![])]
+            ),
             "1.5 MB  6.00 Mbit/s  source: RTT 23.4 ms, loss 2.0%, drops 3  target: waiting"
         );
     }

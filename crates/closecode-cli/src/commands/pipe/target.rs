@@ -24,8 +24,9 @@ use tokio::{
 use super::{
     Piece, Pipe,
     ending::Ending,
-    leg::{Leg, Side},
+    leg::Leg,
     place::Place,
+    side::Side,
     status::Remark,
     transport_stream::{USUAL_PAYLOAD, part_size},
     udp::MAX_DATAGRAM,

@@ -9,7 +9,7 @@ use std::{
 use socket2::{Domain, Socket, Type};
 use tokio::net::UdpSocket;
 
-use super::{leg::Side, transport_stream::USUAL_PAYLOAD};
+use super::{side::Side, transport_stream::USUAL_PAYLOAD};
 use crate::address::HostPort;
 
 pub(super) const MAX_DATAGRAM: usize = 65_507;

@@ -2,6 +2,7 @@
 
 mod endings;
 mod files;
+mod groups;
 mod live;
 mod reconnect;
 mod reports;

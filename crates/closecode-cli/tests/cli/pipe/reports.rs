@@ -38,6 +38,30 @@ async fn a_csv_file_has_one_heading_and_ends_with_the_totals() {
 }
 
 #[tokio::test]
+async fn fec_the_cipher_and_the_seal_are_in_the_statistics() {
+    let folder = tempdir().unwrap();
+    let (input, output, log) =
+        (path_in(&folder, "in"), path_in(&folder, "out"), path_in(&folder, "a.csv"));
+    fs::write(&input, sample(20 * 1316)).unwrap();
+    let options = "passphrase=open-sesame&cryptomode=aes-gcm&sealing=required";
+    let mut far = Pipe::start(&[&format!("{LISTEN}&{options}"), &output, "--stats=1h"]);
+    let url = format!("srt://{}?{options}&packetfilter=fec,cols:5", far.bound().await);
+    Pipe::start(&[&input, &url, "--stats=1h", "--stats-file", &log]).ends(0, json!({})).await;
+
+    let filter = "fec,arq:onreq,cols:5,layout:staircase,rows:1";
+    let totals = json!({
+        "packet_filter": filter, "parity_packets_received": 4, "packets_rebuilt": 0,
+        "cipher": "aes-gcm", "sealed": true, "link": null,
+    });
+    assert_has(&far.until("stats").await, &totals);
+    assert_has(&far.until("closed").await, &json!({"authenticated": true}));
+    far.ends(0, json!({})).await;
+    assert!(fs::read(output).unwrap() == sample(20 * 1316));
+    let log = fs::read_to_string(log).unwrap();
+    assert!(log.ends_with(&format!(",4,0,0,0,\"{filter}\",aes-gcm,true,,,\n")), "{log}");
+}
+
+#[tokio::test]
 async fn people_get_a_progress_bar_and_a_last_line() {
     let folder = tempdir().unwrap();
     let input = path_in(&folder, "in");

@@ -1,0 +1,129 @@
+//! What is printed when a link of a group comes, falters or goes.
+
+use std::{fmt, net::SocketAddr};
+
+use closecode::{CloseInfo, Error, Message, Origin};
+use closecode_srt::{connect_error, read_shutdown};
+use serde::Serialize;
+use srt_socket::{CloseReason, CloseRecord, ConnectError, LinkInfo, LinkState};
+
+use super::side::Side;
+use crate::{srt_reasons, transport::canonical};
+
+#[derive(Serialize)]
+#[serde(tag = "event", rename = "link")]
+pub(super) struct LinkEvent {
+    side: Side,
+    link: u64,
+    peer: SocketAddr,
+    weight: u16,
+    state: &'static str,
+    #[serde(flatten)]
+    cause: Cause,
+}
+
+/// Why a link is down. For any other state it is all null.
+#[derive(Default, Serialize)]
+struct Cause {
+    by: Option<Origin>,
+    code: Option<u32>,
+    name: Option<&'static str>,
+    raw: Option<u64>,
+    transport_reason: Option<String>,
+    message: Option<String>,
+    authenticated: Option<bool>,
+    reason: Option<String>,
+}
+
+pub(super) fn state_name(state: LinkState) -> &'static str {
+    match state {
+        LinkState::Connecting => "connecting",
+        LinkState::Standby => "standby",
+        LinkState::Active => "active",
+        LinkState::Unstable => "unstable",
+        LinkState::Down => "down",
+        _ => "unknown",
+    }
+}
+
+/// The news in `links`. A link that is called again and again, and fails in the same way, is none.
+pub(super) fn changes(side: Side, known: &[LinkInfo], links: &[LinkInfo]) -> Vec<LinkEvent> {
+    let mut events = Vec::new();
+    for link in links {
+        let before = known.iter().find(|before| before.id == link.id);
+        let mut tell = |state, cause| {
+            let (peer, state) = (canonical(link.remote_addr), state_name(state));
+            let LinkInfo { id, weight, .. } = *link;
+            events.push(LinkEvent { side, link: id.value(), peer, weight, state, cause });
+        };
+        let is_new = |record: &&CloseRecord| {
+            before.is_none_or(|before| before.close_record.as_ref() != Some(record))
+        };
+        let ending = link.close_record.as_ref().filter(is_new);
+        if let Some(record) = ending {
+            tell(LinkState::Down, Cause::of_close(record));
+        }
+        if let Some(error) = link.connect_error
+            && before.is_none_or(|before| before.connect_error != Some(error))
+        {
+            tell(LinkState::Down, Cause::of_call(error));
+        }
+        let is_up = !matches!(link.state, LinkState::Connecting | LinkState::Down);
+        if is_up && (ending.is_some() || before.is_none_or(|before| before.state != link.state)) {
+            tell(link.state, Cause::default());
+        }
+    }
+    events
+}
+
+impl Cause {
+    fn new(info: &CloseInfo, reason: String) -> Self {
+        Self {
+            by: Some(info.by()),
+            code: Some(info.code().value()),
+            name: info.code().name(),
+            raw: info.raw(),
+            transport_reason: info.transport_reason().map(str::to_owned),
+            message: info.message().map(|message| message.as_str().to_owned()),
+            authenticated: Some(info.is_authenticated()),
+            reason: Some(reason),
+        }
+    }
+
+    fn of_close(record: &CloseRecord) -> Self {
+        let info =
+            match (record.code.map(|code| read_shutdown(CloseReason::new(code))), record.peer) {
+                (None, _) => CloseInfo::timeout(),
+                (Some(read), Some(_)) => read,
+                (Some(read), None) => CloseInfo::local(read.code()),
+            };
+        let message = Message::new(record.message.as_deref().unwrap_or_default());
+        let info = info.with_message(message).with_authenticated(record.authenticated);
+        Self {
+            raw: record.code.map(u64::from),
+            transport_reason: record.peer.unwrap_or(record.agent).name().map(str::to_owned),
+            ..Self::new(&info, record.to_string())
+        }
+    }
+
+    fn of_call(error: ConnectError) -> Self {
+        let (by, reason) = match (error, connect_error(error.into())) {
+            (_, Error::Refused(info)) => {
+                return Self::new(&info, srt_reasons::in_words(&Error::Refused(info.clone())));
+            }
+            (ConnectError::Closed, _) => {
+                (Origin::Local, "the group has ended, or the system cannot send there".to_owned())
+            }
+            _ => (Origin::Network, error.to_string()),
+        };
+        Self { by: Some(by), reason: Some(reason), ..Self::default() }
+    }
+}
+
+impl fmt::Display for LinkEvent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { side, link, peer, state, cause, .. } = self;
+        write!(f, "srt {peer}: {side} link {link} is {state}")?;
+        cause.reason.iter().try_for_each(|reason| write!(f, ": {reason}"))
+    }
+}

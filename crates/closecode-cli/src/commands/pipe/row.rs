@@ -1,0 +1,87 @@
+//! The fields of the statistics.
+
+use std::time::{Duration, SystemTime};
+
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+use srt_socket::{Cipher, Connection, LinkInfo};
+
+use super::{links::state_name, side::Side};
+use crate::transport::canonical;
+
+/// One list serves both forms, so that they cannot differ. Add to its end only.
+pub(super) struct Row {
+    event: &'static str,
+    fields: Vec<(&'static str, Value)>,
+}
+
+impl Row {
+    /// Of the connection, or of one of its links.
+    pub(super) fn of(side: Side, connection: &Connection, link: Option<&LinkInfo>) -> Self {
+        let stats = link.map_or_else(|| connection.stats(), |link| link.stats);
+        let peer = link.map_or_else(|| connection.remote_addr(), |link| link.remote_addr);
+        let millis = |time: Option<Duration>| json!(time.map(|t| t.as_micros() as f64 / 1e3));
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let latency = if side == Side::Source { stats.receive_latency } else { stats.send_latency };
+        let mut fields = vec![
+            ("time", json!(now.as_millis() as f64 / 1e3)),
+            ("side", json!(side)),
+            ("peer", json!(canonical(peer))),
+            ("rtt_ms", millis(stats.rtt)),
+            ("latency_ms", millis(latency)),
+            ("key_bits", json!(stats.key_length.map(|length| length.bytes() * 8))),
+        ];
+        macro_rules! counters {
+            ($($name:ident),*) => { fields.extend([$((stringify!($name), json!(stats.$name))),*]) };
+        }
+        counters! {
+            packets_sent, bytes_sent, packets_retransmitted, bytes_retransmitted,
+            packets_reported_lost, packets_expired, bytes_acknowledged, packets_received,
+            bytes_received, packets_received_again, packets_lost, packets_dropped,
+            packets_duplicate, packets_undecryptable, naks_sent, naks_received, link_capacity,
+            pacing_rate, packets_in_flight, peer_window, send_buffer_bytes, receive_buffer_bytes,
+            parity_packets_sent, parity_packets_received, packets_rebuilt, packets_unauthentic
+        }
+        fields.extend([
+            ("packet_filter", json!(connection.packet_filter())),
+            ("cipher", json!(stats.cipher.map(cipher_name))),
+            ("sealed", json!(connection.is_sealed())),
+            ("link", json!(link.map(|link| link.id.value()))),
+            ("link_state", json!(link.map(|link| state_name(link.state)))),
+            ("weight", json!(link.map(|link| link.weight))),
+        ]);
+        Self { event: if link.is_some() { "link_stats" } else { "stats" }, fields }
+    }
+
+    pub(super) fn heading(&self) -> String {
+        self.fields.iter().map(|&(name, _)| name).collect::<Vec<_>>().join(",")
+    }
+
+    /// No value holds a quote, and none is text that a peer chose.
+    pub(super) fn csv(&self) -> String {
+        let cells = self.fields.iter().map(|(_, value)| match value {
+            Value::Null => String::new(),
+            Value::String(text) if text.contains(',') => format!("\"{text}\""),
+            Value::String(text) => text.clone(),
+            number => number.to_string(),
+        });
+        cells.collect::<Vec<_>>().join(",")
+    }
+}
+
+fn cipher_name(cipher: Cipher) -> &'static str {
+    match cipher {
+        Cipher::Ctr => "aes-ctr",
+        Cipher::Gcm => "aes-gcm",
+        _ => "unknown",
+    }
+}
+
+impl Serialize for Row {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let event = ("event", json!(self.event));
+        serializer.collect_map(
+            [&event].into_iter().chain(&self.fields).map(|(name, value)| (name, value)),
+        )
+    }
+}

@@ -10,6 +10,7 @@ use crate::Request;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const BACKLOG: NonZeroU16 = NonZeroU16::new(1024).unwrap();
+const MAX_CONNECTIONS: usize = 65_536;
 
 const IDLE_TIMEOUT_MS: VarInt = VarInt::from_u32(10_000);
 const KEEP_ALIVE: Duration = Duration::from_secs(3);
@@ -50,6 +51,7 @@ pub struct Config {
     pub(crate) handshake_timeout: Duration,
     pub(crate) close_timeout: Duration,
     pub(crate) backlog: NonZeroU16,
+    pub(crate) max_connections: usize,
     pub(crate) admit: Arc<Admit>,
 }
 
@@ -72,11 +74,21 @@ impl Config {
 
     /// How many sessions may be in their handshake or waiting to be accepted. The default is 1024.
     ///
-    /// Further callers are refused, and read `REJECTED`. Once half of the places are taken, a
-    /// caller must first prove its address, so that forged ones cannot take the rest.
+    /// Further callers are refused, and read `REJECTED`. Once 100 places or half of them are
+    /// taken, a caller must first prove its address, so that forged ones cannot take the rest.
     #[must_use]
     pub fn backlog(mut self, sessions: NonZeroU16) -> Self {
         self.backlog = sessions;
+        self
+    }
+
+    /// The most connections at one time, dialed or accepted. One counts from its first packet until
+    /// its close has been seen through. The default is 65,536.
+    ///
+    /// Further callers are refused, and read `REJECTED`. Dialing stays possible.
+    #[must_use]
+    pub fn max_connections(mut self, connections: usize) -> Self {
+        self.max_connections = connections;
         self
     }
 
@@ -111,6 +123,7 @@ impl Default for Config {
             handshake_timeout: HANDSHAKE_TIMEOUT,
             close_timeout: CLOSE_TIMEOUT,
             backlog: BACKLOG,
+            max_connections: MAX_CONNECTIONS,
             admit: Arc::new(|_| Ok(())),
         }
     }
@@ -122,6 +135,7 @@ impl fmt::Debug for Config {
             .field("handshake_timeout", &self.handshake_timeout)
             .field("close_timeout", &self.close_timeout)
             .field("backlog", &self.backlog)
+            .field("max_connections", &self.max_connections)
             .finish_non_exhaustive()
     }
 }

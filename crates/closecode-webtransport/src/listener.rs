@@ -10,6 +10,9 @@ use tracing::debug;
 
 use crate::{Config, Connection, handshake};
 
+/// The most places in the backlog that go to callers who have not proved their address.
+const UNPROVEN_PLACES: usize = 100;
+
 #[derive(Debug)]
 pub(crate) struct Listener(Mutex<mpsc::Receiver<Queued>>);
 
@@ -21,7 +24,12 @@ impl Listener {
                 caller = endpoint.accept() => caller,
                 () = queue.closed() => None,
             } {
-                answer(caller, &queue, &config);
+                if endpoint.open_connections() < config.max_connections {
+                    answer(caller, &queue, &config);
+                } else {
+                    debug!(peer = %caller.remote_address(), "refused: too many connections");
+                    caller.refuse();
+                }
             }
             // Sessions that live on keep the socket open, and quinn would go on queueing callers.
             endpoint.set_server_config(None);
@@ -36,7 +44,9 @@ impl Listener {
 
 fn answer(caller: Incoming, queue: &mpsc::Sender<Queued>, config: &Config) {
     let peer = caller.remote_address();
-    if queue.capacity() <= queue.max_capacity() / 2 && !caller.remote_address_validated() {
+    let taken = queue.max_capacity() - queue.capacity();
+    let is_crowded = taken >= queue.max_capacity().div_ceil(2).min(UNPROVEN_PLACES);
+    if is_crowded && !caller.remote_address_validated() {
         // This cannot fail for a caller that is not validated.
         return drop(caller.retry());
     }

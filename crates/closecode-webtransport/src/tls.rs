@@ -32,6 +32,10 @@ pub const ALPN: &[u8] = b"h3";
 const LIFETIME: Duration = Duration::from_secs(13 * 24 * 60 * 60);
 const SLOW_CLOCKS: Duration = Duration::from_secs(12 * 60 * 60);
 
+/// Callers that the listener has yet to look at, and the bytes that each may send meanwhile.
+const MAX_INCOMING: usize = 4096;
+const INCOMING_BUFFER: u64 = 16 << 10;
+
 /// A server's self-signed certificate and its key. `Debug` does not show the key.
 #[derive(Debug)]
 pub struct Identity {
@@ -89,6 +93,7 @@ impl Identity {
         let crypto = QuicServerConfig::try_from(tls).map_err(io::Error::other)?;
         let mut config = quinn::ServerConfig::with_crypto(Arc::new(crypto));
         config.transport_config(transport_config().into());
+        config.max_incoming(MAX_INCOMING).incoming_buffer_size(INCOMING_BUFFER);
         Ok(config)
     }
 }

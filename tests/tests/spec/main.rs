@@ -4,6 +4,7 @@ mod codes;
 mod quic;
 mod readme;
 mod srt;
+mod webtransport;
 mod yamux;
 
 use std::time::Duration;

@@ -43,9 +43,9 @@ async fn a_close_that_runs_out_of_time_says_so_and_still_sends_its_code() {
 
 #[tokio::test]
 async fn cancelled_waits_take_nothing() {
-    let mut one_stream = transport_config();
-    one_stream.max_concurrent_bidi_streams(VarInt::from_u32(0));
-    let (peer, ours) = Bare::pair_with(one_stream, Config::default()).await;
+    let mut no_streams = transport_config();
+    no_streams.max_concurrent_bidi_streams(VarInt::from_u32(0));
+    let (peer, ours) = Bare::pair_with(no_streams, Config::default()).await;
     assert!(ours.open_stream().now_or_never().is_none());
     assert!(ours.closed().now_or_never().is_none());
 

@@ -70,6 +70,13 @@ async fn a_full_backlog_rejects_and_a_silent_caller_gives_its_place_back() {
 }
 
 #[tokio::test]
+async fn accepted_sessions_count_towards_the_limit_on_connections() {
+    let server = listen(Config::default().max_connections(1));
+    let _open = (dial(&server, URL).await.unwrap(), bounded(server.accept()).await.unwrap());
+    assert_eq!(refusal(dial(&server, URL).await).code(), CloseCode::REJECTED);
+}
+
+#[tokio::test]
 async fn a_session_that_has_ended_is_still_accepted_after_a_cancelled_wait() {
     let server = listen(Config::default());
     assert!(server.accept().now_or_never().is_none());

@@ -6,7 +6,7 @@ use std::{
     process::ExitCode,
 };
 
-use crate::secrets;
+use crate::{output::is_active, secrets};
 
 /// One line for standard error, and the exit status that goes with it.
 #[derive(Debug)]
@@ -44,7 +44,7 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         secrets::hide_own(&self.cause).chars().try_for_each(|c| {
-            if c.is_control() { write!(f, "{}", c.escape_debug()) } else { f.write_char(c) }
+            if is_active(c) { write!(f, "{}", c.escape_debug()) } else { f.write_char(c) }
         })
     }
 }

@@ -114,11 +114,18 @@ impl Output {
     }
 }
 
-/// JSON allows these raw, but terminals obey some of them and line splitters break at others.
+/// Whether it does something to the text around it: terminals obey these, line splitters break at
+/// them, or they turn the direction of writing.
+pub(crate) fn is_active(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// JSON allows most of them raw.
 fn escape_controls(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len() + 1);
     for c in json.chars() {
-        if c.is_control() || matches!(c, '\u{2028}' | '\u{2029}') {
+        if is_active(c) {
             escaped += &format!("\\u{:04x}", u32::from(c));
         } else {
             escaped.push(c);

@@ -55,6 +55,18 @@ pub(crate) fn bit_rate(text: &str) -> Result<f64, Invalid> {
     Ok(Some(rate).filter(|rate| rate.is_finite() && *rate >= 1e3).ok_or(FORM)?)
 }
 
+/// From 0 to 1. A number above 1 can only be a percentage, with or without its sign.
+pub(crate) fn share(text: &str) -> Result<f64, Invalid> {
+    const FORM: &str = "a share is from 0 to 100%, such as 30% or 0.3";
+    let percentage = text.strip_suffix('%');
+    let number: f64 = percentage.unwrap_or(text).parse().map_err(|_| FORM)?;
+    if percentage.is_none() && number == 1.0 {
+        return Err("that could be 1% or 100%; add the sign".into());
+    }
+    let share = if percentage.is_some() || number > 1.0 { number / 100.0 } else { number };
+    Ok(Some(share).filter(|share| (0.0..=1.0).contains(share)).ok_or(FORM)?)
+}
+
 pub(crate) fn alpn(text: &str) -> Result<String, Invalid> {
     if !(1..=255).contains(&text.len()) {
         return Err("an ALPN protocol name is 1 to 255 bytes long".into());
@@ -65,6 +77,14 @@ pub(crate) fn alpn(text: &str) -> Result<String, Invalid> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_share_is_a_fraction_or_a_percentage() {
+        for (text, value) in [("0", 0.0), ("0.3", 0.3), ("30", 0.3), ("30%", 0.3), ("0.5%", 0.005)]
+        {
+            assert_eq!(share(text).unwrap(), value, "{text}");
+        }
+    }
 
     #[test]
     fn durations_take_a_unit() {

@@ -10,7 +10,7 @@ pub(crate) use self::host_port::HostPort;
 use crate::failure::Failure;
 
 const FORMS: &str = "use quic://HOST:PORT, tcp+yamux://HOST:PORT, srt+yamux://HOST:PORT, \
-                     srt://HOST:PORT or a multiaddr";
+                     srt://HOST:PORT, webtransport://HOST:PORT or a multiaddr";
 
 /// What an address is wanted for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +26,8 @@ pub(crate) enum Stack {
     TcpYamux,
     Srt(Url),
     SrtYamux(Url),
+    /// With the path and query to ask for.
+    WebTransport(String),
 }
 
 impl Stack {
@@ -35,6 +37,7 @@ impl Stack {
             Self::TcpYamux => "tcp+yamux",
             Self::Srt(_) => "srt",
             Self::SrtYamux(_) => "srt+yamux",
+            Self::WebTransport(_) => "webtransport",
         }
     }
 
@@ -59,8 +62,8 @@ impl Address {
     }
 
     fn from_parts(base: &str, query: &str, side: Side) -> Result<Self, String> {
-        let (scheme, place) = base.split_once("://").ok_or(format!("no scheme; {FORMS}"))?;
-        let url = |mode| srt_url(&format!("srt://{place}?{query}"), mode, side);
+        let (scheme, mut place) = base.split_once("://").ok_or(format!("no scheme; {FORMS}"))?;
+        let url = move |mode| srt_url(&format!("srt://{place}?{query}"), mode, side);
         let stack = match scheme.to_ascii_lowercase().as_str() {
             "quic" | "tcp+yamux" if !query.is_empty() => {
                 return Err(format!("{scheme}:// takes no options"));
@@ -69,6 +72,15 @@ impl Address {
             "tcp+yamux" => Stack::TcpYamux,
             "srt" => Stack::Srt(url(Mode::Live)?),
             "srt+yamux" => Stack::SrtYamux(fit_for_yamux(url(Mode::Stream)?)?),
+            "webtransport" => {
+                let (host_port, path) = place.split_once('/').unwrap_or((place, ""));
+                if side == Side::Listen && !(path.is_empty() && query.is_empty()) {
+                    return Err("a listener serves every path; leave it out".to_owned());
+                }
+                place = host_port;
+                let mark = if query.is_empty() { "" } else { "?" };
+                Stack::WebTransport(format!("/{path}{mark}{query}"))
+            }
             _ => return Err(format!("unknown scheme '{scheme}'; {FORMS}")),
         };
         let place: HostPort = match &stack {

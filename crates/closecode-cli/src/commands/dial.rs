@@ -39,7 +39,8 @@ was lost; 2 for bad usage.";
     arg.help("Close the connection with this code: a name, an alias or a number")
 }))]
 pub(crate) struct Args {
-    /// A multiaddr, quic://H:P, tcp+yamux://H:P, srt+yamux://H:P or srt://H:P?OPTIONS
+    /// A multiaddr, quic://H:P, tcp+yamux://H:P, srt+yamux://H:P, srt://H:P?OPTIONS or
+    /// webtransport://H:P/PATH
     #[arg(value_name = "ADDR")]
     address: String,
 
@@ -47,15 +48,15 @@ pub(crate) struct Args {
     end: End,
 
     /// Accept only the certificate with this hash, which `listen` prints
-    #[arg(long, value_name = "SHA256", help_heading = "QUIC")]
+    #[arg(long, value_name = "SHA256", help_heading = "QUIC and WebTransport")]
     pin: Option<Fingerprint>,
 
     /// Accept any certificate
-    #[arg(long, conflicts_with = "pin", help_heading = "QUIC")]
+    #[arg(long, conflicts_with = "pin", help_heading = "QUIC and WebTransport")]
     insecure: bool,
 
-    /// The application protocol to ask for [default: closecode]
-    #[arg(long, value_name = "NAME", value_parser = values::alpn, help_heading = "QUIC")]
+    /// The application protocol to ask for on quic:// [default: closecode]
+    #[arg(long, value_name = "NAME", value_parser = values::alpn, help_heading = "QUIC and WebTransport")]
     alpn: Option<String>,
 
     #[command(flatten)]
@@ -66,27 +67,31 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    fn tls(&self, is_bare_quic: bool) -> Result<Tls, Failure> {
+    /// A multiaddr has no `stack`.
+    fn tls(&self, stack: Option<&Stack>) -> Result<Tls, Failure> {
         let trust = self.pin.map(Trust::Pinned).or(self.insecure.then_some(Trust::AnyCertificate));
-        let problem = match is_bare_quic {
-            true if trust.is_none() => {
-                "quic:// needs --pin SHA256, with the hash that the listener prints, or --insecure \
-                 to accept any certificate"
-            }
-            true => return Ok(Tls { alpn: self.alpn.clone(), trust }),
+        if self.alpn.is_some() && !matches!(stack, Some(Stack::Quic)) {
+            return Err(Failure::usage("--alpn needs a quic:// address"));
+        }
+        match stack.filter(|stack| matches!(stack, Stack::Quic | Stack::WebTransport(_))) {
+            Some(stack) if trust.is_none() => Err(Failure::usage(format!(
+                "{}:// needs --pin SHA256, with the hash that the listener prints, or --insecure \
+                 to accept any certificate",
+                stack.scheme()
+            ))),
             // Ignoring a pin would let the user believe that the peer was checked.
-            _ if self.pin.is_some() => "--pin needs a quic:// address",
-            _ if self.alpn.is_some() => "--alpn needs a quic:// address",
-            _ => return Ok(Tls { alpn: None, trust: None }),
-        };
-        Err(Failure::usage(problem))
+            None if self.pin.is_some() => {
+                Err(Failure::usage("--pin needs a quic:// or webtransport:// address"))
+            }
+            _ => Ok(Tls { alpn: self.alpn.clone(), trust }),
+        }
     }
 }
 
 pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
     if node::is_multiaddr(&args.address) {
         let address = NodeAddress::parse(&args.address, Side::Dial)?;
-        args.tls(false)?;
+        args.tls(None)?;
         args.user_data.check_possible_on(&[])?;
         return node::dial(&address, &args.node, args.end, output).await;
     }
@@ -94,7 +99,7 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
     args.node.check_unused()?;
     args.end.check_possible_on(&address)?;
     args.user_data.check_possible_on(std::slice::from_ref(&address))?;
-    let tls = args.tls(matches!(address.stack, Stack::Quic))?;
+    let tls = args.tls(Some(&address.stack))?;
 
     shutdown::supervise(output, async |shutdown| {
         let link = match shutdown.run_until_cancelled(connect(&address, &tls)).await {

@@ -25,7 +25,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) async fn run(self, output: &Output) -> Result<(), Failure> {
         match self {
-            Self::Demo(demo::Args) => demo::run(output).await,
+            Self::Demo(args) => demo::run(args, output).await,
             Self::Listen(args) => listen::run(args, output).await,
             Self::Dial(args) => dial::run(args, output).await,
             Self::Explain(args) => explain::run(args, output).await,

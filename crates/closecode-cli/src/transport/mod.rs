@@ -3,8 +3,13 @@
 mod quic;
 pub(crate) mod srt;
 mod tcp;
+mod webtransport;
 
-use std::{fmt, io, net::SocketAddr, sync::Arc};
+use std::{
+    fmt, io,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::Arc,
+};
 
 use closecode::{CloseInfo, Connection, Error};
 use closecode_quic::tls::Fingerprint;
@@ -26,16 +31,19 @@ pub(crate) enum Transport {
     Quic,
     Yamux,
     Srt,
+    #[value(name = "webtransport")]
+    WebTransport,
 }
 
 impl Transport {
-    pub(crate) const ALL: [Self; 3] = [Self::Quic, Self::Yamux, Self::Srt];
+    pub(crate) const ALL: [Self; 4] = [Self::Quic, Self::Yamux, Self::Srt, Self::WebTransport];
 
     pub(crate) fn of(stack: &Stack) -> Self {
         match stack {
             Stack::Quic => Self::Quic,
             Stack::TcpYamux => Self::Yamux,
             Stack::Srt(_) | Stack::SrtYamux(_) => Self::Srt,
+            Stack::WebTransport(_) => Self::WebTransport,
         }
     }
 }
@@ -46,6 +54,7 @@ impl fmt::Display for Transport {
             Self::Quic => "quic",
             Self::Yamux => "yamux",
             Self::Srt => "srt",
+            Self::WebTransport => "webtransport",
         })
     }
 }
@@ -95,6 +104,7 @@ pub(crate) async fn listen(address: &Address, tls: &Tls) -> Result<Listener, Fai
         outcome = match &address.stack {
             Stack::Quic => quic::listen(local, tls),
             Stack::TcpYamux => tcp::listen(local),
+            Stack::WebTransport(_) => webtransport::listen(local),
             // The URL has a local end of its own, and goes through its addresses.
             Stack::Srt(url) => return srt::listen(url, Framing::Bare).await.map_err(failure),
             Stack::SrtYamux(url) => return srt::listen(url, Framing::Yamux).await.map_err(failure),
@@ -114,6 +124,17 @@ pub(crate) async fn dial(address: &Address, remote: SocketAddr, tls: &Tls) -> Re
         Stack::TcpYamux => tcp::dial(remote).await,
         Stack::Srt(url) => srt::dial(remote, url, Framing::Bare).await,
         Stack::SrtYamux(url) => srt::dial(remote, url, Framing::Yamux).await,
+        Stack::WebTransport(path) => {
+            webtransport::dial(remote, address.place.name(), path, tls).await
+        }
+    }
+}
+
+/// The address to bind for dialing `remote`.
+fn any_port_for(remote: SocketAddr) -> SocketAddr {
+    match remote {
+        SocketAddr::V4(_) => (Ipv4Addr::UNSPECIFIED, 0).into(),
+        SocketAddr::V6(_) => (Ipv6Addr::UNSPECIFIED, 0).into(),
     }
 }
 

@@ -1,9 +1,6 @@
 //! `quic://`
 
-use std::{
-    io,
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
-};
+use std::{io, net::SocketAddr};
 
 use closecode::Error;
 use closecode_quic::{
@@ -12,11 +9,11 @@ use closecode_quic::{
 };
 use futures::{StreamExt, stream};
 
-use super::{Link, Listener, Transport};
+use super::{Link, Listener, Transport, any_port_for};
 
 const DEFAULT_ALPN: &str = "closecode";
 
-/// The settings of QUIC's handshake.
+/// The settings of QUIC's handshake, also under WebTransport.
 pub(crate) struct Tls {
     pub(crate) alpn: Option<String>,
     /// Which listeners to dial. Without it, none.
@@ -24,6 +21,10 @@ pub(crate) struct Tls {
 }
 
 impl Tls {
+    pub(super) fn trust(&self) -> io::Result<Trust> {
+        self.trust.ok_or_else(|| io::Error::other("no certificate is trusted"))
+    }
+
     fn alpn(&self) -> &[u8] {
         self.alpn.as_deref().unwrap_or(DEFAULT_ALPN).as_bytes()
     }
@@ -45,12 +46,8 @@ pub(super) fn listen(local: SocketAddr, tls: &Tls) -> io::Result<Listener> {
 }
 
 pub(super) async fn dial(remote: SocketAddr, name: Option<&str>, tls: &Tls) -> Result<Link, Error> {
-    let trust = tls.trust.ok_or_else(|| io::Error::other("no certificate is trusted"))?;
-    let client = tls::client_config(trust, tls.alpn())?;
-    let local: SocketAddr = match remote {
-        SocketAddr::V4(_) => (Ipv4Addr::UNSPECIFIED, 0).into(),
-        SocketAddr::V6(_) => (Ipv6Addr::UNSPECIFIED, 0).into(),
-    };
+    let client = tls::client_config(tls.trust()?, tls.alpn())?;
+    let local = any_port_for(remote);
     let name = name.map_or_else(|| remote.ip().to_string(), str::to_owned);
     Endpoint::bind(local, Config::default())?.connect(client, remote, &name).await.map(link)
 }

@@ -13,7 +13,7 @@ async fn expect_gated(scheme: &str, closer: Running, reader: Running) {
         end.expect(json!({
             "event": "closed", "transport": transport_of(scheme), "by": by, "code": 4103,
             "name": "GATED", "raw": 4103, "message": "not on the list",
-            "authenticated": scheme == "quic", "advice": "do_not_retry",
+            "authenticated": matches!(scheme, "quic" | "webtransport"), "advice": "do_not_retry",
         }))
         .await;
         end.finish().await.assert_success();
@@ -24,7 +24,7 @@ async fn expect_rejected(scheme: &str, resetter: &mut Running, reader: &mut Runn
     for (end, by) in [(resetter, "local"), (reader, "remote")] {
         end.expect(json!({
             "event": "reset", "transport": transport_of(scheme), "by": by, "code": 3,
-            "name": "REJECTED", "raw": 4099,
+            "name": "REJECTED", "raw": if scheme == "webtransport" { 3 } else { 4099 },
         }))
         .await;
     }

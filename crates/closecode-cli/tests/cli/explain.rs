@@ -35,6 +35,8 @@ async fn a_card_for_people_has_the_wire_forms() {
         "GoAway 0x1007",
         "SHUTDOWN 0x1007",
         "handshake rejection 1403 (FORBIDDEN)",
+        "CLOSE_WEBTRANSPORT_SESSION 0x1007",
+        "HTTP status 403",
     ] {
         assert!(card.assert_success().stdout.contains(text), "no {text:?} in {card:?}");
     }
@@ -77,6 +79,11 @@ async fn raw_numbers_read_as_shared_codes() {
         ("4099 --from yamux", json!("PROTOCOL_VIOLATION"), ""),
         ("4099 --from yamux --stream", json!("REJECTED"), ""),
         ("0x1000 --from srt --stream", json!("PROTOCOL_NEGOTIATION_FAILED"), ""),
+        ("8 --from webtransport --stream", json!("GATED"), ""),
+        ("256 --from webtransport --stream", json!("CODE_OUT_OF_RANGE"), ""),
+        ("0x52e4a40fa8e3 --from webtransport --stream", json!("GATED"), ""),
+        ("0x1007 --from webtransport", json!("GATED"), ""),
+        ("403 --from webtransport", json!("GATED"), ""),
         ("0x10100 --from quic --stream", json!("CODE_OUT_OF_RANGE"), "wide code"),
     ] {
         let card = &explain(line).await[0];

@@ -10,9 +10,11 @@ mod key_file;
 mod limits;
 mod node;
 mod output;
+mod peer_text;
 mod pipe;
 #[cfg(unix)]
 mod signals;
 mod srt;
 mod support;
 mod unconnected;
+mod webtransport;

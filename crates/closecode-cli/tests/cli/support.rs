@@ -10,8 +10,8 @@ use tokio::{
     time::timeout,
 };
 
-pub(crate) const ALL_SCHEMES: [&str; 4] = ["quic", "tcp+yamux", "srt+yamux", "srt"];
-pub(crate) const STREAM_SCHEMES: [&str; 3] = ["quic", "tcp+yamux", "srt+yamux"];
+pub(crate) const ALL_SCHEMES: [&str; 5] = ["quic", "tcp+yamux", "srt+yamux", "srt", "webtransport"];
+pub(crate) const STREAM_SCHEMES: [&str; 4] = ["quic", "tcp+yamux", "srt+yamux", "webtransport"];
 
 pub(crate) async fn in_time<T>(work: impl Future<Output = T>) -> T {
     timeout(Duration::from_secs(30), work).await.expect("timed out")

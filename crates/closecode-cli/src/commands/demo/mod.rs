@@ -1,12 +1,14 @@
 //! `closecode demo`
 
+mod loss;
+mod relay;
 mod table;
 mod trial;
 
 use futures::{StreamExt, stream};
 
 use self::trial::{Code, Trial};
-use crate::{failure::Failure, output::Output, transport::Transport};
+use crate::{failure::Failure, output::Output, transport::Transport, values};
 
 /// Keeps the run short even if every trial of a transport has to time out.
 const TRIALS_AT_A_TIME: usize = 10;
@@ -18,14 +20,33 @@ bare connection, and reset codes in yamux on top of one.
 Examples:
   closecode demo
   closecode demo --json
+  closecode demo --loss 30%
 
-Exit status: 0 if every code was read as it was sent, and otherwise 1.";
+Exit status: 0 if every code was read as it was sent, and otherwise 1. With --loss, a code that
+does not arrive is no failure, and one that is read as another is.";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = AFTER_HELP)]
-pub(crate) struct Args;
+pub(crate) struct Args {
+    /// Drop this share of UDP datagrams each way, such as 30% or 0.3, and show how many close codes
+    /// arrive
+    #[arg(long, value_name = "P", value_parser = values::share, allow_hyphen_values = true)]
+    loss: Option<f64>,
 
-pub(super) async fn run(output: &Output) -> Result<(), Failure> {
+    /// How many connections to close on each transport
+    #[arg(long, value_name = "N", default_value_t = 100, requires = "loss")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=10_000))]
+    trials: u16,
+}
+
+pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
+    match args.loss {
+        Some(loss) => loss::run(loss, args.trials.into(), output).await,
+        None => every_code(output).await,
+    }
+}
+
+async fn every_code(output: &Output) -> Result<(), Failure> {
     let plan = Code::all_sendable().flat_map(|code| Transport::ALL.map(|over| (code, over)));
     let mut running =
         stream::iter(plan).map(|(code, over)| Trial::run(code, over)).buffered(TRIALS_AT_A_TIME);
@@ -71,7 +92,7 @@ mod tests {
         let table = table::render(&trials);
         let row = table.lines().find(|line| line.starts_with("GATED")).unwrap();
         let cells: Vec<_> = row.split("  ").map(str::trim).filter(|c| !c.is_empty()).collect();
-        assert_eq!(cells, ["GATED", "GATED / NONE / nothing", "0x1007", "FAILED", "FAILED"]);
+        assert_eq!(cells, ["GATED", "same / NONE / nothing", "0x1007", "FAILED", "FAILED"]);
         assert!(table.contains("close code GATED over srt: timed out"), "{table}");
         assert_eq!(
             verdict(&trials).unwrap_err().to_string(),

@@ -29,11 +29,12 @@ pub(super) fn render(trials: &[Trial]) -> String {
 fn heading(of_code: &[Trial]) -> Vec<String> {
     let sent = format!("{} code sent", of_code[0].sent.kind());
     let transports = of_code.iter().map(|trial| trial.transport.to_string());
-    [sent, "the other side read".to_owned()].into_iter().chain(transports).collect()
+    [sent, "read as".to_owned()].into_iter().chain(transports).collect()
 }
 
 fn row(of_code: &[Trial]) -> Vec<String> {
     let name_read = |trial: &Trial| match &trial.outcome {
+        Ok(reading) if reading.code == trial.sent => "same".to_owned(),
         Ok(reading) => reading.code.to_string(),
         Err(_) => "nothing".to_owned(),
     };

@@ -1,6 +1,6 @@
 //! One code, sent and read over one transport.
 
-use std::{error::Error, fmt, time::Duration};
+use std::{error::Error, fmt, net::SocketAddr, sync::Arc, time::Duration};
 
 use closecode::{CloseCode, Connection, Origin, ResetCode, ResetInfo};
 use closecode_quic::tls::Trust;
@@ -10,12 +10,13 @@ use tokio::{join, time::timeout};
 
 use crate::{
     address::{Address, HostPort, Stack},
-    transport::{self, Tls, Transport},
+    transport::{self, Listener, Tls, Transport},
 };
 
-const TIME_LIMIT: Duration = Duration::from_secs(5);
+pub(super) const TIME_LIMIT: Duration = Duration::from_secs(5);
 
-type Attempt<T> = Result<T, Box<dyn Error>>;
+pub(super) type Attempt<T> = Result<T, Box<dyn Error>>;
+type End = Arc<dyn Connection>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Code {
@@ -101,24 +102,46 @@ impl Trial {
     }
 }
 
-async fn exchange(code: Code, over: Transport) -> Attempt<Reading> {
-    let srt = || "srt://127.0.0.1:0?mode=listener&transtype=file".parse();
-    let stack = match (over, code) {
-        (Transport::Quic, _) => Stack::Quic,
-        (Transport::Yamux, _) => Stack::TcpYamux,
-        (Transport::Srt, Code::Close(_)) => Stack::Srt(srt()?),
-        (Transport::Srt, Code::Reset(_)) => Stack::SrtYamux(srt()?),
-    };
-    let address = Address { stack, place: HostPort::any_loopback_port() };
-    let mut listener = transport::listen(&address, &Tls { alpn: None, trust: None }).await?;
-    let tls = Tls { alpn: None, trust: listener.certificate.map(Trust::Pinned) };
-    let dialed = transport::dial(&address, listener.bound, &tls).await?;
-    let accepted = listener.incoming.next().await.ok_or("the listener stopped")??;
+/// A listener on loopback for one trial.
+pub(super) struct Server {
+    address: Address,
+    listener: Listener,
+}
 
-    let (sender, reader) = (&*accepted.connection, &*dialed.connection);
+impl Server {
+    pub(super) async fn start(code: Code, over: Transport) -> Attempt<Self> {
+        let srt = || "srt://127.0.0.1:0?mode=listener&transtype=file".parse();
+        let stack = match (over, code) {
+            (Transport::Quic, _) => Stack::Quic,
+            (Transport::Yamux, _) => Stack::TcpYamux,
+            (Transport::Srt, Code::Close(_)) => Stack::Srt(srt()?),
+            (Transport::Srt, Code::Reset(_)) => Stack::SrtYamux(srt()?),
+            (Transport::WebTransport, _) => Stack::WebTransport("/".to_owned()),
+        };
+        let address = Address { stack, place: HostPort::any_loopback_port() };
+        let listener = transport::listen(&address, &Tls { alpn: None, trust: None }).await?;
+        Ok(Self { address, listener })
+    }
+
+    pub(super) fn addr(&self) -> SocketAddr {
+        self.listener.bound
+    }
+
+    /// Dials `via`, which leads to this server. Returns the accepted end and the dialed one.
+    pub(super) async fn pair(&mut self, via: SocketAddr) -> Attempt<(End, End)> {
+        let tls = Tls { alpn: None, trust: self.listener.certificate.map(Trust::Pinned) };
+        let dialed = transport::dial(&self.address, via, &tls).await?;
+        let accepted = self.listener.incoming.next().await.ok_or("the listener stopped")??;
+        Ok((accepted.connection, dialed.connection))
+    }
+}
+
+async fn exchange(code: Code, over: Transport) -> Attempt<Reading> {
+    let mut server = Server::start(code, over).await?;
+    let (sender, reader) = server.pair(server.addr()).await?;
     match code {
-        Code::Close(code) => close(code, sender, reader).await,
-        Code::Reset(code) => reset(code, sender, reader).await,
+        Code::Close(code) => close(code, &*sender, &*reader).await,
+        Code::Reset(code) => reset(code, &*sender, &*reader).await,
     }
 }
 

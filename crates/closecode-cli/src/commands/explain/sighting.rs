@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use closecode::{CloseCode, CodeRange, Origin, ResetInfo};
+use closecode::{CloseCode, CodeRange, Origin, ResetCode, ResetInfo};
 use closecode_srt::{read_rejection, read_shutdown};
+use closecode_webtransport::{read_refusal, read_reset};
 use serde::Serialize;
 use srt_socket::{CloseReason, RejectCode};
 
@@ -38,8 +39,16 @@ impl fmt::Display for Sighting {
 
 pub(super) fn reset(text: &str, transport: Transport) -> Result<Card, Failure> {
     let raw = raw_number(text, transport)?;
-    let info = ResetInfo::from_wire(Origin::Remote, raw);
-    let carrier = if transport == Transport::Quic { "RESET_STREAM" } else { "RST" };
+    let (carrier, info) = match transport {
+        Transport::Quic => ("RESET_STREAM", ResetInfo::from_wire(Origin::Remote, raw)),
+        Transport::Yamux | Transport::Srt => ("RST", ResetInfo::from_wire(Origin::Remote, raw)),
+        // A packet capture shows the first, and a page or an event the second.
+        Transport::WebTransport if raw > u32::MAX.into() => ("HTTP/3 error", read_reset(raw)),
+        Transport::WebTransport => {
+            let code = u8::try_from(raw).map_or(ResetCode::CODE_OUT_OF_RANGE, ResetCode::new);
+            ("stream error code", ResetInfo::remote(code).with_raw(raw))
+        }
+    };
     let note = info.wide().map(|_| "A wide code: the stream's own protocol defines it.");
     Ok(Card::reset(info.code()).read_from(Sighting { transport, carrier, raw, name: None, note }))
 }
@@ -49,6 +58,7 @@ pub(super) fn close(text: &str, transport: Transport) -> Result<Vec<Card>, Failu
         Transport::Quic => "application CONNECTION_CLOSE",
         Transport::Yamux => "GoAway",
         Transport::Srt => return srt_close(text),
+        Transport::WebTransport => "CLOSE_WEBTRANSPORT_SESSION",
     };
     let raw = raw_number(text, transport)?;
     let code = match (transport, raw) {
@@ -56,7 +66,12 @@ pub(super) fn close(text: &str, transport: Transport) -> Result<Vec<Card>, Failu
         _ => u32::try_from(raw).map_or(CloseCode::CODE_OUT_OF_RANGE, CloseCode::new),
     };
     let note = own_meaning(transport, raw);
-    Ok(vec![Card::close(code).read_from(Sighting { transport, carrier, raw, name: None, note })])
+    let card = |code, carrier| {
+        Card::close(code).read_from(Sighting { transport, carrier, raw, name: None, note })
+    };
+    let is_status = transport == Transport::WebTransport && (300..600).contains(&raw);
+    let refusal = is_status.then(|| card(read_refusal(raw as u16).code(), "HTTP status"));
+    Ok(refusal.into_iter().chain([card(code, carrier)]).collect())
 }
 
 /// What a transport, or a node from before the shared codes, means by a number.
@@ -141,7 +156,10 @@ fn looks_numeric(text: &str) -> bool {
 }
 
 fn raw_number(text: &str, transport: Transport) -> Result<u64, Failure> {
-    let max = if transport == Transport::Quic { QUIC_MAX } else { u32::MAX.into() };
+    let max = match transport {
+        Transport::Quic | Transport::WebTransport => QUIC_MAX,
+        Transport::Yamux | Transport::Srt => u32::MAX.into(),
+    };
     let parsed = match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
         Some(digits) => u64::from_str_radix(digits, 16),
         None => text.parse(),

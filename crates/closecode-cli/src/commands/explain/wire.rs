@@ -2,6 +2,7 @@
 
 use closecode::{CloseCode, ResetCode};
 use closecode_srt::{read_rejection, reject_code};
+use closecode_webtransport::{read_refusal, refusal_status};
 use serde::Serialize;
 use srt_socket::CloseReason;
 
@@ -14,6 +15,8 @@ pub(super) struct Wire {
     srt: Form,
     /// A handshake has no streams, so only a close code has one.
     srt_rejection: Option<Form>,
+    webtransport: Form,
+    webtransport_refusal: Option<Form>,
 }
 
 #[derive(Serialize)]
@@ -31,17 +34,24 @@ impl Form {
         }
         Self { raw, text }
     }
+
+    /// Says so if the form loses the code.
+    fn read_back(mut self, sent: CloseCode, read: CloseCode) -> Self {
+        if read != sent {
+            self.text += &format!(", which reads as {read}");
+        }
+        self
+    }
 }
 
 impl Wire {
     pub(super) fn of_close(code: CloseCode) -> Option<Self> {
         let rejection = reject_code(code).ok()?;
-        let mut srt_rejection =
-            Form::new("handshake rejection", rejection.value(), rejection.name());
-        let read_back = read_rejection(rejection).code();
-        if read_back != code {
-            srt_rejection.text += &format!(", which reads as {read_back}");
-        }
+        let srt_rejection = Form::new("handshake rejection", rejection.value(), rejection.name())
+            .read_back(code, read_rejection(rejection).code());
+        let status = refusal_status(code);
+        let refusal = Form::new("refusal with HTTP status", status.into(), None)
+            .read_back(code, read_refusal(status).code());
 
         let raw = code.value();
         // The adapters send every other code as its own number.
@@ -53,7 +63,14 @@ impl Wire {
             (Form::new("GoAway", raw, None), Form::new("SHUTDOWN", raw, None))
         };
         let quic = Form::new("application CONNECTION_CLOSE", raw, None);
-        Some(Self { quic, yamux, srt, srt_rejection: Some(srt_rejection) })
+        Some(Self {
+            quic,
+            yamux,
+            srt,
+            srt_rejection: Some(srt_rejection),
+            webtransport: Form::new("CLOSE_WEBTRANSPORT_SESSION", raw, None),
+            webtransport_refusal: Some(refusal),
+        })
     }
 
     pub(super) fn of_reset(code: ResetCode) -> Option<Self> {
@@ -64,13 +81,21 @@ impl Wire {
             yamux: form("WindowUpdate with RST"),
             srt: form("by yamux over SRT, WindowUpdate with RST"),
             srt_rejection: None,
+            webtransport: Form::new("stream error code", code.value().into(), None),
+            webtransport_refusal: None,
         })
     }
 
     /// Each form in words, after the name of its transport.
     pub(super) fn forms(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let always = [("quic", &self.quic), ("yamux", &self.yamux), ("srt", &self.srt)];
-        let rejection = self.srt_rejection.as_ref().map(|form| ("srt", form));
-        always.into_iter().chain(rejection).map(|(transport, form)| (transport, &*form.text))
+        let forms = [
+            ("quic", Some(&self.quic)),
+            ("yamux", Some(&self.yamux)),
+            ("srt", Some(&self.srt)),
+            ("srt", self.srt_rejection.as_ref()),
+            ("webtransport", Some(&self.webtransport)),
+            ("webtransport", self.webtransport_refusal.as_ref()),
+        ];
+        forms.into_iter().filter_map(|(transport, form)| Some((transport, &*form?.text)))
     }
 }

@@ -40,13 +40,15 @@ Examples:
   closecode listen /ip4/127.0.0.1/tcp/4001 /ip4/127.0.0.1/udp/4001/quic-v1 --key node.key
   closecode listen quic://127.0.0.1:4001 tcp+yamux://127.0.0.1:4001
   closecode listen tcp+yamux://127.0.0.1:0 --close gated --message 'not on the list' --once
+  closecode listen webtransport://127.0.0.1:4433 --close rejected --message 'try later'
   closecode listen 'srt+yamux://[::1]:9000' --reset rejected
   closecode listen 'srt://:9000?transtype=file' --max-connections 10 --idle-timeout 30s --json";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub(crate) struct Args {
-    /// A multiaddr, quic://H:P, tcp+yamux://H:P, srt+yamux://H:P or srt://H:P?OPTIONS
+    /// A multiaddr, quic://H:P, tcp+yamux://H:P, srt+yamux://H:P, srt://H:P?OPTIONS or
+    /// webtransport://H:P
     #[arg(value_name = "ADDR", required = true)]
     addresses: Vec<String>,
 

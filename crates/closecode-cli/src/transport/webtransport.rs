@@ -1,0 +1,47 @@
+//! `webtransport://`
+
+use std::{io, net::SocketAddr};
+
+use closecode::Error;
+use closecode_quic::tls::Trust as QuicTrust;
+use closecode_webtransport::{
+    Config, Connection, Endpoint,
+    tls::{self, Identity, Trust},
+};
+use futures::{StreamExt, stream};
+
+use super::{Link, Listener, Tls, Transport, any_port_for};
+
+pub(super) fn listen(local: SocketAddr) -> io::Result<Listener> {
+    let identity = Identity::generate()?;
+    let endpoint = Endpoint::listen(local, identity.server_config()?, Config::default())?;
+    let bound = endpoint.local_addr()?;
+    let incoming = stream::unfold(endpoint, |endpoint| async move {
+        Some((endpoint.accept().await.map(link), endpoint))
+    });
+    let certificate = Some((*identity.fingerprint().as_bytes()).into());
+    Ok(Listener { bound, certificate, incoming: incoming.boxed(), refusals: None })
+}
+
+pub(super) async fn dial(
+    remote: SocketAddr,
+    name: Option<&str>,
+    path: &str,
+    tls: &Tls,
+) -> Result<Link, Error> {
+    let trust = match tls.trust()? {
+        QuicTrust::Pinned(hash) => Trust::Pinned((*hash.as_bytes()).into()),
+        QuicTrust::AnyCertificate => Trust::AnyCertificate,
+    };
+    let url = match name {
+        Some(name) => format!("https://{name}:{}{path}", remote.port()),
+        // A URL has no place for an IPv6 zone.
+        None => format!("https://{}{path}", SocketAddr::new(remote.ip(), remote.port())),
+    };
+    let endpoint = Endpoint::bind(any_port_for(remote), Config::default())?;
+    endpoint.connect(tls::client_config(trust)?, remote, &url).await.map(link)
+}
+
+fn link(connection: Connection) -> Link {
+    Link::new(Transport::WebTransport, connection.remote_address(), connection)
+}

@@ -18,11 +18,12 @@ pub(super) struct Row {
 impl Row {
     /// Of the connection, or of one of its links.
     pub(super) fn of(side: Side, connection: &Connection, link: Option<&LinkInfo>) -> Self {
-        let stats = link.map_or_else(|| connection.stats(), |link| link.stats);
+        let whole = connection.stats();
+        let stats = link.map_or(whole, |link| link.stats);
         let peer = link.map_or_else(|| connection.remote_addr(), |link| link.remote_addr);
         let millis = |time: Option<Duration>| json!(time.map(|t| t.as_micros() as f64 / 1e3));
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let latency = if side == Side::Source { stats.receive_latency } else { stats.send_latency };
+        let latency = if side == Side::Source { whole.receive_latency } else { whole.send_latency };
         let mut fields = vec![
             ("time", json!(now.as_millis() as f64 / 1e3)),
             ("side", json!(side)),

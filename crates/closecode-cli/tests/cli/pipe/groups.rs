@@ -59,6 +59,7 @@ async fn a_broadcast_to_two_ports_arrives_once_with_statistics_for_each_link() {
     for (link, port) in ports.iter().enumerate() {
         let row = near.until("link_stats").await;
         assert_has(&row, &json!({"link": link, "peer": port, "link_state": "down"}));
+        assert_eq!(row["latency_ms"], 200.0);
         assert!(row["bytes_sent"].as_u64().unwrap() >= 13_160, "{row}");
     }
     near.ends(0, json!({"bytes": 13_160})).await;

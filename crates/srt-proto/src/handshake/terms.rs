@@ -88,7 +88,12 @@ impl Offer {
         );
         let filter = config.live.filter.as_ref().map(|filter| filter.text.clone());
         let blocks = Blocks { key_material, filter, ..Blocks::default() };
-        Self { request: conclusion(ours, config, options, blocks), keys }
+        let request = Handshake {
+            // Also the default one: srt-rs panics unless this field matches its own.
+            key_length: keys.send.as_ref().map(|keys| keys.length()),
+            ..conclusion(ours, config, options, blocks)
+        };
+        Self { request, keys }
     }
 
     pub(super) fn conclude(

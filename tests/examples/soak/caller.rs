@@ -1,6 +1,6 @@
 //! The ends that come and go, and check what is echoed.
 
-use std::{sync::LazyLock, thread, time::Duration};
+use std::{future::poll_fn, pin::pin, sync::LazyLock, task::Poll, thread, time::Duration};
 
 use closecode::{Connection, ResetCode, ResetInfo};
 use futures::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, future::join_all, io, try_join};
@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 use tokio::{
     runtime,
     sync::oneshot,
-    time::{Instant, timeout},
+    time::{Instant, sleep},
 };
 
 use crate::{
@@ -18,8 +18,8 @@ use crate::{
     transports::{Dialer, Link},
 };
 
-/// Only a call that hangs takes this long.
-const LONGEST_CALL: Duration = Duration::from_secs(60);
+/// Only a call that hangs is not woken for this long. A slow one may take longer in all.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// Above yamux's first window.
 const LONGEST_TRANSFER: usize = 400_000;
 
@@ -28,7 +28,8 @@ pub(crate) static CONTENT: LazyLock<Vec<u8>> =
     LazyLock::new(|| Rng::seed_from_u64(0).random_iter().take(2 * LONGEST_TRANSFER).collect());
 
 pub(crate) async fn call_until(end: Instant, dialer: &Dialer, mut rng: Rng, tally: &Tally) {
-    while Instant::now() < end {
+    // On a busy machine, a short run may need longer for its first whole transfer.
+    while Instant::now() < if tally.has_transferred() { end } else { end + LONGEST_WAIT } {
         let (fate, polls) = (rng.random_range(0..8), rng.random_range(1..16));
         let rng = Rng::from_rng(&mut rng);
         let call = async {
@@ -42,8 +43,21 @@ pub(crate) async fn call_until(end: Instant, dialer: &Dialer, mut rng: Rng, tall
             }
         };
         tally.add(Count::Calls, 1);
-        timeout(LONGEST_CALL, call).await.expect("a call hangs");
+        assert!(keeps_moving(call).await, "a call on {:?} hangs", dialer.transport);
     }
+}
+
+async fn keeps_moving(work: impl Future<Output = ()>) -> bool {
+    let (mut work, mut patience) = (pin!(work), pin!(sleep(LONGEST_WAIT)));
+    poll_fn(|cx| {
+        if patience.is_elapsed() {
+            return Poll::Ready(false);
+        }
+        patience.as_mut().reset(Instant::now() + LONGEST_WAIT);
+        let _ = patience.as_mut().poll(cx);
+        work.as_mut().poll(cx).map(|()| true)
+    })
+    .await
 }
 
 /// Calls from a runtime that then stops dead, like a process that is killed: none of its tasks

@@ -35,9 +35,9 @@ use crate::{
     transports::{Dialer, Listener, Transport},
 };
 
-/// What endpoints may keep for as long as they live: tables at the largest size they had, TLS
-/// session tickets, and SRT's last close records.
-const ENDPOINT_SLACK: usize = 1 << 20;
+/// What one transport's two endpoints may keep for as long as they live: tables and send buffers at
+/// the largest size they had, TLS session tickets, and SRT's last close records.
+const ENDPOINT_SLACK: usize = 768 << 10;
 /// What the runtime and the libraries may keep once the endpoints are gone.
 const PROCESS_SLACK: usize = 128 << 10;
 
@@ -115,7 +115,7 @@ async fn soak(options: &Options) {
     .await;
     println!("when calls stop:    {}", Levels::now());
 
-    println!("once they are over: {}", idle.regained(ENDPOINT_SLACK).await);
+    println!("once they are over: {}", idle.regained(transports.len() * ENDPOINT_SLACK).await);
     let tallies: Vec<_> = targets.into_iter().map(|(_, tally)| tally).collect();
     listeners.shutdown().await;
     println!("without endpoints:  {}", bare.regained(PROCESS_SLACK).await);

@@ -74,9 +74,11 @@ fn quic_streams_that_block_and_are_reset_do_not_add_up() {
             }
             Levels::now().heap
         };
-        let (before, after) = (block_and_reset(5000).await, block_and_reset(5000).await);
-        println!("{before} bytes, then {after}");
-        assert!(after < before + (100 << 10));
+        let early = block_and_reset(1000).await;
+        let at_the_limit = block_and_reset(4000).await;
+        let late = block_and_reset(4000).await;
+        assert!(at_the_limit > early + (100 << 10), "quinn forgets them, so the limit can go");
+        assert!(late < at_the_limit + (100 << 10), "{at_the_limit} bytes, then {late}");
     });
 }
 

@@ -17,6 +17,7 @@ pub(crate) const ANY_PORT: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Add
 pub(crate) const ALPN: &[u8] = b"soak";
 const TIMEOUT: Duration = Duration::from_secs(2);
 
+#[allow(clippy::enum_variant_names)]
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub(crate) enum Transport {
     Quic,

@@ -141,7 +141,7 @@ async fn use_stream(mut stream: Box<dyn Stream>, habit: u8) -> Option<()> {
         }
         1 => {
             stream.write_all(&buffer).await.ok()?;
-            stream.read(&mut buffer).await.ok()?;
+            stream.read_exact(&mut buffer[..1]).await.ok()?;
             stream.reset(ResetCode::GATED).ok()
         }
         2 => {

@@ -1,6 +1,7 @@
 //! The task that waits for a session's end, and sees it through.
 
 use std::{
+    convert::Infallible,
     io,
     pin::pin,
     sync::{Arc, atomic::Ordering},
@@ -18,6 +19,8 @@ use crate::{capsule, codes, http3, reason, session::Session};
 
 /// How long the capsule may take to be acknowledged.
 const CAPSULE_WAIT: Duration = Duration::from_secs(3);
+/// How often a close that is not acknowledged yet asks the peer for an acknowledgement.
+const NUDGE_INTERVAL: Duration = Duration::from_millis(100);
 /// How long the QUIC connection outlives an acknowledged capsule. A browser that finds both ended
 /// at once may report the connection's loss and not the code.
 const LINGER: Duration = Duration::from_secs(1);
@@ -62,6 +65,7 @@ impl Supervisor {
             biased;
             acknowledged = ours => acknowledged,
             _ = peers_end => true,
+            never = self.keep_nudging() => match never {},
         };
         if let (true, Some(delivered)) = (peer_knows, delivered) {
             session.undelivered.record(!delivered);
@@ -88,6 +92,15 @@ impl Supervisor {
                 session.abort(CloseCode::PROTOCOL_VIOLATION, "malformed capsule");
                 reason::connection_lost(&session.quinn().closed().await)
             }
+        }
+    }
+
+    /// Any acknowledgement shows quinn what was lost before. On a silent connection it would wait
+    /// for its own timer, which doubles with each loss.
+    async fn keep_nudging(&self) -> Infallible {
+        loop {
+            sleep(NUDGE_INTERVAL).await;
+            self.0.http3.nudge().await;
         }
     }
 

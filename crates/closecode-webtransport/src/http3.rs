@@ -7,6 +7,7 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use quinn::{ConnectionError, ReadExactError, RecvStream, SendStream, VarInt};
 use tokio::{
     io::{self, AsyncReadExt},
+    sync::Mutex,
     task::consume_budget,
 };
 use web_transport_proto::{self as proto, Settings, StreamUni};
@@ -20,18 +21,19 @@ pub(crate) struct Http3 {
     pub(crate) quinn: quinn::Connection,
     peer_has_webtransport: Arc<FirstCause<bool>>,
     /// Finishing it would be an error for the peer.
-    control: Option<SendStream>,
+    control: Mutex<Option<SendStream>>,
 }
 
 impl Http3 {
     /// Sends our settings, and starts to read the peer's.
     pub(crate) async fn start(quinn: quinn::Connection) -> Result<Self, ConnectionError> {
-        let mut this = Self { quinn, peer_has_webtransport: Arc::default(), control: None };
+        let mut this =
+            Self { quinn, peer_has_webtransport: Arc::default(), control: Mutex::default() };
         tokio::spawn(attend(this.quinn.clone(), this.peer_has_webtransport.clone()));
 
         let mut settings = Settings::default();
         settings.enable_webtransport(1);
-        let control = this.control.insert(this.quinn.open_uni().await?);
+        let control = this.control.get_mut().insert(this.quinn.open_uni().await?);
         // If this fails, so does the request, and it says why.
         let _ = settings.write(control).await;
         Ok(this)
@@ -44,6 +46,13 @@ impl Http3 {
             _ = self.quinn.closed() => false,
         };
         self.quinn.close_reason().map_or(Ok(offered), Err)
+    }
+
+    /// Sends an empty frame of a reserved type, which the peer acknowledges and ignores.
+    pub(crate) async fn nudge(&self) {
+        if let Some(control) = &mut *self.control.lock().await {
+            let _ = control.write_all(&[0x21, 0]).await;
+        }
     }
 
     /// Closes the QUIC connection, unless it has ended: quinn would overwrite its reason.

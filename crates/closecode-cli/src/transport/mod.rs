@@ -27,6 +27,7 @@ use crate::{
 
 /// What carries the codes, as events name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[expect(clippy::enum_variant_names, reason = "WebTransport is the name of the protocol")]
 pub(crate) enum Transport {
     Quic,
     Yamux,

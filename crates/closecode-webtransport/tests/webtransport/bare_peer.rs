@@ -29,7 +29,7 @@ async fn a_close_is_found_among_other_frames_and_capsules_however_it_is_split() 
     let unknown_capsule = [&[0x17, 0x44, 0][..], &[0x68; 1024]].concat();
     let capsules = [&unknown_capsule, GATED].concat();
     for size in [1, 7, capsules.len()] {
-        let reserved_and_empty_frames = vec![0x21, 2, 0x68, 0x43, 0, 0];
+        let reserved_and_empty_frames = [0x21, 2, 0x68, 0x43, 0, 0];
         let frames = capsules.chunks(size).map(data_frame);
         let bytes = frames.collect::<Vec<_>>().join(&reserved_and_empty_frames[..]);
         let (info, answer) = ended_by(&bytes).await;

@@ -10,6 +10,7 @@ use closecode_webtransport::{
 };
 use futures::{AsyncWriteExt, FutureExt};
 use tokio::runtime::Runtime;
+use web_transport_proto::Settings;
 
 use crate::support::{Bare, URL, bounded, dial, http3_code, listen};
 
@@ -26,6 +27,21 @@ async fn a_peer_that_grants_no_credit_gets_the_code_in_quics_own_close() {
         panic!("not an application close");
     };
     assert_eq!((close.error_code, &close.reason[..]), (http3_code(0x1007), &b"no"[..]));
+}
+
+#[tokio::test]
+async fn a_close_that_is_held_up_asks_for_acknowledgements() {
+    // Room for the response, and not for the capsule.
+    let mut stingy = transport_config();
+    stingy.stream_receive_window(VarInt::from_u32(128));
+    let (peer, ours) = Bare::pair_with(stingy, Config::default()).await;
+    let mut control = bounded(peer.quinn.accept_uni()).await.unwrap();
+    bounded(Settings::read(&mut control)).await.unwrap();
+
+    ours.abort(CloseCode::GATED, &"x".repeat(256)).unwrap();
+    let mut frames = [0; 4];
+    bounded(control.read_exact(&mut frames)).await.unwrap();
+    assert_eq!(frames, [0x21, 0, 0x21, 0]);
 }
 
 #[tokio::test]

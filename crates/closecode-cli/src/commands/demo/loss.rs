@@ -5,7 +5,7 @@ use std::{future::pending, time::Duration};
 use closecode::{CloseCode, Connection, Origin};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
-use tokio::{select, time::timeout};
+use tokio::{select, sync::Mutex, time::timeout};
 
 use super::{
     relay::Relay,
@@ -65,8 +65,10 @@ pub(super) async fn run(loss: f64, trials: usize, output: &Output) -> Result<(),
 impl Tally {
     async fn measure(transport: Transport, loss: Option<f64>, sent: usize) -> Attempt<Self> {
         let codes = CloseCode::NAMED.iter().filter(|code| code.check_sendable().is_ok());
+        // Handshakes that compete for the processor look like a long path, and slow every timer.
+        let handshaking = Mutex::new(());
         let outcomes: Vec<_> = stream::iter(codes.cycle().take(sent))
-            .map(|&code| trial(code, transport, loss))
+            .map(|&code| trial(code, transport, loss, &handshaking))
             .buffer_unordered(TRIALS_AT_A_TIME)
             .try_collect()
             .await?;
@@ -99,7 +101,13 @@ impl Tally {
     }
 }
 
-async fn trial(code: CloseCode, transport: Transport, loss: Option<f64>) -> Attempt<Outcome> {
+async fn trial(
+    code: CloseCode,
+    transport: Transport,
+    loss: Option<f64>,
+    handshaking: &Mutex<()>,
+) -> Attempt<Outcome> {
+    let turn = handshaking.lock().await;
     let mut server = Server::start(Code::Close(code), transport).await?;
     let Some(loss) = loss else {
         let (sender, reader) = timeout(TIME_LIMIT, server.pair(server.addr())).await??;
@@ -110,6 +118,7 @@ async fn trial(code: CloseCode, transport: Transport, loss: Option<f64>) -> Atte
     let relay = Relay::bind(server.addr()).await?;
     let exchange = async {
         let (sender, reader) = timeout(TIME_LIMIT, server.pair(relay.addr()?)).await??;
+        drop(turn);
         relay.lose(loss);
         let is_right = close(code, &*sender, &*reader).await;
         Ok(Outcome { is_right, datagrams: relay.datagrams.get(), dropped: relay.dropped.get() })

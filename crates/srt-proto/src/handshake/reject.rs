@@ -37,7 +37,7 @@ named_values!(RejectCode, unnamed: describe_unnamed, {
     VERSION = 8, "One end's SRT version is too old for the other; handshake version 4 (before SRT 1.3) always is.";
     RDVCOOKIE = 9, "Both ends of a rendezvous drew the same cookie.";
     BADSECRET = 10, "The passphrases differ.";
-    UNSECURE = 11, "Only one end has a passphrase, or one requires sealed control and the other lacks it.";
+    UNSECURE = 11, "Only one end has a passphrase, or one requires sealed control or AES-GCM and the other lacks it.";
     MESSAGEAPI = 12, "One end is in stream (file) mode and the other in live or message mode.";
     CONGESTION = 13, "The two ends use different congestion control types.";
     FILTER = 14, "The packet filter settings conflict or are too large, or one end has no FEC.";

@@ -51,6 +51,9 @@ provide node --version "$node_version" nodejs nodejs npm
     npx --no-install tsc --project jsconfig.json
 )
 
+# The cases with groups and AES-GCM need another libsrt, and are listed as ignored without it.
+[[ -z ${CLOSECODE_LIBSRT:-} ]] || set -- --include-ignored "$@"
+
 # Two at a time: the transfers are large, and the peers give up on a connection that starves.
 CLOSECODE_GO_PEER="$built/go-peer" \
     cargo test --locked --workspace --features interop --test interop -- --test-threads=2 "$@"

@@ -1,28 +1,18 @@
 /*
- * One libsrt connection, in file mode unless told otherwise, for the interop suite and the benchmark.
+ * One libsrt connection or group, in file mode unless told otherwise, for the interop suite.
  *
  *   libsrt_peer listen|call|meet IP PORT JOB ARGUMENT [OPTION=VALUE]...
  *
- * Jobs:    send FILE, receive FILE, source SECONDS, sink -
+ * Jobs:    send FILE, receive FILE, obey LARGEST-MESSAGE (see libsrt_orders.c)
  * Options: libsrt's and this program's own, in the two tables below
  *
  * Each event is one line on standard output, with its name first.
  */
-#define _POSIX_C_SOURCE 200809L
+#include "libsrt_peer.h"
 
-#include <arpa/inet.h>
 #include <netdb.h>
-#include <srt/srt.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
 
-/* The benchmark's content repeats after this prime number of bytes. */
-enum { PERIOD = 262139 };
-
-static char buffer[2 * PERIOD];
+static char buffer[1 << 19];
 
 static const struct {
     const char *name;
@@ -37,10 +27,15 @@ static const struct {
     {"passphrase", SRTO_PASSPHRASE, 1}, {"pbkeylen", SRTO_PBKEYLEN, 0},
     {"latency", SRTO_LATENCY, 0},       {"kmrefreshrate", SRTO_KMREFRESHRATE, 0},
     {"kmpreannounce", SRTO_KMPREANNOUNCE, 0}, {"enforcedencryption", SRTO_ENFORCEDENCRYPTION, 0},
+    {"packetfilter", SRTO_PACKETFILTER, 1},   {"payloadsize", SRTO_PAYLOADSIZE, 0},
+    {"groupconnect", SRTO_GROUPCONNECT, 0},   {"groupminstabletimeo", SRTO_GROUPMINSTABLETIMEO, 0},
+#ifdef ENABLE_AEAD_API_PREVIEW
+    {"cryptomode", SRTO_CRYPTOMODE, 0},
+#endif
 };
 
 static int reject_code = -1, forced_isn = -1, ttl = -1;
-static int hold, stay, filler, largest_message, pace_micros;
+static int hold, stay, filler, largest_message, pace_micros, group_type, weight;
 
 static const struct {
     const char *name;
@@ -54,20 +49,16 @@ static const struct {
     {"messages", &largest_message}, /* the file travels as messages of up to this size */
     {"pace", &pace_micros},         /* microseconds between them */
     {"ttl", &ttl},                  /* their time to live in milliseconds */
+    {"group", &group_type},         /* call as a live group of this type; must be the first option */
+    {"weight", &weight},            /* of its first link */
 };
 
-_Noreturn static void fail(const char *what) {
+_Noreturn void fail(const char *what) {
     printf("failed %s: %s\n", what, srt_getlasterror_str());
     exit(1);
 }
 
-static double seconds(clockid_t clock) {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
-static void set_option(SRTSOCKET socket, char *pair) {
+static void set_option(SRTSOCKET *socket, char *pair) {
     char *value = strchr(pair, '=');
     if (!value) fail(pair);
     *value++ = '\0';
@@ -76,14 +67,15 @@ static void set_option(SRTSOCKET socket, char *pair) {
     for (size_t i = 0; i < sizeof OWN_OPTIONS / sizeof *OWN_OPTIONS; i++) {
         if (strcmp(pair, OWN_OPTIONS[i].name)) continue;
         *OWN_OPTIONS[i].value = number;
+        if (OWN_OPTIONS[i].value == &group_type) *socket = srt_create_group(group_type);
         return;
     }
     size_t i = 0;
     while (strcmp(pair, OPTIONS[i].name))
         if (++i == sizeof OPTIONS / sizeof *OPTIONS) fail(pair);
     int result = OPTIONS[i].is_text
-                     ? srt_setsockflag(socket, OPTIONS[i].id, value, (int)strlen(value))
-                     : srt_setsockflag(socket, OPTIONS[i].id, &number, sizeof number);
+                     ? srt_setsockflag(*socket, OPTIONS[i].id, value, (int)strlen(value))
+                     : srt_setsockflag(*socket, OPTIONS[i].id, &number, sizeof number);
     if (result) fail(pair);
 }
 
@@ -103,7 +95,7 @@ static void print_port(SRTSOCKET socket) {
 
 static SRTSOCKET accept_one(SRTSOCKET listener, const struct addrinfo *address) {
     if (reject_code >= 0) srt_listen_callback(listener, reject, NULL);
-    if (srt_bind(listener, address->ai_addr, (int)address->ai_addrlen) || srt_listen(listener, 1))
+    if (srt_bind(listener, address->ai_addr, (int)address->ai_addrlen) || srt_listen(listener, 8))
         fail("listen");
     print_port(listener);
 
@@ -142,7 +134,7 @@ static void send_all(SRTSOCKET socket, const char *data, int size) {
     }
 }
 
-static void pause_micros(long micros) { nanosleep(&(struct timespec){0, micros * 1000}, NULL); }
+void pause_micros(long micros) { nanosleep(&(struct timespec){0, micros * 1000}, NULL); }
 
 /* The tests work out the same sizes. */
 static size_t message_size(size_t number) {
@@ -182,43 +174,22 @@ static void receive_file(SRTSOCKET socket, const char *path) {
     if (ferror(file) || fclose(file)) fail(path);
 }
 
-static void fill_content(void) {
-    for (uint32_t i = 0; i < sizeof buffer; i++) buffer[i] = (char)((i % PERIOD * 2654435761u) >> 24);
-}
-
-static void source(SRTSOCKET socket, double duration) {
-    fill_content();
-    for (double end = seconds(CLOCK_MONOTONIC) + duration; seconds(CLOCK_MONOTONIC) < end;)
-        send_all(socket, buffer, PERIOD);
-}
-
-static void sink(SRTSOCKET socket) {
-    static char received[PERIOD];
-    fill_content();
-    long long total = 0;
-    double began = seconds(CLOCK_MONOTONIC), ended = began;
-    for (int size; (size = srt_recv(socket, received, PERIOD)) > 0; total += size) {
-        if (memcmp(received, buffer + total % PERIOD, (size_t)size)) fail("content");
-        ended = seconds(CLOCK_MONOTONIC);
-    }
-    printf("received %lld %f\n", total, ended - began);
-}
-
 int main(int argc, char **argv) {
     setvbuf(stdout, NULL, _IOLBF, 0);
     if (argc < 6) fail("usage");
     srt_startup();
-    srt_setloglevel(LOG_CRIT);
+    srt_setloglevel(getenv("CLOSECODE_LIBSRT_LOG") ? LOG_NOTICE : LOG_CRIT);
 
     SRTSOCKET socket = srt_create_socket();
     SRT_TRANSTYPE file_mode = SRTT_FILE;
     srt_setsockflag(socket, SRTO_TRANSTYPE, &file_mode, sizeof file_mode);
-    for (int i = 6; i < argc; i++) set_option(socket, argv[i]);
+    for (int i = 6; i < argc; i++) set_option(&socket, argv[i]);
 
     struct addrinfo hints = {.ai_flags = AI_NUMERICHOST}, *address;
     if (getaddrinfo(argv[2], argv[3], &hints, &address)) fail("address");
     if (!strcmp(argv[1], "listen")) socket = accept_one(socket, address);
     else if (!strcmp(argv[1], "meet")) socket = meet(socket, address);
+    else if (group_type) add_link(socket, atoi(argv[3]), weight);
     else socket = call(socket, address);
     freeaddrinfo(address);
 
@@ -231,13 +202,12 @@ int main(int argc, char **argv) {
     const char *job = argv[4], *argument = argv[5];
     if (!strcmp(job, "send")) send_file(socket, argument);
     else if (!strcmp(job, "receive")) receive_file(socket, argument);
-    else if (!strcmp(job, "source")) source(socket, atof(argument));
-    else if (!strcmp(job, "sink")) sink(socket);
+    else if (!strcmp(job, "obey")) obey(socket, atoi(argument));
     else fail(job);
 
     if (stay) getchar();
     srt_close(socket);
-    printf("closed %f\n", seconds(CLOCK_PROCESS_CPUTIME_ID));
+    printf("closed\n");
     srt_cleanup();
     return 0;
 }

@@ -88,15 +88,16 @@ impl Libsrt {
             let program = Path::new(directory).join(format!("libsrt_peer_{self:?}"));
             // Another run of the suite may be using the program, so it is replaced in one step.
             let draft = program.with_extension(std::process::id().to_string());
-            let compiled = std::process::Command::new("cc")
-                .args(["-std=c11", "-O2", "-Wall", "-Wextra", "-Werror", "-pthread"])
-                .args(["peer", "orders", "stream", "group"].map(|part| {
-                    format!("{}/peers/libsrt_{part}.c", env!("CARGO_MANIFEST_DIR"))
-                }))
-                .args(self.compiler_flags())
-                .args(["-lsrt", "-o"])
-                .arg(&draft)
-                .status();
+            let compiled =
+                std::process::Command::new("cc")
+                    .args(["-std=c11", "-O2", "-Wall", "-Wextra", "-Werror", "-pthread"])
+                    .args(["peer", "orders", "stream", "group"].map(|part| {
+                        format!("{}/peers/libsrt_{part}.c", env!("CARGO_MANIFEST_DIR"))
+                    }))
+                    .args(self.compiler_flags())
+                    .args(["-lsrt", "-o"])
+                    .arg(&draft)
+                    .status();
             assert!(
                 compiled.is_ok_and(|status| status.success()),
                 "cannot build against libsrt ({self:?}); {INSTALL_HINT}"

@@ -1,4 +1,5 @@
 use closecode::{CloseCode, Error};
+use closecode_tests::peer::Libsrt::Packaged;
 use srt_socket::{Config, Connection, Endpoint, Listener, RejectCode, Request};
 
 use crate::libsrt::{self, ANY_PORT, Role, Session, bounded};
@@ -8,21 +9,24 @@ const IDLE: [&str; 2] = ["receive", "/dev/null"];
 #[tokio::test]
 async fn stream_ids_of_any_length_cross_both_ways() {
     for id in ["a", "four", "#!::r=live/é,m=publish", &"x".repeat(512)] {
-        let (mut peer, address) = libsrt::listen(ANY_PORT, &IDLE).await;
+        let (mut peer, address) = libsrt::listen(Packaged, ANY_PORT, &IDLE).await;
         let _ours =
             Connection::connect(address, Config::stream().stream_id(id).unwrap()).await.unwrap();
         assert_eq!(peer.expect("connected").await, id);
 
         let listener = Listener::bind(ANY_PORT, Config::stream()).unwrap();
-        let _peer =
-            libsrt::call(listener.local_addr(), &[IDLE[0], IDLE[1], &format!("streamid={id}")]);
+        let _peer = libsrt::call(
+            Packaged,
+            listener.local_addr(),
+            &[IDLE[0], IDLE[1], &format!("streamid={id}")],
+        );
         assert_eq!(bounded(listener.accept()).await.unwrap().stream_id().as_deref(), Some(id));
     }
 }
 
 /// What we read when we call a libsrt listener that has this option.
 async fn refusal_by_libsrt(option: &str) -> (CloseCode, Option<u64>) {
-    let (_peer, address) = libsrt::listen(ANY_PORT, &[IDLE[0], IDLE[1], option]).await;
+    let (_peer, address) = libsrt::listen(Packaged, ANY_PORT, &[IDLE[0], IDLE[1], option]).await;
     match closecode_srt::Connection::connect(address, Config::stream()).await {
         Err(Error::Refused(info)) => (info.code(), info.raw()),
         other => panic!("{option}: {other:?}"),
@@ -31,7 +35,7 @@ async fn refusal_by_libsrt(option: &str) -> (CloseCode, Option<u64>) {
 
 /// What a libsrt caller that has this option reads.
 async fn refusal_of_libsrt(listener: &Listener, option: &str) -> u64 {
-    libsrt::call(listener.local_addr(), &[IDLE[0], IDLE[1], option])
+    libsrt::call(Packaged, listener.local_addr(), &[IDLE[0], IDLE[1], option])
         .expect("rejected")
         .await
         .parse()
@@ -78,7 +82,7 @@ async fn a_wrong_passphrase_is_named_on_both_sides() {
     assert_eq!(listener.rejected().await.code, RejectCode::BADSECRET);
 
     let (_peer, address) =
-        libsrt::listen(ANY_PORT, &[IDLE[0], IDLE[1], "passphrase=the wrong one"]).await;
+        libsrt::listen(Packaged, ANY_PORT, &[IDLE[0], IDLE[1], "passphrase=the wrong one"]).await;
     let error = Connection::connect(address, config).await.unwrap_err();
     assert!(error.to_string().contains("BADSECRET: The passphrases differ"), "{error}");
 }

@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, path::Path, time::Duration};
 
 use closecode_tests::{
-    peer::{Peer, libsrt_peer},
+    peer::{Libsrt, Peer},
     relay::{Link, Relay},
 };
 use srt_socket::{Config, Connection, Endpoint, Listener};
@@ -27,20 +27,21 @@ pub(crate) enum Role {
 pub(crate) const BOTH_ROLES: [Role; 2] = [Role::Caller, Role::Listener];
 
 /// `arguments` are the job, its argument, and any options.
-fn spawn(role: &str, address: SocketAddr, arguments: &[&str]) -> Peer {
+fn spawn(build: Libsrt, role: &str, address: SocketAddr, arguments: &[&str]) -> Peer {
     let (ip, port) = (address.ip().to_string(), address.port().to_string());
-    Peer::spawn(
-        libsrt_peer(env!("CARGO_TARGET_TMPDIR")),
-        &[&[role, &ip, &port], arguments].concat(),
-    )
+    Peer::spawn(build.peer(env!("CARGO_TARGET_TMPDIR")), &[&[role, &ip, &port], arguments].concat())
 }
 
-pub(crate) fn call(address: SocketAddr, arguments: &[&str]) -> Peer {
-    spawn("call", address, arguments)
+pub(crate) fn call(build: Libsrt, address: SocketAddr, arguments: &[&str]) -> Peer {
+    spawn(build, "call", address, arguments)
 }
 
-pub(crate) async fn listen(address: SocketAddr, arguments: &[&str]) -> (Peer, SocketAddr) {
-    let mut peer = spawn("listen", address, arguments);
+pub(crate) async fn listen(
+    build: Libsrt,
+    address: SocketAddr,
+    arguments: &[&str],
+) -> (Peer, SocketAddr) {
+    let mut peer = spawn(build, "listen", address, arguments);
     let port = peer.expect("listening").await.parse().unwrap();
     (peer, SocketAddr::new(address.ip(), port))
 }
@@ -64,6 +65,17 @@ impl Session {
         link: Option<Link>,
         arguments: &[&str],
     ) -> Self {
+        Self::open_on(Libsrt::Packaged, role, bind, config, link, arguments).await
+    }
+
+    pub(crate) async fn open_on(
+        build: Libsrt,
+        role: Role,
+        bind: SocketAddr,
+        config: Config,
+        link: Option<Link>,
+        arguments: &[&str],
+    ) -> Self {
         let mut relay = None;
         let mut path_to = |listener| match link {
             Some(link) => relay.insert(Relay::start(listener, link).unwrap()).addr(),
@@ -71,12 +83,12 @@ impl Session {
         };
         let (ours, mut peer) = match role {
             Role::Caller => {
-                let (peer, address) = listen(bind, arguments).await;
+                let (peer, address) = listen(build, bind, arguments).await;
                 (Connection::connect(path_to(address), config).await.unwrap(), peer)
             }
             Role::Rendezvous => {
                 let endpoint = Endpoint::bind(bind).unwrap();
-                let mut peer = spawn("meet", path_to(endpoint.local_addr()), arguments);
+                let mut peer = spawn(build, "meet", path_to(endpoint.local_addr()), arguments);
                 let direct =
                     SocketAddr::new(bind.ip(), peer.expect("listening").await.parse().unwrap());
                 let remote = relay.as_ref().map_or(direct, Relay::server_facing_addr);
@@ -84,7 +96,7 @@ impl Session {
             }
             Role::Listener => {
                 let listener = Listener::bind(bind, config).unwrap();
-                let peer = call(path_to(listener.local_addr()), arguments);
+                let peer = call(build, path_to(listener.local_addr()), arguments);
                 (bounded(listener.accept()).await.unwrap(), peer)
             }
         };

@@ -1,12 +1,26 @@
-//! Our SRT engine against libsrt and Wireshark. `tests/interop.sh` installs them and runs this.
+//! Our SRT engine against libsrt, srt-tokio and Wireshark. `tests/interop.sh` installs them and runs
+//! this. The ignored tests need a libsrt with groups and AES-GCM, which `CLOSECODE_LIBSRT` names.
 
+mod bonded;
+mod cases;
 mod closing;
 mod dissector;
+mod fec;
+mod fec_handshake;
 mod files;
+mod gcm;
+mod group_endings;
+mod groups;
 mod handshake;
 mod libsrt;
 mod live;
 mod matrix;
 mod messages;
+mod numbered;
+mod sealing;
+mod setup;
+mod srt_rs;
+mod streams;
 mod tools;
 mod transfer;
+mod wire;

@@ -5,6 +5,7 @@
 //! It runs under SRT's name `file`, because the algorithm is the sender's own business. Unlike
 //! libsrt's it does not take light random loss for congestion.
 
+mod ceiling;
 mod live;
 mod pacer;
 mod phase;
@@ -12,6 +13,7 @@ mod sampler;
 
 use std::time::{Duration, Instant};
 
+use ceiling::{Ceiling, Conditions};
 pub(crate) use live::LiveRate;
 pub(crate) use pacer::Pacer;
 use phase::{Phase, RoundSummary};
@@ -30,18 +32,27 @@ const SHORTEST_ROUND: Duration = Duration::from_millis(1);
 /// Longer than a cycle of phases, so that the best rate always includes a try for more.
 const RATE_MEMORY_ROUNDS: usize = 12;
 
+/// After congestion, the best rate is at most this share of the latest.
+const RATE_AFTER_CONGESTION: f64 = 0.85;
+
 const MIN_RTT_LIFETIME: Duration = Duration::from_secs(10);
 
-/// A round that loses more than this share has overrun a buffer.
-const HEAVY_LOSS: f64 = 0.1;
-
-/// The sampler's counts when the current round trip began.
+/// The sampler's counts when the current round trip began, and its extremes so far.
 #[derive(Debug)]
 struct Round {
     began_at: Instant,
     sent: u64,
     resolved: u64,
     lost: u64,
+    most_in_flight: u64,
+    shortest_rtt: Option<Duration>,
+}
+
+impl Round {
+    fn begin(now: Instant, &Sampler { sent, resolved, lost, .. }: &Sampler) -> Self {
+        let most_in_flight = sent - resolved;
+        Self { began_at: now, sent, resolved, lost, most_in_flight, shortest_rtt: None }
+    }
 }
 
 /// Sizes are bytes on the wire, and rates are those per second.
@@ -54,20 +65,20 @@ pub(crate) struct Controller {
     /// The best delivery rate of each recent round, newest first.
     recent_rates: [f64; RATE_MEMORY_ROUNDS],
     min_rtt: Option<(Duration, Instant)>,
-    /// Caps the window after heavy loss.
-    ceiling: u64,
+    ceiling: Ceiling,
 }
 
 impl Controller {
     pub(crate) fn new(now: Instant, packet_size: usize) -> Self {
+        let sampler = Sampler::new(now);
         Self {
             packet_size: packet_size as u64,
-            sampler: Sampler::new(now),
             phase: Phase::START,
-            round: Round { began_at: now, sent: 0, resolved: 0, lost: 0 },
+            round: Round::begin(now, &sampler),
+            sampler,
             recent_rates: [0.0; RATE_MEMORY_ROUNDS],
             min_rtt: None,
-            ceiling: u64::MAX,
+            ceiling: Ceiling::NONE,
         }
     }
 
@@ -77,13 +88,16 @@ impl Controller {
     }
 
     pub(crate) fn window(&self) -> u64 {
-        let full = 2 * self.path_capacity() + self.awaiting_ack() * 3 / 2;
+        // The fixed part counts for more in a small flow, which draws flows together.
+        let fixed = MIN_WINDOW_PACKETS / 2 * self.packet_size;
+        let full = 2 * self.path_capacity() + self.awaiting_ack() + fixed;
         let window = match self.phase {
             Phase::Startup { .. } => full.max(INITIAL_WINDOW_PACKETS * self.packet_size),
             Phase::ProbeRtt { .. } => full / 4,
             _ => full,
         };
-        window.min(self.ceiling).max(MIN_WINDOW_PACKETS * self.packet_size)
+        let ceiling = (self.ceiling.packets * self.packet_size as f64) as u64;
+        window.min(ceiling).max(MIN_WINDOW_PACKETS * self.packet_size)
     }
 
     pub(crate) fn pacing_rate(&self) -> f64 {
@@ -106,6 +120,7 @@ impl Controller {
     }
 
     pub(crate) fn on_sent(&mut self, now: Instant, bytes: u64) -> Stamp {
+        self.round.most_in_flight = self.round.most_in_flight.max(self.sampler.in_flight() + bytes);
         self.sampler.on_sent(now, bytes)
     }
 
@@ -124,6 +139,7 @@ impl Controller {
     }
 
     pub(crate) fn on_rtt(&mut self, now: Instant, rtt: Duration) {
+        self.round.shortest_rtt = Some(self.round.shortest_rtt.map_or(rtt, |it| it.min(rtt)));
         if let Some((min, seen_at)) = self.min_rtt
             && rtt > min
         {
@@ -152,12 +168,20 @@ impl Controller {
     }
 
     fn end_round(&mut self, now: Instant, app_limited: bool) {
-        let heavy_loss = self.round_lost_heavily();
-        self.ceiling = if heavy_loss {
-            self.window() * 7 / 10
-        } else {
-            self.ceiling.saturating_add(self.ceiling / 8)
+        let in_packets = |bytes: u64| bytes as f64 / self.packet_size as f64;
+        let conditions = Conditions {
+            resolved: in_packets(self.sampler.resolved - self.round.resolved),
+            lost: in_packets(self.sampler.lost - self.round.lost),
+            most_in_flight: in_packets(self.round.most_in_flight),
+            rtts: self.round.shortest_rtt.zip(self.min_rtt()),
         };
+        if self.ceiling.after_round(conditions) {
+            // Or the remembered rate would take back at once what the ceiling has given up.
+            let latest = self.recent_rates[0].max(self.recent_rates[1]);
+            let cap = (RATE_AFTER_CONGESTION * latest).max(self.best_rate() / 2.0);
+            self.recent_rates = self.recent_rates.map(|rate| rate.min(cap));
+        }
+        let heavy_loss = conditions.has_heavy_loss();
 
         let has_queue = self.sampler.in_flight() > self.path_capacity() + self.awaiting_ack();
         let summary =
@@ -169,15 +193,7 @@ impl Controller {
             self.recent_rates.rotate_right(1);
             self.recent_rates[0] = 0.0;
         }
-        let Sampler { sent, resolved, lost, .. } = self.sampler;
-        self.round = Round { began_at: now, sent, resolved, lost };
-    }
-
-    fn round_lost_heavily(&self) -> bool {
-        let in_packets = |bytes: u64| bytes as f64 / self.packet_size as f64;
-        let tolerated = HEAVY_LOSS * in_packets(self.sampler.resolved - self.round.resolved);
-        // The margin keeps chance from looking like congestion in a round of few packets.
-        in_packets(self.sampler.lost - self.round.lost) > tolerated + 2.0 * tolerated.sqrt() + 2.0
+        self.round = Round::begin(now, &self.sampler);
     }
 
     fn best_rate(&self) -> f64 {

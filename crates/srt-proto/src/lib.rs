@@ -50,6 +50,9 @@ mod connection;
 mod crypto;
 mod endpoint;
 mod fec;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod group;
 mod handshake;
 mod message;
@@ -76,5 +79,8 @@ pub use route::{Route, SocketId, Transmit};
 pub use stats::{EndpointStats, Stats};
 pub use user_data::UserData;
 
+#[cfg(any(test, fuzzing))]
+#[cfg_attr(fuzzing, allow(dead_code, unused_imports))]
+mod sim;
 #[cfg(test)]
 mod tests;

@@ -4,7 +4,7 @@
 const MASK: u32 = 0x7FFF_FFFF;
 
 /// A sequence number as on the wire.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct SeqNo(u32);
 
 impl SeqNo {

@@ -1,4 +1,4 @@
-//! Round-trip time, keepalives and the idle timeout.
+//! Round-trip time, keepalives, the idle timeout, and a limit on work over time.
 
 use std::time::{Duration, Instant};
 
@@ -103,5 +103,32 @@ impl Liveness {
 
     pub(crate) fn idle_at(&self) -> Instant {
         self.last_heard + self.idle_timeout
+    }
+}
+
+/// Limits the work that a peer can ask for: a few bytes can name a range of a whole window.
+#[derive(Debug)]
+pub(crate) struct Allowance {
+    /// When the work so far is paid for.
+    paid_at: Instant,
+}
+
+impl Allowance {
+    /// Two million packets a second, which no real loss comes near.
+    const PRICE_NANOS: u64 = 500;
+    const CREDIT: Duration = Duration::from_millis(20);
+
+    pub(crate) fn new(now: Instant) -> Self {
+        Self { paid_at: now }
+    }
+
+    /// False if the request is to be ignored. The peer repeats one that it means.
+    pub(crate) fn spend(&mut self, now: Instant, packets: u64) -> bool {
+        let is_allowed = self.paid_at <= now + Self::CREDIT;
+        if is_allowed {
+            self.paid_at =
+                self.paid_at.max(now) + Duration::from_nanos(packets * Self::PRICE_NANOS);
+        }
+        is_allowed
     }
 }

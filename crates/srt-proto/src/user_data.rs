@@ -7,9 +7,6 @@ use crate::{
     packet::{Envelope, Extension, user_data_from_wire},
 };
 
-/// In each direction.
-const QUEUE_LIMIT: usize = 64;
-
 /// One packet of user data from the peer.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -22,16 +19,21 @@ pub struct UserData {
     pub data: Vec<u8>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct UserDataQueues {
+    limit: usize,
     /// The kind, a group's timestamp, and the data.
     outgoing: VecDeque<(u32, Option<u32>, Vec<u8>)>,
     incoming: VecDeque<UserData>,
 }
 
 impl UserDataQueues {
+    pub(crate) fn new(limit: usize) -> Self {
+        Self { limit, outgoing: VecDeque::new(), incoming: VecDeque::new() }
+    }
+
     pub(crate) fn has_room(&self) -> bool {
-        self.outgoing.len() < QUEUE_LIMIT
+        self.outgoing.len() < self.limit
     }
 
     pub(crate) fn send(&mut self, kind: u32, data: &[u8]) {
@@ -64,7 +66,7 @@ impl UserDataQueues {
 
     /// A slow reader loses the oldest, since such data mostly tells a present state.
     pub(crate) fn deliver(&mut self, data: UserData, stats: &mut Stats) {
-        if self.incoming.len() == QUEUE_LIMIT {
+        if self.incoming.len() == self.limit {
             self.incoming.pop_front();
             stats.user_data_dropped += 1;
         }

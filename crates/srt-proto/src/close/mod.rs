@@ -13,7 +13,7 @@ pub use notice::CloseNotice;
 pub use reason::CloseReason;
 pub use record::CloseRecord;
 
-use crate::packet::Shutdown;
+use crate::{packet::Shutdown, seq::SeqNo};
 
 /// When each SHUTDOWN leaves, in milliseconds after the first.
 const SCHEDULE_MS: [u64; 11] = [0, 10, 30, 70, 150, 300, 600, 1000, 1500, 2000, 2500];
@@ -200,7 +200,7 @@ impl Closer {
         self.last_sent.filter(|_| self.reply_wanted).map(|last| last + MIN_REPLY_GAP)
     }
 
-    pub(crate) fn poll_shutdown(&mut self, now: Instant) -> Option<Shutdown<'_>> {
+    pub(crate) fn poll_shutdown(&mut self, now: Instant, end: SeqNo) -> Option<Shutdown<'_>> {
         let copy_due = self.next_copy_at().is_some_and(|at| at <= now);
         let reply_due = self.reply_wanted && self.next_reply_at().is_none_or(|at| at <= now);
         if !copy_due && !reply_due {
@@ -214,6 +214,7 @@ impl Closer {
         Some(Shutdown {
             code: self.outgoing.reason.value(),
             message: self.outgoing.message.as_bytes(),
+            end,
         })
     }
 

@@ -3,12 +3,18 @@
 pub struct EndpointConfig {
     pub(crate) max_connections: usize,
     pub(crate) max_pending_handshakes: usize,
+    pub(crate) max_key_derivations: u32,
     pub(crate) close_history: usize,
 }
 
 impl Default for EndpointConfig {
     fn default() -> Self {
-        Self { max_connections: 65_536, max_pending_handshakes: 1024, close_history: 256 }
+        Self {
+            max_connections: 65_536,
+            max_pending_handshakes: 1024,
+            max_key_derivations: 250,
+            close_history: 256,
+        }
     }
 }
 
@@ -25,6 +31,14 @@ impl EndpointConfig {
     #[must_use]
     pub fn max_pending_handshakes(mut self, limit: usize) -> Self {
         self.max_pending_handshakes = limit;
+        self
+    }
+
+    /// The most callers with a passphrase a second, at least 1. Each costs up to a millisecond, during
+    /// which established connections wait. Further ones get no answer, and ask again. Default: 250.
+    #[must_use]
+    pub fn max_key_derivations(mut self, per_second: u32) -> Self {
+        self.max_key_derivations = per_second;
         self
     }
 

@@ -57,6 +57,7 @@ pub struct Config {
     pub(crate) max_bandwidth: Option<u64>,
     pub(crate) repeat_naks: bool,
     pub(crate) reorder_tolerance: u64,
+    pub(crate) user_data_queue: usize,
     pub(crate) min_peer_version: u32,
     pub(crate) connect_timeout: Duration,
     pub(crate) peer_idle_timeout: Duration,
@@ -80,6 +81,7 @@ impl Config {
             max_bandwidth: None,
             repeat_naks: true,
             reorder_tolerance: 0,
+            user_data_queue: 64,
             min_peer_version: 0,
             connect_timeout: Duration::from_secs(3),
             peer_idle_timeout: Duration::from_secs(5),
@@ -164,6 +166,13 @@ impl Config {
     pub fn reorder_tolerance(mut self, packets: usize) -> Result<Self, ConfigError> {
         self.reorder_tolerance =
             checked("reorder tolerance", packets, 0..=*WINDOW_RANGE.end(), " packets")? as u64;
+        Ok(self)
+    }
+
+    /// How many packets of user data may wait, in each direction. Beyond that a sender waits, and a
+    /// reader loses the oldest. Default: 64.
+    pub fn user_data_queue(mut self, packets: usize) -> Result<Self, ConfigError> {
+        self.user_data_queue = checked("user data queue", packets, 1..=65_536, " packets")?;
         Ok(self)
     }
 

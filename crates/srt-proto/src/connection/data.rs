@@ -143,8 +143,8 @@ impl Connection {
         Ok(())
     }
 
-    /// The oldest user data that is waiting. At most 64 packets wait; beyond that the oldest is
-    /// dropped and counted.
+    /// The oldest user data that is waiting. Beyond the
+    /// [queue's limit](crate::Config::user_data_queue), the oldest is dropped and counted.
     pub fn receive_user_data(&mut self) -> Option<UserData> {
         self.transfer.as_mut()?.user_data.receive()
     }

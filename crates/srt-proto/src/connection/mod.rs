@@ -150,8 +150,11 @@ impl Connection {
         }
         let was_transferring = self.closer.is_transferring();
         match (packet, &mut self.transfer) {
-            (Packet::Shutdown(shutdown), _) => {
-                self.closer.on_shutdown(now, shutdown, self.seal.is_some())
+            (Packet::Shutdown(shutdown), transfer) => {
+                if let Some(transfer) = transfer.as_mut().filter(|_| self.seal.is_some()) {
+                    transfer.receiver.on_stated_end(shutdown.end);
+                }
+                self.closer.on_shutdown(now, shutdown, self.seal.is_some());
             }
             (packet, Some(transfer)) if was_transferring => {
                 if let Err(fault) = transfer.handle(time, packet, &mut self.stats) {
@@ -255,7 +258,9 @@ impl Connection {
                     || transfer.receiver.poll_ack(now, envelope, &mut self.stats, buf)
             });
         if !has_last_words {
-            self.closer.poll_shutdown(now)?.encode(envelope, buf);
+            let sealed = self.transfer.as_ref().filter(|_| self.seal.is_some());
+            let end = sealed.map(|transfer| transfer.sender.next_seq()).unwrap_or_default();
+            self.closer.poll_shutdown(now, end)?.encode(envelope, buf);
         }
         Some(())
     }

@@ -48,7 +48,7 @@ impl Transfer {
         Self {
             sender: Sender::new(now, epoch, config, &terms, overhead, rtt, keys.send),
             receiver: Receiver::new(now, id, config, &terms, rtt, keys.receive, is_sealed),
-            user_data: UserDataQueues::default(),
+            user_data: UserDataQueues::new(config.user_data_queue),
             max_user_data: terms.mss.saturating_sub(overhead + sealing),
             fec: terms.fec,
             peer_version: terms.peer_version,

@@ -15,7 +15,8 @@ pub(super) type Salt = [u8; 16];
 pub(super) type Secret = Zeroizing<Vec<u8>>;
 
 pub(super) const WRAP_OVERHEAD: usize = 8;
-const PBKDF2_ROUNDS: u32 = 2048;
+/// A fuzzer would spend nearly all its time on them.
+const PBKDF2_ROUNDS: u32 = if cfg!(fuzzing) { 1 } else { 2048 };
 
 /// A random generator that replaces its own seed at each use, so that its state does not reveal
 /// the keys that it gave out before.

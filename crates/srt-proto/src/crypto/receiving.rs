@@ -24,8 +24,9 @@ use crate::{
 
 /// The previous key, the active one, the announced one, and one more for very late packets.
 const GENERATIONS: usize = 4;
-/// Keeps a peer that changes its salt from using up the processor.
+/// A key refresh keeps the salt, so these only stop someone who changes it to use up the processor.
 const MIN_DERIVATION_GAP: Duration = Duration::from_secs(1);
+const MAX_DERIVATIONS: u8 = 4;
 
 #[derive(Debug)]
 struct Generation {
@@ -53,6 +54,7 @@ pub(crate) struct ReceiveKeys {
     cipher: Option<Cipher>,
     wrapping: Option<WrappingKey>,
     derived_at: Option<Instant>,
+    derivations: u8,
     /// Oldest first.
     generations: VecDeque<Generation>,
     response: Option<Vec<u8>>,
@@ -71,6 +73,7 @@ impl ReceiveKeys {
             cipher: wrapping.as_ref().map(|wrapping| wrapping.cipher).or(config.cipher),
             wrapping,
             derived_at: None,
+            derivations: 0,
             generations: VecDeque::new(),
             response: None,
             state,
@@ -91,11 +94,12 @@ impl ReceiveKeys {
         }
         let wrapping = match &self.wrapping {
             Some(known) if (known.salt, known.length) == (salt, length) => known.clone(),
+            _ if self.derivations == MAX_DERIVATIONS => return Err(KeyState::BadSecret),
             _ if self.derived_at.is_some_and(|at| now < at + MIN_DERIVATION_GAP) => {
                 return Err(KeyState::Securing);
             }
             _ => {
-                self.derived_at = Some(now);
+                (self.derived_at, self.derivations) = (Some(now), self.derivations + 1);
                 WrappingKey::derive(passphrase, salt, length, cipher)
             }
         };

@@ -1,9 +1,6 @@
 //! Answering callers.
 
-use std::{
-    net::SocketAddr,
-    time::{Duration, Instant},
-};
+use std::{net::SocketAddr, time::Instant};
 
 use super::{
     DatagramEvent, Endpoint, Member,
@@ -21,10 +18,6 @@ use crate::{
 
 /// More answers than this are dropped; callers ask again.
 const MAX_QUEUED_RESPONSES: usize = 1024;
-/// A caller with a passphrase costs a key derivation of up to a millisecond, during which established
-/// connections wait. So one is let in this often, after a burst of this many; the others ask again.
-const DERIVATION_GAP: Duration = Duration::from_millis(4);
-const DERIVATION_BURST: u32 = 32;
 
 /// A caller that has proved its address. It counts as a pending handshake until it is passed to
 /// [`Endpoint::accept`] or [`Endpoint::reject`].
@@ -98,7 +91,9 @@ impl Endpoint {
             None if self.attempts.pending() >= self.config.max_pending_handshakes => {
                 self.reject(incoming, RejectCode::BACKLOG);
             }
-            None if incoming.request.blocks.key_material.is_some() && !self.may_derive(now) => {
+            None if incoming.request.blocks.key_material.is_some()
+                && !self.derivations.allow(now, incoming.route.remote.ip()) =>
+            {
                 self.stats.throttled += 1
             }
             None => {
@@ -107,15 +102,6 @@ impl Endpoint {
             }
         }
         None
-    }
-
-    fn may_derive(&mut self, now: Instant) -> bool {
-        let start = self.derivations_end.map_or(now, |end| end.max(now));
-        let allowed = start < now + DERIVATION_GAP * DERIVATION_BURST;
-        if allowed {
-            self.derivations_end = Some(start + DERIVATION_GAP);
-        }
-        allowed
     }
 
     /// Lets a caller in with these settings. If its own do not fit them, or the endpoint is full, the

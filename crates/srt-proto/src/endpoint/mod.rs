@@ -1,6 +1,7 @@
 //! One UDP port: routes datagrams to connections, and answers callers.
 
 mod attempts;
+mod derivations;
 mod groups;
 mod listening;
 
@@ -12,6 +13,7 @@ use std::{
 };
 
 use attempts::{Attempt, AttemptKey, Attempts};
+use derivations::Derivations;
 pub use listening::Incoming;
 use rustc_hash::FxHashMap;
 
@@ -58,8 +60,7 @@ pub struct Endpoint {
     rendezvous: HashMap<(IpAddr, u16), SocketId>,
     members: FxHashMap<SocketId, Member>,
     attempts: Attempts,
-    /// When the derivations so far would be done, at one each `DERIVATION_GAP`.
-    derivations_end: Option<Instant>,
+    derivations: Derivations,
     responses: VecDeque<(Route, Handshake)>,
     /// Oldest first.
     history: VecDeque<(SocketId, CloseRecord)>,
@@ -74,6 +75,7 @@ impl Endpoint {
     pub fn new(config: EndpointConfig, seed: [u8; 32]) -> Self {
         let mut entropy = Entropy::new(seed);
         Self {
+            derivations: Derivations::new(config.max_key_derivations),
             config,
             cookies: CookieJar::new(entropy.bytes()),
             entropy,
@@ -82,7 +84,6 @@ impl Endpoint {
             listening: false,
             members: FxHashMap::default(),
             attempts: Attempts::default(),
-            derivations_end: None,
             responses: VecDeque::new(),
             history: VecDeque::new(),
             stats: EndpointStats::default(),

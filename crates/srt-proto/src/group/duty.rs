@@ -1,11 +1,16 @@
 //! Which links send, and which have stopped getting their packets through.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use crate::timing::{ACK_INTERVAL, Rtt, earliest};
 
-/// A link may go without an ACK at least this long, if the latency leaves time for it.
+/// A packet may go unacknowledged at least this long, if the latency leaves time for it.
 const USUAL_PATIENCE: Duration = Duration::from_millis(60);
+/// Packets given to a link within this time are watched as one.
+const LOT_PERIOD: Duration = Duration::from_millis(5);
 /// A link has to work for this many latencies before others are rested for it.
 const PROBATION_LATENCIES: u32 = 4;
 
@@ -16,8 +21,8 @@ pub(crate) struct Duty {
     /// One past the last packet that it was given, and that it had acknowledged.
     given: u64,
     acknowledged: u64,
-    /// When it counts as unstable, unless its ACK moves.
-    answer_by: Option<Instant>,
+    /// Where each unacknowledged lot ends, and when it was given. Empty while the link is unstable.
+    awaited: VecDeque<(u64, Instant)>,
     unstable_since: Option<Instant>,
     /// Present from its activation or recovery until it has proved itself.
     probation_ends: Option<Instant>,
@@ -32,7 +37,7 @@ impl Duty {
             is_active: false,
             given: 0,
             acknowledged: 0,
-            answer_by: None,
+            awaited: VecDeque::new(),
             unstable_since: None,
             probation_ends: None,
             patience: USUAL_PATIENCE,
@@ -48,33 +53,39 @@ impl Duty {
         rtt: &Rtt,
         latency: Duration,
     ) {
-        // The other half of the latency is for the link that takes over.
+        // The rest of the latency is for the link that takes over, which may be slower.
         self.patience = (rtt.upper_bound() + rtt.smoothed())
             .max(USUAL_PATIENCE)
-            .min(latency / 2)
-            .max(rtt.smoothed() + 2 * ACK_INTERVAL);
+            .min(latency * 2 / 3)
+            .max(rtt.smoothed() + 2 * ACK_INTERVAL + LOT_PERIOD);
         self.probation = PROBATION_LATENCIES * latency.max(self.patience);
 
         if acknowledged > self.acknowledged {
             self.acknowledged = acknowledged;
-            self.answer_by = (acknowledged < self.given).then(|| now + self.patience);
+            self.awaited.retain(|&(end, _)| end > acknowledged);
             if self.unstable_since.take().is_some() {
                 self.probation_ends = Some(now + self.probation);
+                self.awaited.extend((acknowledged < self.given).then_some((self.given, now)));
             }
         }
-        if self.answer_by.take_if(|at| *at <= now).is_some() {
-            self.unstable_since.get_or_insert(now);
+        if self.answer_by().is_some_and(|at| at <= now) {
+            self.awaited.clear();
+            self.unstable_since = Some(now);
         }
         self.probation_ends.take_if(|at| *at <= now);
     }
 
     pub(crate) fn on_given(&mut self, now: Instant, end: u64) {
-        if end > self.given {
-            self.given = end;
-            if !self.is_unstable() {
-                self.answer_by.get_or_insert(now + self.patience);
+        if end > std::mem::replace(&mut self.given, end) && !self.is_unstable() {
+            match self.awaited.back_mut() {
+                Some((lot_end, at)) if now < *at + LOT_PERIOD => *lot_end = end,
+                _ => self.awaited.push_back((end, now)),
             }
         }
+    }
+
+    fn answer_by(&self) -> Option<Instant> {
+        self.awaited.front().map(|&(_, given_at)| given_at + self.patience)
     }
 
     pub(crate) fn activate(&mut self, now: Instant) {
@@ -93,7 +104,7 @@ impl Duty {
     }
 
     pub(crate) fn deadline(&self) -> Option<Instant> {
-        earliest([self.answer_by, self.probation_ends])
+        earliest([self.answer_by(), self.probation_ends])
     }
 }
 

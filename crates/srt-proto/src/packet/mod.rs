@@ -73,7 +73,7 @@ impl<'a> Packet<'a> {
             control_type::KEEPALIVE => Self::Keepalive,
             control_type::ACK => Self::Ack(Ack::parse(info, body)?),
             control_type::NAK => Self::Nak(nak::LossReport::parse(body)?),
-            control_type::SHUTDOWN => Self::Shutdown(Shutdown::parse(body)?),
+            control_type::SHUTDOWN => Self::Shutdown(Shutdown::parse(info, body)?),
             control_type::ACKACK => Self::AckAck(info),
             control_type::DROP_REQUEST => {
                 match words(body).map(|range| range.map(SeqNo::checked)) {

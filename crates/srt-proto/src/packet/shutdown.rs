@@ -1,21 +1,25 @@
 use super::{Envelope, Malformed, control_type, pad_to_words, put_words, words};
+use crate::seq::SeqNo;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Shutdown<'a> {
     pub(crate) code: u32,
     /// Empty if there is none.
     pub(crate) message: &'a [u8],
+    /// Only under a seal: the sequence number after the sender's last packet.
+    pub(crate) end: SeqNo,
 }
 
 impl<'a> Shutdown<'a> {
     pub(crate) const MAX_MESSAGE_LEN: usize = 256;
 
-    pub(super) fn parse(body: &'a [u8]) -> Result<Self, Malformed> {
+    pub(super) fn parse(info: u32, body: &'a [u8]) -> Result<Self, Malformed> {
+        let end = SeqNo::wrapping(info);
         if body.is_empty() {
-            return Ok(Self { code: 0, message: &[] });
+            return Ok(Self { code: 0, message: &[], end });
         }
         let [code] = words(body).ok_or(Malformed)?;
-        Ok(Self { code, message: Self::parse_message(&body[4..]).unwrap_or_default() })
+        Ok(Self { code, message: Self::parse_message(&body[4..]).unwrap_or_default(), end })
     }
 
     /// A message that is cut short or too long is left out, and the code stands.
@@ -26,7 +30,7 @@ impl<'a> Shutdown<'a> {
     }
 
     pub(crate) fn encode(&self, envelope: Envelope, buf: &mut Vec<u8>) {
-        envelope.put_control_header(control_type::SHUTDOWN, 0, buf);
+        envelope.put_control_header(control_type::SHUTDOWN, self.end.value(), buf);
         put_words(&[self.code], buf);
         if !self.message.is_empty() {
             let start = buf.len();

@@ -65,7 +65,10 @@ fn a_bad_shutdown_message_leaves_the_code_standing() {
     ];
     for (body, code, message) in cases {
         let datagram = control(control_type::SHUTDOWN, body);
-        assert_eq!(Packet::parse(&datagram), Ok(Packet::Shutdown(Shutdown { code, message })));
+        assert_eq!(
+            Packet::parse(&datagram),
+            Ok(Packet::Shutdown(Shutdown { code, message, end: SeqNo::wrapping(77) }))
+        );
     }
     assert_eq!(Packet::parse(&control(control_type::SHUTDOWN, &[0, 7])), Err(Malformed));
 }

@@ -15,6 +15,10 @@ use crate::{
 /// Gives the sender's pacing time to let a repair out before it is asked for again.
 const NAK_SLACK: Duration = Duration::from_millis(5);
 const MIN_LIVE_NAK_INTERVAL: Duration = Duration::from_millis(10);
+/// The waits between the first reports of a loss in live mode, in halves of the usual interval. A
+/// report is repeated soon in case it is lost, and often once the first repair is overdue. Some
+/// senders resend at every report, so the first round trip has no more than the usual two.
+const LIVE_NAK_RHYTHM: [u32; 6] = [1, 3, 1, 1, 1, 1];
 
 impl Receiver {
     fn progress(&self) -> Progress {
@@ -116,7 +120,11 @@ impl Receiver {
         }
         nak::encode_header(envelope, buf);
         let header_end = buf.len();
-        let repeat_at = self.repeats_naks.then(|| now + self.nak_interval());
+        let (interval, repeats, is_live) = (self.nak_interval(), self.repeats_naks, self.is_live);
+        let repeat_at = |reports| {
+            let halves = if is_live { LIVE_NAK_RHYTHM.get(usize::from(reports)) } else { None };
+            repeats.then(|| now + halves.map_or(interval, |&halves| interval * halves / 2))
+        };
         let entries = (self.mss - IPV6_OVERHEAD) / nak::MAX_ENTRY_LEN;
         self.losses.take_due(now, repeat_at, entries, |gap| {
             nak::encode_entry(self.space.seq(gap.start), self.space.seq(gap.end - 1), buf);

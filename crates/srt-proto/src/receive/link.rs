@@ -53,14 +53,6 @@ impl Receiver {
             self.skip_to(index);
         }
     }
-
-    fn skip_to(&mut self, index: u64) {
-        if index > self.reorder.next() {
-            self.reorder.skip_to(index);
-            self.losses.remove_before(index);
-            self.update_limit();
-        }
-    }
 }
 
 /// The group's side.

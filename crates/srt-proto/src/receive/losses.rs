@@ -4,7 +4,8 @@ use std::{collections::VecDeque, ops::Range, time::Instant};
 struct Gap {
     packets: Range<u64>,
     report_at: Option<Instant>,
-    reported: bool,
+    reports: u8,
+    is_hurried: bool,
 }
 
 /// The missing packets, and when to report each. It has at most one entry for every two packets of
@@ -20,15 +21,15 @@ pub(super) struct LossList {
 impl LossList {
     /// Adds a gap above all others, to be reported at `report_at` or when it is hurried.
     pub(super) fn push(&mut self, packets: Range<u64>, report_at: Option<Instant>) {
-        self.gaps.push_back(Gap { packets, report_at, reported: false });
+        self.gaps.push_back(Gap { packets, report_at, reports: 0, is_hurried: false });
         self.next_report_at = crate::timing::earliest([self.deadline(), report_at]);
     }
 
     /// Makes the unreported gaps due that end at or before `index`.
     pub(super) fn hurry(&mut self, now: Instant, index: u64) {
         let end = self.gaps.partition_point(|gap| gap.packets.end <= index);
-        for gap in self.gaps.range_mut(..end).rev().take_while(|gap| !gap.reported) {
-            (gap.report_at, gap.reported, self.next_report_at) = (Some(now), true, Some(now));
+        for gap in self.gaps.range_mut(..end).rev().take_while(|gap| !gap.is_hurried) {
+            (gap.report_at, gap.is_hurried, self.next_report_at) = (Some(now), true, Some(now));
         }
     }
 
@@ -67,11 +68,12 @@ impl LossList {
         self.next_report_at.filter(|_| !self.gaps.is_empty())
     }
 
-    /// Hands `report` at most `limit` gaps that are due, and makes them due again at `repeat_at`.
+    /// Hands `report` at most `limit` gaps that are due, and makes each due again when
+    /// `repeat_at` says, given how often it had been reported before.
     pub(super) fn take_due(
         &mut self,
         now: Instant,
-        repeat_at: Option<Instant>,
+        repeat_at: impl Fn(u8) -> Option<Instant>,
         limit: usize,
         mut report: impl FnMut(Range<u64>),
     ) {
@@ -79,7 +81,8 @@ impl LossList {
             self.gaps.iter_mut().filter(|gap| gap.report_at.is_some_and(|at| at <= now)).take(limit)
         {
             report(gap.packets.clone());
-            (gap.report_at, gap.reported) = (repeat_at, true);
+            (gap.report_at, gap.is_hurried) = (repeat_at(gap.reports), true);
+            gap.reports = gap.reports.saturating_add(1);
         }
         self.next_report_at = self.gaps.iter().filter_map(|gap| gap.report_at).min();
     }
@@ -93,7 +96,7 @@ mod tests {
 
     fn due(losses: &mut LossList, now: Instant, limit: usize) -> Vec<Range<u64>> {
         let mut gaps = Vec::new();
-        losses.take_due(now, Some(now + Duration::from_secs(1)), limit, |gap| gaps.push(gap));
+        losses.take_due(now, |_| Some(now + Duration::from_secs(1)), limit, |gap| gaps.push(gap));
         gaps
     }
 

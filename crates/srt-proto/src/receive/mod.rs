@@ -30,7 +30,7 @@ use crate::{
     handshake::Terms,
     packet::IPV4_OVERHEAD,
     seq::{SeqNo, SeqSpace},
-    timing::{Rtt, earliest},
+    timing::{Allowance, Rtt, earliest},
 };
 
 /// When a missing packet is first asked for: after this many later ones, or after this long.
@@ -63,6 +63,8 @@ pub(crate) struct Receiver {
     /// When the first packet behind a gap is due, which is when the gap is given up.
     skip_at: Option<(Instant, u64)>,
     losses: LossList,
+    /// For drop requests.
+    allowance: Allowance,
     acks: AckSchedule,
     meter: ArrivalMeter,
     pub(crate) keys: Option<Box<ReceiveKeys>>,
@@ -110,6 +112,7 @@ impl Receiver {
                 .map(|latency| Playout::new(terms.time_base, latency, config.live.correct_drift)),
             skip_at: None,
             losses: LossList::default(),
+            allowance: Allowance::new(now),
             acks: AckSchedule::new(now, window, rtt),
             meter: ArrivalMeter::default(),
             keys,
@@ -139,6 +142,12 @@ impl Receiver {
         if let Some(last) = self.index(last).filter(|_| !self.inbox.is_stream()) {
             self.follow_group(last + 1);
             let packets = self.index(first).unwrap_or(0)..self.limit.min(last + 1);
+            if !self
+                .allowance
+                .spend(now, packets.end.saturating_sub(packets.start.max(self.reorder.next())))
+            {
+                return;
+            }
             self.give_up(now, packets, stats);
             self.acks.request_full();
             self.advance(now, stats);
@@ -146,10 +155,26 @@ impl Receiver {
     }
 
     fn give_up(&mut self, now: Instant, packets: Range<u64>, stats: &mut Stats) {
+        // From the front, a gap of any length costs the work of one packet.
+        while packets.contains(&self.reorder.next()) {
+            let last = self.losses.first_end().map_or(packets.end, |end| end.min(packets.end)) - 1;
+            stats.packets_dropped += last - self.reorder.next();
+            self.skip_to(last);
+            self.settle(now, last, None, stats);
+        }
         for index in packets.start.max(self.reorder.next())..packets.end {
             if self.reorder.is_missing(index) {
                 self.settle(now, index, None, stats);
             }
+        }
+    }
+
+    /// Forgets the packets before `index`, of which none may be held.
+    fn skip_to(&mut self, index: u64) {
+        if index > self.reorder.next() {
+            self.reorder.skip_to(index);
+            self.losses.remove_before(index);
+            self.update_limit();
         }
     }
 
@@ -233,6 +258,11 @@ impl Receiver {
 
     pub(crate) fn is_readable(&self) -> bool {
         self.inbox.is_readable()
+    }
+
+    /// With the peer's word on where it stopped, not even a forged ACK can hide a missing tail.
+    pub(crate) fn on_stated_end(&mut self, end: SeqNo) {
+        self.seen_end = self.index(end).unwrap_or(0);
     }
 
     /// Whether a reader that was promised everything has not got all that the peer is known to have

@@ -8,11 +8,12 @@ use crate::{
     close::Fault,
     fec::Arq,
     packet::{Ack, nak::LossReport},
-    timing::{ACK_INTERVAL, backoff},
+    timing::{ACK_INTERVAL, backoff, timestamp},
 };
 
 /// Covers late timers at both ends.
 const TIMER_SLACK: Duration = Duration::from_millis(5);
+const MAX_HASTY_REPAIRS: u8 = 2;
 /// Probes are two packets at most, so they can stay frequent. A dead peer meets the idle timeout.
 const MAX_PROBE_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -79,14 +80,13 @@ impl Sender {
             if first > last || last >= self.flight.end() {
                 return Err(Fault(CloseReason::ROGUE, "NAK of a packet that was never sent"));
             }
-            for index in first.max(cursor)..=last {
-                // A report that left before the repair could have arrived is no news.
-                let repair_under_way = self.flight.get(index).is_some_and(|packet| {
-                    packet.retransmitted && now < packet.stamp.sent_at + self.repair_time()
-                });
-                if !repair_under_way {
-                    self.declare_lost(index, stats);
-                }
+            if !self.allowance.spend(now, (last + 1).saturating_sub(first.max(cursor))) {
+                return Ok(());
+            }
+            // The receiver gives a gap up when the packet behind it is due.
+            let behind = self.flight.get(last + 1).and_then(|next| self.time_to_play(now, next));
+            if behind != Some(Duration::ZERO) {
+                (first.max(cursor)..=last).for_each(|index| self.on_reported(now, index, stats));
             }
             cursor = cursor.max(last + 1);
         }
@@ -98,6 +98,29 @@ impl Sender {
             self.on_arrived(now, &packet);
         }
         Ok(())
+    }
+
+    fn on_reported(&mut self, now: Instant, index: u64, stats: &mut Stats) {
+        let Some(packet) = self.flight.get(index) else { return };
+        let since = now.saturating_duration_since(packet.stamp.sent_at);
+        // A report that left before the repair could have arrived is no news.
+        if packet.retransmitted && since < self.repair_time() {
+            // But if the news would come too late to act on, it is better not to wait for it.
+            let wait = self.repair_time() - since + TIMER_SLACK;
+            let is_last_chance = self.time_to_play(now, packet).is_some_and(|left| left < wait);
+            if !is_last_chance || since < TIMER_SLACK || packet.hasty_repairs == MAX_HASTY_REPAIRS {
+                return;
+            }
+            self.flight.get_mut(index).into_iter().for_each(|packet| packet.hasty_repairs += 1);
+        }
+        self.declare_lost(index, stats);
+    }
+
+    /// For how much longer a copy that is sent arrives in time, if late ones are of no use.
+    fn time_to_play(&self, now: Instant, packet: &Sent) -> Option<Duration> {
+        let age = timestamp(self.epoch, now).wrapping_sub(packet.piece.label.timestamp) as i32;
+        let latency = self.lifetime.and(self.latency)?;
+        Some(latency.saturating_sub(Duration::from_micros(age.max(0) as u64)))
     }
 
     /// Whether news of this packet must be about an earlier transmission than its latest.
@@ -141,7 +164,9 @@ impl Sender {
                 oldest.piece.expires?.max(oldest.stamp.sent_at)
             }
             // While packets flow, parity or the request that follows its failure is still to come.
-            Some(_) if self.arq == Arq::OnRequest => self.last_sent_at,
+            Some(oldest) if self.arq == Arq::OnRequest => {
+                oldest.stamp.sent_at.max(self.last_sent_at)
+            }
             Some(oldest) => oldest.stamp.sent_at,
             // The peer's buffer is full, and the ACK that says otherwise may get lost.
             None if self.buffer.unsent() > 0 && !self.has_new_data() && !self.stall.may_probe => {

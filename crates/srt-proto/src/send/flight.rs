@@ -12,6 +12,8 @@ pub(super) struct Sent {
     pub(super) stamp: Stamp,
     pub(super) retransmitted: bool,
     pub(super) awaits_resend: bool,
+    /// Repairs that did not wait to hear of the one before.
+    pub(super) hasty_repairs: u8,
     /// The peer was told to do without it.
     pub(super) abandoned: bool,
 }
@@ -47,7 +49,7 @@ impl Flight {
         index.checked_sub(self.first)?.try_into().ok()
     }
 
-    fn get_mut(&mut self, index: u64) -> Option<&mut Sent> {
+    pub(super) fn get_mut(&mut self, index: u64) -> Option<&mut Sent> {
         self.position(index).and_then(|at| self.packets.get_mut(at))
     }
 
@@ -57,6 +59,7 @@ impl Flight {
             stamp,
             retransmitted: false,
             awaits_resend: false,
+            hasty_repairs: 0,
             abandoned: false,
         });
     }

@@ -19,8 +19,8 @@ use crate::{
     crypto::SendKeys,
     fec::{Arq, Encoder, PARITY_OVERHEAD},
     handshake::Terms,
-    seq::SeqSpace,
-    timing::{Rtt, earliest, timestamp},
+    seq::{SeqNo, SeqSpace},
+    timing::{Allowance, Rtt, earliest, timestamp},
 };
 
 /// In the reliable modes, written data may wait this much, or a congestion window if that is more.
@@ -66,6 +66,8 @@ pub(crate) struct Sender {
     /// Data to ACK, so it includes the time that the peer holds an ACK back.
     rtt: Rtt,
     stall: Stall,
+    /// For loss reports.
+    allowance: Allowance,
     /// Measures the path in every mode, and sets the pace unless there is a live rate.
     controller: Controller,
     live_rate: Option<LiveRate>,
@@ -129,6 +131,7 @@ impl Sender {
             peer_limit: peer_window,
             rtt,
             stall: Stall::default(),
+            allowance: Allowance::new(now),
             controller: Controller::new(now, terms.mss),
             live_rate: is_live.then(|| LiveRate::new(now, config)),
             pacer: Pacer::new(now),
@@ -202,6 +205,10 @@ impl Sender {
 
     pub(crate) fn max_message(&self) -> usize {
         self.max_message
+    }
+
+    pub(crate) fn next_seq(&self) -> SeqNo {
+        self.space.seq(self.flight.end())
     }
 
     pub(crate) fn latency(&self) -> Duration {

@@ -1,14 +1,8 @@
-use rand::{RngExt, SeedableRng, rngs::StdRng};
-
-use super::{
-    ms,
-    network::Link,
-    sim::{PAYLOAD, Sim},
-};
 use crate::{
-    CloseReason, Config, Route,
-    packet::{Ack, Envelope, Label, nak},
+    CloseReason, Config,
+    packet::{Ack, Envelope, Label, encode_drop_request, nak},
     seq::{SeqNo, SeqSpace},
+    sim::{Link, PAYLOAD, Sim, ms},
 };
 
 fn seq(index: u64) -> SeqNo {
@@ -59,6 +53,17 @@ fn a_flood_of_loss_reports_draws_one_repair_each_round_trip() {
 }
 
 #[test]
+fn a_flood_of_drop_requests_for_whole_windows_is_cut_off() {
+    let mut sim = Sim::connected_with(Link::default(), 0, Config::message());
+    let now = sim.now;
+    for round in 0..1000 {
+        let (first, last) = (seq(0), seq(8192 * round));
+        sim.listener.inject(now, |envelope, buf| encode_drop_request(envelope, first, last, buf));
+    }
+    assert!((40_000..50_000).contains(&sim.listener.stats().packets_dropped));
+}
+
+#[test]
 fn unusable_packets_are_counted_and_change_nothing() {
     let mut sim = Sim::connected();
     let now = sim.now;
@@ -84,47 +89,4 @@ fn unusable_packets_are_counted_and_change_nothing() {
 
     sim.caller.to_write = 100_000;
     sim.run_until(ms(500), |sim| sim.listener.received == 100_000);
-}
-
-#[test]
-fn mangled_packets_never_panic_or_hang() {
-    for seed in 0..600 {
-        let mut rng = StdRng::seed_from_u64(seed);
-        let mut config = [Config::stream, Config::message, Config::live][seed as usize % 3]();
-        if seed % 4 == 0 {
-            config = config.passphrase("0123456789").unwrap().key_refresh(32, 8).unwrap();
-        }
-        let mut sim =
-            Sim::connected_with(Link { loss: 0.05, ..Link::with_rtt(ms(4)) }, seed, config);
-        sim.caller.logs_data = true;
-        (sim.caller.to_write, sim.listener.to_write) = (200_000, 200_000);
-        // A mangled packet can turn into data, which no reader could tell from the real thing.
-        (sim.caller.reading, sim.listener.reading) = (false, false);
-        for _ in 0..100 {
-            sim.run_for(ms(1));
-            let log = &sim.caller.control_log;
-            let mut datagram = log[rng.random_range(0..log.len())].1.clone();
-            match rng.random_range(0..6) {
-                0 => datagram.truncate(rng.random_range(0..datagram.len())),
-                1 => datagram.extend((0..rng.random_range(0..64)).map(|_| rng.random::<u8>())),
-                2 => datagram[1] = rng.random_range(0..9),
-                _ => {
-                    let at = rng.random_range(0..datagram.len().min(100));
-                    datagram[at] = rng.random();
-                }
-            }
-            let (now, route) = (sim.now, Route { remote: sim.caller.address, local_ip: None });
-            drop(sim.listener.endpoint.handle(now, route, &datagram));
-            sim.listener.conn_mut().handle_datagram(now, &datagram);
-        }
-
-        sim.set_link(Link { loss: 1.0, ..Link::default() });
-        let ended = sim.run(ms(9000), |sim| {
-            sim.caller.conn().is_drained() && sim.listener.conn().is_drained()
-        });
-        assert!(
-            ended && sim.caller.reasons().is_some() && sim.listener.reasons().is_some(),
-            "seed {seed}"
-        );
-    }
 }

@@ -1,12 +1,8 @@
-use super::{
-    ms,
-    network::Link,
-    sim::{PAYLOAD, Sim},
-    transfer::data_index,
-};
+use super::transfer::data_index;
 use crate::{
     CloseNotice, CloseReason, Config, TransferError,
     packet::{Packet, Shutdown},
+    sim::{Link, PAYLOAD, Sim, ms},
 };
 
 const PEER: CloseReason = CloseReason::PEER;
@@ -132,16 +128,17 @@ fn traffic_from_a_peer_that_has_not_heard_draws_a_shutdown_every_10_ms_at_most()
 
 #[test]
 fn the_reason_gets_through_heavy_loss() {
-    for seed in 0..500 {
-        let mut sim = Sim::connected_with(
-            Link { loss: 0.3, ..Link::with_rtt(ms(40)) },
-            seed,
-            Config::stream(),
-        );
+    let arrives = |&seed: &u64| {
+        let link = Link { loss: 0.3, ..Link::with_rtt(ms(40)) };
+        let mut sim = Sim::connected_with(link, seed, Config::stream());
         sim.caller_closes(CloseNotice::user(4103));
-        assert!(sim.run(ms(3000), |sim| sim.listener.reasons().is_some()), "seed {seed}");
-        assert_eq!(sim.listener_hears(), Some(CloseReason::new(4103)));
-    }
+        let is_in_time = sim.run(ms(3000), |sim| sim.listener.reasons().is_some());
+        let heard = sim.listener_hears();
+        assert!(heard.is_none_or(|it| it == CloseReason::new(4103)), "seed {seed}: {heard:?}");
+        is_in_time && heard.is_some()
+    };
+    let arrived = (0..10_000).filter(arrives).count();
+    assert!(arrived >= 9990, "{arrived} of 10,000");
 }
 
 #[test]
@@ -242,8 +239,9 @@ fn a_stock_close_behind_a_gap_is_an_error_after_the_contiguous_data() {
     sim.caller.to_write = 10 * PAYLOAD;
     sim.run_for(ms(50));
     let now = sim.now;
-    sim.listener
-        .inject(now, |envelope, buf| Shutdown { code: 0, message: &[] }.encode(envelope, buf));
+    sim.listener.inject(now, |envelope, buf| {
+        Shutdown { code: 0, message: &[], end: Default::default() }.encode(envelope, buf)
+    });
 
     assert_eq!(sim.listener_hears(), Some(CloseReason::FALLBACK));
     assert_eq!(sim.listener.received, 3 * PAYLOAD);

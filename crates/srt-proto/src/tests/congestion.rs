@@ -1,11 +1,9 @@
 use std::time::Duration;
 
-use super::{
-    ms,
-    network::{Bottleneck, Link},
-    sim::Sim,
+use crate::{
+    Config,
+    sim::{Bottleneck, Link, Sim, ms},
 };
-use crate::Config;
 
 pub(super) fn bottleneck(megabits: f64, rtt: Duration, queue: Duration) -> Link {
     Link {

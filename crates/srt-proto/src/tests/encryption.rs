@@ -1,17 +1,17 @@
-use super::{ms, network::Link, node::Source, sim::Sim};
 use crate::{
     CloseNotice, Config, ConnectError, KeyLength, KeyState, RejectCode, Sealing, TransferError,
     packet::{Extension, Label, Packet, Parity},
     seq::SeqSpace,
+    sim::{Link, Sim, Source, ms},
 };
 
 const PASSPHRASE: &str = "correct horse";
 
-fn secret(config: Config) -> Config {
+pub(super) fn secret(config: Config) -> Config {
     config.passphrase(PASSPHRASE).unwrap()
 }
 
-fn meeting(caller: Config, listener: Config) -> Sim {
+pub(super) fn meeting(caller: Config, listener: Config) -> Sim {
     let mut sim = Sim::new(Link::with_rtt(ms(20)), 0);
     sim.listener.endpoint.advertise(&listener);
     sim.verdict = Ok(listener);
@@ -19,11 +19,11 @@ fn meeting(caller: Config, listener: Config) -> Sim {
     sim
 }
 
-fn is_announcement(packet: &Packet<'_>) -> bool {
+pub(super) fn is_announcement(packet: &Packet<'_>) -> bool {
     matches!(packet, Packet::Extension(Extension::KeyRequest(_)))
 }
 
-fn contains(haystack: &[u8], needle: &[u8]) -> bool {
+pub(super) fn contains(haystack: &[u8], needle: &[u8]) -> bool {
     haystack.windows(needle.len()).any(|window| window == needle)
 }
 

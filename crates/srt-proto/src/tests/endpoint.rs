@@ -182,7 +182,7 @@ fn callers_that_cost_a_key_derivation_are_let_in_at_a_bounded_rate() {
         };
         ports.filter(with_keys).count()
     };
-    assert_eq!((let_in(&mut listener, 5000..5100), listener.endpoint.stats().throttled), (32, 68));
+    assert_eq!((let_in(&mut listener, 5000..5100), listener.endpoint.stats().throttled), (16, 84));
     assert!(listener.call(6000).is_some(), "a caller without keys is not held up");
     listener.now += std::time::Duration::from_millis(40);
     assert_eq!(let_in(&mut listener, 5032..5100), 10);

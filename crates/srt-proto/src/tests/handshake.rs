@@ -1,10 +1,10 @@
-use super::{ms, network::Link, sim::Sim};
 use crate::{
     CloseNotice, CloseReason, Config, ConnectError, RejectCode, TransferError,
     packet::{
         Packet,
         handshake::{Handshake, Kind},
     },
+    sim::{Link, Sim, ms},
 };
 
 pub(super) fn is_conclusion(packet: &Packet<'_>) -> bool {

@@ -3,14 +3,13 @@ use std::time::Duration;
 use super::{
     congestion::bottleneck,
     handshake::is_conclusion,
-    ms,
-    network::Link,
-    node::Source,
-    sim::Sim,
     transfer::{data_index, is_original_in},
 };
 use crate::{
-    CloseNotice, CloseReason, Config, SendOptions, TransferError, packet::Label, seq::SeqSpace,
+    CloseNotice, CloseReason, Config, SendOptions, TransferError,
+    packet::Label,
+    seq::SeqSpace,
+    sim::{Link, Sim, Source, ms},
 };
 
 /// The default latency and half the round trip.
@@ -60,17 +59,17 @@ fn jitter_and_repairs_do_not_show_in_the_delivery_times() {
 }
 
 #[test]
-fn heavy_loss_costs_few_messages_and_few_extra_packets() {
-    let mut sim = streaming(Link { loss: 0.2, ..link() }, Config::live(), 20_000);
-    sim.run_for(ms(21_000));
-    let (sent, received) = (sim.caller.stats(), sim.listener.stats());
-    assert!(
-        sim.played().len() > 19_600 && sent.packets_retransmitted < 7000,
-        "{} {sent:?}",
-        sim.played().len()
-    );
-    assert_eq!(received.packets_dropped as usize + sim.played().len(), 20_000);
-    assert!(sim.delays().all(|delay| delay >= DELAY));
+fn a_fifth_lost_with_three_round_trips_of_latency_costs_few_messages_and_few_extra_packets() {
+    for seed in 0..3 {
+        let link = Link { loss: 0.2, ..Link::with_rtt(ms(40)) };
+        let mut sim = Sim::connected_with(link, seed, Config::live());
+        sim.caller.source = Some(Source::new(20_000, ms(1)));
+        sim.run_for(ms(21_000));
+        let (lost, extra) = (20_000 - sim.played().len(), sim.caller.stats().packets_retransmitted);
+        assert!(lost <= 60 && extra <= 7000, "seed {seed}: {lost} lost for {extra} extra");
+        assert_eq!(sim.listener.stats().packets_dropped as usize, lost);
+        assert!(sim.delays().all(|delay| delay >= ms(140)));
+    }
 }
 
 #[test]

@@ -1,14 +1,9 @@
-use super::{
-    ms,
-    network::Link,
-    node::Source,
-    sim::{PAYLOAD, Sim},
-    transfer::{data_index, is_original_in},
-};
+use super::transfer::{data_index, is_original_in};
 use crate::{
     CloseNotice, CloseReason, Config, SendOptions, TransferError,
     packet::{Label, Packet},
     seq::SeqSpace,
+    sim::{Link, PAYLOAD, Sim, Source, ms},
 };
 
 /// Each message is three packets.

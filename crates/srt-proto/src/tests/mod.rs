@@ -1,20 +1,19 @@
-//! Two endpoints on a simulated network, in virtual time.
+//! The engine in the simulator.
 
 mod bad_input;
 mod close;
 mod congestion;
 mod encryption;
 mod endpoint;
+mod fairness;
+mod fec;
+mod gcm;
+mod groups;
 mod handshake;
 mod live;
 mod messages;
-mod network;
-mod node;
 mod rendezvous;
-mod sim;
+mod scenarios;
+mod sealed;
 mod transfer;
 mod user_data;
-
-const fn ms(millis: u64) -> std::time::Duration {
-    std::time::Duration::from_millis(millis)
-}

@@ -1,14 +1,14 @@
-use super::{handshake::is_handshake, ms, network::Link, node::Source, sim::Sim};
+use super::handshake::is_handshake;
 use crate::{
     Config, ConnectError, RejectCode,
     packet::handshake::{Handshake, Kind},
+    sim::{Link, Sim, Source, ms},
 };
 
 fn meeting(seed: u64, a: Config, b: Config) -> Sim {
     let mut sim = Sim::new(Link::with_rtt(ms(20)), seed);
     sim.listener.endpoint.set_listening(false);
-    sim.caller.connection = sim.caller.endpoint.rendezvous(sim.now, sim.listener.address, a).ok();
-    sim.listener.connection = sim.listener.endpoint.rendezvous(sim.now, sim.caller.address, b).ok();
+    sim.meet(a, b);
     sim
 }
 

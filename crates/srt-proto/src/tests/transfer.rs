@@ -1,14 +1,10 @@
 use std::time::Duration;
 
-use super::{
-    ms,
-    network::Link,
-    sim::{PAYLOAD, Sim},
-};
 use crate::{
     CloseNotice, Config,
     packet::{Ack, Packet},
     seq::SeqSpace,
+    sim::{Link, PAYLOAD, Sim, ms},
 };
 
 pub(super) fn data_index(packet: &Packet<'_>) -> Option<u64> {

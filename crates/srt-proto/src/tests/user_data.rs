@@ -1,9 +1,7 @@
-use super::{
-    ms,
-    network::Link,
-    sim::{PAYLOAD, Sim},
+use crate::{
+    Config, TransferError,
+    sim::{Link, PAYLOAD, Sim, ms},
 };
-use crate::{Config, TransferError};
 
 #[test]
 fn every_length_crosses_both_ways_at_once_while_data_is_backed_up() {

@@ -1,0 +1,74 @@
+use super::Input;
+use crate::{
+    Cipher, Config, GroupKind, Sealing,
+    packet::HEADER_LEN,
+    sim::{Link, Node, Sim, ms},
+};
+
+fn settings(input: &mut Input<'_>) -> Config {
+    let choice = input.byte();
+    let has = |bit: u8| choice >> bit & 1 == 1;
+    let mut config = if has(0) { Config::stream() } else { Config::live() };
+    if has(1) {
+        config = config.passphrase("a shared secret").unwrap();
+    }
+    if has(2) {
+        config = config.cipher(Cipher::Gcm);
+    }
+    if has(3) {
+        config = config.stream_id("#!::r=camera").unwrap();
+    }
+    let optional = if has(4) {
+        config.clone().packet_filter("fec,cols:4,rows:2")
+    } else {
+        config.clone().accept_groups(true)
+    };
+    (optional.unwrap_or(config).enforce_encryption(has(5)))
+        .sealing(if has(6) { Sealing::Off } else { Sealing::Preferred })
+        .connect_timeout(ms(600))
+        .unwrap()
+}
+
+/// In every role, handshakes and their key material are altered on the way. Each end then connects
+/// or fails, and what connects can carry data and ends.
+pub fn handshake(input: &[u8]) {
+    let input = &mut Input(input);
+    let mut sim = Sim::new(Link::with_rtt(ms(2)), 0);
+    let ours = settings(input);
+    let theirs = if input.byte() < 192 { ours.clone() } else { settings(input) };
+    sim.verdict = Ok(theirs.clone());
+    match input.byte() % 3 {
+        0 => sim.meet(ours, theirs),
+        1 if ours.live.accepts_groups => {
+            sim.call_as_group(input.pick(&[GroupKind::Broadcast, GroupKind::Backup]), ours);
+            sim.call_link(0, 0);
+            sim.call_link(0, 1);
+        }
+        _ => sim.call(ours),
+    }
+    for node in [&mut sim.caller, &mut sim.listener] {
+        (node.to_write, node.checks_content) = (3000, false);
+    }
+
+    // The wires lose everything meanwhile, so that the altered packets arrive in their place.
+    for _ in 0..6 {
+        sim.set_link(Link { loss: 1.0, ..Link::default() });
+        sim.step();
+        sim.set_link(Link::with_rtt(ms(2)));
+        let now = sim.now;
+        for node in [&mut sim.caller, &mut sim.listener] {
+            for (_, mut datagram) in std::mem::take(&mut node.control_log) {
+                for _ in 0..input.byte() % 4 * u8::from(datagram.len() > HEADER_LEN + 4) {
+                    input.mangle(&mut datagram);
+                }
+                node.wire.send(now, &datagram);
+            }
+        }
+        sim.now += ms(1);
+    }
+
+    sim.run_for(ms(20));
+    sim.set_link(Link { loss: 1.0, ..Link::default() });
+    let is_over = |node: &Node| node.connection.iter().chain(&node.links).all(|it| it.is_drained());
+    assert!(sim.run(ms(15_000), |sim| is_over(&sim.caller) && is_over(&sim.listener)));
+}

@@ -1,0 +1,46 @@
+use super::Input;
+use crate::{
+    SocketId,
+    packet::{Envelope, Extension},
+    seal::{Schedule, Side, Transcript},
+};
+
+/// A seal opens only what the other side sealed, unaltered, and that once.
+pub fn seal(input: &[u8]) {
+    let input = &mut Input(input);
+    let (initiator, responder) = (SocketId::new(1), SocketId::new(2));
+    let transcript =
+        Transcript { initiator, responder, nonce: [3; 16], key_material: &[], stream_id: "" };
+    let schedule = Schedule::new(&[4; 16], &transcript);
+    let [mut sender, mut receiver] = [Side::Initiator, Side::Responder].map(|it| schedule.seal(it));
+
+    // The packet, its sealed form, and whether that was opened.
+    let mut sent: Vec<(Vec<u8>, Vec<u8>, bool)> = Vec::new();
+    while !input.0.is_empty() && sent.len() < 1000 {
+        let order = input.byte();
+        if order % 4 == 0 || sent.is_empty() {
+            let (body, mut packet) = (input.chunk(), Vec::new());
+            let envelope = Envelope { timestamp: order.into(), destination: responder };
+            Extension::UserData { kind: 7, body }.encode(envelope, &mut packet);
+            for _ in 0..if order > 240 { 70 } else { 1 } {
+                let mut sealed = packet.clone();
+                sender.seal(&mut sealed);
+                sent.push((packet.clone(), sealed, false));
+            }
+            continue;
+        }
+        let (count, position) = (sent.len(), usize::from(input.byte()) % sent.len());
+        let (packet, sealed, was_opened) = &mut sent[position];
+        let mut datagram = sealed.clone();
+        if order % 4 == 1 {
+            input.mangle(&mut datagram);
+        }
+        assert_eq!(sender.open(&datagram), None);
+        let is_genuine = datagram == *sealed && !*was_opened;
+        match receiver.open(&datagram) {
+            Some(opened) => assert!(is_genuine && opened == *packet),
+            None => assert!(!is_genuine || count - position > 128),
+        }
+        *was_opened |= is_genuine;
+    }
+}

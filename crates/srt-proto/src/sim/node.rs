@@ -1,0 +1,222 @@
+use std::{
+    net::SocketAddr,
+    time::{Duration, Instant},
+};
+
+use rand::{Rng, SeedableRng, rngs::StdRng};
+
+use super::{Link, Source, Wire};
+use crate::{
+    CloseReason, Connection, Endpoint, EndpointConfig, Route, SocketId, Stats, TransferError,
+    packet::{Envelope, Packet},
+};
+
+/// Returns true for the packets to drop.
+type Filter = Box<dyn FnMut(&Packet<'_>) -> bool>;
+
+/// An endpoint with one connection or group, and an application.
+pub(crate) struct Node {
+    pub(crate) address: SocketAddr,
+    pub(crate) endpoint: Endpoint,
+    pub(crate) connection: Option<Connection>,
+    /// If the connection is a group.
+    pub(crate) links: Vec<Connection>,
+    /// Carries what this node sends.
+    pub(crate) wire: Wire,
+    /// Further paths. On path `n`, both nodes' ports are `n` higher.
+    pub(crate) side_wires: Vec<Wire>,
+    filter: Filter,
+    /// Every control packet that it sent, dropped or not.
+    pub(crate) control_log: Vec<(Instant, Vec<u8>)>,
+    pub(crate) logs_data: bool,
+    /// How much faster its clock runs than the simulator's.
+    pub(crate) clock_rate: f64,
+    start: Instant,
+    pub(crate) source: Option<Source>,
+    /// When each message was sent, by the simulator's clock.
+    pub(crate) sent_at: Vec<Instant>,
+    /// The number of each message that came out, and when.
+    pub(crate) played: Vec<(usize, Instant)>,
+    pub(crate) to_write: usize,
+    pub(crate) written: usize,
+    pub(super) write_blocked: bool,
+    pub(crate) checks_content: bool,
+    pub(crate) reading: bool,
+    pub(crate) received: usize,
+    /// What ended the reading: `Ok` is end-of-file.
+    pub(crate) read_end: Option<Result<(), TransferError>>,
+}
+
+impl Node {
+    pub(crate) fn new(now: Instant, address: &str, link: Link, seed: u64) -> Self {
+        let mut key = [0; 32];
+        StdRng::seed_from_u64(!seed).fill_bytes(&mut key);
+        Self {
+            address: address.parse().unwrap(),
+            endpoint: Endpoint::new(EndpointConfig::default(), key),
+            connection: None,
+            links: Vec::new(),
+            side_wires: Vec::new(),
+            checks_content: true,
+            wire: Wire::new(now, link, seed),
+            filter: Box::new(|_| false),
+            control_log: Vec::new(),
+            logs_data: false,
+            clock_rate: 1.0,
+            start: now,
+            source: None,
+            sent_at: Vec::new(),
+            played: Vec::new(),
+            to_write: 0,
+            written: 0,
+            write_blocked: false,
+            reading: true,
+            received: 0,
+            read_end: None,
+        }
+    }
+
+    pub(crate) fn conn(&self) -> &Connection {
+        self.connection.as_ref().unwrap()
+    }
+
+    pub(crate) fn conn_mut(&mut self) -> &mut Connection {
+        self.connection.as_mut().unwrap()
+    }
+
+    pub(crate) fn path(&mut self, path: usize) -> &mut Wire {
+        path.checked_sub(1).map_or(&mut self.wire, |side| &mut self.side_wires[side])
+    }
+
+    pub(crate) fn address_on(&self, path: usize) -> SocketAddr {
+        SocketAddr::new(self.address.ip(), self.address.port() + path as u16)
+    }
+
+    /// The next datagram of this node's to arrive, and where it comes from.
+    pub(super) fn arrival(&mut self, now: Instant) -> Option<(Route, Vec<u8>)> {
+        (0..=self.side_wires.len()).find_map(|path| {
+            let datagram = self.path(path).receive(now)?;
+            Some((Route { remote: self.address_on(path), local_ip: None }, datagram))
+        })
+    }
+
+    pub(super) fn deliver(&mut self, clock: Instant, id: SocketId, datagram: &[u8]) {
+        let link = self.links.iter_mut().find(|link| link.id() == id);
+        if let Some(connection) = link.or(self.connection.as_mut()) {
+            connection.handle_datagram(clock, datagram);
+        }
+    }
+
+    pub(crate) fn drop_if(&mut self, filter: impl FnMut(&Packet<'_>) -> bool + 'static) {
+        self.filter = Box::new(filter);
+    }
+
+    /// Drops the first `count` packets that match.
+    pub(crate) fn drop_first(
+        &mut self,
+        mut count: usize,
+        matches: impl Fn(&Packet<'_>) -> bool + 'static,
+    ) {
+        self.drop_if(move |packet| {
+            matches(packet) && count.checked_sub(1).map(|left| count = left).is_some()
+        });
+    }
+
+    /// The `agent` and `peer` of the close record.
+    pub(crate) fn reasons(&self) -> Option<(CloseReason, Option<CloseReason>)> {
+        self.connection.as_ref()?.close_record().map(|record| (record.agent, record.peer))
+    }
+
+    /// When it sent each SHUTDOWN, and with which code.
+    pub(crate) fn shutdowns(&self) -> Vec<(Instant, u32)> {
+        let code = |datagram| match Packet::parse(datagram) {
+            Ok(Packet::Shutdown(shutdown)) => Some(shutdown.code),
+            _ => None,
+        };
+        self.control_log.iter().filter_map(|(at, datagram)| Some((*at, code(datagram)?))).collect()
+    }
+
+    /// Hands the connection a packet as if its peer had sent it.
+    pub(crate) fn inject(&mut self, now: Instant, encode: impl FnOnce(Envelope, &mut Vec<u8>)) {
+        let mut datagram = Vec::new();
+        encode(Envelope { timestamp: 0, destination: self.conn().id() }, &mut datagram);
+        self.conn_mut().handle_datagram(now, &datagram);
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        self.conn().stats()
+    }
+
+    /// What its own clock shows.
+    pub(crate) fn clock(&self, now: Instant) -> Instant {
+        if self.clock_rate == 1.0 {
+            now
+        } else {
+            self.start + (now - self.start).mul_f64(self.clock_rate)
+        }
+    }
+
+    /// When it next has to run. Like a runtime's, its timers fire on the next whole millisecond.
+    pub(crate) fn next_event(&self, now: Instant) -> Option<Instant> {
+        let timer = self.deadline().map(|deadline| {
+            let elapsed = (deadline - self.start).div_f64(self.clock_rate).max(now - self.start);
+            self.start + Duration::from_millis(elapsed.as_millis() as u64 + 1)
+        });
+        crate::timing::earliest([
+            timer,
+            self.wire.next_arrival(),
+            self.side_wires.iter().filter_map(Wire::next_arrival).min(),
+            self.next_message_at(now).filter(|&at| at > now),
+        ])
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        self.connection.iter().chain(&self.links).filter_map(Connection::poll_timeout).min()
+    }
+
+    /// Like a real driver, it goes on for as long as a deadline has passed.
+    pub(crate) fn run(&mut self, now: Instant) {
+        let comes_to_rest = (0..100).any(|_| {
+            self.take_turn(now);
+            self.deadline().is_none_or(|at| at > self.clock(now))
+        });
+        assert!(comes_to_rest, "a timer never clears");
+    }
+
+    fn take_turn(&mut self, now: Instant) {
+        let clock = self.clock(now);
+        for connection in self.connection.iter_mut().chain(&mut self.links) {
+            if connection.poll_timeout().is_some_and(|at| at <= clock) {
+                connection.handle_timeout(clock);
+            }
+        }
+        if let Some(connection) = &mut self.connection {
+            connection.exchange(clock, &mut self.links);
+            self.exchange_messages(now);
+            self.exchange_bytes(clock);
+        }
+        if let Some(connection) = &mut self.connection {
+            connection.exchange(clock, &mut self.links);
+        }
+        self.transmit(now);
+    }
+
+    fn transmit(&mut self, now: Instant) {
+        let (mut buf, clock) = (Vec::new(), self.clock(now));
+        while let Some(transmit) = (self.endpoint.poll_transmit(&mut buf)).or_else(|| {
+            let mut connections = self.connection.iter_mut().chain(&mut self.links);
+            connections.find_map(|connection| connection.poll_transmit(clock, 64, &mut buf))
+        }) {
+            let path = usize::from(transmit.route.remote.port() % 1000);
+            for datagram in buf.chunks(transmit.segment_size) {
+                let packet = Packet::parse(datagram).expect("we send only what we can parse");
+                if self.logs_data || !matches!(packet, Packet::Data(_)) {
+                    self.control_log.push((now, datagram.to_vec()));
+                }
+                if !(self.filter)(&packet) {
+                    self.path(path).send(now, datagram);
+                }
+            }
+        }
+    }
+}

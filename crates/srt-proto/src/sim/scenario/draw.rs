@@ -1,0 +1,200 @@
+//! Draws a scenario from a seed.
+
+use std::{ops::RangeInclusive, time::Duration};
+
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+
+use super::{Deed, End, Opening, Scenario, Way, Weather};
+use crate::{
+    Cipher, Config, GroupKind, KeyLength, Mode, Sealing, SendOptions,
+    sim::{Bottleneck, Link, Source, ms},
+};
+
+struct Dice(StdRng);
+
+impl Dice {
+    fn new(seed: u64) -> Self {
+        Self(StdRng::seed_from_u64(seed))
+    }
+
+    fn one_in(&mut self, odds: u32) -> bool {
+        self.0.random_ratio(1, odds)
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.0.random_range(0..choices.len())]
+    }
+
+    fn millis(&mut self, range: RangeInclusive<u64>) -> Duration {
+        ms(self.0.random_range(range))
+    }
+
+    /// What both ends must have in common.
+    fn shared_settings(&mut self, is_group: bool) -> Config {
+        let choices = [Config::live, Config::live, Config::message, Config::stream];
+        let mut config = if is_group { Config::live() } else { self.pick(&choices)() };
+        if self.one_in(3) {
+            config = (config.passphrase("a shared secret").unwrap())
+                .cipher(self.pick(&[Cipher::Ctr, Cipher::Gcm]))
+                .key_length(self.pick(&[KeyLength::Aes128, KeyLength::Aes192, KeyLength::Aes256]))
+                .sealing(self.pick(&[Sealing::Off, Sealing::Preferred, Sealing::Required]));
+        }
+        if is_group {
+            config = config.accept_groups(true).unwrap();
+        } else if config.mode == Mode::Live && self.one_in(3) {
+            let filter = format!(
+                "fec,cols:{},rows:{},layout:{},arq:{}",
+                self.pick(&[2, 3, 4]),
+                self.pick(&[1, 2, 4, -3]),
+                self.pick(&["even", "staircase"]),
+                self.pick(&["never", "onreq", "always"])
+            );
+            config = config.packet_filter(&filter).unwrap();
+        }
+        config
+    }
+
+    /// What each end chooses alone.
+    fn own_settings(&mut self, config: Config) -> Config {
+        let is_group = config.live.accepts_groups;
+        let buffers = [50_000, 200_000, 12_000_000];
+        let refresh = self.pick(&[2, 50, 1 << 24]);
+        let config = (config.mss(self.pick(&[300, 1280, 1500, 1500])).unwrap())
+            .flow_window(self.pick(&[32, 200, 25_600, 25_600]))
+            .and_then(|it| it.send_buffer(self.pick(&buffers)))
+            .and_then(|it| it.receive_buffer(self.pick(&buffers)))
+            .and_then(|it| it.reorder_tolerance(self.pick(&[0, 0, 10])))
+            .and_then(|it| it.latency(ms(self.pick(&[0, 20, 120, 120, 1500]))))
+            .and_then(|it| it.send_drop_delay(self.pick(&[Some(ms(0)), Some(ms(0)), None])))
+            .and_then(|it| it.key_refresh(refresh, refresh / 2))
+            .and_then(|it| it.linger(Duration::from_secs(60)))
+            .unwrap()
+            .repeat_naks(!self.one_in(4))
+            .correct_drift(!self.one_in(4))
+            .timed_delivery(is_group || !self.one_in(8))
+            .drop_late(is_group || !self.one_in(5));
+        match self.0.random_range(0..8) {
+            0 => config.max_bandwidth(300_000).unwrap(),
+            1 => config.measured_input_bandwidth(100_000),
+            _ => config,
+        }
+    }
+
+    fn way(&mut self, weather: Weather, is_authenticated: bool) -> Way {
+        let is_fair = weather == Weather::Fair;
+        let bottleneck = Bottleneck {
+            bits_per_second: self.pick(&[2e6, 20e6]),
+            queue: ms(self.pick(&[20, 200])),
+        };
+        let link = Link {
+            delay: ms(self.pick(&[0, 1, 10, 40, 150])),
+            jitter: ms(self.pick(&[0, 0, 2, 30])),
+            loss: self.pick(&[0.0, 0.01, 0.05, if is_fair { 0.0 } else { 0.3 }]),
+            burstiness: self.pick(&[0.0, 0.0, if is_fair { 0.3 } else { 0.9 }]),
+            duplication: self.pick(&[0.0, 0.0, 0.1]),
+            corruption: match weather {
+                Weather::Wild => 0.05,
+                Weather::Foul if is_authenticated => self.pick(&[0.0, 0.1]),
+                _ => 0.0,
+            },
+            spares_control: weather < Weather::Wild,
+            bottleneck: self.one_in(4).then_some(bottleneck),
+        };
+        let count = if is_fair { 0 } else { self.pick(&[0, 0, 1, 2]) };
+        let outage = |_| (self.millis(0..=3000), ms(self.pick(&[50, 500, 2000, 7000])));
+        Way { link, outages: (0..count).map(outage).collect() }
+    }
+
+    fn source(&mut self, mode: Mode, is_silent: bool) -> Source {
+        let mut options = SendOptions::default();
+        if self.one_in(5) {
+            options = options.ttl(self.millis(1..=300));
+        }
+        if mode == Mode::Message && self.one_in(4) {
+            options = options.out_of_order();
+        }
+        // These fit the smallest MSS and window.
+        let len =
+            if mode == Mode::Live { self.pick(&[8, 100, 200]) } else { self.pick(&[8, 5000]) };
+        let count = if is_silent { 0 } else { self.pick(&[1, 30, 300]) };
+        Source { count, len, interval: ms(self.pick(&[0, 1, 10])), options }
+    }
+
+    fn deeds(&mut self, weather: Weather, ends_it: bool) -> Vec<(Duration, Deed)> {
+        let mut deeds = vec![(self.millis(0..=2000), Deed::SendUserData)];
+        if self.one_in(5) {
+            let at = self.millis(0..=1000);
+            deeds.extend([
+                (at, Deed::StopReading),
+                (at + self.millis(1..=3000), Deed::ResumeReading),
+            ]);
+        }
+        let code = self.pick(&[0, 7, 7, 4103]);
+        let ending = match weather {
+            // By then the other end, too, has finished its handshake.
+            Weather::Fair => (self.millis(1500..=4000), Deed::Close(code)),
+            _ => {
+                let choices =
+                    [Deed::Close(code), Deed::Close(code), Deed::Abort(code), Deed::Vanish];
+                (self.millis(0..=4000), self.pick(&choices))
+            }
+        };
+        deeds.extend(ends_it.then_some(ending));
+        deeds
+    }
+}
+
+impl Scenario {
+    pub(crate) fn new(seed: u64) -> Self {
+        use {GroupKind::*, Opening::*, Weather::*};
+        let mut dice = Dice::new(seed);
+        let opening = dice.pick(&[Call, Call, Call, Rendezvous, Group(Broadcast), Group(Backup)]);
+        let weather = dice.pick(&[Fair, Fair, Foul, Foul, Foul, Wild]);
+        let paths = if let Group(_) = opening { dice.pick(&[2, 3]) } else { 1 };
+        let shared = dice.shared_settings(paths > 1);
+        let encryption = &shared.encryption;
+        let is_authenticated = encryption.cipher == Some(Cipher::Gcm);
+
+        let closer = dice.pick(&[0, 1]);
+        let mut ends = [0, 1].map(|side| {
+            let (is_silent, ends_it) = (dice.one_in(3), weather > Fair && dice.one_in(4));
+            End {
+                config: dice.own_settings(shared.clone()),
+                clock_rate: dice.pick(&[1.0, 1.0, 0.9999, 1.0001]),
+                ways: (0..paths).map(|_| dice.way(weather, is_authenticated)).collect(),
+                bytes: if is_silent { 0 } else { dice.pick(&[1, 20_000, 400_000]) },
+                source: dice.source(shared.mode, is_silent),
+                deeds: dice.deeds(weather, side == closer || ends_it),
+            }
+        });
+        for path in 1..paths {
+            ends[0].deeds.push((ms(dice.pick(&[0, 0, 500])), Deed::CallLink(path)));
+            if weather > Fair && dice.one_in(4) {
+                let deed = Deed::CloseLink(dice.pick(&[0, path]));
+                ends[dice.pick(&[0, 1])].deeds.push((dice.millis(0..=3000), deed));
+            }
+        }
+        if weather > Fair {
+            // The end that was to close may not have had its connection by then.
+            ends[0].deeds.push((ms(5000), Deed::Close(4104)));
+        }
+        Self { seed, opening, weather, ends, tampering: Vec::new() }
+    }
+
+    /// A short one on a decent network, with someone on the path.
+    pub(crate) fn tampered(seed: u64, script: &[u8]) -> Self {
+        let mut scenario =
+            Self { weather: Weather::Wild, tampering: script.to_vec(), ..Self::new(seed) };
+        for end in &mut scenario.ends {
+            (end.bytes, end.source.count) = (end.bytes.min(20_000), end.source.count.min(30));
+            end.config = end.config.clone().linger(ms(500)).unwrap();
+            end.ways.fill(Way {
+                link: Link { loss: 0.05, ..Link::with_rtt(ms(4)) },
+                outages: Vec::new(),
+            });
+            end.deeds.iter_mut().for_each(|(at, _)| *at /= 50);
+            end.deeds.push((ms(200), Deed::Vanish));
+        }
+        scenario
+    }
+}

@@ -1,0 +1,107 @@
+//! Several flows through one bottleneck of 20 Mbit/s.
+
+use std::time::{Duration, Instant};
+
+use super::congestion::bottleneck;
+use crate::{
+    Config,
+    sim::{Link, Rival, Sim, Wire, ms},
+};
+
+const MEGABITS: f64 = 20.0;
+
+struct Crossing {
+    now: Instant,
+    link: Link,
+    queue: Wire,
+    ours: Vec<Sim>,
+    rival: Option<Rival>,
+}
+
+impl Crossing {
+    fn new(rtt: u64, queue: u64) -> Self {
+        let (now, link) = (Instant::now(), bottleneck(MEGABITS, ms(rtt), ms(queue)));
+        Self { now, link, queue: Wire::new(now, link, 0), ours: Vec::new(), rival: None }
+    }
+
+    fn add_ours(&mut self) {
+        let mut sim = Sim::starting_at(self.now, self.link, self.ours.len() as u64);
+        sim.caller.wire.share_bottleneck_with(&self.queue);
+        // Timers that tick together would let one flow into the queue first every time.
+        sim.caller.clock_rate += 0.0007 * self.ours.len() as f64;
+        sim.listener.wire.link.jitter = ms(2);
+        sim.call(Config::stream());
+        sim.caller.to_write = usize::MAX;
+        sim.step();
+        self.ours.push(sim);
+    }
+
+    fn add_rival(&mut self) {
+        self.rival.insert(Rival::new(self.now, self.link)).wire.share_bottleneck_with(&self.queue);
+    }
+
+    fn delivered(&self) -> Vec<f64> {
+        let ours = self.ours.iter().map(|sim| sim.listener.received as f64);
+        ours.chain(self.rival.iter().map(|rival| rival.delivered as f64 * 1456.0)).collect()
+    }
+
+    /// Each flow's share of the link, and the mean time spent in the queue.
+    fn run(&mut self, seconds: u32) -> (Vec<f64>, Duration) {
+        let (before, end) = (self.delivered(), self.now + seconds * ms(1000));
+        let mut queued = 0.0;
+        while self.now < end {
+            for sim in self.ours.iter_mut().filter(|it| it.next_event() <= Some(self.now)) {
+                sim.now = self.now;
+                sim.step();
+            }
+            self.rival.iter_mut().for_each(|rival| rival.step(self.now));
+            let events = self.ours.iter().filter_map(Sim::next_event);
+            let next = events.chain(self.rival.iter().filter_map(Rival::next_event)).min().unwrap();
+            queued +=
+                self.queue.queue_delay(self.now).as_secs_f64() * (next - self.now).as_secs_f64();
+            self.now = next;
+        }
+        let capacity = MEGABITS * 1e6 / 8.0 * f64::from(seconds);
+        let shares =
+            self.delivered().into_iter().zip(before).map(|(to, from)| (to - from) / capacity);
+        (shares.collect(), Duration::from_secs_f64(queued / f64::from(seconds)))
+    }
+}
+
+/// Round trips, and queues from a quarter of one to many.
+const PATHS: [(u64, u64); 6] = [(40, 10), (40, 40), (40, 120), (40, 1000), (10, 50), (100, 100)];
+
+#[test]
+fn two_of_ours_share_evenly_and_keep_the_queue_short() {
+    for ((rtt, queue), head_start) in PATHS.into_iter().zip([1, 7].into_iter().cycle()) {
+        let mut crossing = Crossing::new(rtt, queue);
+        crossing.add_ours();
+        crossing.run(head_start);
+        crossing.add_ours();
+        crossing.run(20);
+        let (shares, queued) = crossing.run(60);
+        let context = format!("{rtt} ms, queue of {queue} ms: {shares:.2?}, {queued:?} queued");
+        assert!(shares.iter().all(|&share| share > 0.35), "{context}");
+        assert!(shares.iter().sum::<f64>() > 0.9, "{context}");
+        assert!(queued < ms(rtt + 10), "{context}");
+    }
+}
+
+#[test]
+fn a_loss_based_flow_beside_ours_is_not_starved() {
+    for ((rtt, queue), is_ours_first) in PATHS.into_iter().flat_map(|it| [(it, true), (it, false)])
+    {
+        let mut crossing = Crossing::new(rtt, queue);
+        let mut joins = [Crossing::add_ours, Crossing::add_rival];
+        joins.rotate_left(usize::from(!is_ours_first));
+        for join in joins {
+            join(&mut crossing);
+            crossing.run(10);
+        }
+        let (shares, _) = crossing.run(30);
+        let context = format!("{rtt} ms, queue of {queue} ms: {shares:.2?}");
+        assert!(shares[1] > 0.3, "{context}");
+        // It keeps a second of queue, in which we would rather not compete.
+        assert!(shares[0] > 0.2 || queue == 1000, "{context}");
+    }
+}

@@ -1,0 +1,114 @@
+use super::{
+    encryption::{meeting, secret},
+    transfer::data_index,
+};
+use crate::{
+    Cipher, Config, ConnectError, KeyLength, RejectCode, Sealing,
+    packet::{Label, Packet, Parity, handshake::Handshake},
+    seq::SeqSpace,
+    sim::{Link, Sim, Source, ms},
+};
+
+fn gcm(config: Config) -> Config {
+    secret(config).cipher(Cipher::Gcm)
+}
+
+#[test]
+fn a_listener_follows_the_caller_unless_it_insists() {
+    let (ctr, gcm) = (Some(Cipher::Ctr), Some(Cipher::Gcm));
+    for (caller, listener, agreed) in
+        [(None, None, ctr), (gcm, None, gcm), (gcm, gcm, gcm), (gcm, ctr, None), (None, gcm, None)]
+    {
+        let with = |it: Option<Cipher>| it.into_iter().fold(secret(Config::live()), Config::cipher);
+        let mut sim = meeting(with(caller), with(listener));
+        let refusal = agreed.is_none().then_some(ConnectError::Rejected(RejectCode::CRYPTO));
+        assert_eq!((sim.handshake().err(), sim.caller.stats().cipher), (refusal, agreed));
+    }
+}
+
+#[test]
+fn the_form_that_reuses_nonces_is_refused_in_both_roles() {
+    let config = gcm(Config::live()).sealing(Sealing::Off).enforce_encryption(false);
+    let outdate = |it: &mut Handshake| it.blocks.options.as_mut().unwrap().srt_version = 0x01_05_03;
+
+    let mut sim = Sim::answered_by(config.clone(), outdate);
+    let error = sim.handshake().unwrap_err();
+    assert_eq!(error, ConnectError::Incompatible(RejectCode::CRYPTO));
+    assert!(error.to_string().contains("before 1.5.4, which reuses nonces"), "{error}");
+
+    let mut sim = meeting(config.clone(), config);
+    sim.alter_request(outdate);
+    assert_eq!(sim.handshake(), Err(ConnectError::Rejected(RejectCode::CRYPTO)));
+}
+
+#[test]
+fn a_flip_of_any_bit_counts_as_a_loss_and_is_repaired() {
+    for length in [KeyLength::Aes128, KeyLength::Aes192, KeyLength::Aes256] {
+        let config = gcm(Config::live()).key_length(length);
+        let mut sim = Sim::connected_with(Link::with_rtt(ms(20)), 0, config);
+        sim.caller.logs_data = true;
+        sim.caller.source = Some(Source { len: 40, ..Source::new(3, ms(1)) });
+        sim.caller.drop_first(1, |packet| data_index(packet) == Some(0));
+        sim.step();
+
+        let (now, original) = sim.caller.control_log.pop().unwrap();
+        // The first bit makes it a control packet, the 38th is the retransmission flag, and the
+        // endpoint checks the socket id.
+        for bit in (1..8 * original.len()).filter(|bit| *bit != 37 && !(96..128).contains(bit)) {
+            let mut altered = original.clone();
+            altered[bit / 8] ^= 0x80 >> (bit % 8);
+            sim.listener.conn_mut().handle_datagram(now, &altered);
+        }
+        let stats = sim.listener.stats();
+        assert!(stats.packets_received == 0 && stats.packets_undecryptable > 8 * 56, "{stats:?}");
+
+        sim.run_for(ms(200));
+        assert_eq!((sim.played(), sim.listener.stats().naks_sent > 0), (vec![0, 1, 2], true));
+    }
+}
+
+#[test]
+fn a_forged_packet_beyond_the_window_ends_nothing() {
+    let mut sim =
+        Sim::connected_with(Link::default(), 0, gcm(Config::live()).sealing(Sealing::Off));
+    let (now, seq) = (sim.now, SeqSpace::new(Sim::INITIAL_SEQ).seq(100_000));
+    sim.listener.inject(now, |envelope, buf| {
+        let label = Label { key: Some(Parity::Even), ..Label::whole(0, 0) };
+        label.encode(envelope.destination, seq, false, buf);
+        buf.extend([0; 100]);
+    });
+    assert_eq!(sim.listener.reasons(), None);
+}
+
+#[test]
+fn without_a_seal_no_data_goes_under_the_key_that_both_ends_have() {
+    let config = gcm(Config::live()).sealing(Sealing::Off);
+    let mut sim = meeting(config.clone(), config);
+    for node in [&mut sim.caller, &mut sim.listener] {
+        (node.logs_data, node.source) = (true, Some(Source::new(100, ms(1))));
+    }
+    sim.run_for(ms(500));
+    for node in [&sim.caller, &sim.listener] {
+        let keys = node.control_log.iter().filter_map(|(_, it)| match Packet::parse(it) {
+            Ok(Packet::Data(data)) => Some(data.label.key),
+            _ => None,
+        });
+        assert_eq!((keys.collect(), node.played.len()), (vec![Some(Parity::Odd); 100], 100));
+    }
+}
+
+#[test]
+fn every_mode_stays_whole_under_corruption_and_key_changes() {
+    for config in [Config::live(), Config::message(), Config::stream()] {
+        let config = gcm(config).key_refresh(100, 40).unwrap().latency(ms(500)).unwrap();
+        let link = Link { corruption: 0.05, spares_control: true, ..Link::with_rtt(ms(20)) };
+        let mut sim = Sim::connected_with(link, 1, config);
+        match sim.caller.conn().mode() {
+            crate::Mode::Stream => sim.caller.to_write = 1316 * 2000,
+            _ => sim.caller.source = Some(Source::new(2000, ms(1))),
+        }
+        sim.run_until(ms(5000), |sim| sim.listener.received == 1316 * 2000);
+        let stats = sim.listener.stats();
+        assert!(stats.packets_undecryptable > 20 && stats.receive_key_changes > 1, "{stats:?}");
+    }
+}

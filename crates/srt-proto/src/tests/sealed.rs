@@ -1,0 +1,218 @@
+use super::{
+    encryption::{contains, meeting, secret},
+    transfer::data_index,
+};
+use crate::{
+    CloseNotice, CloseReason, Config, ConnectError, RejectCode, Sealing, TransferError,
+    packet::{
+        Ack, Extension, Label, Packet, Shutdown,
+        handshake::{Handshake, Options},
+        nak,
+    },
+    seq::SeqSpace,
+    sim::{Link, PAYLOAD, Sim, ms},
+};
+
+fn sealed(config: Config) -> Sim {
+    Sim::connected_with(Link::with_rtt(ms(20)), 0, secret(config))
+}
+
+/// Has the caller do something, and returns the first packet of that, which does not arrive.
+fn intercept(sim: &mut Sim, deed: impl FnOnce(&mut Sim)) -> Vec<u8> {
+    sim.caller.drop_if(|_| true);
+    sim.caller.control_log.clear();
+    deed(sim);
+    sim.step();
+    sim.caller.control_log[0].1.clone()
+}
+
+/// Whether the listener has a reason, how much user data waits, and what it has counted.
+fn effects(sim: &mut Sim) -> (bool, usize, u64) {
+    let user_data = std::iter::from_fn(|| sim.listener.conn_mut().receive_user_data()).count();
+    (sim.listener.reasons().is_some(), user_data, sim.listener.stats().packets_unauthentic)
+}
+
+#[test]
+fn it_is_used_if_both_ends_can_and_demanded_if_one_requires_it() {
+    use Sealing::{Off, Preferred, Required};
+    let cases = [
+        (Preferred, Preferred, Ok(true)),
+        (Required, Required, Ok(true)),
+        (Off, Preferred, Ok(false)),
+        (Preferred, Off, Ok(false)),
+        (Off, Required, Err(ConnectError::Rejected(RejectCode::UNSECURE))),
+        (Required, Off, Err(ConnectError::Incompatible(RejectCode::UNSECURE))),
+    ];
+    for (caller, listener, expected) in cases {
+        let config = |sealing| secret(Config::stream()).sealing(sealing);
+        let mut sim = meeting(config(caller), config(listener));
+        assert_eq!(sim.handshake().map(|()| sim.caller.conn().is_sealed()), expected);
+        if let Ok(is_sealed) = expected {
+            sim.caller_closes(CloseNotice::user(4103));
+            sim.listener_hears();
+            assert_eq!(sim.listener.conn().close_record().unwrap().authenticated, is_sealed);
+        }
+    }
+    let plain = Config::stream().sealing(Required);
+    assert!(meeting(plain.clone(), plain).handshake().is_err());
+}
+
+#[test]
+fn a_rendezvous_seals_too() {
+    let mut sim = Sim::new(Link::with_rtt(ms(20)), 0);
+    let config = |id| secret(Config::stream()).sealing(Sealing::Required).stream_id(id).unwrap();
+    sim.meet(config("one"), config("other"));
+    (sim.caller.to_write, sim.listener.to_write) = (10_000, 10_000);
+    sim.run_until(ms(2000), |sim| sim.caller.received + sim.listener.received == 20_000);
+}
+
+#[test]
+fn an_altered_handshake_is_noticed() {
+    let config = secret(Config::stream()).stream_id("camera 1").unwrap();
+    let strip = |it: &mut Handshake| it.blocks.options.as_mut().unwrap().flags &= !Options::SEALS;
+    let mut sim = meeting(config.clone().sealing(Sealing::Required), config.clone());
+    sim.alter_request(strip);
+    assert_eq!(sim.handshake(), Err(ConnectError::Incompatible(RejectCode::UNSECURE)));
+
+    let bad_proof = Err(ConnectError::Incompatible(RejectCode::BADSECRET));
+    let mut sim = meeting(config.clone(), config.clone());
+    sim.alter_request(|it| it.blocks.stream_id = Some("camera 2".to_owned()));
+    assert_eq!(sim.handshake(), bad_proof);
+    let mut sim = Sim::answered_by(config, |it| it.blocks.seal.as_mut().unwrap().nonce[0] ^= 1);
+    assert_eq!(sim.handshake(), bad_proof);
+}
+
+#[test]
+fn a_caller_that_refuses_the_response_is_heard() {
+    let config = secret(Config::stream());
+    let mut sim = meeting(config.clone().min_peer_version(9, 0, 0), config);
+    assert_eq!(sim.handshake(), Err(ConnectError::Incompatible(RejectCode::VERSION)));
+    assert_eq!(sim.listener_hears(), Some(CloseReason::LATE));
+}
+
+#[test]
+fn forged_shutdowns_and_user_data_change_nothing_and_are_counted() {
+    let mut sim = sealed(Config::stream());
+    let now = sim.now;
+    let shutdown = Shutdown { code: 4103, message: b"go away", end: Default::default() };
+    sim.listener.inject(now, |envelope, buf| shutdown.encode(envelope, buf));
+    for forged in [
+        Extension::UserData { kind: 1, body: b"tally" },
+        Extension::Sealed(&[]),
+        Extension::Sealed(&[0; 40]),
+    ] {
+        sim.listener.inject(now, |envelope, buf| forged.encode(envelope, buf));
+    }
+    assert_eq!(effects(&mut sim), (false, 0, 4));
+    sim.caller.to_write = 100_000;
+    sim.run_until(ms(500), |sim| sim.listener.received == 100_000);
+}
+
+#[test]
+fn altered_reflected_and_replayed_ones_change_nothing_and_are_counted() {
+    let tally: fn(&mut Sim) = |sim| sim.caller.conn_mut().send_user_data(1, b"tally").unwrap();
+    let close: fn(&mut Sim) = |sim| sim.caller_aborts(CloseNotice::user(4103).with_message("bye"));
+    for (deed, closes) in [(tally, false), (close, true)] {
+        let mut sim = sealed(Config::stream());
+        let (genuine, now) = (intercept(&mut sim, deed), sim.now);
+        // A flip in the first word makes it a packet of another type.
+        let bits = 32..8 * genuine.len();
+        for bit in bits.clone() {
+            let mut altered = genuine.clone();
+            altered[bit / 8] ^= 1 << (bit % 8);
+            sim.listener.conn_mut().handle_datagram(now, &altered);
+        }
+        let refused = bits.len() as u64;
+        assert_eq!(effects(&mut sim), (false, 0, refused));
+
+        sim.caller.conn_mut().handle_datagram(now, &genuine);
+        assert_eq!(sim.caller.stats().packets_unauthentic, 1, "reflected");
+        (0..3).for_each(|_| sim.listener.conn_mut().handle_datagram(now, &genuine));
+        assert_eq!(effects(&mut sim), (closes, usize::from(!closes), refused + 2));
+
+        let mut next = Sim::connected_with(Link::default(), 1, secret(Config::stream()));
+        next.listener.conn_mut().handle_datagram(now, &genuine);
+        assert_eq!(effects(&mut next), (false, 0, 1), "from another connection");
+    }
+}
+
+#[test]
+fn forgeries_keep_no_dead_connection_alive() {
+    let mut sim = sealed(Config::stream());
+    sim.caller.drop_if(|_| true);
+    for _ in 0..51 {
+        let now = sim.now;
+        sim.listener.inject(now, |envelope, buf| Extension::Sealed(&[0; 40]).encode(envelope, buf));
+        sim.run_for(ms(100));
+    }
+    let record = sim.listener.conn().close_record().unwrap();
+    assert!(record.is_timeout() && !record.authenticated);
+}
+
+#[test]
+fn no_other_forged_packet_ends_the_connection() {
+    let mut sim = sealed(Config::live());
+    let (now, far) = (sim.now, SeqSpace::new(Sim::INITIAL_SEQ).seq(100_000));
+    sim.listener
+        .inject(now, |envelope, buf| Ack { next: far, details: None }.encode(envelope, buf));
+    sim.listener.inject(now, |envelope, buf| {
+        nak::encode_header(envelope, buf);
+        nak::encode_entry(far, far, buf);
+    });
+    sim.listener.inject(now, |it, buf| Label::whole(0, 0).encode(it.destination, far, false, buf));
+    assert_eq!(sim.listener.reasons(), None);
+}
+
+#[test]
+fn a_forged_ack_cannot_make_a_cut_off_transfer_look_complete() {
+    let mut sim = sealed(Config::stream());
+    sim.caller.drop_if(|packet| data_index(packet).is_some_and(|index| index >= 3));
+    sim.caller.to_write = 5 * PAYLOAD;
+    sim.run_for(ms(15));
+    let (now, next) = (sim.now, SeqSpace::new(Sim::INITIAL_SEQ).seq(5));
+    sim.caller.inject(now, |envelope, buf| Ack { next, details: None }.encode(envelope, buf));
+    sim.caller_closes(CloseNotice::plain());
+    assert_eq!(sim.listener_hears(), Some(CloseReason::API));
+    assert!(matches!(sim.listener.read_end, Some(Err(TransferError::Truncated(_)))));
+}
+
+#[test]
+fn a_capture_holds_nothing_in_the_clear() {
+    let mut sim = sealed(Config::stream());
+    let limit = sim.caller.conn().max_user_data_len();
+    assert_eq!(limit, PAYLOAD - 32);
+    for len in (1..=9).chain([limit]) {
+        for node in [&mut sim.caller, &mut sim.listener] {
+            node.to_write = 100_000;
+            node.conn_mut().send_user_data(0x6161_6161, &vec![b'a'; len]).unwrap();
+        }
+        sim.run_for(ms(11));
+        for node in [&mut sim.caller, &mut sim.listener] {
+            let received = node.conn_mut().receive_user_data().unwrap();
+            assert_eq!((received.kind, received.data), (0x6161_6161, vec![b'a'; len]));
+        }
+    }
+    sim.caller_closes(CloseNotice::user(0x6161_6161).with_message("aaaaaaaa"));
+    assert_eq!(sim.listener_hears(), Some(CloseReason::new(0x6161_6161)));
+    assert_eq!(sim.listener.conn().close_record().unwrap().message.as_deref(), Some("aaaaaaaa"));
+    sim.run_until(ms(100), |sim| sim.caller.conn().is_drained());
+
+    for (_, datagram) in sim.caller.control_log.iter().chain(&sim.listener.control_log) {
+        assert!(!contains(datagram, b"aaaa") && datagram.len() <= 1500 - 28);
+        assert!(!crate::seal::covers(&Packet::parse(datagram).unwrap()));
+    }
+}
+
+#[test]
+fn the_two_directions_share_no_keystream() {
+    for (sealing, are_alike) in [(Sealing::Off, true), (Sealing::Preferred, false)] {
+        let mut sim = sealed(Config::stream().sealing(sealing));
+        for node in [&mut sim.caller, &mut sim.listener] {
+            (node.to_write, node.logs_data) = (100, true);
+        }
+        sim.step();
+        let [ours, theirs] =
+            [&sim.caller, &sim.listener].map(|it| &it.control_log.last().unwrap().1);
+        assert_eq!((ours.len(), ours[16..] == theirs[16..]), (116, are_alike));
+    }
+}

@@ -1,7 +1,9 @@
 //! How links and groups end, and how they are refused.
 
 use closecode_tests::peer::Libsrt::{Full, Packaged};
-use srt_socket::{CloseNotice, CloseReason, ConnectError, Connection, LinkState, RejectCode};
+use srt_socket::{
+    CloseNotice, CloseReason, ConnectError, Connection, GroupKind, LinkState, RejectCode,
+};
 
 use crate::{
     bonded::{BOTH_KINDS, Bonded, MAIN, SPARE, as_group},
@@ -18,7 +20,9 @@ async fn a_link_that_either_end_closes_has_its_own_reason_and_the_group_goes_on(
     let cases = pairs(pairs(BOTH_KINDS, BOTH_ROLES), ["by us", "by libsrt"]);
     check_all(cases, async |((kind, role), closed)| {
         let mut group = Bonded::open(kind, role).await;
-        group.streams.start(Flow::Duplex).await;
+        // With a link, libsrt loses what came over it alone and has not been played.
+        let flow = if kind == GroupKind::Backup { Flow::FromLibsrt } else { Flow::Duplex };
+        group.streams.start(flow).await;
         group.streams.assert_intact_after(100).await;
         let expected = if closed == "by us" {
             let id = group.our_link(MAIN, |_| true).await.id;

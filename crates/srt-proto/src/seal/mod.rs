@@ -3,6 +3,8 @@
 
 mod replay;
 mod schedule;
+#[cfg(test)]
+mod vectors;
 
 use std::fmt;
 

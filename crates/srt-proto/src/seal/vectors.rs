@@ -1,0 +1,53 @@
+//! Checks the test vectors of SPEC.md, which were computed from its text with other libraries.
+
+use std::time::Instant;
+
+use super::{Schedule, Side, Transcript};
+use crate::{
+    Config, SocketId,
+    crypto::{Entropy, Keys},
+};
+
+fn vector(name: &str) -> Vec<u8> {
+    let spec =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../SPEC.md")).unwrap();
+    let row =
+        spec.lines().find_map(|line| line.strip_prefix(&format!("| {name} | `"))).expect(name);
+    let digits: Vec<_> = row.chars().filter_map(|it| it.to_digit(16)).collect();
+    digits.chunks(2).map(|pair| (pair[0] << 4 | pair[1]) as u8).collect()
+}
+
+#[test]
+fn keys_and_packets_are_as_specified() {
+    let key_material = &vector("key material");
+    let transcript = Transcript {
+        initiator: SocketId::new(1),
+        responder: SocketId::new(2),
+        nonce: vector("nonce").try_into().unwrap(),
+        key_material,
+        stream_id: "camera",
+    };
+    let schedule = Schedule::new(&vector("handshake key"), &transcript);
+    assert_eq!(schedule.data_key(Side::Initiator)[..16], vector("initiator data"));
+    assert_eq!(schedule.data_key(Side::Responder)[..16], vector("responder data"));
+    let mut initiator = schedule.seal(Side::Initiator);
+    assert_eq!(initiator.send_key[..], vector("initiator control"));
+    assert_eq!(initiator.receive_key[..], vector("responder control"));
+
+    let config = Config::live().passphrase("correct horse").unwrap().encryption;
+    let (mut keys, _) =
+        Keys::answer(Instant::now(), &config, Some(key_material), Entropy::new([0; 32])).unwrap();
+    assert_eq!(keys.seal(Side::Responder, &transcript).unwrap()[..], vector("responder proof"));
+    let mut responder = keys.seal.unwrap();
+
+    for name in ["user data", "SHUTDOWN", "answer"] {
+        let (sender, receiver) = match name {
+            "answer" => (&mut responder, &mut initiator),
+            _ => (&mut initiator, &mut responder),
+        };
+        let mut packet = vector(name);
+        sender.seal(&mut packet);
+        assert_eq!(packet, vector(&format!("{name}, sealed")));
+        assert_eq!(receiver.open(&packet), Some(vector(name)));
+    }
+}

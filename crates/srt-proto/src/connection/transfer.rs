@@ -24,6 +24,8 @@ pub(super) struct Transfer {
     pub(super) peer_version: u32,
     pub(super) fec: Option<Fec>,
     liveness: Liveness,
+    /// As the peer's receiver measures it. Ours can do so only while data comes in.
+    reported_rtt: Option<Duration>,
     /// The number of the latest full ACK, until it has been confirmed.
     ack_to_confirm: Option<u32>,
 }
@@ -53,6 +55,7 @@ impl Transfer {
             fec: terms.fec,
             peer_version: terms.peer_version,
             liveness: Liveness::new(now, config.peer_idle_timeout),
+            reported_rtt: None,
             ack_to_confirm: None,
         }
     }
@@ -71,6 +74,7 @@ impl Transfer {
                 self.sender.on_ack(now, &ack)?;
                 if let Some(details) = ack.details {
                     self.ack_to_confirm = Some(details.number);
+                    self.reported_rtt = details.rtt();
                     stats.acks_received += 1;
                     if details.rates.capacity_packets > 0 {
                         stats.link_capacity = details.rates.capacity_packets;
@@ -84,7 +88,10 @@ impl Transfer {
                 stats.naks_received += 1;
                 self.sender.on_nak(now, report, stats)?;
             }
-            Packet::AckAck(number) => self.receiver.on_ackack(time, number),
+            Packet::AckAck(number) => {
+                self.reported_rtt = None;
+                self.receiver.on_ackack(time, number);
+            }
             Packet::DropRequest { first, last } => {
                 self.receiver.on_drop_request(now, first, last, stats)
             }
@@ -190,6 +197,6 @@ impl Transfer {
     pub(super) fn report(&self, stats: &mut Stats) {
         self.sender.report(stats);
         self.receiver.report(stats);
-        stats.rtt = self.receiver.rtt().measured().or(self.sender.rtt().measured());
+        stats.rtt = self.reported_rtt.or(self.receiver.rtt().measured());
     }
 }

@@ -1,5 +1,7 @@
+use std::time::Duration;
+
 use super::{Envelope, Malformed, control_type, put_words, words};
-use crate::seq::SeqNo;
+use crate::{seq::SeqNo, timing::Rtt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Ack {
@@ -26,6 +28,14 @@ pub(crate) struct ArrivalRates {
     pub(crate) packets: u32,
     pub(crate) capacity_packets: u32,
     pub(crate) bytes: u32,
+}
+
+impl AckDetails {
+    /// The round trip, if the peer has measured one that can be believed.
+    pub(crate) fn rtt(self) -> Option<Duration> {
+        let rtt = Duration::from_micros(self.rtt_micros.into());
+        (rtt != Rtt::UNMEASURED.smoothed() && rtt <= Duration::from_secs(10)).then_some(rtt)
+    }
 }
 
 impl Ack {

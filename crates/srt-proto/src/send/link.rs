@@ -1,22 +1,16 @@
 //! Sending in a group. The group's sender numbers the messages and keeps each until some link has
 //! had it acknowledged. The links send copies under the same numbers, and skip what is done.
 
-use std::{
-    ops::Range,
-    time::{Duration, Instant},
-};
+use std::{ops::Range, time::Instant};
 
 use super::Sender;
 use crate::{
     Stats,
     packet::{self, AckDetails, Envelope},
-    timing::Rtt,
 };
 
 /// A drop request reaches no further back, so that its ends cannot seem swapped.
 const MAX_SKIP_ANNOUNCED: u64 = 1 << 29;
-/// The peer's word on the round trip counts up to this.
-const MAX_REPORTED_RTT: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub(super) struct LinkProgress {
@@ -49,9 +43,8 @@ impl Sender {
         let next = next.min(self.flight.end());
         link.acknowledged = link.acknowledged.max(next);
         // A slow link's packets are done before their ACK comes, so it gets no samples of its own.
-        let reported = details.map(|details| Duration::from_micros(details.rtt_micros.into()));
-        if let Some(rtt) = reported.filter(|&rtt| rtt != Rtt::UNMEASURED.smoothed()) {
-            self.rtt.update(rtt.min(MAX_REPORTED_RTT));
+        if let Some(rtt) = details.and_then(AckDetails::rtt) {
+            self.rtt.update(rtt);
         }
         next
     }

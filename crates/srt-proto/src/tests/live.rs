@@ -321,3 +321,13 @@ fn closing_after_the_peer_keeps_what_is_still_to_be_played() {
     sim.run_for(ms(200));
     assert_eq!(sim.played().len(), 9);
 }
+
+#[test]
+fn an_end_that_only_sends_follows_the_round_trip_too() {
+    let mut sim = streaming(Link::with_rtt(ms(20)), Config::live(), 3000);
+    sim.set_link(Link::with_rtt(ms(60)));
+    sim.run_for(ms(2000));
+    for node in [&sim.caller, &sim.listener] {
+        assert!((ms(59)..ms(62)).contains(&node.stats().rtt.unwrap()));
+    }
+}

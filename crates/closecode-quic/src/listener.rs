@@ -39,7 +39,9 @@ impl Listener {
 fn answer(incoming: Incoming, queue: &mpsc::Sender<Unclaimed>, taps: &Arc<Taps>, config: &Config) {
     let peer = canonical(incoming.remote_address());
     let taken = queue.max_capacity() - queue.capacity();
-    if taken >= UNPROVEN_PLACES.min(queue.max_capacity().div_ceil(2)) && !incoming.remote_address_validated() {
+    if taken >= UNPROVEN_PLACES.min(queue.max_capacity().div_ceil(2))
+        && !incoming.remote_address_validated()
+    {
         // quinn can always retry a caller that is not validated; if not, the drop would refuse it.
         let _ = incoming.retry();
         return;

@@ -140,9 +140,11 @@ fn tshark_finds_nothing_malformed() {
         String::from_utf8(output.stdout).unwrap().lines().map(str::to_owned).collect()
     };
     let set = |values: &[&str]| values.iter().map(|&value| value.to_owned()).collect();
+    assert_eq!(distinct("!srt || _ws.malformed", "_ws.col.Info"), set(&[]));
+    // Its only warning is that it does not know the handshake block of sealed control, 0x434C.
     assert_eq!(
-        distinct("!srt || _ws.malformed || _ws.expert.severity >= warning", "_ws.col.Info"),
-        set(&[])
+        distinct("_ws.expert.severity >= warning", "_ws.expert.message"),
+        set(&["Ext Type value is 17228"])
     );
     let types = ["0x0000", "0x0001", "0x0002", "0x0003", "0x0005", "0x0006", "0x0007", "0x7fff"];
     assert_eq!(distinct("srt.iscontrol == 1", "srt.type"), set(&types));

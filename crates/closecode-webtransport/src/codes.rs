@@ -48,13 +48,12 @@ pub fn read_refusal(status: u16) -> CloseInfo {
 /// The record of a stream that the peer reset or stopped with this HTTP/3 error code.
 ///
 /// Its raw value is the number that a page sees as `streamErrorCode`. A code that stands for no
-/// such number is `CODE_OUT_OF_RANGE`, and is the raw value itself. If that lies from 0x10100 to
-/// 2^32 - 1, [`ResetInfo::wide`] cannot tell it from a wide code.
+/// such number is `CODE_OUT_OF_RANGE`, and is the raw value itself.
 pub fn read_reset(http3_code: u64) -> ResetInfo {
     match from_http3(http3_code) {
         Some(value) => reset_info(Origin::Remote, value),
         None => ResetInfo::remote(ResetCode::CODE_OUT_OF_RANGE)
-            .with_raw(http3_code)
+            .with_foreign_raw(http3_code)
             .with_authenticated(true),
     }
 }

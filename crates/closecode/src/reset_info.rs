@@ -12,6 +12,8 @@ pub struct ResetInfo {
     by: Origin,
     code: ResetCode,
     raw: Option<u64>,
+    #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "std::ops::Not::not"))]
+    raw_is_foreign: bool,
     time: SystemTime,
     authenticated: bool,
 }
@@ -34,7 +36,7 @@ impl ResetInfo {
 
     /// The wide code, if the stream was reset with one.
     pub fn wide(&self) -> Option<WideCode> {
-        WideCode::new(self.raw?.try_into().ok()?)
+        WideCode::new(self.raw.filter(|_| !self.raw_is_foreign)?.try_into().ok()?)
     }
 
     /// The number as the transport carried it, if it carried one.
@@ -68,13 +70,22 @@ impl ResetInfo {
     }
 
     fn new(by: Origin, code: ResetCode) -> Self {
-        Self { by, code, raw: None, time: SystemTime::now(), authenticated: false }
+        let time = SystemTime::now();
+        Self { by, code, raw: None, raw_is_foreign: false, time, authenticated: false }
     }
 
     /// Sets [`raw`](Self::raw).
     #[must_use]
     pub fn with_raw(mut self, raw: u64) -> Self {
-        self.raw = Some(raw);
+        (self.raw, self.raw_is_foreign) = (Some(raw), false);
+        self
+    }
+
+    /// Sets [`raw`](Self::raw) to one of the transport's own numbers, such as an HTTP/3 error code.
+    /// That is never a [`wide`](Self::wide) code.
+    #[must_use]
+    pub fn with_foreign_raw(mut self, raw: u64) -> Self {
+        (self.raw, self.raw_is_foreign) = (Some(raw), true);
         self
     }
 

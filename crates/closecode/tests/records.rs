@@ -84,6 +84,14 @@ fn only_32_bit_numbers_from_the_wide_range_are_wide() {
 }
 
 #[test]
+fn a_transports_own_number_is_never_wide() {
+    let info = ResetInfo::remote(ResetCode::CODE_OUT_OF_RANGE).with_foreign_raw(0x20000);
+    assert_eq!((info.raw(), info.wide()), (Some(0x20000), None));
+    assert_eq!(info.to_string(), "reset by the peer with CODE_OUT_OF_RANGE (0x20000)");
+    assert!(info.with_raw(0x20000).wide().is_some());
+}
+
+#[test]
 fn long_messages_are_cut_at_a_character_boundary() {
     assert_eq!(Message::new(&"x".repeat(256)).as_str().len(), 256);
     assert_eq!(Message::new(&"€".repeat(100)).as_str(), "€".repeat(85));

@@ -18,8 +18,10 @@ fn records_survive_a_round_trip() {
     assert_eq!((&value["by"], &value["message"]), (&json!("remote"), &json!("bye")));
     assert_eq!(from_value::<CloseInfo>(value).unwrap(), close);
 
-    let reset = ResetInfo::from_wire(Origin::Local, 0x20000);
-    assert_eq!(from_value::<ResetInfo>(to_value(&reset).unwrap()).unwrap(), reset);
+    let wide = ResetInfo::from_wire(Origin::Local, 0x20000);
+    for reset in [wide.clone(), wide.with_foreign_raw(0x20000)] {
+        assert_eq!(from_value::<ResetInfo>(to_value(&reset).unwrap()).unwrap(), reset);
+    }
 }
 
 #[test]

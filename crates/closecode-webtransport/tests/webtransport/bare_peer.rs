@@ -92,10 +92,12 @@ async fn stream_codes_out_of_range_keep_their_number() {
     let (peer, ours) = Bare::pair().await;
     let first = http3_code(0).into_inner();
     let (reserved, beyond) = (first + 30, http3_code(u32::MAX).into_inner() + 1);
+    let like_wide = [0x10100, u32::MAX.into()];
     let outside = [0, 3, 0x10c, first - 1, reserved, beyond, VarInt::MAX.into_inner()];
+    let outside = like_wide.into_iter().chain(outside);
     let over_255 = [256, 0x1003, 0x100ff].map(|value| (http3_code(value).into(), value.into()));
 
-    for (sent, raw) in outside.map(|code| (code, code)).into_iter().chain(over_255) {
+    for (sent, raw) in outside.map(|code| (code, code)).chain(over_255) {
         let (mut send, mut recv) = peer.open().await;
         let mut stream = bounded(ours.accept_stream()).await.unwrap();
         recv.stop(VarInt::from_u64(sent).unwrap()).unwrap();
@@ -138,6 +140,7 @@ async fn a_stream_that_is_gone_with_its_session_fails_with_the_sessions_reason()
         let no_capsule = bounded(streams[0].0.read(&mut [0])).await.unwrap_err();
         let info = ResetInfo::find(&no_capsule).unwrap();
         assert_eq!((info.code(), info.raw()), (ResetCode::CODE_OUT_OF_RANGE, Some(gone.into())));
+        assert_eq!(info.wide(), None);
 
         assert!(streams[1].0.read(&mut [0]).now_or_never().is_none());
         peer.send.write_all(&data_frame(GATED)).await.unwrap();

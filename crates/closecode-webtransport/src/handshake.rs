@@ -3,7 +3,8 @@
 use std::io;
 
 use closecode::{CloseCode, CloseInfo, Error};
-use quinn::{Connecting, ConnectionError};
+use futures::FutureExt;
+use quinn::{Connecting, ConnectionError, RecvStream};
 use tokio::time::timeout;
 use url::Url;
 use web_transport_proto::{ConnectError, ConnectRequest, ConnectResponse};
@@ -36,7 +37,7 @@ pub(crate) async fn dial(
             Err(ConnectError::WrongStatus(Some(status))) => {
                 Err(Error::Refused(codes::read_refusal(status.as_u16())))
             }
-            Err(_) => Err(http3.quinn.close_reason().map_or_else(bad_response, lost)),
+            Err(_) => Err(unanswered(&http3, &mut recv)),
         }
     })
     .await
@@ -79,8 +80,8 @@ async fn with_http3(
     exchange: impl AsyncFnOnce(Http3) -> Result<Connection, Error>,
 ) -> Result<Connection, Error> {
     let handshake = async {
-        let quinn = connecting.await.map_err(lost)?;
-        exchange(Http3::start(quinn).await.map_err(lost)?).await
+        let quinn = connecting.await.map_err(lost_early)?;
+        exchange(Http3::start(quinn).await.map_err(lost_early)?).await
     };
     let outcome = timeout(config.handshake_timeout, handshake).await;
     outcome.unwrap_or_else(|_| Err(lost(ConnectionError::TimedOut)))
@@ -91,12 +92,26 @@ fn lost(error: ConnectionError) -> Error {
         ConnectionError::TimedOut => {
             io::Error::new(io::ErrorKind::TimedOut, "the handshake timed out").into()
         }
-        // quinn takes an application close even from an Initial packet, which anyone can forge.
-        error => Error::Refused(reason::connection_lost(&error).with_authenticated(false)),
+        error => Error::Refused(reason::connection_lost(&error)),
     }
 }
 
-fn bad_response() -> Error {
+/// quinn takes an application close even from an Initial packet, which anyone can forge.
+fn lost_early(error: ConnectionError) -> Error {
+    match lost(error) {
+        Error::Refused(info) => Error::Refused(info.with_authenticated(false)),
+        other => other,
+    }
+}
+
+/// Why there is no response. The parser's error does not tell a reset from a short stream.
+fn unanswered(http3: &Http3, recv: &mut RecvStream) -> Error {
+    if let Some(Ok(Some(code))) = recv.received_reset().now_or_never() {
+        return Error::Refused(reason::http3_error(code, b""));
+    }
+    if let Some(error) = http3.quinn.close_reason() {
+        return lost(error);
+    }
     let info = CloseInfo::local(CloseCode::PROTOCOL_VIOLATION);
     Error::Refused(info.with_transport_reason("no valid answer to the request"))
 }

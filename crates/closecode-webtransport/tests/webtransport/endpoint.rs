@@ -128,6 +128,32 @@ async fn a_server_without_webtransport_is_no_common_protocol() {
 }
 
 #[tokio::test]
+async fn an_http3_error_in_place_of_a_response_is_the_servers_reason() {
+    let rejected = quinn::VarInt::from_u32(0x10b);
+    for whole_connection in [false, true] {
+        let server = plain_quic_server();
+        let serve = async {
+            let quinn = server.accept().await.unwrap().await.unwrap();
+            let mut control = quinn.open_uni().await.unwrap();
+            let mut settings = Settings::default();
+            settings.enable_webtransport(1);
+            settings.write(&mut control).await.unwrap();
+            let (mut send, recv) = quinn.accept_bi().await.unwrap();
+            match whole_connection {
+                true => quinn.close(rejected, b""),
+                false => send.reset(rejected).unwrap(),
+            }
+            (quinn, control, recv)
+        };
+        let client = Endpoint::bind(any_port(), Config::default()).unwrap();
+        let dial = client.connect(trusting(), server.local_addr().unwrap(), URL);
+        let info = refusal(bounded(async { join!(dial, serve) }).await.0);
+        let read = (info.by(), info.code(), info.raw(), info.is_authenticated());
+        assert_eq!(read, (Origin::Remote, CloseCode::CODE_OUT_OF_RANGE, Some(0x10b), true));
+    }
+}
+
+#[tokio::test]
 async fn another_certificate_is_not_trusted() {
     let (server, other) = (listen(Config::default()), Identity::generate().unwrap());
     let trust = tls::client_config(Trust::Pinned(other.fingerprint())).unwrap();

@@ -3,11 +3,14 @@
 //! `web_transport_proto`'s reader fails on text that is not UTF-8, and the code has to outlive that.
 
 use closecode::{CloseCode, CloseInfo, Message};
-use quinn::{ReadError, ReadExactError, RecvStream};
+use quinn::{ReadError, ReadExactError};
 use tokio::task::consume_budget;
 use web_transport_proto::{Capsule, Frame, VarInt};
 
-use crate::{http3, reason};
+use crate::{
+    http3, reason,
+    source::{Source, read_exact},
+};
 
 const CLOSE_SESSION: u64 = 0x2843;
 
@@ -28,7 +31,7 @@ pub(crate) fn encode_close(info: &CloseInfo) -> Vec<u8> {
 pub(crate) struct Malformed;
 
 /// Waits until the peer or the network ends the session. It buffers one message at most.
-pub(crate) async fn read_end(recv: &mut RecvStream) -> Result<CloseInfo, Malformed> {
+pub(crate) async fn read_end(recv: &mut impl Source) -> Result<CloseInfo, Malformed> {
     match (Payload { recv, left_in_frame: 0 }).find_close().await {
         Ok(info) => Ok(info),
         Err(ReadExactError::ReadError(ReadError::Reset(code))) => {
@@ -44,12 +47,12 @@ pub(crate) async fn read_end(recv: &mut RecvStream) -> Result<CloseInfo, Malform
 const CUT_SHORT: ReadExactError = ReadExactError::FinishedEarly(0);
 
 /// The bodies of the DATA frames as one run of bytes, since a capsule may span several.
-struct Payload<'a> {
-    recv: &'a mut RecvStream,
+struct Payload<'a, S> {
+    recv: &'a mut S,
     left_in_frame: u64,
 }
 
-impl Payload<'_> {
+impl<S: Source> Payload<'_, S> {
     async fn find_close(&mut self) -> Result<CloseInfo, ReadExactError> {
         while self.has_more().await? {
             let (kind, len) = (self.varint().await?, self.varint().await?);
@@ -87,7 +90,7 @@ impl Payload<'_> {
         while !buf.is_empty() {
             let len = self.take(buf.len() as u64).await?;
             let (now, later) = buf.split_at_mut(len as usize);
-            self.recv.read_exact(now).await?;
+            read_exact(self.recv, now).await?;
             buf = later;
         }
         Ok(())
@@ -118,11 +121,12 @@ impl Payload<'_> {
         consume_budget().await;
         while self.left_in_frame == 0 {
             let mut kind = [0; 8];
-            if self.recv.read(&mut kind[..1]).await?.is_none() {
-                return Ok(false);
+            match read_exact(self.recv, &mut kind[..1]).await {
+                Err(ReadExactError::FinishedEarly(_)) => return Ok(false),
+                outcome => outcome?,
             }
             let rest = 1..http3::varint_len(kind[0]);
-            self.recv.read_exact(&mut kind[rest]).await?;
+            read_exact(self.recv, &mut kind[rest]).await?;
             let len = http3::read_varint(self.recv).await?.into();
             match Frame(http3::decode_varint(kind)) {
                 Frame::DATA => self.left_in_frame = len,
@@ -134,10 +138,12 @@ impl Payload<'_> {
     }
 }
 
-async fn discard(recv: &mut RecvStream, mut len: u64) -> Result<(), ReadExactError> {
+async fn discard(recv: &mut impl Source, mut len: u64) -> Result<(), ReadExactError> {
+    let mut scratch = [0; 256];
     while len > 0 {
-        let most = usize::try_from(len).unwrap_or(usize::MAX);
-        len -= recv.read_chunk(most, true).await?.ok_or(CUT_SHORT)?.bytes.len() as u64;
+        let part = len.min(scratch.len() as u64);
+        read_exact(recv, &mut scratch[..part as usize]).await?;
+        len -= part;
         consume_budget().await;
     }
     Ok(())

@@ -12,6 +12,8 @@ use tokio::{
 };
 use web_transport_proto::{self as proto, Settings, StreamUni};
 
+use crate::source::{Source, read_exact};
+
 pub(crate) const NO_ERROR: VarInt = VarInt::from_u32(0x100);
 const STREAM_CREATION_ERROR: VarInt = VarInt::from_u32(0x103);
 pub(crate) const REQUEST_REJECTED: VarInt = VarInt::from_u32(0x10b);
@@ -102,11 +104,11 @@ async fn one_way(mut recv: RecvStream, peer_has_webtransport: &FirstCause<bool>)
 }
 
 /// Unlike `proto::VarInt::read`, this keeps the cause of a failure, which may be a reset's code.
-pub(crate) async fn read_varint(recv: &mut RecvStream) -> Result<proto::VarInt, ReadExactError> {
+pub(crate) async fn read_varint(recv: &mut impl Source) -> Result<proto::VarInt, ReadExactError> {
     let mut bytes = [0; 8];
-    recv.read_exact(&mut bytes[..1]).await?;
+    read_exact(recv, &mut bytes[..1]).await?;
     let rest = 1..varint_len(bytes[0]);
-    recv.read_exact(&mut bytes[rest]).await?;
+    read_exact(recv, &mut bytes[rest]).await?;
     Ok(decode_varint(bytes))
 }
 

@@ -45,6 +45,9 @@ mod codes;
 mod config;
 mod connection;
 mod endpoint;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod handshake;
 mod http3;
 mod incoming;
@@ -53,6 +56,8 @@ mod outstanding;
 mod reason;
 mod request;
 mod session;
+mod source;
+mod stop_watches;
 mod stream;
 pub mod tls;
 

@@ -5,7 +5,9 @@ use std::{sync::atomic::AtomicBool, time::Duration};
 use closecode::{CloseCode, CloseInfo, FirstCause};
 use tokio::runtime::Handle;
 
-use crate::{http3::Http3, incoming::Incoming, outstanding::Outstanding};
+use crate::{
+    http3::Http3, incoming::Incoming, outstanding::Outstanding, stop_watches::StopWatches,
+};
 
 pub(crate) struct Session {
     pub(crate) http3: Http3,
@@ -21,6 +23,7 @@ pub(crate) struct Session {
     /// FINs, and resets that wait for their stream's header.
     pub(crate) endings: Outstanding,
     pub(crate) lost_a_fin: AtomicBool,
+    pub(crate) stop_watches: StopWatches,
     /// Only the session's task records an ending that is not ours: a capsule may still be unread
     /// when a stream finds the QUIC connection closed.
     pub(crate) cause: FirstCause<CloseInfo>,
@@ -43,6 +46,7 @@ impl Session {
             data: Outstanding::default(),
             endings: Outstanding::default(),
             lost_a_fin: AtomicBool::new(false),
+            stop_watches: StopWatches::default(),
             cause: FirstCause::new(),
             began_gracefully: FirstCause::new(),
             aborted: FirstCause::new(),

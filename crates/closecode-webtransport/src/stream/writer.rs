@@ -1,7 +1,7 @@
 //! The writing half of a stream.
 
 use std::{
-    io,
+    io, mem,
     pin::pin,
     slice,
     sync::{Arc, atomic::Ordering},
@@ -33,6 +33,7 @@ pub(super) struct Writer {
     header: Bytes,
     data: Outstanding,
     copy_limit: usize,
+    has_stop_watch: bool,
 }
 
 impl Writer {
@@ -44,6 +45,7 @@ impl Writer {
             header: Bytes::new(),
             data: Outstanding::default(),
             copy_limit: MAX_COPY,
+            has_stop_watch: false,
         }
     }
 
@@ -126,6 +128,7 @@ impl Writer {
             Some(Ok(None)) | None => send.finish()?,
         }
         self.send = None;
+        self.end_stop_watch();
 
         let session = self.watch.session.clone();
         self.watch.session.runtime.spawn(async move {
@@ -161,7 +164,12 @@ impl Writer {
             Poll::Ready(Err(WriteError::ConnectionLost(_))) => None,
             Poll::Ready(Err(error)) => return Poll::Ready(Err(error.into())),
             // When the whole connection is out of credit, quinn's write overlooks a STOP_SENDING.
-            Poll::Pending => send.stopped().now_or_never().and_then(|stopped| stopped.ok()?),
+            // Without a watch, the writer learns of it when there is credit again.
+            Poll::Pending => {
+                let watches = &self.watch.session.stop_watches;
+                self.has_stop_watch = self.has_stop_watch || watches.begin();
+                self.has_stop_watch.then(|| send.stopped().now_or_never()?.ok()?).flatten()
+            }
         };
         match stopped_with {
             Some(code) => self.poll_stopped(cx, code).map(Err),
@@ -170,6 +178,7 @@ impl Writer {
     }
 
     fn poll_stopped(&mut self, cx: &mut Context<'_>, code: VarInt) -> Poll<io::Error> {
+        self.end_stop_watch();
         let info = match ready!(self.watch.poll_reset(cx, code)) {
             Ok(reset) => reset,
             Err(close) => return Poll::Ready(close.into()),
@@ -179,6 +188,12 @@ impl Writer {
             let _ = send.reset(code);
         }
         Poll::Ready(self.reset.insert(info).clone().into())
+    }
+
+    fn end_stop_watch(&mut self) {
+        if mem::take(&mut self.has_stop_watch) {
+            self.watch.session.stop_watches.end();
+        }
     }
 }
 

@@ -53,6 +53,7 @@ impl Endpoint {
         EndpointBuilder {
             limits: EndpointConfig::default(),
             backlog: 128,
+            max_closing: 2048,
             batched: true,
             groups: None,
         }
@@ -203,6 +204,7 @@ impl Endpoint {
 pub struct EndpointBuilder {
     limits: EndpointConfig,
     backlog: usize,
+    max_closing: usize,
     batched: bool,
     groups: Option<Registry>,
 }
@@ -218,6 +220,13 @@ impl EndpointBuilder {
     /// Default: 128.
     pub fn backlog(mut self, connections: usize) -> Self {
         self.backlog = connections;
+        self
+    }
+
+    /// The most dropped connections whose close may go on in the background. Beyond that, the oldest
+    /// gives up its undelivered data and its repeats, and sends its reason once. Default: 2048.
+    pub fn max_closing(mut self, connections: usize) -> Self {
+        self.max_closing = connections;
         self
     }
 
@@ -259,7 +268,11 @@ impl EndpointBuilder {
             self.backlog,
             self.groups.unwrap_or_default(),
         ));
-        tokio::spawn(Driver::new(shared.clone(), Udp::new(socket, self.batched)?));
+        tokio::spawn(Driver::new(
+            shared.clone(),
+            Udp::new(socket, self.batched)?,
+            self.max_closing,
+        ));
         Ok(Endpoint(Arc::new(Handle(shared))))
     }
 }

@@ -33,7 +33,11 @@ pub(crate) struct LinkState {
     pub(crate) armed_for: Option<Instant>,
     /// Nobody will use it again, so it can go once it is drained.
     pub(crate) abandoned: bool,
-    /// The driver has stopped.
+    /// Its entry among the closing connections.
+    pub(crate) closing_place: Option<u64>,
+    /// It has lost that place, and goes as soon as it has sent what is due.
+    pub(crate) is_evicted: bool,
+    /// The driver has stopped, or is done with it.
     pub(crate) orphaned: bool,
     /// The last datagram that the engine made is not yet with the kernel.
     pub(crate) sending: bool,
@@ -101,6 +105,8 @@ impl Link {
             queued: false,
             armed_for: None,
             abandoned: false,
+            closing_place: None,
+            is_evicted: false,
             orphaned: false,
             sending: false,
             unreachable: None,

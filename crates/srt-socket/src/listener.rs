@@ -54,7 +54,7 @@ impl Listener {
     }
 
     /// Waits for the next caller that was turned down, for a wrong passphrase, another mode, a full
-    /// backlog or by the application. The latest 64 are kept. Cancel-safe.
+    /// backlog or by the application. As many are kept as the backlog holds, and at least 64. Cancel-safe.
     pub async fn rejected(&self) -> Rejection {
         self.wait_for(|router| router.rejections.pop_front()).await
     }

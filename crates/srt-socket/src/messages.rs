@@ -64,7 +64,7 @@ impl Connection {
 
     /// Waits for the peer's next user data. `None` once the connection has ended and none is left.
     ///
-    /// Not calling this holds nothing up: the latest 64 packets wait, and older ones are counted in
+    /// Not calling this holds nothing up: [the latest](crate::Config::user_data_queue) wait, and older ones are counted in
     /// [`Stats::user_data_dropped`](crate::Stats::user_data_dropped).
     pub async fn recv_user_data(&self) -> Option<UserData> {
         self.link

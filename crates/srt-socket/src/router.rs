@@ -21,6 +21,7 @@ use crate::{
     lock, now,
 };
 
+/// Or as many as the backlog holds, if that is more.
 const REJECTIONS_KEPT: usize = 64;
 
 #[derive(Debug)]
@@ -182,7 +183,7 @@ impl Shared {
             Ok(new) => router.backlog.extend(new),
             Err(code) => {
                 tracing::debug!(%remote_addr, %code, "rejected a caller");
-                if router.rejections.len() == REJECTIONS_KEPT {
+                if router.rejections.len() == REJECTIONS_KEPT.max(self.backlog_limit) {
                     router.rejections.pop_front();
                 }
                 router.rejections.push_back(Rejection { remote_addr, stream_id, code });

@@ -10,6 +10,8 @@ mod caller;
 mod ending;
 mod levels;
 mod listener;
+#[cfg(test)]
+mod srt_flood;
 mod tally;
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,6 @@
 //! The task behind an endpoint. It alone touches the socket and the timers.
 
+mod closing;
 mod outbox;
 mod timers;
 
@@ -10,8 +11,9 @@ use std::{
     task::{Context, Poll},
 };
 
+use closing::Closing;
 use outbox::Outbox;
-use srt_proto::{CloseNotice, DatagramEvent};
+use srt_proto::{CloseNotice, CloseReason, DatagramEvent};
 use timers::Timers;
 
 use crate::{
@@ -31,13 +33,20 @@ pub(crate) struct Driver {
     shared: Arc<Shared>,
     outbox: Outbox,
     timers: Timers,
+    closing: Closing,
     /// Links that may have something to send, each at most once.
     work: VecDeque<Arc<Link>>,
 }
 
 impl Driver {
-    pub(crate) fn new(shared: Arc<Shared>, udp: Udp) -> Self {
-        Self { shared, outbox: Outbox::new(udp), timers: Timers::new(), work: VecDeque::new() }
+    pub(crate) fn new(shared: Arc<Shared>, udp: Udp, max_closing: usize) -> Self {
+        Self {
+            shared,
+            outbox: Outbox::new(udp),
+            timers: Timers::new(),
+            closing: Closing::new(max_closing),
+            work: VecDeque::new(),
+        }
     }
 
     /// Ready if more is waiting in the socket.
@@ -135,19 +144,28 @@ impl Driver {
         state.sending = false;
         state.dequeue();
         self.timers.arm(link, &mut state);
-        // A group waits for its links to settle.
-        if state.engine.is_settled() {
-            state.tell_group();
-        }
-        let is_over = state.abandoned && state.engine.is_drained();
+        let is_over = state.abandoned && (state.engine.is_drained() || state.is_evicted);
+        let mut evicted = None;
         if is_over {
             self.timers.disarm(link, &mut state);
+            self.closing.leave(&state);
+            state.orphaned = true;
+        } else if state.abandoned {
+            evicted = self.closing.enter(link, &mut state);
+        }
+        // A group waits for its links to settle.
+        if state.is_settled() {
+            state.tell_group();
         }
         link.wake_tasks(state);
         if is_over {
             let mut router = self.shared.router();
             router.engine.remove(&link.lock().engine);
             router.links.remove(&link.id);
+        }
+        if let Some(oldest) = evicted {
+            oldest.lock().is_evicted = true;
+            self.shared.discard(&oldest, CloseNotice::engine(CloseReason::RESOURCE));
         }
     }
 }

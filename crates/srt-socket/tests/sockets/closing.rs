@@ -114,3 +114,23 @@ async fn the_record_stays_readable_by_socket_id() {
     tokio::task::yield_now().await;
     assert_eq!(endpoint.close_record(id), Some(record));
 }
+
+#[tokio::test]
+async fn the_oldest_of_too_many_closing_connections_gives_up_and_says_why() {
+    let config = Config::stream().receive_buffer(50_000).unwrap();
+    let listener = Listener::bind(loopback(), config).unwrap();
+    let endpoint = srt_socket::Endpoint::builder().max_closing(2).bind(loopback()).unwrap();
+    let mut readers = Vec::new();
+    for _ in 0..3 {
+        let mut caller = endpoint.connect(listener.local_addr(), Config::stream()).await.unwrap();
+        // Nobody reads yet, so its close has to wait.
+        caller.write_all(&content(200_000)).await.unwrap();
+        readers.push(listener.accept().await.unwrap());
+    }
+    assert_eq!(bounded(readers[0].closed()).await.peer, Some(CloseReason::INTERNAL));
+    for (mut reader, is_whole) in readers.into_iter().zip([false, true, true]) {
+        let mut received = Vec::new();
+        bounded(reader.read_to_end(&mut received)).await.unwrap_err();
+        assert_eq!(received == content(200_000), is_whole);
+    }
+}

@@ -6,6 +6,12 @@ use std::time::{Duration, Instant};
 pub(crate) const ACK_INTERVAL: Duration = Duration::from_millis(10);
 pub(crate) const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(1);
 
+/// How long our receiver holds back an ACK in a live stream that has time to spare. Losses are
+/// reported at once in any case, and at video rates ACKs would be two packets in three.
+pub(crate) fn leisurely_ack_interval(latency: Duration, rtt: Duration) -> Duration {
+    (latency.saturating_sub(2 * rtt) / 3).clamp(ACK_INTERVAL, 4 * ACK_INTERVAL)
+}
+
 pub(crate) fn earliest<const N: usize>(deadlines: [Option<Instant>; N]) -> Option<Instant> {
     deadlines.into_iter().flatten().min()
 }

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::timing::{ACK_INTERVAL, KEEPALIVE_INTERVAL, Rtt, backoff};
+use crate::timing::{ACK_INTERVAL, KEEPALIVE_INTERVAL, Rtt, backoff, leisurely_ack_interval};
 
 /// Between full ACKs, this many packets earn a light one, which keeps the sender's window moving.
 const LIGHT_ACK_PACKETS: u64 = 16;
@@ -39,21 +39,24 @@ pub(super) struct AckSchedule {
     /// Numbers and sending times of the full ACKs that await their ACKACK, oldest first.
     unconfirmed: VecDeque<(u32, Instant)>,
     repeats: u32,
+    /// The latency, if the sender needs ACKs for neither its pace nor its repairs.
+    pub(super) leisure: Option<Duration>,
     light_wanted: bool,
     full_wanted: bool,
     rtt: Rtt,
 }
 
 impl AckSchedule {
-    pub(super) fn new(now: Instant, window: u64, rtt: Rtt) -> Self {
+    pub(super) fn new(now: Instant, window: u64, rtt: Rtt, leisure: Option<Duration>) -> Self {
         Self {
             big_step: window / 4,
             announced: Progress { next: 0, limit: window },
-            announced_at: now.checked_sub(ACK_INTERVAL).unwrap_or(now),
+            announced_at: now.checked_sub(KEEPALIVE_INTERVAL).unwrap_or(now),
             told_next: 0,
             last_number: 0,
             unconfirmed: VecDeque::new(),
             repeats: 0,
+            leisure,
             light_wanted: false,
             full_wanted: false,
             rtt,
@@ -83,10 +86,11 @@ impl AckSchedule {
         let wait = if new_room >= self.big_step {
             Duration::ZERO
         } else if self.full_wanted
-            || progress.next > next
-            || (new_room > 0 && sender_is_short_of_room)
+            || (sender_is_short_of_room && (new_room > 0 || progress.next > next))
         {
             ACK_INTERVAL
+        } else if progress.next > next {
+            self.leisure.map_or(ACK_INTERVAL, |it| leisurely_ack_interval(it, self.rtt.smoothed()))
         } else if !self.unconfirmed.is_empty() {
             backoff(self.rtt.upper_bound() + ACK_INTERVAL, self.repeats, KEEPALIVE_INTERVAL)
         } else {
@@ -97,8 +101,8 @@ impl AckSchedule {
 
     pub(super) fn poll(&mut self, now: Instant, progress: Progress) -> Option<AckKind> {
         let untold = progress.next - self.told_next;
-        let light_due =
-            untold >= if std::mem::take(&mut self.light_wanted) { 1 } else { LIGHT_ACK_PACKETS };
+        let is_routine = self.leisure.is_none() && untold >= LIGHT_ACK_PACKETS;
+        let light_due = (std::mem::take(&mut self.light_wanted) && untold > 0) || is_routine;
         let kind = if self.deadline(progress).is_some_and(|due| due <= now) {
             AckKind::Full { number: self.announce(now, progress) }
         } else if light_due {

@@ -39,7 +39,8 @@ impl Tap {
 impl Receiver {
     pub(crate) fn become_link(&mut self, floor: u64) {
         self.tap = Some(Box::new(Tap { floor, ..Tap::default() }));
-        (self.playout, self.drops_late) = (None, false);
+        // The sender judges a link by its ACKs.
+        (self.playout, self.drops_late, self.acks.leisure) = (None, false, None);
     }
 
     /// Stops waiting for what the group has, now that the sender is known to have reached `index`.

@@ -93,6 +93,7 @@ impl Receiver {
             }),
             Arq::Always => Some(at_once),
         });
+        let leisure = terms.receive_latency.filter(|_| config.live.drop_late && config.repeat_naks);
         Self {
             id,
             space: SeqSpace::new(terms.receive_seq),
@@ -113,7 +114,7 @@ impl Receiver {
             skip_at: None,
             losses: LossList::default(),
             allowance: Allowance::new(now),
-            acks: AckSchedule::new(now, window, rtt),
+            acks: AckSchedule::new(now, window, rtt, leisure),
             meter: ArrivalMeter::default(),
             keys,
             decoder: terms.fec.map(|fec| Box::new(Decoder::new(fec.matrix))),

@@ -8,7 +8,7 @@ use crate::{
     close::Fault,
     fec::Arq,
     packet::{Ack, nak::LossReport},
-    timing::{ACK_INTERVAL, backoff, timestamp},
+    timing::{ACK_INTERVAL, backoff, leisurely_ack_interval, timestamp},
 };
 
 /// Covers late timers at both ends.
@@ -153,7 +153,11 @@ impl Sender {
     }
 
     pub(super) fn patience(&self) -> Duration {
-        self.rtt.upper_bound() + ACK_INTERVAL + TIMER_SLACK
+        let leisure = self.lifetime.and(self.latency).filter(|_| self.link.is_none());
+        let rtt = self.controller.min_rtt().unwrap_or_default();
+        let held_back =
+            leisure.map_or(ACK_INTERVAL, |latency| leisurely_ack_interval(latency, rtt));
+        self.rtt.upper_bound() + held_back + TIMER_SLACK
     }
 
     pub(super) fn stall_deadline(&self) -> Option<Instant> {

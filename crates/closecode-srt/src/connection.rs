@@ -46,7 +46,7 @@ impl Connection {
         Self(Arc::new(Shared { srt, info: OnceLock::new() }))
     }
 
-    /// Calls a listener from a port of its own. Cancelling gives up the attempt.
+    /// Calls a listener from a port of its own. Cancel-safe: cancelling gives up the attempt.
     ///
     /// # Errors
     ///
@@ -58,7 +58,8 @@ impl Connection {
             .map_err(codes::connect_error)
     }
 
-    /// The connection's byte stream. One task at a time may read, and one may write. The connection
+    /// The connection's byte stream. One task at a time may read, and one may write. Both
+    /// are cancel-safe. The connection
     /// counts as dropped only when these are gone too.
     pub fn io(&self) -> Io {
         Io::new(self.0.clone())

@@ -40,7 +40,7 @@ pub struct Stats {
     pub packets_beyond_window: u64,
     /// Packets that could not be parsed.
     pub packets_malformed: u64,
-    /// SHUTDOWNs and user data that a sealed connection ignored as forged, altered or repeated.
+    /// Control packets that a sealed connection ignored as forged, altered or repeated.
     pub packets_unauthentic: u64,
 
     /// FEC packets sent (`pktSndFilterExtraTotal`).

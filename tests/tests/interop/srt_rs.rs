@@ -55,16 +55,17 @@ async fn it_streams_both_ways_when_we_offer_a_seal() {
         let mut theirs = opening.await.unwrap().unwrap();
         assert!(!ours.is_sealed() && ours.stats().key_length.is_some());
 
-        // It gives its payload size, 1316, as its MSS.
+        // It gives its payload size, 1316, as its MSS, and sends payloads of that size all the same.
         let largest = ours.max_message_len() as u32;
-        let messages = || (0..MESSAGES).map(|number| compose(number, largest));
-        for message in messages() {
-            ours.send(&message).await.unwrap();
+        let messages =
+            || (0..MESSAGES).map(|number| (compose(number, largest), compose(number, 1316)));
+        for (sent, message) in messages() {
+            ours.send(&sent).await.unwrap();
             theirs.feed((Instant::now(), Bytes::from(message))).await.unwrap();
         }
         let mut received = Vec::new();
-        for message in messages() {
-            assert_eq!(theirs.next().await.unwrap().unwrap().1, message);
+        for (sent, message) in messages() {
+            assert_eq!(theirs.next().await.unwrap().unwrap().1, sent);
             ours.recv(&mut received).await.unwrap().unwrap();
             assert_eq!(received, message);
         }

@@ -130,7 +130,8 @@ impl Config {
     }
 
     /// Whether to use sealed control, an extension that stock peers ignore. It gives each direction
-    /// keys of its own, and encrypts and authenticates close reasons and user data. Default:
+    /// keys of its own, and encrypts and authenticates every control packet, close reasons and user data
+    /// among them. Wireshark then shows no ACKs or NAKs. Default:
     /// [`Sealing::Preferred`].
     #[must_use]
     pub fn sealing(mut self, sealing: Sealing) -> Self {

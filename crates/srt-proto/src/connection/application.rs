@@ -96,6 +96,7 @@ impl Connection {
 
     /// Whether a program may now exit: the peer has answered our SHUTDOWN, its first few copies are
     /// out, or there is none to send. Further copies follow for as long as the connection is driven.
+    /// For a group, this has to hold for each of its links too.
     pub fn is_settled(&self) -> bool {
         self.closer.is_settled()
     }

@@ -10,6 +10,7 @@ use crate::{
     CloseNotice, CloseReason, ConnectError, GroupKind, LinkState,
     crypto::Keys,
     group::{Member, Membership, Survey},
+    handshake::Terms,
     timing::{KEEPALIVE_INTERVAL, earliest, timestamp},
 };
 
@@ -70,11 +71,10 @@ impl Connection {
         let transfer = self.transfer.get_or_insert_with(|| {
             (group.peer_id, group.is_sealed, self.route) = (peer_id, is_sealed, link.route);
             self.opening.on_first_link();
-            let agreement = (terms, Keys::default());
+            let agreement = (Terms { sealed_as: None, ..terms }, Keys::default());
             let mut transfer =
                 Transfer::new(now, self.epoch, self.id, &self.config, agreement, false, None);
             transfer.sender.limit_to(&carrier.sender);
-            transfer.max_user_data = carrier.max_user_data;
             transfer
         });
         let objection = if peer_id != group.peer_id {
@@ -84,6 +84,7 @@ impl Connection {
         } else if carrier.sender.max_message() < transfer.sender.max_message() {
             "the link's MSS is too small for the group's messages"
         } else {
+            transfer.max_user_data = transfer.max_user_data.min(carrier.max_user_data);
             return member.membership = Membership::Joined;
         };
         member.membership = Membership::Gone;
@@ -106,7 +107,7 @@ impl Connection {
                 link.report(&mut group.link_stats);
             }
             while let Some(data) = link.user_data.receive() {
-                if group.user_data.admit(data.timestamp) {
+                if group.user_data.admit(now, data.timestamp) {
                     transfer.user_data.deliver(data, &mut self.stats);
                 }
             }
@@ -148,7 +149,12 @@ impl Connection {
                 && member.membership == Membership::Joined
             {
                 member.membership = Membership::Gone;
-                let heard = if record.is_timeout() { transfer.last_heard() } else { record.time };
+                let heard = match record.agent {
+                    CloseReason::PEERIDLE if transfer.is_unconfirmed() => link.epoch,
+                    CloseReason::PEERIDLE | CloseReason::UNSTABLE => transfer.last_heard(),
+                    // What was under way on a slower link does not outrank a close.
+                    _ => record.time + KEEPALIVE_INTERVAL,
+                };
                 if group.last_ending.as_ref().is_none_or(|&(other, _)| other < heard) {
                     group.last_ending = Some((heard, record.clone()));
                 }
@@ -184,18 +190,21 @@ impl Connection {
         group.deadline = user_data.has_outgoing().then(|| now + QUEUE_RETRY);
         for (position, (member, link)) in joined(links).enumerate() {
             let duty = &mut member.duty;
+            if !survey.has_stable_link() {
+                duty.excuse(now);
+            }
             match group.kind {
                 GroupKind::Broadcast => duty.activate(now),
                 GroupKind::Backup => survey.assign(now, position, duty),
             }
             if duty.is_active && group.first_wanted < sender.next_index() {
-                link.sender.pass_over(group.first_wanted);
+                link.sender.keep_up_with(now, group.first_wanted);
                 link.sender.copy_from(now, sender);
                 duty.on_given(now, link.sender.given_end());
             } else {
                 // It keeps its last packet, whose repeats find out whether it works.
                 let last = link.sender.given_end().saturating_sub(1);
-                link.sender.pass_over(group.first_wanted.min(last));
+                link.sender.keep_up_with(now, group.first_wanted.min(last));
             }
 
             let receives_until = member.received_at.map(|at| at + KEEPALIVE_INTERVAL);
@@ -208,7 +217,8 @@ impl Connection {
                 LinkState::Standby
             };
             let hopeless_at = duty.hopeless_at(self.config.peer_idle_timeout);
-            let ahead = hopeless_at.filter(|&at| at > now);
+            let ahead =
+                hopeless_at.filter(|&at| at > now).map(|at| at.min(now + KEEPALIVE_INTERVAL));
             group.deadline = earliest([group.deadline, duty.deadline(), ahead]);
         }
 
@@ -227,7 +237,7 @@ impl Connection {
         for link in each(links) {
             // Whether all was delivered is for the group to say, and its notice does.
             if let Some(Transfer { sender, .. }) = &mut link.transfer {
-                sender.pass_over(sender.given_end());
+                sender.pass_over(now, sender.given_end());
             }
             link.abort(now, notice.clone());
         }

@@ -112,18 +112,7 @@ impl Connection {
 
     fn on_datagram(&mut self, now: Instant, datagram: &[u8]) -> Result<(), Malformed> {
         let time = PeerTime { timestamp: Envelope::parse(datagram)?.timestamp, arrived: now };
-        let unsealed;
-        let packet = match (Packet::parse(datagram)?, &mut self.seal) {
-            (Packet::Extension(Extension::Sealed(_)), Some(seal)) => {
-                unsealed = seal.open(datagram);
-                unsealed.as_deref().map(Packet::parse).transpose()?.filter(seal::covers)
-            }
-            (packet, seal) => Some(packet).filter(|it| seal.is_none() || !seal::covers(it)),
-        };
-        let Some(packet) = packet else {
-            self.stats.packets_unauthentic += 1;
-            return Ok(());
-        };
+        let packet = Packet::parse(datagram)?;
         let outcome = match packet {
             Packet::Handshake(body) => {
                 let handshake = Handshake::parse(body)?;
@@ -131,11 +120,14 @@ impl Connection {
                 if self.transfer.is_some() && handshake.socket_id != self.opening.peer_id() {
                     return Ok(());
                 }
+                let was_responding = self.opening.is_responding();
+                let outcome = self.opening.on_handshake(&self.config, &handshake, time);
                 // In a rendezvous, the stream id is that of whichever end makes the offer.
-                if self.opening.result().is_none() && handshake.blocks.stream_id.is_some() {
-                    self.config.stream_id.clone_from(&handshake.blocks.stream_id);
+                if !was_responding && self.opening.is_responding() {
+                    self.config.stream_id =
+                        handshake.blocks.stream_id.or(self.config.stream_id.take());
                 }
-                self.opening.on_handshake(&self.config, &handshake, time)
+                outcome
             }
             Packet::Data(_) | Packet::Keepalive | Packet::Extension(_) => {
                 self.opening.on_traffic(now)
@@ -144,9 +136,26 @@ impl Connection {
         };
         self.on_outcome(now, outcome);
 
+        match (packet, &mut self.seal) {
+            (Packet::Extension(Extension::Sealed(_)), Some(seal)) => {
+                let mut scratch = [0; _];
+                let opened = seal.open(datagram, &mut scratch).map(Packet::parse).transpose()?;
+                match opened.filter(seal::covers) {
+                    Some(packet) => self.on_packet(time, packet),
+                    None => self.stats.packets_unauthentic += 1,
+                }
+            }
+            (packet, Some(_)) if seal::covers(&packet) => self.stats.packets_unauthentic += 1,
+            (packet, _) => self.on_packet(time, packet),
+        }
+        Ok(())
+    }
+
+    fn on_packet(&mut self, time: PeerTime, packet: Packet<'_>) {
+        let now = time.arrived;
         // Data and SHUTDOWNs that overtake the end of the handshake will come again.
         if self.transfer.is_none() && self.closer.record().is_none() {
-            return Ok(());
+            return;
         }
         let was_transferring = self.closer.is_transferring();
         match (packet, &mut self.transfer) {
@@ -164,13 +173,11 @@ impl Connection {
             _ => self.closer.on_peer_traffic(),
         }
         self.advance_close(now, was_transferring);
-        Ok(())
     }
 
     fn on_fault(&mut self, now: Instant, Fault(reason, what): Fault) {
-        // A forged ACK must not do what a forged SHUTDOWN cannot, and on a link libsrt speaks of
-        // packets that another one carried.
-        if reason == CloseReason::ROGUE && (self.seal.is_some() || self.member().is_some()) {
+        // On a link, libsrt speaks of packets that another one carried.
+        if reason == CloseReason::ROGUE && self.member().is_some() {
             self.stats.packets_malformed += 1;
         } else {
             self.abort(now, CloseNotice::engine(reason).with_message(what));

@@ -8,11 +8,26 @@ use crate::{
     handshake::Terms,
     packet::{self, Envelope, Extension, IPV4_OVERHEAD, IPV6_OVERHEAD, Packet},
     receive::Receiver,
-    seal::SEAL_OVERHEAD,
+    seal::{SEAL_OVERHEAD, Side},
     send::Sender,
     timing::{Liveness, PeerTime, Rtt, earliest},
     user_data::UserDataQueues,
 };
+
+const CONFIRMATION_RETRY: Duration = Duration::from_millis(50);
+
+/// A request can be replayed and a response stripped of its seal, so a sealed responder takes no
+/// data until a sealed packet has shown that the initiator has the same keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Confirmation {
+    Settled,
+    Awaited,
+    /// A keepalive is due then. The initiator repeats it until the responder has answered.
+    Owed {
+        at: Instant,
+        repeats: bool,
+    },
+}
 
 /// The part of a connection that moves data, in both directions.
 #[derive(Debug)]
@@ -24,6 +39,7 @@ pub(super) struct Transfer {
     pub(super) peer_version: u32,
     pub(super) fec: Option<Fec>,
     liveness: Liveness,
+    confirmation: Confirmation,
     /// As the peer's receiver measures it. Ours can do so only while data comes in.
     reported_rtt: Option<Duration>,
     /// The number of the latest full ACK, until it has been confirmed.
@@ -45,16 +61,20 @@ impl Transfer {
             rtt.update(sample);
         }
         let overhead = if ipv6 { IPV6_OVERHEAD } else { IPV4_OVERHEAD };
-        let is_sealed = terms.is_sealed;
-        let sealing = if is_sealed { SEAL_OVERHEAD } else { 0 };
+        let sealing = terms.sealed_as.map_or(0, |_| SEAL_OVERHEAD);
         Self {
             sender: Sender::new(now, epoch, config, &terms, overhead, rtt, keys.send),
-            receiver: Receiver::new(now, id, config, &terms, rtt, keys.receive, is_sealed),
+            receiver: Receiver::new(now, id, config, &terms, rtt, keys.receive),
             user_data: UserDataQueues::new(config.user_data_queue),
             max_user_data: terms.mss.saturating_sub(overhead + sealing),
             fec: terms.fec,
             peer_version: terms.peer_version,
             liveness: Liveness::new(now, config.peer_idle_timeout),
+            confirmation: match terms.sealed_as {
+                None => Confirmation::Settled,
+                Some(Side::Initiator) => Confirmation::Owed { at: now, repeats: true },
+                Some(Side::Responder) => Confirmation::Awaited,
+            },
             reported_rtt: None,
             ack_to_confirm: None,
         }
@@ -67,6 +87,17 @@ impl Transfer {
         stats: &mut Stats,
     ) -> Result<(), Fault> {
         let now = time.arrived;
+        match (self.confirmation, &packet) {
+            // Anyone can repeat one, and it says nothing new.
+            (_, Packet::Handshake(_)) | (Confirmation::Awaited, Packet::Data(_)) => return Ok(()),
+            (Confirmation::Awaited, _) => {
+                self.confirmation = Confirmation::Owed { at: now, repeats: false };
+            }
+            (Confirmation::Owed { repeats: true, .. }, Packet::Keepalive | Packet::Ack(_)) => {
+                self.confirmation = Confirmation::Settled;
+            }
+            _ => {}
+        }
         self.liveness.on_heard(now);
         match packet {
             Packet::Data(data) => self.receiver.on_data(now, &data, stats)?,
@@ -133,7 +164,7 @@ impl Transfer {
             buf.len()
         } else if let Some(size) = self.sender.poll_batch(now, envelope, max_segments, stats, buf) {
             size
-        } else if self.liveness.keepalive_at() <= now {
+        } else if !self.is_unconfirmed() && self.liveness.keepalive_at() <= now {
             self.release_spare_memory();
             packet::encode_keepalive(envelope, buf);
             buf.len()
@@ -151,6 +182,14 @@ impl Transfer {
         stats: &mut Stats,
         buf: &mut Vec<u8>,
     ) -> bool {
+        if let Confirmation::Owed { at, repeats } = self.confirmation
+            && at <= now
+        {
+            let again = Confirmation::Owed { at: now + CONFIRMATION_RETRY, repeats };
+            self.confirmation = if repeats { again } else { Confirmation::Settled };
+            packet::encode_keepalive(envelope, buf);
+            return true;
+        }
         if let Some(number) = self.ack_to_confirm.take() {
             packet::encode_ackack(envelope, number, buf);
             return true;
@@ -166,6 +205,10 @@ impl Transfer {
         if self.sender.unacknowledged() == 0 {
             self.sender.release();
         }
+    }
+
+    pub(super) fn is_unconfirmed(&self) -> bool {
+        self.confirmation == Confirmation::Awaited
     }
 
     pub(super) fn last_heard(&self) -> Instant {
@@ -190,7 +233,12 @@ impl Transfer {
     }
 
     pub(super) fn deadline(&self) -> Option<Instant> {
-        let liveness = self.liveness.keepalive_at().min(self.liveness.idle_at());
+        let (keepalive_at, idle_at) = (self.liveness.keepalive_at(), self.liveness.idle_at());
+        let liveness = idle_at.min(match self.confirmation {
+            Confirmation::Settled => keepalive_at,
+            Confirmation::Awaited => idle_at,
+            Confirmation::Owed { at, .. } => at,
+        });
         earliest([Some(liveness), self.sender.deadline(), self.receiver.feedback_deadline()])
     }
 

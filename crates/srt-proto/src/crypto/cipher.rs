@@ -87,6 +87,12 @@ impl WrappingKey {
         Self { salt, length, cipher, key }
     }
 
+    pub(super) fn random(entropy: &mut Entropy, length: KeyLength, cipher: Cipher) -> Self {
+        let mut key = Secret::new(vec![0; length.bytes()]);
+        entropy.fill(&mut key);
+        Self { salt: entropy.bytes(), length, cipher, key }
+    }
+
     pub(super) fn wrap(&self, keys: &[u8]) -> Vec<u8> {
         let mut wrapped = vec![0; keys.len() + WRAP_OVERHEAD];
         with_aes!(self.length, Aes => keyed::<AesKw<Aes>>(&self.key).wrap_key(keys, &mut wrapped))

@@ -19,7 +19,7 @@ use crate::{
     Cipher, KeyLength, RejectCode, Sealing,
     config::EncryptionConfig,
     packet::Parity,
-    seal::{Schedule, Seal, Side, Transcript},
+    seal::{Schedule, Seal, Side},
 };
 
 /// Before it, 65,536 packets in a row share one AES-GCM nonce.
@@ -84,6 +84,18 @@ impl Keys {
         )
     }
 
+    /// For an end whose peer can never have its key. Deriving one would let any caller cost us that.
+    fn unshared(config: &EncryptionConfig, mut entropy: Entropy) -> Self {
+        let send = config.passphrase.as_ref().map(|_| {
+            let length = config.key_length.unwrap_or(KeyLength::Aes128);
+            let wrapping =
+                WrappingKey::random(&mut entropy, length, config.cipher.unwrap_or(Cipher::Ctr));
+            let key = DataKey::generate(&wrapping, &mut entropy);
+            Box::new(SendKeys::new(config, wrapping, Parity::Even, key, entropy))
+        });
+        Self { send, ..Self::default() }
+    }
+
     /// The responder's keys, and its answer.
     pub(crate) fn answer(
         now: Instant,
@@ -108,7 +120,7 @@ impl Keys {
                 }
             }
         };
-        let keys = Self::mismatched(config, || Self::offer(config, None, entropy).0, ours, theirs)?;
+        let keys = Self::mismatched(config, || Self::unshared(config, entropy), ours, theirs)?;
         Ok((keys, Some(material::encode_failure(theirs))))
     }
 
@@ -147,7 +159,7 @@ impl Keys {
 
     /// Replaces the handshake's key with one for each direction, and returns the responder's proof.
     /// `None` if the ends have no key in common.
-    pub(crate) fn seal(&mut self, ours: Side, transcript: &Transcript<'_>) -> Option<[u8; 16]> {
+    pub(crate) fn seal(&mut self, ours: Side, transcript: &[u8]) -> Option<[u8; 16]> {
         let (send, receive) = self.shared()?;
         let schedule = Schedule::new(send.secret(), transcript);
         send.replace_first(&*schedule.data_key(ours));
@@ -174,7 +186,7 @@ impl Keys {
                 return Err(RejectCode::CRYPTO);
             }
             // The peer sends under the same key and nonces, and one repeat lets anyone forge tags.
-            send.shun_first(now);
+            send.shun_active(now);
         }
         Ok(())
     }

@@ -91,10 +91,22 @@ impl SendKeys {
         self.active = DataKey::new(&self.wrapping, &bytes[..self.length().bytes()]);
     }
 
-    /// Announces a key of our own, and holds data back until the peer has confirmed it.
-    pub(super) fn shun_first(&mut self, now: Instant) {
+    /// Holds data back until the peer has confirmed the next key.
+    pub(super) fn shun_active(&mut self, now: Instant) {
         self.shuns_active = true;
-        self.announce(now);
+        if matches!(self.refresh, Refresh::Idle) {
+            self.announce(now);
+        }
+    }
+
+    /// A link that has rested for days comes back with sequence numbers that its key may have seen.
+    pub(crate) fn on_skip(&mut self, now: Instant, index: u64) {
+        if self
+            .active_since
+            .is_some_and(|since| index - since > u64::from(SeqNo::MAX.value()) * 3 / 4)
+        {
+            self.shun_active(now);
+        }
     }
 
     pub(crate) fn is_ready(&self) -> bool {
@@ -143,7 +155,9 @@ impl SendKeys {
 
     /// Whether the counter would come round under the active key, because the peer takes no other.
     pub(crate) fn is_exhausted(&self, index: u64) -> bool {
-        index - self.active_since.unwrap_or(index) > u64::from(SeqNo::MAX.value()) - (1 << 20)
+        !self.shuns_active
+            && index - self.active_since.unwrap_or(index)
+                > u64::from(SeqNo::MAX.value()) - (1 << 20)
     }
 
     /// Encrypts `buf` from `start` on, and appends any tag.
@@ -176,5 +190,23 @@ impl SendKeys {
             Refresh::Announcing { send_at, .. } => Some(send_at),
             _ => None,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Config, crypto::Keys};
+
+    #[test]
+    fn a_key_is_not_used_again_after_a_skip_of_nearly_all_sequence_numbers() {
+        let (now, config) = (Instant::now(), Config::live().passphrase("0123456789").unwrap());
+        let mut keys = Keys::offer(&config.encryption, None, Entropy::new([0; 32])).0.send.unwrap();
+        let first = keys.assign(now, 0, 0);
+        keys.on_skip(now, 1 << 31);
+        assert!(!keys.is_ready() && !keys.is_exhausted(1 << 31));
+        let announcement = keys.poll_request(now, Duration::ZERO).unwrap().to_vec();
+        keys.on_response(&announcement);
+        assert!(keys.is_ready() && keys.assign(now, 1 << 31, 1 << 31) != first);
     }
 }

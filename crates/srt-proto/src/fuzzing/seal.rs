@@ -2,16 +2,14 @@ use super::Input;
 use crate::{
     SocketId,
     packet::{Envelope, Extension},
-    seal::{Schedule, Side, Transcript},
+    seal::{Schedule, Side},
 };
 
 /// A seal opens only what the other side sealed, unaltered, and that once.
 pub fn seal(input: &[u8]) {
     let input = &mut Input(input);
-    let (initiator, responder) = (SocketId::new(1), SocketId::new(2));
-    let transcript =
-        Transcript { initiator, responder, nonce: [3; 16], key_material: &[], stream_id: "" };
-    let schedule = Schedule::new(&[4; 16], &transcript);
+    let (schedule, responder) = (Schedule::new(&[4; 16], b"a handshake"), SocketId::new(2));
+    let mut scratch = [0; _];
     let [mut sender, mut receiver] = [Side::Initiator, Side::Responder].map(|it| schedule.seal(it));
 
     // The packet, its sealed form, and whether that was opened.
@@ -35,10 +33,10 @@ pub fn seal(input: &[u8]) {
         if order % 4 == 1 {
             input.mangle(&mut datagram);
         }
-        assert_eq!(sender.open(&datagram), None);
+        assert_eq!(sender.open(&datagram, &mut scratch), None);
         let is_genuine = datagram == *sealed && !*was_opened;
-        match receiver.open(&datagram) {
-            Some(opened) => assert!(is_genuine && opened == *packet),
+        match receiver.open(&datagram, &mut scratch) {
+            Some(opened) => assert!(is_genuine && opened == packet),
             None => assert!(!is_genuine || count - position > 128),
         }
         *was_opened |= is_genuine;

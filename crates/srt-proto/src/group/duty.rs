@@ -98,6 +98,11 @@ impl Duty {
         self.unstable_since.is_some()
     }
 
+    /// While no link gets anything through, the fault may be the peer's reader.
+    pub(crate) fn excuse(&mut self, now: Instant) {
+        self.unstable_since = self.unstable_since.and(Some(now));
+    }
+
     /// When it will have been unstable for `limit`.
     pub(crate) fn hopeless_at(&self, limit: Duration) -> Option<Instant> {
         self.unstable_since.map(|since| since + limit)

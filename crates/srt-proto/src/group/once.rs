@@ -1,6 +1,9 @@
 //! User data goes over every link, and its timestamp tells the copies from one another.
 
-use std::collections::VecDeque;
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 /// How many packets one link may lag behind another.
 const MEMORY: usize = 1024;
@@ -12,8 +15,8 @@ pub(crate) struct DeliveredOnce {
     last_stamped: Option<u32>,
     /// In the order of arrival.
     delivered: VecDeque<u32>,
-    /// The newest timestamp that is no longer remembered.
-    forgotten: Option<u32>,
+    /// The newest timestamp that is no longer remembered, and until when its copies may come.
+    forgotten: Option<(u32, Instant)>,
 }
 
 /// Whether `timestamp` is `mark` or shortly before it.
@@ -29,15 +32,17 @@ impl DeliveredOnce {
     }
 
     /// Whether user data with this timestamp is to be delivered.
-    pub(crate) fn admit(&mut self, timestamp: u32) -> bool {
-        let is_too_old = |this: &Self, it| this.forgotten.is_some_and(|mark| is_behind(it, mark));
+    pub(crate) fn admit(&mut self, now: Instant, timestamp: u32) -> bool {
+        self.forgotten.take_if(|(_, until)| *until < now);
+        let is_too_old =
+            |this: &Self, it| this.forgotten.is_some_and(|(mark, _)| is_behind(it, mark));
         if is_too_old(self, timestamp) || self.delivered.iter().rev().any(|&it| it == timestamp) {
             return false;
         }
         if self.delivered.len() == MEMORY
             && let Some(oldest) = self.delivered.pop_front().filter(|&it| !is_too_old(self, it))
         {
-            self.forgotten = Some(oldest);
+            self.forgotten = Some((oldest, now + Duration::from_micros(MAX_LAG.into())));
         }
         self.delivered.push_back(timestamp);
         true
@@ -51,8 +56,10 @@ mod tests {
     #[test]
     fn a_burst_across_the_wrap_is_delivered_once_however_late_its_copies_are() {
         let (mut sender, mut receiver) = (DeliveredOnce::default(), DeliveredOnce::default());
+        let now = Instant::now();
         let stamps: Vec<_> = (0..3 * MEMORY).map(|_| sender.stamp(u32::MAX - 1000)).collect();
-        assert!(stamps.iter().all(|&stamp| receiver.admit(stamp)));
-        assert!(!stamps.iter().any(|&stamp| receiver.admit(stamp)));
+        assert!(stamps.iter().all(|&stamp| receiver.admit(now, stamp)));
+        assert!(!stamps.iter().any(|&stamp| receiver.admit(now, stamp)));
+        assert!(receiver.admit(now + Duration::from_secs(71 * 60), stamps[0]), "it has come round");
     }
 }

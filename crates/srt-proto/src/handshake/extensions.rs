@@ -6,7 +6,7 @@ use crate::{
     crypto::Keys,
     fec::{Fec, Filter},
     packet::handshake::{GroupBlock, Handshake, Options, SealBlock},
-    seal::{Side, Transcript},
+    seal::{Side, transcript},
 };
 
 /// A filter that only one end has set holds for both, as in libsrt up to 1.5.4.
@@ -58,26 +58,16 @@ pub(super) fn offers_seal(config: &Config) -> bool {
     config.encryption.passphrase.is_some() && config.encryption.sealing != Sealing::Off
 }
 
-fn transcript<'a>(request: &'a Handshake, response: &Handshake, nonce: [u8; 16]) -> Transcript<'a> {
-    Transcript {
-        initiator: request.socket_id,
-        responder: response.socket_id,
-        nonce,
-        key_material: request.blocks.key_material.as_deref().unwrap_or_default(),
-        stream_id: request.blocks.stream_id.as_deref().unwrap_or_default(),
-    }
-}
-
 /// Seals the responder's keys if both ends want that, and returns the block that says so.
 pub(super) fn answer_seal(
     config: &Config,
     keys: &mut Keys,
     request: &Handshake,
-    ours: &Handshake,
+    response: &Handshake,
     nonce: [u8; 16],
 ) -> Option<SealBlock> {
     request.blocks.options.filter(|it| it.flags & Options::SEALS != 0 && offers_seal(config))?;
-    let proof = keys.seal(Side::Responder, &transcript(request, ours, nonce))?;
+    let proof = keys.seal(Side::Responder, &transcript(nonce, request, response))?;
     Some(SealBlock { nonce, proof })
 }
 
@@ -90,6 +80,6 @@ pub(super) fn conclude_seal(
 ) -> Result<(), RejectCode> {
     let Some(block) = response.blocks.seal.filter(|_| offers_seal(config)) else { return Ok(()) };
     // The proof is public and is checked once, so the time that this takes tells nothing.
-    let proof = keys.seal(Side::Initiator, &transcript(request, response, block.nonce));
+    let proof = keys.seal(Side::Initiator, &transcript(block.nonce, request, response));
     if proof == Some(block.proof) { Ok(()) } else { Err(RejectCode::BADSECRET) }
 }

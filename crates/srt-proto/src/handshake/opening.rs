@@ -130,6 +130,11 @@ impl Opening {
         self.peer_id
     }
 
+    /// Whether this is a rendezvous that has taken the peer's offer and awaits its agreement.
+    pub(crate) fn is_responding(&self) -> bool {
+        matches!(&self.state, State::Meeting(rendezvous) if rendezvous.is_responding())
+    }
+
     pub(crate) fn result(&self) -> Option<Result<(), ConnectError>> {
         match self.state {
             State::Finished { result, .. } => Some(result),

@@ -45,6 +45,10 @@ impl Rendezvous {
         Self { ours, entropy, stage: Stage::Waving }
     }
 
+    pub(super) fn is_responding(&self) -> bool {
+        matches!(self.stage, Stage::AwaitingAgreement { .. })
+    }
+
     pub(super) fn request(&self) -> Handshake {
         match &self.stage {
             Stage::Waving => self.ours.bare(Kind::Wave),

@@ -10,7 +10,7 @@ use crate::{
     crypto::{Entropy, Keys},
     fec::Fec,
     packet::handshake::{Blocks, GroupBlock, Handshake, Kind, Options, extension_field},
-    seal::Seal,
+    seal::{Seal, Side},
     seq::SeqNo,
     timing::PeerTime,
 };
@@ -34,7 +34,7 @@ pub(crate) struct Terms {
     pub(crate) send_latency: Option<Duration>,
     pub(crate) receive_latency: Option<Duration>,
     pub(crate) peer_drops_late: bool,
-    pub(crate) is_sealed: bool,
+    pub(crate) sealed_as: Option<Side>,
     pub(crate) fec: Option<Fec>,
     pub(crate) peer_group: Option<GroupBlock>,
     /// Of the peer's conclusion. It ties the peer's clock to ours.
@@ -106,7 +106,10 @@ impl Offer {
         let terms = agree(config, &self.request, response, true, time)?;
         keys?;
         self.keys.finish(time.arrived, &config.encryption, terms.peer_version)?;
-        Ok((Terms { is_sealed: self.keys.seal.is_some(), ..terms }, std::mem::take(&mut self.keys)))
+        Ok((
+            Terms { sealed_as: self.keys.seal.as_ref().map(|_| Side::Initiator), ..terms },
+            std::mem::take(&mut self.keys),
+        ))
     }
 
     fn conclude_keys(
@@ -145,17 +148,19 @@ pub(super) fn respond(
         request.blocks.key_material.as_deref(),
         entropy,
     )?;
-    let seal = extensions::answer_seal(config, &mut keys, request, ours, nonce);
-    keys.finish(time.arrived, &config.encryption, terms.peer_version)?;
     let filter = terms.fec.map(|fec| extensions::filter_response(fec, request));
-    let blocks = Blocks { key_material, filter, seal, ..Blocks::default() };
+    let blocks = Blocks { key_material, filter, ..Blocks::default() };
     let options = options(config, true, terms.send_latency, terms.receive_latency);
-    let response = Handshake {
+    let mut response = Handshake {
         mss: terms.mss as u32,
         key_length: keys.send.as_ref().map(|keys| keys.length()),
         ..conclusion(ours, config, options, blocks)
     };
-    Ok(((Terms { is_sealed: seal.is_some(), ..terms }, keys), response))
+    response.blocks.seal = extensions::answer_seal(config, &mut keys, request, &response, nonce);
+    let sealed_as = response.blocks.seal.map(|_| Side::Responder);
+    response.extension_field |= sealed_as.map_or(0, |_| extension_field::HAS_CONFIG);
+    keys.finish(time.arrived, &config.encryption, terms.peer_version)?;
+    Ok(((Terms { sealed_as, ..terms }, keys), response))
 }
 
 fn is_timed(config: &Config) -> bool {
@@ -228,7 +233,7 @@ fn agree(
         peer_group: extensions::agree_on_group(config, peer, is_timed_both_ways)?,
         fec: extensions::agree_on_fec(config, peer, options)?,
         peer_drops_late: has(Options::DROPS_LATE),
-        is_sealed: false,
+        sealed_as: None,
         time_base,
     })
 }

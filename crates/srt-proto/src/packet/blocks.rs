@@ -39,6 +39,13 @@ pub(crate) struct GroupBlock {
     pub(crate) weight: u16,
 }
 
+impl GroupBlock {
+    pub(crate) fn words(self) -> [u32; 2] {
+        let kind = self.kind.map_or(0, GroupKind::to_wire);
+        [self.id.0, u32::from(kind) << 24 | u32::from(self.weight)]
+    }
+}
+
 /// A responder's consent to sealed control.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct SealBlock {
@@ -83,6 +90,11 @@ impl Options {
     pub(crate) const KNOWS_FILTERS: u32 = 1 << 7;
     /// Ours: an initiator offers sealed control.
     pub(crate) const SEALS: u32 = 1 << 30;
+
+    pub(crate) fn words(self) -> [u32; 3] {
+        let latencies = u32::from(self.own_latency) << 16 | u32::from(self.peer_latency);
+        [self.srt_version, self.flags, latencies]
+    }
 }
 
 impl Blocks {
@@ -131,8 +143,7 @@ impl Blocks {
             let kind =
                 if options.is_response { block::OPTIONS_RESPONSE } else { block::OPTIONS_REQUEST };
             put_block_header(kind, 12, buf);
-            let latencies = u32::from(options.own_latency) << 16 | u32::from(options.peer_latency);
-            put_words(&[options.srt_version, options.flags, latencies], buf);
+            put_words(&options.words(), buf);
             if let Some(keys) = &self.key_material {
                 let kind =
                     if options.is_response { block::KEY_RESPONSE } else { block::KEY_REQUEST };
@@ -150,10 +161,9 @@ impl Blocks {
                 put_word_reversed(text.as_bytes(), buf);
             }
         }
-        if let Some(GroupBlock { id, kind, weight }) = self.group {
+        if let Some(group) = self.group {
             put_block_header(block::GROUP, 8, buf);
-            let kind = kind.map_or(0, GroupKind::to_wire);
-            put_words(&[id.0, u32::from(kind) << 24 | u32::from(weight)], buf);
+            put_words(&group.words(), buf);
         }
         if let Some(SealBlock { nonce, proof }) = &self.seal {
             let content = [SealBlock::MAGIC, nonce, proof].concat();
@@ -162,10 +172,10 @@ impl Blocks {
         }
     }
 
-    /// Whether there is a block besides the options and the keys.
+    /// Whether there is a stream id, congestion, filter or group block.
     pub(crate) fn has_config(&self) -> bool {
         let texts = [&self.stream_id, &self.congestion, &self.filter];
-        texts.iter().any(|text| text.is_some()) || self.group.is_some() || self.seal.is_some()
+        texts.iter().any(|text| text.is_some()) || self.group.is_some()
     }
 }
 

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Stats,
-    packet::{Ack, AckDetails, Envelope, Extension, IPV6_OVERHEAD, nak},
+    packet::{Ack, AckDetails, Envelope, Extension, nak},
     timing::{PeerTime, Rtt, earliest},
 };
 
@@ -125,8 +125,7 @@ impl Receiver {
             let halves = if is_live { LIVE_NAK_RHYTHM.get(usize::from(reports)) } else { None };
             repeats.then(|| now + halves.map_or(interval, |&halves| interval * halves / 2))
         };
-        let entries = (self.mss - IPV6_OVERHEAD) / nak::MAX_ENTRY_LEN;
-        self.losses.take_due(now, repeat_at, entries, |gap| {
+        self.losses.take_due(now, repeat_at, self.nak_entries, |gap| {
             nak::encode_entry(self.space.seq(gap.start), self.space.seq(gap.end - 1), buf);
         });
         // The gap that was due may have been filled since.

@@ -45,12 +45,14 @@ impl Receiver {
 
     /// Stops waiting for what the group has, now that the sender is known to have reached `index`.
     /// It must not go further, because libsrt drops a link that acknowledges what it never carried.
+    pub(super) fn skip_what_the_group_has(&mut self, index: u64) {
+        self.skip_to(self.tap.as_ref().map_or(0, |tap| tap.floor.min(index)));
+    }
+
+    /// Makes way for a data packet. After an outage of all links, it may be any distance ahead.
     pub(super) fn follow_group(&mut self, index: u64) {
-        let Some(tap) = &self.tap else { return };
-        let is_idle = tap.backlog() == 0;
-        self.skip_to(tap.floor.min(index));
-        // After an outage of all links, the sender may be any distance ahead.
-        if index >= self.limit && is_idle {
+        self.skip_what_the_group_has(index);
+        if index >= self.limit && self.tap.as_ref().is_some_and(|tap| tap.backlog() == 0) {
             self.skip_to(index);
         }
     }

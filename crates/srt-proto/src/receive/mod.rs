@@ -28,7 +28,8 @@ use crate::{
     crypto::ReceiveKeys,
     fec::{Arq, Decoder},
     handshake::Terms,
-    packet::IPV4_OVERHEAD,
+    packet::{IPV4_OVERHEAD, IPV6_OVERHEAD, nak},
+    seal::SEAL_OVERHEAD,
     seq::{SeqNo, SeqSpace},
     timing::{Allowance, Rtt, earliest},
 };
@@ -45,6 +46,9 @@ pub(crate) struct Receiver {
     id: SocketId,
     space: SeqSpace,
     mss: usize,
+    max_payload: usize,
+    /// The most gaps in one NAK.
+    nak_entries: usize,
     is_live: bool,
     drops_late: bool,
     repeats_naks: bool,
@@ -80,9 +84,8 @@ impl Receiver {
         terms: &Terms,
         rtt: Rtt,
         keys: Option<Box<ReceiveKeys>>,
-        is_sealed: bool,
     ) -> Self {
-        let window = config.receive_window(terms.mss) as u64;
+        let window = config.receive_window(config.mss) as u64;
         let at_once = Patience { packets: config.reorder_tolerance, time: Duration::ZERO };
         let patience = terms.fec.map_or(Some(at_once), |fec| match fec.arq {
             Arq::Never => None,
@@ -98,11 +101,17 @@ impl Receiver {
             id,
             space: SeqSpace::new(terms.receive_seq),
             mss: terms.mss,
+            // Our own MSS counts, because srt-rs states its payload size as its MSS. And libsrt 1.5
+            // reckons with IPv4's headers on IPv6 too.
+            max_payload: config.mss - IPV4_OVERHEAD,
+            nak_entries: (terms.mss.saturating_sub(IPV6_OVERHEAD + SEAL_OVERHEAD)
+                / nak::MAX_ENTRY_LEN)
+                .max(1),
             is_live: config.mode == Mode::Live,
             drops_late: terms.receive_latency.is_some() && config.live.drop_late,
             repeats_naks: config.repeat_naks,
             patience,
-            trusts_peers_window: is_sealed,
+            trusts_peers_window: terms.sealed_as.is_some(),
             window,
             limit: window,
             seen_end: 0,
@@ -122,9 +131,8 @@ impl Receiver {
         }
     }
 
-    /// libsrt 1.5 reckons with IPv4's headers on IPv6 too.
     pub(crate) fn max_payload(&self) -> usize {
-        self.mss - IPV4_OVERHEAD
+        self.max_payload
     }
 
     fn index(&self, seq: SeqNo) -> Option<u64> {
@@ -141,7 +149,7 @@ impl Receiver {
         stats: &mut Stats,
     ) {
         if let Some(last) = self.index(last).filter(|_| !self.inbox.is_stream()) {
-            self.follow_group(last + 1);
+            self.skip_what_the_group_has(last + 1);
             let packets = self.index(first).unwrap_or(0)..self.limit.min(last + 1);
             if !self
                 .allowance
@@ -261,9 +269,9 @@ impl Receiver {
         self.inbox.is_readable()
     }
 
-    /// With the peer's word on where it stopped, not even a forged ACK can hide a missing tail.
+    /// With the peer's word on where it stopped, a missing tail cannot go unnoticed.
     pub(crate) fn on_stated_end(&mut self, end: SeqNo) {
-        self.seen_end = self.index(end).unwrap_or(0);
+        self.seen_end = self.index(end).unwrap_or(u64::MAX);
     }
 
     /// Whether a reader that was promised everything has not got all that the peer is known to have

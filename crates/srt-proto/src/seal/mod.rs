@@ -1,5 +1,5 @@
 //! Sealed control, our extension for connections with a passphrase: each direction gets keys of its
-//! own, and SHUTDOWN and user data travel under AES-GCM. SPEC.md has the format.
+//! own, and every control packet after the handshake travels under AES-GCM. SPEC.md has the format.
 
 mod replay;
 mod schedule;
@@ -8,10 +8,10 @@ mod vectors;
 
 use std::fmt;
 
-use aes_gcm::{AeadInOut, Aes256Gcm, KeyInit};
+use aes::{Aes256Enc, cipher::consts::U12};
+use aes_gcm::{AeadInOut, AesGcm};
 use replay::ReplayWindow;
-pub(crate) use schedule::{Schedule, Side, Transcript};
-use zeroize::Zeroizing;
+pub(crate) use schedule::{Schedule, Side, transcript};
 
 use crate::{
     crypto::TAG_LEN,
@@ -24,24 +24,23 @@ const COUNTER_LEN: usize = 8;
 /// How much longer sealing makes a packet.
 pub(crate) const SEAL_OVERHEAD: usize = COUNTER_LEN + KIND_LEN + TAG_LEN;
 
-type Key = Zeroizing<[u8; 32]>;
+/// Holds any packet that was sealed.
+type Scratch = [u8; 1500];
 
 /// The keys and counters of both directions.
 pub(crate) struct Seal {
-    send_key: Key,
-    receive_key: Key,
+    sending: AesGcm<Aes256Enc, U12>,
+    receiving: AesGcm<Aes256Enc, U12>,
     sent: u64,
     received: ReplayWindow,
 }
 
 /// Whether a sealed connection sends and takes this packet only under its seal.
 pub(crate) fn covers(packet: &Packet<'_>) -> bool {
-    matches!(packet, Packet::Shutdown(_) | Packet::Extension(Extension::UserData { .. }))
-}
-
-/// The key schedule is worked out for each packet, which keeps an idle connection small.
-fn cipher(key: &Key) -> Aes256Gcm {
-    Aes256Gcm::new((&**key).into())
+    !matches!(
+        packet,
+        Packet::Data(_) | Packet::Handshake(_) | Packet::Extension(Extension::Sealed(_))
+    )
 }
 
 fn nonce(counter: [u8; COUNTER_LEN]) -> [u8; 12] {
@@ -58,31 +57,35 @@ impl Seal {
         buf[..KIND_LEN].swap_with_slice(&mut kind);
         buf.splice(HEADER_LEN..HEADER_LEN, counter.into_iter().chain(kind));
         let (clear, text) = buf.split_at_mut(HEADER_LEN + COUNTER_LEN);
-        let tag = cipher(&self.send_key)
+        let tag = self
+            .sending
             .encrypt_inout_detached(&nonce(counter).into(), &clear[..HEADER_LEN], text.into())
             .expect("a packet is far below GCM's limit");
         buf.extend_from_slice(&tag);
     }
 
     /// The control packet inside, unless this one is forged, altered or has come before.
-    pub(crate) fn open(&mut self, datagram: &[u8]) -> Option<Vec<u8>> {
+    pub(crate) fn open<'a>(
+        &mut self,
+        datagram: &[u8],
+        scratch: &'a mut Scratch,
+    ) -> Option<&'a [u8]> {
         let (header, body) = datagram.split_at_checked(HEADER_LEN)?;
         let (&counter, rest) = body.split_first_chunk::<COUNTER_LEN>()?;
         let (text, &tag) = rest.split_last_chunk::<TAG_LEN>()?;
         if text.len() < KIND_LEN || !self.received.is_new(u64::from_be_bytes(counter)) {
             return None;
         }
-        let mut packet = text.to_vec();
-        cipher(&self.receive_key)
-            .decrypt_inout_detached(
-                &nonce(counter).into(),
-                header,
-                (&mut *packet).into(),
-                &tag.into(),
-            )
+        // The body lands in its place, and the kind then moves to the front.
+        let packet = scratch.get_mut(..HEADER_LEN - KIND_LEN + text.len())?;
+        let plaintext = &mut packet[HEADER_LEN - KIND_LEN..];
+        plaintext.copy_from_slice(text);
+        self.receiving
+            .decrypt_inout_detached(&nonce(counter).into(), header, plaintext.into(), &tag.into())
             .ok()?;
         self.received.insert(u64::from_be_bytes(counter));
-        packet.splice(KIND_LEN..KIND_LEN, header[KIND_LEN..].iter().copied());
+        packet.copy_within(HEADER_LEN - KIND_LEN..HEADER_LEN, 0);
+        packet[KIND_LEN..HEADER_LEN].copy_from_slice(&header[KIND_LEN..]);
         Some(packet)
     }
 }

@@ -1,11 +1,12 @@
 //! Derives a sealed connection's keys from its handshake.
 
+use aes_gcm::{AesGcm, KeyInit};
 use hkdf::Hkdf;
 use sha2::Sha256;
 use zeroize::Zeroizing;
 
 use super::Seal;
-use crate::SocketId;
+use crate::packet::handshake::{GroupBlock, Handshake, Options};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Side {
@@ -30,30 +31,31 @@ impl Side {
 }
 
 /// The parts of the handshake that the keys depend on, so that nobody on the way can change them.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Transcript<'a> {
-    pub(crate) initiator: SocketId,
-    pub(crate) responder: SocketId,
-    /// The responder's. It makes the keys of a replayed request differ.
-    pub(crate) nonce: [u8; 16],
-    pub(crate) key_material: &'a [u8],
-    pub(crate) stream_id: &'a str,
+/// The responder's `nonce` makes the keys of a replayed request differ.
+pub(crate) fn transcript(nonce: [u8; 16], request: &Handshake, response: &Handshake) -> Vec<u8> {
+    let mut bytes = nonce.to_vec();
+    for Handshake { initial_seq, mss, flow_window, socket_id, blocks, .. } in [request, response] {
+        let fixed = [initial_seq.value(), *mss, *flow_window, socket_id.value()];
+        let options = blocks.options.map(Options::words).unwrap_or_default();
+        let group = blocks.group.map(GroupBlock::words).unwrap_or_default();
+        bytes
+            .extend([&fixed[..], &options, &group].concat().into_iter().flat_map(u32::to_be_bytes));
+    }
+    let [stream_id, filter] = [&request.blocks.stream_id, &response.blocks.filter]
+        .map(|text| text.as_deref().unwrap_or_default().as_bytes());
+    for part in [request.blocks.key_material.as_deref().unwrap_or_default(), stream_id, filter] {
+        bytes.extend((part.len() as u32).to_be_bytes());
+        bytes.extend(part);
+    }
+    bytes
 }
 
 pub(crate) struct Schedule(Hkdf<Sha256>);
 
 impl Schedule {
     /// `secret` is the data key of the handshake, which is then never used on data.
-    pub(crate) fn new(secret: &[u8], transcript: &Transcript<'_>) -> Self {
-        let salt = [
-            &transcript.nonce[..],
-            &transcript.initiator.value().to_be_bytes(),
-            &transcript.responder.value().to_be_bytes(),
-            // Key material states its own length.
-            transcript.key_material,
-            transcript.stream_id.as_bytes(),
-        ];
-        Self(Hkdf::new(Some(&salt.concat()), secret))
+    pub(crate) fn new(secret: &[u8], transcript: &[u8]) -> Self {
+        Self(Hkdf::new(Some(transcript), secret))
     }
 
     fn derive<const N: usize>(&self, side: Side, purpose: &[u8]) -> Zeroizing<[u8; N]> {
@@ -75,9 +77,10 @@ impl Schedule {
     }
 
     pub(crate) fn seal(&self, ours: Side) -> Box<Seal> {
+        let cipher = |sender| AesGcm::new((&*self.derive::<32>(sender, b"control")).into());
         Box::new(Seal {
-            send_key: self.derive(ours, b"control"),
-            receive_key: self.derive(ours.other(), b"control"),
+            sending: cipher(ours),
+            receiving: cipher(ours.other()),
             sent: 0,
             received: Default::default(),
         })

@@ -2,10 +2,11 @@
 
 use std::time::Instant;
 
-use super::{Schedule, Side, Transcript};
+use super::{Schedule, Side, transcript};
 use crate::{
-    Config, SocketId,
+    Config,
     crypto::{Entropy, Keys},
+    packet::handshake::Handshake,
 };
 
 fn vector(name: &str) -> Vec<u8> {
@@ -19,25 +20,25 @@ fn vector(name: &str) -> Vec<u8> {
 
 #[test]
 fn keys_and_packets_are_as_specified() {
-    let key_material = &vector("key material");
-    let transcript = Transcript {
-        initiator: SocketId::new(1),
-        responder: SocketId::new(2),
-        nonce: vector("nonce").try_into().unwrap(),
-        key_material,
-        stream_id: "camera",
-    };
+    let [request, response] =
+        ["request", "response"].map(|it| Handshake::parse(&vector(it)).unwrap());
+    let block = response.blocks.seal.unwrap();
+    let transcript = transcript(block.nonce, &request, &response);
+    assert_eq!(transcript, vector("salt"));
     let schedule = Schedule::new(&vector("handshake key"), &transcript);
     assert_eq!(schedule.data_key(Side::Initiator)[..16], vector("initiator data"));
     assert_eq!(schedule.data_key(Side::Responder)[..16], vector("responder data"));
     let mut initiator = schedule.seal(Side::Initiator);
-    assert_eq!(initiator.send_key[..], vector("initiator control"));
-    assert_eq!(initiator.receive_key[..], vector("responder control"));
 
     let config = Config::live().passphrase("correct horse").unwrap().encryption;
-    let (mut keys, _) =
-        Keys::answer(Instant::now(), &config, Some(key_material), Entropy::new([0; 32])).unwrap();
-    assert_eq!(keys.seal(Side::Responder, &transcript).unwrap()[..], vector("responder proof"));
+    let (mut keys, _) = Keys::answer(
+        Instant::now(),
+        &config,
+        request.blocks.key_material.as_deref(),
+        Entropy::new([0; 32]),
+    )
+    .unwrap();
+    assert_eq!(keys.seal(Side::Responder, &transcript), Some(block.proof));
     let mut responder = keys.seal.unwrap();
 
     for name in ["user data", "SHUTDOWN", "answer"] {
@@ -48,6 +49,6 @@ fn keys_and_packets_are_as_specified() {
         let mut packet = vector(name);
         sender.seal(&mut packet);
         assert_eq!(packet, vector(&format!("{name}, sealed")));
-        assert_eq!(receiver.open(&packet), Some(vector(name)));
+        assert_eq!(receiver.open(&packet, &mut [0; _]), Some(&vector(name)[..]));
     }
 }

@@ -9,6 +9,7 @@ use crate::{
     packet::{self, AckDetails, Envelope},
 };
 
+const MAX_LAG: u64 = 256;
 /// A drop request reaches no further back, so that its ends cannot seem swapped.
 const MAX_SKIP_ANNOUNCED: u64 = 1 << 29;
 
@@ -50,7 +51,7 @@ impl Sender {
     }
 
     /// Stops sending and repairing the packets before `index`, and skips ahead if that is beyond it.
-    pub(crate) fn pass_over(&mut self, index: u64) {
+    pub(crate) fn pass_over(&mut self, now: Instant, index: u64) {
         self.forget_before(index);
         let (end, Some(link)) = (self.flight.end(), &mut self.link) else { return };
         self.peer_limit = self.peer_limit.max(index + link.window);
@@ -59,7 +60,15 @@ impl Sender {
             link.skipped = Some(start.max(index.saturating_sub(MAX_SKIP_ANNOUNCED))..index);
             self.buffer.drop_unsent(index - end);
             self.flight.skip_to(index);
+            self.keys.iter_mut().for_each(|keys| keys.on_skip(now, index));
         }
+    }
+
+    /// Like [`pass_over`](Self::pass_over), but a link that is only a little slow to get its turn
+    /// still sends what it was given.
+    pub(crate) fn keep_up_with(&mut self, now: Instant, index: u64) {
+        let sent = self.flight.end().max(index.saturating_sub(MAX_LAG));
+        self.pass_over(now, if self.given_end() < index { index } else { index.min(sent) });
     }
 
     /// Appends the drop request that keeps the peer from asking for what was skipped.

@@ -147,7 +147,7 @@ fn every_message_is_intact_across_key_changes_in_both_directions() {
 
 #[test]
 fn the_key_does_not_change_until_its_announcement_is_answered() {
-    let config = secret(Config::live()).key_refresh(100, 10).unwrap();
+    let config = secret(Config::live()).sealing(Sealing::Off).key_refresh(100, 10).unwrap();
     let mut sim = Sim::connected_with(Link::with_rtt(ms(20)), 0, config);
     sim.caller.drop_if(is_announcement);
     sim.caller.source = Some(Source::new(2000, ms(1)));
@@ -162,7 +162,7 @@ fn the_key_does_not_change_until_its_announcement_is_answered() {
 /// libsrt changes keys whether or not it was answered. A forged answer makes our sender do the same.
 #[test]
 fn packets_under_a_key_that_never_came_are_not_delivered_as_noise() {
-    let config = secret(Config::live()).key_refresh(200, 100).unwrap();
+    let config = secret(Config::live()).sealing(Sealing::Off).key_refresh(200, 100).unwrap();
     let mut sim = Sim::connected_with(Link::with_rtt(ms(20)), 0, config);
     sim.caller.source = Some(Source::new(550, ms(1)));
     sim.run_for(ms(250));
@@ -229,7 +229,7 @@ fn the_passphrase_is_in_no_debug_output_or_error() {
 
 #[test]
 fn an_old_key_is_not_used_again_after_two_unannounced_changes() {
-    let config = secret(Config::message()).key_refresh(20, 10).unwrap();
+    let config = secret(Config::message()).sealing(Sealing::Off).key_refresh(20, 10).unwrap();
     let mut sim = Sim::connected_with(Link::with_rtt(ms(2)), 0, config);
     sim.caller.source = Some(Source::new(15, ms(1)));
     sim.caller.drop_if(is_announcement);

@@ -46,6 +46,7 @@ fn a_flip_of_any_bit_counts_as_a_loss_and_is_repaired() {
     for length in [KeyLength::Aes128, KeyLength::Aes192, KeyLength::Aes256] {
         let config = gcm(Config::live()).key_length(length);
         let mut sim = Sim::connected_with(Link::with_rtt(ms(20)), 0, config);
+        sim.run_for(ms(20));
         sim.caller.logs_data = true;
         sim.caller.source = Some(Source { len: 40, ..Source::new(3, ms(1)) });
         sim.caller.drop_first(1, |packet| data_index(packet) == Some(0));
@@ -104,10 +105,10 @@ fn every_mode_stays_whole_under_corruption_and_key_changes() {
         let link = Link { corruption: 0.05, spares_control: true, ..Link::with_rtt(ms(20)) };
         let mut sim = Sim::connected_with(link, 1, config);
         match sim.caller.conn().mode() {
-            crate::Mode::Stream => sim.caller.to_write = 1316 * 2000,
-            _ => sim.caller.source = Some(Source::new(2000, ms(1))),
+            crate::Mode::Stream => sim.caller.to_write = 1316 * 8000,
+            _ => sim.caller.source = Some(Source::new(8000, ms(1))),
         }
-        sim.run_until(ms(5000), |sim| sim.listener.received == 1316 * 2000);
+        sim.run_until(ms(10_000), |sim| sim.listener.received == 1316 * 8000);
         let stats = sim.listener.stats();
         assert!(stats.packets_undecryptable > 20 && stats.receive_key_changes > 1, "{stats:?}");
     }

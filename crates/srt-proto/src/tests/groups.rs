@@ -175,6 +175,31 @@ fn a_close_delivers_the_tail_over_whichever_link_is_left_and_then_its_reason() {
 }
 
 #[test]
+fn a_close_on_the_fast_link_outranks_the_last_packets_of_a_slow_one() {
+    let mut sim = bonded(Broadcast, Config::live(), [clean(), Link::with_rtt(ms(200))], 0);
+    sim.caller.source = Some(Source::new(100, ms(1)));
+    sim.run_for(ms(99));
+    cut(&mut sim, 1, 60_000, true);
+    sim.caller_aborts(CloseNotice::user(4103));
+    assert_eq!(sim.listener_hears(), Some(CloseReason::new(4103)));
+}
+
+#[test]
+fn a_reader_that_pauses_costs_no_link() {
+    let mut sim = bonded(
+        Broadcast,
+        Config::live().flow_window(200).unwrap(),
+        [clean(), Link::with_rtt(ms(60))],
+        0,
+    );
+    (sim.caller.source, sim.listener.reading) = (Some(Source::new(2000, ms(5))), false);
+    sim.run_for(ms(8000));
+    sim.listener.reading = true;
+    sim.run_for(ms(2500));
+    assert_eq!((states(&sim.caller), sim.played().last()), (vec![Active; 2], Some(&1999)));
+}
+
+#[test]
 fn an_abort_or_the_loss_of_all_links_never_looks_complete() {
     let mut sim = pair(Broadcast);
     sim.caller.source = Some(Source::new(1000, ms(1)));

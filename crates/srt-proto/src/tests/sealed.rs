@@ -3,18 +3,20 @@ use super::{
     transfer::data_index,
 };
 use crate::{
-    CloseNotice, CloseReason, Config, ConnectError, RejectCode, Sealing, TransferError,
+    CloseNotice, CloseReason, Config, ConnectError, RejectCode, Sealing,
     packet::{
-        Ack, Extension, Label, Packet, Shutdown,
+        Ack, Extension, Label, Packet, Shutdown, encode_drop_request,
         handshake::{Handshake, Options},
         nak,
     },
     seq::SeqSpace,
-    sim::{Link, PAYLOAD, Sim, ms},
+    sim::{Link, PAYLOAD, Sim, Source, ms},
 };
 
 fn sealed(config: Config) -> Sim {
-    Sim::connected_with(Link::with_rtt(ms(20)), 0, secret(config))
+    let mut sim = Sim::connected_with(Link::with_rtt(ms(20)), 0, secret(config));
+    sim.run_for(ms(20));
+    sim
 }
 
 /// Has the caller do something, and returns the first packet of that, which does not arrive.
@@ -75,9 +77,17 @@ fn an_altered_handshake_is_noticed() {
     assert_eq!(sim.handshake(), Err(ConnectError::Incompatible(RejectCode::UNSECURE)));
 
     let bad_proof = Err(ConnectError::Incompatible(RejectCode::BADSECRET));
-    let mut sim = meeting(config.clone(), config.clone());
-    sim.alter_request(|it| it.blocks.stream_id = Some("camera 2".to_owned()));
-    assert_eq!(sim.handshake(), bad_proof);
+    let changes: [fn(&mut Handshake); 4] = [
+        |it| it.blocks.stream_id = Some("camera 2".to_owned()),
+        |it| it.blocks.options.as_mut().unwrap().own_latency = 1,
+        |it| it.initial_seq = Default::default(),
+        |it| it.mss = 100,
+    ];
+    for change in changes {
+        let mut sim = meeting(config.clone(), config.clone());
+        sim.alter_request(change);
+        assert_eq!(sim.handshake(), bad_proof);
+    }
     let mut sim = Sim::answered_by(config, |it| it.blocks.seal.as_mut().unwrap().nonce[0] ^= 1);
     assert_eq!(sim.handshake(), bad_proof);
 }
@@ -164,16 +174,63 @@ fn no_other_forged_packet_ends_the_connection() {
 }
 
 #[test]
-fn a_forged_ack_cannot_make_a_cut_off_transfer_look_complete() {
-    let mut sim = sealed(Config::stream());
-    sim.caller.drop_if(|packet| data_index(packet).is_some_and(|index| index >= 3));
-    sim.caller.to_write = 5 * PAYLOAD;
+fn a_replayed_key_announcement_or_a_forged_ack_or_drop_request_loses_nothing() {
+    let mut sim = sealed(Config::message());
+    let request = Handshake::parse(&sim.caller.control_log[1].1[16..]).unwrap();
+    sim.caller.drop_first(2, |packet| data_index(packet).is_some_and(|index| index >= 3));
+    sim.caller.source = Some(Source::new(5, ms(0)));
     sim.run_for(ms(15));
-    let (now, next) = (sim.now, SeqSpace::new(Sim::INITIAL_SEQ).seq(5));
+
+    let (now, [first, last, next]) =
+        (sim.now, [3, 4, 5].map(|it| SeqSpace::new(Sim::INITIAL_SEQ).seq(it)));
+    let replay = Extension::KeyRequest(request.blocks.key_material.as_ref().unwrap());
+    sim.listener.inject(now, |envelope, buf| replay.encode(envelope, buf));
+    sim.listener.inject(now, |envelope, buf| encode_drop_request(envelope, first, last, buf));
     sim.caller.inject(now, |envelope, buf| Ack { next, details: None }.encode(envelope, buf));
     sim.caller_closes(CloseNotice::plain());
     assert_eq!(sim.listener_hears(), Some(CloseReason::API));
-    assert!(matches!(sim.listener.read_end, Some(Err(TransferError::Truncated(_)))));
+    assert_eq!((sim.played().len(), sim.listener.stats().packets_unauthentic), (5, 2));
+}
+
+#[test]
+fn a_responder_takes_no_data_from_an_initiator_that_has_not_shown_its_keys() {
+    let mut sim = Sim::answered_by(secret(Config::stream()), |it| it.blocks.seal = None);
+    sim.caller.to_write = 10_000;
+    sim.caller.reading = false;
+    assert_eq!((sim.listener_hears(), sim.listener.received), (None, 0));
+
+    let mut sim = meeting(secret(Config::stream()), secret(Config::stream()));
+    sim.caller.drop_first(3, |packet| matches!(packet, Packet::Extension(_)));
+    sim.caller.to_write = 10_000;
+    sim.run_until(ms(1000), |sim| sim.listener.received == 10_000);
+}
+
+#[test]
+fn a_handshake_that_is_ignored_leaves_the_stream_id_alone() {
+    let config = secret(Config::stream()).stream_id("camera 1").unwrap();
+    let forged = Handshake::parse(
+        &sealed(Config::stream().stream_id("camera 2").unwrap()).caller.control_log[1].1[16..],
+    );
+    let mut sim = meeting(config.clone(), config);
+    let (now, ip) = (sim.now, sim.caller.address.ip());
+    sim.caller.inject(now, |envelope, buf| forged.unwrap().encode(envelope, ip, buf));
+    sim.handshake().unwrap();
+    assert_eq!(sim.listener.conn().stream_id(), Some("camera 1"));
+}
+
+#[test]
+fn a_forgery_that_completes_a_rendezvous_is_not_delivered() {
+    let mut sim = Sim::new(Link::with_rtt(ms(20)), 0);
+    sim.meet(secret(Config::stream()), secret(Config::stream()));
+    for _ in 0..100 {
+        let (now, forged) = (sim.now, Extension::UserData { kind: 1, body: b"tally" });
+        for node in [&mut sim.caller, &mut sim.listener] {
+            node.inject(now, |envelope, buf| forged.encode(envelope, buf));
+            assert_eq!(node.conn_mut().receive_user_data(), None);
+        }
+        sim.run_for(ms(1));
+    }
+    assert!(sim.caller.conn().is_sealed() && sim.listener.conn().is_sealed());
 }
 
 #[test]

@@ -7,6 +7,7 @@ use aes::{
     cipher::{
         BlockCipherEncrypt, InnerIvInit, KeyInit, StreamCipherCore,
         consts::{U12, U16},
+        inout::InOutBuf,
     },
 };
 use aes_gcm::{AeadInOut, AesGcm};
@@ -17,12 +18,20 @@ use crate::{Cipher, KeyLength, packet::Header};
 
 pub(crate) const TAG_LEN: usize = 16;
 
-/// `header` is that of the packet's first transmission.
-trait PayloadCipher: Send + Sync {
-    fn encrypt(&self, salt: &Salt, header: &Header, payload: &mut [u8]) -> Option<[u8; TAG_LEN]>;
+type Text<'a> = InOutBuf<'a, 'a, u8>;
 
-    /// Returns the length of the plaintext.
-    fn decrypt(&self, salt: &Salt, header: &Header, payload: &mut [u8]) -> Option<usize>;
+/// `header` is that of the packet's first transmission. Each call copies as it goes, which hides the
+/// wait for memory behind the cipher.
+trait PayloadCipher: Send + Sync {
+    fn encrypt(&self, salt: &Salt, header: &Header, text: Text<'_>) -> Option<[u8; TAG_LEN]>;
+
+    fn decrypt<'a>(
+        &self,
+        salt: &Salt,
+        header: &Header,
+        payload: &[u8],
+        buffer: &'a mut [u8],
+    ) -> Option<&'a [u8]>;
 }
 
 fn sequence_number(header: &Header) -> u128 {
@@ -32,17 +41,24 @@ fn sequence_number(header: &Header) -> u128 {
 struct Counter<Aes>(Aes);
 
 impl<Aes: BlockCipherEncrypt<BlockSize = U16> + Send + Sync> PayloadCipher for Counter<Aes> {
-    fn encrypt(&self, salt: &Salt, header: &Header, payload: &mut [u8]) -> Option<[u8; TAG_LEN]> {
+    fn encrypt(&self, salt: &Salt, header: &Header, text: Text<'_>) -> Option<[u8; TAG_LEN]> {
         // The sequence number goes into bytes 10 to 13, and the last two count blocks.
         let counter = (u128::from_be_bytes(*salt) >> 16 ^ sequence_number(header)) << 16;
         CtrCore::<_, Ctr32BE>::inner_iv_init(&self.0, &counter.to_be_bytes().into())
-            .apply_keystream_partial(payload.into());
+            .apply_keystream_partial(text);
         None
     }
 
-    fn decrypt(&self, salt: &Salt, header: &Header, payload: &mut [u8]) -> Option<usize> {
-        self.encrypt(salt, header, payload);
-        Some(payload.len())
+    fn decrypt<'a>(
+        &self,
+        salt: &Salt,
+        header: &Header,
+        payload: &[u8],
+        buffer: &'a mut [u8],
+    ) -> Option<&'a [u8]> {
+        let plaintext = buffer.get_mut(..payload.len())?;
+        self.encrypt(salt, header, Text::new(payload, plaintext).ok()?);
+        Some(plaintext)
     }
 }
 
@@ -53,17 +69,23 @@ fn gcm_nonce(salt: &Salt, header: &Header) -> aes_gcm::Nonce<U12> {
 }
 
 impl<Aes: BlockCipherEncrypt<BlockSize = U16> + Send + Sync> PayloadCipher for AesGcm<Aes, U12> {
-    fn encrypt(&self, salt: &Salt, header: &Header, payload: &mut [u8]) -> Option<[u8; TAG_LEN]> {
-        let tag = self.encrypt_inout_detached(&gcm_nonce(salt, header), header, payload.into());
+    fn encrypt(&self, salt: &Salt, header: &Header, text: Text<'_>) -> Option<[u8; TAG_LEN]> {
+        let tag = self.encrypt_inout_detached(&gcm_nonce(salt, header), header, text);
         Some(tag.expect("a packet is far below GCM's limit").into())
     }
 
-    fn decrypt(&self, salt: &Salt, header: &Header, payload: &mut [u8]) -> Option<usize> {
-        let (text, tag) = payload.split_last_chunk_mut::<TAG_LEN>()?;
-        let len = text.len();
-        self.decrypt_inout_detached(&gcm_nonce(salt, header), header, text.into(), &(*tag).into())
-            .ok()
-            .map(|()| len)
+    fn decrypt<'a>(
+        &self,
+        salt: &Salt,
+        header: &Header,
+        payload: &[u8],
+        buffer: &'a mut [u8],
+    ) -> Option<&'a [u8]> {
+        let (ciphertext, &tag) = payload.split_last_chunk::<TAG_LEN>()?;
+        let plaintext = buffer.get_mut(..ciphertext.len())?;
+        let text = Text::new(ciphertext, plaintext).ok()?;
+        self.decrypt_inout_detached(&gcm_nonce(salt, header), header, text, &tag.into()).ok()?;
+        Some(plaintext)
     }
 }
 
@@ -102,15 +124,28 @@ impl DataKey {
         Self::new(wrapping, &bytes)
     }
 
-    /// Encrypts `buf` from `start` on, and appends the tag if the cipher has one.
-    pub(super) fn encrypt(&self, header: &Header, buf: &mut Vec<u8>, start: usize) {
-        if let Some(tag) = self.schedule.encrypt(&self.salt, header, &mut buf[start..]) {
+    /// Appends the payload that these two parts make, encrypted, and the tag if the cipher has one.
+    pub(super) fn encrypt(&self, header: &Header, parts: [&[u8]; 2], buf: &mut Vec<u8>) {
+        let start = buf.len();
+        let text = if let [whole, []] | [[], whole] = parts {
+            buf.resize(start + whole.len(), 0);
+            Text::new(whole, &mut buf[start..]).expect("the lengths are equal")
+        } else {
+            parts.into_iter().for_each(|part| buf.extend_from_slice(part));
+            (&mut buf[start..]).into()
+        };
+        if let Some(tag) = self.schedule.encrypt(&self.salt, header, text) {
             buf.extend_from_slice(&tag);
         }
     }
 
-    /// The length of the plaintext, or `None` if the tag fails, which leaves `payload` as it was.
-    pub(super) fn decrypt(&self, header: &Header, payload: &mut [u8]) -> Option<usize> {
-        self.schedule.decrypt(&self.salt, header, payload)
+    /// Writes the plaintext into `buffer` and returns its length, or `None` if the tag fails.
+    pub(super) fn decrypt(
+        &self,
+        header: &Header,
+        payload: &[u8],
+        buffer: &mut [u8],
+    ) -> Option<usize> {
+        self.schedule.decrypt(&self.salt, header, payload, buffer).map(<[u8]>::len)
     }
 }

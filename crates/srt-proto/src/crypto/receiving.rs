@@ -158,13 +158,14 @@ impl ReceiveKeys {
         self.passphrase.is_none() || self.state == KeyState::Unsecured
     }
 
-    /// Returns the length of the plaintext.
+    /// Writes the plaintext into `buffer`, and returns its length.
     pub(crate) fn decrypt(
         &mut self,
         parity: Parity,
         index: u64,
         header: &Header,
-        payload: &mut [u8],
+        payload: &[u8],
+        buffer: &mut [u8],
     ) -> Result<usize, Undecryptable> {
         if self.generations.is_empty() {
             return Err(Undecryptable::Never);
@@ -172,7 +173,7 @@ impl ReceiveKeys {
         let only = if self.authenticates() { None } else { Some(self.fitting(parity, index)?) };
         let (position, len) = (self.generations.iter().enumerate().rev())
             .filter(|&(at, it)| it.parity == parity && only.is_none_or(|only| only == at))
-            .find_map(|(at, it)| Some((at, it.key.decrypt(header, payload)?)))
+            .find_map(|(at, it)| Some((at, it.key.decrypt(header, payload, buffer)?)))
             .ok_or(Undecryptable::NotNow)?;
 
         let generation = &mut self.generations[position];

@@ -160,11 +160,17 @@ impl SendKeys {
                 > u64::from(SeqNo::MAX.value()) - (1 << 20)
     }
 
-    /// Encrypts `buf` from `start` on, and appends any tag.
-    pub(crate) fn encrypt(&self, parity: Parity, header: &Header, buf: &mut Vec<u8>, start: usize) {
+    /// Appends the payload that these two parts make, encrypted, and any tag.
+    pub(crate) fn encrypt(
+        &self,
+        parity: Parity,
+        header: &Header,
+        parts: [&[u8]; 2],
+        buf: &mut Vec<u8>,
+    ) {
         self.key(parity)
             .expect("a key stays until its packets are acknowledged")
-            .encrypt(header, buf, start);
+            .encrypt(header, parts, buf);
     }
 
     /// The announcement, if it is due.

@@ -104,10 +104,8 @@ impl Receiver {
             (Some(parity), Some(keys)) => {
                 let header = label.header(self.id, self.space.seq(index), false);
                 let mut buffer = [0; FULL_PAYLOAD];
-                let text = &mut buffer[..payload.len()];
-                text.copy_from_slice(payload);
-                let len = keys.decrypt(parity, index, &header, text)?;
-                on_plaintext(self, &text[..len]);
+                let len = keys.decrypt(parity, index, &header, payload, &mut buffer)?;
+                on_plaintext(self, &buffer[..len]);
             }
             _ => return Err(Undecryptable::NotNow),
         }

@@ -172,10 +172,11 @@ impl Sender {
     ) {
         let seq = self.space.seq(index);
         piece.label.encode(envelope.destination, seq, retransmitted, buf);
-        let start = buf.len();
-        self.buffer.slices(piece).into_iter().for_each(|part| buf.extend_from_slice(part));
+        let (start, parts) = (buf.len(), self.buffer.slices(piece));
         if let Some((keys, parity)) = self.keys.as_ref().zip(piece.label.key) {
-            keys.encrypt(parity, &piece.label.header(envelope.destination, seq, false), buf, start);
+            keys.encrypt(parity, &piece.label.header(envelope.destination, seq, false), parts, buf);
+        } else {
+            parts.into_iter().for_each(|part| buf.extend_from_slice(part));
         }
         if let Some(encoder) = self.encoder.as_mut().filter(|_| !retransmitted) {
             encoder.on_packet(index, piece.label, &buf[start..]);

@@ -8,7 +8,7 @@ use std::{
 };
 
 use srt_proto::{CloseNotice, CloseReason, SocketId};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, futures::Notified};
 
 use crate::{lock, now};
 
@@ -58,6 +58,21 @@ struct Milestones {
 }
 
 impl LinkState {
+    fn milestones(&self) -> Milestones {
+        let engine = &self.engine;
+        Milestones {
+            ready: [
+                engine.is_readable(),
+                engine.is_writable(),
+                engine.is_user_data_readable(),
+                engine.is_user_data_writable(),
+            ],
+            handshake_over: engine.handshake_result().is_some(),
+            ended: engine.close_record().is_some(),
+            settled: self.is_settled(),
+        }
+    }
+
     /// Whether the close needs no more of the program's time.
     pub(crate) fn is_settled(&self) -> bool {
         self.orphaned || (self.engine.is_settled() && !self.sending)
@@ -122,20 +137,9 @@ impl Link {
 
     /// Unlocks, and then wakes every task that can now go on.
     pub(crate) fn wake_tasks(&self, mut state: MutexGuard<'_, LinkState>) {
-        let LinkState { engine, reader, writer, .. } = &mut *state;
-        let ready = [
-            engine.is_readable(),
-            engine.is_writable(),
-            engine.is_user_data_readable(),
-            engine.is_user_data_writable(),
-        ];
-        let wakers = [reader.take_if(|_| ready[0]), writer.take_if(|_| ready[1])];
-        let milestones = Milestones {
-            ready,
-            handshake_over: state.engine.handshake_result().is_some(),
-            ended: state.engine.close_record().is_some(),
-            settled: state.is_settled(),
-        };
+        let milestones = state.milestones();
+        let [is_readable, is_writable, ..] = milestones.ready;
+        let wakers = [state.reader.take_if(|_| is_readable), state.writer.take_if(|_| is_writable)];
         let changed = std::mem::replace(&mut state.announced, milestones) != milestones;
         drop(state);
 
@@ -143,6 +147,16 @@ impl Link {
         if changed {
             self.changed.notify_waiters();
         }
+    }
+
+    /// Unlocks, and returns the wait for the milestones to change from what they are now.
+    pub(crate) fn next_change(&self, mut state: MutexGuard<'_, LinkState>) -> Notified<'_> {
+        // Others may be waiting for what has changed since they were last told.
+        let milestones = state.milestones();
+        if std::mem::replace(&mut state.announced, milestones) != milestones {
+            self.changed.notify_waiters();
+        }
+        self.changed.notified()
     }
 
     /// Waits for a condition that depends on the milestones alone.

@@ -4,7 +4,7 @@ use std::io;
 
 use srt_proto::{MessageInfo, SendOptions, TransferError, UserData};
 
-use crate::{Connection, error::transfer_failure, now};
+use crate::{Connection, error::transfer_failure, link::LinkState, now};
 
 /// Any number of tasks may call these at once, and all are cancel-safe.
 impl Connection {
@@ -16,9 +16,7 @@ impl Connection {
 
     /// Like [`send`](Self::send), with a time to live, a source time or leave to overtake.
     pub async fn send_with(&self, message: &[u8], options: SendOptions) -> io::Result<()> {
-        self.until_unblocked(|engine| engine.send_message(now(), message, options)).await?;
-        self.schedule(self.link.lock());
-        Ok(())
+        self.until_unblocked(|engine| engine.send_message(now(), message, options), |_| true).await
     }
 
     /// Replaces the contents of `message` with the next one, in live or message mode. `None` is the
@@ -36,16 +34,12 @@ impl Connection {
     /// ```
     pub async fn recv(&self, message: &mut Vec<u8>) -> io::Result<Option<MessageInfo>> {
         message.clear();
-        let info = self
-            .until_unblocked(|engine| {
-                engine.receive_message(|part| message.extend_from_slice(part))
-            })
-            .await?;
-        let state = self.link.lock();
-        if state.needs_earlier_timer() {
-            self.schedule(state);
-        }
-        Ok(info)
+        // The driver is needed only if the room that this makes is news for the sender.
+        self.until_unblocked(
+            |engine| engine.receive_message(|part| message.extend_from_slice(part)),
+            LinkState::needs_earlier_timer,
+        )
+        .await
     }
 
     /// Sends one unreliable packet of up to [`max_user_data_len`](Self::max_user_data_len) bytes, in any
@@ -57,9 +51,7 @@ impl Connection {
     /// Kind `Unsupported` for a peer older than SRT 1.4.0, and unless the connection
     /// [allows it](Self::allows_control_payloads).
     pub async fn send_user_data(&self, kind: u32, data: &[u8]) -> io::Result<()> {
-        self.until_unblocked(|engine| engine.send_user_data(kind, data)).await?;
-        self.schedule(self.link.lock());
-        Ok(())
+        self.until_unblocked(|engine| engine.send_user_data(kind, data), |_| true).await
     }
 
     /// Waits for the peer's next user data. `None` once the connection has ended and none is left.
@@ -88,11 +80,22 @@ impl Connection {
     async fn until_unblocked<T>(
         &self,
         mut attempt: impl FnMut(&mut srt_proto::Connection) -> Result<T, TransferError>,
+        needs_driver: impl Fn(&LinkState) -> bool,
     ) -> io::Result<T> {
-        let finished = self.link.wait_for(|state| match attempt(&mut state.engine) {
-            Err(TransferError::Blocked) => None,
-            result => Some(result),
-        });
-        finished.await.map_err(transfer_failure)
+        loop {
+            let changed = {
+                let mut state = self.link.lock();
+                match attempt(&mut state.engine) {
+                    Err(TransferError::Blocked) => self.link.next_change(state),
+                    result => {
+                        if needs_driver(&state) {
+                            self.schedule(state);
+                        }
+                        return result.map_err(transfer_failure);
+                    }
+                }
+            };
+            changed.await;
+        }
     }
 }

@@ -219,6 +219,11 @@ impl Sender {
         self.buffer.in_flight() + self.buffer.unsent()
     }
 
+    /// The usual case at a receiving end, which then touches little of the sender's memory.
+    fn is_at_rest(&self) -> bool {
+        self.unacknowledged() == 0
+    }
+
     /// From when on a SHUTDOWN cannot cost the peer's reader anything that has been acknowledged.
     pub(crate) fn played_out_at(&self) -> Option<Instant> {
         self.last_play_time.max(self.last_message_at).map(|time| time + READER_MARGIN)
@@ -270,6 +275,9 @@ impl Sender {
 
     pub(crate) fn deadline(&self) -> Option<Instant> {
         let keys = self.keys.as_ref().and_then(|keys| keys.deadline());
+        if self.is_at_rest() && self.encoder.is_none() {
+            return keys;
+        }
         earliest([self.pacing_deadline(), self.stall_deadline(), self.expiry_deadline(), keys])
     }
 

@@ -54,9 +54,10 @@ impl Sender {
         stats: &mut Stats,
         buf: &mut Vec<u8>,
     ) -> bool {
-        let retry_after = self.patience();
+        let retry_after =
+            self.keys.as_ref().and_then(|keys| keys.deadline()).map(|_| self.patience());
         if let Some(request) =
-            self.keys.as_mut().and_then(|keys| keys.poll_request(now, retry_after))
+            self.keys.as_mut().and_then(|keys| keys.poll_request(now, retry_after?))
         {
             Extension::KeyRequest(request).encode(envelope, buf);
             return true;
@@ -85,6 +86,11 @@ impl Sender {
         stats: &mut Stats,
         buf: &mut Vec<u8>,
     ) -> Option<usize> {
+        if self.is_at_rest() && !self.has_parity() {
+            self.controller.on_app_limited();
+            self.pacer.on_passed();
+            return None;
+        }
         let rate = self.rate();
         let allowed = self.pacer.allowance(now, rate, self.max_payload + self.overhead);
         let framing = HEADER_LEN + self.tag_len;

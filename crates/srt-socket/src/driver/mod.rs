@@ -107,31 +107,39 @@ impl Driver {
             else {
                 return;
             };
-            self.outbox.send(transmit).ok();
+            self.outbox.queue(transmit);
+            self.outbox.flush().ok();
         }
     }
 
     /// Sends what one connection has. It goes back on the list if it may have more.
     fn take_turn(&mut self, link: Arc<Link>) {
         let mut budget = BYTES_PER_TURN;
-        let mut state = link.lock();
+        let (mut state, mut now) = (link.lock(), now());
+        self.outbox.begin_turn();
         while budget > 0 && !self.outbox.is_blocked() {
             let max_segments = self.outbox.udp.max_segments();
             let Some(transmit) =
-                state.engine.poll_transmit(now(), max_segments, &mut self.outbox.buffer)
+                state.engine.poll_transmit(now, max_segments, &mut self.outbox.buffer)
             else {
                 return self.rest(&link, state);
             };
             budget = budget.saturating_sub(self.outbox.buffer.len());
+            // A handshake needs to know of an error, and a close that it has left.
+            let is_urgent =
+                state.engine.handshake_result().is_none() || state.engine.close_record().is_some();
+            if !self.outbox.queue(transmit) && !is_urgent {
+                continue;
+            }
 
             // The application's tasks go on during the system call.
             state.sending = true;
             link.wake_tasks(state);
-            let sent = self.outbox.send(transmit);
-            state = link.lock();
+            let sent = self.outbox.flush();
+            (state, now) = (link.lock(), crate::now());
             if let (Err(error), None) = (sent, state.engine.handshake_result()) {
                 state.unreachable = Some(error);
-                state.engine.abort(now(), CloseNotice::plain());
+                state.engine.abort(now, CloseNotice::plain());
             }
         }
         self.timers.arm(&link, &mut state);
@@ -187,6 +195,7 @@ impl Future for Driver {
                     this.take_turn(link);
                 }
             }
+            this.outbox.flush().ok();
             has_more |= this.outbox.is_blocked() || !this.work.is_empty();
         }
 

@@ -1,4 +1,5 @@
 use std::{
+    collections::VecDeque,
     io,
     task::{Context, Poll, ready},
 };
@@ -7,45 +8,102 @@ use srt_proto::Transmit;
 
 use crate::udp::Udp;
 
-/// The socket, and the one batch that may be waiting for room in it.
+/// What one segmented send can hold. Half of that is not worth adding to.
+const MAX_LOT_BYTES: usize = 65_000;
+const MAX_LOTS: usize = 8;
+
+/// The datagrams of one system call.
+#[derive(Debug)]
+struct Lot {
+    transmit: Transmit,
+    datagrams: Vec<u8>,
+}
+
+/// The socket, and what waits for it. Datagrams of one size to one address go out together, also if
+/// they are of different connections, as when one relay feeds another.
 #[derive(Debug)]
 pub(super) struct Outbox {
     pub(super) udp: Udp,
     /// The engine writes here, unless the outbox is blocked.
     pub(super) buffer: Vec<u8>,
-    blocked: Option<Transmit>,
+    lots: VecDeque<Lot>,
+    spare_buffers: Vec<Vec<u8>>,
+    /// The present connection joins no lot before this one, which keeps its datagrams in order.
+    first_open: usize,
+    is_blocked: bool,
 }
 
 impl Outbox {
     pub(super) fn new(udp: Udp) -> Self {
-        Self { udp, buffer: Vec::new(), blocked: None }
+        let (buffer, lots, spare_buffers) = Default::default();
+        Self { udp, buffer, lots, spare_buffers, first_open: 0, is_blocked: false }
     }
 
     pub(super) fn is_blocked(&self) -> bool {
-        self.blocked.is_some()
+        self.is_blocked
     }
 
-    /// Sends the buffer, or keeps it until the socket has room. After an error the datagrams are
-    /// lost, as they might have been on the way.
-    pub(super) fn send(&mut self, transmit: Transmit) -> io::Result<()> {
-        match self.udp.try_send(transmit.route, &self.buffer, transmit.segment_size) {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                self.blocked = Some(transmit);
-                Ok(())
-            }
-            result => result.inspect_err(
-                |error| tracing::debug!(%error, to = %transmit.route.remote, "send failed"),
-            ),
+    /// What is queued from now on is of a connection that has nothing in the outbox yet.
+    pub(super) fn begin_turn(&mut self) {
+        self.first_open = 0;
+    }
+
+    /// Takes the buffer's contents, and returns whether it is time to [`flush`](Self::flush).
+    pub(super) fn queue(&mut self, transmit: Transmit) -> bool {
+        let room = MAX_LOT_BYTES.min(self.udp.max_segments() * transmit.segment_size);
+        let fits = |lot: &Lot| {
+            lot.transmit == transmit
+                && lot.datagrams.len().is_multiple_of(transmit.segment_size)
+                && lot.datagrams.len() + self.buffer.len() <= room
+        };
+        let is_large = 2 * self.buffer.len() > room;
+        if let Some(offset) = self.lots.iter().skip(self.first_open).position(fits) {
+            self.first_open += offset;
+            self.lots[self.first_open].datagrams.extend_from_slice(&self.buffer);
+        } else {
+            let spare = self.spare_buffers.pop().unwrap_or_default();
+            self.first_open = self.lots.len();
+            self.lots
+                .push_back(Lot { transmit, datagrams: std::mem::replace(&mut self.buffer, spare) });
         }
+        is_large || self.lots.len() >= MAX_LOTS
+    }
+
+    /// Sends until the socket is full. After an error a lot is lost, as it might have been on the way.
+    /// The one returned is that of the lot which was last added to.
+    pub(super) fn flush(&mut self) -> io::Result<()> {
+        let (mut outcome, mut latest) = (Ok(()), std::mem::take(&mut self.first_open));
+        while let Some(Lot { transmit, datagrams }) = self.lots.front().filter(|_| !self.is_blocked)
+        {
+            match self.udp.try_send(transmit.route, datagrams, transmit.segment_size) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.is_blocked = true,
+                result => {
+                    let result = self.finish_lot(result);
+                    if latest == 0 {
+                        outcome = result;
+                    }
+                    latest = latest.wrapping_sub(1);
+                }
+            }
+        }
+        outcome
+    }
+
+    fn finish_lot(&mut self, result: io::Result<()>) -> io::Result<()> {
+        let Some(Lot { transmit, datagrams }) = self.lots.pop_front() else { return result };
+        self.spare_buffers.push(datagrams);
+        result.inspect_err(
+            |error| tracing::debug!(%error, to = %transmit.route.remote, "send failed"),
+        )
     }
 
     pub(super) fn poll_unblock(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        if let Some(Transmit { route, segment_size, .. }) = self.blocked {
-            if let Err(error) = ready!(self.udp.poll_send(cx, route, &self.buffer, segment_size)) {
-                tracing::debug!(%error, to = %route.remote, "send failed");
-            }
-            self.blocked = None;
+        while let Some(Lot { transmit, datagrams }) = self.lots.front() {
+            let result =
+                ready!(self.udp.poll_send(cx, transmit.route, datagrams, transmit.segment_size));
+            self.finish_lot(result).ok();
         }
+        self.is_blocked = false;
         Poll::Ready(())
     }
 }

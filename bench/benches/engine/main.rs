@@ -5,7 +5,7 @@ mod flow;
 mod pair;
 
 use criterion::Criterion;
-use srt_proto::{Config, KeyLength};
+use srt_proto::{Cipher, Config, KeyLength};
 
 use crate::flow::Flow;
 
@@ -19,6 +19,7 @@ const CIPHERS: &[(&str, Setting)] = &[
     ("plain", |config| config),
     ("aes-128-ctr", |config| encrypted(config).key_length(KeyLength::Aes128)),
     ("aes-256-ctr", |config| encrypted(config).key_length(KeyLength::Aes256)),
+    ("aes-128-gcm", |config| encrypted(config).cipher(Cipher::Gcm)),
 ];
 
 fn encrypted(config: Config) -> Config {

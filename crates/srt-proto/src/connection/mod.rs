@@ -3,7 +3,9 @@
 mod application;
 mod data;
 mod exchange;
+mod incoming;
 mod links;
+mod outgoing;
 mod transfer;
 
 use std::{fmt, time::Instant};
@@ -12,13 +14,12 @@ pub use data::TransferError;
 use transfer::Transfer;
 
 use crate::{
-    CloseNotice, CloseReason, Config, Route, SocketId, Stats, Transmit,
-    close::{Closer, Delivery, Fault},
+    CloseNotice, CloseReason, Config, Route, SocketId, Stats,
+    close::{Closer, Delivery},
     group::{Group, Member},
     handshake::{Agreement, Opening, Outcome},
-    packet::{Envelope, Extension, Malformed, Packet, handshake::Handshake},
-    seal::{self, Seal},
-    timing::{PeerTime, earliest, timestamp},
+    seal::Seal,
+    timing::earliest,
 };
 
 #[derive(Debug)]
@@ -103,87 +104,6 @@ impl Connection {
         self.transfer = Some(transfer);
     }
 
-    /// Takes a datagram that the endpoint routed here.
-    pub fn handle_datagram(&mut self, now: Instant, datagram: &[u8]) {
-        if let Err(Malformed) = self.on_datagram(now, datagram) {
-            self.stats.packets_malformed += 1;
-        }
-    }
-
-    fn on_datagram(&mut self, now: Instant, datagram: &[u8]) -> Result<(), Malformed> {
-        let time = PeerTime { timestamp: Envelope::parse(datagram)?.timestamp, arrived: now };
-        let packet = Packet::parse(datagram)?;
-        let outcome = match packet {
-            Packet::Handshake(body) => {
-                let handshake = Handshake::parse(body)?;
-                // A rendezvous peer that has restarted must not keep its dead connection alive.
-                if self.transfer.is_some() && handshake.socket_id != self.opening.peer_id() {
-                    return Ok(());
-                }
-                let was_responding = self.opening.is_responding();
-                let outcome = self.opening.on_handshake(&self.config, &handshake, time);
-                // In a rendezvous, the stream id is that of whichever end makes the offer.
-                if !was_responding && self.opening.is_responding() {
-                    self.config.stream_id =
-                        handshake.blocks.stream_id.or(self.config.stream_id.take());
-                }
-                outcome
-            }
-            Packet::Data(_) | Packet::Keepalive | Packet::Extension(_) => {
-                self.opening.on_traffic(now)
-            }
-            _ => None,
-        };
-        self.on_outcome(now, outcome);
-
-        match (packet, &mut self.seal) {
-            (Packet::Extension(Extension::Sealed(_)), Some(seal)) => {
-                let mut scratch = [0; _];
-                let opened = seal.open(datagram, &mut scratch).map(Packet::parse).transpose()?;
-                match opened.filter(seal::covers) {
-                    Some(packet) => self.on_packet(time, packet),
-                    None => self.stats.packets_unauthentic += 1,
-                }
-            }
-            (packet, Some(_)) if seal::covers(&packet) => self.stats.packets_unauthentic += 1,
-            (packet, _) => self.on_packet(time, packet),
-        }
-        Ok(())
-    }
-
-    fn on_packet(&mut self, time: PeerTime, packet: Packet<'_>) {
-        let now = time.arrived;
-        // Data and SHUTDOWNs that overtake the end of the handshake will come again.
-        if self.transfer.is_none() && self.closer.record().is_none() {
-            return;
-        }
-        let was_transferring = self.closer.is_transferring();
-        match (packet, &mut self.transfer) {
-            (Packet::Shutdown(shutdown), transfer) => {
-                if let Some(transfer) = transfer.as_mut().filter(|_| self.seal.is_some()) {
-                    transfer.receiver.on_stated_end(shutdown.end);
-                }
-                self.closer.on_shutdown(now, shutdown, self.seal.is_some());
-            }
-            (packet, Some(transfer)) if was_transferring => {
-                if let Err(fault) = transfer.handle(time, packet, &mut self.stats) {
-                    self.on_fault(now, fault);
-                }
-            }
-            _ => self.closer.on_peer_traffic(),
-        }
-        self.advance_close(now, was_transferring);
-    }
-
-    fn on_fault(&mut self, now: Instant, Fault(reason, what): Fault) {
-        // On a link, libsrt speaks of packets that another one carried.
-        if reason == CloseReason::ROGUE && self.member().is_some() {
-            self.stats.packets_malformed += 1;
-        } else {
-            self.abort(now, CloseNotice::engine(reason).with_message(what));
-        }
-    }
-
     /// Does what was due at [`poll_timeout`](Self::poll_timeout). An early call is harmless.
     pub fn handle_timeout(&mut self, now: Instant) {
         let outcome = self.opening.on_timeout(now);
@@ -217,59 +137,6 @@ impl Connection {
             transfer.receiver.release_spare_memory();
             transfer.receiver.acknowledge_now();
         }
-    }
-
-    /// Replaces the contents of `buf` with the next datagrams to send: at most `max_segments`, which
-    /// must be 1 or more, and at most 65,000 bytes.
-    pub fn poll_transmit(
-        &mut self,
-        now: Instant,
-        max_segments: usize,
-        buf: &mut Vec<u8>,
-    ) -> Option<Transmit> {
-        buf.clear();
-        if self.group().is_some() {
-            return None;
-        }
-        let envelope =
-            Envelope { timestamp: timestamp(self.epoch, now), destination: self.opening.peer_id() };
-        let mut segment_size = if let Some(handshake) = self.opening.poll_handshake(now) {
-            handshake.encode(envelope, self.route.remote.ip(), buf);
-            buf.len()
-        } else if self.closer.is_transferring() {
-            self.transfer.as_mut()?.poll_transmit(
-                now,
-                envelope,
-                max_segments,
-                &mut self.stats,
-                buf,
-            )?
-        } else {
-            self.poll_farewell(now, envelope, buf)?;
-            buf.len()
-        };
-        if let Some(seal) = &mut self.seal
-            && Packet::parse(buf).is_ok_and(|packet| seal::covers(&packet))
-        {
-            seal.seal(buf);
-            segment_size = buf.len();
-        }
-        Some(Transmit { route: self.route, segment_size })
-    }
-
-    fn poll_farewell(&mut self, now: Instant, envelope: Envelope, buf: &mut Vec<u8>) -> Option<()> {
-        // A last ACK goes first, or the peer would count as undelivered what we have read.
-        let has_last_words =
-            self.transfer.as_mut().filter(|_| self.closer.is_repeating()).is_some_and(|transfer| {
-                transfer.user_data.poll_packet(envelope, buf)
-                    || transfer.receiver.poll_ack(now, envelope, &mut self.stats, buf)
-            });
-        if !has_last_words {
-            let sealed = self.transfer.as_ref().filter(|_| self.seal.is_some());
-            let end = sealed.map(|transfer| transfer.sender.next_seq()).unwrap_or_default();
-            self.closer.poll_shutdown(now, end)?.encode(envelope, buf);
-        }
-        Some(())
     }
 
     /// When to call [`handle_timeout`](Self::handle_timeout) next. A live connection has deadlines

@@ -1,3 +1,5 @@
+mod builder;
+
 use std::{
     fmt, io,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
@@ -5,20 +7,11 @@ use std::{
     time::Instant,
 };
 
-use rand::{TryRng, rngs::SysRng};
-use srt_proto::{
-    CloseRecord, Config, ConnectError, EndpointConfig, EndpointStats, RejectCode, SocketId,
-};
+pub use builder::EndpointBuilder;
+use srt_proto::{CloseRecord, Config, ConnectError, EndpointStats, RejectCode, SocketId};
 
 use crate::{
-    Connection, Error, Listener, Request,
-    driver::Driver,
-    group::Registry,
-    link::Link,
-    listener::Admission,
-    now,
-    router::Shared,
-    udp::{self, Udp},
+    Connection, Error, Listener, Request, link::Link, listener::Admission, now, router::Shared, udp,
 };
 
 /// One UDP port, on which any number of connections run in both roles.
@@ -50,13 +43,7 @@ impl Endpoint {
 
     /// Starts from the default settings.
     pub fn builder() -> EndpointBuilder {
-        EndpointBuilder {
-            limits: EndpointConfig::default(),
-            backlog: 128,
-            max_closing: 2048,
-            batched: true,
-            groups: None,
-        }
+        EndpointBuilder::new()
     }
 
     /// A port of the system's choosing, from which `remote` can be called.
@@ -183,7 +170,7 @@ impl Endpoint {
     }
 
     /// Why the connection with this id ended. It stays readable after the connection was dropped,
-    /// within [`EndpointConfig::close_history`].
+    /// within [`EndpointConfig::close_history`](crate::EndpointConfig::close_history).
     pub fn close_record(&self, id: SocketId) -> Option<CloseRecord> {
         let router = self.shared().router();
         match router.links.get(&id) {
@@ -195,84 +182,5 @@ impl Endpoint {
     /// The counters so far.
     pub fn stats(&self) -> EndpointStats {
         self.shared().router().engine.stats()
-    }
-}
-
-/// The settings of an [`Endpoint`].
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct EndpointBuilder {
-    limits: EndpointConfig,
-    backlog: usize,
-    max_closing: usize,
-    batched: bool,
-    groups: Option<Registry>,
-}
-
-impl EndpointBuilder {
-    /// The limits on connections, pending handshakes and close records.
-    pub fn limits(mut self, limits: EndpointConfig) -> Self {
-        self.limits = limits;
-        self
-    }
-
-    /// The most connections that may await [`Listener::accept`]. Further callers get `BACKLOG`.
-    /// Default: 128.
-    pub fn backlog(mut self, connections: usize) -> Self {
-        self.backlog = connections;
-        self
-    }
-
-    /// The most dropped connections whose close may go on in the background. Beyond that, the oldest
-    /// gives up its undelivered data and its repeats, and sends its reason once. Default: 2048.
-    pub fn max_closing(mut self, connections: usize) -> Self {
-        self.max_closing = connections;
-        self
-    }
-
-    /// Whether to use GSO, GRO and `recvmmsg` where the system has them. Default: yes.
-    ///
-    /// Without them each datagram costs a system call, and a listener on a wildcard address answers
-    /// from whichever local address the system picks.
-    pub fn batched(mut self, batched: bool) -> Self {
-        self.batched = batched;
-        self
-    }
-
-    /// Lets the links of one caller's group come in on this endpoint and on `other`, as they do when
-    /// each network has a port or an address of its own. The group comes out of the listener that
-    /// its first link reached.
-    pub fn share_groups_with(mut self, other: &Endpoint) -> Self {
-        self.groups = Some(other.shared().groups.clone());
-        self
-    }
-
-    /// Binds a UDP port with large socket buffers and spawns the endpoint's task. `[::]` takes IPv4
-    /// callers too.
-    ///
-    /// # Panics
-    ///
-    /// Outside a tokio runtime that has I/O and time enabled.
-    pub fn bind(self, address: SocketAddr) -> io::Result<Endpoint> {
-        self.with_socket(udp::bind(address)?)
-    }
-
-    /// Like [`bind`](Self::bind), on a socket that the application has bound and set up.
-    pub fn with_socket(self, socket: std::net::UdpSocket) -> io::Result<Endpoint> {
-        let mut seed = [0; 32];
-        SysRng.try_fill_bytes(&mut seed).map_err(|error| io::Error::other(error.to_string()))?;
-        let engine = srt_proto::Endpoint::new(self.limits, seed);
-        let shared = Arc::new(Shared::new(
-            engine,
-            socket.local_addr()?,
-            self.backlog,
-            self.groups.unwrap_or_default(),
-        ));
-        tokio::spawn(Driver::new(
-            shared.clone(),
-            Udp::new(socket, self.batched)?,
-            self.max_closing,
-        ));
-        Ok(Endpoint(Arc::new(Handle(shared))))
     }
 }

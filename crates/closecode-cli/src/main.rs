@@ -22,7 +22,7 @@ mod values;
 
 use std::process::ExitCode;
 
-use tokio::runtime::Builder;
+use tokio::runtime::Runtime;
 
 use crate::{cli::Cli, commands::Command, failure::Failure, output::Output};
 
@@ -34,15 +34,7 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<(), Failure> {
-    let mut runtime = match cli.command {
-        // On one thread, a stream stays in one core's cache and needs no wake-ups to get across.
-        Command::Pipe(_) => Builder::new_current_thread(),
-        _ => Builder::new_multi_thread(),
-    };
-    let runtime = runtime
-        .enable_all()
-        .build()
-        .map_err(|error| Failure::job(format!("cannot start: {error}")))?;
+    let runtime = Runtime::new().map_err(|error| Failure::job(format!("cannot start: {error}")))?;
     let outcome = runtime.block_on(async {
         let output = match cli.command {
             // Its standard output may carry the stream.

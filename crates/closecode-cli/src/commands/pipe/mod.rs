@@ -45,9 +45,7 @@ use self::{
 use crate::{failure::Failure, output::Output, shutdown};
 
 /// The pieces that may wait between source and target. The sockets have the real buffers.
-const LIVE_QUEUE_LEN: usize = 64;
-/// These pieces are large, and more of them would fall out of the cache.
-const FILE_QUEUE_LEN: usize = 2;
+const QUEUE_LEN: usize = 64;
 /// How long a target gets for them after Ctrl-C.
 const DRAIN_GRACE: Duration = Duration::from_secs(1);
 
@@ -165,8 +163,7 @@ impl Pipe<'_> {
         target: &Target<'_>,
         shutdown: &CancellationToken,
     ) -> Ending {
-        let (queue, queued) =
-            mpsc::channel(if self.is_live { LIVE_QUEUE_LEN } else { FILE_QUEUE_LEN });
+        let (queue, queued) = mpsc::channel(QUEUE_LEN);
         let mut writing = pin!(target.write_all(queued));
         let ending = select! {
             biased;

@@ -21,9 +21,8 @@ use super::{
     transport_stream::{Aligner, USUAL_PAYLOAD},
 };
 
-/// A whole number of payloads, so that a file leaves in full packets. It is large because each read
-/// or write of a file is a trip to another thread.
-const READ_SIZE: usize = 192 * USUAL_PAYLOAD;
+/// A whole number of payloads, so that a file leaves in full packets.
+const READ_SIZE: usize = 48 * USUAL_PAYLOAD;
 
 pub(super) struct Source<'a> {
     pipe: &'a Pipe<'a>,

@@ -32,8 +32,7 @@ use super::{
     udp::MAX_DATAGRAM,
 };
 
-/// Joins messages. A larger piece passes it by.
-const WRITE_BUFFER: usize = 32 * 1024;
+const WRITE_BUFFER: usize = 256 * 1024;
 /// How long live data waits for a connection. After that it is dropped, so that a peer which comes
 /// later starts with the present.
 const LIVE_PATIENCE: Duration = Duration::from_millis(100);

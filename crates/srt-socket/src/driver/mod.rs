@@ -170,6 +170,9 @@ impl Driver {
             let mut router = self.shared.router();
             router.engine.remove(&link.lock().engine);
             router.links.remove(&link.id);
+            if router.links.is_empty() {
+                self.outbox.release_spare_memory();
+            }
         }
         if let Some(oldest) = evicted {
             oldest.lock().is_evicted = true;

@@ -43,6 +43,10 @@ impl Outbox {
         self.is_blocked
     }
 
+    pub(super) fn release_spare_memory(&mut self) {
+        (self.buffer, self.spare_buffers) = Default::default();
+    }
+
     /// What is queued from now on is of a connection that has nothing in the outbox yet.
     pub(super) fn begin_turn(&mut self) {
         self.first_open = 0;

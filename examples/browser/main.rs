@@ -24,7 +24,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
 
     // Any page that the user has open could dial this port.
     let ours = origin.clone();
-    let config = Config::default().admit(move |request| {
+    let config = Config::default().with_admission(move |request| {
         if request.origin() == Some(&ours) { Ok(()) } else { Err(CloseCode::GATED) }
     });
     let identity = Identity::generate()?;

@@ -17,13 +17,13 @@ type Setting = fn(Config) -> Config;
 
 const CIPHERS: &[(&str, Setting)] = &[
     ("plain", |config| config),
-    ("aes-128-ctr", |config| encrypted(config).key_length(KeyLength::Aes128)),
-    ("aes-256-ctr", |config| encrypted(config).key_length(KeyLength::Aes256)),
-    ("aes-128-gcm", |config| encrypted(config).cipher(Cipher::Gcm)),
+    ("aes-128-ctr", |config| encrypted(config).with_key_length(KeyLength::Aes128)),
+    ("aes-256-ctr", |config| encrypted(config).with_key_length(KeyLength::Aes256)),
+    ("aes-128-gcm", |config| encrypted(config).with_cipher(Cipher::Gcm)),
 ];
 
 fn encrypted(config: Config) -> Config {
-    config.passphrase("only a benchmark").unwrap()
+    config.with_passphrase("only a benchmark").unwrap()
 }
 
 /// Each packet is encrypted and decrypted, so a cipher's cost is its distance from `plain`.
@@ -32,7 +32,8 @@ fn ciphers(criterion: &mut Criterion) {
     for payload in [LIVE_PAYLOAD, FULL_PAYLOAD] {
         for (name, setting) in CIPHERS {
             // Neither congestion control nor a buffer for the latency adds to the time.
-            let config = Config::live().timed_delivery(false).payload_size(payload).unwrap();
+            let config =
+                Config::live().with_timed_delivery(false).with_payload_size(payload).unwrap();
             let flow = Flow { config: setting(config), write_len: payload, writes: 32, loss: 0.0 };
             flow.measure(&mut group, &format!("{name}/{payload}"));
         }

@@ -23,9 +23,9 @@ pub(super) async fn run(peer: Peer, side: Side, job: Job) -> Result<()> {
     let mut endpoint = Endpoint::builder();
     match peer {
         Peer::SrtEncrypted => {
-            config = config.passphrase("only a benchmark")?.key_length(KeyLength::Aes128);
+            config = config.with_passphrase("only a benchmark")?.with_key_length(KeyLength::Aes128);
         }
-        Peer::SrtUnbatched => endpoint = endpoint.batched(false),
+        Peer::SrtUnbatched => endpoint = endpoint.with_batching(false),
         _ => {}
     }
     let sockets = establish(endpoint.bind(loopback::address(0))?, config, side, count).await?;

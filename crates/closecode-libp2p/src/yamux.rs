@@ -30,7 +30,7 @@ impl Config {
     /// One more fails with `RESOURCE_ALLOCATION_FAILED`, and the others carry on.
     #[must_use]
     pub fn with_max_streams(self, streams: u16) -> Self {
-        Self(self.0.max_streams(streams))
+        Self(self.0.with_max_streams(streams))
     }
 
     /// The most streams that wait for the swarm to take them. The default is 256.
@@ -38,28 +38,28 @@ impl Config {
     /// The peer's next stream is refused with `REJECTED`.
     #[must_use]
     pub fn with_accept_backlog(self, streams: u16) -> Self {
-        Self(self.0.accept_backlog(streams))
+        Self(self.0.with_accept_backlog(streams))
     }
 
     /// How many bytes the receive windows of one connection may grow by together, beyond the
     /// 256 KiB that each stream starts with. The default is 896 MiB.
     #[must_use]
     pub fn with_max_window_growth(self, bytes: usize) -> Self {
-        Self(self.0.max_window_growth(bytes))
+        Self(self.0.with_max_window_growth(bytes))
     }
 
     /// How long a close may take to deliver what was written and see the peer hang up. The default
     /// is 5 s. If the data uses up this time, the code gets up to 1 s more.
     #[must_use]
     pub fn with_close_timeout(self, timeout: Duration) -> Self {
-        Self(self.0.close_timeout(timeout))
+        Self(self.0.with_close_timeout(timeout))
     }
 
     /// Whether the layer below protects the bytes, so that reasons count as authenticated. The
     /// default is `true`, which is right for Noise and TLS. Turn it off for `libp2p::plaintext`.
     #[must_use]
     pub fn with_secure_channel(self, secure: bool) -> Self {
-        Self(self.0.secure_channel(secure))
+        Self(self.0.with_secure_channel(secure))
     }
 
     /// Runs yamux on `io`, the secure channel on top of the SRT connection `carrier`. Like
@@ -86,13 +86,13 @@ impl Config {
     }
 
     fn for_this_task(self) -> closecode_yamux::Config {
-        self.0.lenient(!tag::current().is_some_and(|link| link.common.is_strict))
+        self.0.with_lenient_streams(!tag::current().is_some_and(|link| link.common.is_strict))
     }
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self(closecode_yamux::Config::default().secure_channel(true))
+        Self(closecode_yamux::Config::default().with_secure_channel(true))
     }
 }
 

@@ -54,7 +54,7 @@ pub struct Config {
 impl Config {
     /// How long a handshake may take, dialed or accepted. The default is 5 s.
     #[must_use]
-    pub fn handshake_timeout(mut self, timeout: Duration) -> Self {
+    pub fn with_handshake_timeout(mut self, timeout: Duration) -> Self {
         self.handshake_timeout = timeout;
         self
     }
@@ -62,7 +62,7 @@ impl Config {
     /// The [close deadline](crate::Connection::set_close_timeout) that connections start with.
     /// The default is 5 s.
     #[must_use]
-    pub fn close_timeout(mut self, timeout: Duration) -> Self {
+    pub fn with_close_timeout(mut self, timeout: Duration) -> Self {
         self.close_timeout = timeout;
         self
     }
@@ -73,7 +73,7 @@ impl Config {
     /// Further callers are refused, and read `REJECTED`. Once 100 places or half of them are
     /// taken, a caller must first prove its address, so that forged ones cannot take the rest.
     #[must_use]
-    pub fn backlog(mut self, connections: NonZeroU16) -> Self {
+    pub fn with_backlog(mut self, connections: NonZeroU16) -> Self {
         self.backlog = connections;
         self
     }
@@ -83,7 +83,7 @@ impl Config {
     ///
     /// Further callers are refused, and read `REJECTED`. Dialing stays possible.
     #[must_use]
-    pub fn max_connections(mut self, connections: usize) -> Self {
+    pub fn with_max_connections(mut self, connections: usize) -> Self {
         self.max_connections = connections;
         self
     }
@@ -94,7 +94,10 @@ impl Config {
     /// give another, accept the connection and close it. The address may be forged at this point.
     /// `admit` must not block.
     #[must_use]
-    pub fn admit(mut self, admit: impl Fn(SocketAddr) -> bool + Send + Sync + 'static) -> Self {
+    pub fn with_admission(
+        mut self,
+        admit: impl Fn(SocketAddr) -> bool + Send + Sync + 'static,
+    ) -> Self {
         self.admit = Arc::new(admit);
         self
     }

@@ -53,7 +53,7 @@ impl Connection {
     }
 
     /// The peer's current address. An IPv4 peer of a dual-stack socket has an IPv4 address.
-    pub fn remote_address(&self) -> SocketAddr {
+    pub fn remote_addr(&self) -> SocketAddr {
         canonical(self.0.quinn.remote_address())
     }
 
@@ -130,7 +130,7 @@ impl Drop for Connection {
 impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Connection")
-            .field("remote_address", &self.remote_address())
+            .field("remote_addr", &self.remote_addr())
             .field("close_info", &self.0.cause())
             .finish_non_exhaustive()
     }

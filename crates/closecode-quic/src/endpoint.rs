@@ -88,7 +88,7 @@ impl Endpoint {
     /// - [`Error::Refused`] if either end turned the handshake down. The code is `REJECTED` for a
     ///   listener that takes no connection now, and `PROTOCOL_NEGOTIATION_FAILED` without a common
     ///   ALPN protocol. For a certificate that is not trusted, the transport's reason says so.
-    /// - [`Error::Io`] of kind `TimedOut` after the [handshake timeout](Config::handshake_timeout)
+    /// - [`Error::Io`] of kind `TimedOut` after the [handshake timeout](Config::with_handshake_timeout)
     ///   or the idle timeout, whichever is shorter.
     /// - [`Error::Io`] of kind `InvalidInput` for an address or name that cannot be dialed.
     pub async fn connect(
@@ -104,7 +104,7 @@ impl Endpoint {
     /// Waits for the next connection that has finished its handshake. Cancel-safe.
     ///
     /// Handshakes run side by side in the background, whether or not this is being awaited, and
-    /// [`Config::admit`] can refuse them. A connection that has ended in the meantime still comes
+    /// [`Config::with_admission`] can refuse them. A connection that has ended in the meantime still comes
     /// out, with its streams and its reason.
     ///
     /// # Errors
@@ -130,7 +130,7 @@ impl Endpoint {
     /// # Errors
     ///
     /// [`Error::Refused`] and `TimedOut`, as for [`connect`](Self::connect). At
-    /// [`Config::max_connections`], the caller is refused with `REJECTED`.
+    /// [`Config::with_max_connections`], the caller is refused with `REJECTED`.
     pub async fn answer(&self, caller: Incoming) -> Result<Connection, Error> {
         Handshake::answer(&self.taps, caller, &self.config)?.finish(&self.config).await
     }

@@ -12,8 +12,8 @@ use crate::{Io, codes};
 /// An SRT connection that ends with shared codes.
 ///
 /// It has no streams; its bytes go through [`io`](Self::io). A reason is authenticated if the
-/// connection is [sealed](srt_socket::Config::sealing). The deadline of a graceful close is
-/// [`Config::linger`](srt_socket::Config::linger).
+/// connection is [sealed](srt_socket::Config::with_sealing). The deadline of a graceful close is
+/// [`Config::with_linger`](srt_socket::Config::with_linger).
 ///
 /// `CLOSE` and `NONE` tell the reader that the transfer is complete. They reach the peer as SRT's
 /// `INTERNAL` (code 1) instead if written data was left unacknowledged, or if the connection was

@@ -72,7 +72,7 @@ async fn every_code_can_refuse_a_caller() {
     let listener = endpoint.listen_with(refuse).unwrap();
     let too_large = (CloseCode::new(u32::MAX), CloseCode::NONE);
     for (sent, read) in sendable_codes().map(|code| (code, code)).chain([too_large]) {
-        let config = Config::stream().stream_id(&sent.to_string()).unwrap();
+        let config = Config::stream().with_stream_id(&sent.to_string()).unwrap();
         match Connection::connect(listener.local_addr(), config).await {
             Err(Error::Refused(info)) => {
                 assert_eq!((info.by(), info.code()), (Origin::Remote, read))

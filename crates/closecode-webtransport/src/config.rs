@@ -59,7 +59,7 @@ impl Config {
     /// How long it may take from the first packet to the answer to the request, dialed or
     /// accepted. The default is 5 s.
     #[must_use]
-    pub fn handshake_timeout(mut self, timeout: Duration) -> Self {
+    pub fn with_handshake_timeout(mut self, timeout: Duration) -> Self {
         self.handshake_timeout = timeout;
         self
     }
@@ -67,7 +67,7 @@ impl Config {
     /// How long a graceful close waits for the peer to acknowledge what was written. The default
     /// is 5 s.
     #[must_use]
-    pub fn close_timeout(mut self, timeout: Duration) -> Self {
+    pub fn with_close_timeout(mut self, timeout: Duration) -> Self {
         self.close_timeout = timeout;
         self
     }
@@ -77,7 +77,7 @@ impl Config {
     /// Further callers are refused, and read `REJECTED`. Once 100 places or half of them are
     /// taken, a caller must first prove its address, so that forged ones cannot take the rest.
     #[must_use]
-    pub fn backlog(mut self, sessions: NonZeroU16) -> Self {
+    pub fn with_backlog(mut self, sessions: NonZeroU16) -> Self {
         self.backlog = sessions;
         self
     }
@@ -87,7 +87,7 @@ impl Config {
     ///
     /// Further callers are refused, and read `REJECTED`. Dialing stays possible.
     #[must_use]
-    pub fn max_connections(mut self, connections: usize) -> Self {
+    pub fn with_max_connections(mut self, connections: usize) -> Self {
         self.max_connections = connections;
         self
     }
@@ -100,7 +100,7 @@ impl Config {
     /// ```
     /// use closecode::CloseCode;
     ///
-    /// let config = closecode_webtransport::Config::default().admit(|request| {
+    /// let config = closecode_webtransport::Config::default().with_admission(|request| {
     ///     match request.origin() {
     ///         Some("https://example.com") => Ok(()),
     ///         _ => Err(CloseCode::GATED),
@@ -108,7 +108,7 @@ impl Config {
     /// });
     /// ```
     #[must_use]
-    pub fn admit(
+    pub fn with_admission(
         mut self,
         admit: impl Fn(&Request) -> Result<(), CloseCode> + Send + Sync + 'static,
     ) -> Self {

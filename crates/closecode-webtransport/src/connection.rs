@@ -17,7 +17,7 @@ use crate::{
 /// Dropping it is a graceful close with `NONE`, in the background, even if streams are still held.
 ///
 /// `close` returns when the peer has acknowledged the code. That takes at most the
-/// [close timeout](crate::Config::close_timeout) and 3.5 s.
+/// [close timeout](crate::Config::with_close_timeout) and 3.5 s.
 pub struct Connection {
     session: Arc<Session>,
     request: Request,
@@ -41,7 +41,7 @@ impl Connection {
     }
 
     /// The peer's current address. An IPv4 peer of a dual-stack socket has an IPv4 address.
-    pub fn remote_address(&self) -> SocketAddr {
+    pub fn remote_addr(&self) -> SocketAddr {
         canonical(self.quinn().remote_address())
     }
 

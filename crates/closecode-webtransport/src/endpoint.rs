@@ -58,7 +58,7 @@ impl Endpoint {
     ///   [status](crate::read_refusal), with `REJECTED` for a full backlog, or with
     ///   `PROTOCOL_NEGOTIATION_FAILED` if the server has no WebTransport. For a certificate that is
     ///   not trusted, the transport's reason says so.
-    /// - [`Error::Io`] of kind `TimedOut` after the [handshake timeout](Config::handshake_timeout)
+    /// - [`Error::Io`] of kind `TimedOut` after the [handshake timeout](Config::with_handshake_timeout)
     ///   or the idle timeout, whichever is shorter.
     /// - [`Error::Io`] of kind `InvalidInput` for an address or URL that cannot be dialed.
     pub async fn connect(
@@ -82,7 +82,7 @@ impl Endpoint {
     /// Waits for the next session that was granted. Cancel-safe.
     ///
     /// Handshakes run side by side in the background, whether or not this is being awaited, and
-    /// [`Config::admit`] can refuse them. A session that has ended in the meantime still comes out,
+    /// [`Config::with_admission`] can refuse them. A session that has ended in the meantime still comes out,
     /// with its streams and its reason.
     ///
     /// # Errors

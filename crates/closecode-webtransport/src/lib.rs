@@ -32,7 +32,7 @@
 //! # What differs from other transports
 //!
 //! - A close is stream data, so it is sent again if it is lost.
-//! - A browser hides the status of a [refusal](Config::admit) from the page. To tell a page why,
+//! - A browser hides the status of a [refusal](Config::with_admission) from the page. To tell a page why,
 //!   accept its session and close it.
 //! - Any page can dial any server. Check [`Request::origin`] if that matters.
 //! - A reset discards what the peer has not read yet, so it reads a prefix of what was written.

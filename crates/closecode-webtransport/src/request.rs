@@ -28,7 +28,7 @@ impl Request {
     }
 
     /// The peer's address when the request was made.
-    pub fn remote_address(&self) -> SocketAddr {
+    pub fn remote_addr(&self) -> SocketAddr {
         self.remote_address
     }
 

@@ -30,8 +30,8 @@ impl Role {
 /// use std::time::Duration;
 ///
 /// let config = closecode_yamux::Config::default()
-///     .secure_channel(true)
-///     .close_timeout(Duration::from_secs(2));
+///     .with_secure_channel(true)
+///     .with_close_timeout(Duration::from_secs(2));
 /// ```
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -47,7 +47,7 @@ impl Config {
     /// Says that the byte stream is protected by keys, as with Noise or TLS, so that reasons count
     /// as authenticated. The default is `false`.
     #[must_use]
-    pub fn secure_channel(mut self, secure: bool) -> Self {
+    pub fn with_secure_channel(mut self, secure: bool) -> Self {
         self.secure_channel = secure;
         self
     }
@@ -59,7 +59,7 @@ impl Config {
     /// lenient too, and the other way round. So a reader cannot tell a whole message from an
     /// abandoned one. Explicit resets, and the end of the connection, stay errors.
     #[must_use]
-    pub fn lenient(mut self, lenient: bool) -> Self {
+    pub fn with_lenient_streams(mut self, lenient: bool) -> Self {
         self.lenient = lenient;
         self
     }
@@ -67,10 +67,10 @@ impl Config {
     /// The most streams at one time, whoever opened them. The default is 512.
     ///
     /// A stream counts until this end drops or resets it, and may hold 256 KiB of unread data, or
-    /// [more](Self::max_window_growth). The peer's next stream is refused with
+    /// [more](Self::with_max_window_growth). The peer's next stream is refused with
     /// `RESOURCE_ALLOCATION_FAILED`, and ours fails with [`closecode::Error::TooManyStreams`].
     #[must_use]
-    pub fn max_streams(mut self, streams: u16) -> Self {
+    pub fn with_max_streams(mut self, streams: u16) -> Self {
         self.max_streams = streams.into();
         self
     }
@@ -79,7 +79,7 @@ impl Config {
     ///
     /// The peer's next stream is refused with `REJECTED`. With 0, they all are.
     #[must_use]
-    pub fn accept_backlog(mut self, streams: u16) -> Self {
+    pub fn with_accept_backlog(mut self, streams: u16) -> Self {
         self.accept_backlog = streams.into();
         self
     }
@@ -89,7 +89,7 @@ impl Config {
     /// Each stream starts with a window of 256 KiB, which doubles while it is read faster than the
     /// peer can fill it. At the limit, the peer's writes wait for the reader.
     #[must_use]
-    pub fn max_window_growth(mut self, bytes: usize) -> Self {
+    pub fn with_max_window_growth(mut self, bytes: usize) -> Self {
         // yamux adds a stream's window to it.
         self.max_window_growth = bytes.min(usize::MAX / 2);
         self
@@ -100,7 +100,7 @@ impl Config {
     ///
     /// If the data uses up this time, the code gets up to 1 s more.
     #[must_use]
-    pub fn close_timeout(mut self, timeout: Duration) -> Self {
+    pub fn with_close_timeout(mut self, timeout: Duration) -> Self {
         self.close_timeout = timeout.min(LONGEST_CLOSE_TIMEOUT);
         self
     }

@@ -27,7 +27,7 @@ impl Connection {
     /// Runs yamux on `io`.
     ///
     /// To end, it sends the code, calls `poll_close`, and reads on until the peer hangs up or the
-    /// [close timeout](Config::close_timeout) passes. So `poll_close` should close only the writing
+    /// [close timeout](Config::with_close_timeout) passes. So `poll_close` should close only the writing
     /// half, as it does for TCP, TLS and Noise.
     ///
     /// # Panics
@@ -46,8 +46,8 @@ impl Connection {
     ///
     /// `poll_close` is never called on `io`. To end, this sends its code in yamux's frames, and
     /// then closes the carrier with the same code. The carrier gets the message too, unless this is
-    /// a [secure channel](Config::secure_channel). It is aborted if it takes longer than the
-    /// [close timeout](Config::close_timeout), or than 500 ms for an abort, and then has 1 s to
+    /// a [secure channel](Config::with_secure_channel). It is aborted if it takes longer than the
+    /// [close timeout](Config::with_close_timeout), or than 500 ms for an abort, and then has 1 s to
     /// send its code.
     ///
     /// If the carrier ends and no reason came in yamux's frames, the carrier's record becomes this
@@ -87,7 +87,7 @@ impl closecode::Connection for Connection {
 
     /// Opens a stream, which the peer sees at its first write, close or reset. Cancel-safe.
     ///
-    /// Fails at [`Config::max_streams`]. Waits while 256 open streams have had no answer from the
+    /// Fails at [`Config::with_max_streams`]. Waits while 256 open streams have had no answer from the
     /// peer, and while as many dropped streams as the limit allows still have data to send.
     async fn open_stream(&self) -> Result<Box<dyn closecode::Stream>, Error> {
         let _turn = self.open_turn.lock().await;

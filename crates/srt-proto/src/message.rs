@@ -14,7 +14,7 @@ pub struct SendOptions {
 impl SendOptions {
     /// Gives up on the message after this long. The reader gets it whole or not at all. For libsrt
     /// 1.5.1 and older, which would stall, this holds only until its first packet is sent.
-    pub fn ttl(mut self, ttl: Duration) -> Self {
+    pub fn with_ttl(mut self, ttl: Duration) -> Self {
         self.ttl = Some(ttl);
         self
     }
@@ -28,7 +28,7 @@ impl SendOptions {
 
     /// When the message was captured, if not now. In live mode it comes out one latency after that,
     /// so the reader sees the source's spacing. A relay passes on [`MessageInfo::time`].
-    pub fn source_time(mut self, time: Instant) -> Self {
+    pub fn with_source_time(mut self, time: Instant) -> Self {
         self.source_time = Some(time);
         self
     }

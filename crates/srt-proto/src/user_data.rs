@@ -15,7 +15,7 @@ pub struct UserData {
     pub kind: u32,
     /// When it was sent, in microseconds since the peer's connection began, wrapping.
     pub timestamp: u32,
-    /// The bytes. Only a [sealed](crate::Config::sealing) connection encrypts and authenticates them.
+    /// The bytes. Only a [sealed](crate::Config::with_sealing) connection encrypts and authenticates them.
     pub data: Vec<u8>,
 }
 

@@ -42,7 +42,7 @@ fn admit(request: &Request, config: Config) -> Result<Config, RejectCode> {
     if id.intent() != allowed {
         return Err(RejectCode::FORBIDDEN);
     }
-    config.enforce_encryption(true).passphrase(passphrase).map_err(|_| RejectCode::ISE)
+    config.with_enforced_encryption(true).with_passphrase(passphrase).map_err(|_| RejectCode::ISE)
 }
 
 async fn serve(listener: Listener) -> Result<(), srt_socket::Error> {
@@ -102,7 +102,7 @@ async fn play(to: &Connection, mut feed: broadcast::Receiver<Feed>) -> CloseNoti
             Err(_) => return CloseNotice::user(TOO_SLOW),
         };
         // With the publisher's timing, so that the relay adds no jitter.
-        if to.send_with(&message, SendOptions::default().source_time(time)).await.is_err() {
+        if to.send_with(&message, SendOptions::default().with_source_time(time)).await.is_err() {
             return CloseNotice::user(PUBLISHER_LOST);
         }
     }

@@ -78,13 +78,13 @@ impl Connection {
         self.link.lock().engine.packet_filter()
     }
 
-    /// Whether the ends have agreed on [sealed control](Config::sealing).
+    /// Whether the ends have agreed on [sealed control](Config::with_sealing).
     pub fn is_sealed(&self) -> bool {
         self.link.lock().engine.is_sealed()
     }
 
     /// Whether close messages and user data may be sent. With a passphrase, that takes a seal or
-    /// [`Config::cleartext_control`].
+    /// [`Config::with_cleartext_control`].
     pub fn allows_control_payloads(&self) -> bool {
         self.link.lock().engine.allows_control_payloads()
     }
@@ -99,7 +99,7 @@ impl Connection {
         self.link.lock().engine.stats()
     }
 
-    /// Delivers what was written, within [`Config::linger`], and then tells the peer why it is over. In
+    /// Delivers what was written, within [`Config::with_linger`], and then tells the peer why it is over. In
     /// live mode that includes waiting until the peer has played it. When this returns, the program may exit.
     ///
     /// The reason is recorded when this is first polled, and cancelling does not stop the close. If

@@ -2,7 +2,7 @@
 //!
 //! This is the driver for `srt-proto`, an engine written in Rust: no libsrt, no thread per
 //! connection. It speaks to libsrt as caller, listener and in a rendezvous, in live, message and
-//! stream [modes](Mode), over IPv4 and IPv6, with encryption, [FEC](Config::packet_filter) and
+//! stream [modes](Mode), over IPv4 and IPv6, with encryption, [FEC](Config::with_packet_filter) and
 //! [groups](Connection::connect_group).
 //!
 //! ```

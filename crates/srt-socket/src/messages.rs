@@ -27,7 +27,7 @@ impl Connection {
     /// async fn relay(from: &Connection, to: &Connection) -> std::io::Result<()> {
     ///     let mut message = Vec::new();
     ///     while let Some(info) = from.recv(&mut message).await? {
-    ///         to.send_with(&message, SendOptions::default().source_time(info.time)).await?;
+    ///         to.send_with(&message, SendOptions::default().with_source_time(info.time)).await?;
     ///     }
     ///     Ok(())
     /// }
@@ -56,7 +56,7 @@ impl Connection {
 
     /// Waits for the peer's next user data. `None` once the connection has ended and none is left.
     ///
-    /// Not calling this holds nothing up: [the latest](crate::Config::user_data_queue) wait, and older ones are counted in
+    /// Not calling this holds nothing up: [the latest](crate::Config::with_user_data_queue) wait, and older ones are counted in
     /// [`Stats::user_data_dropped`](crate::Stats::user_data_dropped).
     pub async fn recv_user_data(&self) -> Option<UserData> {
         self.link

@@ -6,11 +6,11 @@ use allocation_counter::measure;
 use srt_proto::{Cipher, Config, Connection, DatagramEvent, Endpoint, EndpointConfig, Route};
 
 fn settings() -> Vec<Config> {
-    let secret = |config: Config| config.passphrase("correct horse").unwrap();
-    let filtered = Config::live().packet_filter("fec,cols:10,rows:5").unwrap();
+    let secret = |config: Config| config.with_passphrase("correct horse").unwrap();
+    let filtered = Config::live().with_packet_filter("fec,cols:10,rows:5").unwrap();
     let plain = [Config::stream(), Config::message(), Config::live(), filtered];
     let encrypted = plain.clone().map(secret);
-    let authenticated = encrypted.clone().map(|config| config.cipher(Cipher::Gcm));
+    let authenticated = encrypted.clone().map(|config| config.with_cipher(Cipher::Gcm));
     [plain, encrypted, authenticated].concat()
 }
 
@@ -83,7 +83,7 @@ fn the_driver_allocates_nothing_per_packet() {
     const MESSAGES: u64 = 5000;
     // The counter sees one thread, so everything runs on this one.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    for config in [Config::message(), Config::live().latency(Duration::ZERO).unwrap()] {
+    for config in [Config::message(), Config::live().with_latency(Duration::ZERO).unwrap()] {
         let (sender, receiver) = runtime.block_on(async {
             let listener =
                 srt_socket::Listener::bind(([127, 0, 0, 1], 0).into(), config.clone()).unwrap();

@@ -15,7 +15,7 @@ const COOKIE: std::ops::Range<usize> = 44..48;
 async fn requests(flooder: &UdpSocket, listener: &Listener) -> [Vec<u8>; 2] {
     let (now, mut requests) = (Instant::now(), [Vec::new(), Vec::new()]);
     let mut endpoint = srt_proto::Endpoint::new(EndpointConfig::default(), [0; 32]);
-    let config = Config::live().stream_id(&"x".repeat(512)).unwrap();
+    let config = Config::live().with_stream_id(&"x".repeat(512)).unwrap();
     let mut caller = endpoint.connect(now, listener.local_addr(), config).unwrap();
     caller.poll_transmit(now, 1, &mut requests[0]).unwrap();
     flooder.send(&requests[0]).unwrap();

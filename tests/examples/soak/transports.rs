@@ -162,17 +162,21 @@ fn impatient(mut transport: quinn::TransportConfig) -> Arc<quinn::TransportConfi
 }
 
 fn quic_config() -> quic::Config {
-    quic::Config::default().handshake_timeout(TIMEOUT).close_timeout(TIMEOUT)
+    quic::Config::default().with_handshake_timeout(TIMEOUT).with_close_timeout(TIMEOUT)
 }
 
 fn web_config() -> web::Config {
-    web::Config::default().handshake_timeout(TIMEOUT).close_timeout(TIMEOUT)
+    web::Config::default().with_handshake_timeout(TIMEOUT).with_close_timeout(TIMEOUT)
 }
 
 fn yamux_config() -> yamux::Config {
-    yamux::Config::default().close_timeout(TIMEOUT)
+    yamux::Config::default().with_close_timeout(TIMEOUT)
 }
 
 fn srt_config() -> srt_socket::Config {
-    srt_socket::Config::stream().peer_idle_timeout(TIMEOUT).unwrap().linger(TIMEOUT).unwrap()
+    srt_socket::Config::stream()
+        .with_peer_idle_timeout(TIMEOUT)
+        .unwrap()
+        .with_linger(TIMEOUT)
+        .unwrap()
 }

@@ -55,11 +55,11 @@ impl Bonded {
         let (ours, mut peer, listening_at, relay, _listener) = if matches!(role, Role::Caller) {
             let (peer, address) = setup.clone().theirs("groupconnect=1").libsrt_listens().await;
             let relay = relay_to(address);
-            let link = LinkConfig::new(relay.addr()).weight(weight);
+            let link = LinkConfig::new(relay.addr()).with_weight(weight);
             let ours = Connection::connect_group(kind, [link], setup.config).await.unwrap();
             (ours, peer, address, relay, None)
         } else {
-            let config = setup.config.clone().accept_groups(true).unwrap();
+            let config = setup.config.clone().with_groups(true).unwrap();
             let listener = Listener::bind(ANY_PORT, config).unwrap();
             let relay = relay_to(listener.local_addr());
             let setup = as_group(kind, setup).theirs(&format!("weight={weight}"));
@@ -76,7 +76,7 @@ impl Bonded {
     pub(crate) async fn add_link(&mut self, weight: u16) {
         self.relays.push((weight, Relay::start(self.listening_at, Link::default()).unwrap()));
         if matches!(self.role, Role::Caller) {
-            let link = LinkConfig::new(self.relay(weight).addr()).weight(weight);
+            let link = LinkConfig::new(self.relay(weight).addr()).with_weight(weight);
             self.streams.ours.add_link(link).unwrap();
         }
         self.complete(weight).await;

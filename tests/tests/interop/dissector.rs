@@ -74,7 +74,7 @@ fn record(
             10 => drop(sender.send_message(
                 now,
                 b"lost",
-                SendOptions::default().ttl(Duration::from_millis(30)),
+                SendOptions::default().with_ttl(Duration::from_millis(30)),
             )),
             11..100 => drop(sender.write(now, &[tick as u8; 1000])),
             400 => sender.close(now, CloseNotice::user(4103).with_message("goodbye")),
@@ -118,8 +118,9 @@ fn record(
 fn tshark_finds_nothing_malformed() {
     let mut capture = Capture::new();
     for config in [Config::live(), Config::message(), Config::stream()] {
-        let config = config.stream_id("#!::r=camera,m=publish").unwrap();
-        let secret = config.clone().passphrase("0123456789").unwrap().key_refresh(32, 8).unwrap();
+        let config = config.with_stream_id("#!::r=camera,m=publish").unwrap();
+        let secret =
+            config.clone().with_passphrase("0123456789").unwrap().with_key_refresh(32, 8).unwrap();
         record(&mut capture, &config, false, Ok(()));
         record(&mut capture, &secret, false, Ok(()));
         record(&mut capture, &secret, true, Ok(()));

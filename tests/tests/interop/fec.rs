@@ -44,7 +44,7 @@ impl Losses {
 pub(crate) fn with_filters(build: Libsrt, ours: Option<&str>, theirs: Option<&str>) -> Setup {
     let setup = Setup::new(build);
     let setup =
-        ours.into_iter().fold(setup, |it, ours| it.ours(|c| c.packet_filter(ours).unwrap()));
+        ours.into_iter().fold(setup, |it, ours| it.ours(|c| c.with_packet_filter(ours).unwrap()));
     theirs.into_iter().fold(setup, |it, theirs| it.theirs(&format!("packetfilter={theirs}")))
 }
 
@@ -103,7 +103,7 @@ async fn rows_alone_and_columns_alone_repair_losses() {
 async fn the_largest_messages_are_repaired() {
     check_all(BOTH_ROLES, async |role| {
         let setup = with_filter("fec,cols:5,rows:4,arq:never")
-            .ours(|config| config.payload_size(1452).unwrap())
+            .ours(|config| config.with_payload_size(1452).unwrap())
             .theirs("payloadsize=1452");
         assert_parity_repairs(Setup { largest: 1452, ..setup }, role, Losses::OneInEachRow).await;
     })

@@ -14,11 +14,11 @@ use crate::{
 };
 
 fn ours_only(build: Libsrt) -> Setup {
-    Setup::new(build).encrypted(true).ours(|config| config.cipher(Cipher::Gcm))
+    Setup::new(build).encrypted(true).ours(|config| config.with_cipher(Cipher::Gcm))
 }
 
 pub(crate) fn with_gcm(setup: Setup) -> Setup {
-    setup.encrypted(true).ours(|config| config.cipher(Cipher::Gcm)).theirs("cryptomode=2")
+    setup.encrypted(true).ours(|config| config.with_cipher(Cipher::Gcm)).theirs("cryptomode=2")
 }
 
 async fn assert_all_decrypted(streams: &mut Streams) {
@@ -34,7 +34,7 @@ async fn streams_cross_in_every_role_direction_and_key_size() {
     let roles = [Role::Caller, Role::Listener, Role::Rendezvous];
     check_all(pairs(pairs(roles, Flow::ALL), keys), async |((role, flow), key)| {
         let setup = with_gcm(Setup::new(Full))
-            .ours(|config| config.key_length(key))
+            .ours(|config| config.with_key_length(key))
             .theirs(&format!("pbkeylen={}", key.bytes()));
         let (mut streams, _relay) = setup.open(role).await;
         streams.start(flow).await;
@@ -50,7 +50,7 @@ async fn streams_cross_in_every_role_direction_and_key_size() {
 async fn keys_change_on_a_clean_link_and_under_loss() {
     check_all(pairs(pairs(BOTH_ROLES, Flow::ALL), [0.0, 0.05]), async |((role, flow), loss)| {
         let setup = with_gcm(Setup::new(Full))
-            .ours(|config| config.key_refresh(256, 100).unwrap())
+            .ours(|config| config.with_key_refresh(256, 100).unwrap())
             .theirs("kmrefreshrate=256 kmpreannounce=100");
         let (mut streams, relay) = setup.open(role).await;
         relay.set_loss(loss);
@@ -122,7 +122,7 @@ async fn a_packet_with_a_flipped_bit_is_asked_for_again() {
 async fn ends_that_insist_on_different_ciphers_fail_with_17() {
     check_all([(Cipher::Gcm, 1), (Cipher::Ctr, 2)], async |(ours, theirs)| {
         let setup = (Setup::new(Full).encrypted(true))
-            .ours(|config| config.cipher(ours))
+            .ours(|config| config.with_cipher(ours))
             .theirs(&format!("cryptomode={theirs}"));
         assert_eq!(setup.clone().rejection_of_libsrt().await, [17; 2]);
         assert_eq!(setup.failure_of_our_call().await, ConnectError::Rejected(RejectCode::CRYPTO));
@@ -138,7 +138,7 @@ async fn with_fec_we_rebuild_libsrts_packets_and_it_takes_ours() {
     check_all(cases, async |((role, flow), largest)| {
         let filter = Some("fec,cols:5,rows:4,arq:never");
         let setup = with_gcm(with_filters(Full, filter, filter))
-            .ours(|config| config.payload_size(largest as usize).unwrap())
+            .ours(|config| config.with_payload_size(largest as usize).unwrap())
             .theirs(&format!("payloadsize={largest}"));
         let (mut streams, relay) = Setup { largest, ..setup }.open(role).await;
         let wire = flow.libsrt_sends().then(|| Wire::losing(&relay, Losses::OneInEachRow.rule()));

@@ -10,8 +10,9 @@ const IDLE: [&str; 2] = ["receive", "/dev/null"];
 async fn stream_ids_of_any_length_cross_both_ways() {
     for id in ["a", "four", "#!::r=live/é,m=publish", &"x".repeat(512)] {
         let (mut peer, address) = libsrt::listen(Packaged, ANY_PORT, &IDLE).await;
-        let _ours =
-            Connection::connect(address, Config::stream().stream_id(id).unwrap()).await.unwrap();
+        let _ours = Connection::connect(address, Config::stream().with_stream_id(id).unwrap())
+            .await
+            .unwrap();
         assert_eq!(peer.expect("connected").await, id);
 
         let listener = Listener::bind(ANY_PORT, Config::stream()).unwrap();
@@ -76,7 +77,7 @@ async fn a_peer_in_another_mode_or_with_a_passphrase_is_told_why() {
 
 #[tokio::test]
 async fn a_wrong_passphrase_is_named_on_both_sides() {
-    let config = Config::stream().passphrase("the right one").unwrap();
+    let config = Config::stream().with_passphrase("the right one").unwrap();
     let listener = Listener::bind(ANY_PORT, config.clone()).unwrap();
     assert_eq!(refusal_of_libsrt(&listener, "passphrase=the wrong one").await, 10);
     assert_eq!(listener.rejected().await.code, RejectCode::BADSECRET);
@@ -91,8 +92,8 @@ async fn a_wrong_passphrase_is_named_on_both_sides() {
 async fn without_enforcement_the_key_states_say_what_is_wrong() {
     use srt_socket::KeyState::{BadSecret, NoSecret, Unsecured};
 
-    let lax = Config::stream().enforce_encryption(false);
-    let secret = lax.clone().passphrase("the right one").unwrap();
+    let lax = Config::stream().with_enforced_encryption(false);
+    let secret = lax.clone().with_passphrase("the right one").unwrap();
     let cases = [
         (&secret, "passphrase=the wrong one", (BadSecret, BadSecret)),
         (&secret, "passphrase=", (NoSecret, Unsecured)),

@@ -99,8 +99,12 @@ async fn our_expiring_messages_do_not_stall_libsrt() {
     let sent = messages::split(&files.original, 5000);
     let (last, others) = sent.split_last().unwrap();
     let mut session = on_a_slow_lossy_link(&["receive", text(&files.copy)]).await;
-    messages::send(&session.ours, others, SendOptions::default().ttl(Duration::from_millis(25)))
-        .await;
+    messages::send(
+        &session.ours,
+        others,
+        SendOptions::default().with_ttl(Duration::from_millis(25)),
+    )
+    .await;
     session.ours.send(last).await.unwrap();
     bounded(session.ours.close(CloseNotice::plain())).await.unwrap();
     session.peer.expect("closed").await;

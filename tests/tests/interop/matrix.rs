@@ -36,15 +36,15 @@ impl Case {
         let (mut config, options) = match self.mode {
             Mode::Live => (Config::live(), "transtype=0 latency=900 pace=1000 filler=1"),
             Mode::Message => (Config::message(), "messageapi=1 pace=3000"),
-            _ => (Config::stream().max_bandwidth(1_000_000).unwrap(), "pace=3000"),
+            _ => (Config::stream().with_max_bandwidth(1_000_000).unwrap(), "pace=3000"),
         };
         let mut options = format!("{options} messages={}", self.largest_message());
         if let Some(key) = self.key {
             config = config
-                .passphrase("0123456789")
+                .with_passphrase("0123456789")
                 .unwrap()
-                .key_length(key)
-                .key_refresh(512, 255)
+                .with_key_length(key)
+                .with_key_refresh(512, 255)
                 .unwrap();
             options += &format!(
                 " passphrase=0123456789 pbkeylen={} kmrefreshrate=512 kmpreannounce=255",

@@ -6,7 +6,8 @@ use srt_socket::{ConnectError, RejectCode, Sealing};
 use crate::{cases::check_all, libsrt::Role, setup::Setup, streams::Flow};
 
 async fn check_offer_and_demand(build: Libsrt) {
-    let setup = |sealing| Setup::new(build).encrypted(true).ours(|config| config.sealing(sealing));
+    let setup =
+        |sealing| Setup::new(build).encrypted(true).ours(|config| config.with_sealing(sealing));
     let cases = [Role::Caller, Role::Listener, Role::Rendezvous];
     check_all(cases, |role| {
         let setup = setup(Sealing::Preferred);

@@ -29,7 +29,12 @@ pub(crate) struct Setup {
 impl Setup {
     pub(crate) fn new(build: Libsrt) -> Self {
         let options = format!("transtype=0 latency={}", LATENCY.as_millis());
-        Self { build, config: Config::live().latency(LATENCY).unwrap(), options, largest: 1316 }
+        Self {
+            build,
+            config: Config::live().with_latency(LATENCY).unwrap(),
+            options,
+            largest: 1316,
+        }
     }
 
     pub(crate) fn ours(self, change: impl FnOnce(Config) -> Config) -> Self {
@@ -44,7 +49,7 @@ impl Setup {
         if !is_encrypted {
             return self;
         }
-        self.ours(|config| config.passphrase(PASSPHRASE).unwrap())
+        self.ours(|config| config.with_passphrase(PASSPHRASE).unwrap())
             .theirs(&format!("passphrase={PASSPHRASE}"))
     }
 

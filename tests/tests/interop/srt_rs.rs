@@ -21,7 +21,7 @@ const MESSAGES: u32 = 50;
 type Opening = JoinHandle<io::Result<SrtSocket>>;
 
 fn config() -> Config {
-    Config::live().latency(LATENCY).unwrap().passphrase(PASSPHRASE).unwrap()
+    Config::live().with_latency(LATENCY).unwrap().with_passphrase(PASSPHRASE).unwrap()
 }
 
 async fn builder() -> (SrtSocketBuilder, SocketAddr) {
@@ -82,7 +82,7 @@ async fn assert_its_call_is_rejected(config: Config, code: RejectCode) {
 
 #[tokio::test]
 async fn it_is_refused_when_we_require_a_seal() {
-    check_all([config().sealing(Sealing::Required)], async |config| {
+    check_all([config().with_sealing(Sealing::Required)], async |config| {
         let (_opening, address) = it_listens().await;
         let error = connect_error(Connection::connect(address, config.clone()).await);
         assert_eq!(error, ConnectError::Incompatible(RejectCode::UNSECURE));
@@ -93,7 +93,7 @@ async fn it_is_refused_when_we_require_a_seal() {
 
 #[tokio::test]
 async fn fec_fails_with_it_in_both_roles() {
-    check_all([config().packet_filter("fec,cols:5").unwrap()], async |config| {
+    check_all([config().with_packet_filter("fec,cols:5").unwrap()], async |config| {
         assert_its_call_is_rejected(config.clone(), RejectCode::FILTER).await;
         // Its listener cannot parse a filter, and drops the request unanswered.
         let (_opening, address) = it_listens().await;

@@ -148,7 +148,7 @@ async fn a_full_receive_buffer_at_either_end_loses_nothing() {
     files.assert_same_hash();
 
     let files = Files::of_size(SMALL);
-    let config = Config::stream().receive_buffer(BUFFER as usize).unwrap();
+    let config = Config::stream().with_receive_buffer(BUFFER as usize).unwrap();
     let session =
         Session::open_with(Role::Caller, ANY_PORT, config, None, &["send", text(&files.original)])
             .await;

@@ -53,5 +53,5 @@ pub(super) async fn dial(remote: SocketAddr, name: Option<&str>, tls: &Tls) -> R
 }
 
 fn link(connection: Connection) -> Link {
-    Link::new(Transport::Quic, connection.remote_address(), connection)
+    Link::new(Transport::Quic, connection.remote_addr(), connection)
 }

@@ -43,5 +43,5 @@ pub(super) async fn dial(
 }
 
 fn link(connection: Connection) -> Link {
-    Link::new(Transport::WebTransport, connection.remote_address(), connection)
+    Link::new(Transport::WebTransport, connection.remote_addr(), connection)
 }

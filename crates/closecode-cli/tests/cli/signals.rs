@@ -57,8 +57,8 @@ async fn a_listener_without_connections_just_exits() {
 async fn an_echo_that_nobody_reads_does_not_hold_up_the_shutdown() {
     const SMALL_BUFFER: usize = 64 * 1024;
     let (mut listener, target) = listen("srt", &[]).await;
-    let config = srt_socket::Config::stream().receive_buffer(SMALL_BUFFER).unwrap();
-    let config = config.send_buffer(SMALL_BUFFER).unwrap();
+    let config = srt_socket::Config::stream().with_receive_buffer(SMALL_BUFFER).unwrap();
+    let config = config.with_send_buffer(SMALL_BUFFER).unwrap();
     let peer = closecode_srt::Connection::connect(target.bound, config).await.unwrap();
     listener.expect_connected().await;
     in_time(peer.io().write_all(&vec![0; 32 * SMALL_BUFFER])).await.unwrap();

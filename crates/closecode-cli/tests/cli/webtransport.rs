@@ -8,7 +8,7 @@ use crate::support::{assert_has, in_time, listen, run};
 
 #[tokio::test]
 async fn the_path_reaches_the_server_and_its_status_is_a_refusal() {
-    let config = Config::default().admit(|request| match request.path() {
+    let config = Config::default().with_admission(|request| match request.path() {
         "/chat" => Ok(()),
         _ => Err(CloseCode::GATED),
     });

@@ -74,13 +74,13 @@ impl Config {
     /// The most connections on one port, closing ones included. Further callers read `REJECTED`. The
     /// default is 65,536.
     pub fn with_max_connections(mut self, connections: usize) -> Self {
-        self.adapter = self.adapter.max_connections(connections);
+        self.adapter = self.adapter.with_max_connections(connections);
         self
     }
 
     /// How long a close waits for the peer to acknowledge what was written. The default is 5 s.
     pub fn with_close_timeout(mut self, timeout: Duration) -> Self {
-        self.adapter = self.adapter.close_timeout(timeout);
+        self.adapter = self.adapter.with_close_timeout(timeout);
         self
     }
 
@@ -129,7 +129,7 @@ impl Config {
     }
 
     pub(super) fn adapter(&self) -> closecode_quic::Config {
-        self.adapter.clone().handshake_timeout(self.handshake_timeout)
+        self.adapter.clone().with_handshake_timeout(self.handshake_timeout)
     }
 
     fn transport(&self) -> TransportConfig {

@@ -111,7 +111,7 @@ impl libp2p_core::Transport for Transport {
     ) -> Result<Self::Dial, TransportError<io::Error>> {
         let remote = self.ports.remote(address)?;
         let terms = usable(&self.terms).map_err(TransportError::Other)?;
-        let serve = |socket| Endpoint::builder().with_socket(socket);
+        let serve = |socket| Endpoint::builder().adopt(socket);
         let endpoint = self
             .ports
             .dialer_for(remote, options.port_use, serve)

@@ -46,9 +46,9 @@ async fn connects_over_ipv4_and_ipv6() {
 
             let client = Endpoint::bind((ip, 0).into(), Config::default()).unwrap();
             let dialed = client.connect(client_config(), addr, "localhost").await.unwrap();
-            assert_eq!(dialed.remote_address(), addr);
+            assert_eq!(dialed.remote_addr(), addr);
             let accepted = server.accept().await.unwrap();
-            assert_eq!(accepted.remote_address(), client.local_addr().unwrap());
+            assert_eq!(accepted.remote_addr(), client.local_addr().unwrap());
         }
     })
     .await;
@@ -59,7 +59,7 @@ async fn a_caller_that_is_not_admitted_reads_rejected() {
     bounded(async {
         let welcome = Endpoint::bind(ANY_PORT, Config::default()).unwrap();
         let welcome_addr = welcome.local_addr().unwrap();
-        let server = listen(Config::default().admit(move |caller| caller == welcome_addr));
+        let server = listen(Config::default().with_admission(move |caller| caller == welcome_addr));
 
         let info = refusal(dial(&server).await);
         assert_eq!((info.by(), info.code()), (Origin::Remote, CloseCode::REJECTED));
@@ -68,7 +68,7 @@ async fn a_caller_that_is_not_admitted_reads_rejected() {
 
         let addr = server.local_addr().unwrap();
         let _dialed = welcome.connect(client_config(), addr, "localhost").await.unwrap();
-        assert_eq!(server.accept().await.unwrap().remote_address(), welcome_addr);
+        assert_eq!(server.accept().await.unwrap().remote_addr(), welcome_addr);
     })
     .await;
 }
@@ -76,7 +76,7 @@ async fn a_caller_that_is_not_admitted_reads_rejected() {
 #[tokio::test]
 async fn a_full_backlog_refuses_until_a_connection_is_accepted() {
     bounded(async {
-        let server = listen(Config::default().backlog(NonZeroU16::new(2).unwrap()));
+        let server = listen(Config::default().with_backlog(NonZeroU16::new(2).unwrap()));
         let _waiting = [dial(&server).await.unwrap(), dial(&server).await.unwrap()];
         assert_eq!(refusal(dial(&server).await).code(), CloseCode::REJECTED);
 
@@ -90,8 +90,11 @@ async fn a_full_backlog_refuses_until_a_connection_is_accepted() {
 async fn stalled_handshakes_hold_up_nobody() {
     bounded(async {
         let never = Duration::from_secs(3600);
-        let server =
-            listen(Config::default().backlog(NonZeroU16::new(4).unwrap()).handshake_timeout(never));
+        let server = listen(
+            Config::default()
+                .with_backlog(NonZeroU16::new(4).unwrap())
+                .with_handshake_timeout(never),
+        );
         // More than the backlog holds.
         let mut stalled = Vec::new();
         for _ in 0..6 {
@@ -147,7 +150,7 @@ async fn a_dead_peer_times_out_and_is_named() {
     bounded(async {
         let silent = UdpSocket::bind(ANY_PORT).await.unwrap();
         let addr = silent.local_addr().unwrap();
-        let config = Config::default().handshake_timeout(Duration::from_millis(100));
+        let config = Config::default().with_handshake_timeout(Duration::from_millis(100));
         let client = Endpoint::bind(ANY_PORT, config).unwrap();
 
         let error = client.connect(client_config(), addr, "localhost").await.unwrap_err();
@@ -181,7 +184,7 @@ fn binding_outside_a_runtime_is_an_error() {
 #[tokio::test]
 async fn at_the_limit_on_connections_callers_are_refused_until_one_has_closed() {
     bounded(async {
-        let server = listen(Config::default().max_connections(1));
+        let server = listen(Config::default().with_max_connections(1));
         let dialed = dial(&server).await.unwrap();
         let accepted = server.accept().await.unwrap();
         assert_eq!(refusal(dial(&server).await).code(), CloseCode::REJECTED);

@@ -42,8 +42,9 @@ impl Setup {
 
 async fn with_browser(test: impl AsyncFnOnce(&mut Setup)) {
     let identity = tls::Identity::generate().unwrap();
-    let config = Config::default()
-        .admit(|request| if request.path() == "/" { Ok(()) } else { Err(CloseCode::GATED) });
+    let config = Config::default().with_admission(|request| {
+        if request.path() == "/" { Ok(()) } else { Err(CloseCode::GATED) }
+    });
     let any_port = "127.0.0.1:0".parse().unwrap();
     let server = Endpoint::listen(any_port, identity.server_config().unwrap(), config).unwrap();
 

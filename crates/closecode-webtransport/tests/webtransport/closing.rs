@@ -46,7 +46,7 @@ async fn a_close_that_is_held_up_asks_for_acknowledgements() {
 
 #[tokio::test]
 async fn a_close_that_runs_out_of_time_says_so_and_still_sends_its_code() {
-    let server = listen(Config::default().close_timeout(Duration::ZERO));
+    let server = listen(Config::default().with_close_timeout(Duration::ZERO));
     let dialed = dial(&server, URL).await.unwrap();
     let accepted = bounded(server.accept()).await.unwrap();
     let mut stream = accepted.open_stream().await.unwrap();

@@ -21,10 +21,9 @@ use crate::support::{URL, any_port, bare_quic, bounded, dial, listen, refusal, t
 
 #[tokio::test]
 async fn a_refusal_travels_as_its_status() {
-    let server = listen(
-        Config::default()
-            .admit(|request| request.query().map_or(Ok(()), |name| Err(name.parse().unwrap()))),
-    );
+    let server = listen(Config::default().with_admission(|request| {
+        request.query().map_or(Ok(()), |name| Err(name.parse().unwrap()))
+    }));
     for (sent, status, read) in [
         (CloseCode::GATED, 403, CloseCode::GATED),
         (CloseCode::REJECTED, 429, CloseCode::REJECTED),
@@ -58,20 +57,20 @@ async fn other_requests_get_a_status() {
 
 #[tokio::test]
 async fn a_full_backlog_rejects_and_a_silent_caller_gives_its_place_back() {
-    let config = Config::default().backlog(NonZeroU16::MIN);
+    let config = Config::default().with_backlog(NonZeroU16::MIN);
     let server = listen(config.clone());
     let _waiting = dial(&server, URL).await.unwrap();
     let info = refusal(dial(&server, URL).await);
     assert_eq!((info.code(), info.is_authenticated()), (CloseCode::REJECTED, false));
 
-    let server = listen(config.handshake_timeout(Duration::from_secs(2)));
+    let server = listen(config.with_handshake_timeout(Duration::from_secs(2)));
     bounded(bare_quic(&server, transport_config()).await.closed()).await;
     dial(&server, URL).await.unwrap();
 }
 
 #[tokio::test]
 async fn accepted_sessions_count_towards_the_limit_on_connections() {
-    let server = listen(Config::default().max_connections(1));
+    let server = listen(Config::default().with_max_connections(1));
     let _open = (dial(&server, URL).await.unwrap(), bounded(server.accept()).await.unwrap());
     assert_eq!(refusal(dial(&server, URL).await).code(), CloseCode::REJECTED);
 }
@@ -172,7 +171,7 @@ async fn bad_urls_silence_and_a_deaf_endpoint_are_io_errors() {
         other => panic!("{other:?}"),
     };
     let silent = UdpSocket::bind(any_port()).unwrap();
-    let config = Config::default().handshake_timeout(Duration::from_millis(50));
+    let config = Config::default().with_handshake_timeout(Duration::from_millis(50));
     let client = Endpoint::bind(any_port(), config).unwrap();
     let dial = async |url| client.connect(trusting(), silent.local_addr().unwrap(), url).await;
 

@@ -54,9 +54,13 @@ struct Trial {
 impl Trial {
     fn start(settings: u8, pieces: [usize; 4], input: &[u8]) -> Self {
         let role = if settings & 1 == 0 { Role::Client } else { Role::Server };
-        let config = Config::default().max_streams(MAX_STREAMS).accept_backlog(ACCEPT_BACKLOG);
+        let config =
+            Config::default().with_max_streams(MAX_STREAMS).with_accept_backlog(ACCEPT_BACKLOG);
         let (io, peer) = Peer::new(input, pieces);
-        Self { connection: Connection::new(io, role, config.lenient(settings & 2 != 0)), peer }
+        Self {
+            connection: Connection::new(io, role, config.with_lenient_streams(settings & 2 != 0)),
+            peer,
+        }
     }
 
     /// Returns all that an application learns if it looks only once the connection has ended.

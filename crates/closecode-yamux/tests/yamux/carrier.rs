@@ -93,7 +93,8 @@ fn connect(capacity: usize, config: Config) -> (Connection, Arc<Carrier>, RawPee
 #[tokio::test(start_paused = true)]
 async fn a_close_sends_its_frames_and_then_closes_the_carrier_while_it_reads_on() {
     for (secure, call) in [(false, "close GATED why"), (true, "close GATED")] {
-        let (ours, carrier, mut peer) = connect(NARROW, Config::default().secure_channel(secure));
+        let (ours, carrier, mut peer) =
+            connect(NARROW, Config::default().with_secure_channel(secure));
         let _stream = open_with(&ours, &[0; 1000]).await;
         let far_end = async {
             idle().await;
@@ -174,7 +175,7 @@ async fn buffered_bytes_come_before_the_carriers_record() {
         for at_end in [Then::Succeed, Then::Fail(ErrorKind::ConnectionAborted)] {
             let mut script = Script::new(stream.chunks(5).chain([&*tail]));
             (script.on_write, script.at_end) = (Then::Block, at_end);
-            let (ours, carrier) = over(script, Config::default().secure_channel(true));
+            let (ours, carrier) = over(script, Config::default().with_secure_channel(true));
             carrier.reason.record(CloseInfo::remote(CloseCode::SHUTDOWN));
 
             let reason = now(ours.closed()).await;

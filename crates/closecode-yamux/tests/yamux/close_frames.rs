@@ -8,7 +8,7 @@ use closecode_yamux::{Config, Connection, Role};
 use crate::support::*;
 
 async fn reason_from(script: Script) -> CloseInfo {
-    let config = Config::default().secure_channel(true);
+    let config = Config::default().with_secure_channel(true);
     Connection::new(script, Role::Client, config).closed().await
 }
 
@@ -121,7 +121,7 @@ async fn end_of_input_is_the_peers_at_a_boundary_and_the_networks_elsewhere() {
     let input = encode(&frames);
     let boundaries = [0, 1, 2].map(|count| encode(&frames[..count]).len());
     for cut in 0..input.len() {
-        let config = Config::default().secure_channel(true);
+        let config = Config::default().with_secure_channel(true);
         let ours = Connection::new(Script::new([&input[..cut]]), Role::Client, config);
         let reason = ours.closed().await;
         let by = if boundaries.contains(&cut) { Origin::Remote } else { Origin::Network };

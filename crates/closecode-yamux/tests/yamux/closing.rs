@@ -106,7 +106,8 @@ async fn an_abort_cuts_a_graceful_close_short_and_keeps_its_reason() {
 #[tokio::test(start_paused = true)]
 async fn a_peer_that_never_reads_cannot_hold_a_close() {
     let timeout = Duration::from_secs(2);
-    let (ours, mut peer) = RawPeer::with_client(NARROW, Config::default().close_timeout(timeout));
+    let (ours, mut peer) =
+        RawPeer::with_client(NARROW, Config::default().with_close_timeout(timeout));
     let _stream = open_with(&ours, &[0; 1000]).await;
     let start = Instant::now();
     assert!(matches!(ours.close(CloseCode::CLOSE, "").await, Err(Error::Undelivered { .. })));
@@ -160,7 +161,7 @@ async fn both_ends_can_close_at_once_with_data_queued() {
 #[tokio::test(start_paused = true)]
 async fn extreme_close_timeouts_still_send_the_code() {
     for timeout in [Duration::ZERO, Duration::MAX] {
-        let (client, server) = pair(ROOMY, Config::default().close_timeout(timeout));
+        let (client, server) = pair(ROOMY, Config::default().with_close_timeout(timeout));
         now(client.close(CloseCode::GATED, "")).await.unwrap();
         assert_eq!(server.closed().await.code(), CloseCode::GATED);
     }

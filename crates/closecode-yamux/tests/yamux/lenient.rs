@@ -1,4 +1,4 @@
-//! With `Config::lenient`, a dropped stream ends as it does in the `yamux` crate.
+//! With `Config::with_lenient_streams`, a dropped stream ends as it does in the `yamux` crate.
 
 use closecode::{CloseCode, ResetCode};
 use closecode_yamux::Config;
@@ -7,7 +7,7 @@ use futures::AsyncWriteExt;
 use crate::support::*;
 
 fn lenient() -> Config {
-    Config::default().lenient(true)
+    Config::default().with_lenient_streams(true)
 }
 
 #[tokio::test(start_paused = true)]

@@ -13,7 +13,7 @@ const FLOOD: u32 = 20_000;
 
 #[tokio::test(start_paused = true)]
 async fn one_inbound_stream_too_many_is_refused_alone() {
-    let (ours, mut peer) = RawPeer::with_client(ROOMY, Config::default().max_streams(2));
+    let (ours, mut peer) = RawPeer::with_client(ROOMY, Config::default().with_max_streams(2));
     peer.send(&[syn(2), syn(4), data(6, SYN, b"refused"), data(6, FIN, b"too")]).await;
     assert_eq!(encode(&peer.receive().await), hex("00 01 0008 00000006 00001002"));
 
@@ -26,7 +26,7 @@ async fn one_inbound_stream_too_many_is_refused_alone() {
 
 #[tokio::test(start_paused = true)]
 async fn a_full_accept_queue_refuses_with_rejected() {
-    let (ours, mut peer) = RawPeer::with_client(ROOMY, Config::default().accept_backlog(1));
+    let (ours, mut peer) = RawPeer::with_client(ROOMY, Config::default().with_accept_backlog(1));
     peer.send(&[syn(2), syn(4)]).await;
     assert_eq!(peer.receive().await, [reset(4, 0x1003)]);
 
@@ -37,7 +37,7 @@ async fn a_full_accept_queue_refuses_with_rejected() {
 
 #[tokio::test(start_paused = true)]
 async fn one_outbound_stream_too_many_is_an_error() {
-    let (client, server) = pair(ROOMY, Config::default().max_streams(1));
+    let (client, server) = pair(ROOMY, Config::default().with_max_streams(1));
     for _ in 0..10 {
         let mut stream = open_with(&client, b"hi").await;
         assert!(matches!(client.open_stream().await, Err(Error::TooManyStreams)));
@@ -49,7 +49,7 @@ async fn one_outbound_stream_too_many_is_an_error() {
 
 #[tokio::test(start_paused = true)]
 async fn dropped_streams_make_room_at_once() {
-    let (ours, _peer) = RawPeer::with_client(ROOMY, Config::default().max_streams(1));
+    let (ours, _peer) = RawPeer::with_client(ROOMY, Config::default().with_max_streams(1));
     for _ in 0..1000 {
         assert!(now(ours.open_stream()).await.is_ok());
     }
@@ -57,12 +57,12 @@ async fn dropped_streams_make_room_at_once() {
 
 #[tokio::test(start_paused = true)]
 async fn extreme_limits_are_valid() {
-    let (none, mut peer) = RawPeer::with_client(ROOMY, Config::default().max_streams(0));
+    let (none, mut peer) = RawPeer::with_client(ROOMY, Config::default().with_max_streams(0));
     assert!(matches!(none.open_stream().await, Err(Error::TooManyStreams)));
     peer.send(&[syn(2)]).await;
     assert_eq!(peer.receive().await, [reset(2, 0x1002)]);
 
-    let (most, _peer) = RawPeer::with_client(ROOMY, Config::default().max_streams(u16::MAX));
+    let (most, _peer) = RawPeer::with_client(ROOMY, Config::default().with_max_streams(u16::MAX));
     assert!(most.open_stream().await.is_ok());
 }
 
@@ -109,7 +109,8 @@ async fn a_flood_from_a_peer_that_does_not_read_is_stalled_and_loses_no_answer()
     let pings = (1..=FLOOD).map(|n| (ping(n), pong(n)));
     let syns = (1..=FLOOD).map(|n| (syn(2 * n), reset(2 * n, 0x1003)));
     for (flood, answers) in [pings.unzip(), syns.unzip()] as [(Vec<_>, Vec<_>); 2] {
-        let (ours, mut peer) = RawPeer::with_client(NARROW, Config::default().accept_backlog(0));
+        let (ours, mut peer) =
+            RawPeer::with_client(NARROW, Config::default().with_accept_backlog(0));
         let flood = encode(&flood);
         let mut taken = 0;
         while let Some(written) = at_once(peer.0.write(&flood[taken..])).await {
@@ -139,7 +140,7 @@ async fn a_stalled_flood_does_not_hold_up_a_close() {
 
 #[tokio::test(start_paused = true)]
 async fn streams_that_come_and_go_while_writes_are_blocked_are_bounded() {
-    let (ours, mut peer) = RawPeer::with_client(NARROW, Config::default().max_streams(4));
+    let (ours, mut peer) = RawPeer::with_client(NARROW, Config::default().with_max_streams(4));
     let mut blocked = ours.open_stream().await.unwrap();
     fill(&mut blocked).await;
 
@@ -158,7 +159,7 @@ async fn streams_that_come_and_go_while_writes_are_blocked_are_bounded() {
 #[tokio::test(start_paused = true)]
 async fn windows_grow_no_further_than_allowed() {
     for (growth, grows_past) in [(0, 0), (WINDOW, WINDOW), (usize::MAX, 2 * WINDOW)] {
-        let config = Config::default().max_window_growth(growth);
+        let config = Config::default().with_max_window_growth(growth);
         let (ours, mut peer) = RawPeer::with_client(ROOMY, config);
         let mut first_ping = [0; 12];
         now(peer.0.read_exact(&mut first_ping)).await.unwrap();

@@ -149,7 +149,7 @@ async fn the_peers_reset_comes_after_its_data_under_any_split() {
         let late = data(2, FIN, b"late");
         let input = encode(&[data(2, SYN, b"early"), frame, reset(2, 0x1001), late, go_away(0)]);
         for script in Script::every_split(&input) {
-            let config = Config::default().secure_channel(true);
+            let config = Config::default().with_secure_channel(true);
             let ours = Connection::new(script, Role::Client, config);
             assert_eq!(ours.closed().await.raw(), Some(0));
             let mut stream = accept(&ours).await;

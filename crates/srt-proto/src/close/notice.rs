@@ -42,7 +42,7 @@ impl CloseNotice {
 
     /// Adds text, cut to 256 bytes at a character boundary. Stock peers ignore it. On a connection
     /// that has a passphrase but is not sealed, it is left out unless
-    /// [`Config::cleartext_control`](crate::Config::cleartext_control) allows it.
+    /// [`Config::with_cleartext_control`](crate::Config::with_cleartext_control) allows it.
     #[must_use]
     pub fn with_message(mut self, text: &str) -> Self {
         let fits = |&end: &usize| text.is_char_boundary(end);

@@ -20,7 +20,7 @@ pub struct CloseRecord {
     /// The text that goes with the code. Escape the peer's before printing.
     pub message: Option<String>,
     /// Whether the code and the text are protected by the connection's keys, which they are if it is
-    /// [sealed](crate::Config::sealing). Otherwise anyone who knows the socket id can forge them.
+    /// [sealed](crate::Config::with_sealing). Otherwise anyone who knows the socket id can forge them.
     pub authenticated: bool,
 }
 

@@ -43,7 +43,7 @@ pub enum Cipher {
     Gcm,
 }
 
-/// Whether a connection with a passphrase is sealed; see [`Config::sealing`].
+/// Whether a connection with a passphrase is sealed; see [`Config::with_sealing`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Sealing {
@@ -102,9 +102,9 @@ impl Default for EncryptionConfig {
 impl Config {
     /// Encrypts payloads under keys that this passphrase of 10 to 80 bytes protects (`passphrase`).
     ///
-    /// Unless the connection is [sealed](Self::sealing), both directions of AES-CTR start with the
+    /// Unless the connection is [sealed](Self::with_sealing), both directions of AES-CTR start with the
     /// same key and counter, so data sent *both* ways before the first key refresh is weakly hidden.
-    pub fn passphrase(mut self, passphrase: &str) -> Result<Self, ConfigError> {
+    pub fn with_passphrase(mut self, passphrase: &str) -> Result<Self, ConfigError> {
         checked("passphrase length", passphrase.len(), 10..=80, " bytes")?;
         self.encryption.passphrase = Some(Passphrase(Arc::new(Zeroizing::new(passphrase.into()))));
         Ok(self)
@@ -113,7 +113,7 @@ impl Config {
     /// The key size (`pbkeylen`). The caller's wins; without one it takes the listener's, or else
     /// 128 bits.
     #[must_use]
-    pub fn key_length(mut self, length: KeyLength) -> Self {
+    pub fn with_key_length(mut self, length: KeyLength) -> Self {
         self.encryption.key_length = Some(length);
         self
     }
@@ -124,7 +124,7 @@ impl Config {
     /// So does AES-GCM with a peer older than SRT 1.5.4, whose form of it reuses nonces. libsrt has
     /// it in live mode only, and only if built with its AEAD preview.
     #[must_use]
-    pub fn cipher(mut self, cipher: Cipher) -> Self {
+    pub fn with_cipher(mut self, cipher: Cipher) -> Self {
         self.encryption.cipher = Some(cipher);
         self
     }
@@ -134,7 +134,7 @@ impl Config {
     /// among them. Wireshark then shows no ACKs or NAKs. Default:
     /// [`Sealing::Preferred`].
     #[must_use]
-    pub fn sealing(mut self, sealing: Sealing) -> Self {
+    pub fn with_sealing(mut self, sealing: Sealing) -> Self {
         self.encryption.sealing = sealing;
         self
     }
@@ -143,7 +143,7 @@ impl Config {
     /// refused (`enforcedencryption`, yes). If neither end refuses, the connection stands and what
     /// cannot be decrypted is lost.
     #[must_use]
-    pub fn enforce_encryption(mut self, enforce: bool) -> Self {
+    pub fn with_enforced_encryption(mut self, enforce: bool) -> Self {
         self.encryption.enforced = enforce;
         self
     }
@@ -151,7 +151,11 @@ impl Config {
     /// Changes the sending key every `packets` packets, and announces the next one `announce_ahead`
     /// packets earlier (`kmrefreshrate`, 2^24, and `kmpreannounce`, 2^16). The change waits until the
     /// peer has confirmed the key.
-    pub fn key_refresh(mut self, packets: u32, announce_ahead: u32) -> Result<Self, ConfigError> {
+    pub fn with_key_refresh(
+        mut self,
+        packets: u32,
+        announce_ahead: u32,
+    ) -> Result<Self, ConfigError> {
         // The counter holds 31 bits of sequence number, and must not come round under one key.
         let packets = checked("key refresh rate", packets, 2..=1 << 30, " packets")?;
         let ahead = checked("key announcement lead", announce_ahead, 0..=packets / 2, " packets")?;
@@ -161,9 +165,9 @@ impl Config {
     }
 
     /// Whether close messages and user data may be sent in the clear on a connection that has a
-    /// passphrase but is not [sealed](Self::sealing). Default: no.
+    /// passphrase but is not [sealed](Self::with_sealing). Default: no.
     #[must_use]
-    pub fn cleartext_control(mut self, allow: bool) -> Self {
+    pub fn with_cleartext_control(mut self, allow: bool) -> Self {
         self.encryption.cleartext_control = allow;
         self
     }

@@ -21,7 +21,7 @@ impl Default for EndpointConfig {
 impl EndpointConfig {
     /// The most connections, closing ones included. Further callers get `RESOURCE`. Default: 65,536.
     #[must_use]
-    pub fn max_connections(mut self, limit: usize) -> Self {
+    pub fn with_max_connections(mut self, limit: usize) -> Self {
         self.max_connections = limit;
         self
     }
@@ -29,7 +29,7 @@ impl EndpointConfig {
     /// The most callers that may await the application's verdict. Further ones get `BACKLOG`.
     /// Default: 1024.
     #[must_use]
-    pub fn max_pending_handshakes(mut self, limit: usize) -> Self {
+    pub fn with_max_pending_handshakes(mut self, limit: usize) -> Self {
         self.max_pending_handshakes = limit;
         self
     }
@@ -37,7 +37,7 @@ impl EndpointConfig {
     /// The most callers with a passphrase a second, at least 1. Each costs up to a millisecond, during
     /// which established connections wait. Further ones get no answer, and ask again. Default: 250.
     #[must_use]
-    pub fn max_key_derivations(mut self, per_second: u32) -> Self {
+    pub fn with_max_key_derivations(mut self, per_second: u32) -> Self {
         self.max_key_derivations = per_second;
         self
     }
@@ -45,7 +45,7 @@ impl EndpointConfig {
     /// How many close records stay readable by socket id after their connections are gone.
     /// Default: 256.
     #[must_use]
-    pub fn close_history(mut self, records: usize) -> Self {
+    pub fn with_close_history(mut self, records: usize) -> Self {
         self.close_history = records;
         self
     }

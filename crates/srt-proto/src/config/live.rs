@@ -48,21 +48,21 @@ impl Default for LiveConfig {
 
 /// The settings of live mode. The other modes ignore them.
 impl Config {
-    /// Sets both [`receive_latency`](Self::receive_latency) and [`peer_latency`](Self::peer_latency)
+    /// Sets both [`with_receive_latency`](Self::with_receive_latency) and [`with_peer_latency`](Self::with_peer_latency)
     /// (`latency`).
-    pub fn latency(self, latency: Duration) -> Result<Self, ConfigError> {
-        self.receive_latency(latency)?.peer_latency(latency)
+    pub fn with_latency(self, latency: Duration) -> Result<Self, ConfigError> {
+        self.with_receive_latency(latency)?.with_peer_latency(latency)
     }
 
     /// How long this end holds messages back, which is the time there is to repair losses. The
     /// greater of this and what the peer asks for wins (`rcvlatency`, 120 ms).
-    pub fn receive_latency(mut self, latency: Duration) -> Result<Self, ConfigError> {
+    pub fn with_receive_latency(mut self, latency: Duration) -> Result<Self, ConfigError> {
         self.live.receive_latency = checked("latency", latency, LATENCY_RANGE, "")?;
         Ok(self)
     }
 
     /// The least latency to ask of the peer's receiver (`peerlatency`, 0).
-    pub fn peer_latency(mut self, latency: Duration) -> Result<Self, ConfigError> {
+    pub fn with_peer_latency(mut self, latency: Duration) -> Result<Self, ConfigError> {
         self.live.peer_latency = checked("latency", latency, LATENCY_RANGE, "")?;
         Ok(self)
     }
@@ -70,7 +70,7 @@ impl Config {
     /// Whether messages come out at their time, or as soon as they are in order (`tsbpdmode`, yes).
     /// Without it nothing is dropped for being late.
     #[must_use]
-    pub fn timed_delivery(mut self, timed: bool) -> Self {
+    pub fn with_timed_delivery(mut self, timed: bool) -> Self {
         self.live.timed_delivery = timed;
         self
     }
@@ -78,14 +78,14 @@ impl Config {
     /// Whether this end's receiver gives up on a packet when the one after it is due, and lets the
     /// sender do so too (`tlpktdrop`, yes).
     #[must_use]
-    pub fn drop_late(mut self, drop: bool) -> Self {
+    pub fn with_late_drop(mut self, drop: bool) -> Self {
         self.live.drop_late = drop;
         self
     }
 
     /// The sender gives up on a message after the latency plus this, or a second if that is longer.
     /// `None` means never (`snddropdelay`, 0).
-    pub fn send_drop_delay(mut self, delay: Option<Duration>) -> Result<Self, ConfigError> {
+    pub fn with_send_drop_delay(mut self, delay: Option<Duration>) -> Result<Self, ConfigError> {
         checked("send drop delay", delay.unwrap_or_default(), Duration::ZERO..=DAY, "")?;
         self.live.send_drop_delay = delay;
         Ok(self)
@@ -93,36 +93,36 @@ impl Config {
 
     /// Whether delivery follows a peer whose clock runs fast or slow (`drifttracer`, yes).
     #[must_use]
-    pub fn correct_drift(mut self, correct: bool) -> Self {
+    pub fn with_drift_correction(mut self, correct: bool) -> Self {
         self.live.correct_drift = correct;
         self
     }
 
     /// The largest message that this end sends, if the MSS allows it (`payloadsize`, 1316, which is
     /// seven MPEG-TS packets).
-    pub fn payload_size(mut self, bytes: usize) -> Result<Self, ConfigError> {
+    pub fn with_payload_size(mut self, bytes: usize) -> Result<Self, ConfigError> {
         self.live.payload_size = checked("payload size", bytes, 1..=FULL_PAYLOAD, " bytes")?;
         Ok(self)
     }
 
-    /// Caps the sending rate at the stream's own rate plus the [overhead](Self::overhead_percent)
-    /// (`maxbw=0` with `inputbw`). [`max_bandwidth`](Self::max_bandwidth) goes before it.
-    pub fn input_bandwidth(mut self, bytes_per_second: u64) -> Result<Self, ConfigError> {
+    /// Caps the sending rate at the stream's own rate plus the [overhead](Self::with_overhead_percent)
+    /// (`maxbw=0` with `inputbw`). [`with_max_bandwidth`](Self::with_max_bandwidth) goes before it.
+    pub fn with_input_bandwidth(mut self, bytes_per_second: u64) -> Result<Self, ConfigError> {
         let rate = checked("input bandwidth", bytes_per_second, RATE_RANGE, " bytes per second")?;
         self.live.input_rate = Some(InputRate::Declared(rate));
         Ok(self)
     }
 
-    /// Like [`input_bandwidth`](Self::input_bandwidth), with the rate measured each second and taken
+    /// Like [`with_input_bandwidth`](Self::with_input_bandwidth), with the rate measured each second and taken
     /// to be no less than `at_least` bytes per second (`maxbw=0`, `inputbw=0` and `mininputbw`).
     #[must_use]
-    pub fn measured_input_bandwidth(mut self, at_least: u64) -> Self {
+    pub fn with_measured_input_bandwidth(mut self, at_least: u64) -> Self {
         self.live.input_rate = Some(InputRate::Measured { at_least });
         self
     }
 
     /// The share of the input bandwidth that is added for retransmissions (`oheadbw`, 25).
-    pub fn overhead_percent(mut self, percent: u32) -> Result<Self, ConfigError> {
+    pub fn with_overhead_percent(mut self, percent: u32) -> Result<Self, ConfigError> {
         self.live.overhead_percent = checked("overhead", percent, 5..=100, " percent")?;
         Ok(self)
     }
@@ -139,7 +139,7 @@ impl Config {
     /// The two ends' fields are merged, and an end without a filter takes the other's. The handshake
     /// fails with `FILTER` on a conflict, with a peer that has no FEC, and if `cols` times `rows` is
     /// over half of either end's receive window. The latency has to cover that many packets.
-    pub fn packet_filter(mut self, filter: &str) -> Result<Self, ConfigError> {
+    pub fn with_packet_filter(mut self, filter: &str) -> Result<Self, ConfigError> {
         let refusal = |problem| ConfigError(format!("packet filter {problem}"));
         if self.mode != Mode::Live {
             return Err(refusal("needs live mode".to_owned()));
@@ -150,7 +150,7 @@ impl Config {
 
     /// Whether a listener also takes callers that are links of a group (`groupconnect`, no). It then
     /// hands out each group as one connection.
-    pub fn accept_groups(mut self, accept: bool) -> Result<Self, ConfigError> {
+    pub fn with_groups(mut self, accept: bool) -> Result<Self, ConfigError> {
         if accept {
             self.check_for_group()?;
         }

@@ -42,8 +42,8 @@ pub enum Mode {
 /// ```
 /// # use std::time::Duration;
 /// # use srt_proto::Config;
-/// let config = Config::live().latency(Duration::from_millis(200))?.passphrase("correct horse")?;
-/// assert!(config.mss(9000).is_err());
+/// let config = Config::live().with_latency(Duration::from_millis(200))?.with_passphrase("correct horse")?;
+/// assert!(config.with_mss(9000).is_err());
 /// # Ok::<(), srt_proto::ConfigError>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -109,7 +109,7 @@ impl Config {
 
     /// What a caller tells the listener it wants, in at most 512 bytes (`streamid`). It is never
     /// encrypted.
-    pub fn stream_id(mut self, id: &str) -> Result<Self, ConfigError> {
+    pub fn with_stream_id(mut self, id: &str) -> Result<Self, ConfigError> {
         checked("stream id length", id.len(), 0..=MAX_TEXT_LEN, " bytes")?;
         if id.contains('\0') {
             return Err(ConfigError("stream id must not contain a NUL character".to_owned()));
@@ -120,34 +120,34 @@ impl Config {
     }
 
     /// The largest IP packet, 76 to 1500 bytes. The smaller of the two ends' wins (`mss`, 1500).
-    pub fn mss(mut self, bytes: usize) -> Result<Self, ConfigError> {
+    pub fn with_mss(mut self, bytes: usize) -> Result<Self, ConfigError> {
         self.mss = checked("MSS", bytes, MSS_RANGE, " bytes")?;
         Ok(self)
     }
 
     /// The most unacknowledged packets in either direction (`fc`, 25,600).
-    pub fn flow_window(mut self, packets: usize) -> Result<Self, ConfigError> {
+    pub fn with_flow_window(mut self, packets: usize) -> Result<Self, ConfigError> {
         self.flow_window = checked("flow window", packets, WINDOW_RANGE, " packets")?;
         Ok(self)
     }
 
     /// The most bytes that may await acknowledgement; as many again may wait to be sent (`sndbuf`,
     /// about 12 MB). Memory is taken only as it is needed.
-    pub fn send_buffer(mut self, bytes: usize) -> Result<Self, ConfigError> {
+    pub fn with_send_buffer(mut self, bytes: usize) -> Result<Self, ConfigError> {
         self.send_buffer = checked("send buffer", bytes, BUFFER_RANGE, " bytes")?;
         Ok(self)
     }
 
     /// The most received bytes that may await the reader (`rcvbuf`, about 12 MB). In live mode it has
     /// to hold a latency's worth. Memory is taken only as it is needed.
-    pub fn receive_buffer(mut self, bytes: usize) -> Result<Self, ConfigError> {
+    pub fn with_receive_buffer(mut self, bytes: usize) -> Result<Self, ConfigError> {
         self.receive_buffer = checked("receive buffer", bytes, BUFFER_RANGE, " bytes")?;
         Ok(self)
     }
 
     /// Caps the sending rate, headers and retransmissions included (`maxbw`). Without it, live mode
     /// is capped at 1 Gbit/s and the other modes by congestion control alone.
-    pub fn max_bandwidth(mut self, bytes_per_second: u64) -> Result<Self, ConfigError> {
+    pub fn with_max_bandwidth(mut self, bytes_per_second: u64) -> Result<Self, ConfigError> {
         self.max_bandwidth =
             Some(checked("maximum bandwidth", bytes_per_second, RATE_RANGE, " bytes per second")?);
         Ok(self)
@@ -156,14 +156,14 @@ impl Config {
     /// Whether a loss is reported again until it is repaired (`nakreport`). Default: yes, in every
     /// mode.
     #[must_use]
-    pub fn repeat_naks(mut self, repeat: bool) -> Self {
+    pub fn with_repeated_naks(mut self, repeat: bool) -> Self {
         self.repeat_naks = repeat;
         self
     }
 
     /// How many later packets may overtake one before it is reported lost (`lossmaxttl`, 0). The
     /// report waits one repeat interval at most.
-    pub fn reorder_tolerance(mut self, packets: usize) -> Result<Self, ConfigError> {
+    pub fn with_reorder_tolerance(mut self, packets: usize) -> Result<Self, ConfigError> {
         self.reorder_tolerance =
             checked("reorder tolerance", packets, 0..=*WINDOW_RANGE.end(), " packets")? as u64;
         Ok(self)
@@ -171,21 +171,21 @@ impl Config {
 
     /// How many packets of user data may wait, in each direction. Beyond that a sender waits, and a
     /// reader loses the oldest. Default: 64.
-    pub fn user_data_queue(mut self, packets: usize) -> Result<Self, ConfigError> {
+    pub fn with_user_data_queue(mut self, packets: usize) -> Result<Self, ConfigError> {
         self.user_data_queue = checked("user data queue", packets, 1..=65_536, " packets")?;
         Ok(self)
     }
 
     /// Refuses a peer whose SRT version is older (`minversion`). Before 1.3.0 it always is.
     #[must_use]
-    pub fn min_peer_version(mut self, major: u8, minor: u8, patch: u8) -> Self {
+    pub fn with_min_peer_version(mut self, major: u8, minor: u8, patch: u8) -> Self {
         self.min_peer_version = u32::from_be_bytes([0, major, minor, patch]);
         self
     }
 
     /// How long a caller waits for the listener (`conntimeo`, 3 s). A rendezvous waits ten times as
     /// long.
-    pub fn connect_timeout(mut self, timeout: Duration) -> Result<Self, ConfigError> {
+    pub fn with_connect_timeout(mut self, timeout: Duration) -> Result<Self, ConfigError> {
         self.connect_timeout =
             checked("connect timeout", timeout, Duration::from_millis(1)..=DAY, "")?;
         Ok(self)
@@ -193,7 +193,7 @@ impl Config {
 
     /// How long the peer may stay silent (`peeridletimeo`, 5 s). At least 1.5 s, because an idle
     /// peer speaks only once a second.
-    pub fn peer_idle_timeout(mut self, timeout: Duration) -> Result<Self, ConfigError> {
+    pub fn with_peer_idle_timeout(mut self, timeout: Duration) -> Result<Self, ConfigError> {
         self.peer_idle_timeout =
             checked("peer idle timeout", timeout, Duration::from_millis(1500)..=DAY, "")?;
         Ok(self)
@@ -201,7 +201,7 @@ impl Config {
 
     /// How long a graceful close may wait for written data to be acknowledged and, in live mode,
     /// played (`linger`). Default: 180 s, in every mode. A silent peer ends the wait at the idle timeout.
-    pub fn linger(mut self, timeout: Duration) -> Result<Self, ConfigError> {
+    pub fn with_linger(mut self, timeout: Duration) -> Result<Self, ConfigError> {
         self.linger = checked("linger", timeout, Duration::ZERO..=DAY, "")?;
         Ok(self)
     }

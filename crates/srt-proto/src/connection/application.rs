@@ -31,13 +31,13 @@ impl Connection {
         self.config.mode
     }
 
-    /// Whether the ends have agreed on [sealed control](crate::Config::sealing).
+    /// Whether the ends have agreed on [sealed control](crate::Config::with_sealing).
     pub fn is_sealed(&self) -> bool {
         self.seal.is_some() || self.group().is_some_and(|group| group.is_sealed)
     }
 
     /// Whether close messages and user data may be sent. With a passphrase, that takes a seal or
-    /// [`Config::cleartext_control`](crate::Config::cleartext_control).
+    /// [`Config::with_cleartext_control`](crate::Config::with_cleartext_control).
     pub fn allows_control_payloads(&self) -> bool {
         let encryption = &self.config.encryption;
         encryption.passphrase.is_none() || encryption.cleartext_control || self.is_sealed()

@@ -144,7 +144,7 @@ impl Connection {
     }
 
     /// The oldest user data that is waiting. Beyond the
-    /// [queue's limit](crate::Config::user_data_queue), the oldest is dropped and counted.
+    /// [queue's limit](crate::Config::with_user_data_queue), the oldest is dropped and counted.
     pub fn receive_user_data(&mut self) -> Option<UserData> {
         self.transfer.as_mut()?.user_data.receive()
     }

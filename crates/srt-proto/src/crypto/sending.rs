@@ -206,7 +206,7 @@ mod tests {
 
     #[test]
     fn a_key_is_not_used_again_after_a_skip_of_nearly_all_sequence_numbers() {
-        let (now, config) = (Instant::now(), Config::live().passphrase("0123456789").unwrap());
+        let (now, config) = (Instant::now(), Config::live().with_passphrase("0123456789").unwrap());
         let mut keys = Keys::offer(&config.encryption, None, Entropy::new([0; 32])).0.send.unwrap();
         let first = keys.assign(now, 0, 0);
         keys.on_skip(now, 1 << 31);

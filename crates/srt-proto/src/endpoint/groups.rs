@@ -51,7 +51,7 @@ impl Endpoint {
     }
 
     /// Lets in the first link of a caller's group, and returns the new group and that link. Unless
-    /// the settings [accept groups](Config::accept_groups), the caller is rejected with `GROUP`.
+    /// the settings [accept groups](Config::with_groups), the caller is rejected with `GROUP`.
     pub fn accept_group(
         &mut self,
         now: Instant,

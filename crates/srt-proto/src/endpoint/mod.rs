@@ -207,7 +207,7 @@ impl Endpoint {
     }
 
     /// The close record of a removed connection, while it is among the latest
-    /// [`close_history`](EndpointConfig::close_history).
+    /// [`with_close_history`](EndpointConfig::with_close_history).
     pub fn close_record(&self, id: SocketId) -> Option<&CloseRecord> {
         self.history.iter().rfind(|(closed, _)| *closed == id).map(|(_, record)| record)
     }

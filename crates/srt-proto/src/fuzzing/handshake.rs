@@ -10,22 +10,22 @@ fn settings(input: &mut Input<'_>) -> Config {
     let has = |bit: u8| choice >> bit & 1 == 1;
     let mut config = if has(0) { Config::stream() } else { Config::live() };
     if has(1) {
-        config = config.passphrase("a shared secret").unwrap();
+        config = config.with_passphrase("a shared secret").unwrap();
     }
     if has(2) {
-        config = config.cipher(Cipher::Gcm);
+        config = config.with_cipher(Cipher::Gcm);
     }
     if has(3) {
-        config = config.stream_id("#!::r=camera").unwrap();
+        config = config.with_stream_id("#!::r=camera").unwrap();
     }
     let optional = if has(4) {
-        config.clone().packet_filter("fec,cols:4,rows:2")
+        config.clone().with_packet_filter("fec,cols:4,rows:2")
     } else {
-        config.clone().accept_groups(true)
+        config.clone().with_groups(true)
     };
-    (optional.unwrap_or(config).enforce_encryption(has(5)))
-        .sealing(if has(6) { Sealing::Off } else { Sealing::Preferred })
-        .connect_timeout(ms(600))
+    (optional.unwrap_or(config).with_enforced_encryption(has(5)))
+        .with_sealing(if has(6) { Sealing::Off } else { Sealing::Preferred })
+        .with_connect_timeout(ms(600))
         .unwrap()
 }
 

@@ -30,7 +30,7 @@ fn keys_and_packets_are_as_specified() {
     assert_eq!(schedule.data_key(Side::Responder)[..16], vector("responder data"));
     let mut initiator = schedule.seal(Side::Initiator);
 
-    let config = Config::live().passphrase("correct horse").unwrap().encryption;
+    let config = Config::live().with_passphrase("correct horse").unwrap().encryption;
     let (mut keys, _) = Keys::answer(
         Instant::now(),
         &config,

@@ -173,7 +173,7 @@ fn a_graceful_close_delivers_first_even_when_both_ends_close() {
     let mut sim = Sim::connected_with(
         Link::with_rtt(ms(20)),
         0,
-        Config::stream().receive_buffer(50_000).unwrap(),
+        Config::stream().with_receive_buffer(50_000).unwrap(),
     );
     (sim.caller.to_write, sim.listener.to_write) = (400_000, 400_000);
     sim.run_for(ms(0));
@@ -217,7 +217,8 @@ fn an_abort_with_data_outstanding_never_looks_complete() {
 
 #[test]
 fn lingering_ends_at_its_deadline_or_when_the_link_is_cut() {
-    let config = Config::stream().receive_buffer(50_000).unwrap().linger(ms(20_000)).unwrap();
+    let config =
+        Config::stream().with_receive_buffer(50_000).unwrap().with_linger(ms(20_000)).unwrap();
     for (loss, limit, heard) in [(0.0, 20_000, Some(CloseReason::INTERNAL)), (1.0, 5000, None)] {
         let mut sim =
             Sim::connected_with(Link { loss, ..Link::with_rtt(ms(20)) }, 0, config.clone());

@@ -87,7 +87,7 @@ fn follows_a_link_that_slows_down_and_speeds_up() {
 
 #[test]
 fn the_bandwidth_cap_covers_headers_and_retransmissions() {
-    let config = Config::stream().max_bandwidth(1_500_000).unwrap();
+    let config = Config::stream().with_max_bandwidth(1_500_000).unwrap();
     let mut sim = Sim::connected_with(Link { loss: 0.05, ..Link::with_rtt(ms(20)) }, 0, config);
     sim.caller.to_write = usize::MAX;
     sim.run_for(ms(10_000));

@@ -8,7 +8,7 @@ use crate::{
 const PASSPHRASE: &str = "correct horse";
 
 pub(super) fn secret(config: Config) -> Config {
-    config.passphrase(PASSPHRASE).unwrap()
+    config.with_passphrase(PASSPHRASE).unwrap()
 }
 
 pub(super) fn meeting(caller: Config, listener: Config) -> Sim {
@@ -30,7 +30,7 @@ pub(super) fn contains(haystack: &[u8], needle: &[u8]) -> bool {
 #[test]
 fn the_callers_key_length_wins_and_else_the_listeners() {
     let with = |length: Option<KeyLength>| {
-        length.into_iter().fold(secret(Config::stream()), Config::key_length)
+        length.into_iter().fold(secret(Config::stream()), Config::with_key_length)
     };
     let (aes128, aes192, aes256) =
         (Some(KeyLength::Aes128), Some(KeyLength::Aes192), Some(KeyLength::Aes256));
@@ -52,7 +52,7 @@ fn the_callers_key_length_wins_and_else_the_listeners() {
 #[test]
 fn a_wrong_a_missing_and_then_the_right_passphrase_on_one_listener() {
     let mut sim =
-        meeting(Config::live().passphrase("another phrase").unwrap(), secret(Config::live()));
+        meeting(Config::live().with_passphrase("another phrase").unwrap(), secret(Config::live()));
     assert_eq!(sim.handshake(), Err(ConnectError::Rejected(RejectCode::BADSECRET)));
     sim.call(Config::live());
     assert_eq!(sim.handshake(), Err(ConnectError::Rejected(RejectCode::UNSECURE)));
@@ -63,9 +63,9 @@ fn a_wrong_a_missing_and_then_the_right_passphrase_on_one_listener() {
 #[test]
 fn either_end_can_enforce_encryption() {
     let lax = |passphrase: Option<&str>| {
-        passphrase
-            .into_iter()
-            .fold(Config::live().enforce_encryption(false), |it, text| it.passphrase(text).unwrap())
+        passphrase.into_iter().fold(Config::live().with_enforced_encryption(false), |it, text| {
+            it.with_passphrase(text).unwrap()
+        })
     };
     let cases = [
         (Some(PASSPHRASE), None, RejectCode::UNSECURE, [KeyState::NoSecret, KeyState::Unsecured]),
@@ -74,7 +74,7 @@ fn either_end_can_enforce_encryption() {
     ];
     for (caller, listener, code, [upstream, downstream]) in cases {
         let (caller, listener) = (lax(caller), lax(listener));
-        let strict = |config: &Config| config.clone().enforce_encryption(true);
+        let strict = |config: &Config| config.clone().with_enforced_encryption(true);
         assert_eq!(
             meeting(caller.clone(), strict(&listener)).handshake(),
             Err(ConnectError::Rejected(code))
@@ -108,7 +108,7 @@ fn either_end_can_enforce_encryption() {
 #[test]
 fn a_transfer_that_could_not_be_decrypted_never_looks_complete() {
     for config in [Config::stream(), Config::message(), Config::live()] {
-        let lax = config.enforce_encryption(false);
+        let lax = config.with_enforced_encryption(false);
         let mut sim = meeting(secret(lax.clone()), lax);
         sim.caller.to_write = 10_000;
         sim.handshake().unwrap();
@@ -124,8 +124,11 @@ fn a_transfer_that_could_not_be_decrypted_never_looks_complete() {
 #[test]
 fn every_message_is_intact_across_key_changes_in_both_directions() {
     for (seed, (packets, ahead)) in [(1024, 128), (64, 0), (2, 1)].into_iter().enumerate() {
-        let config =
-            secret(Config::live()).latency(ms(500)).unwrap().key_refresh(packets, ahead).unwrap();
+        let config = secret(Config::live())
+            .with_latency(ms(500))
+            .unwrap()
+            .with_key_refresh(packets, ahead)
+            .unwrap();
         let mut sim = Sim::connected_with(
             Link { loss: 0.01, jitter: ms(3), ..Link::with_rtt(ms(50)) },
             seed as u64,
@@ -147,7 +150,8 @@ fn every_message_is_intact_across_key_changes_in_both_directions() {
 
 #[test]
 fn the_key_does_not_change_until_its_announcement_is_answered() {
-    let config = secret(Config::live()).sealing(Sealing::Off).key_refresh(100, 10).unwrap();
+    let config =
+        secret(Config::live()).with_sealing(Sealing::Off).with_key_refresh(100, 10).unwrap();
     let mut sim = Sim::connected_with(Link::with_rtt(ms(20)), 0, config);
     sim.caller.drop_if(is_announcement);
     sim.caller.source = Some(Source::new(2000, ms(1)));
@@ -162,7 +166,8 @@ fn the_key_does_not_change_until_its_announcement_is_answered() {
 /// libsrt changes keys whether or not it was answered. A forged answer makes our sender do the same.
 #[test]
 fn packets_under_a_key_that_never_came_are_not_delivered_as_noise() {
-    let config = secret(Config::live()).sealing(Sealing::Off).key_refresh(200, 100).unwrap();
+    let config =
+        secret(Config::live()).with_sealing(Sealing::Off).with_key_refresh(200, 100).unwrap();
     let mut sim = Sim::connected_with(Link::with_rtt(ms(20)), 0, config);
     sim.caller.source = Some(Source::new(550, ms(1)));
     sim.run_for(ms(250));
@@ -194,7 +199,7 @@ fn nothing_goes_out_in_the_clear_unless_the_application_allows_it() {
         let mut sim = Sim::connected_with(
             Link::with_rtt(ms(20)),
             0,
-            secret(Config::stream()).sealing(Sealing::Off).cleartext_control(allowed),
+            secret(Config::stream()).with_sealing(Sealing::Off).with_cleartext_control(allowed),
         );
         (sim.caller.logs_data, sim.listener.reading) = (true, false);
         let now = sim.now;
@@ -219,8 +224,11 @@ fn nothing_goes_out_in_the_clear_unless_the_application_allows_it() {
 #[test]
 fn the_passphrase_is_in_no_debug_output_or_error() {
     let sim = Sim::connected_with(Link::default(), 0, secret(Config::live()));
-    let text =
-        format!("{:?} {:?}", sim.caller.conn(), Config::live().passphrase(&PASSPHRASE.repeat(9)));
+    let text = format!(
+        "{:?} {:?}",
+        sim.caller.conn(),
+        Config::live().with_passphrase(&PASSPHRASE.repeat(9))
+    );
     assert!(
         !text.contains(PASSPHRASE)
             && !text.contains(format!("{:?}", PASSPHRASE.as_bytes()).trim_matches(['[', ']']))
@@ -229,7 +237,8 @@ fn the_passphrase_is_in_no_debug_output_or_error() {
 
 #[test]
 fn an_old_key_is_not_used_again_after_two_unannounced_changes() {
-    let config = secret(Config::message()).sealing(Sealing::Off).key_refresh(20, 10).unwrap();
+    let config =
+        secret(Config::message()).with_sealing(Sealing::Off).with_key_refresh(20, 10).unwrap();
     let mut sim = Sim::connected_with(Link::with_rtt(ms(2)), 0, config);
     sim.caller.source = Some(Source::new(15, ms(1)));
     sim.caller.drop_if(is_announcement);

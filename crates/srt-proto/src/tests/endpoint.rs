@@ -112,7 +112,7 @@ fn each_mismatch_is_rejected_with_its_own_code() {
 
 #[test]
 fn pending_handshakes_are_limited() {
-    let mut listener = Listener::new(EndpointConfig::default().max_pending_handshakes(1));
+    let mut listener = Listener::new(EndpointConfig::default().with_max_pending_handshakes(1));
     let first = listener.call(5000).unwrap();
     assert!(listener.call(5001).is_none());
     assert_eq!(listener.answer(), Some(Kind::Rejection(RejectCode::BACKLOG)));
@@ -123,7 +123,7 @@ fn pending_handshakes_are_limited() {
 
 #[test]
 fn connections_are_limited_in_both_roles() {
-    let mut listener = Listener::new(EndpointConfig::default().max_connections(1));
+    let mut listener = Listener::new(EndpointConfig::default().with_max_connections(1));
     let (now, first, second) =
         (listener.now, listener.call(5000).unwrap(), listener.call(5001).unwrap());
     let endpoint = &mut listener.endpoint;
@@ -140,7 +140,7 @@ fn connections_are_limited_in_both_roles() {
 
 #[test]
 fn the_history_keeps_the_latest_records_by_socket_id() {
-    let mut listener = Listener::new(EndpointConfig::default().close_history(2));
+    let mut listener = Listener::new(EndpointConfig::default().with_close_history(2));
     let ids = [100, 101, 102].map(|code| {
         let incoming = listener.call(code).unwrap();
         let mut connection =

@@ -14,7 +14,7 @@ use crate::{
 };
 
 fn filtered(filter: &str) -> Config {
-    Config::live().packet_filter(filter).unwrap()
+    Config::live().with_packet_filter(filter).unwrap()
 }
 
 /// Sends a message each millisecond, of which the first transmissions that `is_lost` picks are lost.
@@ -55,10 +55,10 @@ fn a_bad_filter_is_refused_with_its_field() {
         (&"fec,".repeat(17), "64 bytes"),
     ];
     for (filter, complaint) in cases {
-        let error = Config::live().packet_filter(filter).unwrap_err().to_string();
+        let error = Config::live().with_packet_filter(filter).unwrap_err().to_string();
         assert!(error.starts_with("packet filter") && error.contains(complaint), "{error}");
     }
-    assert!(Config::stream().packet_filter("fec,cols:4").is_err());
+    assert!(Config::stream().with_packet_filter("fec,cols:4").is_err());
 }
 
 #[test]
@@ -120,8 +120,13 @@ fn rows_and_columns_repair_what_they_can_in_both_layouts_and_under_every_cipher(
             ["even", "staircase"].into_iter().flat_map(|it| cases.map(|case| (it, case)))
         {
             let filter = format!("fec,cols:10,rows:{rows},layout:{layout},arq:never");
-            let config = filtered(&filter).payload_size(1456).unwrap().key_refresh(64, 30).unwrap();
-            let config = cipher.into_iter().fold(config, |it, cipher| secret(it).cipher(cipher));
+            let config = filtered(&filter)
+                .with_payload_size(1456)
+                .unwrap()
+                .with_key_refresh(64, 30)
+                .unwrap();
+            let config =
+                cipher.into_iter().fold(config, |it, cipher| secret(it).with_cipher(cipher));
             let lost = (0..1000).filter(|&index| is_lost(index)).count() as u64;
             let sim = streaming(config, 1000, is_lost);
             assert_eq!(outcome(&sim), (1000, lost, 0), "{filter} {cipher:?}");
@@ -132,7 +137,8 @@ fn rows_and_columns_repair_what_they_can_in_both_layouts_and_under_every_cipher(
 
 #[test]
 fn no_packet_outgrows_the_mss() {
-    let config = secret(filtered("fec,cols:2")).cipher(Cipher::Gcm).payload_size(1456).unwrap();
+    let config =
+        secret(filtered("fec,cols:2")).with_cipher(Cipher::Gcm).with_payload_size(1456).unwrap();
     let mut sim = Sim::connected_with(Link::default(), 0, config);
     assert_eq!(sim.caller.conn().max_message_len(), 1456 - 16 - 4);
     (sim.caller.to_write, sim.caller.logs_data, sim.listener.reading) = (10_000, true, false);

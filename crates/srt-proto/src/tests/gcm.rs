@@ -10,7 +10,7 @@ use crate::{
 };
 
 fn gcm(config: Config) -> Config {
-    secret(config).cipher(Cipher::Gcm)
+    secret(config).with_cipher(Cipher::Gcm)
 }
 
 #[test]
@@ -19,7 +19,8 @@ fn a_listener_follows_the_caller_unless_it_insists() {
     for (caller, listener, agreed) in
         [(None, None, ctr), (gcm, None, gcm), (gcm, gcm, gcm), (gcm, ctr, None), (None, gcm, None)]
     {
-        let with = |it: Option<Cipher>| it.into_iter().fold(secret(Config::live()), Config::cipher);
+        let with =
+            |it: Option<Cipher>| it.into_iter().fold(secret(Config::live()), Config::with_cipher);
         let mut sim = meeting(with(caller), with(listener));
         let refusal = agreed.is_none().then_some(ConnectError::Rejected(RejectCode::CRYPTO));
         assert_eq!((sim.handshake().err(), sim.caller.stats().cipher), (refusal, agreed));
@@ -28,7 +29,7 @@ fn a_listener_follows_the_caller_unless_it_insists() {
 
 #[test]
 fn the_form_that_reuses_nonces_is_refused_in_both_roles() {
-    let config = gcm(Config::live()).sealing(Sealing::Off).enforce_encryption(false);
+    let config = gcm(Config::live()).with_sealing(Sealing::Off).with_enforced_encryption(false);
     let outdate = |it: &mut Handshake| it.blocks.options.as_mut().unwrap().srt_version = 0x01_05_03;
 
     let mut sim = Sim::answered_by(config.clone(), outdate);
@@ -44,7 +45,7 @@ fn the_form_that_reuses_nonces_is_refused_in_both_roles() {
 #[test]
 fn a_flip_of_any_bit_counts_as_a_loss_and_is_repaired() {
     for length in [KeyLength::Aes128, KeyLength::Aes192, KeyLength::Aes256] {
-        let config = gcm(Config::live()).key_length(length);
+        let config = gcm(Config::live()).with_key_length(length);
         let mut sim = Sim::connected_with(Link::with_rtt(ms(20)), 0, config);
         sim.run_for(ms(20));
         sim.caller.logs_data = true;
@@ -71,7 +72,7 @@ fn a_flip_of_any_bit_counts_as_a_loss_and_is_repaired() {
 #[test]
 fn a_forged_packet_beyond_the_window_ends_nothing() {
     let mut sim =
-        Sim::connected_with(Link::default(), 0, gcm(Config::live()).sealing(Sealing::Off));
+        Sim::connected_with(Link::default(), 0, gcm(Config::live()).with_sealing(Sealing::Off));
     let (now, seq) = (sim.now, SeqSpace::new(Sim::INITIAL_SEQ).seq(100_000));
     sim.listener.inject(now, |envelope, buf| {
         let label = Label { key: Some(Parity::Even), ..Label::whole(0, 0) };
@@ -83,7 +84,7 @@ fn a_forged_packet_beyond_the_window_ends_nothing() {
 
 #[test]
 fn without_a_seal_no_data_goes_under_the_key_that_both_ends_have() {
-    let config = gcm(Config::live()).sealing(Sealing::Off);
+    let config = gcm(Config::live()).with_sealing(Sealing::Off);
     let mut sim = meeting(config.clone(), config);
     for node in [&mut sim.caller, &mut sim.listener] {
         (node.logs_data, node.source) = (true, Some(Source::new(100, ms(1))));
@@ -101,7 +102,7 @@ fn without_a_seal_no_data_goes_under_the_key_that_both_ends_have() {
 #[test]
 fn every_mode_stays_whole_under_corruption_and_key_changes() {
     for config in [Config::live(), Config::message(), Config::stream()] {
-        let config = gcm(config).key_refresh(100, 40).unwrap().latency(ms(500)).unwrap();
+        let config = gcm(config).with_key_refresh(100, 40).unwrap().with_latency(ms(500)).unwrap();
         let link = Link { corruption: 0.05, spares_control: true, ..Link::with_rtt(ms(20)) };
         let mut sim = Sim::connected_with(link, 1, config);
         match sim.caller.conn().mode() {

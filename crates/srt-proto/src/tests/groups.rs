@@ -16,7 +16,7 @@ fn clean() -> Link {
 fn bonded(kind: GroupKind, config: Config, links: [Link; 2], seed: u64) -> Sim {
     let mut sim = Sim::new(Link { loss: 0.0, ..links[0] }, seed);
     sim.add_path(Link { loss: 0.0, ..links[1] }, seed);
-    sim.verdict = Ok(config.clone().accept_groups(true).unwrap());
+    sim.verdict = Ok(config.clone().with_groups(true).unwrap());
     sim.call_as_group(kind, config);
     assert!(sim.call_link(0, 1) && sim.call_link(1, 0));
     sim.run_for(ms(500));
@@ -83,8 +83,8 @@ fn two_bad_links_make_up_for_each_other() {
 
 #[test]
 fn a_backup_group_whose_main_link_is_cut_loses_nothing() {
-    let encrypted = secret(Config::live()).key_refresh(200, 50).unwrap();
-    let configs = [Config::live(), encrypted.clone(), encrypted.cipher(Cipher::Gcm)];
+    let encrypted = secret(Config::live()).with_key_refresh(200, 50).unwrap();
+    let configs = [Config::live(), encrypted.clone(), encrypted.with_cipher(Cipher::Gcm)];
     for (config, rtt) in configs.iter().flat_map(|it| [2, 20, 60].map(|rtt| (it.clone(), rtt))) {
         for both_ways in [true, false] {
             let mut sim = bonded(Backup, config.clone(), [Link::with_rtt(ms(rtt)); 2], 0);
@@ -146,7 +146,7 @@ fn each_link_has_its_own_reason_and_can_be_called_again() {
 #[test]
 fn the_stream_resumes_after_an_outage_of_all_links_that_outlasts_the_window() {
     for kind in [Broadcast, Backup] {
-        let mut sim = bonded(kind, Config::live().flow_window(1000).unwrap(), [clean(); 2], 0);
+        let mut sim = bonded(kind, Config::live().with_flow_window(1000).unwrap(), [clean(); 2], 0);
         sim.caller.source = Some(Source::new(6000, ms(1)));
         sim.run_for(ms(500));
         (0..2).for_each(|path| cut(&mut sim, path, 3000, true));
@@ -188,7 +188,7 @@ fn a_close_on_the_fast_link_outranks_the_last_packets_of_a_slow_one() {
 fn a_reader_that_pauses_costs_no_link() {
     let mut sim = bonded(
         Broadcast,
-        Config::live().flow_window(200).unwrap(),
+        Config::live().with_flow_window(200).unwrap(),
         [clean(), Link::with_rtt(ms(60))],
         0,
     );
@@ -242,15 +242,15 @@ fn user_data_is_delivered_once_while_any_link_works() {
 fn settings_that_no_group_can_have_are_refused_by_name() {
     let cases = [
         (Config::stream(), "transtype"),
-        (Config::live().timed_delivery(false), "tsbpdmode"),
-        (Config::live().drop_late(false), "tlpktdrop"),
-        (Config::live().packet_filter("fec,cols:4").unwrap(), "packetfilter"),
+        (Config::live().with_timed_delivery(false), "tsbpdmode"),
+        (Config::live().with_late_drop(false), "tlpktdrop"),
+        (Config::live().with_packet_filter("fec,cols:4").unwrap(), "packetfilter"),
     ];
     for (config, field) in cases {
         let mut sim = Sim::new(clean(), 0);
         let error = sim.caller.endpoint.new_group(sim.now, Backup, config.clone()).unwrap_err();
         assert!(error.to_string().contains(field), "{error}");
-        assert_eq!(config.accept_groups(true).unwrap_err(), error);
+        assert_eq!(config.with_groups(true).unwrap_err(), error);
     }
 }
 

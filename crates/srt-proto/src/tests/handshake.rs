@@ -24,7 +24,7 @@ fn calling(config: Config) -> Sim {
 #[test]
 fn takes_two_round_trips_and_carries_the_stream_id() {
     for id in ["a", "#!::r=live/é,m=publish", &"x".repeat(512)] {
-        let mut sim = calling(Config::stream().stream_id(id).unwrap());
+        let mut sim = calling(Config::stream().with_stream_id(id).unwrap());
         let took =
             sim.run_until(ms(100), |sim| sim.caller.conn().handshake_result() == Some(Ok(())));
         assert_eq!(took, ms(40));
@@ -112,7 +112,7 @@ fn a_caller_that_refuses_the_response_tells_the_listener() {
 #[test]
 fn the_smaller_mss_wins_and_ipv6_leaves_room_for_its_header() {
     for (address, payload) in [("127.0.0.1:5000", 1000 - 44), ("[::1]:5000", 1000 - 64)] {
-        let mut sim = calling(Config::stream().mss(1000).unwrap());
+        let mut sim = calling(Config::stream().with_mss(1000).unwrap());
         sim.caller.address = address.parse().unwrap();
         sim.listener.to_write = 10 * payload;
         sim.listener.drop_if(move |packet| match packet {

@@ -38,7 +38,11 @@ fn assert_on_time(sim: &Sim, expected: Duration, tolerance: Duration) {
 #[test]
 fn each_direction_gets_the_greater_of_the_two_latencies() {
     let config = |receive, peer| {
-        Config::live().receive_latency(ms(receive)).unwrap().peer_latency(ms(peer)).unwrap()
+        Config::live()
+            .with_receive_latency(ms(receive))
+            .unwrap()
+            .with_peer_latency(ms(peer))
+            .unwrap()
     };
     let mut sim = Sim::new(link(), 0);
     sim.verdict = Ok(config(50, 300));
@@ -51,7 +55,7 @@ fn each_direction_gets_the_greater_of_the_two_latencies() {
 
 #[test]
 fn jitter_and_repairs_do_not_show_in_the_delivery_times() {
-    let mut sim = streaming(link(), Config::live().latency(ms(400)).unwrap(), 5000);
+    let mut sim = streaming(link(), Config::live().with_latency(ms(400)).unwrap(), 5000);
     sim.set_link(Link { loss: 0.05, jitter: ms(10), ..link() });
     sim.run_for(ms(6000));
     assert_eq!(sim.played().len(), 5000);
@@ -90,7 +94,7 @@ fn a_lost_handshake_response_does_not_change_the_latency() {
 fn a_message_comes_out_one_latency_after_its_source_time() {
     let mut sim = streaming(link(), Config::live(), 0);
     sim.run_for(ms(1000));
-    let options = SendOptions::default().source_time(sim.now - ms(50));
+    let options = SendOptions::default().with_source_time(sim.now - ms(50));
     sim.caller.source = Some(Source { options, ..Source::new(1, ms(1)) });
     sim.run_for(ms(1000));
     assert_on_time(&sim, DELAY - ms(50), ms(0));
@@ -108,7 +112,8 @@ fn a_packet_that_never_comes_is_skipped_when_the_next_is_due() {
 
 #[test]
 fn without_late_dropping_or_timing_nothing_is_lost() {
-    for config in [Config::live().drop_late(false), Config::live().timed_delivery(false)] {
+    for config in [Config::live().with_late_drop(false), Config::live().with_timed_delivery(false)]
+    {
         let mut sim = streaming(Link { loss: 0.3, ..link() }, config, 2000);
         sim.run_until(ms(20_000), |sim| sim.listener.played.len() == 2000);
         assert!(sim.played().is_sorted());
@@ -119,13 +124,13 @@ fn without_late_dropping_or_timing_nothing_is_lost() {
 fn the_last_packet_is_repaired_in_every_mode_and_nak_setting() {
     for config in [Config::live(), Config::message()]
         .into_iter()
-        .flat_map(|it| [it.clone().repeat_naks(false), it])
+        .flat_map(|it| [it.clone().with_repeated_naks(false), it])
     {
         let mut sim = streaming(link(), config, 200);
         sim.caller.drop_if(is_original_in(199..200));
         sim.run_until(ms(199) + DELAY + ms(1), |sim| sim.listener.played.len() == 200);
     }
-    let mut sim = Sim::connected_with(link(), 0, Config::stream().repeat_naks(false));
+    let mut sim = Sim::connected_with(link(), 0, Config::stream().with_repeated_naks(false));
     sim.caller.drop_if(is_original_in(1..2));
     sim.caller.to_write = 2000;
     sim.run_until(ms(500), |sim| sim.listener.received == 2000);
@@ -134,7 +139,7 @@ fn the_last_packet_is_repaired_in_every_mode_and_nak_setting() {
 #[test]
 fn reordering_within_the_tolerance_draws_no_report() {
     for (tolerance, expects_naks) in [(0, true), (8, false)] {
-        let config = Config::live().reorder_tolerance(tolerance).unwrap();
+        let config = Config::live().with_reorder_tolerance(tolerance).unwrap();
         let mut sim = streaming(Link { jitter: ms(5), ..link() }, config, 1000);
         sim.run_for(ms(1500));
         assert_eq!((sim.played().len(), sim.listener.stats().naks_sent > 0), (1000, expects_naks));
@@ -143,7 +148,7 @@ fn reordering_within_the_tolerance_draws_no_report() {
 
 #[test]
 fn a_close_waits_for_the_last_play_time_and_the_reader_gets_everything_first() {
-    let mut sim = streaming(link(), Config::live().latency(ms(2000)).unwrap(), 100);
+    let mut sim = streaming(link(), Config::live().with_latency(ms(2000)).unwrap(), 100);
     sim.run_until(ms(100), |sim| sim.caller.sent_at.len() == 100);
     let closed_at = sim.now;
     sim.caller_closes(CloseNotice::plain());
@@ -155,7 +160,7 @@ fn a_close_waits_for_the_last_play_time_and_the_reader_gets_everything_first() {
 
 #[test]
 fn a_receiver_plays_out_its_buffer_after_an_early_shutdown() {
-    let mut sim = streaming(link(), Config::live().latency(ms(2000)).unwrap(), 100);
+    let mut sim = streaming(link(), Config::live().with_latency(ms(2000)).unwrap(), 100);
     sim.caller.drop_if(|packet| data_index(packet) == Some(50));
     sim.run_for(ms(200));
     sim.caller_aborts(CloseNotice::plain());
@@ -170,7 +175,7 @@ fn a_receiver_plays_out_its_buffer_after_an_early_shutdown() {
 
 #[test]
 fn the_stream_resumes_after_an_outage_longer_than_the_buffers() {
-    let mut sim = streaming(link(), Config::live().flow_window(512).unwrap(), 8000);
+    let mut sim = streaming(link(), Config::live().with_flow_window(512).unwrap(), 8000);
     sim.run_for(ms(1000));
     sim.set_link(Link { loss: 1.0, ..link() });
     sim.run_for(ms(4000));
@@ -201,9 +206,12 @@ fn a_packet_beyond_an_empty_buffer_closes_with_overflow() {
 fn retransmissions_stay_within_the_bandwidth_cap() {
     let (cap, input) = (1_000_000.0, 1360.0 / 0.0015);
     let configs = [
-        (Config::live().max_bandwidth(cap as u64).unwrap(), cap),
-        (Config::live().input_bandwidth(800_000).unwrap(), cap),
-        (Config::live().measured_input_bandwidth(0).overhead_percent(10).unwrap(), 1.1 * input),
+        (Config::live().with_max_bandwidth(cap as u64).unwrap(), cap),
+        (Config::live().with_input_bandwidth(800_000).unwrap(), cap),
+        (
+            Config::live().with_measured_input_bandwidth(0).with_overhead_percent(10).unwrap(),
+            1.1 * input,
+        ),
     ];
     for (config, cap) in configs {
         // About 7 Mbit/s into a link of 5.
@@ -271,7 +279,7 @@ fn an_oversized_message_is_an_error_that_gives_the_limit() {
 fn a_small_flow_window_at_the_sender_alone_does_not_starve_it() {
     let mut sim = Sim::new(Link::with_rtt(ms(10)), 0);
     sim.verdict = Ok(Config::live());
-    sim.call(Config::live().flow_window(32).unwrap());
+    sim.call(Config::live().with_flow_window(32).unwrap());
     sim.handshake().unwrap();
     sim.caller.source = Some(Source::new(1000, ms(1)));
     sim.run_for(ms(1200));
@@ -281,8 +289,11 @@ fn a_small_flow_window_at_the_sender_alone_does_not_starve_it() {
 #[test]
 fn neither_a_long_outage_nor_a_stopped_reader_pushes_the_sender_past_the_window() {
     for is_outage in [true, false] {
-        let config =
-            Config::live().flow_window(64).unwrap().peer_idle_timeout(ms(100_000)).unwrap();
+        let config = Config::live()
+            .with_flow_window(64)
+            .unwrap()
+            .with_peer_idle_timeout(ms(100_000))
+            .unwrap();
         let mut sim = Sim::connected_with(link(), 0, config);
         sim.caller.source = Some(Source::new(usize::MAX, ms(10)));
         sim.listener.reading = is_outage;
@@ -302,7 +313,7 @@ fn neither_a_long_outage_nor_a_stopped_reader_pushes_the_sender_past_the_window(
 
 #[test]
 fn a_close_that_does_not_wait_for_the_play_time_says_so_at_both_ends() {
-    let mut sim = streaming(link(), Config::live().linger(ms(60)).unwrap(), 1);
+    let mut sim = streaming(link(), Config::live().with_linger(ms(60)).unwrap(), 1);
     sim.run_for(ms(0));
     sim.caller_closes(CloseNotice::plain());
     assert_eq!(sim.listener_hears(), Some(CloseReason::INTERNAL));

@@ -21,8 +21,11 @@ fn clean() -> Link {
 fn messages_of_any_size_arrive_whole_and_in_order_on_bad_links() {
     for (seed, len) in [8, PAYLOAD, PAYLOAD + 1, 90_000].into_iter().enumerate() {
         let link = Link { loss: 0.1, jitter: ms(5), duplication: 0.05, ..clean() };
-        let mut sim =
-            Sim::connected_with(link, seed as u64, Config::message().flow_window(128).unwrap());
+        let mut sim = Sim::connected_with(
+            link,
+            seed as u64,
+            Config::message().with_flow_window(128).unwrap(),
+        );
         sim.caller.source = Some(Source { len, ..Source::new(100, ms(0)) });
         sim.run_until(ms(60_000), |sim| sim.caller.sent_at.len() == 100);
         sim.caller_closes(CloseNotice::plain());
@@ -48,7 +51,7 @@ fn only_a_message_that_is_allowed_to_overtakes_a_repair() {
 #[test]
 fn an_expired_message_is_dropped_whole_wherever_its_hole_is() {
     for (lost, expected) in [(3, [0, 2]), (4, [0, 2]), (5, [0, 2]), (8, [0, 1])] {
-        let mut sim = sending(clean(), 0, 3, SendOptions::default().ttl(ms(100)));
+        let mut sim = sending(clean(), 0, 3, SendOptions::default().with_ttl(ms(100)));
         let mut first_request = true;
         sim.caller.drop_if(move |packet| match packet {
             Packet::DropRequest { .. } => std::mem::take(&mut first_request),
@@ -69,7 +72,8 @@ fn an_expired_message_is_dropped_whole_wherever_its_hole_is() {
 fn short_lives_and_overtaking_never_repeat_or_split_a_message() {
     for seed in 0..20 {
         let link = Link { loss: 0.2, jitter: ms(5), duplication: 0.05, ..clean() };
-        let mut sim = sending(link, seed, 300, SendOptions::default().ttl(ms(60)).out_of_order());
+        let mut sim =
+            sending(link, seed, 300, SendOptions::default().with_ttl(ms(60)).out_of_order());
         sim.run_until(ms(10_000), |sim| {
             sim.caller.sent_at.len() == 300 && sim.caller.conn().unacknowledged() == 0
         });
@@ -85,7 +89,7 @@ fn short_lives_and_overtaking_never_repeat_or_split_a_message() {
 
 #[test]
 fn a_message_too_large_for_the_peer_is_refused_at_either_end() {
-    let mut sim = Sim::connected_with(clean(), 0, Config::message().flow_window(32).unwrap());
+    let mut sim = Sim::connected_with(clean(), 0, Config::message().with_flow_window(32).unwrap());
     let now = sim.now;
     let error = sim.caller.conn_mut().send_message(now, &[0; 32 * PAYLOAD], SendOptions::default());
     assert_eq!(error, Err(TransferError::Size { len: 32 * PAYLOAD, limit: 31 * PAYLOAD }));
@@ -116,7 +120,7 @@ fn a_peer_that_would_stall_is_sent_no_drop_request() {
         response.blocks.options.as_mut().unwrap().srt_version = 0x01_05_01;
     });
     sim.caller.source =
-        Some(Source { options: SendOptions::default().ttl(ms(5)), ..Source::new(3, ms(1)) });
+        Some(Source { options: SendOptions::default().with_ttl(ms(5)), ..Source::new(3, ms(1)) });
     sim.caller.drop_if(is_original_in(1..2));
     sim.run_for(ms(500));
     assert_eq!(sim.played(), [0, 1, 2]);

@@ -24,7 +24,7 @@ fn results(sim: &mut Sim) -> [Result<(), ConnectError>; 2] {
 #[test]
 fn data_flows_both_ways_on_time_whichever_packets_are_lost() {
     for case in 0..64 {
-        let config = Config::live().passphrase("0123456789").unwrap();
+        let config = Config::live().with_passphrase("0123456789").unwrap();
         let mut sim = meeting(case, config.clone(), config);
         for (node, lost) in [(&mut sim.caller, case % 8), (&mut sim.listener, case / 8)] {
             let mut count = 0;
@@ -44,12 +44,12 @@ fn data_flows_both_ways_on_time_whichever_packets_are_lost() {
 
 #[test]
 fn a_mismatch_leaves_neither_end_waiting() {
-    let secret = || Config::live().passphrase("0123456789").unwrap();
+    let secret = || Config::live().with_passphrase("0123456789").unwrap();
     let cases = [
         (secret(), Config::live(), RejectCode::UNSECURE),
-        (secret().enforce_encryption(false), Config::live(), RejectCode::UNSECURE),
-        (secret(), Config::live().enforce_encryption(false), RejectCode::UNSECURE),
-        (secret(), Config::live().passphrase("9876543210").unwrap(), RejectCode::BADSECRET),
+        (secret().with_enforced_encryption(false), Config::live(), RejectCode::UNSECURE),
+        (secret(), Config::live().with_enforced_encryption(false), RejectCode::UNSECURE),
+        (secret(), Config::live().with_passphrase("9876543210").unwrap(), RejectCode::BADSECRET),
         (Config::stream(), Config::live(), RejectCode::MESSAGEAPI),
     ];
     for (a, b, code) in cases {

@@ -46,7 +46,7 @@ fn it_is_used_if_both_ends_can_and_demanded_if_one_requires_it() {
         (Required, Off, Err(ConnectError::Incompatible(RejectCode::UNSECURE))),
     ];
     for (caller, listener, expected) in cases {
-        let config = |sealing| secret(Config::stream()).sealing(sealing);
+        let config = |sealing| secret(Config::stream()).with_sealing(sealing);
         let mut sim = meeting(config(caller), config(listener));
         assert_eq!(sim.handshake().map(|()| sim.caller.conn().is_sealed()), expected);
         if let Ok(is_sealed) = expected {
@@ -55,14 +55,15 @@ fn it_is_used_if_both_ends_can_and_demanded_if_one_requires_it() {
             assert_eq!(sim.listener.conn().close_record().unwrap().authenticated, is_sealed);
         }
     }
-    let plain = Config::stream().sealing(Required);
+    let plain = Config::stream().with_sealing(Required);
     assert!(meeting(plain.clone(), plain).handshake().is_err());
 }
 
 #[test]
 fn a_rendezvous_seals_too() {
     let mut sim = Sim::new(Link::with_rtt(ms(20)), 0);
-    let config = |id| secret(Config::stream()).sealing(Sealing::Required).stream_id(id).unwrap();
+    let config =
+        |id| secret(Config::stream()).with_sealing(Sealing::Required).with_stream_id(id).unwrap();
     sim.meet(config("one"), config("other"));
     (sim.caller.to_write, sim.listener.to_write) = (10_000, 10_000);
     sim.run_until(ms(2000), |sim| sim.caller.received + sim.listener.received == 20_000);
@@ -70,9 +71,9 @@ fn a_rendezvous_seals_too() {
 
 #[test]
 fn an_altered_handshake_is_noticed() {
-    let config = secret(Config::stream()).stream_id("camera 1").unwrap();
+    let config = secret(Config::stream()).with_stream_id("camera 1").unwrap();
     let strip = |it: &mut Handshake| it.blocks.options.as_mut().unwrap().flags &= !Options::SEALS;
-    let mut sim = meeting(config.clone().sealing(Sealing::Required), config.clone());
+    let mut sim = meeting(config.clone().with_sealing(Sealing::Required), config.clone());
     sim.alter_request(strip);
     assert_eq!(sim.handshake(), Err(ConnectError::Incompatible(RejectCode::UNSECURE)));
 
@@ -95,7 +96,7 @@ fn an_altered_handshake_is_noticed() {
 #[test]
 fn a_caller_that_refuses_the_response_is_heard() {
     let config = secret(Config::stream());
-    let mut sim = meeting(config.clone().min_peer_version(9, 0, 0), config);
+    let mut sim = meeting(config.clone().with_min_peer_version(9, 0, 0), config);
     assert_eq!(sim.handshake(), Err(ConnectError::Incompatible(RejectCode::VERSION)));
     assert_eq!(sim.listener_hears(), Some(CloseReason::LATE));
 }
@@ -207,9 +208,9 @@ fn a_responder_takes_no_data_from_an_initiator_that_has_not_shown_its_keys() {
 
 #[test]
 fn a_handshake_that_is_ignored_leaves_the_stream_id_alone() {
-    let config = secret(Config::stream()).stream_id("camera 1").unwrap();
+    let config = secret(Config::stream()).with_stream_id("camera 1").unwrap();
     let forged = Handshake::parse(
-        &sealed(Config::stream().stream_id("camera 2").unwrap()).caller.control_log[1].1[16..],
+        &sealed(Config::stream().with_stream_id("camera 2").unwrap()).caller.control_log[1].1[16..],
     );
     let mut sim = meeting(config.clone(), config);
     let (now, ip) = (sim.now, sim.caller.address.ip());
@@ -263,7 +264,7 @@ fn a_capture_holds_nothing_in_the_clear() {
 #[test]
 fn the_two_directions_share_no_keystream() {
     for (sealing, are_alike) in [(Sealing::Off, true), (Sealing::Preferred, false)] {
-        let mut sim = sealed(Config::stream().sealing(sealing));
+        let mut sim = sealed(Config::stream().with_sealing(sealing));
         for node in [&mut sim.caller, &mut sim.listener] {
             (node.to_write, node.logs_data) = (100, true);
         }

@@ -20,7 +20,7 @@ pub(super) fn is_original_in(range: std::ops::Range<u64>) -> impl Fn(&Packet<'_>
 }
 
 fn small_buffers() -> Config {
-    Config::stream().receive_buffer(64 * PAYLOAD).unwrap()
+    Config::stream().with_receive_buffer(64 * PAYLOAD).unwrap()
 }
 
 #[test]

@@ -8,7 +8,7 @@ fn every_length_crosses_both_ways_at_once_while_data_is_backed_up() {
     let mut sim = Sim::connected_with(
         Link::with_rtt(ms(20)),
         0,
-        Config::stream().max_bandwidth(100_000).unwrap(),
+        Config::stream().with_max_bandwidth(100_000).unwrap(),
     );
     (sim.caller.to_write, sim.listener.to_write) = (usize::MAX, usize::MAX);
     for len in 1..=PAYLOAD {

@@ -34,21 +34,21 @@ impl EndpointBuilder {
     }
 
     /// The limits on connections, pending handshakes and close records.
-    pub fn limits(mut self, limits: EndpointConfig) -> Self {
+    pub fn with_limits(mut self, limits: EndpointConfig) -> Self {
         self.limits = limits;
         self
     }
 
     /// The most connections that may await [`Listener::accept`](crate::Listener::accept). Further callers get `BACKLOG`.
     /// Default: 128.
-    pub fn backlog(mut self, connections: usize) -> Self {
+    pub fn with_backlog(mut self, connections: usize) -> Self {
         self.backlog = connections;
         self
     }
 
     /// The most dropped connections whose close may go on in the background. Beyond that, the oldest
     /// gives up its undelivered data and its repeats, and sends its reason once. Default: 2048.
-    pub fn max_closing(mut self, connections: usize) -> Self {
+    pub fn with_max_closing(mut self, connections: usize) -> Self {
         self.max_closing = connections;
         self
     }
@@ -57,7 +57,7 @@ impl EndpointBuilder {
     ///
     /// Without them each datagram costs a system call, and a listener on a wildcard address answers
     /// from whichever local address the system picks.
-    pub fn batched(mut self, batched: bool) -> Self {
+    pub fn with_batching(mut self, batched: bool) -> Self {
         self.batched = batched;
         self
     }
@@ -65,7 +65,7 @@ impl EndpointBuilder {
     /// Lets the links of one caller's group come in on this endpoint and on `other`, as they do when
     /// each network has a port or an address of its own. The group comes out of the listener that
     /// its first link reached.
-    pub fn share_groups_with(mut self, other: &Endpoint) -> Self {
+    pub fn with_groups_of(mut self, other: &Endpoint) -> Self {
         self.groups = Some(other.shared().groups.clone());
         self
     }
@@ -77,11 +77,11 @@ impl EndpointBuilder {
     ///
     /// Outside a tokio runtime that has I/O and time enabled.
     pub fn bind(self, address: SocketAddr) -> io::Result<Endpoint> {
-        self.with_socket(udp::bind(address)?)
+        self.adopt(udp::bind(address)?)
     }
 
     /// Like [`bind`](Self::bind), on a socket that the application has bound and set up.
-    pub fn with_socket(self, socket: std::net::UdpSocket) -> io::Result<Endpoint> {
+    pub fn adopt(self, socket: std::net::UdpSocket) -> io::Result<Endpoint> {
         let mut seed = [0; 32];
         SysRng.try_fill_bytes(&mut seed).map_err(|error| io::Error::other(error.to_string()))?;
         let engine = srt_proto::Endpoint::new(self.limits, seed);

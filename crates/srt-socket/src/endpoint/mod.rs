@@ -170,7 +170,7 @@ impl Endpoint {
     }
 
     /// Why the connection with this id ended. It stays readable after the connection was dropped,
-    /// within [`EndpointConfig::close_history`](crate::EndpointConfig::close_history).
+    /// within [`EndpointConfig::with_close_history`](crate::EndpointConfig::with_close_history).
     pub fn close_record(&self, id: SocketId) -> Option<CloseRecord> {
         let router = self.shared().router();
         match router.links.get(&id) {

@@ -31,14 +31,14 @@ impl LinkConfig {
     }
 
     /// A backup group prefers the link with the greatest weight, in both directions.
-    pub fn weight(mut self, weight: u16) -> Self {
+    pub fn with_weight(mut self, weight: u16) -> Self {
         self.weight = weight;
         self
     }
 
     /// Calls from this endpoint. Binding each to another local address sends the links over
     /// different networks.
-    pub fn endpoint(mut self, endpoint: Endpoint) -> Self {
+    pub fn with_endpoint(mut self, endpoint: Endpoint) -> Self {
         self.endpoint = Some(endpoint);
         self
     }
@@ -107,7 +107,7 @@ fn too_many_links() -> Error {
 /// that was heard from last. A link that gets nothing through for the idle timeout, while another
 /// does, is closed with `UNSTABLE`.
 ///
-/// A listener hands out groups if its settings [accept them](Config::accept_groups). It has to be kept
+/// A listener hands out groups if its settings [accept them](Config::with_groups). It has to be kept
 /// for as long as links are to join or come back.
 impl Connection {
     /// Calls all `links`, and returns when the first has connected. For as long as the group lasts,
@@ -117,10 +117,10 @@ impl Connection {
     /// ```
     /// # use srt_socket::{Config, Connection, GroupKind, LinkConfig, Listener};
     /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    /// let listener = Listener::bind("127.0.0.1:0".parse()?, Config::live().accept_groups(true)?)?;
+    /// let listener = Listener::bind("127.0.0.1:0".parse()?, Config::live().with_groups(true)?)?;
     /// # let (fibre, mobile) = (listener.local_addr(), listener.local_addr());
     ///
-    /// let links = [LinkConfig::new(fibre).weight(1), LinkConfig::new(mobile)];
+    /// let links = [LinkConfig::new(fibre).with_weight(1), LinkConfig::new(mobile)];
     /// let group = Connection::connect_group(GroupKind::Backup, links, Config::live()).await?;
     /// group.send(b"a frame").await?;
     ///

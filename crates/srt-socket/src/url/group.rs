@@ -55,7 +55,7 @@ pub(super) fn admit(query: &Query, role: Role, config: Config) -> Result<Config,
 }
 
 fn accepting(config: &Config) -> Result<Config, String> {
-    config.clone().accept_groups(true).map_err(|error| error.to_string())
+    config.clone().with_groups(true).map_err(|error| error.to_string())
 }
 
 pub(super) fn weight(query: &Query, kind: Option<GroupKind>) -> Result<u16, UrlError> {

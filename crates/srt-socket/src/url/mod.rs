@@ -46,8 +46,8 @@ pub enum Role {
 ///
 /// - Options have the names that [`Config`]'s setters give, or the other tools' names for them, and
 ///   libsrt's units unless a suffix such as `us`, `s`, `MB` or `Mbps` says otherwise.
-///   `cleartextcontrol` sets [`Config::cleartext_control`], and `sealing=off|preferred|required`
-///   [`Config::sealing`].
+///   `cleartextcontrol` sets [`Config::with_cleartext_control`], and `sealing=off|preferred|required`
+///   [`Config::with_sealing`].
 /// - `grouptype=broadcast|backup` makes a caller a [group](crate::Connection::connect_group), whose
 ///   first link has this address and `weight`; [`with_link`](Self::with_link) adds the others. A
 ///   listener takes groups with `groupconnect=1`.

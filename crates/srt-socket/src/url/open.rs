@@ -51,7 +51,7 @@ impl Url {
     pub async fn bind_all(&self) -> io::Result<Vec<Endpoint>> {
         let mut endpoints = vec![self.bind().await?];
         for site in &self.further {
-            let bound = site.bind_to_listen(Endpoint::builder().share_groups_with(&endpoints[0]));
+            let bound = site.bind_to_listen(Endpoint::builder().with_groups_of(&endpoints[0]));
             endpoints.push(bound.await.map_err(|error| site.blame(&error))?);
         }
         Ok(endpoints)

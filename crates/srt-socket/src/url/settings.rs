@@ -69,57 +69,57 @@ struct Settings<'a> {
 
 impl<'a> Settings<'a> {
     fn connection(&mut self) -> Result<(), UrlError> {
-        self.set("streamid", text, |config, id| config.stream_id(id))?;
-        self.set("mss", bytes, Config::mss)?;
-        self.set("fc", whole, Config::flow_window)?;
-        self.set("sndbuf", bytes, Config::send_buffer)?;
-        self.set("rcvbuf", bytes, Config::receive_buffer)?;
+        self.set("streamid", text, |config, id| config.with_stream_id(id))?;
+        self.set("mss", bytes, Config::with_mss)?;
+        self.set("fc", whole, Config::with_flow_window)?;
+        self.set("sndbuf", bytes, Config::with_send_buffer)?;
+        self.set("rcvbuf", bytes, Config::with_receive_buffer)?;
         self.set("payloadsize", bytes, |config, size| {
-            config.payload_size(if size == 0 { LARGEST_PAYLOAD } else { size })
+            config.with_payload_size(if size == 0 { LARGEST_PAYLOAD } else { size })
         })?;
-        self.set("lossmaxttl", whole, Config::reorder_tolerance)?;
-        self.set_switch("nakreport", Config::repeat_naks)?;
+        self.set("lossmaxttl", whole, Config::with_reorder_tolerance)?;
+        self.set_switch("nakreport", Config::with_repeated_naks)?;
         self.set("minversion", units::version, |config, [major, minor, patch]| {
-            Ok(config.min_peer_version(major, minor, patch))
+            Ok(config.with_min_peer_version(major, minor, patch))
         })
     }
 
     /// A general option comes before the particular ones that override it.
     fn timing(&mut self) -> Result<(), UrlError> {
         // Only ffmpeg has this name, so its unit is ffmpeg's.
-        self.set("tsbpddelay", units::micros, Config::latency)?;
-        self.set("latency", latency, Config::latency)?;
-        self.set("rcvlatency", latency, Config::receive_latency)?;
-        self.set("peerlatency", latency, Config::peer_latency)?;
+        self.set("tsbpddelay", units::micros, Config::with_latency)?;
+        self.set("latency", latency, Config::with_latency)?;
+        self.set("rcvlatency", latency, Config::with_receive_latency)?;
+        self.set("peerlatency", latency, Config::with_peer_latency)?;
         let delay_or_never = |text: &str| (text != "-1").then(|| latency(text)).transpose();
-        self.set("snddropdelay", delay_or_never, Config::send_drop_delay)?;
-        self.set_switch("tsbpdmode", Config::timed_delivery)?;
-        self.set_switch("tlpktdrop", Config::drop_late)?;
-        self.set_switch("drifttracer", Config::correct_drift)?;
+        self.set("snddropdelay", delay_or_never, Config::with_send_drop_delay)?;
+        self.set_switch("tsbpdmode", Config::with_timed_delivery)?;
+        self.set_switch("tlpktdrop", Config::with_late_drop)?;
+        self.set_switch("drifttracer", Config::with_drift_correction)?;
 
-        self.set("conntimeo", millis, Config::connect_timeout)?;
+        self.set("conntimeo", millis, Config::with_connect_timeout)?;
         let io_timeout = |text: &str| units::limit(text, units::io_timeout);
         self.set("timeout", io_timeout, |config, timeout| match timeout {
-            Some(timeout) => config.peer_idle_timeout(timeout.max(SHORTEST_IDLE_TIMEOUT)),
+            Some(timeout) => config.with_peer_idle_timeout(timeout.max(SHORTEST_IDLE_TIMEOUT)),
             None => Ok(config),
         })?;
-        self.set("peeridletimeo", millis, Config::peer_idle_timeout)?;
-        self.set("linger", units::seconds, Config::linger)
+        self.set("peeridletimeo", millis, Config::with_peer_idle_timeout)?;
+        self.set("linger", units::seconds, Config::with_linger)
     }
 
     fn bandwidth(&mut self) -> Result<(), UrlError> {
         let percent = |text: &str| whole(text.strip_suffix('%').unwrap_or(text));
-        self.set("oheadbw", percent, Config::overhead_percent)?;
+        self.set("oheadbw", percent, Config::with_overhead_percent)?;
         let at_least = self.query.get("mininputbw", bytes_per_second)?.unwrap_or(0);
         let rate = |text: &str| (text != "-1").then(|| bytes_per_second(text)).transpose();
         let is_unlimited = self.query.get("maxbw", rate)? == Some(None);
         self.set("maxbw", rate, |config, rate| match rate {
             None => Ok(config),
-            Some(0) => Ok(config.measured_input_bandwidth(at_least)),
-            Some(rate) => config.max_bandwidth(rate),
+            Some(0) => Ok(config.with_measured_input_bandwidth(at_least)),
+            Some(rate) => config.with_max_bandwidth(rate),
         })?;
         self.set("inputbw", rate, |config, rate| match rate {
-            Some(rate @ 1..) if !is_unlimited => config.input_bandwidth(rate),
+            Some(rate @ 1..) if !is_unlimited => config.with_input_bandwidth(rate),
             _ => Ok(config),
         })
     }
@@ -127,21 +127,23 @@ impl<'a> Settings<'a> {
     fn encryption(&mut self) -> Result<(), UrlError> {
         self.set("passphrase", text, |config, passphrase| match passphrase {
             "" => Ok(config),
-            _ => config.passphrase(passphrase),
+            _ => config.with_passphrase(passphrase),
         })?;
         self.set("pbkeylen", key_length, |config, length| {
-            Ok(length.into_iter().fold(config, Config::key_length))
+            Ok(length.into_iter().fold(config, Config::with_key_length))
         })?;
-        self.set_switch("enforcedencryption", Config::enforce_encryption)?;
-        self.set_switch("cleartextcontrol", Config::cleartext_control)?;
+        self.set_switch("enforcedencryption", Config::with_enforced_encryption)?;
+        self.set_switch("cleartextcontrol", Config::with_cleartext_control)?;
 
         let or_default = |packets, default| if packets == 0 { default } else { packets };
         let every = self.query.get("kmrefreshrate", whole)?.unwrap_or(0);
         let every = or_default(every, DEFAULT_KEY_REFRESH);
         let usual_lead = DEFAULT_KEY_ANNOUNCEMENT.min((every - 1) / 2);
-        self.set("kmrefreshrate", whole::<u32>, |config, _| config.key_refresh(every, usual_lead))?;
+        self.set("kmrefreshrate", whole::<u32>, |config, _| {
+            config.with_key_refresh(every, usual_lead)
+        })?;
         self.set("kmpreannounce", whole, |config, lead| {
-            config.key_refresh(every, or_default(lead, usual_lead))
+            config.with_key_refresh(every, or_default(lead, usual_lead))
         })
     }
 
@@ -154,19 +156,19 @@ impl<'a> Settings<'a> {
             cipher => Ok(cipher),
         };
         self.set("cryptomode", cipher, |config, cipher| {
-            Ok(cipher.into_iter().fold(config, Config::cipher))
+            Ok(cipher.into_iter().fold(config, Config::with_cipher))
         })?;
         let sealing = |text: &str| match sealing(text)? {
             Sealing::Required if !has_passphrase => Err(lacking()),
             sealing => Ok(sealing),
         };
-        self.set("sealing", sealing, |config, sealing| Ok(config.sealing(sealing)))
+        self.set("sealing", sealing, |config, sealing| Ok(config.with_sealing(sealing)))
     }
 
     fn filter(&mut self) -> Result<(), UrlError> {
         let set = self.set("packetfilter", text, |config, filter| match filter {
             "" => Ok(config),
-            _ => config.packet_filter(filter),
+            _ => config.with_packet_filter(filter),
         });
         // The engine goes on to quote the value, into which a passphrase may have slipped.
         set.map_err(|UrlError(problem)| UrlError::new(problem.split(", not ").next().unwrap_or("")))

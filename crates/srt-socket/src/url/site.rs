@@ -81,7 +81,7 @@ impl Site {
 
     pub(super) async fn link_to(&self, remote: SocketAddr) -> io::Result<LinkConfig> {
         let endpoint = self.bind_to_call(remote, 0).await?;
-        Ok(LinkConfig::new(remote).weight(self.weight).endpoint(endpoint))
+        Ok(LinkConfig::new(remote).with_weight(self.weight).with_endpoint(endpoint))
     }
 
     /// To the host's first address.

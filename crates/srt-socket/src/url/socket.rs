@@ -59,7 +59,7 @@ impl SocketOptions {
             socket.set_recv_buffer_size(size).map_err(named("recv_buffer_size"))?;
         }
         // A batched send names a traffic class of its own, which would replace the socket's.
-        builder.batched(self.traffic_class.is_none()).with_socket(socket.into())
+        builder.with_batching(self.traffic_class.is_none()).adopt(socket.into())
     }
 }
 

@@ -43,7 +43,7 @@ async fn a_listener_loses_no_caller_and_no_rejection() {
 
 #[tokio::test]
 async fn reads_and_writes_lose_and_repeat_no_byte() {
-    let small = Config::stream().send_buffer(50_000).unwrap();
+    let small = Config::stream().with_send_buffer(50_000).unwrap();
     let listener = listener();
     let mut caller = Connection::connect(listener.local_addr(), small).await.unwrap();
     let mut accepted = listener.accept().await.unwrap();
@@ -64,7 +64,7 @@ async fn reads_and_writes_lose_and_repeat_no_byte() {
 
 #[tokio::test]
 async fn messages_are_neither_lost_nor_repeated() {
-    let small = Config::message().send_buffer(50_000).unwrap();
+    let small = Config::message().with_send_buffer(50_000).unwrap();
     let listener = Listener::bind(loopback(), Config::message()).unwrap();
     let caller = Connection::connect(listener.local_addr(), small).await.unwrap();
     let accepted = listener.accept().await.unwrap();
@@ -116,7 +116,7 @@ async fn a_shutdown_goes_on() {
 
 #[tokio::test]
 async fn a_change_of_links_is_not_missed() {
-    let listener = Listener::bind(loopback(), Config::live().accept_groups(true).unwrap()).unwrap();
+    let listener = Listener::bind(loopback(), Config::live().with_groups(true).unwrap()).unwrap();
     let address = listener.local_addr();
     let caller = Connection::connect_group(GroupKind::Broadcast, [address], Config::live());
     let caller = bounded(caller).await.unwrap();
@@ -134,7 +134,7 @@ async fn an_attempt_to_connect_leaves_no_task_and_no_port() {
     let silent = tokio::net::UdpSocket::bind(loopback()).await.unwrap();
     let remote = silent.local_addr().unwrap();
     // Longer than the test waits, so that only the cancelling can end an attempt.
-    let patient = || Config::live().connect_timeout(Duration::from_secs(100)).unwrap();
+    let patient = || Config::live().with_connect_timeout(Duration::from_secs(100)).unwrap();
     let url = |options| format!("srt://{remote}?conntimeo=100s&{options}").parse::<Url>().unwrap();
     let (single, group) = (url(""), url("grouptype=backup"));
     let listening: Url = "srt://127.0.0.1:0?mode=listener".parse().unwrap();

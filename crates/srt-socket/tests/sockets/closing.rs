@@ -39,7 +39,7 @@ async fn a_dropped_reader_closes_without_a_reason() {
 #[tokio::test]
 async fn an_abort_wakes_a_blocked_writer_with_the_reason() {
     let listener =
-        Listener::bind(loopback(), Config::stream().receive_buffer(50_000).unwrap()).unwrap();
+        Listener::bind(loopback(), Config::stream().with_receive_buffer(50_000).unwrap()).unwrap();
     let mut caller = call(&listener).await.unwrap();
     let mut accepted = listener.accept().await.unwrap();
     let abort = async {
@@ -55,8 +55,8 @@ async fn an_abort_wakes_a_blocked_writer_with_the_reason() {
 #[tokio::test]
 async fn a_close_that_cannot_deliver_says_how_much_was_left() {
     let listener =
-        Listener::bind(loopback(), Config::stream().receive_buffer(50_000).unwrap()).unwrap();
-    let config = Config::stream().linger(Duration::from_millis(50)).unwrap();
+        Listener::bind(loopback(), Config::stream().with_receive_buffer(50_000).unwrap()).unwrap();
+    let config = Config::stream().with_linger(Duration::from_millis(50)).unwrap();
     let mut caller = Connection::connect(listener.local_addr(), config).await.unwrap();
     caller.write_all(&content(400_000)).await.unwrap();
 
@@ -117,9 +117,9 @@ async fn the_record_stays_readable_by_socket_id() {
 
 #[tokio::test]
 async fn the_oldest_of_too_many_closing_connections_gives_up_and_says_why() {
-    let config = Config::stream().receive_buffer(50_000).unwrap();
+    let config = Config::stream().with_receive_buffer(50_000).unwrap();
     let listener = Listener::bind(loopback(), config).unwrap();
-    let endpoint = srt_socket::Endpoint::builder().max_closing(2).bind(loopback()).unwrap();
+    let endpoint = srt_socket::Endpoint::builder().with_max_closing(2).bind(loopback()).unwrap();
     let mut readers = Vec::new();
     for _ in 0..3 {
         let mut caller = endpoint.connect(listener.local_addr(), Config::stream()).await.unwrap();

@@ -16,11 +16,11 @@ use crate::{bounded, loopback};
 const KINDS: [GroupKind; 2] = [GroupKind::Broadcast, GroupKind::Backup];
 
 fn listener(config: Config) -> Listener {
-    Listener::bind(loopback(), config.accept_groups(true).unwrap()).unwrap()
+    Listener::bind(loopback(), config.with_groups(true).unwrap()).unwrap()
 }
 
 fn link(remote: SocketAddr) -> LinkConfig {
-    LinkConfig::new(remote).endpoint(Endpoint::bind(loopback()).unwrap())
+    LinkConfig::new(remote).with_endpoint(Endpoint::bind(loopback()).unwrap())
 }
 
 async fn links_when(group: &Connection, holds: impl Fn(&[LinkInfo]) -> bool) -> Vec<LinkInfo> {
@@ -38,7 +38,7 @@ async fn links_up(group: &Connection, count: usize) -> Vec<LinkInfo> {
 
 /// The caller and the accepted end, with both links up. The first link is the heavier.
 async fn pair(kind: GroupKind, listener: &Listener, config: Config) -> (Connection, Connection) {
-    let links = [1, 0].map(|weight| link(listener.local_addr()).weight(weight));
+    let links = [1, 0].map(|weight| link(listener.local_addr()).with_weight(weight));
     let caller = bounded(Connection::connect_group(kind, links, config)).await.unwrap();
     let accepted = bounded(listener.accept()).await.unwrap();
     links_up(&caller, 2).await;
@@ -82,8 +82,8 @@ async fn each_message_comes_once_in_both_directions_and_then_the_end() {
 #[tokio::test]
 async fn links_to_two_ports_make_one_group() {
     let first = listener(Config::live());
-    let second = Endpoint::builder().share_groups_with(first.endpoint()).bind(loopback()).unwrap();
-    let second = second.listen(Config::live().accept_groups(true).unwrap()).unwrap();
+    let second = Endpoint::builder().with_groups_of(first.endpoint()).bind(loopback()).unwrap();
+    let second = second.listen(Config::live().with_groups(true).unwrap()).unwrap();
     let links = [first.local_addr(), second.local_addr()].map(link);
     let caller = Connection::connect_group(GroupKind::Broadcast, links, Config::live());
     let caller = bounded(caller).await.unwrap();
@@ -151,15 +151,15 @@ async fn a_hook_decides_on_each_link_and_single_callers_still_come() {
     let decide = move |request: srt_socket::Request| async move {
         match request.remote_addr() == barred_address {
             true => Err(RejectCode::FORBIDDEN),
-            false => Ok(Config::live().accept_groups(true).unwrap()),
+            false => Ok(Config::live().with_groups(true).unwrap()),
         }
     };
     let listener = endpoint.listen_with(decide).unwrap();
-    let config = Config::live().stream_id("cam1").unwrap();
+    let config = Config::live().with_stream_id("cam1").unwrap();
     let (caller, accepted) = pair(GroupKind::Broadcast, &listener, config).await;
     assert_eq!(accepted.stream_id().as_deref(), Some("cam1"));
 
-    caller.add_link(LinkConfig::new(address).endpoint(barred)).unwrap();
+    caller.add_link(LinkConfig::new(address).with_endpoint(barred)).unwrap();
     let links = links_when(&caller, |links| links[2].connect_error.is_some()).await;
     assert_eq!(links[2].connect_error, Some(ConnectError::Rejected(RejectCode::FORBIDDEN)));
     assert_carries(&caller, &accepted).await;

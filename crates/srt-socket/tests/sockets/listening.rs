@@ -38,8 +38,12 @@ async fn a_connection_that_has_ended_is_still_accepted_with_its_data_and_reason(
 
 #[tokio::test]
 async fn a_full_backlog_rejects_until_one_is_accepted() {
-    let listener =
-        Endpoint::builder().backlog(1).bind(loopback()).unwrap().listen(Config::stream()).unwrap();
+    let listener = Endpoint::builder()
+        .with_backlog(1)
+        .bind(loopback())
+        .unwrap()
+        .listen(Config::stream())
+        .unwrap();
     let _first = call(&listener).await.unwrap();
     assert_eq!(rejection(call(&listener).await), RejectCode::BACKLOG);
     let _accepted = listener.accept().await.unwrap();
@@ -65,8 +69,9 @@ async fn each_caller_is_decided_on_alone() {
         }
     };
     let listener = endpoint.listen_with(decide).unwrap();
-    let call =
-        |id| Connection::connect(listener.local_addr(), Config::stream().stream_id(id).unwrap());
+    let call = |id| {
+        Connection::connect(listener.local_addr(), Config::stream().with_stream_id(id).unwrap())
+    };
 
     let _slow = tokio::spawn(call("slow"));
     bounded(asked.notified()).await;
@@ -124,7 +129,7 @@ async fn bad_addresses_fail_with_their_cause() {
 #[tokio::test]
 async fn a_dead_listener_times_out() {
     let silent = UdpSocket::bind(loopback()).unwrap();
-    let config = Config::stream().connect_timeout(Duration::from_millis(50)).unwrap();
+    let config = Config::stream().with_connect_timeout(Duration::from_millis(50)).unwrap();
     let error =
         bounded(Connection::connect(silent.local_addr().unwrap(), config)).await.unwrap_err();
     assert!(matches!(error, Error::Connect(ConnectError::TimedOut)), "{error}");

@@ -32,7 +32,7 @@ async fn receive_all(connection: &Connection) -> (Vec<Vec<u8>>, io::Result<()>) 
 
 #[tokio::test]
 async fn a_rendezvous_carries_an_encrypted_live_stream_to_its_end() {
-    let config = Config::live().passphrase("0123456789").unwrap();
+    let config = Config::live().with_passphrase("0123456789").unwrap();
     let (a, b) = (Endpoint::bind(loopback()).unwrap(), Endpoint::bind(loopback()).unwrap());
     let both = tokio::try_join!(
         a.rendezvous(b.local_addr(), config.clone()),
@@ -65,7 +65,7 @@ async fn bytes_written_to_a_live_connection_travel_as_messages() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn several_tasks_can_wait_to_send_at_once() {
-    let (caller, accepted) = pair(Config::message().flow_window(32).unwrap()).await;
+    let (caller, accepted) = pair(Config::message().with_flow_window(32).unwrap()).await;
     let (caller, mut senders) = (Arc::new(caller), JoinSet::new());
     for _ in 0..4 {
         let caller = caller.clone();
@@ -85,7 +85,7 @@ async fn several_tasks_can_wait_to_send_at_once() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn user_data_of_every_length_crosses_both_ways_while_the_data_path_is_saturated() {
-    let (a, b) = pair(Config::stream().max_bandwidth(1_000_000).unwrap()).await;
+    let (a, b) = pair(Config::stream().with_max_bandwidth(1_000_000).unwrap()).await;
     let saturate = async |mut connection: &Connection| {
         while connection.write_all(&[0; 1 << 16]).await.is_ok() {}
     };
@@ -108,7 +108,7 @@ async fn user_data_of_every_length_crosses_both_ways_while_the_data_path_is_satu
 
 #[tokio::test]
 async fn a_mismatch_is_named_on_both_sides() {
-    let secret = |passphrase| Config::live().passphrase(passphrase).unwrap();
+    let secret = |passphrase| Config::live().with_passphrase(passphrase).unwrap();
     let listener = Listener::bind(loopback(), secret("the right one")).unwrap();
     let cases = [
         (secret("the wrong one"), RejectCode::BADSECRET),
@@ -131,13 +131,16 @@ async fn a_mismatch_is_named_on_both_sides() {
 async fn the_hook_can_choose_a_passphrase_for_each_caller() {
     let decide = async |request: srt_socket::Request| {
         Config::live()
-            .passphrase(&format!("phrase of {}", request.stream_id().unwrap()))
+            .with_passphrase(&format!("phrase of {}", request.stream_id().unwrap()))
             .map_err(|_| RejectCode::ISE)
     };
     let listener = Endpoint::bind(loopback()).unwrap().listen_with(decide).unwrap();
     for (user, is_let_in) in [("camera-1", true), ("camera-2", false)] {
-        let config =
-            Config::live().stream_id(user).unwrap().passphrase("phrase of camera-1").unwrap();
+        let config = Config::live()
+            .with_stream_id(user)
+            .unwrap()
+            .with_passphrase("phrase of camera-1")
+            .unwrap();
         assert_eq!(Connection::connect(listener.local_addr(), config).await.is_ok(), is_let_in);
     }
 }

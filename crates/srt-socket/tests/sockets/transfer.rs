@@ -25,7 +25,7 @@ async fn data_crosses_with_and_without_batching() {
     for (caller_batches, listener_batches) in
         [(true, true), (true, false), (false, true), (false, false)]
     {
-        let bind = |batched| Endpoint::builder().batched(batched).bind(loopback()).unwrap();
+        let bind = |batched| Endpoint::builder().with_batching(batched).bind(loopback()).unwrap();
         let listener = bind(listener_batches).listen(Config::stream()).unwrap();
         let caller =
             bind(caller_batches).connect(listener.local_addr(), Config::stream()).await.unwrap();
@@ -61,7 +61,7 @@ async fn many_connections_share_one_port_at_each_end() {
     for number in 0..CONNECTIONS {
         let (client, len) = (client.clone(), 20_000 + number);
         tasks.spawn(async move {
-            let config = Config::stream().stream_id(&len.to_string()).unwrap();
+            let config = Config::stream().with_stream_id(&len.to_string()).unwrap();
             let mut caller = client.connect(address, config).await.unwrap();
             caller.write_all(&content(len)).await.unwrap();
             caller.close(CloseNotice::plain()).await.unwrap();
@@ -80,7 +80,7 @@ async fn many_connections_share_one_port_at_each_end() {
 
 #[tokio::test]
 async fn a_small_receive_buffer_slows_the_writer_down_and_loses_nothing() {
-    let config = Config::stream().receive_buffer(50_000).unwrap();
+    let config = Config::stream().with_receive_buffer(50_000).unwrap();
     let listener = Listener::bind(loopback(), config.clone()).unwrap();
     let caller = Connection::connect(listener.local_addr(), config).await.unwrap();
     exchange(&caller, &listener.accept().await.unwrap(), 3_000_000).await;

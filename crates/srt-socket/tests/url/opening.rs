@@ -52,7 +52,7 @@ async fn a_listener_gives_up_after_listen_timeout() {
 
 #[tokio::test]
 async fn a_passphrase_is_decoded_once_and_keeps_its_plus() {
-    let listener = listener(Config::live().passphrase("p@ss+word#100%").unwrap());
+    let listener = listener(Config::live().with_passphrase("p@ss+word#100%").unwrap());
     let calling = |typed| url(&format!("srt://{}?passphrase={typed}", listener.local_addr()));
     for typed in ["p@ss+word#100%", "p%40ss+word#100%", "p%40ss%2Bword%23100%25"] {
         let caller = in_time(calling(typed).open()).await.unwrap();

@@ -19,31 +19,31 @@ fn libsrt_names_have_libsrt_units() -> Result<(), ConfigError> {
                  &enforcedencryption=0&kmpreannounce=10&kmrefreshrate=100&cleartextcontrol=yes\
                  &congestion=live&messageapi=1&transtype=live";
     let expected = Config::live()
-        .connect_timeout(ms(250))?
-        .flow_window(64)?
-        .linger(ms(7000))?
-        .max_bandwidth(125_000)?
-        .mss(1400)?
-        .peer_idle_timeout(ms(2000))?
-        .receive_buffer(100_000)?
-        .send_buffer(200_000)?
-        .stream_id("a")?
-        .peer_latency(ms(200))?
-        .receive_latency(ms(300))?
-        .send_drop_delay(Some(ms(40)))?
-        .timed_delivery(false)
-        .drop_late(false)
-        .correct_drift(false)
-        .repeat_naks(false)
-        .reorder_tolerance(9)?
-        .min_peer_version(1, 4, 2)
-        .payload_size(188)?
-        .overhead_percent(50)?
-        .passphrase("0123456789")?
-        .key_length(KeyLength::Aes192)
-        .enforce_encryption(false)
-        .key_refresh(100, 10)?
-        .cleartext_control(true);
+        .with_connect_timeout(ms(250))?
+        .with_flow_window(64)?
+        .with_linger(ms(7000))?
+        .with_max_bandwidth(125_000)?
+        .with_mss(1400)?
+        .with_peer_idle_timeout(ms(2000))?
+        .with_receive_buffer(100_000)?
+        .with_send_buffer(200_000)?
+        .with_stream_id("a")?
+        .with_peer_latency(ms(200))?
+        .with_receive_latency(ms(300))?
+        .with_send_drop_delay(Some(ms(40)))?
+        .with_timed_delivery(false)
+        .with_late_drop(false)
+        .with_drift_correction(false)
+        .with_repeated_naks(false)
+        .with_reorder_tolerance(9)?
+        .with_min_peer_version(1, 4, 2)
+        .with_payload_size(188)?
+        .with_overhead_percent(50)?
+        .with_passphrase("0123456789")?
+        .with_key_length(KeyLength::Aes192)
+        .with_enforced_encryption(false)
+        .with_key_refresh(100, 10)?
+        .with_cleartext_control(true);
     assert_config(query, &expected);
     Ok(())
 }
@@ -53,14 +53,14 @@ fn ffmpeg_names_work_too() -> Result<(), ConfigError> {
     let query = "connect_timeout=250&ffs=64&pkt_size=188&payload_size=188&enforced_encryption=0\
                  &smoother=live&tsbpd=0&tsbpddelay=200000&srt_streamid=a&timeout=7000000";
     let expected = Config::live()
-        .connect_timeout(ms(250))?
-        .flow_window(64)?
-        .payload_size(188)?
-        .enforce_encryption(false)
-        .timed_delivery(false)
-        .latency(ms(200))?
-        .stream_id("a")?
-        .peer_idle_timeout(ms(7000))?;
+        .with_connect_timeout(ms(250))?
+        .with_flow_window(64)?
+        .with_payload_size(188)?
+        .with_enforced_encryption(false)
+        .with_timed_delivery(false)
+        .with_latency(ms(200))?
+        .with_stream_id("a")?
+        .with_peer_idle_timeout(ms(7000))?;
     assert_config(query, &expected);
     Ok(())
 }
@@ -69,18 +69,18 @@ fn ffmpeg_names_work_too() -> Result<(), ConfigError> {
 fn suffixes_name_other_units() -> Result<(), ConfigError> {
     let live = Config::live;
     for (query, expected) in [
-        ("latency=200000us", live().latency(ms(200))?),
-        ("latency=200ms", live().latency(ms(200))?),
-        ("latency=1.5s", live().latency(ms(1500))?),
-        ("latency=65535", live().latency(ms(65_535))?),
-        ("linger=500ms", live().linger(ms(500))?),
-        ("maxbw=10Mbps", live().max_bandwidth(1_250_000)?),
-        ("maxbw=800kbit/s", live().max_bandwidth(100_000)?),
-        ("maxbw=2MB/s", live().max_bandwidth(2_000_000)?),
-        ("maxbw=2M", live().max_bandwidth(2_000_000)?),
-        ("rcvbuf=8MiB", live().receive_buffer(8 << 20)?),
-        ("oheadbw=30%", live().overhead_percent(30)?),
-        ("minversion=1.5.0", live().min_peer_version(1, 5, 0)),
+        ("latency=200000us", live().with_latency(ms(200))?),
+        ("latency=200ms", live().with_latency(ms(200))?),
+        ("latency=1.5s", live().with_latency(ms(1500))?),
+        ("latency=65535", live().with_latency(ms(65_535))?),
+        ("linger=500ms", live().with_linger(ms(500))?),
+        ("maxbw=10Mbps", live().with_max_bandwidth(1_250_000)?),
+        ("maxbw=800kbit/s", live().with_max_bandwidth(100_000)?),
+        ("maxbw=2MB/s", live().with_max_bandwidth(2_000_000)?),
+        ("maxbw=2M", live().with_max_bandwidth(2_000_000)?),
+        ("rcvbuf=8MiB", live().with_receive_buffer(8 << 20)?),
+        ("oheadbw=30%", live().with_overhead_percent(30)?),
+        ("minversion=1.5.0", live().with_min_peer_version(1, 5, 0)),
     ] {
         assert_config(query, &expected);
     }
@@ -93,14 +93,14 @@ fn options_that_depend_on_others_and_special_values() -> Result<(), ConfigError>
     for (query, expected) in [
         ("transtype=file", Config::stream()),
         ("messageapi=1&transtype=file&congestion=file", Config::message()),
-        ("maxbw=0", live().measured_input_bandwidth(0)),
-        ("maxbw=0&inputbw=0&mininputbw=5000", live().measured_input_bandwidth(5000)),
-        ("inputbw=5000&maxbw=0", live().input_bandwidth(5000)?),
-        ("inputbw=5000", live().input_bandwidth(5000)?),
+        ("maxbw=0", live().with_measured_input_bandwidth(0)),
+        ("maxbw=0&inputbw=0&mininputbw=5000", live().with_measured_input_bandwidth(5000)),
+        ("inputbw=5000&maxbw=0", live().with_input_bandwidth(5000)?),
+        ("inputbw=5000", live().with_input_bandwidth(5000)?),
         ("inputbw=5000&maxbw=-1", live()),
-        ("snddropdelay=-1", live().send_drop_delay(None)?),
-        ("payloadsize=0", live().payload_size(1456)?),
-        ("kmrefreshrate=101", live().key_refresh(101, 50)?),
+        ("snddropdelay=-1", live().with_send_drop_delay(None)?),
+        ("payloadsize=0", live().with_payload_size(1456)?),
+        ("kmrefreshrate=101", live().with_key_refresh(101, 50)?),
         ("kmrefreshrate=0&kmpreannounce=0&pbkeylen=0&passphrase=&streamid=", live()),
         (
             "cryptomode=0&packetfilter=&groupconnect=0&retransmitalgo=1&maxrexmitbw=-1&timeout=-1",
@@ -115,15 +115,18 @@ fn options_that_depend_on_others_and_special_values() -> Result<(), ConfigError>
 #[test]
 fn fec_ciphers_and_sealing() -> Result<(), ConfigError> {
     let filter = "fec,cols:10,rows:-5,layout:even,arq:never";
-    assert_config(&format!("packetfilter={filter}"), &Config::live().packet_filter(filter)?);
-    let secret = || Config::live().passphrase("0123456789");
+    assert_config(&format!("packetfilter={filter}"), &Config::live().with_packet_filter(filter)?);
+    let secret = || Config::live().with_passphrase("0123456789");
     for (query, expected) in [
         ("cryptomode=auto&sealing=preferred", secret()?),
-        ("cryptomode=1", secret()?.cipher(Cipher::Ctr)),
-        ("cryptomode=aes-ctr&sealing=off", secret()?.cipher(Cipher::Ctr).sealing(Sealing::Off)),
-        ("cryptomode=2", secret()?.cipher(Cipher::Gcm)),
-        ("cryptomode=AES-GCM", secret()?.cipher(Cipher::Gcm)),
-        ("sealing=required", secret()?.sealing(Sealing::Required)),
+        ("cryptomode=1", secret()?.with_cipher(Cipher::Ctr)),
+        (
+            "cryptomode=aes-ctr&sealing=off",
+            secret()?.with_cipher(Cipher::Ctr).with_sealing(Sealing::Off),
+        ),
+        ("cryptomode=2", secret()?.with_cipher(Cipher::Gcm)),
+        ("cryptomode=AES-GCM", secret()?.with_cipher(Cipher::Gcm)),
+        ("sealing=required", secret()?.with_sealing(Sealing::Required)),
     ] {
         assert_config(&format!("{query}&passphrase=0123456789"), &expected);
     }
@@ -139,7 +142,7 @@ fn stream_ids_arrive_as_they_were_meant() -> Result<(), ConfigError> {
         ("test?k1=v1%26k2=v2", "test?k1=v1&k2=v2"),
         ("a+b,100%,%zz,%C3%A9,%2523", "a+b,100%,%zz,é,%23"),
     ] {
-        let expected = Config::live().stream_id(meant)?.latency(ms(200))?;
+        let expected = Config::live().with_stream_id(meant)?.with_latency(ms(200))?;
         assert_config(&format!("streamid={typed}&latency=200"), &expected);
     }
     Ok(())

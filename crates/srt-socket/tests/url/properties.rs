@@ -51,7 +51,7 @@ proptest! {
     #[test]
     fn any_stream_id_passes_through_a_url_encoded(id in "[^\0]{1,40}") {
         let encoded: String = id.bytes().map(|byte| format!("%{byte:02x}")).collect();
-        assert_config(&format!("streamid={encoded}"), &Config::live().stream_id(&id).unwrap());
+        assert_config(&format!("streamid={encoded}"), &Config::live().with_stream_id(&id).unwrap());
     }
 }
 

@@ -215,7 +215,7 @@ impl<'a> Target<'a> {
         let limit = if is_stream { self.stream_step() } else { srt.max_message_len() };
         while let Some(piece) = queue.recv().await {
             let options =
-                piece.time.into_iter().fold(SendOptions::default(), SendOptions::source_time);
+                piece.time.into_iter().fold(SendOptions::default(), SendOptions::with_source_time);
             let parts =
                 if is_stream { piece.data.chunks(limit) } else { self.parts(&piece, limit).await };
             for part in parts {

@@ -30,7 +30,7 @@ async fn ctrl_c_cuts_off_a_file_that_is_all_in_the_send_buffer() {
     let folder = tempdir().unwrap();
     let input = path_in(&folder, "in");
     std::fs::write(&input, super::sample(500_000)).unwrap();
-    let (listener, url) = listener(Config::stream().receive_buffer(65_536).unwrap());
+    let (listener, url) = listener(Config::stream().with_receive_buffer(65_536).unwrap());
     let mut pipe = Pipe::start(&[&input, &format!("{url}?transtype=file"), "--stats=10ms"]);
     let peer = in_time(listener.accept()).await.unwrap();
     while pipe.until("stats").await["bytes_acknowledged"] == 0 {}

@@ -80,7 +80,7 @@ async fn a_sender_fails_if_its_peer_leaves_early_even_with_a_plain_close() {
     let folder = tempdir().unwrap();
     let input = path_in(&folder, "in");
     fs::write(&input, sample(1_000_000)).unwrap();
-    let (listener, url) = listener(Config::stream().receive_buffer(65_536).unwrap());
+    let (listener, url) = listener(Config::stream().with_receive_buffer(65_536).unwrap());
     let mut sender = Pipe::start(&[&input, &format!("{url}?transtype=file")]);
     let receiver = in_time(listener.accept()).await.unwrap();
     in_time(receiver.close(CloseNotice::plain())).await.unwrap();

@@ -33,7 +33,7 @@ impl Pipe {
 }
 
 fn group_listener() -> (srt_socket::Listener, String) {
-    listener(Config::live().accept_groups(true).unwrap())
+    listener(Config::live().with_groups(true).unwrap())
 }
 
 #[tokio::test]

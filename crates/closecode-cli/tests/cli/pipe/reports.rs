@@ -13,7 +13,7 @@ use crate::support::{assert_has, in_time, run};
 async fn statistics_come_again_and_again_as_json() {
     let mut pipe = Pipe::start(&[&format!("{LISTEN}&latency=50"), "-", "--stats", "20ms"]);
     let encoder =
-        call(pipe.bound().await, Config::live().latency(Default::default()).unwrap()).await;
+        call(pipe.bound().await, Config::live().with_latency(Default::default()).unwrap()).await;
     let idle = json!({"side": "source", "latency_ms": 50.0, "key_bits": null, "bytes_received": 0});
     assert_has(&pipe.until("stats").await, &idle);
     encoder.send(b"frame").await.unwrap();

@@ -42,7 +42,7 @@ impl Channel {
     }
 
     pub(crate) fn yamux(self) -> closecode_yamux::Connection {
-        let config = closecode_yamux::Config::default().secure_channel(true);
+        let config = closecode_yamux::Config::default().with_secure_channel(true);
         match self.carrier {
             Some(srt) => closecode_yamux::Connection::over(self.io, srt, Role::Client, config),
             None => closecode_yamux::Connection::new(self.io, Role::Client, config),

@@ -34,13 +34,17 @@ impl Dice {
         let choices = [Config::live, Config::live, Config::message, Config::stream];
         let mut config = if is_group { Config::live() } else { self.pick(&choices)() };
         if self.one_in(3) {
-            config = (config.passphrase("a shared secret").unwrap())
-                .cipher(self.pick(&[Cipher::Ctr, Cipher::Gcm]))
-                .key_length(self.pick(&[KeyLength::Aes128, KeyLength::Aes192, KeyLength::Aes256]))
-                .sealing(self.pick(&[Sealing::Off, Sealing::Preferred, Sealing::Required]));
+            config = (config.with_passphrase("a shared secret").unwrap())
+                .with_cipher(self.pick(&[Cipher::Ctr, Cipher::Gcm]))
+                .with_key_length(self.pick(&[
+                    KeyLength::Aes128,
+                    KeyLength::Aes192,
+                    KeyLength::Aes256,
+                ]))
+                .with_sealing(self.pick(&[Sealing::Off, Sealing::Preferred, Sealing::Required]));
         }
         if is_group {
-            config = config.accept_groups(true).unwrap();
+            config = config.with_groups(true).unwrap();
         } else if config.mode == Mode::Live && self.one_in(3) {
             let filter = format!(
                 "fec,cols:{},rows:{},layout:{},arq:{}",
@@ -49,7 +53,7 @@ impl Dice {
                 self.pick(&["even", "staircase"]),
                 self.pick(&["never", "onreq", "always"])
             );
-            config = config.packet_filter(&filter).unwrap();
+            config = config.with_packet_filter(&filter).unwrap();
         }
         config
     }
@@ -59,23 +63,23 @@ impl Dice {
         let is_group = config.live.accepts_groups;
         let buffers = [50_000, 200_000, 12_000_000];
         let refresh = self.pick(&[2, 50, 1 << 24]);
-        let config = (config.mss(self.pick(&[300, 1280, 1500, 1500])).unwrap())
-            .flow_window(self.pick(&[32, 200, 25_600, 25_600]))
-            .and_then(|it| it.send_buffer(self.pick(&buffers)))
-            .and_then(|it| it.receive_buffer(self.pick(&buffers)))
-            .and_then(|it| it.reorder_tolerance(self.pick(&[0, 0, 10])))
-            .and_then(|it| it.latency(ms(self.pick(&[0, 20, 120, 120, 1500]))))
-            .and_then(|it| it.send_drop_delay(self.pick(&[Some(ms(0)), Some(ms(0)), None])))
-            .and_then(|it| it.key_refresh(refresh, refresh / 2))
-            .and_then(|it| it.linger(Duration::from_secs(60)))
+        let config = (config.with_mss(self.pick(&[300, 1280, 1500, 1500])).unwrap())
+            .with_flow_window(self.pick(&[32, 200, 25_600, 25_600]))
+            .and_then(|it| it.with_send_buffer(self.pick(&buffers)))
+            .and_then(|it| it.with_receive_buffer(self.pick(&buffers)))
+            .and_then(|it| it.with_reorder_tolerance(self.pick(&[0, 0, 10])))
+            .and_then(|it| it.with_latency(ms(self.pick(&[0, 20, 120, 120, 1500]))))
+            .and_then(|it| it.with_send_drop_delay(self.pick(&[Some(ms(0)), Some(ms(0)), None])))
+            .and_then(|it| it.with_key_refresh(refresh, refresh / 2))
+            .and_then(|it| it.with_linger(Duration::from_secs(60)))
             .unwrap()
-            .repeat_naks(!self.one_in(4))
-            .correct_drift(!self.one_in(4))
-            .timed_delivery(is_group || !self.one_in(8))
-            .drop_late(is_group || !self.one_in(5));
+            .with_repeated_naks(!self.one_in(4))
+            .with_drift_correction(!self.one_in(4))
+            .with_timed_delivery(is_group || !self.one_in(8))
+            .with_late_drop(is_group || !self.one_in(5));
         match self.0.random_range(0..8) {
-            0 => config.max_bandwidth(300_000).unwrap(),
-            1 => config.measured_input_bandwidth(100_000),
+            0 => config.with_max_bandwidth(300_000).unwrap(),
+            1 => config.with_measured_input_bandwidth(100_000),
             _ => config,
         }
     }
@@ -108,7 +112,7 @@ impl Dice {
     fn source(&mut self, mode: Mode, is_silent: bool) -> Source {
         let mut options = SendOptions::default();
         if self.one_in(5) {
-            options = options.ttl(self.millis(1..=300));
+            options = options.with_ttl(self.millis(1..=300));
         }
         if mode == Mode::Message && self.one_in(4) {
             options = options.out_of_order();
@@ -187,7 +191,7 @@ impl Scenario {
             Self { weather: Weather::Wild, tampering: script.to_vec(), ..Self::new(seed) };
         for end in &mut scenario.ends {
             (end.bytes, end.source.count) = (end.bytes.min(20_000), end.source.count.min(30));
-            end.config = end.config.clone().linger(ms(500)).unwrap();
+            end.config = end.config.clone().with_linger(ms(500)).unwrap();
             end.ways.fill(Way {
                 link: Link { loss: 0.05, ..Link::with_rtt(ms(4)) },
                 outages: Vec::new(),

@@ -29,7 +29,7 @@ async fn the_reason_reaches_the_peer_on_every_link_after_the_data() {
 
 #[tokio::test]
 async fn with_a_passphrase_it_is_sealed_and_its_reason_authenticated() {
-    let config = Config::live().passphrase("open-sesame").unwrap();
+    let config = Config::live().with_passphrase("open-sesame").unwrap();
     let listener = listener(config.clone());
     let (caller, accepted) = pair(GroupKind::Broadcast, &listener, config).await;
     assert!(caller.is_sealed() && accepted.is_sealed());
@@ -92,7 +92,7 @@ async fn a_dropped_listener_closes_only_the_groups_that_it_still_holds() {
 async fn an_endpoint_that_shuts_down_takes_its_own_links_with_it() {
     let listener = listener(Config::live());
     let (address, modem) = (listener.local_addr(), Endpoint::bind(loopback()).unwrap());
-    let links = [LinkConfig::new(address).endpoint(modem.clone()), link(address)];
+    let links = [LinkConfig::new(address).with_endpoint(modem.clone()), link(address)];
     let caller = Connection::connect_group(GroupKind::Broadcast, links, Config::live());
     let caller = bounded(caller).await.unwrap();
     let accepted = listener.accept().await.unwrap();

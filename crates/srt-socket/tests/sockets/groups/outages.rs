@@ -9,14 +9,14 @@ use crate::{bounded, loopback};
 
 /// The latency leaves time for a change of links on a busy machine.
 fn config() -> Config {
-    let config = Config::live().latency(Duration::from_millis(700)).unwrap();
-    config.peer_idle_timeout(Duration::from_millis(2500)).unwrap()
+    let config = Config::live().with_latency(Duration::from_millis(700)).unwrap();
+    config.with_peer_idle_timeout(Duration::from_millis(2500)).unwrap()
 }
 
 async fn a_cut_link_loses_nothing_and_comes_back(kind: GroupKind) {
     let listener = listener(config());
     let path = Forwarder::to(listener.local_addr()).await;
-    let links = [link(path.address).weight(1), link(listener.local_addr())];
+    let links = [link(path.address).with_weight(1), link(listener.local_addr())];
     let caller = bounded(Connection::connect_group(kind, links, config())).await.unwrap();
     let accepted = listener.accept().await.unwrap();
     let spare = links_up(&caller, 2).await[1].id;
@@ -50,7 +50,7 @@ async fn a_link_that_is_down_at_first_joins_when_it_can() {
     let listener = listener(Config::live());
     let path = Forwarder::to(listener.local_addr()).await;
     path.set_cut(true);
-    let config = Config::live().connect_timeout(Duration::from_secs(1)).unwrap();
+    let config = Config::live().with_connect_timeout(Duration::from_secs(1)).unwrap();
     let links = [path.address, listener.local_addr()].map(link);
     let caller =
         bounded(Connection::connect_group(GroupKind::Backup, links, config)).await.unwrap();
@@ -83,7 +83,7 @@ async fn a_group_whose_links_are_all_cut_times_out_at_both_ends() {
 async fn a_group_that_nobody_answers_fails() {
     let silent = [(); 2].map(|()| std::net::UdpSocket::bind(loopback()).unwrap());
     let links = silent.each_ref().map(|socket| socket.local_addr().unwrap());
-    let config = Config::live().connect_timeout(Duration::from_millis(100)).unwrap();
+    let config = Config::live().with_connect_timeout(Duration::from_millis(100)).unwrap();
     let result = bounded(Connection::connect_group(GroupKind::Backup, links, config)).await;
     assert!(matches!(result, Err(Error::Connect(ConnectError::TimedOut))), "{result:?}");
 }

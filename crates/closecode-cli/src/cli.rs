@@ -1,8 +1,17 @@
 //! The top of the command line, and clap's complaints as single lines.
 
-use clap::{Parser, error::ErrorKind};
+use std::env;
 
-use crate::{commands::Command, failure::Failure};
+use clap::{
+    Parser,
+    error::{ContextKind, ErrorKind},
+};
+
+use crate::{
+    commands::{Command, foreign_flags},
+    failure::Failure,
+    node,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -33,8 +42,32 @@ impl Cli {
             ErrorKind::DisplayHelp
             | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
             | ErrorKind::DisplayVersion => error.exit(),
-            _ => Failure::usage(one_line(&error.to_string())),
+            _ => Failure::usage(hint(&error).unwrap_or_else(|| one_line(&error.to_string()))),
         })
+    }
+}
+
+pub(crate) fn arguments() -> impl Iterator<Item = String> {
+    env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned())
+}
+
+/// Also of a command line that does not parse.
+pub(crate) fn asks_for_json() -> bool {
+    arguments().any(|argument| argument == "--json")
+}
+
+/// For the mistakes that come of being used to another program.
+fn hint(error: &clap::Error) -> Option<String> {
+    match error.kind() {
+        ErrorKind::InvalidSubcommand => {
+            let word = error.get(ContextKind::InvalidSubcommand)?.to_string();
+            let hint = "an address needs a command before it: pipe, listen or dial";
+            (word.contains("://") || node::is_multiaddr(&word)).then(|| hint.to_owned())
+        }
+        ErrorKind::UnknownArgument if arguments().any(|argument| argument == "pipe") => {
+            foreign_flags::replacements(arguments())
+        }
+        _ => None,
     }
 }
 

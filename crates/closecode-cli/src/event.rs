@@ -2,12 +2,17 @@
 
 use std::{fmt, net::SocketAddr};
 
-use closecode::{Advice, CloseInfo, Error, Message, Origin, ResetInfo};
+use closecode::{Advice, CloseCode, CloseInfo, Error, Message, Origin, ResetInfo};
 use libp2p::PeerId;
 use serde::{Serialize, Serializer};
 use srt_socket::UserData;
 
-use crate::{srt_reasons, transport::Transport};
+use crate::{
+    colour::{self, Style},
+    output::Line,
+    srt_reasons,
+    transport::Transport,
+};
 
 /// The connection that an event is about.
 #[derive(Clone, Copy, Serialize)]
@@ -40,6 +45,24 @@ pub(crate) enum Event<'a> {
     Reset(Subject, &'a ResetInfo),
     Closed(Subject, &'a CloseInfo),
     Refused(Subject, &'a CloseInfo),
+}
+
+impl Line for Event<'_> {
+    fn style(&self) -> Style {
+        match self {
+            Self::Listening { .. } | Self::Metrics { .. } | Self::UserData(..) => colour::PLAIN,
+            Self::Connected { .. } => colour::GOOD,
+            Self::Closed(_, info) if info.by() == Origin::Network => colour::BAD,
+            Self::Closed(_, info) if is_plain(info.code()) => colour::PLAIN,
+            Self::Closed(..) | Self::Reset(..) => colour::NOTABLE,
+            Self::Refused(..) => colour::BAD,
+        }
+    }
+}
+
+/// Whether a connection that ends with this code has simply finished.
+pub(crate) fn is_plain(code: CloseCode) -> bool {
+    code == CloseCode::CLOSE || code == CloseCode::NONE
 }
 
 impl fmt::Display for Event<'_> {

@@ -6,7 +6,11 @@ use std::{
     process::ExitCode,
 };
 
-use crate::{output::is_active, secrets};
+use crate::{
+    colour::{self, Palette},
+    output::is_active,
+    secrets,
+};
 
 /// One line for standard error, and the exit status that goes with it.
 #[derive(Debug)]
@@ -31,10 +35,11 @@ impl Failure {
         Self::job("")
     }
 
-    pub(crate) fn report(&self) -> ExitCode {
+    pub(crate) fn report(&self, palette: Palette) -> ExitCode {
         if !self.cause.is_empty() {
+            let label = palette.paint(colour::BAD.bold(), "error:");
             // If standard error is closed too, the status is all that is left to say.
-            let _ = io::stderr().write_all(format!("error: {self}\n").as_bytes());
+            let _ = io::stderr().write_all(format!("{label} {self}\n").as_bytes());
         }
         ExitCode::from(self.status)
     }

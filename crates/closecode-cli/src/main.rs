@@ -7,10 +7,12 @@
 
 mod address;
 mod cli;
+mod colour;
 mod columns;
 mod commands;
 mod event;
 mod failure;
+mod hang_up;
 mod node;
 mod output;
 mod secrets;
@@ -24,12 +26,12 @@ use std::process::ExitCode;
 
 use tokio::runtime::Runtime;
 
-use crate::{cli::Cli, commands::Command, failure::Failure, output::Output};
+use crate::{cli::Cli, colour::Palette, commands::Command, failure::Failure, output::Output};
 
 fn main() -> ExitCode {
     match Cli::from_command_line().and_then(run) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(failure) => failure.report(),
+        Err(failure) => failure.report(Palette::of(std::io::stderr(), cli::asks_for_json())),
     }
 }
 
@@ -38,8 +40,8 @@ fn run(cli: Cli) -> Result<(), Failure> {
     let outcome = runtime.block_on(async {
         let output = match cli.command {
             // Its standard output may carry the stream.
-            Command::Pipe(_) => Output::new(tokio::io::stderr(), cli.json),
-            _ => Output::new(tokio::io::stdout(), cli.json),
+            Command::Pipe(_) => Output::standard_error(cli.json),
+            _ => Output::standard_output(cli.json),
         };
         cli.command.run(&output).await?;
         output.check()

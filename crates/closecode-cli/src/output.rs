@@ -3,17 +3,31 @@
 use std::{
     fmt::Display,
     io,
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
+use futures::{FutureExt, future::BoxFuture};
 use serde::Serialize;
 use tokio::{
+    fs::File,
     io::{AsyncWrite, AsyncWriteExt},
     sync::Mutex,
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::failure::Failure;
+use crate::{
+    colour::{Palette, Style},
+    failure::Failure,
+    hang_up,
+};
+
+/// An event that is one line in either form.
+pub(crate) trait Line: Serialize + Display {
+    fn style(&self) -> Style;
+}
 
 /// Writes are asynchronous, so a slow reader holds up only those who have something to print.
 #[derive(Clone)]
@@ -21,6 +35,8 @@ pub(crate) struct Output(Arc<Shared>);
 
 struct Shared {
     json: bool,
+    palette: Palette,
+    is_hushed: AtomicBool,
     screen: Mutex<Screen>,
     error: OnceLock<io::Error>,
     broken: CancellationToken,
@@ -30,13 +46,36 @@ struct Screen {
     stream: Box<dyn AsyncWrite + Send + Unpin>,
     /// Whether a status line is showing, which the next line replaces.
     has_status: bool,
+    /// Starts with the first write, so that a job which has nothing to say yet is not cut short.
+    hang_up: Option<BoxFuture<'static, ()>>,
 }
 
 impl Output {
-    pub(crate) fn new(stream: impl AsyncWrite + Send + Unpin + 'static, json: bool) -> Self {
+    pub(crate) fn standard_output(json: bool) -> Self {
+        let hang_up = hang_up::watch(io::stdout()).boxed();
+        Self::new(tokio::io::stdout(), Some(hang_up), json, Palette::of(io::stdout(), json))
+    }
+
+    pub(crate) fn standard_error(json: bool) -> Self {
+        let hang_up = hang_up::watch(io::stderr()).boxed();
+        Self::new(tokio::io::stderr(), Some(hang_up), json, Palette::of(io::stderr(), json))
+    }
+
+    pub(crate) fn file(file: File) -> Self {
+        Self::new(file, None, false, Palette::default())
+    }
+
+    fn new(
+        stream: impl AsyncWrite + Send + Unpin + 'static,
+        hang_up: Option<BoxFuture<'static, ()>>,
+        json: bool,
+        palette: Palette,
+    ) -> Self {
         Self(Arc::new(Shared {
             json,
-            screen: Mutex::new(Screen { stream: Box::new(stream), has_status: false }),
+            palette,
+            is_hushed: AtomicBool::new(false),
+            screen: Mutex::new(Screen { stream: Box::new(stream), has_status: false, hang_up }),
             error: OnceLock::new(),
             broken: CancellationToken::new(),
         }))
@@ -46,9 +85,13 @@ impl Output {
         self.0.json
     }
 
-    pub(crate) async fn event(&self, event: &(impl Serialize + Display)) {
+    pub(crate) fn palette(&self) -> Palette {
+        self.0.palette
+    }
+
+    pub(crate) async fn event(&self, event: &impl Line) {
         self.json_only(event).await;
-        self.human_only(event).await;
+        self.human_only(&self.0.palette.paint(event.style(), event)).await;
     }
 
     pub(crate) async fn json_only(&self, event: &impl Serialize) {
@@ -58,10 +101,15 @@ impl Output {
         }
     }
 
-    pub(crate) async fn human_only(&self, text: &impl Display) {
-        if !self.0.json {
-            self.write_line(text.to_string()).await;
+    pub(crate) async fn human_only(&self, text: &str) {
+        if !self.0.json && !self.0.is_hushed.load(Ordering::Relaxed) {
+            self.write_line(text.to_owned()).await;
         }
+    }
+
+    /// Drops the text for people from now on.
+    pub(crate) fn hush(&self) {
+        self.0.is_hushed.store(true, Ordering::Relaxed);
     }
 
     /// Shows a line on a terminal until the next one.
@@ -74,7 +122,7 @@ impl Output {
         self.write(String::new(), false).await;
     }
 
-    /// Waits until a write has failed.
+    /// Waits until a write has failed, or the reader has left.
     pub(crate) async fn broken(&self) {
         self.0.broken.cancelled().await;
     }
@@ -108,9 +156,16 @@ impl Output {
             screen.stream.flush().await
         };
         if let Err(error) = written.await {
-            self.0.error.get_or_init(|| error);
-            self.0.broken.cancel();
+            self.fail(error);
+        } else if let Some(hang_up) = screen.hang_up.take() {
+            let output = self.clone();
+            tokio::spawn(hang_up.map(move |()| output.fail(io::ErrorKind::BrokenPipe.into())));
         }
+    }
+
+    fn fail(&self, error: io::Error) {
+        self.0.error.get_or_init(|| error);
+        self.0.broken.cancel();
     }
 }
 

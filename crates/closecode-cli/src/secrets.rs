@@ -5,7 +5,7 @@ const HIDDEN: &str = "=<hidden>";
 
 /// Removes from `text` what follows the word "passphrase" in any of `arguments`. The rest of the
 /// argument goes with it, since only a URL that parses says where a passphrase ends.
-pub(crate) fn hide(text: &str, arguments: impl Iterator<Item = String>) -> String {
+fn hide(text: &str, arguments: impl Iterator<Item = String>) -> String {
     let mut text = text.to_owned();
     for argument in arguments {
         let Some(start) = argument.to_ascii_lowercase().find(MARKER) else { continue };
@@ -26,7 +26,7 @@ pub(crate) fn hide(text: &str, arguments: impl Iterator<Item = String>) -> Strin
 
 /// [`hide`] with this program's own arguments.
 pub(crate) fn hide_own(text: &str) -> String {
-    hide(text, std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()))
+    hide(text, crate::cli::arguments())
 }
 
 #[cfg(test)]

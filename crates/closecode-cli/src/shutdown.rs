@@ -1,6 +1,6 @@
 //! Ctrl-C, SIGTERM and a closed output, as one request to shut down.
 
-use std::io;
+use std::{fmt::Display, io};
 
 use tokio::select;
 use tokio_util::sync::CancellationToken;
@@ -27,6 +27,14 @@ pub(crate) async fn supervise(
     select! {
         outcome = job(&shutdown) => outcome,
         () = impatience => Err(Failure::job("interrupted while closing; a peer may miss its code")),
+    }
+}
+
+/// The outcome of a dial that the shutdown cut short. A closed output is no failure.
+pub(crate) fn interrupted_dial(address: &impl Display, output: &Output) -> Result<(), Failure> {
+    match output.error() {
+        Some(_) => Ok(()),
+        None => Err(Failure::job(format!("interrupted while dialing {address}"))),
     }
 }
 

@@ -29,6 +29,19 @@ impl HostPort {
         (!is_ip).then_some(&self.host)
     }
 
+    pub(crate) fn is_multicast(&self) -> bool {
+        without_zone(&self.host).parse().is_ok_and(|ip: IpAddr| ip.is_multicast())
+    }
+
+    /// With loopback for an empty host.
+    pub(crate) fn or_loopback(self) -> Self {
+        if self.host.is_empty() {
+            Self { port: self.port, ..Self::any_loopback_port() }
+        } else {
+            self
+        }
+    }
+
     pub(crate) fn check_dialable(&self) -> Result<(), String> {
         if self.host.is_empty() || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified()) {
             return Err("name the host to dial, such as 127.0.0.1".to_owned());
@@ -55,6 +68,22 @@ impl HostPort {
         }
         Ok(found)
     }
+
+    /// Binds the first of the socket addresses that this system has.
+    pub(crate) async fn bind<T>(
+        &self,
+        bind: impl Fn(SocketAddr) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let mut outcome = Err(io::ErrorKind::AddrNotAvailable.into());
+        for local in self.resolve().await? {
+            outcome = bind(local);
+            // Going on from a busy port would leave its callers with the other program.
+            if !outcome.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::AddrInUse) {
+                break;
+            }
+        }
+        outcome
+    }
 }
 
 impl FromStr for HostPort {
@@ -76,10 +105,13 @@ impl FromStr for HostPort {
     }
 }
 
+fn without_zone(host: &str) -> &str {
+    host.split_once('%').map_or(host, |(ip, _)| ip)
+}
+
 fn checked_host(host: &str) -> Result<&str, String> {
     if let Some(inner) = host.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-        let without_zone = inner.split_once('%').map_or(inner, |(ip, _)| ip);
-        return match without_zone.parse::<Ipv6Addr>() {
+        return match without_zone(inner).parse::<Ipv6Addr>() {
             Ok(_) => Ok(inner),
             Err(_) => Err(format!("'{inner}' is not an IPv6 address")),
         };

@@ -66,7 +66,29 @@ pub(crate) struct Args {
     node: node::Options,
 }
 
+/// Whom to dial.
+pub(super) enum Listener {
+    Node(NodeAddress),
+    Bare(Box<Address>, Tls),
+}
+
 impl Args {
+    /// The address, if the options fit it.
+    pub(super) fn listener(&self) -> Result<Listener, Failure> {
+        if node::is_multiaddr(&self.address) {
+            let address = NodeAddress::parse(&self.address, Side::Dial)?;
+            self.tls(None)?;
+            self.user_data.check_possible_on(&[])?;
+            return Ok(Listener::Node(address));
+        }
+        let address = Address::parse(&self.address, Side::Dial)?;
+        self.node.check_unused()?;
+        self.end.check_possible_on(&address)?;
+        self.user_data.check_possible_on(std::slice::from_ref(&address))?;
+        let tls = self.tls(Some(&address.stack))?;
+        Ok(Listener::Bare(Box::new(address), tls))
+    }
+
     /// A multiaddr has no `stack`.
     fn tls(&self, stack: Option<&Stack>) -> Result<Tls, Failure> {
         let trust = self.pin.map(Trust::Pinned).or(self.insecure.then_some(Trust::AnyCertificate));
@@ -89,23 +111,15 @@ impl Args {
 }
 
 pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
-    if node::is_multiaddr(&args.address) {
-        let address = NodeAddress::parse(&args.address, Side::Dial)?;
-        args.tls(None)?;
-        args.user_data.check_possible_on(&[])?;
-        return node::dial(&address, &args.node, args.end, output).await;
-    }
-    let address = Address::parse(&args.address, Side::Dial)?;
-    args.node.check_unused()?;
-    args.end.check_possible_on(&address)?;
-    args.user_data.check_possible_on(std::slice::from_ref(&address))?;
-    let tls = args.tls(Some(&address.stack))?;
-
+    let (address, tls) = match args.listener()? {
+        Listener::Node(address) => return node::dial(&address, &args.node, args.end, output).await,
+        Listener::Bare(address, tls) => (*address, tls),
+    };
     shutdown::supervise(output, async |shutdown| {
         let link = match shutdown.run_until_cancelled(connect(&address, &tls)).await {
             Some(Ok(link)) => link,
             Some(Err(unconnected)) => return Err(unconnected.report(&address, output).await),
-            None => return Err(Failure::job(format!("interrupted while dialing {address}"))),
+            None => return shutdown::interrupted_dial(&address, output),
         };
         let session = Session {
             side: Side::Dial,

@@ -1,8 +1,10 @@
 //! The commands. Each has a module with its `Args` and a `run`.
 
+mod completions;
 mod demo;
 mod dial;
 mod explain;
+pub(crate) mod foreign_flags;
 mod listen;
 mod pipe;
 
@@ -20,6 +22,8 @@ pub(crate) enum Command {
     Explain(explain::Args),
     /// Carry a stream or a file among SRT, UDP, files and the standard streams
     Pipe(pipe::Args),
+    /// Print the script that lets a shell complete commands, options and code names
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -30,6 +34,51 @@ impl Command {
             Self::Dial(args) => dial::run(args, output).await,
             Self::Explain(args) => explain::run(args, output).await,
             Self::Pipe(args) => pipe::run(args, output).await,
+            Self::Completions(args) => {
+                completions::run(args, output).await;
+                Ok(())
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{CommandFactory, Parser};
+
+    use super::*;
+    use crate::cli::Cli;
+
+    /// The words of each example, up to where the shell takes over.
+    fn examples(command: &clap::Command) -> Vec<Vec<String>> {
+        let help = command.get_after_help().unwrap().to_string().replace("\\\n", "");
+        let (_, rest) = help.split_once("Examples:\n").unwrap();
+        let words = |line| shlex::split(line).unwrap().into_iter();
+        let lines = rest.lines().take_while(|line| !line.is_empty());
+        lines
+            .map(|line| words(line).take_while(|word| word != "|" && word != ">").collect())
+            .collect()
+    }
+
+    #[tokio::test]
+    async fn every_command_has_examples_that_pass_its_checks() {
+        let top = Cli::command();
+        let output = Output::file(tempfile::tempfile().unwrap().into());
+        for command in top.get_subcommands().chain([&top]) {
+            let (name, examples) = (command.get_name(), examples(command));
+            assert!(examples.len() >= 3, "{name}");
+            for words in examples {
+                assert!(words[0] == "closecode" && words[..2].iter().any(|word| word == name));
+                let cli = Cli::try_parse_from(&words).unwrap_or_else(|error| panic!("{error}"));
+                let checked = match cli.command {
+                    Command::Listen(args) => args.addresses().map(drop),
+                    Command::Dial(args) => args.listener().map(drop),
+                    Command::Pipe(_) => Ok(()),
+                    Command::Explain(args) => explain::run(args, &output).await,
+                    Command::Demo(_) | Command::Completions(_) => Ok(()),
+                };
+                checked.unwrap_or_else(|failure| panic!("{words:?}: {failure}"));
+            }
         }
     }
 }

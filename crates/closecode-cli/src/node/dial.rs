@@ -1,13 +1,12 @@
 //! `closecode dial` with a multiaddr.
 
-use closecode::{CloseInfo, Error, Origin};
-use closecode_libp2p::Reason;
+use closecode::Error;
 use libp2p::{
     Multiaddr,
     swarm::{DialError, SwarmEvent},
 };
 
-use super::{Node, NodeAddress, Options, root_cause};
+use super::{Node, NodeAddress, Options, refusal, root_cause};
 use crate::{
     address::Side,
     event::{Event, Subject},
@@ -24,15 +23,17 @@ pub(crate) async fn dial(
     output: &Output,
 ) -> Result<(), Failure> {
     shutdown::supervise(output, async |shutdown| {
-        let interrupted = || Failure::job(format!("interrupted while dialing {address}"));
-        let (mut node, mut links) = Node::new(options).await?;
+        let (mut node, mut queues) = Node::new(options).await?;
         node.announce(output).await;
         let connected = shutdown.run_until_cancelled(node.connect(address, output)).await;
 
         let handle = node.start(output).await;
         let outcome = async {
-            connected.ok_or_else(interrupted)??;
-            let link = links.recv().await.ok_or_else(interrupted)?;
+            let link = match connected.transpose()? {
+                Some(()) => queues.links.recv().await,
+                None => None,
+            };
+            let Some(link) = link else { return shutdown::interrupted_dial(address, output) };
             let (output, shutdown) = (output.clone(), shutdown.clone());
             let (side, user_data) = (Side::Dial, UserData::default());
             Session { side, end, user_data, idle_timeout: None, place: None, output, shutdown }
@@ -74,13 +75,6 @@ impl Node {
                 _ => {}
             }
         }
-    }
-}
-
-fn refusal(error: &DialError) -> Option<CloseInfo> {
-    match Reason::find(error)? {
-        Reason::Connection(info) if info.by() != Origin::Network => Some(info),
-        _ => None,
     }
 }
 

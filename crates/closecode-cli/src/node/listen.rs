@@ -4,13 +4,10 @@ use std::{io, net::SocketAddr, time::Duration};
 
 use libp2p::swarm::SwarmEvent;
 use socket2::{Domain, Socket, Type};
-use tokio::{sync::mpsc, time::timeout};
+use tokio::time::timeout;
 
-use super::{Node, NodeAddress, Options, root_cause};
-use crate::{
-    failure::Failure,
-    transport::{Link, Transport},
-};
+use super::{Node, NodeAddress, Options, Queues, root_cause};
+use crate::{failure::Failure, transport::Transport};
 
 /// A wildcard listener has no address for as long as no interface has one.
 const ADDRESS_WAIT: Duration = Duration::from_secs(1);
@@ -20,15 +17,15 @@ impl Node {
     pub(crate) async fn listening(
         addresses: &[NodeAddress],
         options: &Options,
-    ) -> Result<Option<(Self, mpsc::Receiver<Link>)>, Failure> {
+    ) -> Result<Option<(Self, Queues)>, Failure> {
         if addresses.is_empty() {
             return Ok(None);
         }
-        let (mut node, links) = Self::new(options).await?;
+        let (mut node, queues) = Self::new(options).await?;
         for address in addresses {
             node.listen(address).await?;
         }
-        Ok(Some((node, links)))
+        Ok(Some((node, queues)))
     }
 
     /// Waits for the listener's first address, so that addresses are announced in the order given.

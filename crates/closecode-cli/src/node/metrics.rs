@@ -1,31 +1,34 @@
 //! Just enough HTTP for Prometheus to fetch `/metrics`.
 
-use std::{io, time::Duration};
+use std::{io, net::SocketAddr, time::Duration};
 
-use futures::{StreamExt, stream};
+use futures::{FutureExt, StreamExt, stream};
 use libp2p::metrics::Registry;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    net::{TcpListener, TcpStream},
-    time::{sleep, timeout},
+    net::TcpStream,
+    time::timeout,
 };
+
+use crate::{address::HostPort, transport::tcp};
 
 const MAX_CLIENTS: usize = 32;
 const MAX_REQUEST: u64 = 16 * 1024;
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(5);
-/// Out of file descriptors, `accept` fails at once each time.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub(super) async fn serve(listener: TcpListener, registry: Registry) {
-    let clients = stream::repeat(()).then(|()| listener.accept());
-    let answers = clients.for_each_concurrent(MAX_CLIENTS, |accepted| async {
-        match accepted {
-            Ok((client, _)) => drop(timeout(CLIENT_TIMEOUT, answer(client, &registry)).await),
-            Err(_) => sleep(ACCEPT_PAUSE).await,
-        }
+/// Returns the bound address, and serves in the background from then on.
+pub(super) async fn serve(place: &HostPort, registry: Registry) -> io::Result<SocketAddr> {
+    let listener = place.bind(tcp::bind).await?;
+    let bound = listener.local_addr()?;
+    tokio::spawn(async move {
+        let clients = stream::repeat(()).then(|()| tcp::accept(&listener));
+        let answers = clients.for_each_concurrent(MAX_CLIENTS, |(client, _)| {
+            timeout(CLIENT_TIMEOUT, answer(client, &registry)).map(drop)
+        });
+        answers.await;
     });
-    answers.await;
+    Ok(bound)
 }
 
 async fn answer(mut client: TcpStream, registry: &Registry) -> io::Result<()> {

@@ -11,18 +11,18 @@ mod options;
 mod stream;
 mod swarm;
 
-use std::{collections::HashMap, io, net::SocketAddr, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
-use closecode::CloseCode;
-use closecode_libp2p::Handle;
+use closecode::{CloseCode, CloseInfo, Origin};
+use closecode_libp2p::{Handle, Reason};
 use futures::StreamExt;
 use libp2p::{
-    Multiaddr, PeerId, Swarm,
+    Multiaddr, PeerId, Swarm, TransportError,
     identity::Keypair,
     metrics::{Metrics, Recorder, Registry},
-    swarm::{ConnectionId, SwarmEvent},
+    swarm::{ConnectionId, ListenError, SwarmEvent},
 };
-use tokio::{net::TcpListener, sync::mpsc};
+use tokio::sync::mpsc;
 
 pub(crate) use self::{
     address::{NodeAddress, is_multiaddr},
@@ -33,7 +33,12 @@ use self::{
     connection::{Connection, Ending},
     swarm::{Behaviour, BehaviourEvent},
 };
-use crate::{address::HostPort, event::Event, failure::Failure, output::Output, transport::Link};
+use crate::{
+    event::{Event, Subject},
+    failure::Failure,
+    output::Output,
+    transport::Link,
+};
 
 /// How many connections may wait for a session. Further ones read `REJECTED`.
 const BACKLOG: usize = 256;
@@ -45,11 +50,18 @@ pub(crate) struct Node {
     /// What has happened before the node was ready to print it.
     announcements: Vec<Event<'static>>,
     links: mpsc::Sender<Link>,
+    refusals: mpsc::Sender<(Subject, CloseInfo)>,
+}
+
+/// Where a node's connections and failed handshakes come out.
+pub(crate) struct Queues {
+    pub(crate) links: mpsc::Receiver<Link>,
+    pub(crate) refusals: mpsc::Receiver<(Subject, CloseInfo)>,
 }
 
 impl Node {
-    /// A node that neither listens nor runs yet, and the queue that its connections will come to.
-    async fn new(options: &Options) -> Result<(Self, mpsc::Receiver<Link>), Failure> {
+    /// A node that neither listens nor runs yet.
+    async fn new(options: &Options) -> Result<(Self, Queues), Failure> {
         let key = match &options.key {
             Some(path) => key::load_or_create(path)?,
             None => Keypair::generate_ed25519(),
@@ -62,14 +74,16 @@ impl Node {
         swarm.behaviour().codes.register_metrics(&mut registry);
         let mut announcements = Vec::new();
         if let Some(place) = &options.metrics {
-            let bound = serve_metrics(place, registry).await.map_err(|error| {
+            let bound = metrics::serve(place, registry).await.map_err(|error| {
                 Failure::job(format!("cannot serve metrics on {place}: {error}"))
             })?;
             announcements.push(Event::Metrics { url: format!("http://{bound}/metrics") });
         }
 
-        let (links, queue) = mpsc::channel(BACKLOG);
-        Ok((Self { swarm, metrics, endings: HashMap::new(), announcements, links }, queue))
+        let (links, queued_links) = mpsc::channel(BACKLOG);
+        let (refusals, queued_refusals) = mpsc::channel(BACKLOG);
+        let node = Self { swarm, metrics, endings: HashMap::new(), announcements, links, refusals };
+        Ok((node, Queues { links: queued_links, refusals: queued_refusals }))
     }
 
     /// Prints where the node can be reached, and runs it in the background from then on. Await the
@@ -100,6 +114,21 @@ impl Node {
             SwarmEvent::NewListenAddr { address, .. } => self.on_listening(address),
             SwarmEvent::ConnectionEstablished { connection_id, peer_id, endpoint, .. } => {
                 self.on_connected(*connection_id, *peer_id, endpoint.get_remote_address());
+            }
+            SwarmEvent::IncomingConnectionError {
+                send_back_addr,
+                peer_id,
+                error: ListenError::Transport(TransportError::Other(error)),
+                ..
+            } => {
+                if let Some(((transport, peer), info)) =
+                    address::locate(send_back_addr).zip(refusal(error))
+                {
+                    // A slow reader of the output loses lines, and does not hold up the swarm.
+                    let _ = self
+                        .refusals
+                        .try_send((Subject { transport, peer, peer_id: *peer_id }, info));
+                }
             }
             SwarmEvent::Behaviour(BehaviourEvent::Ping(ping)) => self.metrics.record(ping),
             SwarmEvent::Behaviour(BehaviourEvent::Codes(closecode_libp2p::Event::Closed {
@@ -143,11 +172,12 @@ impl Node {
     }
 }
 
-async fn serve_metrics(place: &HostPort, registry: Registry) -> io::Result<SocketAddr> {
-    let listener = TcpListener::bind(&*place.resolve().await?).await?;
-    let bound = listener.local_addr()?;
-    tokio::spawn(metrics::serve(listener, registry));
-    Ok(bound)
+/// The reason in a failed handshake's error, if one of its ends gave one.
+fn refusal(error: &(dyn std::error::Error + 'static)) -> Option<CloseInfo> {
+    match Reason::find(error)? {
+        Reason::Connection(info) if info.by() != Origin::Network => Some(info),
+        _ => None,
+    }
 }
 
 /// libp2p wraps an error in many layers that each repeat it or say nothing.

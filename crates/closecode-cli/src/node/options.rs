@@ -20,8 +20,8 @@ pub(crate) struct Options {
     #[arg(long, value_name = "FILE")]
     pub(super) key: Option<PathBuf>,
 
-    /// Serve Prometheus metrics at /metrics on this HOST:PORT
-    #[arg(long, value_name = "ADDR")]
+    /// Serve Prometheus metrics at /metrics on this address
+    #[arg(long, value_name = "HOST:PORT")]
     pub(super) metrics: Option<HostPort>,
 }
 

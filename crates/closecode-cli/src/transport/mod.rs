@@ -2,11 +2,11 @@
 
 mod quic;
 pub(crate) mod srt;
-mod tcp;
+pub(crate) mod tcp;
 mod webtransport;
 
 use std::{
-    fmt, io,
+    fmt,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::Arc,
 };
@@ -97,25 +97,15 @@ pub(crate) struct Listener {
     pub(crate) refusals: Option<BoxStream<'static, (Subject, CloseInfo)>>,
 }
 
-/// Binds the first of the address's socket addresses that this system has.
 pub(crate) async fn listen(address: &Address, tls: &Tls) -> Result<Listener, Failure> {
-    let failure = |error| Failure::job(format!("cannot listen on {address}: {error}"));
-    let mut outcome = Err(io::ErrorKind::AddrNotAvailable.into());
-    for local in address.place.resolve().await.map_err(failure)? {
-        outcome = match &address.stack {
-            Stack::Quic => quic::listen(local, tls),
-            Stack::TcpYamux => tcp::listen(local),
-            Stack::WebTransport(_) => webtransport::listen(local),
-            // The URL has a local end of its own, and goes through its addresses.
-            Stack::Srt(url) => return srt::listen(url, Framing::Bare).await.map_err(failure),
-            Stack::SrtYamux(url) => return srt::listen(url, Framing::Yamux).await.map_err(failure),
-        };
-        // Going on from a busy port would leave its callers with the other program.
-        if !outcome.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::AddrInUse) {
-            break;
-        }
-    }
-    outcome.map_err(failure)
+    let listener = match &address.stack {
+        Stack::Quic => address.place.bind(|local| quic::listen(local, tls)).await,
+        Stack::TcpYamux => address.place.bind(tcp::listen).await,
+        Stack::WebTransport(_) => address.place.bind(webtransport::listen).await,
+        Stack::Srt(url) => srt::listen(url, Framing::Bare).await,
+        Stack::SrtYamux(url) => srt::listen(url, Framing::Yamux).await,
+    };
+    listener.map_err(|error| Failure::job(format!("cannot listen on {address}: {error}")))
 }
 
 /// Connects to `remote`, one of the socket addresses that `address` resolves to.
@@ -132,14 +122,14 @@ pub(crate) async fn dial(address: &Address, remote: SocketAddr, tls: &Tls) -> Re
 }
 
 /// The address to bind for dialing `remote`.
-fn any_port_for(remote: SocketAddr) -> SocketAddr {
+pub(crate) fn any_port_for(remote: SocketAddr) -> SocketAddr {
     match remote {
         SocketAddr::V4(_) => (Ipv4Addr::UNSPECIFIED, 0).into(),
         SocketAddr::V6(_) => (Ipv6Addr::UNSPECIFIED, 0).into(),
     }
 }
 
-/// Turns the IPv4-mapped address that a dual-stack socket reports back into IPv4.
+/// Turns an IPv4-mapped address back into IPv4, as the adapters do with a peer's.
 pub(crate) fn canonical(mut addr: SocketAddr) -> SocketAddr {
     addr.set_ip(addr.ip().to_canonical());
     addr

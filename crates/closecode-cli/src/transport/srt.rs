@@ -8,7 +8,7 @@ use closecode_yamux::Role;
 use futures::{StreamExt, stream};
 use srt_socket::Url;
 
-use super::{Link, Listener, Transport, canonical};
+use super::{Link, Listener, Transport};
 use crate::{event::Subject, srt_reasons};
 
 /// What SRT's byte stream holds.
@@ -46,7 +46,7 @@ pub(crate) async fn next_refusal(listener: &srt_socket::Listener) -> (Subject, C
 }
 
 pub(crate) fn subject(peer: SocketAddr) -> Subject {
-    Subject { transport: Transport::Srt, peer: canonical(peer), peer_id: None }
+    Subject { transport: Transport::Srt, peer, peer_id: None }
 }
 
 pub(super) async fn dial(remote: SocketAddr, url: &Url, framing: Framing) -> Result<Link, Error> {
@@ -55,7 +55,7 @@ pub(super) async fn dial(remote: SocketAddr, url: &Url, framing: Framing) -> Res
 }
 
 fn link(srt: Connection, framing: Framing, role: Role) -> Link {
-    let (peer, stream_id) = (canonical(srt.srt().remote_addr()), srt.srt().stream_id());
+    let (peer, stream_id) = (srt.srt().remote_addr(), srt.srt().stream_id());
     let srt = Arc::new(srt);
     let (connection, bytes): (Arc<dyn closecode::Connection>, _) = match framing {
         Framing::Bare => (srt.clone(), Some(srt.io())),

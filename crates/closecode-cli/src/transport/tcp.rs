@@ -23,7 +23,7 @@ const KEEPALIVE: socket2::TcpKeepalive = socket2::TcpKeepalive::new()
     .with_time(Duration::from_secs(5))
     .with_interval(Duration::from_secs(1));
 
-pub(super) fn listen(local: SocketAddr) -> io::Result<Listener> {
+pub(crate) fn bind(local: SocketAddr) -> io::Result<TcpListener> {
     let socket = if local.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     if local.is_ipv6() {
         // Some systems have no dual-stack sockets, and IPv6 alone still works there.
@@ -32,19 +32,23 @@ pub(super) fn listen(local: SocketAddr) -> io::Result<Listener> {
     // For a restart on the same port. On Windows it would take over a port that is in use.
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(local)?;
-    let listener = socket.listen(BACKLOG)?;
+    socket.listen(BACKLOG)
+}
 
+pub(super) fn listen(local: SocketAddr) -> io::Result<Listener> {
+    let listener = bind(local)?;
     let bound = listener.local_addr()?;
     let incoming = stream::unfold(listener, |listener| async move {
-        Some((Ok(accept(&listener).await), listener))
+        let (socket, peer) = accept(&listener).await;
+        Some((Ok(link(socket, peer, Role::Server)), listener))
     });
     Ok(Listener { bound, certificate: None, incoming: incoming.boxed(), refusals: None })
 }
 
-async fn accept(listener: &TcpListener) -> Link {
+pub(crate) async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
     loop {
         match listener.accept().await {
-            Ok((socket, peer)) => return link(socket, peer, Role::Server),
+            Ok(accepted) => return accepted,
             // A caller that has already left, or no free descriptor. Both pass.
             Err(_) => sleep(ACCEPT_RETRY_PAUSE).await,
         }

@@ -2,6 +2,11 @@
 
 mod addresses;
 mod bad_input;
+mod closed_output;
+#[cfg(unix)]
+mod colour;
+#[cfg(unix)]
+mod completions;
 mod data;
 mod demo;
 mod ending;

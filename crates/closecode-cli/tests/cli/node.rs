@@ -199,3 +199,15 @@ async fn bad_usage_is_named() {
         run(&line.split(' ').collect::<Vec<_>>()).await.assert_failure(2, cause);
     }
 }
+
+#[tokio::test]
+async fn a_listening_node_prints_the_handshakes_that_fail_with_a_reason() {
+    let (mut listener, address) = listen("/ip4/127.0.0.1/udp/0/quic-v1", &[]).await;
+    let port = address.split('/').nth(4).unwrap();
+    let stranger = run(&["dial", &format!("quic://127.0.0.1:{port}"), "--insecure"]).await;
+    stranger.assert_failure(1, "PROTOCOL_NEGOTIATION_FAILED");
+    let name = "PROTOCOL_NEGOTIATION_FAILED";
+    listener
+        .expect(json!({"event": "refused", "transport": "quic", "by": "local", "name": name}))
+        .await;
+}

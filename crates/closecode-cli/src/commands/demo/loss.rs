@@ -11,7 +11,7 @@ use super::{
     relay::Relay,
     trial::{Attempt, Code, Server, TIME_LIMIT},
 };
-use crate::{columns, failure::Failure, output::Output, transport::Transport};
+use crate::{colour::Palette, columns, failure::Failure, output::Output, transport::Transport};
 
 const DEADLINE: Duration = Duration::from_secs(3);
 /// Each needs three sockets, and some systems allow a process 256.
@@ -49,11 +49,14 @@ pub(super) async fn run(loss: f64, trials: usize, output: &Output) -> Result<(),
     for transport in Transport::ALL {
         let loss = (transport != Transport::Yamux).then_some(loss);
         let cannot = |error| Failure::job(format!("cannot run the trials of {transport}: {error}"));
-        let tally = Tally::measure(transport, loss, trials).await.map_err(cannot)?;
+        let tally = select! {
+            tally = Tally::measure(transport, loss, trials) => tally.map_err(cannot)?,
+            () = output.broken() => return Ok(()),
+        };
         output.json_only(&tally).await;
         tallies.push(tally);
     }
-    output.human_only(&render(&tallies)).await;
+    output.human_only(&render(&tallies, output.palette())).await;
     match tallies.iter().find(|tally| tally.misread > 0) {
         Some(Tally { misread, transport, .. }) => {
             Err(Failure::job(format!("{misread} codes over {transport} were read as another")))
@@ -142,9 +145,9 @@ async fn close(code: CloseCode, sender: &dyn Connection, reader: &dyn Connection
     (read.by() == Origin::Remote).then(|| read.code() == code)
 }
 
-fn render(tallies: &[Tally]) -> String {
+fn render(tallies: &[Tally], palette: Palette) -> String {
     let heading = ["transport", "loss each way", "datagrams dropped", "reasons arrived", "share"];
-    let rows = [heading.map(str::to_owned).into()].into_iter();
+    let rows = [columns::heading(heading, palette)].into_iter();
     let rows: Vec<_> = rows.chain(tallies.iter().map(Tally::row)).collect();
     format!(
         "{}\n\nEach trial connects without loss, turns the loss on, and closes with a code.\n\

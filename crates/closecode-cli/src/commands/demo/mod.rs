@@ -59,7 +59,7 @@ async fn every_code(output: &Output) -> Result<(), Failure> {
     for trial in &trials {
         output.json_only(&trial.event()).await;
     }
-    output.human_only(&table::render(&trials)).await;
+    output.human_only(&table::render(&trials, output.palette())).await;
     verdict(&trials)
 }
 
@@ -89,7 +89,7 @@ mod tests {
             .map(|(transport, outcome)| Trial { sent: gated, transport, outcome })
             .collect();
 
-        let table = table::render(&trials);
+        let table = table::render(&trials, Default::default());
         let row = table.lines().find(|line| line.starts_with("GATED")).unwrap();
         let cells: Vec<_> = row.split("  ").map(str::trim).filter(|c| !c.is_empty()).collect();
         assert_eq!(cells, ["GATED", "same / NONE / nothing", "0x1007", "FAILED", "FAILED"]);

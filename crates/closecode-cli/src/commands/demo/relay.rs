@@ -3,12 +3,10 @@
 use std::{
     cell::Cell,
     convert::Infallible,
-    hash::{BuildHasher, RandomState},
     io,
     net::{Ipv4Addr, SocketAddr},
 };
 
-use rand::{RngExt, SeedableRng, rngs::StdRng};
 use tokio::net::UdpSocket;
 
 /// Above what any of the transports sends.
@@ -41,7 +39,6 @@ impl Relay {
     }
 
     pub(super) async fn run(&self) -> io::Result<Infallible> {
-        let mut dice = StdRng::seed_from_u64(RandomState::new().hash_one(()));
         let (mut datagram, mut client) = ([0; MAX_DATAGRAM], None);
         loop {
             let (len, from) = self.socket.recv_from(&mut datagram).await?;
@@ -56,7 +53,7 @@ impl Relay {
             };
             if let Some(chance) = self.loss.get() {
                 self.datagrams.update(|count| count + 1);
-                if dice.random_bool(chance) {
+                if rand::random_bool(chance) {
                     self.dropped.update(|count| count + 1);
                     continue;
                 }

@@ -1,12 +1,13 @@
 //! Everything that there is to say about one code.
 
-use std::fmt;
-
 use closecode::{Advice, CloseCode, CodeRange, ResetCode};
 use serde::Serialize;
 
 use super::{sighting::Sighting, wire::Wire};
-use crate::columns;
+use crate::{
+    colour::{self, Palette},
+    columns,
+};
 
 #[derive(Serialize)]
 #[serde(tag = "event", rename = "explain")]
@@ -56,26 +57,24 @@ impl Card {
         Self { from: Some(sighting), ..self }
     }
 
-    pub(super) fn summary_heading() -> Vec<String> {
-        ["number", "name", "advice", "meaning"].map(str::to_owned).into()
+    pub(super) fn summary_heading(palette: Palette) -> Vec<String> {
+        columns::heading(["number", "name", "advice", "meaning"], palette)
     }
 
     pub(super) fn summary(&self) -> Vec<String> {
         let name = self.name.unwrap_or_default().to_owned();
         vec![number(self.code.into()), name, self.advice.to_string(), self.meaning.to_owned()]
     }
-}
 
-impl fmt::Display for Card {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    pub(super) fn render(&self, palette: Palette) -> String {
         let title = match self.name {
             Some(name) => format!("{} code {name}", self.kind),
             None => format!("unnamed {} code {}", self.kind, number(self.code.into())),
         };
-        match &self.from {
-            Some(sighting) => writeln!(f, "{sighting} reads as {title}")?,
-            None => writeln!(f, "{title}")?,
-        }
+        let title = match &self.from {
+            Some(sighting) => format!("{sighting} reads as {title}"),
+            None => title,
+        };
 
         let mut rows = Vec::new();
         let mut row = |label: &str, text: &str| rows.push(vec![format!("  {label}"), text.into()]);
@@ -98,7 +97,7 @@ impl fmt::Display for Card {
             }
             None => row("wire", "only ever read"),
         }
-        f.write_str(&columns::align(&rows))
+        format!("{}\n{}", palette.paint(colour::HEADING, title), columns::align(&rows))
     }
 }
 

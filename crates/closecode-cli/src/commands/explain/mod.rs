@@ -11,13 +11,13 @@ use crate::{columns, failure::Failure, output::Output, transport::Transport};
 
 const AFTER_HELP: &str = "\
 Examples:
-  closecode explain                        every named close code
-  closecode explain --stream               every named reset code
+  closecode explain                     # every named close code
+  closecode explain --stream            # every named reset code
   closecode explain rate-limited
   closecode explain 0x1007 --json
-  closecode explain 1 --from yamux         a GoAway's number
+  closecode explain 1 --from yamux      # a GoAway's number
   closecode explain 4099 --from quic --stream
-  closecode explain 1403 --from srt        in a SHUTDOWN, and as a handshake rejection
+  closecode explain 1403 --from srt     # in a SHUTDOWN, and as a handshake rejection
   closecode explain SRT_REJ_BACKLOG --from srt";
 
 #[derive(Debug, clap::Args)]
@@ -47,11 +47,13 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
     for card in &cards {
         output.json_only(card).await;
     }
+    let palette = output.palette();
     let text = match args.code {
-        Some(_) => cards.iter().map(Card::to_string).collect::<Vec<_>>().join("\n\n"),
+        Some(_) => cards.iter().map(|card| card.render(palette)).collect::<Vec<_>>().join("\n\n"),
         None => {
-            let rows = cards.iter().map(Card::summary);
-            columns::align(&[Card::summary_heading()].into_iter().chain(rows).collect::<Vec<_>>())
+            let mut rows = vec![Card::summary_heading(palette)];
+            rows.extend(cards.iter().map(Card::summary));
+            columns::align(&rows)
         }
     };
     output.human_only(&text).await;

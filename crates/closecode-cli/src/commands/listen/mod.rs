@@ -6,7 +6,7 @@ use std::{future::pending, panic::resume_unwind, time::Duration};
 
 use closecode::{CloseInfo, Error};
 use futures::{
-    FutureExt, Stream, StreamExt,
+    FutureExt, StreamExt,
     stream::{self, BoxStream, SelectAll},
 };
 use tokio::{
@@ -20,7 +20,7 @@ use crate::{
     address::{Address, Side, Stack},
     event::{Event, Subject},
     failure::Failure,
-    node::{self, Node, NodeAddress},
+    node::{self, Node, NodeAddress, Queues},
     output::Output,
     session::{End, Session, UserData},
     shutdown,
@@ -84,36 +84,46 @@ pub(crate) struct Args {
     node: node::Options,
 }
 
+impl Args {
+    /// The addresses, if the options fit them.
+    pub(super) fn addresses(&self) -> Result<(Vec<NodeAddress>, Vec<Address>), Failure> {
+        let (multiaddrs, addresses): (Vec<_>, Vec<_>) =
+            self.addresses.iter().partition(|text| node::is_multiaddr(text));
+        let multiaddrs = multiaddrs.iter().map(|text| NodeAddress::parse(text, Side::Listen));
+        let multiaddrs = multiaddrs.collect::<Result<Vec<_>, _>>()?;
+        let addresses = addresses.iter().map(|text| Address::parse(text, Side::Listen));
+        let addresses = addresses.collect::<Result<Vec<_>, _>>()?;
+        addresses.iter().try_for_each(|address| self.end.check_possible_on(address))?;
+        self.user_data.check_possible_on(&addresses)?;
+        if self.alpn.is_some() && !addresses.iter().any(|each| matches!(each.stack, Stack::Quic)) {
+            return Err(Failure::usage("--alpn needs a quic:// address"));
+        }
+        if multiaddrs.is_empty() {
+            self.node.check_unused()?;
+            if self.deny.iter().any(|denied| matches!(denied, Denied::Identity(_))) {
+                return Err(Failure::usage("--deny with a peer id needs a multiaddr"));
+            }
+        }
+        Ok((multiaddrs, addresses))
+    }
+}
+
 type Incoming = SelectAll<BoxStream<'static, Result<Link, Error>>>;
+type Refusals = SelectAll<BoxStream<'static, (Subject, CloseInfo)>>;
 
 pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
-    let (multiaddrs, addresses): (Vec<_>, Vec<_>) =
-        args.addresses.iter().partition(|text| node::is_multiaddr(text));
-    let multiaddrs = multiaddrs.iter().map(|text| NodeAddress::parse(text, Side::Listen));
-    let multiaddrs = multiaddrs.collect::<Result<Vec<_>, _>>()?;
-    let addresses = addresses.iter().map(|text| Address::parse(text, Side::Listen));
-    let addresses = addresses.collect::<Result<Vec<_>, _>>()?;
-    addresses.iter().try_for_each(|address| args.end.check_possible_on(address))?;
-    args.user_data.check_possible_on(&addresses)?;
-    if args.alpn.is_some() && !addresses.iter().any(|each| matches!(each.stack, Stack::Quic)) {
-        return Err(Failure::usage("--alpn needs a quic:// address"));
-    }
-    if multiaddrs.is_empty() {
-        args.node.check_unused()?;
-        if args.deny.iter().any(|denied| matches!(denied, Denied::Identity(_))) {
-            return Err(Failure::usage("--deny with a peer id needs a multiaddr"));
-        }
-    }
-
+    let (multiaddrs, addresses) = args.addresses()?;
     shutdown::supervise(output, async |shutdown| {
         let tls = Tls { alpn: args.alpn.clone(), trust: None };
         let node = Node::listening(&multiaddrs, &args.node).await?;
-        let mut incoming = bind_all(&addresses, &tls, output).await?;
+        let (mut incoming, mut refusals) = bind_all(&addresses, &tls, output).await?;
         let mut handle = None;
-        if let Some((node, mut links)) = node {
+        if let Some((node, Queues { mut links, refusals: mut refused })) = node {
             incoming.push(stream::poll_fn(move |cx| links.poll_recv(cx)).map(Ok).boxed());
+            refusals.push(stream::poll_fn(move |cx| refused.poll_recv(cx)).boxed());
             handle = Some(node.start(output).await);
         }
+        incoming.push(print_refusals(refusals, output.clone()));
         let gate = Gate::new(args.deny.clone(), args.max_connections);
         let server = Server { args: &args, gate, output, shutdown };
         let outcome =
@@ -127,10 +137,13 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
 }
 
 /// Announces the addresses only once all of them are bound.
-async fn bind_all(addresses: &[Address], tls: &Tls, output: &Output) -> Result<Incoming, Failure> {
-    let mut incoming = Incoming::new();
-    let mut refusals = SelectAll::new();
-    let mut announcements = Vec::new();
+async fn bind_all(
+    addresses: &[Address],
+    tls: &Tls,
+    output: &Output,
+) -> Result<(Incoming, Refusals), Failure> {
+    let (mut incoming, mut refusals, mut announcements) =
+        (Incoming::new(), Refusals::new(), Vec::new());
     for address in addresses {
         let listener = transport::listen(address, tls).await?;
         incoming.push(listener.incoming);
@@ -144,22 +157,20 @@ async fn bind_all(addresses: &[Address], tls: &Tls, output: &Output) -> Result<I
     for announcement in &announcements {
         output.event(announcement).await;
     }
-    incoming.push(print_refusals(refusals, output.clone()));
-    Ok(incoming)
+    Ok((incoming, refusals))
 }
 
 /// Prints on a task of its own, because nobody polls for connections while all places are taken.
 /// That lasts until the returned stream, which never yields, is dropped with the listeners.
-fn print_refusals(
-    refusals: impl Stream<Item = (Subject, CloseInfo)> + Send + 'static,
-    output: Output,
-) -> BoxStream<'static, Result<Link, Error>> {
+fn print_refusals(refusals: Refusals, output: Output) -> BoxStream<'static, Result<Link, Error>> {
     let stop = CancellationToken::new();
-    let refusals = refusals.take_until(stop.clone().cancelled_owned());
-    tokio::spawn(refusals.for_each(move |(subject, info)| {
-        let output = output.clone();
-        async move { output.event(&Event::Refused(subject, &info)).await }
-    }));
+    // It is not cancelled in the middle of a line.
+    let mut refusals = Box::pin(refusals.take_until(stop.clone().cancelled_owned()));
+    tokio::spawn(async move {
+        while let Some((subject, info)) = refusals.next().await {
+            output.event(&Event::Refused(subject, &info)).await;
+        }
+    });
     let guard = stop.drop_guard();
     stream::once(async move {
         let _guard = guard;

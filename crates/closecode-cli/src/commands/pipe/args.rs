@@ -1,5 +1,7 @@
 //! The command line of `pipe`.
 
+use clap::ValueHint;
+
 use super::{stats, status};
 use crate::values;
 
@@ -7,7 +9,8 @@ const AFTER_HELP: &str = "\
 FROM and TO:
   srt://HOST:PORT?OPTIONS  calls; srt://:PORT listens; mode=rendezvous meets. It is live unless
                            transtype=file. Options have libsrt's or ffmpeg's names, latency in ms
-  udp://HOST:PORT?OPTIONS  unicast or multicast: adapter, source, ttl, iptos, pkt_size, rcvbuf, sndbuf
+  udp://HOST:PORT?OPTIONS  unicast or multicast: adapter, source, ttl, iptos, mcloop, pkt_size,
+                           rcvbuf, sndbuf
   PATH or file://PATH      a file, which is replaced only once the source is connected
   - or file://con          standard input or output
 
@@ -16,7 +19,8 @@ Bonding:
   --from-link or --to-link for each other. A link has its own adapter and, for backup, weight (the
   greatest is preferred). A listener has groupconnect=1, or further links as ports to listen on.
 
-Everything is printed on standard error, and the last line says who ended it and why.
+Everything is printed on standard error, and the last line says who ended it and why. Unlike
+srt-live-transmit, it ends with its first connection unless it has --reconnect.
 
 Examples:
   closecode pipe udp://239.1.1.1:5000 'srt://ingest.example:9000?latency=200' --reconnect
@@ -35,9 +39,11 @@ refused, lost or cut off; 2 for bad usage.";
 #[command(after_help = AFTER_HELP)]
 pub(crate) struct Args {
     /// Where the data comes from
+    #[arg(value_hint = ValueHint::FilePath)]
     pub(super) from: String,
 
     /// Where it goes
+    #[arg(value_hint = ValueHint::FilePath)]
     pub(super) to: String,
 
     /// One more link of FROM's group: an srt:// address to call or to listen on; may be repeated
@@ -56,7 +62,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "RATE", value_parser = values::bit_rate)]
     pub(super) rate: Option<f64>,
 
-    /// When to show the rate, RTT, loss, drops and progress
+    /// When to show the rate, RTT, loss, drops and progress; auto is on a terminal
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     pub(super) status: status::When,
 

@@ -8,8 +8,9 @@ use srt_socket::CloseNotice;
 
 use super::{Pipe, side::Side, status::size};
 use crate::{
+    colour::{self, Style},
     failure::Failure,
-    output::Output,
+    output::{Line, Output},
     secrets,
     srt_reasons::{self, INTERRUPTED, MISCONFIGURED},
 };
@@ -100,6 +101,9 @@ pub(super) struct Report {
     bytes: u64,
     packets_dropped: u64,
     cut_off: bool,
+    /// Whether people are spared the line, as after `| head`.
+    #[serde(skip)]
+    is_quiet: bool,
 }
 
 impl Report {
@@ -122,21 +126,30 @@ impl Report {
             bytes: pipe.carried.get(),
             packets_dropped: pipe.dropped.get(),
             cut_off: is_unfinished && pipe.carried.get() > 0,
+            is_quiet: matches!(ending, Ending::ReaderLeft),
         };
         if let Some(problem) = pipe.recorder.problem() {
-            report.ok = false;
+            (report.ok, report.is_quiet) = (false, false);
             report.reason += &format!("; {problem}");
         }
         report
     }
 
     pub(super) async fn tell(&self, output: &Output) -> Result<(), Failure> {
-        if self.ok || output.is_json() {
-            output.event(self).await;
-            return if self.ok { Ok(()) } else { Err(Failure::already_told()) };
-        }
         output.clear_status().await;
-        Err(Failure::job(self.to_string()))
+        if self.is_quiet {
+            output.hush();
+        } else if !self.ok && !output.is_json() {
+            return Err(Failure::job(self.to_string()));
+        }
+        output.event(self).await;
+        if self.ok { Ok(()) } else { Err(Failure::already_told()) }
+    }
+}
+
+impl Line for Report {
+    fn style(&self) -> Style {
+        colour::PLAIN
     }
 }
 

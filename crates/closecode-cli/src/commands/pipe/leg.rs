@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use closecode::{CloseCode, CloseInfo, Connection as _, Error, Origin};
+use closecode::{CloseInfo, Connection as _, Error, Origin};
 use closecode_srt::{Connection, connect_error};
 use srt_socket::{CloseNotice, LinkInfo, Mode, Role, Url};
 use tokio::{
@@ -28,7 +28,12 @@ use super::{
     side::Side,
     status::{self, Remark},
 };
-use crate::{address::HostPort, event::Event, srt_reasons, transport::srt};
+use crate::{
+    address::HostPort,
+    event::{self, Event},
+    srt_reasons,
+    transport::srt,
+};
 
 /// How long after its play time the end of a live stream may hold up Ctrl-C.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
@@ -227,9 +232,7 @@ impl<'a> Leg<'a> {
         };
         let info = self.see_off(&connection).await;
         // Acknowledged is not stored: a peer may have every byte, and then find its disk full.
-        if info.by() == Origin::Remote
-            && ![CloseCode::CLOSE, CloseCode::NONE].contains(&info.code())
-        {
+        if info.by() == Origin::Remote && !event::is_plain(info.code()) {
             return Err(Ending::Srt(self.side, Error::Closed(info)));
         }
         match (delivery, srt.stats().packets_expired) {

@@ -4,11 +4,15 @@ use std::{fmt, net::SocketAddr};
 
 use closecode::{CloseInfo, Error, Message, Origin};
 use closecode_srt::{connect_error, read_shutdown};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use srt_socket::{CloseReason, CloseRecord, ConnectError, LinkInfo, LinkState};
 
 use super::side::Side;
-use crate::{srt_reasons, transport::canonical};
+use crate::{
+    colour::{self, Style},
+    output::Line,
+    srt_reasons,
+};
 
 #[derive(Serialize)]
 #[serde(tag = "event", rename = "link")]
@@ -17,7 +21,8 @@ pub(super) struct LinkEvent {
     link: u64,
     peer: SocketAddr,
     weight: u16,
-    state: &'static str,
+    #[serde(serialize_with = "by_name")]
+    state: LinkState,
     #[serde(flatten)]
     cause: Cause,
 }
@@ -46,14 +51,17 @@ pub(super) fn state_name(state: LinkState) -> &'static str {
     }
 }
 
+fn by_name<S: Serializer>(state: &LinkState, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(state_name(*state))
+}
+
 /// The news in `links`. A link that is called again and again, and fails in the same way, is none.
 pub(super) fn changes(side: Side, known: &[LinkInfo], links: &[LinkInfo]) -> Vec<LinkEvent> {
     let mut events = Vec::new();
     for link in links {
         let before = known.iter().find(|before| before.id == link.id);
         let mut tell = |state, cause| {
-            let (peer, state) = (canonical(link.remote_addr), state_name(state));
-            let LinkInfo { id, weight, .. } = *link;
+            let LinkInfo { id, weight, remote_addr: peer, .. } = *link;
             events.push(LinkEvent { side, link: id.value(), peer, weight, state, cause });
         };
         let is_new = |record: &&CloseRecord| {
@@ -120,10 +128,19 @@ impl Cause {
     }
 }
 
+impl Line for LinkEvent {
+    fn style(&self) -> Style {
+        match self.state {
+            LinkState::Unstable | LinkState::Down => colour::NOTABLE,
+            _ => colour::PLAIN,
+        }
+    }
+}
+
 impl fmt::Display for LinkEvent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { side, link, peer, state, cause, .. } = self;
-        write!(f, "srt {peer}: {side} link {link} is {state}")?;
+        write!(f, "srt {peer}: {side} link {link} is {}", state_name(*state))?;
         cause.reason.iter().try_for_each(|reason| write!(f, ": {reason}"))
     }
 }

@@ -45,10 +45,20 @@ impl Place {
             ("udp", Some(rest)) => UdpPlace::parse(rest, side).map(Self::Udp),
             ("udp", None) => Err("a UDP address begins with udp://".to_owned()),
             ("file", Some("con")) => Ok(Self::Standard),
-            ("file", Some(path)) => Ok(Self::File(path.into())),
+            ("file", Some(path)) => Self::file(path, side),
             (_, Some(_)) => Err(format!("unknown scheme '{scheme}'; {FORMS}")),
             _ if text.parse::<std::net::SocketAddr>().is_ok() => Err(format!("no scheme; {FORMS}")),
-            _ => Ok(Self::File(text.into())),
+            _ => Self::file(text, side),
+        }
+    }
+
+    /// srt-file-transmit receives into a directory, under a name that the sender picks.
+    fn file(path: &str, side: Side) -> Result<Self, String> {
+        match PathBuf::from(path) {
+            path if side == Side::Target && path.is_dir() => {
+                Err("that is a directory; name the file to write".to_owned())
+            }
+            path => Ok(Self::File(path)),
         }
     }
 

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use srt_socket::{Cipher, Connection, LinkInfo};
 
 use super::{links::state_name, side::Side};
-use crate::transport::canonical;
 
 /// One list serves both forms, so that they cannot differ. Add to its end only.
 pub(super) struct Row {
@@ -27,7 +26,7 @@ impl Row {
         let mut fields = vec![
             ("time", json!(now.as_millis() as f64 / 1e3)),
             ("side", json!(side)),
-            ("peer", json!(canonical(peer))),
+            ("peer", json!(peer)),
             ("rtt_ms", millis(stats.rtt)),
             ("latency_ms", millis(latency)),
             ("key_bits", json!(stats.key_length.map(|length| length.bytes() * 8))),

@@ -14,7 +14,7 @@ use crate::{failure::Failure, output::Output, values};
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Statistics")]
 pub(super) struct Options {
-    /// Print the counters of each SRT connection and link this often, such as 500ms or 1s, and when it ends
+    /// Print each SRT connection's and link's counters this often, such as 1s, and at its end
     #[arg(long = "stats", value_name = "D", value_parser = values::nonzero_duration)]
     period: Option<Duration>,
 
@@ -62,7 +62,7 @@ impl Recorder {
         let mut file = None;
         if let Some(path) = &options.file {
             let cannot = |error| Failure::job(format!("cannot create {}: {error}", path.display()));
-            file = Some(Output::new(File::create(path).await.map_err(cannot)?, false));
+            file = Some(Output::file(File::create(path).await.map_err(cannot)?));
         }
         Ok(Self {
             period: options.period,

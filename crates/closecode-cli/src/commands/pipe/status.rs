@@ -1,7 +1,7 @@
 //! The status line, and the events that only `pipe` has.
 
 use std::{
-    fmt,
+    env, fmt,
     io::{self, IsTerminal},
     time::{Duration, Instant},
 };
@@ -11,6 +11,10 @@ use srt_socket::{LinkInfo, LinkState, Stats};
 use tokio::time::sleep;
 
 use super::{Pipe, leg::Leg, links::state_name, side::Side};
+use crate::{
+    colour::{self, Style},
+    output::Line,
+};
 
 const REFRESH: Duration = Duration::from_millis(500);
 const BAR_WIDTH: usize = 16;
@@ -20,9 +24,7 @@ type Reading = (Side, Option<Stats>, Vec<LinkInfo>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum When {
-    /// On a terminal
     Auto,
-    /// In a log too, as one line after another
     Always,
     Never,
 }
@@ -33,6 +35,15 @@ pub(super) enum Remark {
     Listening { addr: String, transport: &'static str },
     Reconnecting { side: Side, pause_ms: u128, reason: String },
     Warning { text: String },
+}
+
+impl Line for Remark {
+    fn style(&self) -> Style {
+        match self {
+            Self::Listening { .. } => colour::PLAIN,
+            Self::Reconnecting { .. } | Self::Warning { .. } => colour::NOTABLE,
+        }
+    }
 }
 
 impl fmt::Display for Remark {
@@ -49,8 +60,9 @@ impl fmt::Display for Remark {
 
 /// Keeps the status up to date for ever, or returns at once if none is wanted.
 pub(super) async fn show(pipe: &Pipe<'_>, legs: &[&Leg<'_>], when: When) {
-    let is_terminal = io::stderr().is_terminal();
-    if pipe.output.is_json() || when == When::Never || (when == When::Auto && !is_terminal) {
+    let can_redraw =
+        io::stderr().is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb");
+    if pipe.output.is_json() || when == When::Never || (when == When::Auto && !can_redraw) {
         return;
     }
     let (mut earlier, mut earlier_at) = (0, Instant::now());
@@ -70,7 +82,7 @@ pub(super) async fn show(pipe: &Pipe<'_>, legs: &[&Leg<'_>], when: When) {
         (earlier, earlier_at) = (done, Instant::now());
 
         let line = line(done, pipe.total.get(), rate, &sides);
-        match is_terminal {
+        match can_redraw {
             true => pipe.output.status(&line).await,
             false => pipe.output.human_only(&line).await,
         }

@@ -2,7 +2,7 @@
 
 use std::{
     fmt, io,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::{Ipv4Addr, SocketAddr},
     str::FromStr,
 };
 
@@ -10,7 +10,7 @@ use socket2::{Domain, Socket, Type};
 use tokio::net::UdpSocket;
 
 use super::{side::Side, transport_stream::USUAL_PAYLOAD};
-use crate::address::HostPort;
+use crate::{address::HostPort, transport::any_port_for};
 
 pub(super) const MAX_DATAGRAM: usize = 65_507;
 /// Encoders send a frame in one burst.
@@ -24,6 +24,8 @@ pub(super) struct UdpPlace {
     hops: Option<u8>,
     traffic_class: Option<u8>,
     buffer: Option<usize>,
+    /// Whether this machine hears what is sent to a group.
+    loops_back: bool,
     /// The size that a byte stream is cut to.
     pub(super) packet_size: usize,
 }
@@ -33,8 +35,9 @@ impl UdpPlace {
     pub(super) fn parse(text: &str, side: Side) -> Result<Self, String> {
         let (place, query) = text.split_once('?').unwrap_or((text, ""));
         // VLC and ffmpeg mark an address to receive at with an `@`.
-        let place: HostPort = place.trim_start_matches('@').trim_end_matches('/').parse()?;
+        let mut place: HostPort = place.trim_start_matches('@').trim_end_matches('/').parse()?;
         if side == Side::Target {
+            place = place.or_loopback();
             place.check_dialable()?;
         }
         let mut udp = Self {
@@ -44,6 +47,7 @@ impl UdpPlace {
             hops: None,
             traffic_class: None,
             buffer: None,
+            loops_back: true,
             packet_size: USUAL_PAYLOAD,
         };
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
@@ -68,6 +72,15 @@ impl UdpPlace {
                 let hex = value.strip_prefix("0x").and_then(|hex| u8::from_str_radix(hex, 16).ok());
                 self.traffic_class = Some(hex.map_or_else(|| parsed(value, BYTE), Ok)?);
             }
+            ("mcloop", Side::Target) => {
+                self.loops_back = match value {
+                    "0" | "1" => value == "1",
+                    _ => return Err("it must be 1 or 0".into()),
+                };
+            }
+            // As in srt-live-transmit, it only insists on what the address says.
+            ("multicast", _) if self.place.is_multicast() => {}
+            ("multicast", _) => return Err("the host is no multicast group".into()),
             // People give both ends the same address, so a source takes it too.
             ("pkt_size", _) => {
                 let size = value.parse().ok().filter(|size| (1..=MAX_DATAGRAM).contains(size));
@@ -75,22 +88,17 @@ impl UdpPlace {
             }
             (_, Side::Source) => return Err("a UDP source has adapter, source and rcvbuf".into()),
             (_, Side::Target) => {
-                return Err("a UDP target has adapter, ttl, iptos, pkt_size and sndbuf".into());
+                return Err(
+                    "a UDP target has adapter, ttl, iptos, mcloop, pkt_size and sndbuf".into()
+                );
             }
         }
         Ok(())
     }
 
-    /// Binds the first of the host's addresses that this system has, and joins it if it is a group.
+    /// Binds the address, and joins it if it is a group.
     pub(super) async fn receiver(&self) -> io::Result<UdpSocket> {
-        let mut outcome = Err(io::ErrorKind::AddrNotAvailable.into());
-        for local in self.place.resolve().await? {
-            outcome = self.receiver_at(local);
-            if !outcome.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::AddrInUse) {
-                break;
-            }
-        }
-        outcome
+        self.place.bind(|local| self.receiver_at(local)).await
     }
 
     fn receiver_at(&self, mut local: SocketAddr) -> io::Result<UdpSocket> {
@@ -115,7 +123,11 @@ impl UdpPlace {
         // Other programs may want the same group.
         socket.set_reuse_address(is_group)?;
         // Binding the group keeps out other groups on this port. Windows cannot, and needs no help.
-        let bound = if is_group && cfg!(windows) { wildcard(local, local.port()) } else { local };
+        let bound = if is_group && cfg!(windows) {
+            (any_port_for(local).ip(), local.port()).into()
+        } else {
+            local
+        };
         socket.bind(&bound.into())?;
 
         let adapter = self.adapter.unwrap_or(Ipv4Addr::UNSPECIFIED);
@@ -147,6 +159,10 @@ impl UdpPlace {
                 class.map_or(Ok(()), |class| socket.set_tos_v4(class.into()))?;
             }
         }
+        match remote {
+            SocketAddr::V4(_) => socket.set_multicast_loop_v4(self.loops_back)?,
+            SocketAddr::V6(_) => socket.set_multicast_loop_v6(self.loops_back)?,
+        }
         if let Some(hops) = self.hops.map(u32::from) {
             match (remote.is_ipv4(), remote.ip().is_multicast()) {
                 (true, true) => socket.set_multicast_ttl_v4(hops)?,
@@ -155,7 +171,7 @@ impl UdpPlace {
                 (false, false) => socket.set_unicast_hops_v6(hops)?,
             }
         }
-        let local = self.adapter.map_or(wildcard(remote, 0), |adapter| (adapter, 0).into());
+        let local = self.adapter.map_or(any_port_for(remote), |adapter| (adapter, 0).into());
         socket.bind(&local.into())?;
         Ok((into_tokio(socket)?, remote))
     }
@@ -173,12 +189,6 @@ fn parsed<T: FromStr>(value: &str, wanted: &str) -> Result<T, String> {
 
 fn ipv4_only(option: &str) -> io::Error {
     io::Error::other(format!("option {option} needs an IPv4 address"))
-}
-
-fn wildcard(like: SocketAddr, port: u16) -> SocketAddr {
-    let ip: IpAddr =
-        if like.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
-    SocketAddr::new(ip, port)
 }
 
 fn into_tokio(socket: Socket) -> io::Result<UdpSocket> {

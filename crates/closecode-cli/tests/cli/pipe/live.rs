@@ -13,7 +13,7 @@ use crate::support::{assert_has, in_time};
 #[tokio::test]
 async fn datagrams_keep_their_bounds_from_udp_through_srt_to_udp() {
     let socket = UdpSocket::bind("127.0.0.1:0").await.unwrap();
-    let player = format!("udp://{}", socket.local_addr().unwrap());
+    let player = format!("udp://:{}", socket.local_addr().unwrap().port());
     let mut far = Pipe::start(&[LISTEN, &player]);
     let mut near = Pipe::start(&["udp://@127.0.0.1:0", &format!("srt://{}", far.bound().await)]);
     let inlet = near.bound().await;
@@ -39,7 +39,7 @@ async fn multicast_reaches_every_member_on_the_loopback_interface() {
     let mut second = Pipe::start(&[&format!("{group}&source=127.0.0.1"), "file://con"]);
     second.bound().await;
 
-    let mut sender = Pipe::start(&["-", &format!("{group}&ttl=0")]);
+    let mut sender = Pipe::start(&["-", &format!("{group}&ttl=0&multicast&mcloop=1")]);
     sender.child.stdin.take().unwrap().write_all(b"to all").await.unwrap();
     sender.ends(0, json!({"bytes": 6})).await;
     for member in [&mut first, &mut second] {

@@ -12,7 +12,10 @@ async fn each_is_one_line_with_its_cause() {
         ("- 127.0.0.1:1", "no scheme"),
         ("- srt://127.0.0.1:1?latency=200000", "ffmpeg's microseconds"),
         ("- srt://127.0.0.1:1?latncy=200", "did you mean latency?"),
-        ("- udp://:5000", "name the host"),
+        ("- udp://0.0.0.0:5000", "name the host"),
+        ("- udp://127.0.0.1:1?multicast", "no multicast group"),
+        ("- udp://127.0.0.1:1?mcloop=2", "1 or 0"),
+        ("- .", "that is a directory"),
         ("- udp://127.0.0.1:1?ttl=256", "option ttl: it must be a number from 0 to 255"),
         ("- udp://127.0.0.1:1?pkt_size=0", "from 1 to 65507"),
         ("udp://127.0.0.1:0?ttl=1 -", "a UDP source has adapter"),
@@ -32,6 +35,22 @@ async fn each_is_one_line_with_its_cause() {
     ] {
         let args: Vec<_> = ["pipe"].into_iter().chain(line.split(' ')).collect();
         run(&args).await.assert_failure(2, cause);
+    }
+}
+
+#[tokio::test]
+async fn a_flag_of_srt_live_transmit_is_answered_with_ours() {
+    for (line, cause) in [
+        ("pipe -a:no - -", "flags; for -a, use --reconnect"),
+        ("pipe - - -s 100 -pf csv", "such as --stats 1s; for -pf, use --stats-format"),
+        ("pipe --stats=1s --statsout=log - -", "flags; for --statsout, use --stats-file"),
+        ("pipe --stats:100 - -", "for --stats, use --stats with a time"),
+        ("pipe -chunk:1316 - -", "for -chunk, use payloadsize"),
+        ("pipe --stats 1s --reconect - -", "a similar argument exists: '--reconnect'"),
+        ("explain -v", "unexpected argument '-v'"),
+        ("udp://127.0.0.1:0 file://con", "needs a command before it: pipe"),
+    ] {
+        run(&line.split(' ').collect::<Vec<_>>()).await.assert_failure(2, cause);
     }
 }
 

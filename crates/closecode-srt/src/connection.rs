@@ -51,6 +51,10 @@ impl Connection {
     /// # Errors
     ///
     /// [`Error::Refused`] with the listener's code, or [`Error::Io`] if nobody answers.
+    ///
+    /// # Panics
+    ///
+    /// Outside a tokio runtime that has I/O and time enabled.
     pub async fn connect(remote: SocketAddr, config: srt_socket::Config) -> Result<Self, Error> {
         srt_socket::Connection::connect(remote, config)
             .await
@@ -58,14 +62,18 @@ impl Connection {
             .map_err(codes::connect_error)
     }
 
-    /// The connection's byte stream. One task at a time may read, and one may write. Both
-    /// are cancel-safe. The connection
-    /// counts as dropped only when these are gone too.
+    /// The connection's byte stream. One task at a time may read, and one may write. Both are
+    /// cancel-safe. The connection counts as dropped only when these are gone too.
     pub fn io(&self) -> Io {
         Io::new(self.0.clone())
     }
 
-    /// The SRT connection, for its addresses, stream id, counters and close record.
+    /// The peer's address.
+    pub fn remote_addr(&self) -> SocketAddr {
+        self.srt().remote_addr()
+    }
+
+    /// The SRT connection, for its messages, stream id, counters and close record.
     pub fn srt(&self) -> &srt_socket::Connection {
         &self.0.srt
     }
@@ -76,7 +84,7 @@ impl closecode::Connection for Connection {
     fn capabilities(&self) -> Capabilities {
         let mut capabilities = Capabilities::NONE;
         capabilities.close_codes = true;
-        capabilities.messages = self.srt().allows_control_payloads();
+        capabilities.messages = self.srt().is_control_payload_allowed();
         capabilities
     }
 

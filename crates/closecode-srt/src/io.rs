@@ -5,10 +5,9 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use closecode::Error;
 use tokio::io::{AsyncRead as _, AsyncWrite as _, ReadBuf};
 
-use crate::connection::Shared;
+use crate::{connect_error, connection::Shared};
 
 /// The bytes of a [`Connection`](crate::Connection), as `futures` I/O.
 ///
@@ -36,7 +35,7 @@ impl Io {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("the transfer was cut off with data missing: {0}")]
+#[error("the transfer was cut off with data missing")]
 struct CutOff(#[source] closecode::CloseInfo);
 
 impl futures_io::AsyncRead for Io {
@@ -65,8 +64,8 @@ impl futures_io::AsyncWrite for Io {
     }
 
     fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut &self.0.srt)
-            .poll_shutdown(cx)
-            .map_err(|_| Error::Undelivered { bytes: None }.into())
+        Pin::new(&mut &self.0.srt).poll_shutdown(cx).map_err(|error| {
+            error.downcast().map_or_else(|other| other, |it| connect_error(it).into())
+        })
     }
 }

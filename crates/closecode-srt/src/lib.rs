@@ -38,6 +38,7 @@ mod codes;
 mod connection;
 mod io;
 
+pub use closecode;
 pub use codes::{connect_error, read_rejection, read_shutdown, reject_code};
 pub use connection::Connection;
 pub use io::Io;

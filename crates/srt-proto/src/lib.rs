@@ -8,39 +8,87 @@
 //! peer. Datagrams and the time go in through `handle_*`; datagrams and the next deadline come out of
 //! `poll_*`. Nothing that a peer sends makes either panic.
 //!
+//! Here one loop drives two ports on a clock of its own. A real driver has a UDP socket where this
+//! hands each datagram to the other port, and sleeps where this sets the clock.
+//!
 //! ```
-//! use std::time::Instant;
-//! use srt_proto::{Config, Connection, DatagramEvent, Endpoint, EndpointConfig, Route};
+//! use std::{net::SocketAddr, time::Instant};
+//! use srt_proto::{CloseNotice, Config, Connection, DatagramEvent, Endpoint, Route, TransferError};
 //!
-//! let (now, mut buf) = (Instant::now(), Vec::new());
-//! let mut client = Endpoint::new(EndpointConfig::default(), [1; 32]);
-//! let mut server = Endpoint::new(EndpointConfig::default(), [2; 32]);
-//! server.set_listening(true);
-//! let from_client = Route { remote: "127.0.0.1:5000".parse()?, local_ip: None };
-//! let mut caller = client.connect(now, "127.0.0.1:9000".parse()?, Config::stream())?;
-//!
-//! // The first round trip fetches a cookie.
-//! caller.poll_transmit(now, 1, &mut buf).unwrap();
-//! server.handle(now, from_client, &buf);
-//! server.poll_transmit(&mut buf).unwrap();
-//! caller.handle_datagram(now, &buf);
-//!
-//! // The second makes the connection.
-//! caller.poll_transmit(now, 1, &mut buf).unwrap();
-//! let Some(DatagramEvent::Incoming(incoming)) = server.handle(now, from_client, &buf) else {
-//!     panic!("expected a caller");
-//! };
-//! let mut accepted: Connection = server.accept(now, incoming, Config::stream()).unwrap();
-//! accepted.write(now, b"hello")?;
-//! while accepted.poll_transmit(now, 1, &mut buf).is_some() {
-//!     caller.handle_datagram(now, &buf);
+//! struct Port {
+//!     address: SocketAddr,
+//!     endpoint: Endpoint,
+//!     connection: Option<Connection>,
 //! }
 //!
-//! let mut received = Vec::new();
-//! caller.read(100, |part| received.extend_from_slice(part))?;
-//! assert_eq!(received, b"hello");
+//! impl Port {
+//!     fn receive(&mut self, now: Instant, from: SocketAddr, datagram: &[u8]) {
+//!         match (self.endpoint.handle(now, Route::new(from), datagram), &mut self.connection) {
+//!             // With several connections, the id says which.
+//!             (Some(DatagramEvent::Connection(_id)), Some(known)) => {
+//!                 known.handle_datagram(now, datagram);
+//!             }
+//!             (Some(DatagramEvent::Incoming(caller)), _) => {
+//!                 self.connection = self.endpoint.accept(now, caller, Config::live()).ok();
+//!             }
+//!             _ => {}
+//!         }
+//!     }
+//!
+//!     /// Returns whether there was anything to send.
+//!     fn send(&mut self, now: Instant, to: &mut Self, buf: &mut Vec<u8>) -> bool {
+//!         let transmit = (self.endpoint.poll_transmit(buf))
+//!             .or_else(|| self.connection.as_mut()?.poll_transmit(now, 10, buf));
+//!         let Some(transmit) = transmit else { return false };
+//!         for datagram in buf.chunks(transmit.segment_size) {
+//!             to.receive(now, self.address, datagram);
+//!         }
+//!         true
+//!     }
+//! }
+//!
+//! let port = |number, seed| Port {
+//!     address: ([127, 0, 0, 1], number).into(),
+//!     // Outside an example, the seed must be secret and random.
+//!     endpoint: Endpoint::new(Default::default(), [seed; 32]),
+//!     connection: None,
+//! };
+//! let (mut camera, mut studio) = (port(5000, 1), port(9000, 2));
+//! let (mut now, mut buf, mut received) = (Instant::now(), Vec::new(), Vec::new());
+//! studio.endpoint.set_listening(true);
+//! camera.connection = Some(camera.endpoint.connect(now, studio.address, Config::live())?);
+//!
+//! loop {
+//!     // The application reads and writes.
+//!     if let Some(sender) = &mut camera.connection
+//!         && sender.is_writable()
+//!         && sender.close_record().is_none()
+//!     {
+//!         sender.write(now, b"a frame")?;
+//!         sender.close(now, CloseNotice::plain());
+//!     }
+//!     if let Some(receiver) = &mut studio.connection {
+//!         match receiver.receive_message(|part| received.extend_from_slice(part)) {
+//!             Ok(None) => break,
+//!             Ok(Some(_)) | Err(TransferError::Blocked) => {}
+//!             Err(error) => return Err(error.into()),
+//!         }
+//!     }
+//!     // Datagrams go out until none is left.
+//!     if camera.send(now, &mut studio, &mut buf) || studio.send(now, &mut camera, &mut buf) {
+//!         continue;
+//!     }
+//!     // Then nothing happens before the earliest deadline.
+//!     let connections = [&mut camera.connection, &mut studio.connection];
+//!     let deadlines = connections.iter().filter_map(|it| it.as_ref()?.poll_timeout());
+//!     now = deadlines.min().ok_or("both ends have ended")?.max(now);
+//!     connections.into_iter().flatten().for_each(|connection| connection.handle_timeout(now));
+//! }
+//! assert_eq!(received, b"a frame");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! [`Connection`] and [`Endpoint`] each say what their driver has to call, and when.
 
 mod byte_queue;
 mod close;

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 /// How to send one message.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct SendOptions {
     pub(crate) ttl: Option<Duration>,
@@ -14,20 +14,21 @@ pub struct SendOptions {
 impl SendOptions {
     /// Gives up on the message after this long. The reader gets it whole or not at all. For libsrt
     /// 1.5.1 and older, which would stall, this holds only until its first packet is sent.
+    /// Default: no limit of its own.
     pub fn with_ttl(mut self, ttl: Duration) -> Self {
         self.ttl = Some(ttl);
         self
     }
 
-    /// Lets the message overtake earlier ones that are still being repaired. Timed delivery ignores
-    /// this.
-    pub fn out_of_order(mut self) -> Self {
-        self.out_of_order = true;
+    /// Whether the message may overtake earlier ones that are still being repaired. Timed delivery
+    /// ignores this. Default: no.
+    pub fn with_out_of_order(mut self, allow: bool) -> Self {
+        self.out_of_order = allow;
         self
     }
 
-    /// When the message was captured, if not now. In live mode it comes out one latency after that,
-    /// so the reader sees the source's spacing. A relay passes on [`MessageInfo::time`].
+    /// When the message was captured. In live mode it comes out one latency after that, so the reader
+    /// sees the source's spacing. A relay passes on [`MessageInfo::time`]. Default: when it is sent.
     pub fn with_source_time(mut self, time: Instant) -> Self {
         self.source_time = Some(time);
         self

@@ -31,13 +31,27 @@ impl fmt::Display for SocketId {
 }
 
 /// The two addresses of a datagram.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Route {
     /// The peer. On a dual-stack socket, give an IPv4 peer as IPv4.
     pub remote: SocketAddr,
     /// The address that the peer reached us at, if known. A socket bound to a wildcard address must
     /// answer from it, or the peer will not recognise the answer.
     pub local_ip: Option<IpAddr>,
+}
+
+impl Route {
+    /// To or from this peer, with the local address left to the system.
+    pub const fn new(remote: SocketAddr) -> Self {
+        Self { remote, local_ip: None }
+    }
+
+    /// Sets [`local_ip`](Self::local_ip). Default: unknown.
+    #[must_use]
+    pub const fn with_local_ip(mut self, local_ip: Option<IpAddr>) -> Self {
+        self.local_ip = local_ip;
+        self
+    }
 }
 
 /// Describes the datagrams that `poll_transmit` left in the caller's buffer.
@@ -49,4 +63,9 @@ pub struct Transmit {
     /// The size of each. They lie back to back, and only the last may be shorter, so they fit one
     /// segmented (GSO) send.
     pub segment_size: usize,
+}
+
+impl Transmit {
+    /// The most bytes that `poll_transmit` leaves in the buffer, which one segmented send can hold.
+    pub const MAX_LEN: usize = 65_000;
 }

@@ -13,27 +13,31 @@ const TALLY: u32 = 1;
 const FRAMES: u8 = 50;
 const FRAME_TIME: Duration = Duration::from_millis(40);
 
-async fn camera(to_mixer: Connection) -> io::Result<()> {
+/// Returns the states that its lamp went through.
+async fn camera(to_mixer: Connection) -> io::Result<Vec<bool>> {
     let film = async {
         let mut shutter = tokio::time::interval(FRAME_TIME);
         for number in 0..FRAMES {
             shutter.tick().await;
             to_mixer.send(&[number; 1316]).await?;
         }
-        Ok(to_mixer.close(CloseNotice::plain()).await?)
+        io::Result::Ok(to_mixer.close(CloseNotice::plain()).await?)
     };
     // User data does not wait out the stream's latency, so the lamp follows at once.
     let light_the_lamp = async {
-        let mut lamp = None;
+        let mut lamp = Vec::new();
         while let Some(packet) = to_mixer.recv_user_data().await {
             let is_on = packet.data == [1];
-            if packet.kind == TALLY && lamp.replace(is_on) != Some(is_on) {
+            if packet.kind == TALLY && lamp.last() != Some(&is_on) {
+                lamp.push(is_on);
                 let (state, sent) = (if is_on { "on" } else { "off" }, packet.timestamp / 1000);
                 println!("camera: lamp {state}, as the mixer said at {sent} ms");
             }
         }
+        lamp
     };
-    tokio::join!(film, light_the_lamp).0
+    let (filmed, lamp) = tokio::join!(film, light_the_lamp);
+    filmed.map(|()| lamp)
 }
 
 async fn mixer(from_camera: Connection) -> io::Result<()> {
@@ -52,10 +56,13 @@ async fn mixer(from_camera: Connection) -> io::Result<()> {
     Ok(())
 }
 
-#[tokio::main]
-async fn main() -> Result<(), Box<dyn Error>> {
+pub(crate) async fn demonstrate() -> Result<Vec<bool>, Box<dyn Error>> {
     let listener = Listener::bind("127.0.0.1:0".parse()?, Config::live())?;
     let to_mixer = Connection::connect(listener.local_addr(), Config::live()).await?;
-    tokio::try_join!(camera(to_mixer), mixer(listener.accept().await?))?;
-    Ok(())
+    Ok(tokio::try_join!(camera(to_mixer), mixer(listener.accept().await?))?.0)
+}
+
+#[tokio::main]
+async fn main() -> Result<(), Box<dyn Error>> {
+    demonstrate().await.map(drop)
 }

@@ -28,8 +28,9 @@ use crate::{
 ///
 /// # Ending
 ///
-/// A reader gets everything that arrived in order, in live mode each message at its time. It then gets end-of-file if the peer closed plainly
-/// with nothing missing, and otherwise an error that holds a [`TransferError`].
+/// A reader gets everything that arrived in order, in live mode each message at its time. It then gets
+/// end-of-file if the peer closed plainly with nothing missing, and otherwise an error that holds a
+/// [`TransferError`].
 ///
 /// SRT has no half-close: `AsyncWrite`'s shutdown is a plain [`close`](Self::close) of both directions.
 ///
@@ -49,6 +50,14 @@ impl Connection {
     }
 
     /// Calls a listener from a port of its own. Cancelling gives up the attempt and frees the port.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Endpoint::connect`], and [`Error::Io`] if no port can be bound.
+    ///
+    /// # Panics
+    ///
+    /// Outside a tokio runtime that has I/O and time enabled.
     pub async fn connect(remote: SocketAddr, config: Config) -> Result<Self, Error> {
         Endpoint::for_calling(remote)?.connect(remote, config).await
     }
@@ -56,6 +65,11 @@ impl Connection {
     /// This end's socket id; see [`Endpoint::close_record`], which does not know a group's.
     pub fn id(&self) -> SocketId {
         self.link.id
+    }
+
+    /// The address that its [endpoint](Self::endpoint) is bound to, which may be a wildcard.
+    pub fn local_addr(&self) -> SocketAddr {
+        self.endpoint.local_addr()
     }
 
     /// The peer's address; for a group, that of its first link.
@@ -73,6 +87,11 @@ impl Connection {
         self.link.lock().engine.mode()
     }
 
+    /// The peer's SRT version, as major, minor and patch.
+    pub fn peer_version(&self) -> [u8; 3] {
+        self.link.lock().engine.peer_version().unwrap_or_default()
+    }
+
     /// The FEC settings that the ends have agreed on, with every field given.
     pub fn packet_filter(&self) -> Option<String> {
         self.link.lock().engine.packet_filter()
@@ -85,8 +104,8 @@ impl Connection {
 
     /// Whether close messages and user data may be sent. With a passphrase, that takes a seal or
     /// [`Config::with_cleartext_control`].
-    pub fn allows_control_payloads(&self) -> bool {
-        self.link.lock().engine.allows_control_payloads()
+    pub fn is_control_payload_allowed(&self) -> bool {
+        self.link.lock().engine.is_control_payload_allowed()
     }
 
     /// The endpoint that it runs on; for a group, that of its first link.
@@ -97,6 +116,24 @@ impl Connection {
     /// The counters so far. A group counts each message once; repairs show in its [links](Self::links).
     pub fn stats(&self) -> Stats {
         self.link.lock().engine.stats()
+    }
+
+    /// Waits until no written data is unacknowledged, and leaves the connection open. A live message
+    /// that was given up as too late counts as acknowledged. A peer that stays but does not read can
+    /// keep this waiting for ever. Cancel-safe.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Undelivered`] if the connection ends first.
+    pub async fn acknowledged(&self) -> Result<(), Error> {
+        let outcome = |state: &mut LinkState| {
+            if state.engine.unacknowledged_bytes() == 0 {
+                return Some(Ok(()));
+            }
+            state.awaits_acknowledgement = true;
+            delivery(state).err().map(Err)
+        };
+        self.link.wait_for(outcome).await
     }
 
     /// Delivers what was written, within [`Config::with_linger`], and then tells the peer why it is over. In
@@ -133,10 +170,11 @@ impl Connection {
         self.link.lock().engine.close_record().cloned()
     }
 
-    fn update(&self, change: impl FnOnce(&mut LinkState)) {
+    pub(crate) fn update<T>(&self, change: impl FnOnce(&mut LinkState) -> T) -> T {
         let mut state = self.link.lock();
-        change(&mut state);
+        let outcome = change(&mut state);
         self.schedule(state);
+        outcome
     }
 
     pub(crate) fn schedule(&self, state: MutexGuard<'_, LinkState>) {
@@ -145,8 +183,8 @@ impl Connection {
 }
 
 fn delivery(state: &LinkState) -> Result<(), Error> {
-    let bytes = state.engine.unacknowledged();
-    if state.engine.was_cut_short() { Err(Error::Undelivered { bytes }) } else { Ok(()) }
+    let bytes = state.engine.unacknowledged_bytes();
+    if state.engine.is_cut_short() { Err(Error::Undelivered { bytes }) } else { Ok(()) }
 }
 
 impl Drop for Connection {

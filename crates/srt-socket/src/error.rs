@@ -29,7 +29,8 @@ pub enum Error {
     /// [`Endpoint::shutdown`](crate::Endpoint::shutdown) was called, or its runtime has stopped.
     #[error("the endpoint has shut down")]
     EndpointClosed,
-    /// The UDP socket could not be bound, or cannot send to the listener's address.
+    /// The UDP socket could not be bound, or cannot send to the peer's address. With kind
+    /// `InvalidInput`, the address or the links of a group could never work.
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -53,6 +54,7 @@ impl From<Error> for io::Error {
 pub(crate) fn transfer_failure(error: TransferError) -> io::Error {
     let kind = match &error {
         TransferError::Closed(record) if record.is_timeout() => io::ErrorKind::TimedOut,
+        TransferError::Blocked => io::ErrorKind::WouldBlock,
         TransferError::Size { .. } => io::ErrorKind::InvalidInput,
         TransferError::Unsupported(_) => io::ErrorKind::Unsupported,
         TransferError::Truncated(_) => io::ErrorKind::UnexpectedEof,

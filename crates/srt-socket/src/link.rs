@@ -8,7 +8,7 @@ use std::{
 };
 
 use srt_proto::{CloseNotice, CloseReason, SocketId};
-use tokio::sync::{Notify, futures::Notified};
+use tokio::sync::Notify;
 
 use crate::{lock, now};
 
@@ -45,6 +45,9 @@ pub(crate) struct LinkState {
     pub(crate) unreachable: Option<io::Error>,
     /// Wakes the task of the group that this is, or is a link of.
     pub(crate) group_task: Option<Arc<Notify>>,
+    /// A task waits for all data to be acknowledged. That is no milestone, because on a live stream
+    /// it would wake every waiting task at every ACK.
+    pub(crate) awaits_acknowledgement: bool,
     announced: Milestones,
 }
 
@@ -71,6 +74,15 @@ impl LinkState {
             ended: engine.close_record().is_some(),
             settled: self.is_settled(),
         }
+    }
+
+    /// Takes the milestones as announced, and returns whether waiting tasks have to hear of them.
+    fn announce(&mut self) -> bool {
+        let is_acknowledged =
+            self.awaits_acknowledgement && self.engine.unacknowledged_bytes() == 0;
+        self.awaits_acknowledgement &= !is_acknowledged;
+        let milestones = self.milestones();
+        std::mem::replace(&mut self.announced, milestones) != milestones || is_acknowledged
     }
 
     /// Whether the close needs no more of the program's time.
@@ -126,6 +138,7 @@ impl Link {
             sending: false,
             unreachable: None,
             group_task: None,
+            awaits_acknowledgement: false,
             announced: Milestones::default(),
         };
         Arc::new(Self { id, state: Mutex::new(state), changed: Notify::new() })
@@ -137,10 +150,9 @@ impl Link {
 
     /// Unlocks, and then wakes every task that can now go on.
     pub(crate) fn wake_tasks(&self, mut state: MutexGuard<'_, LinkState>) {
-        let milestones = state.milestones();
-        let [is_readable, is_writable, ..] = milestones.ready;
+        let changed = state.announce();
+        let [is_readable, is_writable, ..] = state.announced.ready;
         let wakers = [state.reader.take_if(|_| is_readable), state.writer.take_if(|_| is_writable)];
-        let changed = std::mem::replace(&mut state.announced, milestones) != milestones;
         drop(state);
 
         wakers.into_iter().flatten().for_each(Waker::wake);
@@ -149,35 +161,32 @@ impl Link {
         }
     }
 
-    /// Unlocks, and returns the wait for the milestones to change from what they are now.
-    pub(crate) fn next_change(&self, mut state: MutexGuard<'_, LinkState>) -> Notified<'_> {
-        // Others may be waiting for what has changed since they were last told.
-        let milestones = state.milestones();
-        if std::mem::replace(&mut state.announced, milestones) != milestones {
-            self.changed.notify_waiters();
-        }
-        self.changed.notified()
-    }
-
-    /// Waits for a condition that depends on the milestones alone.
-    pub(crate) async fn wait_for<T>(
+    /// Waits for a condition that depends on the milestones alone, and keeps the lock that it held under.
+    pub(crate) async fn lock_when<T>(
         &self,
         mut condition: impl FnMut(&mut LinkState) -> Option<T>,
-    ) -> T {
+    ) -> (T, MutexGuard<'_, LinkState>) {
         loop {
-            let changed = self.changed.notified();
-            let value = {
+            let changed = {
                 let mut state = self.lock();
-                let value = condition(&mut state);
-                // The condition may have changed a milestone, and the next change counts from there.
-                self.wake_tasks(state);
-                value
+                if let Some(value) = condition(&mut state) {
+                    return (value, state);
+                }
+                // The next change has to count from what the condition saw.
+                if state.announce() {
+                    self.changed.notify_waiters();
+                }
+                self.changed.notified()
             };
-            if let Some(value) = value {
-                return value;
-            }
             changed.await;
         }
+    }
+
+    pub(crate) async fn wait_for<T>(
+        &self,
+        condition: impl FnMut(&mut LinkState) -> Option<T>,
+    ) -> T {
+        self.lock_when(condition).await.0
     }
 
     pub(crate) async fn settled(&self) {

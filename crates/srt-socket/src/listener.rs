@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use srt_proto::{CloseNotice, CloseReason, Config, Incoming, RejectCode};
+use srt_proto::{CloseNotice, CloseReason, Config, ConnectError, Incoming, RejectCode};
 
 use crate::{
     Connection, Endpoint, Error,
@@ -29,7 +29,15 @@ pub struct Listener {
 }
 
 impl Listener {
-    /// Listens on an endpoint of its own; see [`EndpointBuilder::bind`](crate::EndpointBuilder::bind).
+    /// Listens on an endpoint of its own; see [`Endpoint::bind`].
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Io`] if the address cannot be bound.
+    ///
+    /// # Panics
+    ///
+    /// Outside a tokio runtime that has I/O and time enabled.
     pub fn bind(address: SocketAddr, config: Config) -> Result<Self, Error> {
         Endpoint::bind(address)?.listen(config)
     }
@@ -45,6 +53,10 @@ impl Listener {
 
     /// Waits for the next connection. One that has already ended still comes out, with its data and
     /// its reason. Cancel-safe.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::EndpointClosed`], once the endpoint has shut down and no connection is left to hand out.
     pub async fn accept(&self) -> Result<Connection, Error> {
         self.wait_for(|router| match router.backlog.pop_front() {
             Some((link, bond)) => Some(Ok(Connection::new(self.endpoint.clone(), link, bond))),
@@ -132,7 +144,7 @@ pub struct Rejection {
 
 impl fmt::Display for Rejection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "refused {} with {}: {}", self.remote_addr, self.code, self.code.description())
+        write!(f, "{}: {}", self.remote_addr, ConnectError::Incompatible(self.code))
     }
 }
 

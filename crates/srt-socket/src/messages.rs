@@ -10,13 +10,41 @@ use crate::{Connection, error::transfer_failure, link::LinkState, now};
 impl Connection {
     /// Sends one message of up to [`max_message_len`](Self::max_message_len) bytes, in live or message
     /// mode. It waits only while the send buffer is full.
+    ///
+    /// # Errors
+    ///
+    /// Kind `InvalidInput` for an empty or oversized message, and `Unsupported` in stream mode. Once the
+    /// connection has ended, `TimedOut` if the peer fell silent, and else `ConnectionAborted`.
     pub async fn send(&self, message: &[u8]) -> io::Result<()> {
         self.send_with(message, SendOptions::default()).await
     }
 
     /// Like [`send`](Self::send), with a time to live, a source time or leave to overtake.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`send`](Self::send).
     pub async fn send_with(&self, message: &[u8], options: SendOptions) -> io::Result<()> {
         self.until_unblocked(|engine| engine.send_message(now(), message, options), |_| true).await
+    }
+
+    /// Like [`send`](Self::send), but it never waits, so that one task can feed many peers.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`send`](Self::send), and kind `WouldBlock` while the send buffer is full.
+    pub fn try_send(&self, message: &[u8]) -> io::Result<()> {
+        self.try_send_with(message, SendOptions::default())
+    }
+
+    /// Like [`send_with`](Self::send_with), but it never waits.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`try_send`](Self::try_send).
+    pub fn try_send_with(&self, message: &[u8], options: SendOptions) -> io::Result<()> {
+        let sent = self.update(|state| state.engine.send_message(now(), message, options));
+        sent.map_err(transfer_failure)
     }
 
     /// Replaces the contents of `message` with the next one, in live or message mode. `None` is the
@@ -32,6 +60,11 @@ impl Connection {
     ///     Ok(())
     /// }
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// Kind `Unsupported` in stream mode. After the last message of any other ending, `TimedOut` if the peer
+    /// fell silent, `UnexpectedEof` if it closed plainly with data missing, and else `ConnectionAborted`.
     pub async fn recv(&self, message: &mut Vec<u8>) -> io::Result<Option<MessageInfo>> {
         message.clear();
         // The driver is needed only if the room that this makes is news for the sender.
@@ -49,15 +82,16 @@ impl Connection {
     /// # Errors
     ///
     /// Kind `Unsupported` for a peer older than SRT 1.4.0, and unless the connection
-    /// [allows it](Self::allows_control_payloads).
+    /// [allows it](Self::is_control_payload_allowed). A wrong size and an ending are as for
+    /// [`send`](Self::send).
     pub async fn send_user_data(&self, kind: u32, data: &[u8]) -> io::Result<()> {
         self.until_unblocked(|engine| engine.send_user_data(kind, data), |_| true).await
     }
 
     /// Waits for the peer's next user data. `None` once the connection has ended and none is left.
     ///
-    /// Not calling this holds nothing up: [the latest](crate::Config::with_user_data_queue) wait, and older ones are counted in
-    /// [`Stats::user_data_dropped`](crate::Stats::user_data_dropped).
+    /// Not calling this holds nothing up: [the latest](crate::Config::with_user_data_queue) wait, and
+    /// older ones are counted in [`Stats::user_data_dropped`](crate::Stats::user_data_dropped).
     pub async fn recv_user_data(&self) -> Option<UserData> {
         self.link
             .wait_for(|state| match state.engine.receive_user_data() {
@@ -82,20 +116,14 @@ impl Connection {
         mut attempt: impl FnMut(&mut srt_proto::Connection) -> Result<T, TransferError>,
         needs_driver: impl Fn(&LinkState) -> bool,
     ) -> io::Result<T> {
-        loop {
-            let changed = {
-                let mut state = self.link.lock();
-                match attempt(&mut state.engine) {
-                    Err(TransferError::Blocked) => self.link.next_change(state),
-                    result => {
-                        if needs_driver(&state) {
-                            self.schedule(state);
-                        }
-                        return result.map_err(transfer_failure);
-                    }
-                }
-            };
-            changed.await;
+        let unblocked = |state: &mut LinkState| match attempt(&mut state.engine) {
+            Err(TransferError::Blocked) => None,
+            result => Some(result),
+        };
+        let (result, state) = self.link.lock_when(unblocked).await;
+        if needs_driver(&state) {
+            self.schedule(state);
         }
+        result.map_err(transfer_failure)
     }
 }

@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use srt_proto::RejectCode;
 
-use crate::{Request, url::percent_decode};
+use crate::{Connection, Request, url::percent_decode};
 
 const PREFIX: &str = "#!::";
 
@@ -21,14 +21,15 @@ const PREFIX: &str = "#!::";
 /// assert_eq!(id.get("token"), Some("a=b"));
 /// # Ok::<(), srt_socket::StreamIdError>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct StreamId {
     pairs: Vec<(String, String)>,
     intent: Intent,
 }
 
 /// Which way a caller wants the data to go: the `m` key of a [`StreamId`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Intent {
     /// The caller receives. This is the default.
     Request,
@@ -149,6 +150,21 @@ impl From<StreamIdError> for RejectCode {
 
 impl Request {
     /// The caller's stream id, read as `#!::` keys and values.
+    ///
+    /// # Errors
+    ///
+    /// If there is none, or it has another form.
+    pub fn parsed_stream_id(&self) -> Result<StreamId, StreamIdError> {
+        self.stream_id().unwrap_or_default().parse()
+    }
+}
+
+impl Connection {
+    /// The stream id that the caller sent, read as `#!::` keys and values.
+    ///
+    /// # Errors
+    ///
+    /// If there is none, or it has another form.
     pub fn parsed_stream_id(&self) -> Result<StreamId, StreamIdError> {
         self.stream_id().unwrap_or_default().parse()
     }

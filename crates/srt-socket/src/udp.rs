@@ -31,10 +31,12 @@ pub(crate) struct Udp {
     segmentation_failed: bool,
 }
 
-/// A wildcard IPv6 socket takes IPv4 too, where the system allows it.
-pub(crate) fn bind(address: SocketAddr) -> io::Result<std::net::UdpSocket> {
+/// Unless it is `only_v6`, a wildcard IPv6 socket takes IPv4 too, where the system allows it.
+pub(crate) fn bind(address: SocketAddr, only_v6: bool) -> io::Result<std::net::UdpSocket> {
     let socket = socket2::Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
-    if address.is_ipv6() {
+    if address.is_ipv6() && only_v6 {
+        socket.set_only_v6(true)?;
+    } else if address.is_ipv6() {
         ignore_failure("dual-stack mode", socket.set_only_v6(false));
     }
     // Linux caps an oversized request, while the BSDs refuse it.
@@ -94,7 +96,7 @@ impl Udp {
             let mut metas = [RecvMeta::default(); BATCH_SIZE];
             let count = self.receive(buffer, &mut metas);
             for (meta, slot) in metas[..count].iter().zip(buffer.chunks(RECEIVE_SLOT)) {
-                let route = Route { remote: canonical(meta.addr), local_ip: meta.dst_ip };
+                let route = Route::new(canonical(meta.addr)).with_local_ip(meta.dst_ip);
                 on_datagrams(route, slot[..meta.len].chunks(meta.stride.max(1)));
             }
         });

@@ -28,7 +28,7 @@ impl Pair {
         let [mut client, mut server] =
             [1, 2].map(|it| Endpoint::new(EndpointConfig::default(), [it; 32]));
         server.set_listening(true);
-        let route = Route { remote: ([127, 0, 0, 1], 9000).into(), local_ip: None };
+        let route = Route::new(([127, 0, 0, 1], 9000).into());
         let mut caller = client.connect(now, route.remote, config.clone()).unwrap();
         let accepted = loop {
             caller.poll_transmit(now, 1, &mut buf).unwrap();

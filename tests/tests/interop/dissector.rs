@@ -90,14 +90,7 @@ fn record(
                 if datagram[0] < 0x80 && datagram.len() == 16 + b"lost".len() {
                     continue;
                 }
-                match (
-                    endpoints[to].handle(
-                        now,
-                        Route { remote: address(from), local_ip: None },
-                        &datagram,
-                    ),
-                    verdict,
-                ) {
+                match (endpoints[to].handle(now, Route::new(address(from)), &datagram), verdict) {
                     (Some(DatagramEvent::Connection(_)), _) => {
                         connections[to].as_mut().unwrap().handle_datagram(now, &datagram)
                     }
@@ -107,7 +100,7 @@ fn record(
                     (Some(DatagramEvent::Incoming(it)), Err(code)) => {
                         endpoints[to].reject(it, code)
                     }
-                    (None, _) => {}
+                    _ => {}
                 }
             }
         }

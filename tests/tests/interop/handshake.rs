@@ -85,7 +85,7 @@ async fn a_wrong_passphrase_is_named_on_both_sides() {
     let (_peer, address) =
         libsrt::listen(Packaged, ANY_PORT, &[IDLE[0], IDLE[1], "passphrase=the wrong one"]).await;
     let error = Connection::connect(address, config).await.unwrap_err();
-    assert!(error.to_string().contains("BADSECRET: The passphrases differ"), "{error}");
+    assert!(error.to_string().ends_with("BADSECRET: the passphrases differ"), "{error}");
 }
 
 #[tokio::test]

@@ -103,3 +103,12 @@ async fn user_data_is_written_as_shown() {
         assert_eq!([&sent[..8], &sent[16..]], [bytes(header), bytes(body)]);
     }
 }
+
+/// The engine checks its own copy, because a packaged crate has no SPEC.md.
+#[test]
+fn the_engine_has_the_test_vectors_as_shown() {
+    let copy = include_str!("../../../crates/srt-proto/src/seal/vectors.md");
+    let shown =
+        table("Test vector").into_iter().map(|[name, bytes]| format!("| {name} | {bytes} |"));
+    assert_eq!(copy.lines().skip(2).collect::<Vec<_>>(), shown.collect::<Vec<_>>());
+}

@@ -127,7 +127,7 @@ impl Closer {
     }
 
     /// Whether our SHUTDOWN went out before everything was delivered.
-    pub(crate) fn was_cut_short(&self) -> bool {
+    pub(crate) fn is_cut_short(&self) -> bool {
         self.cut_short
     }
 

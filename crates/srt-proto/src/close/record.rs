@@ -94,5 +94,3 @@ impl fmt::Display for CloseRecord {
         }
     }
 }
-
-impl std::error::Error for CloseRecord {}

@@ -4,8 +4,8 @@ use zeroize::Zeroizing;
 
 use super::{Config, ConfigError, checked};
 
-/// The size of the AES keys.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The size of the keys. AES has these three and no others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum KeyLength {
     /// 16 bytes.
     Aes128,
@@ -34,7 +34,7 @@ impl KeyLength {
 }
 
 /// How payloads are encrypted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Cipher {
     /// AES-CTR, which every SRT peer speaks. It hides payloads, but does not detect changes to them.
@@ -44,7 +44,7 @@ pub enum Cipher {
 }
 
 /// Whether a connection with a passphrase is sealed; see [`Config::with_sealing`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Sealing {
     /// Neither offered nor accepted.
@@ -100,10 +100,14 @@ impl Default for EncryptionConfig {
 
 /// The settings of encryption.
 impl Config {
-    /// Encrypts payloads under keys that this passphrase of 10 to 80 bytes protects (`passphrase`).
+    /// Encrypts payloads under keys that this passphrase protects (`passphrase`, none).
     ///
     /// Unless the connection is [sealed](Self::with_sealing), both directions of AES-CTR start with the
     /// same key and counter, so data sent *both* ways before the first key refresh is weakly hidden.
+    ///
+    /// # Errors
+    ///
+    /// Unless it is from 10 to 80 bytes long.
     pub fn with_passphrase(mut self, passphrase: &str) -> Result<Self, ConfigError> {
         checked("passphrase length", passphrase.len(), 10..=80, " bytes")?;
         self.encryption.passphrase = Some(Passphrase(Arc::new(Zeroizing::new(passphrase.into()))));
@@ -151,6 +155,10 @@ impl Config {
     /// Changes the sending key every `packets` packets, and announces the next one `announce_ahead`
     /// packets earlier (`kmrefreshrate`, 2^24, and `kmpreannounce`, 2^16). The change waits until the
     /// peer has confirmed the key.
+    ///
+    /// # Errors
+    ///
+    /// Unless `packets` is from 2 to 2^30, and `announce_ahead` at most half of it.
     pub fn with_key_refresh(
         mut self,
         packets: u32,

@@ -50,18 +50,30 @@ impl Default for LiveConfig {
 impl Config {
     /// Sets both [`with_receive_latency`](Self::with_receive_latency) and [`with_peer_latency`](Self::with_peer_latency)
     /// (`latency`).
+    ///
+    /// # Errors
+    ///
+    /// If it is over 65,535 ms.
     pub fn with_latency(self, latency: Duration) -> Result<Self, ConfigError> {
         self.with_receive_latency(latency)?.with_peer_latency(latency)
     }
 
     /// How long this end holds messages back, which is the time there is to repair losses. The
     /// greater of this and what the peer asks for wins (`rcvlatency`, 120 ms).
+    ///
+    /// # Errors
+    ///
+    /// If it is over 65,535 ms.
     pub fn with_receive_latency(mut self, latency: Duration) -> Result<Self, ConfigError> {
         self.live.receive_latency = checked("latency", latency, LATENCY_RANGE, "")?;
         Ok(self)
     }
 
     /// The least latency to ask of the peer's receiver (`peerlatency`, 0).
+    ///
+    /// # Errors
+    ///
+    /// If it is over 65,535 ms.
     pub fn with_peer_latency(mut self, latency: Duration) -> Result<Self, ConfigError> {
         self.live.peer_latency = checked("latency", latency, LATENCY_RANGE, "")?;
         Ok(self)
@@ -85,6 +97,10 @@ impl Config {
 
     /// The sender gives up on a message after the latency plus this, or a second if that is longer.
     /// `None` means never (`snddropdelay`, 0).
+    ///
+    /// # Errors
+    ///
+    /// If it is over a day.
     pub fn with_send_drop_delay(mut self, delay: Option<Duration>) -> Result<Self, ConfigError> {
         checked("send drop delay", delay.unwrap_or_default(), Duration::ZERO..=DAY, "")?;
         self.live.send_drop_delay = delay;
@@ -99,7 +115,11 @@ impl Config {
     }
 
     /// The largest message that this end sends, if the MSS allows it (`payloadsize`, 1316, which is
-    /// seven MPEG-TS packets).
+    /// seven MPEG-TS packets). A peer may send larger ones: srt-live-transmit cuts its input at 1456.
+    ///
+    /// # Errors
+    ///
+    /// Unless it is from 1 to 1456 bytes.
     pub fn with_payload_size(mut self, bytes: usize) -> Result<Self, ConfigError> {
         self.live.payload_size = checked("payload size", bytes, 1..=FULL_PAYLOAD, " bytes")?;
         Ok(self)
@@ -107,6 +127,10 @@ impl Config {
 
     /// Caps the sending rate at the stream's own rate plus the [overhead](Self::with_overhead_percent)
     /// (`maxbw=0` with `inputbw`). [`with_max_bandwidth`](Self::with_max_bandwidth) goes before it.
+    ///
+    /// # Errors
+    ///
+    /// Unless it is from 1000 to 2^40 bytes per second.
     pub fn with_input_bandwidth(mut self, bytes_per_second: u64) -> Result<Self, ConfigError> {
         let rate = checked("input bandwidth", bytes_per_second, RATE_RANGE, " bytes per second")?;
         self.live.input_rate = Some(InputRate::Declared(rate));
@@ -122,6 +146,10 @@ impl Config {
     }
 
     /// The share of the input bandwidth that is added for retransmissions (`oheadbw`, 25).
+    ///
+    /// # Errors
+    ///
+    /// Unless it is from 5 to 100.
     pub fn with_overhead_percent(mut self, percent: u32) -> Result<Self, ConfigError> {
         self.live.overhead_percent = checked("overhead", percent, 5..=100, " percent")?;
         Ok(self)
@@ -139,6 +167,10 @@ impl Config {
     /// The two ends' fields are merged, and an end without a filter takes the other's. The handshake
     /// fails with `FILTER` on a conflict, with a peer that has no FEC, and if `cols` times `rows` is
     /// over half of either end's receive window. The latency has to cover that many packets.
+    ///
+    /// # Errors
+    ///
+    /// If the text is malformed or over 64 bytes long, and outside live mode.
     pub fn with_packet_filter(mut self, filter: &str) -> Result<Self, ConfigError> {
         let refusal = |problem| ConfigError(format!("packet filter {problem}"));
         if self.mode != Mode::Live {
@@ -150,6 +182,10 @@ impl Config {
 
     /// Whether a listener also takes callers that are links of a group (`groupconnect`, no). It then
     /// hands out each group as one connection.
+    ///
+    /// # Errors
+    ///
+    /// If the settings so far are not live, or have FEC, or lack timed delivery or late drop.
     pub fn with_groups(mut self, accept: bool) -> Result<Self, ConfigError> {
         if accept {
             self.check_for_group()?;

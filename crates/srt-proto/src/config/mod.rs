@@ -25,7 +25,7 @@ const RATE_RANGE: RangeInclusive<u64> = 1000..=1 << 40;
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// What a connection carries. Both ends must choose the same.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Mode {
     /// Messages of one packet each, delivered a fixed latency after they were sent, or not at all.
@@ -68,6 +68,13 @@ pub struct Config {
     pub(crate) link: Option<GroupBlock>,
 }
 
+impl Default for Config {
+    /// [`Config::live`], as in libsrt.
+    fn default() -> Self {
+        Self::live()
+    }
+}
+
 impl Config {
     /// The defaults of [`Mode::Live`].
     pub fn live() -> Self {
@@ -107,8 +114,11 @@ impl Config {
         self.mode
     }
 
-    /// What a caller tells the listener it wants, in at most 512 bytes (`streamid`). It is never
-    /// encrypted.
+    /// What a caller tells the listener it wants (`streamid`, none). It is never encrypted.
+    ///
+    /// # Errors
+    ///
+    /// If it is over 512 bytes long, or has a NUL character.
     pub fn with_stream_id(mut self, id: &str) -> Result<Self, ConfigError> {
         checked("stream id length", id.len(), 0..=MAX_TEXT_LEN, " bytes")?;
         if id.contains('\0') {
@@ -119,13 +129,21 @@ impl Config {
         Ok(self)
     }
 
-    /// The largest IP packet, 76 to 1500 bytes. The smaller of the two ends' wins (`mss`, 1500).
+    /// The largest IP packet. The smaller of the two ends' wins (`mss`, 1500).
+    ///
+    /// # Errors
+    ///
+    /// Unless it is from 76 to 1500 bytes.
     pub fn with_mss(mut self, bytes: usize) -> Result<Self, ConfigError> {
         self.mss = checked("MSS", bytes, MSS_RANGE, " bytes")?;
         Ok(self)
     }
 
     /// The most unacknowledged packets in either direction (`fc`, 25,600).
+    ///
+    /// # Errors
+    ///
+    /// Unless it is from 32 to 2^20 packets.
     pub fn with_flow_window(mut self, packets: usize) -> Result<Self, ConfigError> {
         self.flow_window = checked("flow window", packets, WINDOW_RANGE, " packets")?;
         Ok(self)
@@ -133,6 +151,10 @@ impl Config {
 
     /// The most bytes that may await acknowledgement; as many again may wait to be sent (`sndbuf`,
     /// about 12 MB). Memory is taken only as it is needed.
+    ///
+    /// # Errors
+    ///
+    /// Unless it is from 46,592 bytes, which is 32 packets, to 1 GiB.
     pub fn with_send_buffer(mut self, bytes: usize) -> Result<Self, ConfigError> {
         self.send_buffer = checked("send buffer", bytes, BUFFER_RANGE, " bytes")?;
         Ok(self)
@@ -140,6 +162,10 @@ impl Config {
 
     /// The most received bytes that may await the reader (`rcvbuf`, about 12 MB). In live mode it has
     /// to hold a latency's worth. Memory is taken only as it is needed.
+    ///
+    /// # Errors
+    ///
+    /// Unless it is from 46,592 bytes, which is 32 packets, to 1 GiB.
     pub fn with_receive_buffer(mut self, bytes: usize) -> Result<Self, ConfigError> {
         self.receive_buffer = checked("receive buffer", bytes, BUFFER_RANGE, " bytes")?;
         Ok(self)
@@ -147,6 +173,10 @@ impl Config {
 
     /// Caps the sending rate, headers and retransmissions included (`maxbw`). Without it, live mode
     /// is capped at 1 Gbit/s and the other modes by congestion control alone.
+    ///
+    /// # Errors
+    ///
+    /// Unless it is from 1000 to 2^40 bytes per second.
     pub fn with_max_bandwidth(mut self, bytes_per_second: u64) -> Result<Self, ConfigError> {
         self.max_bandwidth =
             Some(checked("maximum bandwidth", bytes_per_second, RATE_RANGE, " bytes per second")?);
@@ -163,6 +193,10 @@ impl Config {
 
     /// How many later packets may overtake one before it is reported lost (`lossmaxttl`, 0). The
     /// report waits one repeat interval at most.
+    ///
+    /// # Errors
+    ///
+    /// If it is over 2^20 packets.
     pub fn with_reorder_tolerance(mut self, packets: usize) -> Result<Self, ConfigError> {
         self.reorder_tolerance =
             checked("reorder tolerance", packets, 0..=*WINDOW_RANGE.end(), " packets")? as u64;
@@ -171,12 +205,16 @@ impl Config {
 
     /// How many packets of user data may wait, in each direction. Beyond that a sender waits, and a
     /// reader loses the oldest. Default: 64.
+    ///
+    /// # Errors
+    ///
+    /// Unless it is from 1 to 65,536 packets.
     pub fn with_user_data_queue(mut self, packets: usize) -> Result<Self, ConfigError> {
         self.user_data_queue = checked("user data queue", packets, 1..=65_536, " packets")?;
         Ok(self)
     }
 
-    /// Refuses a peer whose SRT version is older (`minversion`). Before 1.3.0 it always is.
+    /// Refuses a peer whose SRT version is older (`minversion`, 1.3.0). One before 1.3.0 always is.
     #[must_use]
     pub fn with_min_peer_version(mut self, major: u8, minor: u8, patch: u8) -> Self {
         self.min_peer_version = u32::from_be_bytes([0, major, minor, patch]);
@@ -185,14 +223,21 @@ impl Config {
 
     /// How long a caller waits for the listener (`conntimeo`, 3 s). A rendezvous waits ten times as
     /// long.
+    ///
+    /// # Errors
+    ///
+    /// Unless it is from 1 ms to a day.
     pub fn with_connect_timeout(mut self, timeout: Duration) -> Result<Self, ConfigError> {
         self.connect_timeout =
             checked("connect timeout", timeout, Duration::from_millis(1)..=DAY, "")?;
         Ok(self)
     }
 
-    /// How long the peer may stay silent (`peeridletimeo`, 5 s). At least 1.5 s, because an idle
-    /// peer speaks only once a second.
+    /// How long the peer may stay silent (`peeridletimeo`, 5 s).
+    ///
+    /// # Errors
+    ///
+    /// Unless it is from 1.5 s to a day. An idle peer speaks only once a second.
     pub fn with_peer_idle_timeout(mut self, timeout: Duration) -> Result<Self, ConfigError> {
         self.peer_idle_timeout =
             checked("peer idle timeout", timeout, Duration::from_millis(1500)..=DAY, "")?;
@@ -201,6 +246,10 @@ impl Config {
 
     /// How long a graceful close may wait for written data to be acknowledged and, in live mode,
     /// played (`linger`). Default: 180 s, in every mode. A silent peer ends the wait at the idle timeout.
+    ///
+    /// # Errors
+    ///
+    /// If it is over a day.
     pub fn with_linger(mut self, timeout: Duration) -> Result<Self, ConfigError> {
         self.linger = checked("linger", timeout, Duration::ZERO..=DAY, "")?;
         Ok(self)

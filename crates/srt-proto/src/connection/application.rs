@@ -38,9 +38,15 @@ impl Connection {
 
     /// Whether close messages and user data may be sent. With a passphrase, that takes a seal or
     /// [`Config::with_cleartext_control`](crate::Config::with_cleartext_control).
-    pub fn allows_control_payloads(&self) -> bool {
+    pub fn is_control_payload_allowed(&self) -> bool {
         let encryption = &self.config.encryption;
         encryption.passphrase.is_none() || encryption.cleartext_control || self.is_sealed()
+    }
+
+    /// The peer's SRT version as major, minor and patch, once the handshake has succeeded.
+    pub fn peer_version(&self) -> Option<[u8; 3]> {
+        let [_, version @ ..] = self.transfer.as_ref()?.peer_version.to_be_bytes();
+        Some(version)
     }
 
     /// The FEC settings that the ends have agreed on, with every field given.
@@ -49,14 +55,15 @@ impl Connection {
     }
 
     /// How many written bytes the peer has not acknowledged. After the close, how many it never did.
-    pub fn unacknowledged(&self) -> usize {
+    pub fn unacknowledged_bytes(&self) -> usize {
         self.transfer.as_ref().map_or(0, |transfer| transfer.sender.unacknowledged())
     }
 
     /// Whether the connection ended with written data unacknowledged or, at our own close, with live
     /// messages not yet played.
-    pub fn was_cut_short(&self) -> bool {
-        !self.closer.is_transferring() && (self.unacknowledged() > 0 || self.closer.was_cut_short())
+    pub fn is_cut_short(&self) -> bool {
+        !self.closer.is_transferring()
+            && (self.unacknowledged_bytes() > 0 || self.closer.is_cut_short())
     }
 
     /// Records the reason, waits up to the linger time for written data to be acknowledged and, in
@@ -80,7 +87,7 @@ impl Connection {
         }
         let was_transferring = self.closer.is_transferring();
         self.closer.close(now, notice, deadline, self.is_sealed());
-        if !self.allows_control_payloads() {
+        if !self.is_control_payload_allowed() {
             self.closer.withhold_message();
         }
         if let Some(transfer) = self.transfer.as_mut().filter(|_| was_transferring) {

@@ -17,13 +17,13 @@ pub enum TransferError {
     Blocked,
     /// The handshake failed.
     #[error("not connected: {0}")]
-    NotConnected(#[source] ConnectError),
+    NotConnected(ConnectError),
     /// The connection has ended, and for a reader not as a complete transfer does.
     #[error("connection ended: {0}")]
-    Closed(#[source] CloseRecord),
+    Closed(CloseRecord),
     /// The peer closed as if it had finished, but some of what it sent never came.
     #[error("the transfer was cut off with data missing: {0}")]
-    Truncated(#[source] CloseRecord),
+    Truncated(CloseRecord),
     /// A message or user data is empty or too large. Nothing was sent.
     #[error("the size must be from 1 to {limit} bytes, not {len}")]
     #[non_exhaustive]
@@ -49,6 +49,12 @@ fn check_size(data: &[u8], limit: usize) -> Result<(), TransferError> {
 impl Connection {
     /// Queues as much of `data` as there is room for, and returns how much that is. Outside stream
     /// mode, that part is one message.
+    ///
+    /// # Errors
+    ///
+    /// [`TransferError::Blocked`] while there is no room, and [`TransferError::Closed`] or
+    /// [`TransferError::NotConnected`] once the connection has ended. On a link of a group,
+    /// [`TransferError::Unsupported`].
     pub fn write(&mut self, now: Instant, data: &[u8]) -> Result<usize, TransferError> {
         let is_stream = self.mode() == Mode::Stream;
         let sender = &mut self.open_transfer()?.sender;
@@ -63,6 +69,11 @@ impl Connection {
     }
 
     /// Queues one message of up to [`max_message_len`](Self::max_message_len) bytes.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`write`](Self::write), [`TransferError::Size`], and in stream mode
+    /// [`TransferError::Unsupported`].
     pub fn send_message(
         &mut self,
         now: Instant,
@@ -82,12 +93,21 @@ impl Connection {
     /// the end of a complete transfer: the peer closed plainly or without a reason, and nothing is
     /// missing that the mode promises to deliver. Every other ending is an error. A `limit` of 0 also
     /// gives `Ok(0)`.
+    ///
+    /// # Errors
+    ///
+    /// [`TransferError::Blocked`] while nothing is due. After the last data, [`TransferError::Closed`],
+    /// [`TransferError::Truncated`] or [`TransferError::NotConnected`].
     pub fn read(&mut self, limit: usize, sink: impl FnMut(&[u8])) -> Result<usize, TransferError> {
         if limit == 0 { Ok(0) } else { self.read_part(limit, sink).map(|(len, _)| len) }
     }
 
     /// Hands `sink` the next message, in one or more parts. `Ok(None)` is the end of a complete
     /// transfer, as for [`read`](Self::read).
+    ///
+    /// # Errors
+    ///
+    /// Those of [`read`](Self::read), and in stream mode [`TransferError::Unsupported`].
     pub fn receive_message(
         &mut self,
         sink: impl FnMut(&[u8]),
@@ -123,10 +143,15 @@ impl Connection {
     /// Queues one unreliable packet of up to [`max_user_data_len`](Self::max_user_data_len) bytes,
     /// which goes out ahead of all data and outside the pacing. `kind` is the application's to
     /// choose. Stock peers ignore it.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`write`](Self::write), and [`TransferError::Size`]. [`TransferError::Unsupported`] for a peer
+    /// older than SRT 1.4.0, and unless the connection [allows it](Self::is_control_payload_allowed).
     pub fn send_user_data(&mut self, kind: u32, data: &[u8]) -> Result<(), TransferError> {
-        if !self.allows_control_payloads() {
+        if !self.is_control_payload_allowed() {
             return Err(TransferError::Unsupported(
-                "the connection is not sealed, so user data would travel in the clear; allow that with cleartext_control",
+                "the connection is not sealed, so user data would travel in the clear; allow that with cleartextcontrol",
             ));
         }
         let transfer = self.open_transfer()?;

@@ -19,7 +19,7 @@ impl Connection {
         initial_seq: SeqNo,
         config: Config,
     ) -> Self {
-        let route = Route { remote: ([0, 0, 0, 0], 0).into(), local_ip: None };
+        let route = Route::new(([0, 0, 0, 0], 0).into());
         let role = Role::Group(Box::new(Group::new(kind, initial_seq)));
         Self { role, ..Self::new(now, id, route, config, Opening::gather()) }
     }
@@ -62,9 +62,13 @@ impl Connection {
         self.group().map(|group| group.kind)
     }
 
-    /// What it is doing and its weight, if it is a link of a group.
-    pub fn link_status(&self) -> Option<(LinkState, u16)> {
-        let member = self.member()?;
-        Some((if self.has_ended() { LinkState::Down } else { member.state }, member.duty.weight))
+    /// What it is doing, if it is a link of a group.
+    pub fn link_state(&self) -> Option<LinkState> {
+        self.member().map(|member| if self.has_ended() { LinkState::Down } else { member.state })
+    }
+
+    /// The weight that the caller gave it, if it is a link of a group.
+    pub fn link_weight(&self) -> Option<u16> {
+        self.member().map(|member| member.duty.weight)
     }
 }

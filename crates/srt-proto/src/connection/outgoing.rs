@@ -12,7 +12,7 @@ use crate::{
 
 impl Connection {
     /// Replaces the contents of `buf` with the next datagrams to send: at most `max_segments`, which
-    /// must be 1 or more, and at most 65,000 bytes.
+    /// must be 1 or more, and at most [`Transmit::MAX_LEN`] bytes.
     pub fn poll_transmit(
         &mut self,
         now: Instant,

@@ -26,7 +26,7 @@ use crate::{
 const OLDEST_GCM_PEER: u32 = 0x01_05_04;
 
 /// How encryption stands in one direction. The numbers are libsrt's.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum KeyState {
     /// The data travels in the clear.

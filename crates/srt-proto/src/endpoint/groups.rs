@@ -21,6 +21,10 @@ impl Incoming {
 impl Endpoint {
     /// A group without links. It counts as connected when its first link is, and has failed when all
     /// have. See [`Connection::exchange`] for how to drive it.
+    ///
+    /// # Errors
+    ///
+    /// If the settings are not live, or have FEC, or lack timed delivery or late drop.
     pub fn new_group(
         &mut self,
         now: Instant,
@@ -37,6 +41,10 @@ impl Endpoint {
 
     /// Begins to call a listener as a link of `group`, with the group's settings. In a backup group,
     /// a greater weight is preferred.
+    ///
+    /// # Errors
+    ///
+    /// [`ConnectError::TooManyConnections`], or [`ConnectError::Closed`] unless `group` is an open group.
     pub fn connect_link(
         &mut self,
         now: Instant,
@@ -50,8 +58,11 @@ impl Endpoint {
         Ok(link)
     }
 
-    /// Lets in the first link of a caller's group, and returns the new group and that link. Unless
-    /// the settings [accept groups](Config::with_groups), the caller is rejected with `GROUP`.
+    /// Lets in the first link of a caller's group, and returns the new group and that link.
+    ///
+    /// # Errors
+    ///
+    /// As for [`accept`](Self::accept), and `GROUP` unless the settings [accept groups](Config::with_groups).
     pub fn accept_group(
         &mut self,
         now: Instant,
@@ -73,7 +84,11 @@ impl Endpoint {
     }
 
     /// Lets in a further link of the caller's group that `group` was accepted for, with the group's
-    /// settings. One with another stream id is rejected with `GROUP`.
+    /// settings.
+    ///
+    /// # Errors
+    ///
+    /// As for [`accept`](Self::accept), and `GROUP` if the group has ended or has another stream id.
     pub fn accept_link(
         &mut self,
         now: Instant,

@@ -104,8 +104,11 @@ impl Endpoint {
         None
     }
 
-    /// Lets a caller in with these settings. If its own do not fit them, or the endpoint is full, the
-    /// caller is rejected with the code that is returned.
+    /// Lets a caller in with these settings.
+    ///
+    /// # Errors
+    ///
+    /// The code that the caller is rejected with, if its settings do not fit these or the endpoint is full.
     pub fn accept(
         &mut self,
         now: Instant,

@@ -30,8 +30,9 @@ use crate::{
 /// Bit 30 marks a group's id.
 const SOCKET_ID_LIMIT: u32 = 1 << 30;
 
-/// What the driver should do with a datagram.
+/// What the driver should do with a datagram. It may ignore a kind that it does not know.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum DatagramEvent {
     /// Pass it to this connection's [`handle_datagram`](Connection::handle_datagram).
     Connection(SocketId),
@@ -101,6 +102,10 @@ impl Endpoint {
     }
 
     /// Begins to call a listener.
+    ///
+    /// # Errors
+    ///
+    /// [`ConnectError::TooManyConnections`]. How the handshake ends is in [`Connection::handshake_result`].
     pub fn connect(
         &mut self,
         now: Instant,
@@ -113,6 +118,10 @@ impl Endpoint {
 
     /// Begins a rendezvous with a peer that does the same towards this endpoint. An earlier one with
     /// the same peer stops getting its waves.
+    ///
+    /// # Errors
+    ///
+    /// [`ConnectError::TooManyConnections`]. How the handshake ends is in [`Connection::handshake_result`].
     pub fn rendezvous(
         &mut self,
         now: Instant,
@@ -136,7 +145,7 @@ impl Endpoint {
         let id = self.unused_id().ok_or(ConnectError::TooManyConnections)?;
         self.members.insert(id, Member { remote, attempt: None });
         let opening = begin(now, &config, id, initial_seq, self.entropy.fork());
-        Ok(Connection::new(now, id, Route { remote, local_ip: None }, config, opening))
+        Ok(Connection::new(now, id, Route::new(remote), config, opening))
     }
 
     fn initial_seq(&mut self) -> SeqNo {

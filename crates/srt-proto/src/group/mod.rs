@@ -12,7 +12,7 @@ pub(crate) use once::DeliveredOnce;
 use crate::{CloseRecord, SocketId, Stats, handshake::Terms, seq::SeqNo};
 
 /// How a group uses its links.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum GroupKind {
     /// Every message goes over every link.
@@ -36,7 +36,7 @@ impl GroupKind {
 }
 
 /// What one link of a group is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum LinkState {
     /// Its handshake is under way.

@@ -29,10 +29,10 @@ const VERSION: u32 = 5;
 #[non_exhaustive]
 pub enum ConnectError {
     /// The peer turned us down.
-    #[error("the peer refused with {0}: {text}", text = .0.description())]
+    #[error("the peer refused with {0}: {text}", text = clause(*.0))]
     Rejected(RejectCode),
     /// We turned the peer down.
-    #[error("this end refused the peer with {0}: {text}", text = .0.description())]
+    #[error("this end refused the peer with {0}: {text}", text = clause(*.0))]
     Incompatible(RejectCode),
     /// Nobody answered within the connect timeout.
     #[error("no answer from an SRT peer within the connect timeout")]
@@ -43,4 +43,14 @@ pub enum ConnectError {
     /// The endpoint is at its limit of connections.
     #[error("the endpoint has too many connections")]
     TooManyConnections,
+    /// The driver cannot call a link of a group for now: the peer's name does not resolve, or the
+    /// local end cannot be bound.
+    #[error("the peer's name does not resolve, or the local end cannot be bound")]
+    Unreachable,
+}
+
+/// A code's description, as the end of an error message.
+fn clause(code: RejectCode) -> String {
+    let (first, rest) = code.description().trim_end_matches('.').split_at(1);
+    first.to_ascii_lowercase() + rest
 }

@@ -11,6 +11,9 @@ use crate::{
     packet::{Data, Label},
 };
 
+/// A packet's plaintext, or why there is none.
+type Opened<'a> = Result<&'a [u8], Undecryptable>;
+
 impl Receiver {
     pub(crate) fn on_data(
         &mut self,
@@ -56,60 +59,85 @@ impl Receiver {
             self.acks.request_full();
             return Ok(());
         };
-        if (index >= self.limit || self.tap.is_some()) && !self.make_way(index, data) {
-            stats.packets_beyond_window += 1;
-            self.acks.request_full();
-            // With nothing to play, the window would never move up to where the sender is.
-            let is_stuck = self.drops_late && self.inbox.len() == 0 && self.skip_at.is_none();
-            return if is_stuck && self.seen_end > index {
-                Err(Fault(CloseReason::OVERFLOW, "a packet lies beyond the empty receive buffer"))
-            } else {
+        // Under AES-GCM the tag is checked first, so that a forged packet cannot move the window.
+        if self.authenticates() {
+            return self.open(index, data.label, data.payload, |this, opened| {
+                if this.make_way(index, opened.is_ok(), stats)? {
+                    this.take_in(now, index, (data.label, data.payload), opened, stats);
+                }
                 Ok(())
-            };
+            });
         }
-        self.take_in(now, index, data.label, data.payload, stats);
+        if self.make_way(index, true, stats)? {
+            self.open_and_take_in(now, index, (data.label, data.payload), stats);
+        }
         Ok(())
     }
 
-    /// Whether there is a place for a packet that may lie beyond the window.
-    fn make_way(&mut self, index: u64, data: &Data<'_>) -> bool {
-        let is_far = index >= self.limit || index > self.reorder.end();
-        if is_far && self.is_forged(index, data) {
-            return index < self.limit;
+    /// Whether there is a place for a packet that may lie beyond the window. One that is not credible
+    /// has no other effect.
+    fn make_way(
+        &mut self,
+        index: u64,
+        is_credible: bool,
+        stats: &mut Stats,
+    ) -> Result<bool, Fault> {
+        if is_credible && self.tap.is_some() {
+            self.follow_group(index);
         }
-        self.follow_group(index);
-        if index >= self.limit && !self.trusts_peers_window {
+        if index < self.limit {
+            return Ok(true);
+        }
+        stats.packets_beyond_window += 1;
+        self.acks.request_full();
+        if is_credible && !self.trusts_peers_window {
             self.seen_end = self.seen_end.max(index + 1);
+            // With nothing to play, the window would never move up to where the sender is.
+            if self.drops_late && self.inbox.len() == 0 && self.skip_at.is_none() {
+                let what = "a packet lies beyond the empty receive buffer";
+                return Err(Fault(CloseReason::OVERFLOW, what));
+            }
         }
-        index < self.limit
+        Ok(false)
     }
 
-    /// Only AES-GCM can tell.
-    fn is_forged(&mut self, index: u64, data: &Data<'_>) -> bool {
+    fn authenticates(&self) -> bool {
         self.keys.as_ref().is_some_and(|keys| keys.authenticates())
-            && self.open(index, data.label, data.payload, |_, _| ()).is_err()
     }
 
-    fn open(
+    /// Hands `then` the plaintext, which is copied only if it has to be decrypted.
+    fn open<T>(
         &mut self,
         index: u64,
         label: Label,
         payload: &[u8],
-        on_plaintext: impl FnOnce(&mut Self, &[u8]),
-    ) -> Result<(), Undecryptable> {
-        match (label.key, &mut self.keys) {
-            (None, keys) if keys.as_ref().is_none_or(|keys| keys.takes_cleartext()) => {
-                on_plaintext(self, payload);
-            }
+        then: impl FnOnce(&mut Self, Opened<'_>) -> T,
+    ) -> T {
+        let mut buffer;
+        let opened = match (label.key, &mut self.keys) {
+            (None, keys) if keys.as_ref().is_none_or(|keys| keys.takes_cleartext()) => Ok(payload),
             (Some(parity), Some(keys)) => {
                 let header = label.header(self.id, self.space.seq(index), false);
-                let mut buffer = [0; FULL_PAYLOAD];
-                let len = keys.decrypt(parity, index, &header, payload, &mut buffer)?;
-                on_plaintext(self, &buffer[..len]);
+                buffer = [0; FULL_PAYLOAD];
+                keys.decrypt(parity, index, &header, payload, &mut buffer).map(|len| &buffer[..len])
             }
-            _ => return Err(Undecryptable::NotNow),
-        }
-        Ok(())
+            _ => Err(Undecryptable::NotNow),
+        };
+        then(self, opened)
+    }
+
+    /// Returns whether it could be decrypted.
+    fn open_and_take_in(
+        &mut self,
+        now: Instant,
+        index: u64,
+        packet @ (label, payload): (Label, &[u8]),
+        stats: &mut Stats,
+    ) -> bool {
+        self.open(index, label, payload, |this, opened| {
+            this.take_in(now, index, packet, opened, stats);
+            opened.is_ok()
+        })
     }
 
     /// Takes a missing packet within the window. One that cannot be decrypted now stays missing, and
@@ -118,19 +146,20 @@ impl Receiver {
         &mut self,
         now: Instant,
         index: u64,
-        label: Label,
-        payload: &[u8],
+        (label, payload): (Label, &[u8]),
+        opened: Opened<'_>,
         stats: &mut Stats,
-    ) -> bool {
-        let opened = self.open(index, label, payload, |this, plaintext| {
-            stats.packets_received += 1;
-            stats.bytes_received += plaintext.len() as u64;
-            this.settle(now, index, Some((label, plaintext)), stats);
-        });
-        match (opened, &mut self.decoder) {
-            (Ok(()), Some(decoder)) => decoder.on_packet(index, label, payload),
-            (Ok(()), None) => {}
-            (Err(cause), _) => {
+    ) {
+        match opened {
+            Ok(plaintext) => {
+                stats.packets_received += 1;
+                stats.bytes_received += plaintext.len() as u64;
+                self.settle(now, index, Some((label, plaintext)), stats);
+                if let Some(decoder) = &mut self.decoder {
+                    decoder.on_packet(index, label, payload);
+                }
+            }
+            Err(cause) => {
                 stats.packets_undecryptable += 1;
                 if cause == Undecryptable::Never {
                     self.inbox.broken = true;
@@ -138,10 +167,9 @@ impl Receiver {
                 }
             }
         }
-        if opened.is_ok() || !self.keys.as_ref().is_some_and(|keys| keys.authenticates()) {
+        if opened.is_ok() || !self.authenticates() {
             self.seen_end = self.seen_end.max(index + 1);
         }
-        opened.is_ok()
     }
 
     fn on_parity(&mut self, parity: &Data<'_>, stats: &mut Stats) {
@@ -162,7 +190,9 @@ impl Receiver {
             if !self.reorder.is_missing(index) {
                 // It is too late for the reader, but may complete the line that crosses here.
                 decoder.on_packet(index, label, payload);
-            } else if index < self.limit && self.take_in(now, index, label, payload, stats) {
+            } else if index < self.limit
+                && self.open_and_take_in(now, index, (label, payload), stats)
+            {
                 stats.packets_rebuilt += 1;
             }
         }

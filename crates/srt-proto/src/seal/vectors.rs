@@ -1,4 +1,5 @@
 //! Checks the test vectors of SPEC.md, which were computed from its text with other libraries.
+//! vectors.md is a copy of its table, and a test of the workspace keeps the two equal.
 
 use std::time::Instant;
 
@@ -10,10 +11,9 @@ use crate::{
 };
 
 fn vector(name: &str) -> Vec<u8> {
-    let spec =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../SPEC.md")).unwrap();
+    let start = format!("| {name} | `");
     let row =
-        spec.lines().find_map(|line| line.strip_prefix(&format!("| {name} | `"))).expect(name);
+        include_str!("vectors.md").lines().find_map(|it| it.strip_prefix(&start)).expect(name);
     let digits: Vec<_> = row.chars().filter_map(|it| it.to_digit(16)).collect();
     digits.chunks(2).map(|pair| (pair[0] << 4 | pair[1]) as u8).collect()
 }

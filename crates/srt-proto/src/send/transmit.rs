@@ -4,12 +4,9 @@ use std::time::Instant;
 
 use super::{Sender, buffer::Piece};
 use crate::{
-    Stats,
+    Stats, Transmit,
     packet::{self, Envelope, Extension, HEADER_LEN},
 };
-
-/// What one segmented UDP send can hold.
-const MAX_BATCH_BYTES: usize = 65_000;
 
 impl Sender {
     pub(super) fn rate(&self) -> f64 {
@@ -94,7 +91,8 @@ impl Sender {
         let rate = self.rate();
         let allowed = self.pacer.allowance(now, rate, self.max_payload + self.overhead);
         let framing = HEADER_LEN + self.tag_len;
-        let allowed = allowed.min(max_segments).min(MAX_BATCH_BYTES / (framing + self.max_payload));
+        let allowed =
+            allowed.min(max_segments).min(Transmit::MAX_LEN / (framing + self.max_payload));
         if let Some(encoder) = self.encoder.as_mut().filter(|_| allowed > 0)
             && encoder.poll_parity(self.space, envelope.destination, buf)
         {

@@ -96,7 +96,7 @@ impl Node {
     pub(super) fn arrival(&mut self, now: Instant) -> Option<(Route, Vec<u8>)> {
         (0..=self.side_wires.len()).find_map(|path| {
             let datagram = self.path(path).receive(now)?;
-            Some((Route { remote: self.address_on(path), local_ip: None }, datagram))
+            Some((Route::new(self.address_on(path)), datagram))
         })
     }
 

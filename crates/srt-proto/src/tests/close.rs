@@ -167,7 +167,7 @@ fn a_graceful_close_delivers_first_even_when_both_ends_close() {
         sim.caller_closes(CloseNotice::plain());
         assert_eq!(sim.listener_hears(), Some(CloseReason::API));
         assert_eq!((sim.listener.received, sim.listener.read_end), (400_000, Some(Ok(()))));
-        assert_eq!(sim.caller.connection.unwrap().unacknowledged(), 0);
+        assert_eq!(sim.caller.connection.unwrap().unacknowledged_bytes(), 0);
     }
 
     let mut sim = Sim::connected_with(
@@ -195,7 +195,7 @@ fn a_reader_that_closes_at_once_acknowledges_what_it_read() {
     sim.run_until(ms(100), |sim| sim.caller.received == 200);
     sim.caller_closes(CloseNotice::plain());
     sim.listener_hears();
-    assert_eq!(sim.listener.conn().unacknowledged(), 0);
+    assert_eq!(sim.listener.conn().unacknowledged_bytes(), 0);
 }
 
 #[test]
@@ -210,7 +210,7 @@ fn an_abort_with_data_outstanding_never_looks_complete() {
         sim.run_for(ms(5));
         sim.caller_aborts(notice);
         assert_eq!(sim.listener_hears(), Some(heard));
-        assert!(sim.listener.received > 0 && sim.caller.conn().unacknowledged() > 0);
+        assert!(sim.listener.received > 0 && sim.caller.conn().unacknowledged_bytes() > 0);
         assert!(matches!(sim.listener.read_end, Some(Err(TransferError::Closed(_)))));
     }
 }
@@ -227,7 +227,7 @@ fn lingering_ends_at_its_deadline_or_when_the_link_is_cut() {
         sim.run_for(ms(0));
         sim.caller_closes(CloseNotice::plain());
         assert!(sim.run_until(ms(limit + 50), |sim| sim.caller.conn().is_settled()) >= ms(limit));
-        assert!(sim.caller.conn().unacknowledged() >= 350_000);
+        assert!(sim.caller.conn().unacknowledged_bytes() >= 350_000);
         assert_eq!(sim.caller.reasons(), Some((CloseReason::API, None)));
         assert_eq!(sim.listener_hears(), heard);
     }

@@ -17,7 +17,7 @@ struct Listener {
 }
 
 fn route(port: u16) -> Route {
-    Route { remote: ([127, 0, 0, 1], port).into(), local_ip: None }
+    Route::new(([127, 0, 0, 1], port).into())
 }
 
 impl Listener {

@@ -3,8 +3,10 @@ use super::{
     transfer::data_index,
 };
 use crate::{
-    Cipher, Config, ConnectError, KeyLength, RejectCode, Sealing,
+    Cipher, Config, ConnectError, KeyLength, RejectCode, Sealing, SocketId,
+    packet::Envelope,
     packet::{Label, Packet, Parity, handshake::Handshake},
+    seq::SeqNo,
     seq::SeqSpace,
     sim::{Link, Sim, Source, ms},
 };
@@ -69,16 +71,18 @@ fn a_flip_of_any_bit_counts_as_a_loss_and_is_repaired() {
     }
 }
 
+pub(super) fn forged_far_ahead(destination: SocketId, initial: SeqNo, buf: &mut Vec<u8>) {
+    let label = Label { key: Some(Parity::Even), ..Label::whole(0, 0) };
+    label.encode(destination, SeqSpace::new(initial).seq(100_000), false, buf);
+    buf.extend([0; 100]);
+}
+
 #[test]
 fn a_forged_packet_beyond_the_window_ends_nothing() {
     let mut sim =
         Sim::connected_with(Link::default(), 0, gcm(Config::live()).with_sealing(Sealing::Off));
-    let (now, seq) = (sim.now, SeqSpace::new(Sim::INITIAL_SEQ).seq(100_000));
-    sim.listener.inject(now, |envelope, buf| {
-        let label = Label { key: Some(Parity::Even), ..Label::whole(0, 0) };
-        label.encode(envelope.destination, seq, false, buf);
-        buf.extend([0; 100]);
-    });
+    let forge = |to: Envelope, buf: &mut _| forged_far_ahead(to.destination, Sim::INITIAL_SEQ, buf);
+    sim.listener.inject(sim.now, forge);
     assert_eq!(sim.listener.reasons(), None);
 }
 

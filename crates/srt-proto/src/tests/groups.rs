@@ -47,7 +47,7 @@ fn assert_whole_and_on_time(sim: &Sim, count: usize) {
 }
 
 fn states(node: &Node) -> Vec<LinkState> {
-    node.links.iter().map(|link| link.link_status().unwrap().0).collect()
+    node.links.iter().map(|link| link.link_state().unwrap()).collect()
 }
 
 /// Cuts a path in the caller's direction, and in the listener's too if `both_ways`.
@@ -99,6 +99,22 @@ fn a_backup_group_whose_main_link_is_cut_loses_nothing() {
             assert_whole_and_on_time(&sim, 3000);
         }
     }
+}
+
+#[test]
+fn a_forged_packet_does_not_move_a_link() {
+    let config = secret(Config::live()).with_cipher(Cipher::Gcm);
+    let mut sim = bonded(Backup, config, [clean(); 2], 0);
+    let (_, next) = sim.listener.conn().link_terms(0).unwrap();
+    for link in &mut sim.listener.links {
+        let mut datagram = Vec::new();
+        super::gcm::forged_far_ahead(link.id(), next, &mut datagram);
+        link.handle_datagram(sim.now, &datagram);
+        assert_eq!(link.stats().packets_beyond_window, 1);
+    }
+    stream_both_ways(&mut sim, 100);
+    sim.run_for(ms(500));
+    assert_whole_and_on_time(&sim, 100);
 }
 
 #[test]
@@ -170,7 +186,7 @@ fn a_close_delivers_the_tail_over_whichever_link_is_left_and_then_its_reason() {
         assert_eq!((record.message.as_deref(), record.authenticated), (Some("that was all"), true));
         assert_eq!((sim.played().len(), &sim.listener.read_end), (1000, &Some(Ok(()))));
         assert!(sim.listener.links[0].close_record().unwrap().is_timeout());
-        assert!(!sim.caller.conn().was_cut_short());
+        assert!(!sim.caller.conn().is_cut_short());
     }
 }
 

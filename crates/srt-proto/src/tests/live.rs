@@ -107,7 +107,10 @@ fn a_packet_that_never_comes_is_skipped_when_the_next_is_due() {
     sim.run_for(ms(500));
     assert_eq!(sim.played(), (0..100).filter(|&number| number != 50).collect::<Vec<_>>());
     assert_on_time(&sim, DELAY, ms(0));
-    assert_eq!((sim.listener.stats().packets_dropped, sim.caller.conn().unacknowledged()), (1, 0));
+    assert_eq!(
+        (sim.listener.stats().packets_dropped, sim.caller.conn().unacknowledged_bytes()),
+        (1, 0)
+    );
 }
 
 #[test]
@@ -317,7 +320,7 @@ fn a_close_that_does_not_wait_for_the_play_time_says_so_at_both_ends() {
     sim.run_for(ms(0));
     sim.caller_closes(CloseNotice::plain());
     assert_eq!(sim.listener_hears(), Some(CloseReason::INTERNAL));
-    assert!(sim.caller.conn().unacknowledged() == 0 && sim.caller.conn().was_cut_short());
+    assert!(sim.caller.conn().unacknowledged_bytes() == 0 && sim.caller.conn().is_cut_short());
 }
 
 #[test]

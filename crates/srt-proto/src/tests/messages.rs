@@ -39,7 +39,7 @@ fn messages_of_any_size_arrive_whole_and_in_order_on_bad_links() {
 fn only_a_message_that_is_allowed_to_overtakes_a_repair() {
     for (options, order) in [
         (SendOptions::default(), [0, 1, 2, 3]),
-        (SendOptions::default().out_of_order(), [0, 2, 3, 1]),
+        (SendOptions::default().with_out_of_order(true), [0, 2, 3, 1]),
     ] {
         let mut sim = sending(clean(), 0, 4, options);
         sim.caller.drop_if(is_original_in(4..5));
@@ -72,10 +72,14 @@ fn an_expired_message_is_dropped_whole_wherever_its_hole_is() {
 fn short_lives_and_overtaking_never_repeat_or_split_a_message() {
     for seed in 0..20 {
         let link = Link { loss: 0.2, jitter: ms(5), duplication: 0.05, ..clean() };
-        let mut sim =
-            sending(link, seed, 300, SendOptions::default().with_ttl(ms(60)).out_of_order());
+        let mut sim = sending(
+            link,
+            seed,
+            300,
+            SendOptions::default().with_ttl(ms(60)).with_out_of_order(true),
+        );
         sim.run_until(ms(10_000), |sim| {
-            sim.caller.sent_at.len() == 300 && sim.caller.conn().unacknowledged() == 0
+            sim.caller.sent_at.len() == 300 && sim.caller.conn().unacknowledged_bytes() == 0
         });
         let mut played = sim.played();
         played.sort();
@@ -132,5 +136,5 @@ fn acknowledged_messages_are_complete_without_that_wait() {
     sim.run_for(ms(50));
     sim.caller_aborts(CloseNotice::plain());
     assert_eq!(sim.listener_hears(), Some(CloseReason::API));
-    assert!(!sim.caller.conn().was_cut_short());
+    assert!(!sim.caller.conn().is_cut_short());
 }

@@ -60,13 +60,12 @@ impl Driver {
             };
             let mut event = next_event(&mut router);
             while let Some((current, datagram)) = event.take() {
-                let id = match current {
-                    DatagramEvent::Connection(id) => id,
-                    DatagramEvent::Incoming(incoming) => {
+                let DatagramEvent::Connection(id) = current else {
+                    if let DatagramEvent::Incoming(incoming) = current {
                         listener::screen(&self.shared, &mut router, now, incoming);
-                        event = next_event(&mut router);
-                        continue;
                     }
+                    event = next_event(&mut router);
+                    continue;
                 };
                 let link = router.links[&id].clone();
                 let mut state = link.lock();
@@ -108,7 +107,7 @@ impl Driver {
                 return;
             };
             self.outbox.queue(transmit);
-            self.outbox.flush().ok();
+            self.outbox.flush();
         }
     }
 
@@ -135,9 +134,14 @@ impl Driver {
             // The application's tasks go on during the system call.
             state.sending = true;
             link.wake_tasks(state);
-            let sent = self.outbox.flush();
+            let mut failure = None;
+            self.outbox.flush_with(|lot, error| {
+                if lot == transmit {
+                    failure = Some(error);
+                }
+            });
             (state, now) = (link.lock(), crate::now());
-            if let (Err(error), None) = (sent, state.engine.handshake_result()) {
+            if let (Some(error), None) = (failure, state.engine.handshake_result()) {
                 state.unreachable = Some(error);
                 state.engine.abort(now, CloseNotice::plain());
             }
@@ -198,7 +202,7 @@ impl Future for Driver {
                     this.take_turn(link);
                 }
             }
-            this.outbox.flush().ok();
+            this.outbox.flush();
             has_more |= this.outbox.is_blocked() || !this.work.is_empty();
         }
 

@@ -8,8 +8,6 @@ use srt_proto::Transmit;
 
 use crate::udp::Udp;
 
-/// What one segmented send can hold. Half of that is not worth adding to.
-const MAX_LOT_BYTES: usize = 65_000;
 const MAX_LOTS: usize = 8;
 
 /// The datagrams of one system call.
@@ -54,12 +52,13 @@ impl Outbox {
 
     /// Takes the buffer's contents, and returns whether it is time to [`flush`](Self::flush).
     pub(super) fn queue(&mut self, transmit: Transmit) -> bool {
-        let room = MAX_LOT_BYTES.min(self.udp.max_segments() * transmit.segment_size);
+        let room = Transmit::MAX_LEN.min(self.udp.max_segments() * transmit.segment_size);
         let fits = |lot: &Lot| {
             lot.transmit == transmit
                 && lot.datagrams.len().is_multiple_of(transmit.segment_size)
                 && lot.datagrams.len() + self.buffer.len() <= room
         };
+        // Over half of what one send can hold is not worth adding to.
         let is_large = 2 * self.buffer.len() > room;
         if let Some(offset) = self.lots.iter().skip(self.first_open).position(fits) {
             self.first_open += offset;
@@ -73,39 +72,39 @@ impl Outbox {
         is_large || self.lots.len() >= MAX_LOTS
     }
 
+    pub(super) fn flush(&mut self) {
+        self.flush_with(|_, _| {});
+    }
+
     /// Sends until the socket is full. After an error a lot is lost, as it might have been on the way.
-    /// The one returned is that of the lot which was last added to.
-    pub(super) fn flush(&mut self) -> io::Result<()> {
-        let (mut outcome, mut latest) = (Ok(()), std::mem::take(&mut self.first_open));
-        while let Some(Lot { transmit, datagrams }) = self.lots.front().filter(|_| !self.is_blocked)
+    pub(super) fn flush_with(&mut self, mut on_error: impl FnMut(Transmit, io::Error)) {
+        self.first_open = 0;
+        while let Some(&Lot { transmit, ref datagrams }) = self.lots.front()
+            && !self.is_blocked
         {
             match self.udp.try_send(transmit.route, datagrams, transmit.segment_size) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.is_blocked = true,
                 result => {
-                    let result = self.finish_lot(result);
-                    if latest == 0 {
-                        outcome = result;
-                    }
-                    latest = latest.wrapping_sub(1);
+                    self.finish_lot(&result);
+                    result.unwrap_or_else(|error| on_error(transmit, error));
                 }
             }
         }
-        outcome
     }
 
-    fn finish_lot(&mut self, result: io::Result<()>) -> io::Result<()> {
-        let Some(Lot { transmit, datagrams }) = self.lots.pop_front() else { return result };
+    fn finish_lot(&mut self, result: &io::Result<()>) {
+        let Some(Lot { transmit, datagrams }) = self.lots.pop_front() else { return };
         self.spare_buffers.push(datagrams);
-        result.inspect_err(
-            |error| tracing::debug!(%error, to = %transmit.route.remote, "send failed"),
-        )
+        if let Err(error) = result {
+            tracing::debug!(%error, to = %transmit.route.remote, "send failed");
+        }
     }
 
     pub(super) fn poll_unblock(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         while let Some(Lot { transmit, datagrams }) = self.lots.front() {
             let result =
                 ready!(self.udp.poll_send(cx, transmit.route, datagrams, transmit.segment_size));
-            self.finish_lot(result).ok();
+            self.finish_lot(&result);
         }
         self.is_blocked = false;
         Poll::Ready(())

@@ -22,8 +22,8 @@ pub struct EndpointBuilder {
     groups: Option<Registry>,
 }
 
-impl EndpointBuilder {
-    pub(super) fn new() -> Self {
+impl Default for EndpointBuilder {
+    fn default() -> Self {
         Self {
             limits: EndpointConfig::default(),
             backlog: 128,
@@ -32,15 +32,18 @@ impl EndpointBuilder {
             groups: None,
         }
     }
+}
 
-    /// The limits on connections, pending handshakes and close records.
+impl EndpointBuilder {
+    /// The limits on connections, pending handshakes and close records. Default: those of
+    /// [`EndpointConfig::default`].
     pub fn with_limits(mut self, limits: EndpointConfig) -> Self {
         self.limits = limits;
         self
     }
 
-    /// The most connections that may await [`Listener::accept`](crate::Listener::accept). Further callers get `BACKLOG`.
-    /// Default: 128.
+    /// The most connections that may await [`Listener::accept`](crate::Listener::accept). Further
+    /// callers get `BACKLOG`. Default: 128.
     pub fn with_backlog(mut self, connections: usize) -> Self {
         self.backlog = connections;
         self
@@ -64,7 +67,7 @@ impl EndpointBuilder {
 
     /// Lets the links of one caller's group come in on this endpoint and on `other`, as they do when
     /// each network has a port or an address of its own. The group comes out of the listener that
-    /// its first link reached.
+    /// its first link reached. Default: a group stays on one endpoint.
     pub fn with_groups_of(mut self, other: &Endpoint) -> Self {
         self.groups = Some(other.shared().groups.clone());
         self
@@ -73,14 +76,26 @@ impl EndpointBuilder {
     /// Binds a UDP port with large socket buffers and spawns the endpoint's task. `[::]` takes IPv4
     /// callers too.
     ///
+    /// # Errors
+    ///
+    /// If the address cannot be bound.
+    ///
     /// # Panics
     ///
     /// Outside a tokio runtime that has I/O and time enabled.
     pub fn bind(self, address: SocketAddr) -> io::Result<Endpoint> {
-        self.adopt(udp::bind(address)?)
+        self.adopt(udp::bind(address, false)?)
     }
 
     /// Like [`bind`](Self::bind), on a socket that the application has bound and set up.
+    ///
+    /// # Errors
+    ///
+    /// If the runtime cannot take the socket, or the system has no random numbers to give.
+    ///
+    /// # Panics
+    ///
+    /// Outside a tokio runtime that has I/O and time enabled.
     pub fn adopt(self, socket: std::net::UdpSocket) -> io::Result<Endpoint> {
         let mut seed = [0; 32];
         SysRng.try_fill_bytes(&mut seed).map_err(|error| io::Error::other(error.to_string()))?;

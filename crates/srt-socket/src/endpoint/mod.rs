@@ -37,13 +37,21 @@ impl Drop for Handle {
 
 impl Endpoint {
     /// Binds with the default settings; see [`EndpointBuilder::bind`].
+    ///
+    /// # Errors
+    ///
+    /// If the address cannot be bound.
+    ///
+    /// # Panics
+    ///
+    /// Outside a tokio runtime that has I/O and time enabled.
     pub fn bind(address: SocketAddr) -> io::Result<Self> {
         Self::builder().bind(address)
     }
 
     /// Starts from the default settings.
     pub fn builder() -> EndpointBuilder {
-        EndpointBuilder::new()
+        EndpointBuilder::default()
     }
 
     /// A port of the system's choosing, from which `remote` can be called.
@@ -64,12 +72,21 @@ impl Endpoint {
     }
 
     /// Calls a listener from this port. Cancelling gives up the attempt.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Connect`] if the handshake fails, [`Error::Io`] if the system cannot send to `remote`, and
+    /// [`Error::EndpointClosed`].
     pub async fn connect(&self, remote: SocketAddr, config: Config) -> Result<Connection, Error> {
         self.open(remote, config, srt_proto::Endpoint::connect).await
     }
 
     /// Connects to a peer that does the same towards this port at about the same time, which gets
     /// through many firewalls and NATs. Cancelling gives up the attempt.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`connect`](Self::connect).
     pub async fn rendezvous(
         &self,
         remote: SocketAddr,
@@ -127,6 +144,10 @@ impl Endpoint {
     }
 
     /// Accepts every caller whose settings fit `config`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::AlreadyListening`] and [`Error::EndpointClosed`].
     pub fn listen(&self, config: Config) -> Result<Listener, Error> {
         Listener::new(self.clone(), Admission::Everyone(Box::new(config)))
     }
@@ -148,6 +169,10 @@ impl Endpoint {
     /// })?;
     /// # Ok(()) }
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::AlreadyListening`] and [`Error::EndpointClosed`].
     pub fn listen_with<F>(
         &self,
         decide: impl Fn(Request) -> F + Send + Sync + 'static,
@@ -163,6 +188,8 @@ impl Endpoint {
 
     /// Stops listening, aborts every connection with `CLEANUP`, and waits until the program may exit
     /// without that being lost. Once first polled, cancelling stops only the wait.
+    ///
+    /// Data that is still under way is lost. To deliver it, [close](Connection::close) the connections first.
     pub async fn shutdown(&self) {
         for link in self.shared().shut_down() {
             link.settled().await;

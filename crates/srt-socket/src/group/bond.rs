@@ -2,6 +2,7 @@
 
 use std::{
     borrow::{Borrow, BorrowMut},
+    net::SocketAddr,
     sync::{Arc, Mutex, MutexGuard},
     time::Instant,
 };
@@ -13,7 +14,7 @@ use tokio::sync::Notify;
 use super::{
     LinkId, LinkInfo, MAX_LINKS,
     slot::{REDIAL_DELAY_AFTER_REFUSAL, Slot, Target},
-    too_many_links,
+    too_many_links, vacancy,
 };
 use crate::{
     Error,
@@ -25,6 +26,8 @@ use crate::{
 #[derive(Debug, Default)]
 struct Slots {
     list: Vec<Slot>,
+    /// The links that could not be called yet.
+    vacancies: Vec<LinkInfo>,
     added: u64,
     is_callers: bool,
     /// The task has stopped, so nothing would ever close a further link.
@@ -32,12 +35,25 @@ struct Slots {
 }
 
 impl Slots {
+    fn is_full(&self) -> bool {
+        self.list.len() + self.vacancies.len() >= MAX_LINKS
+    }
+
     fn make_room(&mut self) -> bool {
-        let is_full = self.list.len() >= MAX_LINKS;
-        if let Some(spent) = self.list.iter().position(Slot::is_spent).filter(|_| is_full) {
+        if let Some(spent) = self.list.iter().position(Slot::is_spent).filter(|_| self.is_full()) {
             self.list.remove(spent);
         }
-        self.list.len() < MAX_LINKS
+        !self.is_full()
+    }
+
+    fn next_id(&mut self) -> LinkId {
+        self.added += 1;
+        LinkId(self.added - 1)
+    }
+
+    /// Returns whether there was one with this id.
+    fn remove_vacancy(&mut self, id: LinkId) -> bool {
+        self.vacancies.extract_if(.., |vacancy| vacancy.id == id).count() > 0
     }
 }
 
@@ -101,22 +117,39 @@ impl Bond {
                 too_many_links()
             });
         }
-        let id = LinkId(slots.added);
-        slots.added += 1;
-        slots.is_callers |= target.is_some();
-        self.attend(&link);
-        slots.list.push(Slot {
-            id,
-            port,
-            link,
-            state: LinkState::Connecting,
-            target,
-            redial_at: None,
-            close_record: None,
-            connect_error: None,
-        });
-        self.changed.notify_waiters();
+        let id = slots.next_id();
+        self.seat(&mut slots, Slot::new(id, port, link, target));
         Ok(id)
+    }
+
+    fn seat(&self, slots: &mut Slots, slot: Slot) {
+        slots.is_callers |= slot.target.is_some();
+        self.attend(&slot.link);
+        slots.list.push(slot);
+        self.changed.notify_waiters();
+    }
+
+    pub(super) fn add_vacancy(&self, outline: (SocketAddr, u16)) -> LinkId {
+        let mut slots = lock(&self.slots);
+        let id = slots.next_id();
+        slots.vacancies.push(vacancy::info(id, outline));
+        id
+    }
+
+    pub(super) fn is_vacant(&self, id: LinkId) -> bool {
+        let slots = lock(&self.slots);
+        !slots.is_finished && slots.vacancies.iter().any(|vacancy| vacancy.id == id)
+    }
+
+    /// The vacancy stays if the call cannot begin.
+    pub(super) fn fill(&self, id: LinkId, target: Target) {
+        let Ok(link) = self.call(&target) else { return };
+        let (port, mut slots) = (target.endpoint.shared().clone(), lock(&self.slots));
+        if !slots.is_finished && slots.remove_vacancy(id) {
+            self.seat(&mut slots, Slot::new(id, port, link, Some(target)));
+        } else {
+            port.discard(&link, CloseNotice::plain());
+        }
     }
 
     fn attend(&self, link: &Link) {
@@ -162,6 +195,10 @@ impl Bond {
 
     pub(super) fn close_link(&self, id: LinkId, notice: CloseNotice) -> bool {
         let mut slots = lock(&self.slots);
+        if slots.remove_vacancy(id) {
+            self.changed.notify_waiters();
+            return true;
+        }
         slots.list.iter_mut().find(|slot| slot.id == id).map(|slot| slot.close(notice)).is_some()
     }
 
@@ -195,7 +232,7 @@ impl Bond {
         group.sending = !is_over || locked.iter().any(|link| !link.0.is_settled());
         for ((slot, link), Locked(mut state)) in slots.list.iter_mut().zip(&links).zip(locked) {
             let was_down = slot.state == LinkState::Down;
-            if let Some((current, _)) = state.engine.link_status().filter(|it| it.0 != slot.state) {
+            if let Some(current) = state.engine.link_state().filter(|&it| it != slot.state) {
                 slot.on_state(now, current, &mut state);
                 self.changed.notify_waiters();
             }
@@ -210,7 +247,11 @@ impl Bond {
     }
 
     pub(super) fn links(&self) -> Vec<LinkInfo> {
-        lock(&self.slots).list.iter().map(Slot::info).collect()
+        let slots = lock(&self.slots);
+        let mut links = slots.vacancies.clone();
+        links.extend(slots.list.iter().map(Slot::info));
+        links.sort_by_key(|link| link.id);
+        links
     }
 
     /// The system's own words, if the group failed because it would not send.

@@ -4,12 +4,14 @@ mod bond;
 mod registry;
 mod slot;
 mod task;
+mod vacancy;
 
-use std::{fmt, io, net::SocketAddr};
+use std::{fmt, io, net::SocketAddr, sync::Arc};
 
 pub(crate) use bond::Bond;
 pub(crate) use registry::Registry;
 use srt_proto::{CloseNotice, CloseRecord, Config, ConnectError, GroupKind, LinkState, Stats};
+pub(crate) use vacancy::Plan;
 
 use crate::{Connection, Endpoint, Error, now};
 
@@ -30,14 +32,14 @@ impl LinkConfig {
         Self { remote, weight: 0, endpoint: None }
     }
 
-    /// A backup group prefers the link with the greatest weight, in both directions.
+    /// A backup group prefers the link with the greatest weight, in both directions. Default: 0.
     pub fn with_weight(mut self, weight: u16) -> Self {
         self.weight = weight;
         self
     }
 
     /// Calls from this endpoint. Binding each to another local address sends the links over
-    /// different networks.
+    /// different networks. Default: one on a port of the system's choosing.
     pub fn with_endpoint(mut self, endpoint: Endpoint) -> Self {
         self.endpoint = Some(endpoint);
         self
@@ -78,7 +80,7 @@ impl fmt::Display for LinkId {
 pub struct LinkInfo {
     /// A caller's link keeps it when it is called again. A listener sees a new link then.
     pub id: LinkId,
-    /// The peer's address.
+    /// The peer's address. Its IP is unspecified while a URL's name has not been resolved.
     pub remote_addr: SocketAddr,
     /// The weight that the caller gave it.
     pub weight: u16,
@@ -111,8 +113,8 @@ fn too_many_links() -> Error {
 /// for as long as links are to join or come back.
 impl Connection {
     /// Calls all `links`, and returns when the first has connected. For as long as the group lasts,
-    /// a link that cannot connect, times out or is unstable is called again. Cancelling gives up
-    /// the attempt and frees its ports.
+    /// a link that cannot be bound, cannot connect, times out or is unstable is tried again. Cancelling
+    /// gives up the attempt and frees its ports.
     ///
     /// ```
     /// # use srt_socket::{Config, Connection, GroupKind, LinkConfig, Listener};
@@ -129,6 +131,16 @@ impl Connection {
     /// assert_eq!(frame, b"a frame");
     /// # Ok(()) }
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// If every link fails, one of their errors, as for [`Endpoint::connect`]. [`Error::Config`] for settings
+    /// that no group can have. [`Error::Io`] of kind `InvalidInput` for no link, more than 16, or one whose
+    /// address could never be called.
+    ///
+    /// # Panics
+    ///
+    /// Outside a tokio runtime that has I/O and time enabled.
     pub async fn connect_group(
         kind: GroupKind,
         links: impl IntoIterator<Item = impl Into<LinkConfig>>,
@@ -136,15 +148,45 @@ impl Connection {
     ) -> Result<Self, Error> {
         let links: Vec<LinkConfig> =
             links.into_iter().take(MAX_LINKS + 1).map(Into::into).collect();
-        if links.len() > MAX_LINKS {
+        Self::connect_planned(kind, links, config).await
+    }
+
+    pub(crate) async fn connect_planned(
+        kind: GroupKind,
+        plans: Vec<impl Plan>,
+        config: Config,
+    ) -> Result<Self, Error> {
+        if plans.len() > MAX_LINKS {
             return Err(too_many_links());
         }
-        let targets = links.into_iter().map(LinkConfig::resolve).collect::<io::Result<Vec<_>>>()?;
-        let first = targets.first().ok_or_else(|| invalid("a group needs at least one link"))?;
+        let (mut targets, mut first_failure) = (Vec::new(), None);
+        for plan in &plans {
+            targets.push(match vacancy::target(plan).await {
+                Ok(target) => Some(target),
+                Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
+                    return Err(error.into());
+                }
+                Err(error) => {
+                    first_failure.get_or_insert(error);
+                    None
+                }
+            });
+        }
+        let Some(first) = targets.iter().flatten().next() else {
+            let no_link = || invalid("a group needs at least one link");
+            return Err(first_failure.map_or_else(no_link, Error::Io));
+        };
         let endpoint = first.endpoint.clone();
         let bond = Bond::new(endpoint.shared().router().engine.new_group(now(), kind, config)?);
         // The task comes last, so that the group cannot fail before it has all its links.
-        let added = targets.into_iter().try_for_each(|target| bond.add_target(target).map(drop));
+        let added = plans.into_iter().zip(targets).try_for_each(|(plan, target)| {
+            let Some(target) = target else {
+                let id = bond.add_vacancy(plan.outline());
+                tokio::spawn(vacancy::fill(Arc::downgrade(&bond), id, plan));
+                return Ok(());
+            };
+            bond.add_target(target).map(drop)
+        });
         let connection = Self::new(endpoint, bond.group.clone(), Some(bond.clone()));
         task::spawn(bond.clone(), None);
         added?;
@@ -161,6 +203,15 @@ impl Connection {
     }
 
     /// Begins to call a further link, of a group that this end has called.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Io`] if the link cannot be bound, and of kind `InvalidInput` if this is no such group or it has
+    /// 16 links. [`Error::Connect`] once the group has ended.
+    ///
+    /// # Panics
+    ///
+    /// For a link without an endpoint, outside a tokio runtime that has I/O and time enabled.
     pub fn add_link(&self, link: impl Into<LinkConfig>) -> Result<LinkId, Error> {
         let bond = self.bond.as_ref().filter(|bond| bond.is_callers());
         let bond = bond.ok_or_else(|| invalid("only the caller of a group can add a link"))?;
@@ -180,7 +231,8 @@ impl Connection {
     }
 
     /// Waits until the [`links`](Self::links), their states or their reasons differ from `known`, and
-    /// returns them. A state that has come and gone in between is not seen. Cancel-safe.
+    /// returns them. A state that has come and gone in between is not seen. On a connection that is
+    /// no group, it waits for ever. Cancel-safe.
     pub async fn links_changed(&self, known: &[LinkInfo]) -> Vec<LinkInfo> {
         let Some(bond) = &self.bond else { return std::future::pending().await };
         loop {

@@ -42,6 +42,17 @@ pub(super) struct Slot {
 }
 
 impl Slot {
+    pub(super) fn new(
+        id: LinkId,
+        port: Arc<Shared>,
+        link: Arc<Link>,
+        target: Option<Target>,
+    ) -> Self {
+        let (redial_at, close_record, connect_error) = Default::default();
+        let state = LinkState::Connecting;
+        Self { id, port, link, state, target, redial_at, close_record, connect_error }
+    }
+
     pub(super) fn on_state(&mut self, now: Instant, state: LinkState, link: &mut link::LinkState) {
         self.state = state;
         self.connect_error = link.engine.handshake_result().map_or(self.connect_error, Result::err);
@@ -76,7 +87,7 @@ impl Slot {
         LinkInfo {
             id: self.id,
             remote_addr: engine.remote_addr(),
-            weight: engine.link_status().map_or(0, |(_, weight)| weight),
+            weight: engine.link_weight().unwrap_or(0),
             state: self.state,
             stats: engine.stats(),
             close_record: self.close_record.clone(),

@@ -80,6 +80,10 @@ impl Url {
     /// let both = fibre.with_link("srt://b.example:9000?adapter=192.0.2.7")?;
     /// # Ok::<(), srt_socket::UrlError>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// If `text` is no URL or does not fit this one, if this one is no group, and beyond 16 links.
     pub fn with_link(mut self, text: &str) -> Result<Self, UrlError> {
         if self.further.len() + 1 >= MAX_LINKS {
             return Err(UrlError(format!("a group can have at most {MAX_LINKS} links")));

@@ -21,7 +21,8 @@ pub(crate) use self::query::percent_decode;
 use self::{place::Place, query::Query, site::Site};
 
 /// How an end makes its connection.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Role {
     /// It calls a listener.
     Caller,
@@ -75,6 +76,10 @@ pub struct Url {
 impl Url {
     /// Parses for a program that has its own idea of the role, or of the mode, where the URL has no
     /// `mode` or `transtype`. [`FromStr`] uses `None` and [`Mode::Live`].
+    ///
+    /// # Errors
+    ///
+    /// If anything in it is unknown, unsupported, out of range or ambiguous.
     pub fn parse_with(text: &str, role: Option<Role>, mode: Mode) -> Result<Self, UrlError> {
         let (place, query) = split(text)?;
         let role = query.get("mode", stated_role)?.or(role).unwrap_or_else(|| {

@@ -2,21 +2,36 @@
 
 use std::{future::poll_fn, io, net::SocketAddr, pin::pin, sync::Arc, task::Poll};
 
-use srt_proto::{CloseNotice, CloseReason, ConnectError};
+use srt_proto::{CloseNotice, CloseReason, ConnectError, GroupKind};
 
-use super::{Role, Url, site::no_address};
+use super::{
+    Role, Url,
+    site::{SiteLink, no_address},
+};
 use crate::{Connection, Endpoint, Error, Listener, link::Link};
 
 impl Url {
     /// Makes one connection in the URL's role. A listener takes its first caller and stops listening,
     /// except to the further links of a group. The other roles try the host's addresses in turn, until
     /// one of them answers. Cancelling gives up the attempt and frees its ports.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`connect_to`](Self::connect_to) or [`bind_all`](Self::bind_all), and
+    /// [`ConnectError::TimedOut`] after the [`listen_timeout`](Self::listen_timeout).
     pub async fn open(&self) -> Result<Connection, Error> {
         if self.role == Role::Listener {
             return self.accept_one().await;
         }
+        let remotes = match (self.site.remotes().await, self.group_kind) {
+            // The other links may do without the first.
+            (Err(_), Some(kind)) if !self.further.is_empty() => {
+                return self.connect_group(kind, None).await;
+            }
+            (remotes, _) => remotes?,
+        };
         let mut outcome = Err(no_address().into());
-        for remote in self.site.remotes().await? {
+        for remote in remotes {
             outcome = self.connect_to(remote).await;
             if !matches!(outcome, Err(Error::Io(_) | Error::Connect(ConnectError::TimedOut))) {
                 break;
@@ -42,12 +57,20 @@ impl Url {
 
     /// Binds a listener's first address with the URL's socket options, for [`Endpoint::listen`] or
     /// [`Endpoint::listen_with`]. An empty host takes IPv4 and IPv6. Cancel-safe.
+    ///
+    /// # Errors
+    ///
+    /// If the name does not resolve, the address cannot be bound, or the system refuses an option.
     pub async fn bind(&self) -> io::Result<Endpoint> {
         self.site.bind_to_listen(Endpoint::builder()).await
     }
 
     /// Like [`bind`](Self::bind), followed by an endpoint for each [further link](Self::with_link).
     /// They share their groups. Cancel-safe.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`bind`](Self::bind), for any of the links.
     pub async fn bind_all(&self) -> io::Result<Vec<Endpoint>> {
         let mut endpoints = vec![self.bind().await?];
         for site in &self.further {
@@ -61,20 +84,32 @@ impl Url {
     /// a program that resolves the host itself. In a group, `remote` is where the first link goes, and
     /// each other link calls the first address of its host. Cancelling gives up the attempt and frees
     /// its ports.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Endpoint::connect`] or [`Connection::connect_group`], and [`Error::Io`] if the local end
+    /// cannot be bound. A group goes on without a link that cannot be bound or resolved, shows it as
+    /// [`ConnectError::Unreachable`], and tries it again every 2 s.
     pub async fn connect_to(&self, remote: SocketAddr) -> Result<Connection, Error> {
         let config = self.config.clone();
         if self.role == Role::Rendezvous {
             let endpoint = self.site.bind_to_call(remote, remote.port()).await?;
             return endpoint.rendezvous(remote, config).await;
         }
-        let Some(kind) = self.group_kind else {
-            return self.site.bind_to_call(remote, 0).await?.connect(remote, config).await;
-        };
-        let mut links = vec![self.site.link_to(remote).await?];
-        for site in &self.further {
-            links.push(site.link().await.map_err(|error| site.blame(&error))?);
+        match self.group_kind {
+            None => self.site.bind_to_call(remote, 0).await?.connect(remote, config).await,
+            Some(kind) => self.connect_group(kind, Some(remote)).await,
         }
-        Connection::connect_group(kind, links, config).await
+    }
+
+    async fn connect_group(
+        &self,
+        kind: GroupKind,
+        first: Option<SocketAddr>,
+    ) -> Result<Connection, Error> {
+        let mut links = vec![SiteLink { site: self.site.clone(), remote: first }];
+        links.extend(self.further.iter().map(|site| SiteLink { site: site.clone(), remote: None }));
+        Connection::connect_planned(kind, links, self.config.clone()).await
     }
 }
 

@@ -106,19 +106,8 @@ fn bad_value(option: &str, problem: &str) -> UrlError {
 /// Decodes `%XX`, unless the result is not UTF-8. A `+`, and a `%` without two hexadecimal digits,
 /// stay as they are.
 pub(crate) fn percent_decode(text: &str) -> Option<String> {
-    let digit = |byte: &u8| char::from(*byte).to_digit(16);
+    // With its full size from the start, it leaves no copy of a passphrase behind.
     let mut decoded = Zeroizing::new(Vec::with_capacity(text.len()));
-    let mut rest = text.as_bytes();
-    while let [byte, after @ ..] = rest {
-        rest = after;
-        if let (b'%', [high, low, after @ ..]) = (byte, after)
-            && let (Some(high), Some(low)) = (digit(high), digit(low))
-        {
-            decoded.push((high << 4 | low) as u8);
-            rest = after;
-        } else {
-            decoded.push(*byte);
-        }
-    }
+    decoded.extend(percent_encoding::percent_decode_str(text));
     str::from_utf8(&decoded).ok().map(str::to_owned)
 }

@@ -13,7 +13,7 @@ use super::{
     query::Query,
     socket::SocketOptions,
 };
-use crate::{Endpoint, EndpointBuilder, LinkConfig, udp};
+use crate::{Endpoint, EndpointBuilder, LinkConfig, group::Plan, udp};
 
 #[derive(Clone, Debug)]
 pub(super) struct Site {
@@ -79,20 +79,36 @@ impl Site {
         lookup(&self.place.host, self.place.port).await
     }
 
-    pub(super) async fn link_to(&self, remote: SocketAddr) -> io::Result<LinkConfig> {
-        let endpoint = self.bind_to_call(remote, 0).await?;
-        Ok(LinkConfig::new(remote).with_weight(self.weight).with_endpoint(endpoint))
-    }
-
-    /// To the host's first address.
-    pub(super) async fn link(&self) -> io::Result<LinkConfig> {
-        let remote = self.remotes().await?.into_iter().next();
-        self.link_to(remote.ok_or_else(no_address)?).await
-    }
-
     /// Says which of several links `error` is about.
     pub(super) fn blame(&self, error: &io::Error) -> io::Error {
         io::Error::new(error.kind(), format!("link srt://{}: {error}", self.place))
+    }
+}
+
+/// A link of a caller's group. Without `remote`, it goes to its host's first address.
+pub(super) struct SiteLink {
+    pub(super) site: Site,
+    pub(super) remote: Option<SocketAddr>,
+}
+
+impl Plan for SiteLink {
+    async fn locate(&self) -> io::Result<LinkConfig> {
+        let Self { site, remote } = self;
+        let located = async {
+            let remote = match remote {
+                Some(remote) => *remote,
+                None => *site.remotes().await?.first().ok_or_else(no_address)?,
+            };
+            let endpoint = site.bind_to_call(remote, 0).await?;
+            Ok(LinkConfig::new(remote).with_weight(site.weight).with_endpoint(endpoint))
+        };
+        located.await.map_err(|error| site.blame(&error))
+    }
+
+    fn outline(&self) -> (SocketAddr, u16) {
+        let Place { host, port } = &self.site.place;
+        let stated = SocketAddr::new(host.parse().unwrap_or(Ipv4Addr::UNSPECIFIED.into()), *port);
+        (self.remote.unwrap_or(stated), self.site.weight)
     }
 }
 

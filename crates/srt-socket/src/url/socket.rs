@@ -2,13 +2,10 @@
 
 use std::{io, net::SocketAddr};
 
-use socket2::{Domain, Socket, Type};
+use socket2::Socket;
 
 use super::{UrlError, query::Query, units};
 use crate::{Endpoint, EndpointBuilder, udp};
-
-/// For a socket that takes IPv6 alone, which the usual way of binding cannot make.
-const SOCKET_BUFFER: usize = 4 << 20;
 
 #[derive(Clone, Debug)]
 pub(super) struct SocketOptions {
@@ -39,8 +36,7 @@ impl SocketOptions {
 
     pub(super) fn bind(&self, local: SocketAddr, builder: EndpointBuilder) -> io::Result<Endpoint> {
         let is_v6 = local.is_ipv6();
-        let socket =
-            if is_v6 && self.only_v6 { bind_v6_only(local)? } else { udp::bind(local)?.into() };
+        let socket = Socket::from(udp::bind(local, self.only_v6)?);
         if let Some(hops) = self.hops {
             let (v4, v6) = (Socket::set_ttl_v4, Socket::set_unicast_hops_v6);
             set_per_family(&socket, is_v6, v4, v6, hops).map_err(named("ipttl"))?;
@@ -61,16 +57,6 @@ impl SocketOptions {
         // A batched send names a traffic class of its own, which would replace the socket's.
         builder.with_batching(self.traffic_class.is_none()).adopt(socket.into())
     }
-}
-
-fn bind_v6_only(local: SocketAddr) -> io::Result<Socket> {
-    let socket = Socket::new(Domain::IPV6, Type::DGRAM, None)?;
-    socket.set_only_v6(true)?;
-    // Smaller buffers work too.
-    let _ = socket.set_recv_buffer_size(SOCKET_BUFFER);
-    let _ = socket.set_send_buffer_size(SOCKET_BUFFER);
-    socket.bind(&local.into())?;
-    Ok(socket)
 }
 
 type Setter = fn(&Socket, u32) -> io::Result<()>;

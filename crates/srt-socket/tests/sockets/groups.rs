@@ -69,6 +69,7 @@ async fn each_message_comes_once_in_both_directions_and_then_the_end() {
         tokio::join!(assert_carries(&caller, &accepted), assert_carries(&accepted, &caller));
 
         caller.send(b"last").await.unwrap();
+        bounded(caller.acknowledged()).await.unwrap();
         bounded(caller.close(CloseNotice::plain())).await.unwrap();
         assert_eq!(next(&accepted).await.unwrap(), b"last");
         assert_eq!(next(&accepted).await, None);

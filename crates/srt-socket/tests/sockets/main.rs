@@ -2,9 +2,11 @@
 
 mod cancelling;
 mod closing;
+mod examples;
 mod groups;
 mod listening;
 mod live;
+mod sending;
 mod transfer;
 
 use std::{io, net::SocketAddr, time::Duration};

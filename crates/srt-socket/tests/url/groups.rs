@@ -1,6 +1,11 @@
 //! URLs with several links.
 
-use srt_socket::{CloseReason, Config, Connection, GroupKind, LinkState, Role};
+use std::{io::ErrorKind, net::UdpSocket};
+
+use srt_socket::{
+    CloseNotice, CloseReason, Config, ConnectError, Connection, Error, GroupKind, LinkState,
+    Listener, Role,
+};
 
 use crate::{in_time, url};
 
@@ -54,7 +59,7 @@ async fn each_link_has_its_own_port_and_weight() {
 
 #[tokio::test]
 async fn an_opened_listener_takes_further_links_and_no_other_caller() {
-    let address = std::net::UdpSocket::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let address = UdpSocket::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let listening = url(&format!("srt://{address}?mode=listener&groupconnect=1"));
     let calling = url(&format!("srt://{address}?grouptype=broadcast&conntimeo=20s"));
     let opened = in_time(async { tokio::try_join!(listening.open(), calling.open()) }).await;
@@ -64,4 +69,44 @@ async fn an_opened_listener_takes_further_links_and_no_other_caller() {
     connected(&accepted, 2).await;
     let rival = in_time(Connection::connect(address, Config::live())).await.unwrap();
     assert_eq!(in_time(rival.closed()).await.peer, Some(CloseReason::LATE));
+}
+
+#[tokio::test]
+async fn a_group_starts_without_the_links_that_cannot_be_bound_and_calls_them_later() {
+    let config = Config::live().with_groups(true).unwrap();
+    let listener = Listener::bind("127.0.0.1:0".parse().unwrap(), config).unwrap();
+    let to = listener.local_addr();
+    let taken = [(); 2].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap());
+    let [first, third] =
+        taken.each_ref().map(|it| format!("srt://{to}?bind={}", it.local_addr().unwrap()));
+    let calling = url(&format!("{first}&grouptype=backup&weight=7"));
+
+    let none_works = calling.clone().with_link(&third).unwrap().open().await;
+    assert!(matches!(none_works, Err(Error::Io(error)) if error.kind() == ErrorKind::AddrInUse));
+
+    let calling = calling.with_link(&format!("srt://{to}")).unwrap().with_link(&third).unwrap();
+    let group = in_time(calling.open()).await.unwrap();
+    let links = group.links();
+    let errors: Vec<_> = links.iter().map(|link| link.connect_error).collect();
+    assert_eq!(errors, [Some(ConnectError::Unreachable), None, Some(ConnectError::Unreachable)]);
+    assert_eq!((links[0].state, links[0].remote_addr, links[0].weight), (LinkState::Down, to, 7));
+
+    assert!(group.close_link(links[2].id, CloseNotice::plain()));
+    drop(taken);
+    connected(&group, 2).await;
+    let links: Vec<_> =
+        group.links().iter().map(|it| (it.id.value(), it.weight, it.connect_error)).collect();
+    assert_eq!(links, [(0, 7, None), (1, 0, None)]);
+}
+
+/// No resolver is asked about an IPv6 address, and its zone names no interface.
+#[tokio::test]
+async fn a_group_starts_without_a_first_link_that_does_not_resolve() {
+    let config = Config::live().with_groups(true).unwrap();
+    let listener = Listener::bind("127.0.0.1:0".parse().unwrap(), config).unwrap();
+    let calling = url("srt://[::1%no-such-zone]:9?grouptype=broadcast");
+    let calling = calling.with_link(&format!("srt://{}", listener.local_addr())).unwrap();
+    let links = in_time(calling.open()).await.unwrap().links();
+    let errors: Vec<_> = links.iter().map(|link| link.connect_error).collect();
+    assert_eq!(errors, [Some(ConnectError::Unreachable), None]);
 }

@@ -115,7 +115,7 @@ impl Dice {
             options = options.with_ttl(self.millis(1..=300));
         }
         if mode == Mode::Message && self.one_in(4) {
-            options = options.out_of_order();
+            options = options.with_out_of_order(true);
         }
         // These fit the smallest MSS and window.
         let len =

@@ -129,7 +129,7 @@ fn check_fair_close(writer: &Node, reader: &Node, end: &End) {
         |&(_, deed): &(_, Deed)| if let Deed::Close(code) = deed { Some(code) } else { None };
     let Some(code) = end.deeds.iter().find_map(closes) else { return };
     assert_eq!(writer.conn().handshake_result(), Some(Ok(())));
-    assert!(!writer.conn().was_cut_short(), "{:?}", writer.conn().close_record());
+    assert!(!writer.conn().is_cut_short(), "{:?}", writer.conn().close_record());
     assert_eq!(reader.conn().close_record().and_then(|record| record.code), Some(code));
     if CloseReason::new(code).vouches_for_transfer() {
         assert_eq!(reader.read_end, Some(Ok(())));

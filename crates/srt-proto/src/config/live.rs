@@ -48,7 +48,7 @@ impl Default for LiveConfig {
 
 /// The settings of live mode. The other modes ignore them.
 impl Config {
-    /// Sets both [`with_receive_latency`](Self::with_receive_latency) and [`with_peer_latency`](Self::with_peer_latency)
+    /// Sets both [this end's latency](Self::with_receive_latency) and [the peer's](Self::with_peer_latency)
     /// (`latency`).
     ///
     /// # Errors

@@ -1,20 +1,13 @@
 //! Settings and their defaults.
 
-use std::{fmt, net::SocketAddr, num::NonZeroU16, sync::Arc, time::Duration};
+use std::{fmt, net::SocketAddr, sync::Arc, time::Duration};
 
+use closecode_quinn_shared::config::{self, Limits};
 use quinn::{TransportConfig, VarInt, congestion::CubicConfig};
 
 use crate::wrap_congestion_controller;
 
-pub(crate) const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
-const BACKLOG: NonZeroU16 = NonZeroU16::new(1024).unwrap();
-const MAX_CONNECTIONS: usize = 65_536;
-
-const IDLE_TIMEOUT_MS: VarInt = VarInt::from_u32(10_000);
-const KEEP_ALIVE: Duration = Duration::from_secs(3);
-const MAX_STREAMS: VarInt = VarInt::from_u32(256);
-const RECEIVE_WINDOW: VarInt = VarInt::from_u32(16 << 20);
+pub(crate) const CLOSE_TIMEOUT: Duration = Limits::DEFAULT.close_timeout;
 
 /// quinn's transport settings as this crate recommends them.
 ///
@@ -25,18 +18,12 @@ const RECEIVE_WINDOW: VarInt = VarInt::from_u32(16 << 20);
 /// | Keep-alive | every 3 s |
 /// | Streams that the peer may have open | 256 |
 /// | Unread data, over all streams | 16 MiB |
-/// | One-way streams and datagrams | off, since nothing here would read them |
+/// | One-way streams and datagrams | off, since only [`quinn`](crate::Connection::quinn) itself could read them |
 ///
 /// Change any of them, and put the result in a [`quinn::ServerConfig`] or [`quinn::ClientConfig`].
 pub fn transport_config() -> TransportConfig {
-    let mut transport = TransportConfig::default();
-    transport
-        .max_idle_timeout(Some(IDLE_TIMEOUT_MS.into()))
-        .keep_alive_interval(Some(KEEP_ALIVE))
-        .max_concurrent_bidi_streams(MAX_STREAMS)
-        .receive_window(RECEIVE_WINDOW)
-        .max_concurrent_uni_streams(VarInt::from_u32(0))
-        .datagram_receive_buffer_size(None);
+    let mut transport = config::transport_config();
+    transport.max_concurrent_uni_streams(VarInt::from_u32(0)).datagram_receive_buffer_size(None);
     wrap_congestion_controller(&mut transport, Arc::new(CubicConfig::default()));
     transport
 }
@@ -44,10 +31,7 @@ pub fn transport_config() -> TransportConfig {
 /// The settings of an [`Endpoint`](crate::Endpoint).
 #[derive(Clone)]
 pub struct Config {
-    pub(crate) handshake_timeout: Duration,
-    pub(crate) close_timeout: Duration,
-    pub(crate) backlog: NonZeroU16,
-    pub(crate) max_connections: usize,
+    pub(crate) limits: Limits,
     pub(crate) admit: Arc<dyn Fn(SocketAddr) -> bool + Send + Sync>,
 }
 
@@ -55,7 +39,7 @@ impl Config {
     /// How long a handshake may take, dialed or accepted. The default is 5 s.
     #[must_use]
     pub fn with_handshake_timeout(mut self, timeout: Duration) -> Self {
-        self.handshake_timeout = timeout;
+        self.limits.handshake_timeout = timeout;
         self
     }
 
@@ -63,7 +47,7 @@ impl Config {
     /// The default is 5 s.
     #[must_use]
     pub fn with_close_timeout(mut self, timeout: Duration) -> Self {
-        self.close_timeout = timeout;
+        self.limits.close_timeout = timeout;
         self
     }
 
@@ -73,8 +57,8 @@ impl Config {
     /// Further callers are refused, and read `REJECTED`. Once 100 places or half of them are
     /// taken, a caller must first prove its address, so that forged ones cannot take the rest.
     #[must_use]
-    pub fn with_backlog(mut self, connections: NonZeroU16) -> Self {
-        self.backlog = connections;
+    pub fn with_backlog(mut self, connections: usize) -> Self {
+        self.limits.backlog = connections;
         self
     }
 
@@ -84,7 +68,7 @@ impl Config {
     /// Further callers are refused, and read `REJECTED`. Dialing stays possible.
     #[must_use]
     pub fn with_max_connections(mut self, connections: usize) -> Self {
-        self.max_connections = connections;
+        self.limits.max_connections = connections;
         self
     }
 
@@ -105,23 +89,12 @@ impl Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self {
-            handshake_timeout: HANDSHAKE_TIMEOUT,
-            close_timeout: CLOSE_TIMEOUT,
-            backlog: BACKLOG,
-            max_connections: MAX_CONNECTIONS,
-            admit: Arc::new(|_| true),
-        }
+        Self { limits: Limits::DEFAULT, admit: Arc::new(|_| true) }
     }
 }
 
 impl fmt::Debug for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Config")
-            .field("handshake_timeout", &self.handshake_timeout)
-            .field("close_timeout", &self.close_timeout)
-            .field("backlog", &self.backlog)
-            .field("max_connections", &self.max_connections)
-            .finish_non_exhaustive()
+        f.debug_struct("Config").field("limits", &self.limits).finish_non_exhaustive()
     }
 }

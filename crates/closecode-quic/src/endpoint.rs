@@ -7,16 +7,19 @@ use std::{
 };
 
 use closecode::Error;
+#[cfg(feature = "tls")]
+use closecode_quinn_shared::udp;
+use closecode_quinn_shared::{handshake::refuse, listener::Listener};
 use quinn::{ClientConfig, EndpointConfig, Incoming, ServerConfig};
 use tokio::runtime::Handle;
 
 use crate::{
     Config, Connection,
     handshake::Handshake,
-    listener::Listener,
     socket::{Runtime, Sender},
     tap::Taps,
 };
+pub(crate) use closecode_quinn_shared::udp::canonical;
 
 /// A UDP socket that dials QUIC connections and, given a server configuration, accepts them.
 ///
@@ -33,7 +36,7 @@ pub struct Endpoint {
     quinn: quinn::Endpoint,
     config: Config,
     taps: Arc<Taps>,
-    listener: Option<Listener>,
+    listener: Listener<Connection>,
 }
 
 impl Endpoint {
@@ -44,7 +47,7 @@ impl Endpoint {
     /// If the address cannot be bound, and outside a tokio runtime.
     #[cfg(feature = "tls")]
     pub fn bind(addr: SocketAddr, config: Config) -> io::Result<Self> {
-        Self::from_socket(bind_socket(addr)?, EndpointConfig::default(), None, config)
+        Self::from_socket(udp::bind(addr)?, EndpointConfig::default(), None, config)
     }
 
     /// Binds an endpoint that listens, and can dial from the same port. `[::]` also serves IPv4
@@ -55,7 +58,7 @@ impl Endpoint {
     /// If the address cannot be bound, and outside a tokio runtime.
     #[cfg(feature = "tls")]
     pub fn listen(addr: SocketAddr, server: ServerConfig, config: Config) -> io::Result<Self> {
-        Self::from_socket(bind_socket(addr)?, EndpointConfig::default(), Some(server), config)
+        Self::from_socket(udp::bind(addr)?, EndpointConfig::default(), Some(server), config)
     }
 
     /// Makes an endpoint of a bound socket. It listens if there is a `server` configuration.
@@ -74,8 +77,11 @@ impl Endpoint {
         let taps = Arc::<Taps>::default();
         let quinn = Sender::Endpoint(taps.clone())
             .starts(|| quinn::Endpoint::new(endpoint, server, socket, Arc::new(Runtime)))?;
-        let listener =
-            listens.then(|| Listener::spawn(quinn.clone(), taps.clone(), config.clone()));
+        let listener = if listens {
+            listen(quinn.clone(), taps.clone(), config.clone())
+        } else {
+            Listener::none()
+        };
         Ok(Self { quinn, config, taps, listener })
     }
 
@@ -98,7 +104,7 @@ impl Endpoint {
         server_name: &str,
     ) -> Result<Connection, Error> {
         let start = || self.quinn.connect_with(client, addr, server_name);
-        Handshake::dial(&self.taps, start)?.finish(&self.config).await
+        Handshake::dial(&self.taps, start)?.finish(self.config.limits).await
     }
 
     /// Waits for the next connection that has finished its handshake. Cancel-safe.
@@ -112,13 +118,7 @@ impl Endpoint {
     /// [`Error::Io`] if the endpoint does not listen, or no longer can. A caller's failed
     /// handshake is not an error here.
     pub async fn accept(&self) -> Result<Connection, Error> {
-        let accepted = match &self.listener {
-            Some(listener) => listener.accept().await,
-            None => None,
-        };
-        accepted.ok_or_else(|| {
-            io::Error::new(io::ErrorKind::NotConnected, "the endpoint is not listening").into()
-        })
+        self.listener.accept().await
     }
 
     /// Sees one caller's handshake through. Not cancel-safe: dropping the future loses the caller,
@@ -132,10 +132,14 @@ impl Endpoint {
     /// [`Error::Refused`] and `TimedOut`, as for [`connect`](Self::connect). At
     /// [`Config::with_max_connections`], the caller is refused with `REJECTED`.
     pub async fn answer(&self, caller: Incoming) -> Result<Connection, Error> {
-        Handshake::answer(&self.taps, caller, &self.config)?.finish(&self.config).await
+        Handshake::answer(&self.taps, caller, self.config.limits)?.finish(self.config.limits).await
     }
 
     /// The address that the socket is bound to.
+    ///
+    /// # Errors
+    ///
+    /// If the system does not tell.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
         self.quinn.local_addr()
     }
@@ -146,26 +150,11 @@ impl Endpoint {
     }
 }
 
-/// Turns an IPv4-mapped address back into IPv4.
-pub(crate) fn canonical(addr: SocketAddr) -> SocketAddr {
-    let ip = addr.ip().to_canonical();
-    // An IPv6 address stays as it is, with its scope.
-    if ip.is_ipv4() { SocketAddr::new(ip, addr.port()) } else { addr }
-}
-
-#[cfg(feature = "tls")]
-fn bind_socket(addr: SocketAddr) -> io::Result<UdpSocket> {
-    use socket2::{Domain, Protocol, Socket, Type};
-
-    /// Above a stream's window: a close that finds the buffer full of data would be dropped.
-    const RECEIVE_BUFFER: usize = 4 << 20;
-
-    let socket = Socket::new(Domain::for_address(addr), Type::DGRAM, Some(Protocol::UDP))?;
-    // The endpoint works without either, and some systems refuse them.
-    let _ = socket.set_recv_buffer_size(RECEIVE_BUFFER);
-    if addr.is_ipv6() {
-        let _ = socket.set_only_v6(false);
-    }
-    socket.bind(&addr.into())?;
-    Ok(socket.into())
+fn listen(quinn: quinn::Endpoint, taps: Arc<Taps>, config: Config) -> Listener<Connection> {
+    Listener::spawn(quinn, config.limits.backlog, move |caller| {
+        if !(config.admit)(canonical(caller.remote_address())) {
+            return Err(refuse(caller, "not admitted"));
+        }
+        Ok(Handshake::answer(&taps, caller, config.limits)?.finish(config.limits))
+    })
 }

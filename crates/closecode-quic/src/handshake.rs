@@ -2,14 +2,15 @@
 
 use std::{io, sync::Arc};
 
-use closecode::{CloseCode, CloseInfo, Error};
+use closecode::Error;
+use closecode_quinn_shared::{
+    config::Limits,
+    handshake::{dial_error, refuse, within},
+};
 use quinn::{ConnectError, Connecting, ConnectionError, Incoming};
-use tokio::time;
 
 use crate::{
-    Config, Connection,
-    endpoint::canonical,
-    reason,
+    Connection, read_refusal,
     socket::Sender,
     tap::{Tap, Taps},
 };
@@ -25,44 +26,33 @@ impl Handshake {
         start: impl FnOnce() -> Result<Connecting, ConnectError>,
     ) -> io::Result<Self> {
         let tap = taps.add();
-        match Sender::Connection(tap.clone()).starts(start) {
-            Ok(connecting) => Ok(Self { connecting, tap }),
-            Err(error @ (ConnectError::EndpointStopping | ConnectError::CidsExhausted)) => {
-                Err(io::Error::other(error))
-            }
-            Err(error) => Err(io::Error::new(io::ErrorKind::InvalidInput, error)),
-        }
+        let connecting = Sender::Connection(tap.clone()).starts(start).map_err(dial_error)?;
+        Ok(Self { connecting, tap })
     }
 
     pub(crate) fn answer(
         taps: &Arc<Taps>,
         caller: Incoming,
-        config: &Config,
+        limits: Limits,
     ) -> Result<Self, Error> {
-        let Some(tap) = taps.add_within(config.max_connections) else {
-            caller.refuse();
-            let info = CloseInfo::local(CloseCode::REJECTED);
-            return Err(Error::Refused(info.with_transport_reason("too many connections")));
+        let Some(tap) = taps.add_within(limits.max_connections) else {
+            return Err(refuse(caller, "too many connections"));
         };
-        match Sender::Connection(tap.clone()).starts(|| caller.accept()) {
-            Ok(connecting) => Ok(Self { connecting, tap }),
-            Err(error) => Err(Error::Refused(reason::refusal(&error))),
-        }
+        let connecting =
+            Sender::Connection(tap.clone()).starts(|| caller.accept()).map_err(lost)?;
+        Ok(Self { connecting, tap })
     }
 
-    pub(crate) async fn finish(self, config: &Config) -> Result<Connection, Error> {
-        let peer = canonical(self.connecting.remote_address());
-        match time::timeout(config.handshake_timeout, self.connecting).await {
-            Ok(Ok(connection)) => {
-                let connection = Connection::tapped(connection, self.tap);
-                connection.set_close_timeout(config.close_timeout);
-                Ok(connection)
-            }
-            Ok(Err(ConnectionError::TimedOut)) | Err(_) => {
-                let text = format!("the handshake with {peer} timed out");
-                Err(io::Error::new(io::ErrorKind::TimedOut, text).into())
-            }
-            Ok(Err(error)) => Err(Error::Refused(reason::refusal(&error))),
-        }
+    pub(crate) async fn finish(self, limits: Limits) -> Result<Connection, Error> {
+        let peer = self.connecting.remote_address();
+        let established = async { self.connecting.await.map_err(lost) };
+        let quinn = within(limits.handshake_timeout, peer, established).await?;
+        let connection = Connection::tapped(quinn, self.tap);
+        connection.set_close_timeout(limits.close_timeout);
+        Ok(connection)
     }
+}
+
+fn lost(error: ConnectionError) -> Error {
+    Error::Refused(read_refusal(&error))
 }

@@ -4,11 +4,13 @@
 //! quinn connection of your own with [`Connection::new`]. The peer can be any QUIC implementation:
 //! codes travel in QUIC's own frames.
 //!
+//! This example needs the `tls` feature.
+//!
 //! ```
 //! # #[cfg(feature = "tls")]
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! use closecode::{CloseCode, Connection as _};
+//! use closecode_quic::closecode::{CloseCode, Connection as _};
 //! use closecode_quic::{Config, Endpoint, tls};
 //!
 //! let any_port = "127.0.0.1:0".parse()?;
@@ -40,8 +42,9 @@
 //!
 //! # Features
 //!
-//! - `tls` (default): self-signed certificates and pinning, on rustls with ring, and the
-//!   constructors of [`Endpoint`] that take an address.
+//! - `tls`: self-signed certificates and pinning, and the constructors of [`Endpoint`] that take an
+//!   address. It turns on rustls's aws-lc-rs provider. Without it this crate brings no provider, so
+//!   an application that has its own keeps a single default.
 
 mod config;
 mod congestion;
@@ -51,7 +54,6 @@ mod endpoint;
 mod farewell;
 mod handshake;
 mod lifecycle;
-mod listener;
 mod reason;
 mod socket;
 mod stream;
@@ -59,9 +61,12 @@ mod tap;
 #[cfg(feature = "tls")]
 pub mod tls;
 
+/// The codes, records and traits.
+pub use closecode;
 pub use config::{Config, transport_config};
 pub use congestion::wrap_congestion_controller;
 pub use connection::Connection;
 pub use endpoint::Endpoint;
 /// The version of quinn that this crate's API uses.
 pub use quinn;
+pub use reason::{read_close, read_refusal};

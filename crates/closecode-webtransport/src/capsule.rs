@@ -3,6 +3,7 @@
 //! `web_transport_proto`'s reader fails on text that is not UTF-8, and the code has to outlive that.
 
 use closecode::{CloseCode, CloseInfo, Message};
+use closecode_quinn_shared::reason::peers_close;
 use quinn::{ReadError, ReadExactError};
 use tokio::task::consume_budget;
 use web_transport_proto::{Capsule, Frame, VarInt};
@@ -75,7 +76,7 @@ impl<S: Source> Payload<'_, S> {
         if self.fill(&mut text).await.is_err() {
             text.clear();
         }
-        Ok(reason::peers_close(u32::from_be_bytes(code), &text))
+        Ok(peers_close(u32::from_be_bytes(code).into(), &text))
     }
 
     async fn varint(&mut self) -> Result<u64, ReadExactError> {

@@ -2,13 +2,13 @@
 
 use std::{
     convert::Infallible,
-    io,
     pin::pin,
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
 use closecode::{CloseCode, CloseInfo, Message};
+use closecode_quinn_shared::reason::runtime_gone;
 use quinn::{RecvStream, SendStream};
 use tokio::{
     select,
@@ -152,7 +152,7 @@ impl Drop for Supervisor {
     /// If the runtime goes down first, those who wait on other threads must not wait forever.
     fn drop(&mut self) {
         let session = &*self.0;
-        session.cause.record(CloseInfo::network(&io::Error::other("the runtime has shut down")));
+        session.cause.record(runtime_gone());
         session.http3.close(http3::NO_ERROR, b"");
         session.undelivered.record(!session.data.is_empty());
     }

@@ -1,22 +1,17 @@
 //! Settings and their defaults.
 
-use std::{fmt, num::NonZeroU16, sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use closecode::CloseCode;
+use closecode_quinn_shared::config::{self, Limits};
 use quinn::{TransportConfig, VarInt};
 
 use crate::Request;
 
-const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
-const BACKLOG: NonZeroU16 = NonZeroU16::new(1024).unwrap();
-const MAX_CONNECTIONS: usize = 65_536;
+/// The ALPN protocol of HTTP/3, and so of WebTransport. A TLS configuration of your own needs it.
+pub const ALPN: &[u8] = b"h3";
 
-const IDLE_TIMEOUT_MS: VarInt = VarInt::from_u32(10_000);
-const KEEP_ALIVE: Duration = Duration::from_secs(3);
-const MAX_STREAMS: VarInt = VarInt::from_u32(256);
 const MAX_ONE_WAY_STREAMS: VarInt = VarInt::from_u32(16);
-const RECEIVE_WINDOW: VarInt = VarInt::from_u32(16 << 20);
 const DATAGRAM_BUFFER: usize = 4096;
 
 /// quinn's transport settings as this crate recommends them.
@@ -32,13 +27,9 @@ const DATAGRAM_BUFFER: usize = 4096;
 ///
 /// Change any of them, and put the result in a [`quinn::ServerConfig`] or [`quinn::ClientConfig`].
 pub fn transport_config() -> TransportConfig {
-    let mut transport = TransportConfig::default();
+    let mut transport = config::transport_config();
     transport
-        .max_idle_timeout(Some(IDLE_TIMEOUT_MS.into()))
-        .keep_alive_interval(Some(KEEP_ALIVE))
-        .max_concurrent_bidi_streams(MAX_STREAMS)
         .max_concurrent_uni_streams(MAX_ONE_WAY_STREAMS)
-        .receive_window(RECEIVE_WINDOW)
         .datagram_receive_buffer_size(Some(DATAGRAM_BUFFER));
     transport
 }
@@ -48,10 +39,7 @@ type Admit = dyn Fn(&Request) -> Result<(), CloseCode> + Send + Sync;
 /// The settings of an [`Endpoint`](crate::Endpoint).
 #[derive(Clone)]
 pub struct Config {
-    pub(crate) handshake_timeout: Duration,
-    pub(crate) close_timeout: Duration,
-    pub(crate) backlog: NonZeroU16,
-    pub(crate) max_connections: usize,
+    pub(crate) limits: Limits,
     pub(crate) admit: Arc<Admit>,
 }
 
@@ -60,7 +48,7 @@ impl Config {
     /// accepted. The default is 5 s.
     #[must_use]
     pub fn with_handshake_timeout(mut self, timeout: Duration) -> Self {
-        self.handshake_timeout = timeout;
+        self.limits.handshake_timeout = timeout;
         self
     }
 
@@ -68,7 +56,7 @@ impl Config {
     /// is 5 s.
     #[must_use]
     pub fn with_close_timeout(mut self, timeout: Duration) -> Self {
-        self.close_timeout = timeout;
+        self.limits.close_timeout = timeout;
         self
     }
 
@@ -77,8 +65,8 @@ impl Config {
     /// Further callers are refused, and read `REJECTED`. Once 100 places or half of them are
     /// taken, a caller must first prove its address, so that forged ones cannot take the rest.
     #[must_use]
-    pub fn with_backlog(mut self, sessions: NonZeroU16) -> Self {
-        self.backlog = sessions;
+    pub fn with_backlog(mut self, sessions: usize) -> Self {
+        self.limits.backlog = sessions;
         self
     }
 
@@ -88,7 +76,7 @@ impl Config {
     /// Further callers are refused, and read `REJECTED`. Dialing stays possible.
     #[must_use]
     pub fn with_max_connections(mut self, connections: usize) -> Self {
-        self.max_connections = connections;
+        self.limits.max_connections = connections;
         self
     }
 
@@ -119,23 +107,12 @@ impl Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self {
-            handshake_timeout: HANDSHAKE_TIMEOUT,
-            close_timeout: CLOSE_TIMEOUT,
-            backlog: BACKLOG,
-            max_connections: MAX_CONNECTIONS,
-            admit: Arc::new(|_| Ok(())),
-        }
+        Self { limits: Limits::DEFAULT, admit: Arc::new(|_| Ok(())) }
     }
 }
 
 impl fmt::Debug for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Config")
-            .field("handshake_timeout", &self.handshake_timeout)
-            .field("close_timeout", &self.close_timeout)
-            .field("backlog", &self.backlog)
-            .field("max_connections", &self.max_connections)
-            .finish_non_exhaustive()
+        f.debug_struct("Config").field("limits", &self.limits).finish_non_exhaustive()
     }
 }

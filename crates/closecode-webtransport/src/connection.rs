@@ -3,13 +3,11 @@
 use std::{fmt, net::SocketAddr, sync::Arc, time::Duration};
 
 use closecode::{Capabilities, CloseCode, CloseInfo, Error, async_trait};
+use closecode_quinn_shared::udp::canonical;
 use quinn::{RecvStream, SendStream};
 use tokio::select;
 
-use crate::{
-    Request, closing::Supervisor, endpoint::canonical, http3::Http3, session::Session,
-    stream::Stream,
-};
+use crate::{Request, closing::Supervisor, http3::Http3, session::Session, stream::Stream};
 
 /// A WebTransport session that says why it ends. Use it through [`closecode::Connection`], whose
 /// methods state their cancel safety.
@@ -83,7 +81,7 @@ impl closecode::Connection for Connection {
         code.check_sendable()?;
         self.session.end(code, message);
         match self.session.undelivered.wait().await {
-            true => Err(Error::Undelivered { bytes: None }),
+            true => Err(Error::undelivered(None)),
             false => Ok(()),
         }
     }

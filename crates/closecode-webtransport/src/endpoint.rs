@@ -1,19 +1,28 @@
 //! A UDP socket that dials and listens.
 
-use std::{io, net::SocketAddr, sync::Arc};
+use std::{
+    io,
+    net::{SocketAddr, UdpSocket},
+    sync::Arc,
+};
 
 use closecode::Error;
+#[cfg(feature = "tls")]
+use closecode_quinn_shared::udp;
+use closecode_quinn_shared::{
+    handshake::{dial_error, refuse},
+    listener::Listener,
+};
 use quinn::{ClientConfig, EndpointConfig, ServerConfig, TokioRuntime};
-use socket2::{Domain, Protocol, Socket, Type};
 use tokio::runtime::Handle;
 use url::{Host, Url};
 
-use crate::{Config, Connection, handshake, listener::Listener};
+use crate::{Config, Connection, handshake};
 
 /// A UDP socket that dials WebTransport sessions and, given a server configuration, accepts them.
 ///
 /// quinn's configurations are used as they come. One that you build yourself, as for a certificate
-/// from an authority, needs the protocol [`tls::ALPN`](crate::tls::ALPN), and should hold
+/// from an authority, needs the protocol [`ALPN`](crate::ALPN), and should hold
 /// [`transport_config`](crate::transport_config).
 ///
 /// Dropping the endpoint stops the listening, and closes with `SHUTDOWN` what was not accepted yet.
@@ -22,7 +31,7 @@ use crate::{Config, Connection, handshake, listener::Listener};
 pub struct Endpoint {
     quinn: quinn::Endpoint,
     config: Config,
-    listener: Option<Listener>,
+    listener: Listener<Connection>,
 }
 
 impl Endpoint {
@@ -31,8 +40,9 @@ impl Endpoint {
     /// # Errors
     ///
     /// If the address cannot be bound, and outside a tokio runtime.
+    #[cfg(feature = "tls")]
     pub fn bind(addr: SocketAddr, config: Config) -> io::Result<Self> {
-        Ok(Self { quinn: bind(addr, None)?, config, listener: None })
+        Self::from_socket(udp::bind(addr)?, EndpointConfig::default(), None, config)
     }
 
     /// Binds an endpoint that listens, and can dial from the same port. `[::]` also serves IPv4
@@ -41,9 +51,27 @@ impl Endpoint {
     /// # Errors
     ///
     /// If the address cannot be bound, and outside a tokio runtime.
+    #[cfg(feature = "tls")]
     pub fn listen(addr: SocketAddr, server: ServerConfig, config: Config) -> io::Result<Self> {
-        let quinn = bind(addr, Some(server))?;
-        let listener = Some(Listener::spawn(quinn.clone(), config.clone()));
+        Self::from_socket(udp::bind(addr)?, EndpointConfig::default(), Some(server), config)
+    }
+
+    /// Makes an endpoint of a bound socket. It listens if there is a `server` configuration.
+    ///
+    /// # Errors
+    ///
+    /// If the socket cannot be set up, and outside a tokio runtime.
+    pub fn from_socket(
+        socket: UdpSocket,
+        endpoint: EndpointConfig,
+        server: Option<ServerConfig>,
+        config: Config,
+    ) -> io::Result<Self> {
+        Handle::try_current().map_err(io::Error::other)?;
+        let listens = server.is_some();
+        let quinn = quinn::Endpoint::new(endpoint, server, socket, Arc::new(TokioRuntime))?;
+        let listener =
+            if listens { listen(quinn.clone(), config.clone()) } else { Listener::none() };
         Ok(Self { quinn, config, listener })
     }
 
@@ -75,7 +103,7 @@ impl Endpoint {
             Some(host) => host.to_string(),
             None => return Err(invalid_input("the URL's form is https://HOST/PATH")),
         };
-        let connecting = self.quinn.connect_with(client, addr, &name).map_err(invalid_input)?;
+        let connecting = self.quinn.connect_with(client, addr, &name).map_err(dial_error)?;
         handshake::dial(connecting, url, &self.config).await
     }
 
@@ -90,11 +118,14 @@ impl Endpoint {
     /// [`Error::Io`] if the endpoint does not listen, or no longer can. A caller's failed
     /// handshake is not an error here.
     pub async fn accept(&self) -> Result<Connection, Error> {
-        let deaf = || io::Error::new(io::ErrorKind::NotConnected, "the endpoint is not listening");
-        Ok(self.listener.as_ref().ok_or_else(deaf)?.accept().await.ok_or_else(deaf)?)
+        self.listener.accept().await
     }
 
     /// The address that the socket is bound to.
+    ///
+    /// # Errors
+    ///
+    /// If the system does not tell.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
         self.quinn.local_addr()
     }
@@ -105,27 +136,17 @@ impl Endpoint {
     }
 }
 
-fn bind(addr: SocketAddr, server: Option<ServerConfig>) -> io::Result<quinn::Endpoint> {
-    /// Above a stream's window, so that a burst is not dropped.
-    const RECEIVE_BUFFER: usize = 4 << 20;
-
-    Handle::try_current().map_err(io::Error::other)?;
-    let socket = Socket::new(Domain::for_address(addr), Type::DGRAM, Some(Protocol::UDP))?;
-    // Some systems refuse these, and neither is essential.
-    let _ = socket.set_recv_buffer_size(RECEIVE_BUFFER);
-    if addr.is_ipv6() {
-        let _ = socket.set_only_v6(false);
-    }
-    socket.bind(&addr.into())?;
-    quinn::Endpoint::new(EndpointConfig::default(), server, socket.into(), Arc::new(TokioRuntime))
+fn listen(quinn: quinn::Endpoint, config: Config) -> Listener<Connection> {
+    Listener::spawn(quinn.clone(), config.limits.backlog, move |caller| {
+        if quinn.open_connections() >= config.limits.max_connections {
+            return Err(refuse(caller, "too many connections"));
+        }
+        let (connecting, config) =
+            (caller.accept().map_err(handshake::lost_early)?, config.clone());
+        Ok(async move { handshake::answer(connecting, &config).await })
+    })
 }
 
 fn invalid_input(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
     io::Error::new(io::ErrorKind::InvalidInput, cause).into()
-}
-
-/// Turns an IPv4-mapped address back into IPv4. An IPv6 address keeps its scope.
-pub(crate) fn canonical(mut addr: SocketAddr) -> SocketAddr {
-    addr.set_ip(addr.ip().to_canonical());
-    addr
 }

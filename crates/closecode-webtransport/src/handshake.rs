@@ -3,13 +3,13 @@
 use std::io;
 
 use closecode::{CloseCode, CloseInfo, Error};
+use closecode_quinn_shared::{handshake::within, udp::canonical};
 use futures::FutureExt;
 use quinn::{Connecting, ConnectionError, RecvStream};
-use tokio::time::timeout;
 use url::Url;
 use web_transport_proto::{ConnectError, ConnectRequest, ConnectResponse};
 
-use crate::{Config, Connection, Request, codes, endpoint::canonical, http3::Http3, reason};
+use crate::{Config, Connection, Request, codes, http3::Http3, reason};
 
 pub(crate) async fn dial(
     connecting: Connecting,
@@ -32,7 +32,7 @@ pub(crate) async fn dial(
         match ConnectResponse::read(&mut recv).await {
             Ok(_) => {
                 let request = Request::new(&request, canonical(http3.quinn.remote_address()));
-                Ok(Connection::new(http3, (send, recv), request, config.close_timeout))
+                Ok(Connection::new(http3, (send, recv), request, config.limits.close_timeout))
             }
             Err(ConnectError::WrongStatus(Some(status))) => {
                 Err(Error::Refused(codes::read_refusal(status.as_u16())))
@@ -60,7 +60,7 @@ pub(crate) async fn answer(connecting: Connecting, config: &Config) -> Result<Co
         match verdict {
             Ok(request) => {
                 let _ = ConnectResponse::OK.write(&mut send).await;
-                Ok(Connection::new(http3, (send, recv), request, config.close_timeout))
+                Ok(Connection::new(http3, (send, recv), request, config.limits.close_timeout))
             }
             Err(code) => {
                 let _ = ConnectResponse::new(codes::status_of(code)).write(&mut send).await;
@@ -79,29 +79,21 @@ async fn with_http3(
     config: &Config,
     exchange: impl AsyncFnOnce(Http3) -> Result<Connection, Error>,
 ) -> Result<Connection, Error> {
+    let peer = connecting.remote_address();
     let handshake = async {
         let quinn = connecting.await.map_err(lost_early)?;
         exchange(Http3::start(quinn).await.map_err(lost_early)?).await
     };
-    let outcome = timeout(config.handshake_timeout, handshake).await;
-    outcome.unwrap_or_else(|_| Err(lost(ConnectionError::TimedOut)))
+    within(config.limits.handshake_timeout, peer, handshake).await
 }
 
 fn lost(error: ConnectionError) -> Error {
-    match error {
-        ConnectionError::TimedOut => {
-            io::Error::new(io::ErrorKind::TimedOut, "the handshake timed out").into()
-        }
-        error => Error::Refused(reason::connection_lost(&error)),
-    }
+    Error::Refused(reason::connection_lost(&error))
 }
 
 /// quinn takes an application close even from an Initial packet, which anyone can forge.
-fn lost_early(error: ConnectionError) -> Error {
-    match lost(error) {
-        Error::Refused(info) => Error::Refused(info.with_authenticated(false)),
-        other => other,
-    }
+pub(crate) fn lost_early(error: ConnectionError) -> Error {
+    Error::Refused(reason::connection_lost(&error).with_authenticated(false))
 }
 
 /// Why there is no response. The parser's error does not tell a reset from a short stream.

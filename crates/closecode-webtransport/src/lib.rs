@@ -4,10 +4,13 @@
 //! Each is a [`Connection`], which implements [`closecode::Connection`]. A page needs no library:
 //! it reads a close from `WebTransport.closed`, and a reset from the error's `streamErrorCode`.
 //!
+//! This example needs the `tls` feature.
+//!
 //! ```
+//! # #[cfg(feature = "tls")]
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! use closecode::{CloseCode, Connection as _};
+//! use closecode_webtransport::closecode::{CloseCode, Connection as _};
 //! use closecode_webtransport::{Config, Endpoint, tls};
 //!
 //! let any_port = "127.0.0.1:0".parse()?;
@@ -27,6 +30,8 @@
 //! assert_eq!(reason.to_string(), r#"closed by the peer with GATED: "not on the list""#);
 //! # Ok(())
 //! # }
+//! # #[cfg(not(feature = "tls"))]
+//! # fn main() {}
 //! ```
 //!
 //! # What differs from other transports
@@ -38,6 +43,12 @@
 //! - A reset discards what the peer has not read yet, so it reads a prefix of what was written.
 //! - At the peer's limit on streams, opening one waits.
 //! - Only two-way streams are served. One-way streams are stopped, and datagrams discarded.
+//!
+//! # Features
+//!
+//! - `tls`: self-signed certificates and pinning, and the constructors of [`Endpoint`] that take an
+//!   address. It turns on rustls's aws-lc-rs provider. Without it this crate brings no provider, so
+//!   an application that has its own keeps a single default.
 
 mod capsule;
 mod closing;
@@ -51,7 +62,6 @@ pub mod fuzzing;
 mod handshake;
 mod http3;
 mod incoming;
-mod listener;
 mod outstanding;
 mod reason;
 mod request;
@@ -59,10 +69,13 @@ mod session;
 mod source;
 mod stop_watches;
 mod stream;
+#[cfg(feature = "tls")]
 pub mod tls;
 
+/// The codes, records and traits.
+pub use closecode;
 pub use codes::{read_refusal, read_reset, refusal_status};
-pub use config::{Config, transport_config};
+pub use config::{ALPN, Config, transport_config};
 pub use connection::Connection;
 pub use endpoint::Endpoint;
 /// The version of quinn that this crate's API uses.

@@ -3,6 +3,7 @@
 use std::{sync::atomic::AtomicBool, time::Duration};
 
 use closecode::{CloseCode, CloseInfo, FirstCause};
+use closecode_quinn_shared::reason::own_close;
 use tokio::runtime::Handle;
 
 use crate::{
@@ -61,17 +62,12 @@ impl Session {
     /// Starts a graceful close, unless the session has ended.
     pub(crate) fn end(&self, code: CloseCode, message: &str) {
         self.began_gracefully.record(true);
-        self.record_ours(code, message);
+        self.cause.record(own_close(code, message));
     }
 
     pub(crate) fn abort(&self, code: CloseCode, message: &str) {
         self.began_gracefully.record(false);
-        self.record_ours(code, message);
+        self.cause.record(own_close(code, message));
         self.aborted.record(());
-    }
-
-    fn record_ours(&self, code: CloseCode, message: &str) {
-        let info = CloseInfo::local(code).with_raw(code.value().into());
-        self.cause.record(info.with_message(message).with_authenticated(true));
     }
 }

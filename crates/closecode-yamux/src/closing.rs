@@ -220,7 +220,9 @@ async fn settle(close: impl Future<Output = Result<(), Error>>, expendable: usiz
 fn outcome_of(carrier_close: Result<(), Error>, expendable: usize) -> Outcome {
     match carrier_close {
         Ok(()) => Outcome::Delivered,
-        Err(Error::Undelivered { bytes: Some(bytes) }) if bytes <= expendable => Outcome::Delivered,
+        Err(Error::Undelivered { bytes: Some(bytes), .. }) if bytes <= expendable => {
+            Outcome::Delivered
+        }
         Err(_) => Outcome::Undelivered,
     }
 }

@@ -107,7 +107,7 @@ impl closecode::Connection for Connection {
         code.check_sendable()?;
         let is_first = self.end(code, message, Manner::Graceful);
         match self.shared.outcome.wait().await {
-            Outcome::Undelivered if is_first => Err(Error::Undelivered { bytes: None }),
+            Outcome::Undelivered if is_first => Err(Error::undelivered(None)),
             _ => Ok(()),
         }
     }

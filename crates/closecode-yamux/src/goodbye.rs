@@ -68,6 +68,6 @@ impl Note {
             YAMUX_INTERNAL_ERROR => remote.with_transport_reason("internal error"),
             _ => remote,
         };
-        reason.with_raw(self.code.into()).with_message(self.message.unwrap_or_else(|| "".into()))
+        reason.with_raw(self.code.into()).with_message(self.message.unwrap_or_default())
     }
 }

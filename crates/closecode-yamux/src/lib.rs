@@ -1,13 +1,12 @@
 //! Close and reset codes over yamux, on any byte stream.
 //!
-//! [`Connection`] and [`Stream`] implement the traits of [`closecode`] on top of the [`yamux`]
-//! crate. The other end may be any yamux implementation: one that knows no codes sees ordinary
-//! closes and resets.
+//! [`Connection`] implements [`closecode::Connection`] on top of the [`yamux`] crate. The other end
+//! may be any yamux implementation: one that knows no codes sees ordinary closes and resets.
 //!
 //! ```
-//! use closecode::{CloseCode, Connection as _};
+//! use closecode_yamux::closecode::{CloseCode, Connection as _};
 //! use closecode_yamux::{Config, Connection, Role};
-//! use futures::{AsyncReadExt, AsyncWriteExt};
+//! use tokio::io::{AsyncReadExt, AsyncWriteExt};
 //! use tokio_util::compat::TokioAsyncReadCompatExt;
 //!
 //! # #[tokio::main(flavor = "current_thread")]
@@ -18,7 +17,7 @@
 //!
 //! let mut stream = client.open_stream().await?;
 //! stream.write_all(b"last words").await?;
-//! stream.close().await?;
+//! stream.shutdown().await?;
 //! client.close(CloseCode::SHUTDOWN, "upgrading").await?;
 //!
 //! let mut text = String::new();
@@ -76,6 +75,8 @@ mod stream_state;
 mod table;
 mod write_buffer;
 
+/// The codes, records and traits.
+pub use closecode;
 pub use config::{Config, Role};
 pub use connection::Connection;
 pub use stream::Stream;

@@ -3,7 +3,7 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering},
 };
 
-use closecode::{CloseCode, CloseInfo, FirstCause};
+use closecode::{CloseCode, CloseInfo, FirstCause, Origin};
 
 use crate::{Config, Role, muxer::Muxer, table::Table};
 
@@ -39,8 +39,7 @@ impl Shared {
 
     /// The record of a close by this end.
     pub(crate) fn local_reason(&self, code: CloseCode, message: &str) -> CloseInfo {
-        CloseInfo::local(code)
-            .with_raw(code.value().into())
+        CloseInfo::from_wire(Origin::Local, code.value().into())
             .with_message(message)
             .with_authenticated(self.config.secure_channel)
     }

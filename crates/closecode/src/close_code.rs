@@ -55,26 +55,6 @@ impl CloseCode {
         self.0
     }
 
-    /// The name, such as `GATED`, if it has one.
-    pub fn name(self) -> Option<&'static str> {
-        self.entry().map(|entry| entry.name)
-    }
-
-    /// go-libp2p's name, where it differs from ours.
-    pub fn alias(self) -> Option<&'static str> {
-        self.entry()?.alias
-    }
-
-    /// What the code means, as a sentence.
-    pub fn description(self) -> &'static str {
-        self.entry().map_or(self.range().description(), |entry| entry.description)
-    }
-
-    /// What the end that reads this code should do next.
-    pub fn advice(self) -> Advice {
-        self.entry().map_or(Advice::NoneGiven, |entry| entry.advice)
-    }
-
     /// Who assigns this number.
     pub const fn range(self) -> CodeRange {
         match self.0 {
@@ -84,16 +64,16 @@ impl CloseCode {
         }
     }
 
-    /// Fails for the codes that are only ever read: the transports' and `CODE_OUT_OF_RANGE`.
+    /// Checks that an application may send this code.
+    ///
+    /// # Errors
+    ///
+    /// For the codes that are only ever read: the transports' and `CODE_OUT_OF_RANGE`.
     pub fn check_sendable(self) -> Result<(), Error> {
         if self.range() == CodeRange::Transport || self == Self::CODE_OUT_OF_RANGE {
             return Err(Error::UnsendableCloseCode(self));
         }
         Ok(())
-    }
-
-    fn entry(self) -> Option<&'static names::Entry> {
-        names::entry(TABLE, self.0)
     }
 }
 
@@ -114,16 +94,10 @@ impl fmt::Display for CloseCode {
     }
 }
 
-impl fmt::Debug for CloseCode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "CloseCode({self})")
-    }
-}
-
-/// Who assigns the numbers in a part of a code space.
+/// Who assigns the numbers in a part of a code space. Every number has one of these owners for good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum CodeRange {
-    /// QUIC, yamux or SRT. The same number means different things on each.
+    /// The transport. The same number means different things on each.
     Transport,
     /// libp2p. Every named code is here.
     Libp2p,

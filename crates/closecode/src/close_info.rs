@@ -4,7 +4,7 @@ use crate::{CloseCode, Error, Message, error::find_in_chain};
 
 const TIMED_OUT: &str = "timed out";
 
-/// Who ended a connection or stream.
+/// Who ended a connection or stream. These three are all there will be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "lowercase"))]
@@ -39,9 +39,7 @@ impl fmt::Display for Origin {
 }
 
 /// The record of how a connection ended, or why it was refused.
-///
-/// Applications read it; the constructors are for adapters and tests.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct CloseInfo {
     by: Origin,
@@ -100,7 +98,12 @@ impl CloseInfo {
     pub fn is_timeout(&self) -> bool {
         self.by == Origin::Network && self.transport_reason() == Some(TIMED_OUT)
     }
+}
 
+/// # Making a record
+///
+/// For adapters and tests. An application only reads records.
+impl CloseInfo {
     /// A close by this end, now.
     pub fn local(code: CloseCode) -> Self {
         Self::new(Origin::Local, code)
@@ -109,6 +112,13 @@ impl CloseInfo {
     /// A close by the peer, now.
     pub fn remote(code: CloseCode) -> Self {
         Self::new(Origin::Remote, code)
+    }
+
+    /// A close that travels as the code's own number, now. One of over 32 bits is
+    /// `CODE_OUT_OF_RANGE`.
+    pub fn from_wire(by: Origin, raw: u64) -> Self {
+        let code = u32::try_from(raw).map_or(CloseCode::CODE_OUT_OF_RANGE, CloseCode::new);
+        Self::new(by, code).with_raw(raw)
     }
 
     /// A connection that the network broke, now.

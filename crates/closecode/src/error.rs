@@ -41,6 +41,13 @@ pub enum Error {
     Io(#[from] io::Error),
 }
 
+impl Error {
+    /// Makes an [`Undelivered`](Self::Undelivered), for adapters.
+    pub fn undelivered(bytes: Option<usize>) -> Self {
+        Self::Undelivered { bytes }
+    }
+}
+
 impl From<Error> for io::Error {
     fn from(error: Error) -> Self {
         use io::ErrorKind as Kind;

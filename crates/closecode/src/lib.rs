@@ -2,7 +2,8 @@
 //!
 //! This crate is the vocabulary: [`CloseCode`] and [`ResetCode`], the records [`CloseInfo`] and
 //! [`ResetInfo`], and the [`Connection`] and [`Stream`] traits. It does no I/O. The crates
-//! `closecode-quic`, `closecode-yamux` and `closecode-srt` implement the traits.
+//! `closecode-quic`, `closecode-yamux`, `closecode-srt` and `closecode-webtransport` implement the
+//! traits.
 //!
 //! ```
 //! use closecode::{Advice, CloseCode, CloseInfo};
@@ -19,6 +20,8 @@
 //!
 //! - `serde`: `Serialize` and `Deserialize` for codes and records. A code is written as its number,
 //!   and human-readable formats also read its name.
+//! - `tokio`: tokio's `AsyncRead` and `AsyncWrite` for `dyn Stream`. The adapters that have streams
+//!   turn it on.
 
 mod close_code;
 mod close_info;
@@ -30,6 +33,8 @@ mod reset_code;
 mod reset_info;
 #[cfg(feature = "serde")]
 mod serde_codes;
+#[cfg(feature = "tokio")]
+mod tokio_io;
 mod traits;
 
 pub use close_code::{Advice, CloseCode, CodeRange};

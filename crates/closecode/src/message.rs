@@ -3,7 +3,8 @@ use std::fmt;
 /// The text that may go with a close code: at most 256 bytes of UTF-8.
 ///
 /// A peer chooses this text, so `Display` and `Debug` escape it. [`as_str`](Self::as_str) does not.
-#[derive(Clone, PartialEq, Eq, Hash)]
+/// The default is empty.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(from = "String"))]
 pub struct Message(Box<str>);

@@ -17,7 +17,8 @@ impl Entry {
     }
 }
 
-/// Defines a space's constants and its table from one list, so that they cannot drift apart.
+/// Defines a space's constants, its table and the look-ups in it from one list, so that they cannot
+/// drift apart.
 macro_rules! named_codes {
     ($space:ident { $($name:ident $(| $alias:ident)? = $value:literal, $advice:ident, $text:literal;)* }) => {
         impl $space {
@@ -28,6 +29,36 @@ macro_rules! named_codes {
 
             /// Every code that has a name, in ascending order.
             pub const NAMED: &'static [Self] = &[$(Self::$name),*];
+
+            /// The name, such as `GATED`, if it has one.
+            pub fn name(self) -> Option<&'static str> {
+                self.entry().map(|entry| entry.name)
+            }
+
+            /// go-libp2p's name, where it differs from ours.
+            pub fn alias(self) -> Option<&'static str> {
+                self.entry()?.alias
+            }
+
+            /// What the code means, as a sentence.
+            pub fn description(self) -> &'static str {
+                self.entry().map_or(self.range().description(), |entry| entry.description)
+            }
+
+            /// What the end that reads this code should do next.
+            pub fn advice(self) -> $crate::Advice {
+                self.entry().map_or($crate::Advice::NoneGiven, |entry| entry.advice)
+            }
+
+            fn entry(self) -> Option<&'static $crate::names::Entry> {
+                TABLE.iter().find(|entry| entry.value == u32::from(self.0))
+            }
+        }
+
+        impl std::fmt::Debug for $space {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                write!(f, "{}({self})", stringify!($space))
+            }
         }
 
         const TABLE: &[$crate::names::Entry] = &[$(
@@ -79,10 +110,6 @@ pub enum ParseCodeError {
 
 fn suggest(nearest: Option<&str>) -> String {
     nearest.map_or_else(String::new, |name| format!("; did you mean {name}?"))
-}
-
-pub(crate) fn entry(table: &'static [Entry], value: u32) -> Option<&'static Entry> {
-    table.iter().find(|entry| entry.value == value)
 }
 
 /// Reads a name or alias in any letter case with `-` or `_`, or a decimal or `0x` number.

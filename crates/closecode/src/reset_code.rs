@@ -1,7 +1,7 @@
 use std::{fmt, str::FromStr};
 
 use crate::{
-    Advice, CodeRange, Error, ParseCodeError,
+    CodeRange, Error, ParseCodeError,
     names::{self, named_codes},
 };
 
@@ -53,26 +53,6 @@ impl ResetCode {
         self.0
     }
 
-    /// The name, such as `REJECTED`, if it has one.
-    pub fn name(self) -> Option<&'static str> {
-        self.entry().map(|entry| entry.name)
-    }
-
-    /// go-libp2p's name, where it differs from ours.
-    pub fn alias(self) -> Option<&'static str> {
-        self.entry()?.alias
-    }
-
-    /// What the code means, as a sentence.
-    pub fn description(self) -> &'static str {
-        self.entry().map_or(self.range().description(), |entry| entry.description)
-    }
-
-    /// What the end that reads this code should do next.
-    pub fn advice(self) -> Advice {
-        self.entry().map_or(Advice::NoneGiven, |entry| entry.advice)
-    }
-
     /// Who assigns this number.
     pub const fn range(self) -> CodeRange {
         match self.0 {
@@ -81,7 +61,11 @@ impl ResetCode {
         }
     }
 
-    /// Fails for `CODE_OUT_OF_RANGE`, which is only ever read.
+    /// Checks that an application may send this code.
+    ///
+    /// # Errors
+    ///
+    /// For `CODE_OUT_OF_RANGE`, which is only ever read.
     pub fn check_sendable(self) -> Result<(), Error> {
         if self == Self::CODE_OUT_OF_RANGE {
             return Err(Error::UnsendableResetCode(self));
@@ -107,10 +91,6 @@ impl ResetCode {
         let code = Self(raw as u8);
         if code.to_wire() as u64 == raw { code } else { Self::CODE_OUT_OF_RANGE }
     }
-
-    fn entry(self) -> Option<&'static names::Entry> {
-        names::entry(TABLE, self.0.into())
-    }
 }
 
 impl FromStr for ResetCode {
@@ -127,12 +107,6 @@ impl fmt::Display for ResetCode {
             Some(name) => f.pad(name),
             None => fmt::Display::fmt(&self.0, f),
         }
-    }
-}
-
-impl fmt::Debug for ResetCode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "ResetCode({self})")
     }
 }
 

@@ -4,15 +4,13 @@ use crate::{Error, Origin, ResetCode, WideCode, error::find_in_chain};
 
 /// The record of how a stream was reset.
 ///
-/// No transport carries text with a reset, so there is no message. Applications read the record;
-/// the constructors are for adapters and tests.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// No transport carries text with a reset, so there is no message.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct ResetInfo {
     by: Origin,
     code: ResetCode,
     raw: Option<u64>,
-    #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "std::ops::Not::not"))]
     raw_is_foreign: bool,
     time: SystemTime,
     authenticated: bool,
@@ -53,7 +51,12 @@ impl ResetInfo {
     pub fn is_authenticated(&self) -> bool {
         self.authenticated
     }
+}
 
+/// # Making a record
+///
+/// For adapters and tests. An application only reads records.
+impl ResetInfo {
     /// A reset by this end, now.
     pub fn local(code: ResetCode) -> Self {
         Self::new(Origin::Local, code)

@@ -11,6 +11,8 @@ use crate::{CloseCode, CloseInfo, Error, ResetCode, ResetInfo, WideCode};
 /// graceful close with `NONE` that finishes in the background, even if streams are still held. To
 /// share it between tasks, put it in an `Arc`.
 ///
+/// Any crate may implement this trait and [`Stream`]. A method that is added later has a default.
+///
 /// ```
 /// use closecode::{CloseCode, Connection, Error};
 /// use futures::AsyncWriteExt;
@@ -30,12 +32,19 @@ pub trait Connection: Debug + Send + Sync {
     /// Opens a stream. The peer may not see it before the first write. Cancel-safe.
     ///
     /// At the limit on streams, a transport either waits or fails with [`Error::TooManyStreams`].
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Closed`] once the connection has ended, and [`Error::Unsupported`] on a transport
+    /// without streams.
     async fn open_stream(&self) -> Result<Box<dyn Stream>, Error>;
 
     /// Waits for the peer's next stream. Cancel-safe.
     ///
-    /// Streams that arrived before the connection ended still come out, and then
-    /// [`Error::Closed`].
+    /// # Errors
+    ///
+    /// [`Error::Closed`] once the connection has ended and the streams that arrived before that
+    /// have come out. [`Error::Unsupported`] on a transport without streams.
     async fn accept_stream(&self) -> Result<Box<dyn Stream>, Error>;
 
     /// Delivers what was written, within the adapter's deadline, and then sends the code.
@@ -75,10 +84,12 @@ pub trait Connection: Debug + Send + Sync {
 
 /// A two-way byte stream of a [`Connection`].
 ///
-/// `poll_close` finishes the writing half, and the peer reads end-of-file. Nothing else reads as
-/// end-of-file: after the data that came first, a reset is an error that holds a [`ResetInfo`], and
-/// the end of the connection is one that holds its [`CloseInfo`]. [`ResetInfo::find`] and
-/// [`CloseInfo::find`] get them out.
+/// It has the I/O traits of `futures`. With the `tokio` feature, a `dyn Stream` has tokio's too.
+///
+/// `poll_close`, or tokio's `shutdown`, finishes the writing half, and the peer reads end-of-file.
+/// Nothing else reads as end-of-file: after the data that came first, a reset is an error that holds
+/// a [`ResetInfo`], and the end of the connection is one that holds its [`CloseInfo`].
+/// [`ResetInfo::find`] and [`CloseInfo::find`] get them out.
 ///
 /// Dropping a stream resets with `NONE` whichever halves are unfinished.
 ///
@@ -108,10 +119,25 @@ pub trait Stream: AsyncRead + AsyncWrite + Debug + Send + Unpin {
     fn reset_info(&self) -> Option<ResetInfo>;
 }
 
+impl<S: Stream + ?Sized> Stream for Box<S> {
+    fn reset(&mut self, code: ResetCode) -> Result<(), Error> {
+        S::reset(self, code)
+    }
+
+    fn reset_wide(&mut self, code: WideCode) -> Result<(), Error> {
+        S::reset_wide(self, code)
+    }
+
+    fn reset_info(&self) -> Option<ResetInfo> {
+        S::reset_info(self)
+    }
+}
+
 /// What a transport can carry. One that cannot carry a code or message ends without it.
 ///
 /// An adapter starts from [`ALL`](Self::ALL) or [`NONE`](Self::NONE) and sets the fields that differ.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A field that is added later is `false` in both, so no adapter claims what it has never heard of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Capabilities {
     /// A close code reaches the peer.
@@ -127,7 +153,7 @@ pub struct Capabilities {
 }
 
 impl Capabilities {
-    /// A transport that carries everything.
+    /// A transport with close codes, messages, streams, reset codes and wide codes.
     pub const ALL: Self = Self::uniform(true);
     /// A transport that carries nothing.
     pub const NONE: Self = Self::uniform(false);

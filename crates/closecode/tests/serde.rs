@@ -24,6 +24,14 @@ fn records_survive_a_round_trip() {
     }
 }
 
+/// A format that goes by position, such as postcard, cannot tell that a field was left out.
+#[test]
+fn a_record_has_the_same_fields_whatever_it_holds() {
+    let fields = |info| to_value(info).unwrap().as_object().unwrap().len();
+    let plain = ResetInfo::remote(ResetCode::NONE);
+    assert_eq!(fields(plain.clone()), fields(plain.with_foreign_raw(1)));
+}
+
 #[test]
 fn a_stored_message_keeps_the_limit() {
     let message: Message = from_value(json!("x".repeat(300))).unwrap();

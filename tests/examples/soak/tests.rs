@@ -82,16 +82,20 @@ fn quic_streams_that_block_and_are_reset_do_not_add_up() {
     });
 }
 
-/// The first datagram of a new handshake.
-async fn first_datagram(client: &Endpoint, dead_end: &tokio::net::UdpSocket) -> Vec<u8> {
-    let mut datagram = vec![0; 2048];
+/// The datagrams that start a new handshake. A post-quantum key share makes them two.
+async fn hello(client: &Endpoint, dead_end: &tokio::net::UdpSocket) -> [Vec<u8>; 2] {
+    let mut datagrams = [vec![0; 2048], vec![0; 2048]];
     let attempt = client.connect(trust(), dead_end.local_addr().unwrap(), "localhost");
-    let len = tokio::select! {
-        outcome = attempt => panic!("nobody is there: {outcome:?}"),
-        len = dead_end.recv(&mut datagram) => len.unwrap(),
+    let receive = async {
+        for datagram in &mut datagrams {
+            let len = dead_end.recv(datagram).await.unwrap();
+            datagram.truncate(len);
+        }
     };
-    datagram.truncate(len);
-    datagram
+    tokio::select! {
+        outcome = attempt => panic!("nobody is there: {outcome:?}"),
+        () = receive => datagrams,
+    }
 }
 
 #[test]
@@ -104,7 +108,7 @@ fn a_flooded_quic_listener_stays_small_and_keeps_serving() {
         let client = Endpoint::bind(ANY_PORT, Config::default()).unwrap();
         for _ in 0..HANDSHAKES {
             let dead_end = tokio::net::UdpSocket::bind(ANY_PORT).await.unwrap();
-            hellos.push(first_datagram(&client, &dead_end).await);
+            hellos.extend(hello(&client, &dead_end).await);
         }
         client.quinn().wait_idle().await;
 
@@ -120,9 +124,9 @@ fn a_flooded_quic_listener_stays_small_and_keeps_serving() {
         let (mut rng, start, mut peak) = (Rng::seed_from_u64(1), Levels::now().heap, 0);
         for first in (0..datagrams).step_by(50) {
             for index in first..first + 50 {
-                let mut datagram = hellos[index % HANDSHAKES].clone();
+                let mut datagram = hellos[index % hellos.len()].clone();
                 // The handshakes come first and together, which is when they take the most room.
-                if index >= HANDSHAKES {
+                if index >= hellos.len() {
                     datagram[rng.random_range(0..24)] ^= rng.random_range(1..=u8::MAX);
                     datagram.truncate(rng.random_range(1..2 * datagram.len()));
                 }

@@ -8,8 +8,9 @@ use closecode_quic::{
     quinn::{ServerConfig, crypto::rustls::QuicServerConfig},
     tls::{self, Fingerprint, Identity, Trust},
 };
-use rustls::{
-    crypto::ring::sign::any_ecdsa_type,
+use quinn::rustls::{
+    self,
+    crypto::aws_lc_rs::sign::any_ecdsa_type,
     pki_types::{CertificateDer, PrivatePkcs8KeyDer},
     sign::{CertifiedKey, SingleCertAndKey},
 };
@@ -46,8 +47,7 @@ async fn a_server_without_the_certificates_key_is_refused() {
         let mismatched =
             CertifiedKey::new(vec![certificate], any_ecdsa_type(&other_key.into()).unwrap());
 
-        #[allow(deprecated)] // For its lack of post-quantum key exchange.
-        let provider = rustls::crypto::ring::default_provider();
+        let provider = rustls::crypto::aws_lc_rs::default_provider();
         let mut crypto = rustls::ServerConfig::builder_with_provider(provider.into())
             .with_safe_default_protocol_versions()
             .unwrap()

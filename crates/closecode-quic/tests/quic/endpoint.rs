@@ -3,7 +3,6 @@
 use std::{
     io,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
-    num::NonZeroU16,
     pin::pin,
     time::Duration,
 };
@@ -76,7 +75,7 @@ async fn a_caller_that_is_not_admitted_reads_rejected() {
 #[tokio::test]
 async fn a_full_backlog_refuses_until_a_connection_is_accepted() {
     bounded(async {
-        let server = listen(Config::default().with_backlog(NonZeroU16::new(2).unwrap()));
+        let server = listen(Config::default().with_backlog(2));
         let _waiting = [dial(&server).await.unwrap(), dial(&server).await.unwrap()];
         assert_eq!(refusal(dial(&server).await).code(), CloseCode::REJECTED);
 
@@ -87,14 +86,20 @@ async fn a_full_backlog_refuses_until_a_connection_is_accepted() {
 }
 
 #[tokio::test]
+async fn a_backlog_may_have_any_size() {
+    bounded(async {
+        let closed = listen(Config::default().with_backlog(0));
+        assert_eq!(refusal(dial(&closed).await).code(), CloseCode::REJECTED);
+        dial(&listen(Config::default().with_backlog(usize::MAX))).await.unwrap();
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn stalled_handshakes_hold_up_nobody() {
     bounded(async {
         let never = Duration::from_secs(3600);
-        let server = listen(
-            Config::default()
-                .with_backlog(NonZeroU16::new(4).unwrap())
-                .with_handshake_timeout(never),
-        );
+        let server = listen(Config::default().with_backlog(4).with_handshake_timeout(never));
         // More than the backlog holds.
         let mut stalled = Vec::new();
         for _ in 0..6 {

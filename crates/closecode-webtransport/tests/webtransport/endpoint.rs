@@ -3,7 +3,6 @@
 use std::{
     io,
     net::UdpSocket,
-    num::NonZeroU16,
     time::{Duration, SystemTime},
 };
 
@@ -57,7 +56,7 @@ async fn other_requests_get_a_status() {
 
 #[tokio::test]
 async fn a_full_backlog_rejects_and_a_silent_caller_gives_its_place_back() {
-    let config = Config::default().with_backlog(NonZeroU16::MIN);
+    let config = Config::default().with_backlog(1);
     let server = listen(config.clone());
     let _waiting = dial(&server, URL).await.unwrap();
     let info = refusal(dial(&server, URL).await);

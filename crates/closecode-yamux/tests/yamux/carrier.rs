@@ -56,7 +56,7 @@ impl closecode::Connection for Carrier {
 
     async fn close(&self, code: CloseCode, message: &str) -> Result<(), Error> {
         if self.note_call("close", code, message) && !*self.acknowledged.wait().await {
-            return Err(Error::Undelivered { bytes: None });
+            return Err(Error::undelivered(None));
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use sha2::{Digest, Sha256};
+use aws_lc_rs::digest::{SHA256, digest};
 
 /// The SHA-256 hash of a certificate.
 ///
@@ -14,7 +14,9 @@ pub struct Fingerprint([u8; 32]);
 impl Fingerprint {
     /// The hash of a certificate in DER form.
     pub fn of(certificate: &[u8]) -> Self {
-        Self(Sha256::digest(certificate).into())
+        let mut hash = [0; 32];
+        hash.copy_from_slice(digest(&SHA256, certificate).as_ref());
+        Self(hash)
     }
 
     /// The hash's bytes.

@@ -1,0 +1,12 @@
+//! What `closecode-quic` and `closecode-webtransport` have in common. **Do not depend on it.**
+//!
+//! Any release may change this crate, so those two name its exact version. Only the items that they
+//! re-export are stable, under the paths that they give them.
+
+pub mod config;
+pub mod handshake;
+pub mod listener;
+pub mod reason;
+#[cfg(feature = "tls")]
+pub mod tls;
+pub mod udp;

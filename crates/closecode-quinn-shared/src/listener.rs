@@ -1,0 +1,98 @@
+//! Runs incoming handshakes in the background, and queues the connections that come of them.
+
+use std::{io, pin::pin};
+
+use closecode::{CloseCode, Connection, Error};
+use futures_util::future::{Either, select};
+use quinn::Incoming;
+use tokio::sync::{Mutex, Semaphore, mpsc};
+use tracing::debug;
+
+use crate::{handshake::refuse, udp::canonical};
+
+/// The places that callers get without proving their address. A handshake takes about 55 KB.
+const UNPROVEN_PLACES: usize = 100;
+
+/// Whether `caller` must answer a Retry before it gets one of `backlog` places, so that forged
+/// addresses cannot take them all.
+pub fn must_prove_address(caller: &Incoming, taken: usize, backlog: usize) -> bool {
+    taken >= UNPROVEN_PLACES.min(backlog.div_ceil(2)) && !caller.remote_address_validated()
+}
+
+/// The queue of an endpoint's callers. Dropping it stops the listening.
+#[derive(Debug)]
+pub struct Listener<C: Connection>(Option<Mutex<mpsc::Receiver<Unclaimed<C>>>>);
+
+impl<C: Connection + 'static> Listener<C> {
+    /// That of an endpoint that only dials.
+    pub fn none() -> Self {
+        Self(None)
+    }
+
+    /// Gives each caller that finds a place to `answer`, which refuses it or starts its handshake.
+    pub fn spawn<H>(
+        endpoint: quinn::Endpoint,
+        backlog: usize,
+        answer: impl Fn(Incoming) -> Result<H, Error> + Send + 'static,
+    ) -> Self
+    where
+        H: Future<Output = Result<C, Error>> + Send + 'static,
+    {
+        let (queue, queued) = mpsc::channel(backlog.clamp(1, Semaphore::MAX_PERMITS));
+        tokio::spawn(async move {
+            while let Either::Right((Some(caller), _)) =
+                select(pin!(queue.closed()), pin!(endpoint.accept())).await
+            {
+                let taken = queue.max_capacity() - queue.capacity();
+                if must_prove_address(&caller, taken, backlog) {
+                    // This cannot fail for a caller that is not validated.
+                    let _ = caller.retry();
+                    continue;
+                }
+                let peer = canonical(caller.remote_address());
+                // Taken before the handshake, so that a finished one never finds the queue full.
+                let started = match queue.clone().try_reserve_owned() {
+                    Ok(place) if taken < backlog => answer(caller).map(|rest| (place, rest)),
+                    _ => Err(refuse(caller, "the backlog is full")),
+                };
+                match started {
+                    Ok((place, handshake)) => drop(tokio::spawn(async move {
+                        match handshake.await {
+                            Ok(connection) => drop(place.send(Unclaimed(Some(connection)))),
+                            Err(reason) => debug!(%peer, %reason, "handshake failed"),
+                        }
+                    })),
+                    Err(reason) => debug!(%peer, %reason, "no handshake"),
+                }
+            }
+            // Connections that live on keep the socket open, and quinn would go on queueing callers.
+            endpoint.set_server_config(None);
+        });
+        Self(Some(Mutex::new(queued)))
+    }
+
+    /// Waits for the next connection. Cancel-safe.
+    ///
+    /// # Errors
+    ///
+    /// If the endpoint does not listen, or no longer can.
+    pub async fn accept(&self) -> Result<C, Error> {
+        let next = async { self.0.as_ref()?.lock().await.recv().await?.0.take() };
+        next.await.ok_or_else(|| {
+            io::Error::new(io::ErrorKind::NotConnected, "the endpoint is not listening").into()
+        })
+    }
+}
+
+/// A connection in the queue. If the endpoint is dropped before anyone takes it, the peer is told.
+#[derive(Debug)]
+struct Unclaimed<C: Connection>(Option<C>);
+
+impl<C: Connection> Drop for Unclaimed<C> {
+    fn drop(&mut self) {
+        if let Some(connection) = &self.0 {
+            // This fails only for a code that cannot be sent.
+            let _ = connection.abort(CloseCode::SHUTDOWN, "");
+        }
+    }
+}

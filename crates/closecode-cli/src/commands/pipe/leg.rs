@@ -161,8 +161,13 @@ impl<'a> Leg<'a> {
         let unreachable = |kind, cause: &dyn fmt::Display| {
             Error::Io(io::Error::new(kind, format!("cannot connect to {}: {cause}", self.url)))
         };
-        let remotes = HostPort::of_srt(self.url).resolve().await;
-        let remotes = remotes.map_err(|error| unreachable(io::ErrorKind::NotFound, &error))?;
+        let Ok(remotes) = HostPort::of_srt(self.url).resolve().await else {
+            // A group may do without its first link.
+            return self.url.open().await.map_err(|error| match connect_error(error) {
+                refusal @ Error::Refused(_) => refusal,
+                error => unreachable(io::ErrorKind::NotFound, &error),
+            });
+        };
         let mut first_failure = None;
         for remote in remotes {
             match self.url.connect_to(remote).await.map_err(connect_error) {

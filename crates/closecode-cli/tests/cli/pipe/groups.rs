@@ -149,3 +149,13 @@ async fn people_see_each_link_and_why_one_is_refused() {
     assert_has(&refused.until("refused").await, &json!({"transport_reason": "GROUP"}));
     refused.ends(1, json!({"by": "remote"})).await;
 }
+
+#[tokio::test]
+async fn a_group_starts_without_a_first_link_that_cannot_be_resolved() {
+    const NOWHERE: &str = "srt://[fe80::1%nonesuch]:1?grouptype=broadcast";
+    let (_listener, url) = group_listener();
+    let mut pipe = Pipe::start(&["-", NOWHERE, "--to-link", &url]);
+    let [first, second] = pipe.both_links().await;
+    assert_eq!([&first["state"], &second["state"]], ["down", "active"]);
+    Pipe::start(&["-", NOWHERE]).ends(1, json!({"by": "network", "side": "target"})).await;
+}

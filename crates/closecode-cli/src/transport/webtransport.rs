@@ -3,10 +3,9 @@
 use std::{io, net::SocketAddr};
 
 use closecode::Error;
-use closecode_quic::tls::Trust as QuicTrust;
 use closecode_webtransport::{
     Config, Connection, Endpoint,
-    tls::{self, Identity, Trust},
+    tls::{self, Identity},
 };
 use futures::{StreamExt, stream};
 
@@ -19,7 +18,7 @@ pub(super) fn listen(local: SocketAddr) -> io::Result<Listener> {
     let incoming = stream::unfold(endpoint, |endpoint| async move {
         Some((endpoint.accept().await.map(link), endpoint))
     });
-    let certificate = Some((*identity.fingerprint().as_bytes()).into());
+    let certificate = Some(identity.fingerprint());
     Ok(Listener { bound, certificate, incoming: incoming.boxed(), refusals: None })
 }
 
@@ -29,17 +28,13 @@ pub(super) async fn dial(
     path: &str,
     tls: &Tls,
 ) -> Result<Link, Error> {
-    let trust = match tls.trust()? {
-        QuicTrust::Pinned(hash) => Trust::Pinned((*hash.as_bytes()).into()),
-        QuicTrust::AnyCertificate => Trust::AnyCertificate,
-    };
     let url = match name {
         Some(name) => format!("https://{name}:{}{path}", remote.port()),
         // A URL has no place for an IPv6 zone.
         None => format!("https://{}{path}", SocketAddr::new(remote.ip(), remote.port())),
     };
     let endpoint = Endpoint::bind(any_port_for(remote), Config::default())?;
-    endpoint.connect(tls::client_config(trust)?, remote, &url).await.map(link)
+    endpoint.connect(tls::client_config(tls.trust()?)?, remote, &url).await.map(link)
 }
 
 fn link(connection: Connection) -> Link {

@@ -1,16 +1,15 @@
 use std::{
     collections::HashMap,
-    fmt,
-    ops::{Deref, DerefMut},
     task::{Context, Poll},
 };
 
-use libp2p_core::{Endpoint, Multiaddr, transport::PortUse};
+use libp2p_core::Multiaddr;
 use libp2p_identity::PeerId;
 use libp2p_swarm::{
-    ConnectionDenied, ConnectionId, FromSwarm, NetworkBehaviour, THandler, THandlerInEvent,
-    THandlerOutEvent, ToSwarm,
+    ConnectionDenied, ConnectionId, FromSwarm, NetworkBehaviour, THandler, THandlerInEvent, ToSwarm,
 };
+
+use crate::wrapper::{deref_to_inner, forward_to_inner};
 
 const DEFAULT_MAX_HANDSHAKES: usize = 16;
 
@@ -48,23 +47,10 @@ impl<B> AfterHandshake<B> {
     }
 }
 
-impl<B> Deref for AfterHandshake<B> {
-    type Target = B;
-
-    fn deref(&self) -> &B {
-        &self.inner
-    }
-}
-
-impl<B> DerefMut for AfterHandshake<B> {
-    fn deref_mut(&mut self) -> &mut B {
-        &mut self.inner
-    }
-}
+deref_to_inner!(AfterHandshake);
 
 impl<B: NetworkBehaviour> NetworkBehaviour for AfterHandshake<B> {
-    type ConnectionHandler = B::ConnectionHandler;
-    type ToSwarm = B::ToSwarm;
+    forward_to_inner!();
 
     fn handle_pending_inbound_connection(
         &mut self,
@@ -94,27 +80,6 @@ impl<B: NetworkBehaviour> NetworkBehaviour for AfterHandshake<B> {
         }
     }
 
-    fn handle_pending_outbound_connection(
-        &mut self,
-        id: ConnectionId,
-        peer: Option<PeerId>,
-        addresses: &[Multiaddr],
-        role: Endpoint,
-    ) -> Result<Vec<Multiaddr>, ConnectionDenied> {
-        self.inner.handle_pending_outbound_connection(id, peer, addresses, role)
-    }
-
-    fn handle_established_outbound_connection(
-        &mut self,
-        id: ConnectionId,
-        peer: PeerId,
-        address: &Multiaddr,
-        role: Endpoint,
-        port_use: PortUse,
-    ) -> Result<THandler<Self>, ConnectionDenied> {
-        self.inner.handle_established_outbound_connection(id, peer, address, role, port_use)
-    }
-
     fn on_swarm_event(&mut self, event: FromSwarm) {
         if let FromSwarm::ListenFailure(failure) = event {
             self.put_off.remove(&failure.connection_id);
@@ -122,22 +87,7 @@ impl<B: NetworkBehaviour> NetworkBehaviour for AfterHandshake<B> {
         self.inner.on_swarm_event(event);
     }
 
-    fn on_connection_handler_event(
-        &mut self,
-        peer: PeerId,
-        id: ConnectionId,
-        event: THandlerOutEvent<Self>,
-    ) {
-        self.inner.on_connection_handler_event(peer, id, event);
-    }
-
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<ToSwarm<B::ToSwarm, THandlerInEvent<Self>>> {
         self.inner.poll(cx)
-    }
-}
-
-impl<B: fmt::Debug> fmt::Debug for AfterHandshake<B> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("AfterHandshake").field(&self.inner).finish()
     }
 }

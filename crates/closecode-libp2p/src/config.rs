@@ -1,4 +1,4 @@
-use std::{fmt, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use closecode::CloseCode;
 use libp2p_swarm::ConnectionDenied;
@@ -11,6 +11,7 @@ const DEFAULT_MAX_EVENTS: usize = 4096;
 const DEFAULT_HISTORY: usize = 1024;
 
 /// The settings of a [`Behaviour`](crate::Behaviour).
+#[derive(Clone)]
 pub struct Config {
     pub(crate) is_strict: bool,
     pub(crate) shutdown_timeout: Duration,
@@ -89,7 +90,7 @@ impl Config {
         mut self,
         hook: impl Fn(&ConnectionDenied) -> Option<CloseCode> + Send + Sync + 'static,
     ) -> Self {
-        self.denial_hook = Some(Box::new(hook));
+        self.denial_hook = Some(Arc::new(hook));
         self
     }
 

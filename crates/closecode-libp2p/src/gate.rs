@@ -1,20 +1,22 @@
 use std::{
     collections::HashMap,
-    fmt,
-    ops::{Deref, DerefMut},
     sync::Arc,
     task::{Context, Poll, ready},
 };
 
 use closecode::CloseCode;
-use libp2p_core::{Endpoint, Multiaddr, transport::PortUse};
+use libp2p_core::Multiaddr;
 use libp2p_identity::PeerId;
 use libp2p_swarm::{
     CloseConnection, ConnectionDenied, ConnectionId, FromSwarm, NetworkBehaviour, THandler,
-    THandlerInEvent, THandlerOutEvent, ToSwarm,
+    THandlerInEvent, ToSwarm,
 };
 
-use crate::{link::Link, tag};
+use crate::{
+    link::Link,
+    tag,
+    wrapper::{deref_to_inner, forward_to_inner},
+};
 
 /// Wraps an allow or block list, so that the connections it closes are closed with `GATED`.
 ///
@@ -41,23 +43,10 @@ impl<B> Gate<B> {
     }
 }
 
-impl<B> Deref for Gate<B> {
-    type Target = B;
-
-    fn deref(&self) -> &B {
-        &self.inner
-    }
-}
-
-impl<B> DerefMut for Gate<B> {
-    fn deref_mut(&mut self) -> &mut B {
-        &mut self.inner
-    }
-}
+deref_to_inner!(Gate);
 
 impl<B: NetworkBehaviour> NetworkBehaviour for Gate<B> {
-    type ConnectionHandler = B::ConnectionHandler;
-    type ToSwarm = B::ToSwarm;
+    forward_to_inner!();
 
     fn handle_pending_inbound_connection(
         &mut self,
@@ -76,27 +65,6 @@ impl<B: NetworkBehaviour> NetworkBehaviour for Gate<B> {
         remote: &Multiaddr,
     ) -> Result<THandler<Self>, ConnectionDenied> {
         self.inner.handle_established_inbound_connection(id, peer, local, remote)
-    }
-
-    fn handle_pending_outbound_connection(
-        &mut self,
-        id: ConnectionId,
-        peer: Option<PeerId>,
-        addresses: &[Multiaddr],
-        role: Endpoint,
-    ) -> Result<Vec<Multiaddr>, ConnectionDenied> {
-        self.inner.handle_pending_outbound_connection(id, peer, addresses, role)
-    }
-
-    fn handle_established_outbound_connection(
-        &mut self,
-        id: ConnectionId,
-        peer: PeerId,
-        address: &Multiaddr,
-        role: Endpoint,
-        port_use: PortUse,
-    ) -> Result<THandler<Self>, ConnectionDenied> {
-        self.inner.handle_established_outbound_connection(id, peer, address, role, port_use)
     }
 
     fn on_swarm_event(&mut self, event: FromSwarm) {
@@ -120,15 +88,6 @@ impl<B: NetworkBehaviour> NetworkBehaviour for Gate<B> {
         self.inner.on_swarm_event(event);
     }
 
-    fn on_connection_handler_event(
-        &mut self,
-        peer: PeerId,
-        id: ConnectionId,
-        event: THandlerOutEvent<Self>,
-    ) {
-        self.inner.on_connection_handler_event(peer, id, event);
-    }
-
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<ToSwarm<B::ToSwarm, THandlerInEvent<Self>>> {
         let action = ready!(self.inner.poll(cx));
         if let ToSwarm::CloseConnection { peer_id, connection } = &action {
@@ -139,11 +98,5 @@ impl<B: NetworkBehaviour> NetworkBehaviour for Gate<B> {
             }
         }
         Poll::Ready(action)
-    }
-}
-
-impl<B: fmt::Debug> fmt::Debug for Gate<B> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Gate").field(&self.inner).finish()
     }
 }

@@ -69,8 +69,14 @@
 //!
 //! # Features
 //!
-//! All are on by default: `yamux`, `quic` and `srt` for the modules of those names, and `metrics`
-//! for Prometheus counters.
+//! All are on by default, and each works alone.
+//!
+//! | Feature | Gives |
+//! |---|---|
+//! | `yamux`, `quic`, `srt` | The modules of those names. `srt` turns `yamux` on |
+//! | `metrics` | `Behaviour::register_metrics`, for Prometheus |
+//! | `request-response` | [`Handle::reason`] for that protocol's events |
+//! | `memory-connection-limits` | `RESOURCE_ALLOCATION_FAILED` for that limit's denials, in place of `REJECTED` |
 
 // How the parts fit:
 //
@@ -113,6 +119,8 @@ mod probe;
 mod reason;
 mod redial;
 mod report;
+#[cfg(feature = "request-response")]
+mod requests;
 mod reset;
 mod session;
 mod shutdown;
@@ -122,12 +130,15 @@ mod transport_kind;
 #[cfg(any(feature = "quic", feature = "srt"))]
 mod udp;
 mod wiring;
+mod wrapper;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use after_handshake::AfterHandshake;
 pub use behaviour::Behaviour;
-pub use closecode::{Advice, CloseCode, CloseInfo, Error, Origin, ResetCode, ResetInfo, WideCode};
+pub use closecode::{
+    self, Advice, CloseCode, CloseInfo, Error, Origin, ResetCode, ResetInfo, WideCode,
+};
 pub use config::Config;
 pub use event::Event;
 pub use executor::swarm_config;

@@ -1,14 +1,14 @@
-use std::{error::Error as StdError, fmt, io};
+use std::{error::Error as StdError, fmt, io, iter};
 
-use closecode::{Advice, CloseInfo, Origin, ResetCode, ResetInfo};
+use closecode::{Advice, CloseInfo, Origin, ResetInfo};
 use libp2p_core::{Multiaddr, transport::TransportError};
-use libp2p_request_response::{self as request_response, InboundFailure, OutboundFailure};
 use libp2p_swarm::{ConnectionId, DialError, ListenError, SwarmEvent};
 
 use crate::{denial, transport_kind::is_relayed};
 
 /// Why something failed: its whole connection ended, or only its stream.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Reason {
     /// The connection was closed, refused or lost.
     Connection(CloseInfo),
@@ -20,7 +20,8 @@ impl Reason {
     /// Finds the reason in an error or any of its sources. This is for code that has no
     /// [`Handle`](crate::Handle), such as a connection handler.
     pub fn find(error: &(dyn StdError + 'static)) -> Option<Self> {
-        if let Some(error) = error.downcast_ref::<DialError>() {
+        let mut sources = iter::successors(Some(error), |&error| error.source());
+        if let Some(error) = sources.find_map(|error| error.downcast_ref::<DialError>()) {
             return of_dial(error).map(Self::Connection);
         }
         let reset = || ResetInfo::find(error).cloned().map(Self::Stream);
@@ -54,8 +55,6 @@ impl fmt::Display for Reason {
 }
 
 /// The events and errors that [`Handle::reason`](crate::Handle::reason) takes. It is sealed.
-///
-/// For request-response, pass the whole event: the failure alone does not name its connection.
 pub trait HasReason: Sealed {}
 
 pub(crate) use sealed::{Clue, Sealed};
@@ -80,31 +79,6 @@ impl<T> Sealed for SwarmEvent<T> {
             | Self::IncomingConnectionError { connection_id, .. }
             | Self::OutgoingConnectionError { connection_id, .. } => connection_id.clue(),
             _ => None,
-        }
-    }
-}
-
-impl<Request, Response, Sent> HasReason for request_response::Event<Request, Response, Sent> {}
-impl<Request, Response, Sent> Sealed for request_response::Event<Request, Response, Sent> {
-    fn clue(&self) -> Option<Clue> {
-        use {InboundFailure as In, OutboundFailure as Out};
-        let unsupported = |info: fn(ResetCode) -> ResetInfo| {
-            Some(Clue::Found(Reason::Stream(info(ResetCode::PROTOCOL_NEGOTIATION_FAILED))))
-        };
-        match self {
-            Self::OutboundFailure { connection_id, error, .. } => match error {
-                Out::DialFailure | Out::ConnectionClosed => connection_id.clue(),
-                Out::UnsupportedProtocols => unsupported(ResetInfo::remote),
-                Out::Io(error) => error.clue(),
-                Out::Timeout => None,
-            },
-            Self::InboundFailure { connection_id, error, .. } => match error {
-                In::ConnectionClosed => connection_id.clue(),
-                In::UnsupportedProtocols => unsupported(ResetInfo::local),
-                In::Io(error) => error.clue(),
-                In::Timeout | In::ResponseOmission => None,
-            },
-            Self::Message { .. } | Self::ResponseSent { .. } => None,
         }
     }
 }
@@ -161,5 +135,24 @@ fn of_handshake<'a>(
         // On a circuit, it would be the relay's reason and not the peer's.
         TransportError::Other(error) if !is_relayed(address) => CloseInfo::find(error),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use closecode::CloseCode;
+
+    use super::*;
+
+    #[test]
+    fn a_refused_dial_is_found_inside_an_applications_error() {
+        #[derive(Debug, thiserror::Error)]
+        #[error("cannot join the network")]
+        struct CannotJoin(#[source] DialError);
+
+        let refusal = CloseInfo::remote(CloseCode::REJECTED);
+        let failure = (Multiaddr::empty(), TransportError::Other(refusal.clone().into()));
+        let error = CannotJoin(DialError::Transport(vec![failure]));
+        assert_eq!(Reason::find(&error), Some(Reason::Connection(refusal)));
     }
 }

@@ -25,7 +25,17 @@ impl TransportKind {
             Protocol::P2pCircuit | Protocol::WebTransport => Some(Self::Other),
             _ => None,
         });
-        kinds.last().unwrap_or(Self::Other)
+        kinds.last().filter(|kind| Self::built().any(|built| built == *kind)).unwrap_or(Self::Other)
+    }
+
+    /// The kinds that this build's features can give.
+    pub(crate) fn built() -> impl Iterator<Item = Self> {
+        let kinds = [
+            cfg!(feature = "quic").then_some(Self::Quic),
+            cfg!(feature = "yamux").then_some(Self::Yamux),
+            cfg!(feature = "srt").then_some(Self::Srt),
+        ];
+        kinds.into_iter().flatten().chain([Self::Other])
     }
 
     pub(crate) fn name(self) -> &'static str {

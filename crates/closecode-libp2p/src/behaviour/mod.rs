@@ -60,8 +60,13 @@ impl Behaviour {
     /// Adds this node's counters to a registry, such as the one that `libp2p::metrics` uses.
     ///
     /// They are `libp2p_closecode_connections_closed_total`, `…_connections_refused_total` and
-    /// `…_streams_reset_total`, with the labels `transport`, `side` and `code`. A code without a
-    /// name counts as `application`, `reserved` or `transport`, so the set of labels is fixed.
+    /// `…_streams_reset_total`. Every series starts at zero, and a peer cannot add any.
+    ///
+    /// | Label | Values |
+    /// |---|---|
+    /// | `transport` | A [`TransportKind`](crate::TransportKind) |
+    /// | `side` | Who ended it: `local`, `remote` or `network` |
+    /// | `code` | The code's name, or else `application`, `reserved` or `transport`. For the network, `timeout` or `io_error` |
     #[cfg(feature = "metrics")]
     pub fn register_metrics(&self, registry: &mut prometheus_client::registry::Registry) {
         self.node.common.reporter.metrics.register(registry);

@@ -35,7 +35,8 @@ pub struct Config {
     max_concurrent_stream_limit: u32,
     max_stream_data: u32,
     max_connection_data: u32,
-    mtu_discovery: Option<MtuDiscoveryConfig>,
+    discovers_mtu: bool,
+    mtu_discovery: MtuDiscoveryConfig,
 }
 
 impl Default for Config {
@@ -49,7 +50,8 @@ impl Default for Config {
             max_concurrent_stream_limit: 256,
             max_stream_data: 10_000_000,
             max_connection_data: 15_000_000,
-            mtu_discovery: Some(MtuDiscoveryConfig::default()),
+            discovers_mtu: true,
+            mtu_discovery: MtuDiscoveryConfig::default(),
         }
     }
 }
@@ -116,15 +118,15 @@ impl Config {
         self
     }
 
-    /// Turns path MTU discovery on, up to this UDP payload size. The default is on, up to 1452.
-    pub fn with_mtu_upper_bound(mut self, bytes: u16) -> Self {
-        self.mtu_discovery.get_or_insert_default().upper_bound(bytes);
+    /// Whether to probe for the largest datagram that the path carries. The default is `true`.
+    pub fn with_path_mtu_discovery(mut self, discover: bool) -> Self {
+        self.discovers_mtu = discover;
         self
     }
 
-    /// Turns path MTU discovery off.
-    pub fn without_path_mtu_discovery(mut self) -> Self {
-        self.mtu_discovery = None;
+    /// The largest UDP payload that path MTU discovery tries. The default is 1452 bytes.
+    pub fn with_mtu_upper_bound(mut self, bytes: u16) -> Self {
+        self.mtu_discovery.upper_bound(bytes);
         self
     }
 
@@ -141,7 +143,7 @@ impl Config {
             .max_concurrent_bidi_streams(self.max_concurrent_stream_limit.into())
             .stream_receive_window(self.max_stream_data.into())
             .receive_window(self.max_connection_data.into())
-            .mtu_discovery_config(self.mtu_discovery.clone())
+            .mtu_discovery_config(self.discovers_mtu.then(|| self.mtu_discovery.clone()))
             .allow_spin(false);
         transport
     }

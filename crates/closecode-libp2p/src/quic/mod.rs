@@ -2,7 +2,8 @@
 //!
 //! It serves the same addresses, `/ip4/A/udp/N/quic-v1` and `/ip6/A/udp/N/quic-v1`, and talks to any
 //! libp2p node. Where a node had `.with_quic()`, it has
-//! `.with_other_transport(closecode_libp2p::quic::Transport::new)?`.
+//! `.with_other_transport(closecode_libp2p::quic::Transport::new)?`, and in place of
+//! `.with_quic_config(…)` it uses [`Transport::with_config`].
 //!
 //! A listener on a wildcard address follows the machine's interfaces. Dials leave from a listening
 //! port if one can reach the peer, which is what hole punching with DCUtR relies on. A dial in the

@@ -6,12 +6,14 @@ use std::{
     io,
     net::{SocketAddr, UdpSocket},
     ops::RangeInclusive,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
 use quinn::Incoming;
 use tokio::sync::oneshot;
+
+use crate::lock;
 
 /// The pause between two datagrams, as the DCUtR specification gives it.
 const PAUSE_MS: RangeInclusive<u64> = 10..=200;
@@ -45,14 +47,14 @@ impl Punches {
 
     /// Hands a call to the punch that waits for it, or else gives it back.
     pub(super) fn divert(&self, call: Incoming) -> Option<Incoming> {
-        match self.awaited().remove(&call.remote_address()) {
+        match lock(&self.awaited).remove(&call.remote_address()) {
             Some(punch) => punch.send(call).err(),
             None => Some(call),
         }
     }
 
     fn claim(&self, remote: SocketAddr) -> io::Result<oneshot::Receiver<Incoming>> {
-        let mut awaited = self.awaited();
+        let mut awaited = lock(&self.awaited);
         awaited.retain(|_, punch| !punch.is_closed());
         let Entry::Vacant(entry) = awaited.entry(remote) else {
             let text = format!("a hole punch to {remote} is already under way");
@@ -70,9 +72,5 @@ impl Punches {
                 _ => tokio::time::sleep(Duration::from_millis(rand::random_range(PAUSE_MS))).await,
             }
         }
-    }
-
-    fn awaited(&self) -> MutexGuard<'_, HashMap<SocketAddr, oneshot::Sender<Incoming>>> {
-        self.awaited.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

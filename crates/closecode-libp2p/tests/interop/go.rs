@@ -185,7 +185,8 @@ async fn its_failed_proposal_reads_as_a_failed_negotiation() {
 
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &registry).unwrap();
-        assert!(text.contains(r#"side="remote",code="PROTOCOL_NEGOTIATION_FAILED"}"#), "{text}");
+        let series = r#"side="remote",code="PROTOCOL_NEGOTIATION_FAILED"}"#;
+        assert!(text.lines().any(|line| line.contains(series) && !line.ends_with(" 0")), "{text}");
     }
 }
 

@@ -1,7 +1,5 @@
 //! The plug-in between real swarms on loopback. Most tests run once on each transport.
 
-#![cfg(all(feature = "quic", feature = "srt", feature = "metrics"))]
-
 /// Makes a test on each of these transports from each of these functions.
 macro_rules! on {
     ($transports:tt: $($test:ident),+ $(,)?) => { $(on!(@module $test $transports);)+ };

@@ -26,6 +26,8 @@ async fn endings_are_counted_under_a_fixed_set_of_labels(over: Over) {
         registry
     });
     let registry = registry.await;
+    let at_first = samples(&registry);
+    assert!(at_first.iter().all(|line| line.ends_with(" 0")));
 
     let unknown = client.control.open_stream(server.peer, StreamProtocol::new("/unknown"));
     unknown.await.unwrap_err();
@@ -44,10 +46,9 @@ async fn endings_are_counted_under_a_fixed_set_of_labels(over: Over) {
     client.dial(&address).await;
     server.refused().await;
 
-    let mut text = String::new();
-    encode(&mut text, &registry).unwrap();
-    let mut ours: Vec<_> =
-        text.lines().filter_map(|l| l.strip_prefix("libp2p_closecode_")).collect();
+    let mut ours = samples(&registry);
+    assert_eq!(ours.len(), at_first.len(), "a series did not start at zero");
+    ours.retain(|line| !line.ends_with(" 0"));
     ours.sort_unstable();
     let line = |name, side, code, count| {
         let transport = over.kind();
@@ -62,6 +63,12 @@ async fn endings_are_counted_under_a_fixed_set_of_labels(over: Over) {
         line("streams_reset", "remote", "application", 2),
     ];
     assert_eq!(ours, expected);
+}
+
+fn samples(registry: &Registry) -> Vec<String> {
+    let mut text = String::new();
+    encode(&mut text, registry).unwrap();
+    text.lines().filter_map(|line| line.strip_prefix("libp2p_closecode_")).map(Into::into).collect()
 }
 
 #[derive(Clone, Default)]

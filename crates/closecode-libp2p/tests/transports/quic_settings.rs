@@ -43,7 +43,7 @@ async fn extreme_values_are_valid() {
         .with_max_concurrent_stream_limit(0)
         .with_max_stream_data(u32::MAX)
         .with_max_connection_data(0)
-        .without_path_mtu_discovery()
+        .with_path_mtu_discovery(true)
         .with_mtu_upper_bound(0);
     let (server, mut client) = connected(config).await;
     server.handle().close_peer(client.id, CloseCode::CLOSE, "").unwrap();

@@ -1,5 +1,7 @@
 //! Runs each example, and reads what it prints.
 
+mod monitored;
+
 use std::time::Duration;
 
 use tokio::{process::Command, time::timeout};
@@ -55,4 +57,21 @@ async fn the_gatekeepers_client_backs_off_and_then_stays_away() {
 async fn the_services_codes_reach_its_client() {
     let lines = output_of(env!("CARGO_BIN_EXE_service")).await;
     assert_each_contains(&lines, &["peer: an equal", "pier: not in the dictionary", ": too long"]);
+}
+
+#[tokio::test]
+async fn the_metrics_node_serves_the_reasons_beside_libp2ps_own_metrics() {
+    let page = timeout(monitored::PATIENCE, async {
+        let mut node = monitored::Node::start().await;
+        node.receive_visitors().await;
+        monitored::fetch(&node.host, "/metrics").await
+    });
+    let page = page.await.expect("it hangs");
+    for sample in [
+        r#"connections_closed_total{transport="quic",side="remote",code="SHUTDOWN"} 1"#,
+        r#"connections_closed_total{transport="yamux",side="local",code="GATED"} 1"#,
+        "libp2p_swarm_connections_established_total{",
+    ] {
+        assert!(page.contains(sample), "{page}");
+    }
 }

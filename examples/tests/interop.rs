@@ -1,7 +1,10 @@
-//! Clicks through the browser example in Chromium.
+//! Clicks through the browser example in Chromium, and has Prometheus scrape the metrics example.
 
 #[path = "../../crates/closecode-webtransport/tests/interop/chromium.rs"]
 mod chromium;
+mod monitored;
+#[path = "interop/prometheus.rs"]
+mod prometheus;
 
 use std::{process::Stdio, time::Duration};
 

@@ -1,19 +1,18 @@
-//! Just enough HTTP to hand out the page, and what it needs to know about the server.
+//! Hands out the page, and what it needs to know about the server.
 
-use std::{io, net::SocketAddr, time::Duration};
+use std::{future::ready, net::SocketAddr, time::Duration};
 
 use closecode::{CloseCode, ResetCode};
 use closecode_webtransport::tls::Fingerprint;
 use futures::{StreamExt, stream};
-use serde_json::{Value, json};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    net::{TcpListener, TcpStream},
-    time::timeout,
+use hyper::{
+    Response, StatusCode, header::CONTENT_TYPE, http, server::conn::http1, service::service_fn,
 };
+use hyper_util::rt::TokioIo;
+use serde_json::{Value, json};
+use tokio::{net::TcpListener, time::timeout};
 
 const MAX_CLIENTS: usize = 32;
-const MAX_REQUEST: u64 = 16 * 1024;
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) async fn serve(web: TcpListener, webtransport: SocketAddr, hash: Fingerprint) {
@@ -21,7 +20,11 @@ pub(crate) async fn serve(web: TcpListener, webtransport: SocketAddr, hash: Fing
     let clients = stream::repeat(()).then(|()| web.accept());
     let answers = clients.for_each_concurrent(MAX_CLIENTS, |accepted| async {
         if let Ok((client, _)) = accepted {
-            let _ = timeout(CLIENT_TIMEOUT, answer(client, &setup)).await;
+            let service = service_fn(|request| ready(answer(request.uri().path(), &setup)));
+            let exchange = http1::Builder::new()
+                .keep_alive(false)
+                .serve_connection(TokioIo::new(client), service);
+            let _ = timeout(CLIENT_TIMEOUT, exchange).await;
         }
     });
     answers.await;
@@ -51,18 +54,13 @@ fn setup(webtransport: SocketAddr, hash: Fingerprint) -> Value {
     })
 }
 
-async fn answer(mut client: TcpStream, setup: &str) -> io::Result<()> {
-    let mut lines = BufReader::new((&mut client).take(MAX_REQUEST)).lines();
-    let request = lines.next_line().await?.unwrap_or_default();
-    while lines.next_line().await?.is_some_and(|header| !header.is_empty()) {}
-
-    let (status, kind, body) = match request.split(' ').nth(1) {
-        Some("/") => ("200 OK", "text/html", include_str!("index.html")),
-        Some("/page.js") => ("200 OK", "text/javascript", include_str!("page.js")),
-        Some("/setup.json") => ("200 OK", "application/json", setup),
-        _ => ("404 Not Found", "text/plain", "not found"),
+fn answer(path: &str, setup: &str) -> http::Result<Response<String>> {
+    let (status, kind, body) = match path {
+        "/" => (StatusCode::OK, "text/html", include_str!("index.html")),
+        "/page.js" => (StatusCode::OK, "text/javascript", include_str!("page.js")),
+        "/setup.json" => (StatusCode::OK, "application/json", setup),
+        _ => (StatusCode::NOT_FOUND, "text/plain", "not found"),
     };
-    let head = format!("Content-Type: {kind}; charset=utf-8\r\nConnection: close");
-    client.write_all(format!("HTTP/1.1 {status}\r\n{head}\r\n\r\n{body}").as_bytes()).await?;
-    client.shutdown().await
+    let kind = format!("{kind}; charset=utf-8");
+    Response::builder().status(status).header(CONTENT_TYPE, kind).body(body.into())
 }

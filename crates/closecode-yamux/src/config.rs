@@ -52,16 +52,22 @@ impl Config {
         self
     }
 
-    /// Treats a dropped stream as the `yamux` crate does, for protocols that end a stream by
-    /// dropping it. The default is `false`.
+    /// Whether a stream that is dropped unfinished is reset. The default is `true`.
     ///
-    /// A stream that this end drops then reads as end-of-file at a peer that runs that crate or is
-    /// lenient too, and the other way round. So a reader cannot tell a whole message from an
-    /// abandoned one. Explicit resets, and the end of the connection, stay errors.
+    /// Turn it off for a protocol that ends a stream by dropping it, as the `yamux` crate allows.
+    /// Such a stream then reads as end-of-file at a peer that runs that crate or is not strict
+    /// either, and the other way round. So a reader cannot tell a whole message from an abandoned
+    /// one. Explicit resets, and the end of the connection, stay errors.
     #[must_use]
-    pub fn with_lenient_streams(mut self, lenient: bool) -> Self {
-        self.lenient = lenient;
+    pub fn with_strict_streams(mut self, strict: bool) -> Self {
+        self.lenient = !strict;
         self
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_lenient_streams(self, lenient: bool) -> Self {
+        self.with_strict_streams(!lenient)
     }
 
     /// The most streams at one time, whoever opened them. The default is 512.

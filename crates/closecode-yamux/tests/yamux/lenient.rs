@@ -1,4 +1,4 @@
-//! With `Config::with_lenient_streams`, a dropped stream ends as it does in the `yamux` crate.
+//! Without `Config::with_strict_streams`, a dropped stream ends as it does in the `yamux` crate.
 
 use closecode::{CloseCode, ResetCode};
 use closecode_yamux::Config;
@@ -7,7 +7,7 @@ use futures::AsyncWriteExt;
 use crate::support::*;
 
 fn lenient() -> Config {
-    Config::default().with_lenient_streams(true)
+    Config::default().with_strict_streams(false)
 }
 
 #[tokio::test(start_paused = true)]

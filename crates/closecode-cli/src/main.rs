@@ -24,7 +24,7 @@ mod values;
 
 use std::process::ExitCode;
 
-use tokio::runtime::Runtime;
+use tokio::runtime::Builder;
 
 use crate::{cli::Cli, colour::Palette, commands::Command, failure::Failure, output::Output};
 
@@ -36,7 +36,15 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<(), Failure> {
-    let runtime = Runtime::new().map_err(|error| Failure::job(format!("cannot start: {error}")))?;
+    let mut builder = match cli.command {
+        // With more threads, its data would move between cores for no gain.
+        Command::Pipe(_) => Builder::new_current_thread(),
+        _ => Builder::new_multi_thread(),
+    };
+    let runtime = builder
+        .enable_all()
+        .build()
+        .map_err(|error| Failure::job(format!("cannot start: {error}")))?;
     let outcome = runtime.block_on(async {
         let output = match cli.command {
             // Its standard output may carry the stream.

@@ -5,9 +5,11 @@
 // SRT peers are told, the last line and the exit status.
 
 mod args;
+mod blocks;
 mod ending;
 mod leg;
 mod links;
+mod local;
 mod place;
 mod ports;
 mod retry;
@@ -34,6 +36,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::args::Args;
 use self::{
+    blocks::Blocks,
     ending::{Ending, Report},
     leg::Leg,
     place::Place,
@@ -45,7 +48,9 @@ use self::{
 use crate::{failure::Failure, output::Output, shutdown};
 
 /// The pieces that may wait between source and target. The sockets have the real buffers.
-const QUEUE_LEN: usize = 64;
+const QUEUED_MESSAGES: usize = 64;
+/// More would leave the processor's cache before they are written.
+const QUEUED_BLOCKS: usize = 2;
 /// How long a target gets for them after Ctrl-C.
 const DRAIN_GRACE: Duration = Duration::from_secs(1);
 
@@ -62,6 +67,7 @@ struct Piece {
 struct Pipe<'a> {
     output: &'a Output,
     recorder: Recorder,
+    blocks: Blocks,
     reconnect: bool,
     /// Whether the source runs at its own pace, so that what the target misses is gone.
     is_live: bool,
@@ -99,6 +105,7 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
         let pipe = Pipe {
             output,
             recorder: Recorder::open(&args.stats, output).await?,
+            blocks: Blocks::default(),
             reconnect: args.reconnect,
             is_live: from.is_live(),
             is_transfer: is_reliable || (from.is_regular_file() && !args.reconnect),
@@ -163,7 +170,8 @@ impl Pipe<'_> {
         target: &Target<'_>,
         shutdown: &CancellationToken,
     ) -> Ending {
-        let (queue, queued) = mpsc::channel(QUEUE_LEN);
+        let (queue, queued) =
+            mpsc::channel(if self.is_live { QUEUED_MESSAGES } else { QUEUED_BLOCKS });
         let mut writing = pin!(target.write_all(queued));
         let ending = select! {
             biased;

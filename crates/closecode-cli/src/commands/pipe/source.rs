@@ -1,28 +1,15 @@
 //! Reading FROM.
 
-use std::{cell::RefCell, io};
+use std::io;
 
 use closecode::Error;
 use srt_socket::{Connection, Mode};
-use tokio::{
-    fs::File,
-    io::{AsyncRead, AsyncReadExt},
-    net::UdpSocket,
-    sync::mpsc::Sender,
-};
+use tokio::{fs::File, io::AsyncReadExt, net::UdpSocket, sync::mpsc::Sender};
 
 use super::{
-    Piece, Pipe,
-    ending::Ending,
-    leg::Leg,
-    place::Place,
-    side::Side,
-    status::Remark,
-    transport_stream::{Aligner, USUAL_PAYLOAD},
+    Piece, Pipe, ending::Ending, leg::Leg, local::Local, place::Place, side::Side, status::Remark,
+    transport_stream::Aligner,
 };
-
-/// A whole number of payloads, so that a file leaves in full packets.
-const READ_SIZE: usize = 48 * USUAL_PAYLOAD;
 
 pub(super) struct Source<'a> {
     pipe: &'a Pipe<'a>,
@@ -32,8 +19,8 @@ pub(super) struct Source<'a> {
 enum Kind<'a> {
     Srt(Leg<'a>),
     Udp(UdpSocket),
-    /// Its name, and the reader until it is read.
-    Bytes(String, RefCell<Option<Box<dyn AsyncRead + Unpin>>>),
+    /// With its name.
+    Local(String, Local),
 }
 
 impl<'a> Source<'a> {
@@ -56,11 +43,13 @@ impl<'a> Source<'a> {
                     return Err(cannot(io::ErrorKind::IsADirectory.into()));
                 }
                 pipe.total.set(metadata.is_file().then_some(metadata.len()));
-                Kind::Bytes(name, RefCell::new(Some(Box::new(file))))
+                Kind::Local(name, Local::of_file(file).await)
             }
             Place::Standard => {
-                let input = Box::new(tokio::io::stdin());
-                Kind::Bytes("standard input".to_owned(), RefCell::new(Some(input)))
+                let name = "standard input".to_owned();
+                let cannot = |error| Ending::Misconfigured(format!("cannot read {name}: {error}"));
+                let input = Local::of_standard(io::stdin()).map_err(cannot)?;
+                Kind::Local(name, input)
             }
         };
         if !matches!(kind, Kind::Srt(_)) {
@@ -85,9 +74,9 @@ impl<'a> Source<'a> {
                 let error = read_datagrams(socket, &queue).await;
                 Ending::Failed(format!("cannot receive UDP: {error}"))
             }
-            Kind::Bytes(name, reader) => {
-                let Some(reader) = reader.take() else { return Ending::EndOfInput };
-                match read_bytes(reader, &queue).await {
+            Kind::Local(name, local) => {
+                let read = async |block: &mut _, start| local.read(block, start).await;
+                match self.read_bytes(read, &queue).await {
                     Ok(()) => Ending::EndOfInput,
                     Err(error) => Ending::Failed(format!("cannot read {name}: {error}")),
                 }
@@ -104,7 +93,12 @@ impl<'a> Source<'a> {
             };
             self.pipe.source_stands.cancel();
             let read = match connection.srt().mode() {
-                Mode::Stream => read_bytes(connection.srt(), queue).await,
+                Mode::Stream => {
+                    let read = async |block: &mut Vec<u8>, start: usize| {
+                        connection.srt().read(&mut block[start..]).await
+                    };
+                    self.read_bytes(read, queue).await
+                }
                 _ => read_messages(connection.srt(), queue).await,
             };
             let info = leg.see_off(&connection).await;
@@ -113,6 +107,33 @@ impl<'a> Source<'a> {
             }
             previous = Some(Error::Closed(info));
         }
+    }
+
+    /// `read` fills a block from the given offset on.
+    async fn read_bytes(
+        &self,
+        read: impl AsyncFn(&mut Vec<u8>, usize) -> io::Result<usize>,
+        queue: &Sender<Piece>,
+    ) -> io::Result<()> {
+        let pass_on = async |data: Vec<u8>| {
+            if !data.is_empty() {
+                let _ = queue.send(Piece { data, is_message: false, time: None }).await;
+            }
+        };
+        let blocks = &self.pipe.blocks;
+        let (mut block, mut held, mut aligner) = (blocks.get(), 0, Aligner::default());
+        let outcome = loop {
+            let filled = match read(&mut block, held).await {
+                Ok(length @ 1..) => held + length,
+                end => break end.map(drop),
+            };
+            let passing = aligner.passing(&block[..filled]);
+            held = filled - passing;
+            pass_on(blocks.cut(&mut block, passing, filled)).await;
+        };
+        block.truncate(held);
+        pass_on(block).await;
+        outcome
     }
 }
 
@@ -136,22 +157,4 @@ async fn read_datagrams(socket: &UdpSocket, queue: &Sender<Piece>) -> io::Error 
         };
         let _ = queue.send(Piece { data, is_message: true, time: None }).await;
     }
-}
-
-async fn read_bytes(mut reader: impl AsyncRead + Unpin, queue: &Sender<Piece>) -> io::Result<()> {
-    let pass_on = async |data: Vec<u8>| {
-        if !data.is_empty() {
-            let _ = queue.send(Piece { data, is_message: false, time: None }).await;
-        }
-    };
-    let (mut buffer, mut aligner) = (vec![0; READ_SIZE], Aligner::default());
-    let outcome = loop {
-        match reader.read(&mut buffer).await {
-            Ok(0) => break Ok(()),
-            Ok(length) => pass_on(aligner.push(&buffer[..length])).await,
-            Err(error) => break Err(error),
-        }
-    };
-    pass_on(aligner.finish()).await;
-    outcome
 }

@@ -14,7 +14,7 @@ use closecode::Error;
 use srt_socket::{Connection, Mode, SendOptions};
 use tokio::{
     fs::File,
-    io::{AsyncWrite, AsyncWriteExt, BufWriter},
+    io::AsyncWriteExt,
     net::UdpSocket,
     select,
     sync::mpsc::Receiver,
@@ -23,8 +23,10 @@ use tokio::{
 
 use super::{
     Piece, Pipe,
+    blocks::BLOCK_LEN,
     ending::Ending,
     leg::Leg,
+    local::Local,
     place::Place,
     side::Side,
     status::Remark,
@@ -32,7 +34,6 @@ use super::{
     udp::MAX_DATAGRAM,
 };
 
-const WRITE_BUFFER: usize = 256 * 1024;
 /// How long live data waits for a connection. After that it is dropped, so that a peer which comes
 /// later starts with the present.
 const LIVE_PATIENCE: Duration = Duration::from_millis(100);
@@ -104,10 +105,13 @@ impl<'a> Target<'a> {
                 let cannot =
                     |error| Ending::Misconfigured(format!("cannot create {name}: {error}"));
                 let file = File::create(path).await.map_err(cannot)?;
-                (name, self.write_bytes(file, &mut queue).await)
+                (name, self.write_bytes(Local::of_file(file).await, &mut queue).await)
             }
             Kind::Standard => {
-                let written = self.write_bytes(tokio::io::stdout(), &mut queue).await;
+                let written = match Local::of_standard(io::stdout()) {
+                    Ok(output) => self.write_bytes(output, &mut queue).await,
+                    Err(error) => Err(error),
+                };
                 ("standard output".to_owned(), written)
             }
         };
@@ -117,24 +121,28 @@ impl<'a> Target<'a> {
         })
     }
 
-    async fn write_bytes(
-        &self,
-        writer: impl AsyncWrite + Unpin,
-        queue: &mut Receiver<Piece>,
-    ) -> io::Result<()> {
-        let mut writer = BufWriter::with_capacity(WRITE_BUFFER, writer);
-        while let Some(piece) = queue.recv().await {
-            for part in piece.data.chunks(self.stream_step()) {
-                self.pace(part).await;
-                writer.write_all(part).await?;
-                // A burst goes out in one write, and nothing waits for the next burst.
-                if queue.is_empty() || self.bits_per_second.is_some() {
-                    writer.flush().await?;
+    async fn write_bytes(&self, local: Local, queue: &mut Receiver<Piece>) -> io::Result<()> {
+        while let Some(Piece { mut data, .. }) = queue.recv().await {
+            if self.bits_per_second.is_some() {
+                for part in data.chunks(self.stream_step()) {
+                    self.pace(part).await;
+                    local.write_all(&mut part.to_vec()).await?;
+                    self.count(part);
                 }
-                self.count(part);
+            } else {
+                // A burst goes out in one write, and nothing waits for the next burst.
+                while data.len() < BLOCK_LEN / 2
+                    && let Ok(next) = queue.try_recv()
+                {
+                    data.extend_from_slice(&next.data);
+                    self.pipe.blocks.give_back(next.data);
+                }
+                local.write_all(&mut data).await?;
+                self.count(&data);
             }
+            self.pipe.blocks.give_back(data);
         }
-        writer.flush().await
+        Ok(())
     }
 
     async fn write_datagrams(
@@ -226,6 +234,7 @@ impl<'a> Target<'a> {
                 }
                 self.count(part);
             }
+            self.pipe.blocks.give_back(piece.data);
         }
         Ok(())
     }

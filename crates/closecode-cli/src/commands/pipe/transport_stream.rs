@@ -21,24 +21,15 @@ pub(super) fn part_size(data: &[u8], limit: usize) -> usize {
 /// Holds back the incomplete packet at the end of a read. Other data passes as it comes.
 #[derive(Default)]
 pub(super) struct Aligner {
-    held: Vec<u8>,
     is_in_step: bool,
 }
 
 impl Aligner {
-    pub(super) fn push(&mut self, read: &[u8]) -> Vec<u8> {
-        let mut data = std::mem::take(&mut self.held);
-        data.extend_from_slice(read);
+    /// How much of `data` may pass. The rest has to begin the data of the next call.
+    pub(super) fn passing(&mut self, data: &[u8]) -> usize {
         let is_a_beginning = data.len() < PACKET && data.first() == Some(&SYNC_BYTE);
-        self.is_in_step = is_transport_stream(&data) || (self.is_in_step && is_a_beginning);
-        if self.is_in_step {
-            self.held = data.split_off(data.len() - data.len() % PACKET);
-        }
-        data
-    }
-
-    pub(super) fn finish(self) -> Vec<u8> {
-        self.held
+        self.is_in_step = is_transport_stream(data) || (self.is_in_step && is_a_beginning);
+        if self.is_in_step { data.len() - data.len() % PACKET } else { data.len() }
     }
 }
 
@@ -52,19 +43,17 @@ mod tests {
 
     #[test]
     fn reads_of_any_size_come_out_as_whole_packets() {
-        let (stream, mut aligner, mut out) = (packets(30), Aligner::default(), Vec::new());
-        let (first, rest) = stream.split_at(400);
-        for read in [first].into_iter().chain(rest.chunks(50)) {
-            out.extend(aligner.push(read));
-            assert_eq!(out.len() % PACKET, 0);
+        let (stream, mut aligner, mut passed) = (packets(30), Aligner::default(), 0);
+        for read_up_to in (400..stream.len()).step_by(50).chain([stream.len()]) {
+            passed += aligner.passing(&stream[passed..read_up_to]);
+            assert_eq!(passed, read_up_to - read_up_to % PACKET);
         }
-        assert_eq!((out, aligner.finish()), (stream, vec![]));
     }
 
     #[test]
     fn other_data_is_not_held_back() {
-        assert_eq!(Aligner::default().push(b"Go\n"), b"Go\n");
-        assert_eq!(Aligner::default().push(&[0; 200]).len(), 200);
+        assert_eq!(Aligner::default().passing(b"Go\n"), 3);
+        assert_eq!(Aligner::default().passing(&[0; 200]), 200);
     }
 
     #[test]

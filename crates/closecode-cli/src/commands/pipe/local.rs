@@ -1,0 +1,128 @@
+//! Reading and writing files, pipes and terminals.
+//!
+//! tokio's types copy all data once more, and visit another thread for each call. Here a thread is
+//! used only for a call that has to wait, and it borrows the buffer itself.
+
+use std::{
+    fs::File,
+    io::{self, Read, Write},
+    sync::Arc,
+};
+
+use tokio::task::{coop::consume_budget, spawn_blocking};
+
+pub(super) struct Local(Arc<File>);
+
+impl Local {
+    pub(super) async fn of_file(file: tokio::fs::File) -> Self {
+        Self(Arc::new(file.into_std().await))
+    }
+
+    #[cfg(unix)]
+    pub(super) fn of_standard(stream: impl std::os::fd::AsFd) -> io::Result<Self> {
+        Ok(Self(Arc::new(stream.as_fd().try_clone_to_owned()?.into())))
+    }
+
+    #[cfg(windows)]
+    pub(super) fn of_standard(stream: impl std::os::windows::io::AsHandle) -> io::Result<Self> {
+        Ok(Self(Arc::new(stream.as_handle().try_clone_to_owned()?.into())))
+    }
+
+    /// Reads into `buffer[start..]`. Not cancel-safe: the buffer and a read may be lost.
+    pub(super) async fn read(&self, buffer: &mut Vec<u8>, start: usize) -> io::Result<usize> {
+        consume_budget().await;
+        if let length @ 1.. = at_once::read(&self.0, &mut buffer[start..]) {
+            return Ok(length);
+        }
+        self.on_a_thread(buffer, move |mut file, buffer| {
+            loop {
+                match file.read(&mut buffer[start..]) {
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                    outcome => return outcome,
+                }
+            }
+        })
+        .await
+    }
+
+    /// Not cancel-safe: the data is lost, though it may still be written.
+    pub(super) async fn write_all(&self, data: &mut Vec<u8>) -> io::Result<()> {
+        let written = at_once::write(&self.0, data);
+        if written == data.len() {
+            return Ok(());
+        }
+        self.on_a_thread(data, move |mut file, data| file.write_all(&data[written..])).await
+    }
+
+    async fn on_a_thread<T: Send + 'static>(
+        &self,
+        buffer: &mut Vec<u8>,
+        call: impl FnOnce(&File, &mut [u8]) -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let (file, mut lent) = (self.0.clone(), std::mem::take(buffer));
+        let outcome;
+        (outcome, *buffer) = spawn_blocking(move || (call(&file, &mut lent), lent)).await?;
+        outcome
+    }
+}
+
+/// Calls that never wait. They return 0 for anything but success, and the ordinary call that follows
+/// finds out what it was. `O_NONBLOCK` would not do: it is shared with other programs, and ignored by files.
+#[cfg(target_os = "linux")]
+mod at_once {
+    use std::{
+        fs::File,
+        io::{IoSlice, IoSliceMut},
+    };
+
+    use rustix::io::{ReadWriteFlags, preadv2, pwritev2};
+
+    const CURRENT_OFFSET: u64 = u64::MAX;
+
+    pub(super) fn read(file: &File, buffer: &mut [u8]) -> usize {
+        let buffers = &mut [IoSliceMut::new(buffer)];
+        preadv2(file, buffers, CURRENT_OFFSET, ReadWriteFlags::NOWAIT).unwrap_or(0)
+    }
+
+    pub(super) fn write(file: &File, data: &[u8]) -> usize {
+        pwritev2(file, &[IoSlice::new(data)], CURRENT_OFFSET, ReadWriteFlags::NOWAIT).unwrap_or(0)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod at_once {
+    use std::fs::File;
+
+    pub(super) fn read(_: &File, _: &mut [u8]) -> usize {
+        0
+    }
+
+    pub(super) fn write(_: &File, _: &[u8]) -> usize {
+        0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn more_than_a_pipe_holds_arrives_whole_and_then_ends() {
+        let (reader, writer) = io::pipe().unwrap();
+        let (reader, writer) = (Local::of_standard(reader), Local::of_standard(writer));
+        let sent: Vec<u8> = (0..1_000_000).map(|at| (at % 251) as u8).collect();
+        let write = async {
+            let mut data = sent.clone();
+            writer.unwrap().write_all(&mut data).await.unwrap();
+            data
+        };
+        let read = async {
+            let (reader, mut buffer, mut length) = (reader.unwrap(), vec![0; 2_000_000], 0);
+            while let more @ 1.. = reader.read(&mut buffer, length).await.unwrap() {
+                length += more;
+            }
+            buffer[..length].to_vec()
+        };
+        assert!(tokio::join!(write, read) == (sent.clone(), sent.clone()));
+    }
+}

@@ -29,11 +29,11 @@ pub(crate) struct Options {
     #[arg(value_name = "SCENARIO")]
     pub(crate) scenarios: Vec<Scenario>,
 
-    /// Runs of each peer [default: 5 in bulk, else 3]
+    /// Runs of each peer [default: 5 in bulk, 15 in adapters, else 3]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub(crate) runs: Option<u32>,
 
-    /// The length of the measuring window [default: 1 to 4, by scenario]
+    /// The length of the measuring window [default: 0.3 to 4, by scenario]
     #[arg(long = "seconds", value_name = "S", value_parser = window)]
     pub(crate) window: Option<Duration>,
 

@@ -3,16 +3,24 @@
 //! The harness itself feeds the one and drains the other. Its own CPU time is not counted.
 
 use std::{
+    convert::Infallible,
     env,
+    fs::File,
+    io::{ErrorKind, Write},
     path::{Path, PathBuf},
     process::Stdio,
 };
 
 use anyhow::{Context, Result, ensure};
-use rustix::pipe::fcntl_setpipe_size;
+use rustix::{
+    fs::{MemfdFlags, memfd_create},
+    pipe::{SpliceFlags, fcntl_setpipe_size, splice},
+};
 use serde::Deserialize;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
+    net::unix::pipe::Sender,
+    process::ChildStdin,
     select, try_join,
 };
 
@@ -20,7 +28,7 @@ use super::{Outcome, Timing, process::Process, usage};
 use crate::{
     content,
     protocol::{Job, Report},
-    workloads::byte_stream::{drain, pour},
+    workloads::byte_stream::drain,
 };
 
 /// The most that Linux allows by default. At 64 KiB the harness's own wake-ups would set the pace.
@@ -70,7 +78,7 @@ async fn conduct(command: &Path, timing: Timing) -> Result<Outcome> {
     };
     let (received, usage) = select! {
         result = measure => result?,
-        result = pour(input) => result.context("the sender failed")?,
+        Err(error) = feed(input) => return Err(error.context("the sender failed")),
     };
     Ok(Outcome {
         job: Job::Bulk,
@@ -83,4 +91,22 @@ async fn conduct(command: &Path, timing: Timing) -> Result<Outcome> {
         receiver_growth: usage.receiver_resident.saturating_sub(memory_before),
         kernel_drops: usage::udp_drops(&[port.parse()?])?,
     })
+}
+
+/// Splices the content in, as `pv` would from a file. Copying it would take a tenth of both cores.
+async fn feed(input: ChildStdin) -> Result<Infallible> {
+    let mut period = File::from(memfd_create("content", MemfdFlags::CLOEXEC)?);
+    period.write_all(content::at(0, content::PERIOD))?;
+    let (input, mut offset) = (Sender::from_owned_fd(input.into_owned_fd()?)?, 0);
+    loop {
+        input.writable().await?;
+        let more = || {
+            let flags = SpliceFlags::NONBLOCK;
+            Ok(splice(&period, Some(&mut offset), &input, None, content::PERIOD, flags)?)
+        };
+        match input.try_io(more) {
+            Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error.into()),
+            _ => offset %= content::PERIOD as u64,
+        }
+    }
 }

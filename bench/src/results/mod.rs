@@ -54,6 +54,18 @@ impl<T> Results<T> {
         (!ratio.is_nan()).then_some(ratio)
     }
 
+    /// The median of each run's own ratio. Where two peers are close, a host that changes pace
+    /// between runs disturbs this far less than the ratio of medians.
+    pub(crate) fn paired_ratio(
+        &self,
+        peer: &str,
+        to: &str,
+        figure: impl Fn(&T) -> f64,
+    ) -> Option<f64> {
+        let pairs = self.runs(peer).iter().zip(self.runs(to));
+        Some(Spread::of(pairs.map(|(run, other)| figure(run) / figure(other)))?.median)
+    }
+
     /// The one of these peers with the highest median merit, or the first if none has any.
     pub(crate) fn best(&self, peers: &[&'static str], merit: impl Fn(&T) -> f64) -> &'static str {
         let rated = peers.iter().filter_map(|&peer| Some((peer, self.median(peer, &merit)?)));
@@ -74,6 +86,8 @@ mod tests {
         assert_eq!(results.spread("a", figure), Some(spread));
         assert_eq!(results.ratio("a", "b", figure), Some(0.5));
         assert_eq!(results.ratio("a", "absent", figure), None);
+        assert_eq!(results.paired_ratio("a", "b", figure), Some(2.0));
+        assert_eq!(results.paired_ratio("a", "absent", figure), None);
         assert_eq!(results.best(&["absent", "b", "a"], figure), "b");
     }
 }

@@ -15,7 +15,8 @@ use crate::{
     results::{Column, Goal, Target},
 };
 
-const PLAN: Plan = Plan::new(3, 250, 1000);
+/// Many short runs, because the differences are smaller than a shared host's changes of pace.
+const PLAN: Plan = Plan::new(15, 200, 300);
 
 /// Without codes, and with them.
 const PAIRS: &[[Entrant<Peer>; 2]] = &[
@@ -50,13 +51,14 @@ pub(super) async fn run(turns: &Turns<'_>) -> Result<Vec<Target>> {
                 _ => ("Per second", Outcome::exchanges_per_second),
             };
             let columns = [
-                Column::new(unit, 0, rate).with_ratio(),
+                Column::new(unit, 0, rate),
                 Column::new("Caller CPU %", 0, Outcome::sender_cpu_percent),
                 Column::new("Listener CPU %", 0, Outcome::receiver_cpu_percent),
             ];
             results.print(title, bare, &columns);
             let what = format!("adapters: {case}, {ours} / {bare}");
-            targets.push(Target::new(what, Goal::AtLeast(0.95), results.ratio(ours, bare, rate)));
+            let ratio = results.paired_ratio(ours, bare, rate);
+            targets.push(Target::new(what, Goal::AtLeast(0.95), ratio));
         }
     }
     Ok(targets)

@@ -56,7 +56,7 @@ pub(crate) async fn receive(mut stream: impl ByteStream, job: Job) -> Result<()>
 }
 
 /// Writes the content until that fails.
-pub(crate) async fn pour<T>(mut writer: impl AsyncWrite + Unpin) -> Result<T> {
+async fn pour<T>(mut writer: impl AsyncWrite + Unpin) -> Result<T> {
     loop {
         writer.write_all(content::at(0, PERIOD)).await?;
     }

@@ -3,135 +3,160 @@
 //! quinn reports that only for a finished stream. But it keeps a written [`Bytes`] until all of it
 //! is acknowledged or the stream is reset, so a buffer that notices its own release tells the rest.
 
-use std::{
-    mem,
-    sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicUsize, Ordering},
-    },
-};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 use bytes::Bytes;
-use futures::{FutureExt, future::BoxFuture};
-use quinn::{StoppedError, VarInt};
-use tokio::sync::Notify;
+use quinn::{SendStream, StoppedError};
+use smallvec::SmallVec;
+use tokio::sync::oneshot;
 
-/// Counts the [`Hold`]s that are alive.
-#[derive(Debug, Default)]
-pub(crate) struct Outstanding {
-    holds: AtomicUsize,
-    released: Notify,
-}
+/// A write of up to this size shares one allocation with its bookkeeping.
+const INLINE_COPY: usize = 96;
+/// The fewest streams that are finished between two sweeps.
+const SWEEP_INTERVAL: usize = 32;
 
-impl Outstanding {
-    pub(crate) fn hold(self: &Arc<Self>) -> Hold {
-        self.holds.fetch_add(1, Ordering::AcqRel);
-        Hold(self.clone())
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        // A writer takes a hold and then looks for a close; a closer records the close and then
-        // looks here. With a plain load, each could miss the other.
-        self.holds.fetch_add(0, Ordering::AcqRel) == 0
-    }
-
-    pub(crate) async fn emptied(&self) {
-        loop {
-            let released = self.released.notified();
-            if self.is_empty() {
-                return;
-            }
-            released.await;
-        }
-    }
-}
-
-pub(crate) struct Hold(Arc<Outstanding>);
-
-impl Drop for Hold {
-    fn drop(&mut self) {
-        if self.0.holds.fetch_sub(1, Ordering::AcqRel) == 1 {
-            self.0.released.notify_waiters();
-        }
-    }
-}
-
-/// A copy of `data` that keeps `holds` for as long as quinn keeps any part of it.
-pub(crate) fn tracked_copy(data: &[u8], holds: [Hold; 2]) -> Bytes {
-    struct Tracked {
-        data: Box<[u8]>,
-        _holds: [Hold; 2],
-    }
-
-    impl AsRef<[u8]> for Tracked {
-        fn as_ref(&self) -> &[u8] {
-            &self.data
-        }
-    }
-
-    Bytes::from_owner(Tracked { data: data.into(), _holds: holds })
-}
-
-/// From [`quinn::SendStream::stopped`]. It outlives the stream's handle.
-pub(crate) type FinReceipt = BoxFuture<'static, Result<Option<VarInt>, StoppedError>>;
-
-/// The finished streams whose FIN may not have been acknowledged yet.
+/// Stands for the unacknowledged data of a stream or a connection, and is dropped with the last of it.
 #[derive(Default)]
-pub(crate) struct Fins(Mutex<Vec<FinReceipt>>);
+pub(crate) struct Hold {
+    _connection: Option<Arc<Self>>,
+    watcher: OnceLock<oneshot::Sender<()>>,
+}
 
-impl Fins {
-    pub(crate) fn push(&self, receipt: FinReceipt) {
-        let mut receipts = self.lock();
-        if receipts.len() == receipts.capacity() {
-            // Sweeping only when full, and then making as much room again, costs a constant amount
-            // per stream and needs no task.
-            receipts.retain_mut(|receipt| receipt.now_or_never().is_none());
-            let unacknowledged = receipts.len();
-            receipts.reserve(unacknowledged);
-        }
-        receipts.push(receipt);
+impl Hold {
+    /// One for a stream, which keeps its connection's alive.
+    pub(crate) fn within(connection: Arc<Self>) -> Arc<Self> {
+        Arc::new(Self { _connection: Some(connection), watcher: OnceLock::new() })
     }
 
-    /// Waits for all of them. False if the connection ended first.
+    /// Lets go, and waits until all others have. Call it once for a hold.
+    pub(crate) async fn released(self: Arc<Self>) {
+        let (watcher, dropped) = oneshot::channel();
+        let _ = self.watcher.set(watcher);
+        drop(self);
+        let _ = dropped.await;
+    }
+
+    /// A copy of `data` that keeps this hold for as long as quinn keeps any part of it.
+    pub(crate) fn copy(self: Arc<Self>, data: &[u8]) -> Bytes {
+        struct Held {
+            data: SmallVec<[u8; INLINE_COPY]>,
+            _hold: Arc<Hold>,
+        }
+
+        impl AsRef<[u8]> for Held {
+            fn as_ref(&self) -> &[u8] {
+                &self.data
+            }
+        }
+
+        Bytes::from_owner(Held { data: SmallVec::from_slice(data), _hold: self })
+    }
+}
+
+/// What a graceful close of one connection has to wait for.
+pub(crate) struct Delivery {
+    /// A close takes it, so whatever is entered here is waited for.
+    ledger: Mutex<Option<Ledger>>,
+    data: Weak<Hold>,
+}
+
+#[derive(Default)]
+pub(crate) struct Ledger {
+    data: Arc<Hold>,
+    /// The streams whose FIN may not have been acknowledged yet.
+    finished: Vec<SendStream>,
+}
+
+impl Delivery {
+    pub(crate) fn new() -> Self {
+        let ledger = Ledger::default();
+        Self { data: Arc::downgrade(&ledger.data), ledger: Mutex::new(Some(ledger)) }
+    }
+
+    /// Empty once a close has begun to wait. The connection's cause is on record by then.
+    pub(crate) fn ledger(&self) -> MutexGuard<'_, Option<Ledger>> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn hold(&self) -> Option<Arc<Hold>> {
+        self.ledger().as_ref().map(|ledger| ledger.data.clone())
+    }
+
+    /// Waits for all data and every FIN. False if the connection ended first.
     pub(crate) async fn acknowledged(&self) -> bool {
-        let receipts = mem::take(&mut *self.lock());
-        for receipt in receipts {
-            if let Err(StoppedError::ConnectionLost(_)) = receipt.await {
+        let Some(Ledger { data, finished }) = self.ledger().take() else { return false };
+        data.released().await;
+        for stream in finished {
+            if let Err(StoppedError::ConnectionLost(_)) = stream.stopped().await {
                 return false;
             }
         }
         true
     }
 
-    fn lock(&self) -> MutexGuard<'_, Vec<FinReceipt>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Stops taking entries, and returns whether data is left unacknowledged.
+    pub(crate) fn give_up(&self) -> bool {
+        drop(self.ledger().take());
+        self.data.strong_count() > 0
+    }
+}
+
+impl Ledger {
+    pub(crate) fn add_finished(&mut self, stream: SendStream) {
+        let finished = &mut self.finished;
+        if finished.len() == finished.capacity() {
+            // quinn forgets a stream once its FIN is acknowledged. Unlike `stopped`, asking for the
+            // priority allocates nothing. Sweeping only when full costs a constant amount a stream.
+            finished.retain(|stream| stream.priority().is_ok());
+            finished.reserve(finished.len().max(SWEEP_INTERVAL));
+        }
+        finished.push(stream);
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use futures::future;
+    use std::pin::pin;
+
+    use futures::FutureExt;
 
     use super::*;
 
     #[test]
-    fn a_copy_is_outstanding_until_its_last_part_is_released() {
-        let outstanding = Arc::<Outstanding>::default();
-        let mut tail = tracked_copy(b"head tail", [outstanding.hold(), outstanding.hold()]);
+    fn a_copy_is_waited_for_until_its_last_part_is_released() {
+        let delivery = Delivery::new();
+        let mut tail = Hold::within(delivery.hold().unwrap()).copy(b"head tail");
+        let mut acknowledged = pin!(delivery.acknowledged());
         drop(tail.split_to(5));
-        assert_eq!(outstanding.emptied().now_or_never(), None);
+        assert_eq!((&mut acknowledged).now_or_never(), None);
+        assert!(delivery.hold().is_none());
         drop(tail);
-        assert_eq!(outstanding.emptied().now_or_never(), Some(()));
+        assert_eq!(acknowledged.now_or_never(), Some(true));
     }
 
-    #[test]
-    fn acknowledged_fins_do_not_pile_up() {
-        let fins = Fins::default();
-        fins.push(future::pending().boxed());
-        for _ in 0..1000 {
-            fins.push(future::ok(None).boxed());
+    #[cfg(feature = "tls")]
+    #[tokio::test]
+    async fn only_acknowledged_fins_are_swept() -> Result<(), Box<dyn std::error::Error>> {
+        use crate::{Config, Endpoint, tls};
+
+        let (any_port, identity) = ("127.0.0.1:0".parse()?, tls::Identity::generate()?);
+        let server = Endpoint::listen(any_port, identity.server_config(b"t")?, Config::default())?;
+        let client = Endpoint::bind(any_port, Config::default())?;
+        let trust = tls::client_config(tls::Trust::Pinned(identity.fingerprint()), b"t")?;
+        let connection = client.connect(trust, server.local_addr()?, "localhost").await?;
+
+        let mut ledger = Ledger::default();
+        let (never_acknowledged, _) = connection.quinn().open_bi().await?;
+        let kept = never_acknowledged.id();
+        ledger.add_finished(never_acknowledged);
+        for _ in 0..200 {
+            let (mut stream, _) = connection.quinn().open_bi().await?;
+            stream.finish()?;
+            stream.stopped().await?;
+            ledger.add_finished(stream);
         }
-        assert!(fins.lock().len() <= 8);
-        assert_eq!(fins.acknowledged().now_or_never(), None);
+        assert!(ledger.finished.len() <= 2 * SWEEP_INTERVAL);
+        assert_eq!(ledger.finished[0].id(), kept);
+        Ok(())
     }
 }

@@ -15,12 +15,7 @@ use futures::future::{Either, select};
 use quinn::{ConnectionError, VarInt};
 use tokio::{runtime::Handle, time};
 
-use crate::{
-    config::CLOSE_TIMEOUT,
-    delivery::{Fins, Outstanding},
-    farewell, reason,
-    tap::Tap,
-};
+use crate::{config::CLOSE_TIMEOUT, delivery::Delivery, farewell, reason, tap::Tap};
 
 /// How many streams of a connection may have an entry in quinn's table for `stopped`. quinn never
 /// removes that of a stream that this end resets.
@@ -41,9 +36,7 @@ pub(crate) struct Lifecycle {
     pub(crate) quinn: quinn::Connection,
     /// Drops can happen on any thread, so the runtime is remembered.
     pub(crate) runtime: Handle,
-    /// Written data that is not acknowledged yet, and calls that are about to add some.
-    pub(crate) unacknowledged: Arc<Outstanding>,
-    pub(crate) fins: Fins,
+    pub(crate) delivery: Delivery,
     /// What quinn's count of sent RESET_STREAM frames will reach once ours are all out.
     resets_due: AtomicU64,
     stop_watches: AtomicUsize,
@@ -59,8 +52,7 @@ impl Lifecycle {
         let this = Arc::new(Self {
             quinn,
             runtime: Handle::current(),
-            unacknowledged: Arc::default(),
-            fins: Fins::default(),
+            delivery: Delivery::new(),
             resets_due: AtomicU64::new(0),
             stop_watches: AtomicUsize::new(0),
             deadline_nanos: AtomicU64::new(0),
@@ -153,8 +145,7 @@ impl Lifecycle {
     async fn deliver(&self) -> bool {
         let mut delivered = false;
         let delivery = time::timeout(self.deadline(), async {
-            self.unacknowledged.emptied().await;
-            delivered = self.fins.acknowledged().await;
+            delivered = self.delivery.acknowledged().await;
             let resets_due = self.resets_due.load(Ordering::Relaxed);
             farewell::stats_show(&self.quinn, |stats| stats.frame_tx.reset_stream >= resets_due)
                 .await;
@@ -195,7 +186,7 @@ impl Drop for Supervisor {
         if this.undelivered.get().is_none() {
             let info = CloseInfo::network(&io::Error::other("the runtime has shut down"));
             let (info, manner) = this.cause.record((info, Manner::Observed));
-            let undelivered = *manner == Manner::Graceful && !this.unacknowledged.is_empty();
+            let undelivered = *manner == Manner::Graceful && this.delivery.give_up();
             // Wakes the streams that are blocked in quinn.
             this.quinn.close(VarInt::from_u32(info.code().value()), b"");
             this.undelivered.record(undelivered);

@@ -1,5 +1,6 @@
 //! The adapter for a two-way stream.
 
+mod copy_size;
 mod reader;
 mod writer;
 
@@ -34,7 +35,7 @@ impl Stream {
     fn reset_with(&mut self, raw: u32) {
         let connection = self.writer.connection();
         // Keeps a close that begins now from overtaking the reset.
-        let _hold = connection.unacknowledged.hold();
+        let _hold = connection.delivery.hold();
         let ended = connection.cause().is_some()
             || self.first_reset().is_some()
             || (self.reader.is_finished() && self.writer.is_finished());

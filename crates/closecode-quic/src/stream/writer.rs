@@ -3,8 +3,8 @@
 use std::{
     io, mem,
     pin::pin,
-    sync::Arc,
-    task::{Context, Poll},
+    sync::{Arc, Weak},
+    task::{Context, Poll, Waker, ready},
 };
 
 use closecode::{Origin, ResetInfo};
@@ -12,27 +12,17 @@ use futures::{FutureExt, future::select};
 use quinn::{SendStream, StoppedError, VarInt, WriteError};
 use tokio::time;
 
-use crate::{
-    delivery::{Outstanding, tracked_copy},
-    lifecycle::Lifecycle,
-    reason,
-};
+use super::copy_size::CopySize;
+use crate::{delivery::Hold, lifecycle::Lifecycle, reason};
 
 /// The wire value of `ResetCode::NONE`.
 const NO_CODE: VarInt = VarInt::from_u32(0);
 
-// Data is copied before quinn says how much of it fits, and the part that fits keeps the whole copy
-// alive. So the size follows what quinn has been taking: a blocked writer wastes little time, and a
-// peer that grants credit byte by byte pins little memory.
-const MIN_COPY: usize = 256;
-const MAX_COPY: usize = 64 * 1024;
-const COPY_GROWTH: usize = 4;
-
 pub(super) struct Writer {
     connection: Arc<Lifecycle>,
     state: State,
-    unacknowledged: Arc<Outstanding>,
-    copy_limit: usize,
+    unacknowledged: Weak<Hold>,
+    copy_size: CopySize,
     has_stop_watch: bool,
 }
 
@@ -45,8 +35,14 @@ enum State {
 impl Writer {
     pub(super) fn new(connection: Arc<Lifecycle>, stream: SendStream) -> Self {
         let state = State::Open(stream);
-        let unacknowledged = Arc::default();
-        Self { connection, state, unacknowledged, copy_limit: MAX_COPY, has_stop_watch: false }
+        let unacknowledged = Weak::new();
+        Self {
+            connection,
+            state,
+            unacknowledged,
+            copy_size: CopySize::START,
+            has_stop_watch: false,
+        }
     }
 
     pub(super) fn connection(&self) -> &Lifecycle {
@@ -70,9 +66,9 @@ impl Writer {
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
         // Taken before the check, so that a close either fails this write or waits for it.
-        let hold = self.connection.unacknowledged.hold();
+        let hold = self.hold();
         self.check()?;
-        let State::Open(stream) = &mut self.state else {
+        let (State::Open(stream), Some(hold)) = (&mut self.state, hold) else {
             let error = io::Error::new(io::ErrorKind::BrokenPipe, "the stream is finished");
             return Poll::Ready(Err(error));
         };
@@ -80,16 +76,7 @@ impl Writer {
             return Poll::Ready(Ok(0));
         }
 
-        let offered = buf.len().min(self.copy_limit);
-        let mut copy = [tracked_copy(&buf[..offered], [hold, self.unacknowledged.hold()])];
-        let outcome = pin!(stream.write_chunks(&mut copy)).poll(cx).map_ok(|taken| taken.bytes);
-        self.copy_limit = match outcome {
-            Poll::Ready(Ok(len)) if len == offered => {
-                (len * COPY_GROWTH).clamp(self.copy_limit, MAX_COPY)
-            }
-            _ => MIN_COPY,
-        };
-
+        let outcome = poll_copy(stream, cx, buf, hold, &mut self.copy_size);
         let error = match outcome {
             Poll::Ready(Ok(len)) => return Poll::Ready(Ok(len)),
             Poll::Ready(Err(error)) => error,
@@ -116,27 +103,8 @@ impl Writer {
     }
 
     pub(super) fn finish(&mut self) -> io::Result<()> {
-        let _hold = self.connection.unacknowledged.hold();
-        if let State::Open(stream) = &mut self.state {
-            let ended = self.connection.recorded();
-            if ended.is_none() {
-                // This fails only on a stream that is gone, and the receipt says why.
-                let _ = stream.finish();
-            }
-            let mut receipt = stream.stopped().boxed();
-            match ((&mut receipt).now_or_never(), ended) {
-                (Some(Ok(Some(code))), _) => drop(self.stopped(code)),
-                (_, Some(info)) => return Err(info.clone().into()),
-                (Some(Err(StoppedError::ConnectionLost(error))), _) => {
-                    return Err(self.connection.observe(&error).clone().into());
-                }
-                (Some(Err(error)), _) => return Err(error.into()),
-                (Some(Ok(None)), _) => self.state = State::Finished,
-                (None, _) => {
-                    self.connection.fins.push(receipt);
-                    self.state = State::Finished;
-                }
-            }
+        if let Some(code) = self.send_fin()? {
+            self.stopped(code);
         }
         if self.is_finished() {
             self.end_stop_watch();
@@ -155,6 +123,41 @@ impl Writer {
             self.connection.reset(stream, code);
         }
         self.state = State::Reset(info);
+    }
+
+    fn hold(&mut self) -> Option<Arc<Hold>> {
+        self.unacknowledged.upgrade().or_else(|| {
+            let hold = Hold::within(self.connection.delivery.hold()?);
+            self.unacknowledged = Arc::downgrade(&hold);
+            Some(hold)
+        })
+    }
+
+    /// Finishes an open stream, unless the peer has stopped it. Returns the peer's code then.
+    fn send_fin(&mut self) -> io::Result<Option<VarInt>> {
+        let State::Open(stream) = &mut self.state else { return Ok(None) };
+        // Locked before the check, so that a close either fails this call or waits for the FIN.
+        let mut ledger = self.connection.delivery.ledger();
+        let ended = self.connection.recorded();
+        if ended.is_none() {
+            // This fails only on a stream that is gone.
+            let _ = stream.finish();
+        }
+        match (known_stop(stream), ended) {
+            (Ok(Some(code)), _) => return Ok(Some(code)),
+            (_, Some(info)) => return Err(info.clone().into()),
+            (Err(StoppedError::ConnectionLost(error)), _) => {
+                return Err(self.connection.observe(&error).clone().into());
+            }
+            (Err(error), _) => return Err(error.into()),
+            (Ok(None), _) => {}
+        }
+        if let (State::Open(stream), Some(ledger)) =
+            (mem::replace(&mut self.state, State::Finished), &mut *ledger)
+        {
+            ledger.add_finished(stream);
+        }
+        Ok(None)
     }
 
     fn check(&self) -> io::Result<()> {
@@ -180,12 +183,40 @@ impl Writer {
     }
 }
 
+fn poll_copy(
+    stream: &mut SendStream,
+    cx: &mut Context<'_>,
+    buf: &[u8],
+    hold: Arc<Hold>,
+    size: &mut CopySize,
+) -> Poll<Result<usize, WriteError>> {
+    if size.was_full() {
+        ready!(pin!(stream.write_chunks(&mut [])).poll(cx))?;
+    }
+    let offered = buf.len().min(size.limit());
+    let mut copy = [hold.copy(&buf[..offered])];
+    let outcome = pin!(stream.write_chunks(&mut copy)).poll(cx).map_ok(|taken| taken.bytes);
+    size.record(offered, if let Poll::Ready(Ok(taken)) = outcome { taken } else { 0 });
+    outcome
+}
+
+/// The code of a STOP_SENDING that came before the FIN, which quinn's `finish` does not tell.
+fn known_stop(stream: &mut SendStream) -> Result<Option<VarInt>, StoppedError> {
+    // An empty write settles the usual case without the allocations of `stopped`.
+    let probe = pin!(stream.write_chunks(&mut [])).poll(&mut Context::from_waker(Waker::noop()));
+    match probe {
+        Poll::Ready(Err(WriteError::ClosedStream)) => Ok(None),
+        _ => stream.stopped().now_or_never().unwrap_or(Ok(None)),
+    }
+}
+
 impl Drop for Writer {
     fn drop(&mut self) {
         let State::Open(stream) = mem::replace(&mut self.state, State::Finished) else { return };
         let abandoned = Abandoned { connection: self.connection.clone(), stream };
-        if self.connection.is_closing() || !self.unacknowledged.is_empty() {
-            self.connection.runtime.spawn(abandoned.linger(self.unacknowledged.clone()));
+        let unacknowledged = self.unacknowledged.upgrade();
+        if self.connection.is_closing() || unacknowledged.is_some() {
+            self.connection.runtime.spawn(abandoned.linger(unacknowledged.unwrap_or_default()));
         }
     }
 }
@@ -200,9 +231,9 @@ struct Abandoned {
 impl Abandoned {
     /// Puts off the reset, which discards data, until the data is out. If the connection is closing
     /// by then, its code takes the place of the reset.
-    async fn linger(self, unacknowledged: Arc<Outstanding>) {
+    async fn linger(self, unacknowledged: Arc<Hold>) {
         let connection = &self.connection;
-        let (delivered, ended) = (pin!(unacknowledged.emptied()), pin!(connection.ended()));
+        let (delivered, ended) = (pin!(unacknowledged.released()), pin!(connection.ended()));
         let _ = time::timeout(connection.deadline(), select(delivered, ended)).await;
         if connection.recorded().is_some() {
             connection.quinn.closed().await;

@@ -30,12 +30,21 @@ impl Negotiation {
     pub(crate) const START: Self = Self::Header { seen: 0 };
 
     /// Takes the next bytes that the listener wrote.
-    pub(crate) fn observe(&mut self, bytes: &[u8]) {
-        for &byte in bytes {
-            if *self == Self::Over {
-                return;
-            }
-            *self = self.next(byte);
+    pub(crate) fn observe(&mut self, mut bytes: &[u8]) {
+        while !matches!(self, Self::Over)
+            && let Some(&byte) = bytes.first()
+        {
+            let (next, used) = match *self {
+                Self::Header { seen } if bytes.starts_with(&HEADER[seen..]) => {
+                    (Self::Answer { seen: 0 }, HEADER.len() - seen)
+                }
+                Self::Confirmation { left } => {
+                    let skipped = left.min(bytes.len());
+                    (Self::confirmation(left - skipped), skipped)
+                }
+                state => (state.next(byte), 1),
+            };
+            (*self, bytes) = (next, &bytes[used..]);
         }
     }
 
@@ -76,6 +85,9 @@ mod tests {
     fn after(messages: &[&[u8]]) -> Negotiation {
         let mut negotiation = Negotiation::START;
         messages.concat().chunks(3).for_each(|bytes| negotiation.observe(bytes));
+        let mut at_once = Negotiation::START;
+        at_once.observe(&messages.concat());
+        assert_eq!(at_once, negotiation);
         negotiation
     }
 

@@ -43,6 +43,7 @@ pub(crate) fn send(
 ///
 /// With `V1Lazy`, multistream-select does I/O of its own before it passes the marker on. So a
 /// substream that `awaits_confirmation`, which no circuit does, takes the request on any call.
+#[inline]
 pub(crate) fn receive(buffer: &[u8], awaits_confirmation: bool) -> Option<Request> {
     if !buffer.is_empty() && !awaits_confirmation {
         return None;

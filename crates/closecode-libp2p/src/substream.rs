@@ -58,6 +58,12 @@ impl Substream {
         let Some(request) = probe::receive(buffer, self.awaits_confirmation()) else {
             return Poll::Ready(());
         };
+        self.carry_out(request);
+        Poll::Pending
+    }
+
+    #[cold]
+    fn carry_out(&mut self, request: Request) {
         probe::answer(match (&mut self.stream, request) {
             (Some(stream), Request::Reset(code)) => stream.reset(code),
             (Some(stream), Request::ResetWide(code)) => stream.reset_wide(code),
@@ -65,7 +71,6 @@ impl Substream {
         });
         self.report_reset();
         self.wakers.iter_mut().filter_map(Option::take).for_each(Waker::wake);
-        Poll::Pending
     }
 
     fn poll_half<T>(

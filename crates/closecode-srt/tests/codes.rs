@@ -111,3 +111,14 @@ async fn what_srt_cannot_do_is_an_error_that_leaves_the_connection_open() {
     }
     assert_eq!(caller.close_info(), None);
 }
+
+#[tokio::test]
+async fn closing_the_byte_stream_says_how_much_was_left() {
+    let config = Config::stream().with_linger(Duration::ZERO).unwrap();
+    let listener = Listener::bind(([127, 0, 0, 1], 0).into(), config.clone()).unwrap();
+    let mut io = Connection::connect(listener.local_addr(), config).await.unwrap().io();
+    // Nothing else runs between the two, so nothing is acknowledged.
+    io.write_all(b"hello").await.unwrap();
+    let error = bounded(io.close()).await.unwrap_err().downcast::<Error>().unwrap();
+    assert!(matches!(error, Error::Undelivered { bytes: Some(5), .. }), "{error:?}");
+}

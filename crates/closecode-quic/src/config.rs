@@ -7,8 +7,6 @@ use quinn::{TransportConfig, VarInt, congestion::CubicConfig};
 
 use crate::wrap_congestion_controller;
 
-pub(crate) const CLOSE_TIMEOUT: Duration = Limits::DEFAULT.close_timeout;
-
 /// quinn's transport settings as this crate recommends them.
 ///
 /// | Setting | Value |

@@ -3,16 +3,16 @@
 use std::{fmt, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use closecode::{Capabilities, CloseCode, CloseInfo, Error, async_trait};
-use futures::{
+use closecode_quinn_shared::udp::canonical;
+use futures_util::{
     FutureExt,
     future::{Either, select},
 };
 use quinn::{ConnectionError, RecvStream, SendStream};
 
 use crate::{
-    endpoint::canonical,
     lifecycle::{Lifecycle, Manner},
-    stream::Stream,
+    stream,
     tap::Tap,
 };
 
@@ -57,7 +57,7 @@ impl Connection {
         canonical(self.0.quinn.remote_address())
     }
 
-    /// The quinn connection, for its statistics, the peer's certificate and the like.
+    /// The quinn connection, for one-way streams, datagrams, statistics and the peer's certificate.
     ///
     /// A graceful close does not wait for streams that were opened on it directly, and a close on
     /// it is recorded here without its code.
@@ -79,7 +79,7 @@ impl Connection {
         };
         let (send, recv) =
             outcome.map_err(|error| Error::Closed(self.0.observe(&error).clone()))?;
-        Ok(Box::new(Stream::new(self.0.clone(), send, recv)))
+        Ok(stream::new(self.0.clone(), send, recv))
     }
 }
 

@@ -9,7 +9,7 @@ use std::{
 use closecode::Error;
 #[cfg(feature = "tls")]
 use closecode_quinn_shared::udp;
-use closecode_quinn_shared::{handshake::refuse, listener::Listener};
+use closecode_quinn_shared::{handshake::refuse, listener::Listener, udp::canonical};
 use quinn::{ClientConfig, EndpointConfig, Incoming, ServerConfig};
 use tokio::runtime::Handle;
 
@@ -19,7 +19,6 @@ use crate::{
     socket::{Runtime, Sender},
     tap::Taps,
 };
-pub(crate) use closecode_quinn_shared::udp::canonical;
 
 /// A UDP socket that dials QUIC connections and, given a server configuration, accepts them.
 ///

@@ -3,12 +3,10 @@
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use closecode::{CloseInfo, Message};
-use futures::future::select;
+use closecode_quinn_shared::stats::stats_show;
+use futures_util::future::select;
 use quinn::{ConnectionStats, VarInt};
-use tokio::{
-    task::yield_now,
-    time::{self, Instant},
-};
+use tokio::time::{self, Instant};
 
 use crate::{congestion, tap::Tap};
 
@@ -20,8 +18,6 @@ const SEND_WAIT: Duration = Duration::from_millis(350);
 const FIRST_PAUSES_MS: [u64; 4] = [10, 20, 40, 80];
 /// The pauses before the rest, which outlast a burst of loss.
 const LATER_PAUSES_MS: [u64; 6] = [150, 300, 400, 500, 500, 500];
-/// The longest pause between two looks at quinn's counters.
-const MAX_POLL_INTERVAL: Duration = Duration::from_millis(8);
 
 /// Returns once the program may exit, with what is left to do if it stays.
 pub(crate) async fn send(
@@ -86,21 +82,4 @@ impl Repeats {
 
 fn is_answered(stats: &ConnectionStats) -> bool {
     stats.frame_rx.connection_close > 0
-}
-
-/// Waits for something that quinn counts but does not announce.
-pub(crate) async fn stats_show(
-    quinn: &quinn::Connection,
-    condition: impl Fn(&ConnectionStats) -> bool,
-) {
-    let mut pause = Duration::ZERO;
-    while !condition(&quinn.stats()) {
-        // Most often, one turn of quinn's driver is all that is missing.
-        if pause.is_zero() {
-            yield_now().await
-        } else {
-            time::sleep(pause).await
-        }
-        pause = (2 * pause).clamp(Duration::from_millis(1), MAX_POLL_INTERVAL);
-    }
 }

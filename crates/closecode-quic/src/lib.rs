@@ -49,7 +49,6 @@
 mod config;
 mod congestion;
 mod connection;
-mod delivery;
 mod endpoint;
 mod farewell;
 mod handshake;

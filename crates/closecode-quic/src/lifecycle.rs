@@ -1,25 +1,27 @@
 //! The state that a connection shares with its streams, and the task that sees its end through.
 
 use std::{
-    io,
     pin::pin,
     sync::{
         Arc,
-        atomic::{AtomicU64, AtomicUsize, Ordering},
+        atomic::{AtomicU64, Ordering},
     },
     time::Duration,
 };
 
 use closecode::{CloseCode, CloseInfo, Error, FirstCause};
-use futures::future::{Either, select};
+use closecode_quinn_shared::{
+    config::Limits,
+    delivery::Delivery,
+    outflow::StopWatches,
+    reason::{own_close, runtime_gone},
+    stats::stats_show,
+};
+use futures_util::future::{Either, select};
 use quinn::{ConnectionError, VarInt};
 use tokio::{runtime::Handle, time};
 
-use crate::{config::CLOSE_TIMEOUT, delivery::Delivery, farewell, reason, tap::Tap};
-
-/// How many streams of a connection may have an entry in quinn's table for `stopped`. quinn never
-/// removes that of a stream that this end resets.
-const MAX_STOP_WATCHES: usize = 4096;
+use crate::{farewell, read_close, tap::Tap};
 
 /// What is left to do once the cause is known.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,7 +41,7 @@ pub(crate) struct Lifecycle {
     pub(crate) delivery: Delivery,
     /// What quinn's count of sent RESET_STREAM frames will reach once ours are all out.
     resets_due: AtomicU64,
-    stop_watches: AtomicUsize,
+    pub(crate) stop_watches: StopWatches,
     deadline_nanos: AtomicU64,
     cause: FirstCause<(CloseInfo, Manner)>,
     aborted: FirstCause<()>,
@@ -52,15 +54,15 @@ impl Lifecycle {
         let this = Arc::new(Self {
             quinn,
             runtime: Handle::current(),
-            delivery: Delivery::new(),
+            delivery: Delivery::default(),
             resets_due: AtomicU64::new(0),
-            stop_watches: AtomicUsize::new(0),
+            stop_watches: StopWatches::default(),
             deadline_nanos: AtomicU64::new(0),
             cause: FirstCause::new(),
             aborted: FirstCause::new(),
             undelivered: FirstCause::new(),
         });
-        this.set_deadline(CLOSE_TIMEOUT);
+        this.set_deadline(Limits::DEFAULT.close_timeout);
         this.runtime.spawn(Supervisor(this.clone()).run(tap));
         this
     }
@@ -91,17 +93,13 @@ impl Lifecycle {
 
     /// Records an ending that quinn reported, and returns the cause that stands.
     pub(crate) fn observe(&self, error: &ConnectionError) -> &CloseInfo {
-        &self.cause.record((reason::close_info(error), Manner::Observed)).0
+        &self.cause.record((read_close(error), Manner::Observed)).0
     }
 
     /// Starts to end the connection, unless something else already has.
     pub(crate) fn end(&self, code: CloseCode, message: &str, manner: Manner) {
         if self.cause().is_none() {
-            let info = CloseInfo::local(code)
-                .with_raw(code.value().into())
-                .with_message(message)
-                .with_authenticated(true);
-            self.cause.record((info, manner));
+            self.cause.record((own_close(code, message), manner));
         }
         if manner == Manner::Abort {
             self.aborted.record(());
@@ -114,11 +112,7 @@ impl Lifecycle {
 
     /// Waits until the code has left, if there is one to send.
     pub(crate) async fn flushed(&self) -> Result<(), Error> {
-        if *self.undelivered.wait().await {
-            Err(Error::Undelivered { bytes: None })
-        } else {
-            Ok(())
-        }
+        if *self.undelivered.wait().await { Err(Error::undelivered(None)) } else { Ok(()) }
     }
 
     /// Resets a stream so that a graceful close does not overtake the frame.
@@ -130,25 +124,13 @@ impl Lifecycle {
         }
     }
 
-    /// Whether one more blocked stream may ask quinn about STOP_SENDING.
-    pub(crate) fn begin_stop_watch(&self) -> bool {
-        let one_more = |count| (count < MAX_STOP_WATCHES).then_some(count + 1);
-        self.stop_watches.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).is_ok()
-    }
-
-    /// For a stream that was finished or stopped, which is when quinn removes its entry.
-    pub(crate) fn end_stop_watch(&self) {
-        self.stop_watches.fetch_sub(1, Ordering::Relaxed);
-    }
-
     /// Returns whether the peer acknowledged everything in time.
     async fn deliver(&self) -> bool {
         let mut delivered = false;
         let delivery = time::timeout(self.deadline(), async {
             delivered = self.delivery.acknowledged().await;
             let resets_due = self.resets_due.load(Ordering::Relaxed);
-            farewell::stats_show(&self.quinn, |stats| stats.frame_tx.reset_stream >= resets_due)
-                .await;
+            stats_show(&self.quinn, |stats| stats.frame_tx.reset_stream >= resets_due).await;
         });
         // Delivery is polled first: the peer's close can carry the last acknowledgement.
         select(pin!(delivery), select(pin!(self.aborted.wait()), pin!(self.quinn.closed()))).await;
@@ -184,8 +166,7 @@ impl Drop for Supervisor {
     fn drop(&mut self) {
         let this = &*self.0;
         if this.undelivered.get().is_none() {
-            let info = CloseInfo::network(&io::Error::other("the runtime has shut down"));
-            let (info, manner) = this.cause.record((info, Manner::Observed));
+            let (info, manner) = this.cause.record((runtime_gone(), Manner::Observed));
             let undelivered = *manner == Manner::Graceful && this.delivery.give_up();
             // Wakes the streams that are blocked in quinn.
             this.quinn.close(VarInt::from_u32(info.code().value()), b"");

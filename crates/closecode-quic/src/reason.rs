@@ -28,8 +28,6 @@ pub fn read_refusal(error: &ConnectionError) -> CloseInfo {
     read_close(error).with_authenticated(false)
 }
 
-pub(crate) use read_close as close_info;
-
 /// The record of a RESET_STREAM or STOP_SENDING frame.
 pub(crate) fn reset_info(by: Origin, code: VarInt) -> ResetInfo {
     ResetInfo::from_wire(by, code.into_inner()).with_authenticated(true)

@@ -13,7 +13,7 @@ use std::{
     time::Instant,
 };
 
-use futures::future::BoxFuture;
+use futures_util::future::BoxFuture;
 use quinn::{
     AsyncTimer, AsyncUdpSocket, TokioRuntime, UdpPoller,
     udp::{RecvMeta, Transmit},

@@ -4,9 +4,13 @@
 //! re-export are stable, under the paths that they give them.
 
 pub mod config;
+pub mod delivery;
 pub mod handshake;
 pub mod listener;
+pub mod outflow;
 pub mod reason;
+pub mod stats;
+pub mod stream;
 #[cfg(feature = "tls")]
 pub mod tls;
 pub mod udp;

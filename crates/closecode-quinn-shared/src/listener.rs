@@ -10,7 +10,7 @@ use tracing::debug;
 
 use crate::{handshake::refuse, udp::canonical};
 
-/// The places that callers get without proving their address. A handshake takes about 55 KB.
+/// The places that callers get without proving their address. A handshake takes about 65 KB.
 const UNPROVEN_PLACES: usize = 100;
 
 /// Whether `caller` must answer a Retry before it gets one of `backlog` places, so that forged

@@ -85,6 +85,7 @@ impl SelfSigned {
 /// Which certificate a client accepts. Its names and dates are not checked, but the server must
 /// always prove that it has the certificate's key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Trust {
     /// Only the one with this hash.
     Pinned(Fingerprint),

@@ -1,14 +1,10 @@
 //! The task that waits for a session's end, and sees it through.
 
-use std::{
-    convert::Infallible,
-    pin::pin,
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use closecode::{CloseCode, CloseInfo, Message};
-use closecode_quinn_shared::reason::runtime_gone;
+use closecode_quinn_shared::{reason::runtime_gone, stats::stats_show};
+use futures_util::FutureExt;
 use quinn::{RecvStream, SendStream};
 use tokio::{
     select,
@@ -55,15 +51,16 @@ impl Supervisor {
         let session = &*self.0;
         let is_graceful = session.began_gracefully.get() == Some(&true);
         let mut delivered = (!is_graceful).then_some(true);
+        let mut acknowledged = pin!(session.delivery.acknowledged());
         let ours = async {
             if is_graceful {
-                delivered = Some(self.deliver().await);
+                delivered = Some(self.deliver(&mut acknowledged).await);
             }
             timeout(CAPSULE_WAIT, send_capsule(send, info)).await == Ok(true)
         };
         let peer_knows = select! {
             biased;
-            acknowledged = ours => acknowledged,
+            has_arrived = ours => has_arrived,
             _ = peers_end => true,
             never = self.keep_nudging() => match never {},
         };
@@ -79,7 +76,7 @@ impl Supervisor {
         let delivered = match delivered {
             Some(delivered) => delivered,
             // The peer's own close came first, and may have carried the last acknowledgement.
-            None => session.data.is_empty() && self.fins_arrived().await,
+            None => acknowledged.now_or_never() == Some(true),
         };
         session.undelivered.record(!delivered);
     }
@@ -105,12 +102,8 @@ impl Supervisor {
     }
 
     /// Returns whether the peer acknowledged all data and FINs in time.
-    async fn deliver(&self) -> bool {
+    async fn deliver(&self, acknowledged: impl Future<Output = bool>) -> bool {
         let session = &*self.0;
-        let acknowledged = async {
-            session.data.emptied().await;
-            self.fins_arrived().await
-        };
         select! {
             biased;
             arrived = timeout(session.close_timeout, acknowledged) => arrived == Ok(true),
@@ -118,13 +111,7 @@ impl Supervisor {
         }
     }
 
-    async fn fins_arrived(&self) -> bool {
-        self.0.endings.emptied().await;
-        !self.0.lost_a_fin.load(Ordering::SeqCst)
-    }
-
-    /// Waits until what `queue` gives to quinn has left, so that the program may exit. quinn counts
-    /// that, and does not announce it.
+    /// Waits until what `queue` gives to quinn has left, so that the program may exit.
     async fn flush(&self, queue: impl FnOnce()) {
         let quinn = self.0.quinn();
         if quinn.close_reason().is_some() {
@@ -132,11 +119,7 @@ impl Supervisor {
         }
         let sent_before = quinn.stats().udp_tx.datagrams;
         queue();
-        let sent = async {
-            while quinn.stats().udp_tx.datagrams == sent_before {
-                sleep(Duration::from_millis(1)).await;
-            }
-        };
+        let sent = stats_show(quinn, |stats| stats.udp_tx.datagrams > sent_before);
         let _ = timeout(SEND_WAIT, sent).await;
     }
 }
@@ -154,6 +137,6 @@ impl Drop for Supervisor {
         let session = &*self.0;
         session.cause.record(runtime_gone());
         session.http3.close(http3::NO_ERROR, b"");
-        session.undelivered.record(!session.data.is_empty());
+        session.undelivered.record(session.delivery.give_up());
     }
 }

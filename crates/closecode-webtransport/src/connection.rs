@@ -7,7 +7,7 @@ use closecode_quinn_shared::udp::canonical;
 use quinn::{RecvStream, SendStream};
 use tokio::select;
 
-use crate::{Request, closing::Supervisor, http3::Http3, session::Session, stream::Stream};
+use crate::{Request, closing::Supervisor, http3::Http3, session::Session, stream};
 
 /// A WebTransport session that says why it ends. Use it through [`closecode::Connection`], whose
 /// methods state their cancel safety.
@@ -65,14 +65,14 @@ impl closecode::Connection for Connection {
             biased;
             error = self.closed_error() => Err(error),
             Ok((send, recv)) = self.quinn().open_bi() => {
-                Ok(Box::new(Stream::opened(self.session.clone(), send, recv)) as _)
+                Ok(stream::opened(self.session.clone(), send, recv))
             }
         }
     }
 
     async fn accept_stream(&self) -> Result<Box<dyn closecode::Stream>, Error> {
         match self.session.incoming.next(&self.session).await {
-            Some(arrival) => Ok(Box::new(Stream::accepted(self.session.clone(), arrival))),
+            Some(arrival) => Ok(stream::accepted(self.session.clone(), arrival)),
             None => Err(self.closed_error().await),
         }
     }

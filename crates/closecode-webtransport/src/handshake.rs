@@ -4,7 +4,7 @@ use std::io;
 
 use closecode::{CloseCode, CloseInfo, Error};
 use closecode_quinn_shared::{handshake::within, udp::canonical};
-use futures::FutureExt;
+use futures_util::FutureExt;
 use quinn::{Connecting, ConnectionError, RecvStream};
 use url::Url;
 use web_transport_proto::{ConnectError, ConnectRequest, ConnectResponse};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use closecode::FirstCause;
-use futures::{StreamExt, stream::FuturesUnordered};
+use futures_util::{StreamExt, stream::FuturesUnordered};
 use quinn::{ConnectionError, ReadExactError, RecvStream, SendStream, VarInt};
 use tokio::{
     io::{self, AsyncReadExt},

@@ -2,7 +2,7 @@
 
 use std::task::{Context, Poll};
 
-use futures::{
+use futures_util::{
     FutureExt, StreamExt,
     future::{BoxFuture, poll_fn},
     stream::FuturesUnordered,

@@ -62,12 +62,10 @@ pub mod fuzzing;
 mod handshake;
 mod http3;
 mod incoming;
-mod outstanding;
 mod reason;
 mod request;
 mod session;
 mod source;
-mod stop_watches;
 mod stream;
 #[cfg(feature = "tls")]
 pub mod tls;

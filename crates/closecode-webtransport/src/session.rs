@@ -1,14 +1,12 @@
 //! The state that a session shares with its streams and its task.
 
-use std::{sync::atomic::AtomicBool, time::Duration};
+use std::time::Duration;
 
 use closecode::{CloseCode, CloseInfo, FirstCause};
-use closecode_quinn_shared::reason::own_close;
+use closecode_quinn_shared::{delivery::Delivery, outflow::StopWatches, reason::own_close};
 use tokio::runtime::Handle;
 
-use crate::{
-    http3::Http3, incoming::Incoming, outstanding::Outstanding, stop_watches::StopWatches,
-};
+use crate::{http3::Http3, incoming::Incoming};
 
 pub(crate) struct Session {
     pub(crate) http3: Http3,
@@ -19,11 +17,8 @@ pub(crate) struct Session {
     /// For drops, which can happen on any thread.
     pub(crate) runtime: Handle,
     pub(crate) close_timeout: Duration,
-    /// Written data, and calls that are about to add some.
-    pub(crate) data: Outstanding,
-    /// FINs, and resets that wait for their stream's header.
-    pub(crate) endings: Outstanding,
-    pub(crate) lost_a_fin: AtomicBool,
+    /// Written data, FINs, and resets that wait for their stream's header.
+    pub(crate) delivery: Delivery,
     pub(crate) stop_watches: StopWatches,
     /// Only the session's task records an ending that is not ours: a capsule may still be unread
     /// when a stream finds the QUIC connection closed.
@@ -44,9 +39,7 @@ impl Session {
             incoming: Incoming::default(),
             runtime: Handle::current(),
             close_timeout,
-            data: Outstanding::default(),
-            endings: Outstanding::default(),
-            lost_a_fin: AtomicBool::new(false),
+            delivery: Delivery::default(),
             stop_watches: StopWatches::default(),
             cause: FirstCause::new(),
             began_gracefully: FirstCause::new(),

@@ -6,74 +6,59 @@ mod unfinished;
 mod writer;
 
 use std::{
-    fmt, io,
-    pin::Pin,
-    sync::Arc,
+    io, mem,
+    sync::{Arc, Weak},
     task::{Context, Poll},
 };
 
-use closecode::{Error, Origin, ResetCode, ResetInfo, WideCode};
-use futures::io::{AsyncRead, AsyncWrite};
+use closecode::{Origin, ResetCode, ResetInfo};
+use closecode_quinn_shared::{
+    delivery::Hold,
+    stream::{self, Stream},
+};
 use quinn::{RecvStream, SendStream};
 use web_transport_proto::Frame;
 
 use self::{reader::Reader, unfinished::Unfinished, writer::Writer};
-use crate::{
-    codes,
-    incoming::Arrival,
-    outstanding::{Outstanding, tracked},
-    session::Session,
-};
+use crate::{codes, incoming::Arrival, session::Session};
 
-/// Each half ends on its own: a page may cancel its reading and go on writing.
-pub(crate) struct Stream {
+pub(crate) fn accepted(session: Arc<Session>, arrival: Arrival) -> Box<dyn closecode::Stream> {
+    let mut halves = Halves::new(session, arrival.send, arrival.recv);
+    if let Some(code) = arrival.reset {
+        halves.reader.peer_reset(code);
+    }
+    Box::new(Stream::new(halves))
+}
+
+/// The header leaves at once if there is credit for it, and otherwise before the first write.
+pub(crate) fn opened(
+    session: Arc<Session>,
+    send: SendStream,
+    recv: RecvStream,
+) -> Box<dyn closecode::Stream> {
+    let mut header = Vec::new();
+    Frame::WEBTRANSPORT.encode(&mut header);
+    session.id.encode(&mut header);
+
+    let (mut halves, hold) = (Halves::new(session, send, recv), Arc::<Hold>::default());
+    halves.header = Arc::downgrade(&hold);
+    halves.writer.start_with(hold.copy(&header));
+    Box::new(Stream::new(halves))
+}
+
+struct Halves {
     session: Arc<Session>,
     reader: Reader,
     writer: Writer,
-    /// The header of a stream that this end opened.
-    header: Option<Outstanding>,
+    /// Alive until the peer has acknowledged the header of a stream that this end opened.
+    header: Weak<Hold>,
 }
 
-impl Stream {
-    pub(crate) fn accepted(session: Arc<Session>, arrival: Arrival) -> Self {
-        let mut stream = Self::new(session, arrival.send, arrival.recv);
-        if let Some(code) = arrival.reset {
-            stream.reader.peer_reset(code);
-        }
-        stream
-    }
-
-    /// The header leaves at once if there is credit for it, and otherwise before the first write.
-    pub(crate) fn opened(session: Arc<Session>, send: SendStream, recv: RecvStream) -> Self {
-        let mut header = Vec::new();
-        Frame::WEBTRANSPORT.encode(&mut header);
-        session.id.encode(&mut header);
-
-        let mut stream = Self::new(session, send, recv);
-        let hold = stream.header.insert(Outstanding::default()).hold();
-        stream.writer.start_with(tracked(&header, hold));
-        stream
-    }
-
+impl Halves {
     fn new(session: Arc<Session>, send: SendStream, recv: RecvStream) -> Self {
         let reader = Reader::new(session.clone(), recv);
         let writer = Writer::new(session.clone(), send);
-        Self { session, reader, writer, header: None }
-    }
-
-    fn reset_with(&mut self, value: u32) {
-        // Taken before the check, so that a close either prevents this reset or waits for it.
-        let hold = self.session.endings.hold();
-        let has_ended = self.session.cause.get().is_some()
-            || self.first_reset().is_some()
-            || (self.reader.is_finished() && self.writer.is_finished());
-        if !has_ended {
-            let info = codes::reset_info(Origin::Local, value);
-            let halves = self.unfinished(value);
-            self.reader.fail_with(info.clone());
-            self.writer.fail_with(info);
-            halves.reset_after(self.header.take(), hold);
-        }
+        Self { session, reader, writer, header: Weak::new() }
     }
 
     fn unfinished(&mut self, value: u32) -> Unfinished {
@@ -85,67 +70,57 @@ impl Stream {
         }
     }
 
-    fn first_reset(&self) -> Option<&ResetInfo> {
-        let resets = self.reader.reset_info().into_iter().chain(self.writer.reset_info());
-        resets.min_by_key(|info| info.time())
+    fn take_header(&mut self) -> Option<Arc<Hold>> {
+        mem::take(&mut self.header).upgrade()
     }
 }
 
-impl closecode::Stream for Stream {
-    fn reset(&mut self, code: ResetCode) -> Result<(), Error> {
-        code.check_sendable()?;
-        self.reset_with(code.value().into());
-        Ok(())
+impl stream::Halves for Halves {
+    fn value_of(code: ResetCode) -> u32 {
+        code.value().into()
     }
 
-    fn reset_wide(&mut self, code: WideCode) -> Result<(), Error> {
-        self.reset_with(code.value());
-        Ok(())
-    }
-
-    fn reset_info(&self) -> Option<ResetInfo> {
-        self.first_reset().cloned()
-    }
-}
-
-impl AsyncRead for Stream {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &mut [u8],
-    ) -> Poll<io::Result<usize>> {
+    fn poll_read(&mut self, cx: &mut Context<'_>, buf: &mut [u8]) -> Poll<io::Result<usize>> {
         self.reader.poll_read(cx, buf)
     }
-}
 
-impl AsyncWrite for Stream {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &[u8],
-    ) -> Poll<io::Result<usize>> {
+    fn poll_write(&mut self, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
         self.writer.poll_write(cx, buf)
     }
 
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        // quinn sends without being asked, so there is only an ending to report.
-        Poll::Ready(if self.writer.is_finished() { Ok(()) } else { self.writer.check() })
+    fn flush(&self) -> io::Result<()> {
+        if self.writer.is_finished() { Ok(()) } else { self.writer.check() }
     }
 
-    fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+    fn poll_finish(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.writer.poll_finish(cx)
     }
-}
 
-impl Drop for Stream {
-    fn drop(&mut self) {
-        let halves = self.unfinished(ResetCode::NONE.value().into());
-        halves.abandon(self.header.take(), self.writer.data());
+    fn reset(&mut self, value: u32) {
+        // Taken before the check, so that a close either prevents this reset or waits for it.
+        if let Some(hold) = self.session.delivery.hold()
+            && self.session.cause.get().is_none()
+        {
+            let info = codes::reset_info(Origin::Local, value);
+            let unfinished = self.unfinished(value);
+            self.reader.fail_with(info.clone());
+            self.writer.fail_with(info);
+            unfinished.reset_after(self.take_header(), hold);
+        }
+    }
+
+    fn is_finished(&self) -> bool {
+        self.reader.is_finished() && self.writer.is_finished()
+    }
+
+    fn reset_info(&self) -> Option<&ResetInfo> {
+        self.reader.reset_info().or(self.writer.reset_info())
     }
 }
 
-impl fmt::Debug for Stream {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Stream").field("reset", &self.first_reset()).finish_non_exhaustive()
+impl Drop for Halves {
+    fn drop(&mut self) {
+        let unfinished = self.unfinished(ResetCode::NONE.value().into());
+        unfinished.abandon(self.take_header(), self.writer.unacknowledged());
     }
 }

@@ -5,10 +5,11 @@ use futures_io::{AsyncRead, AsyncWrite};
 use tokio::sync::Mutex;
 
 use crate::{
-    Config, Role, Stream,
+    Config, Role,
     driver::{Carrier, Driver},
     shared::{Ending, Manner, Outcome, Shared, lock},
     shim::Io,
+    stream::Stream,
 };
 
 /// A yamux connection that says why it ends. Its methods are those of [`closecode::Connection`].

@@ -30,6 +30,9 @@
 //! # }
 //! ```
 //!
+//! A write queues its data for the connection's task, which sends it without a flush. A reset follows
+//! the data that was written before it.
+//!
 //! On TCP, set `TCP_NODELAY`, as for any multiplexer.
 //!
 //! # Limits
@@ -79,4 +82,3 @@ mod write_buffer;
 pub use closecode;
 pub use config::{Config, Role};
 pub use connection::Connection;
-pub use stream::Stream;

@@ -15,11 +15,7 @@ use crate::{
 };
 
 /// A stream of a [`Connection`](crate::Connection); see [`closecode::Stream`] for how it ends.
-///
-/// Reads and writes are cancel-safe: one that is pending has moved no data. A write queues its
-/// data for the connection's task, which sends it without a flush. A reset follows the data that
-/// was written before it.
-pub struct Stream {
+pub(crate) struct Stream {
     id: u32,
     /// Given up by our own reset.
     inner: Option<yamux::Stream>,

@@ -3,17 +3,20 @@
 use std::{
     io, mem,
     pin::pin,
-    sync::{Arc, Weak},
-    task::{Context, Poll, Waker, ready},
+    sync::Arc,
+    task::{Context, Poll, ready},
 };
 
 use closecode::{Origin, ResetInfo};
-use futures::{FutureExt, future::select};
+use closecode_quinn_shared::{
+    delivery::Hold,
+    outflow::{Outflow, finished, known_stop},
+};
+use futures_util::future::select;
 use quinn::{SendStream, StoppedError, VarInt, WriteError};
 use tokio::time;
 
-use super::copy_size::CopySize;
-use crate::{delivery::Hold, lifecycle::Lifecycle, reason};
+use crate::{lifecycle::Lifecycle, reason};
 
 /// The wire value of `ResetCode::NONE`.
 const NO_CODE: VarInt = VarInt::from_u32(0);
@@ -21,9 +24,7 @@ const NO_CODE: VarInt = VarInt::from_u32(0);
 pub(super) struct Writer {
     connection: Arc<Lifecycle>,
     state: State,
-    unacknowledged: Weak<Hold>,
-    copy_size: CopySize,
-    has_stop_watch: bool,
+    outflow: Outflow,
 }
 
 enum State {
@@ -34,15 +35,7 @@ enum State {
 
 impl Writer {
     pub(super) fn new(connection: Arc<Lifecycle>, stream: SendStream) -> Self {
-        let state = State::Open(stream);
-        let unacknowledged = Weak::new();
-        Self {
-            connection,
-            state,
-            unacknowledged,
-            copy_size: CopySize::START,
-            has_stop_watch: false,
-        }
+        Self { connection, state: State::Open(stream), outflow: Outflow::default() }
     }
 
     pub(super) fn connection(&self) -> &Lifecycle {
@@ -66,38 +59,20 @@ impl Writer {
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
         // Taken before the check, so that a close either fails this write or waits for it.
-        let hold = self.hold();
+        let hold = self.outflow.hold(&self.connection.delivery);
         self.check()?;
         let (State::Open(stream), Some(hold)) = (&mut self.state, hold) else {
-            let error = io::Error::new(io::ErrorKind::BrokenPipe, "the stream is finished");
-            return Poll::Ready(Err(error));
+            return Poll::Ready(Err(finished()));
         };
-        if buf.is_empty() {
-            return Poll::Ready(Ok(0));
-        }
-
-        let outcome = poll_copy(stream, cx, buf, hold, &mut self.copy_size);
-        let error = match outcome {
-            Poll::Ready(Ok(len)) => return Poll::Ready(Ok(len)),
-            Poll::Ready(Err(error)) => error,
-            // When the whole connection is out of credit, quinn's write overlooks a STOP_SENDING.
-            // Without a watch, the writer learns of it when there is credit again.
-            Poll::Pending => {
-                self.has_stop_watch = self.has_stop_watch || self.connection.begin_stop_watch();
-                match self.has_stop_watch.then(|| stream.stopped().now_or_never()) {
-                    Some(Some(Ok(Some(code)))) => WriteError::Stopped(code),
-                    _ => return Poll::Pending,
-                }
-            }
-        };
-        Poll::Ready(Err(match error {
+        let watches = &self.connection.stop_watches;
+        let outcome = ready!(self.outflow.poll_write(cx, stream, watches, buf, hold));
+        Poll::Ready(outcome.map_err(|error| match error {
             WriteError::Stopped(code) => self.stopped(code).into(),
             WriteError::ConnectionLost(error) => self.connection.observe(&error).clone().into(),
             error => error.into(),
         }))
     }
 
-    /// quinn sends without being asked, so this only reports an ending that is already known.
     pub(super) fn flush(&self) -> io::Result<()> {
         if self.is_finished() { Ok(()) } else { self.check() }
     }
@@ -107,7 +82,7 @@ impl Writer {
             self.stopped(code);
         }
         if self.is_finished() {
-            self.end_stop_watch();
+            self.outflow.end_stop_watch(&self.connection.stop_watches);
         }
         match self.reset_info() {
             // A peer that has read all it wants stops the stream without a code. That is routine.
@@ -123,14 +98,6 @@ impl Writer {
             self.connection.reset(stream, code);
         }
         self.state = State::Reset(info);
-    }
-
-    fn hold(&mut self) -> Option<Arc<Hold>> {
-        self.unacknowledged.upgrade().or_else(|| {
-            let hold = Hold::within(self.connection.delivery.hold()?);
-            self.unacknowledged = Arc::downgrade(&hold);
-            Some(hold)
-        })
     }
 
     /// Finishes an open stream, unless the peer has stopped it. Returns the peer's code then.
@@ -172,41 +139,8 @@ impl Writer {
     fn stopped(&mut self, code: VarInt) -> ResetInfo {
         let info = reason::reset_info(Origin::Remote, code);
         self.reset(code, info.clone());
-        self.end_stop_watch();
+        self.outflow.end_stop_watch(&self.connection.stop_watches);
         info
-    }
-
-    fn end_stop_watch(&mut self) {
-        if mem::take(&mut self.has_stop_watch) {
-            self.connection.end_stop_watch();
-        }
-    }
-}
-
-fn poll_copy(
-    stream: &mut SendStream,
-    cx: &mut Context<'_>,
-    buf: &[u8],
-    hold: Arc<Hold>,
-    size: &mut CopySize,
-) -> Poll<Result<usize, WriteError>> {
-    if size.was_full() {
-        ready!(pin!(stream.write_chunks(&mut [])).poll(cx))?;
-    }
-    let offered = buf.len().min(size.limit());
-    let mut copy = [hold.copy(&buf[..offered])];
-    let outcome = pin!(stream.write_chunks(&mut copy)).poll(cx).map_ok(|taken| taken.bytes);
-    size.record(offered, if let Poll::Ready(Ok(taken)) = outcome { taken } else { 0 });
-    outcome
-}
-
-/// The code of a STOP_SENDING that came before the FIN, which quinn's `finish` does not tell.
-fn known_stop(stream: &mut SendStream) -> Result<Option<VarInt>, StoppedError> {
-    // An empty write settles the usual case without the allocations of `stopped`.
-    let probe = pin!(stream.write_chunks(&mut [])).poll(&mut Context::from_waker(Waker::noop()));
-    match probe {
-        Poll::Ready(Err(WriteError::ClosedStream)) => Ok(None),
-        _ => stream.stopped().now_or_never().unwrap_or(Ok(None)),
     }
 }
 
@@ -214,7 +148,7 @@ impl Drop for Writer {
     fn drop(&mut self) {
         let State::Open(stream) = mem::replace(&mut self.state, State::Finished) else { return };
         let abandoned = Abandoned { connection: self.connection.clone(), stream };
-        let unacknowledged = self.unacknowledged.upgrade();
+        let unacknowledged = self.outflow.unacknowledged();
         if self.connection.is_closing() || unacknowledged.is_some() {
             self.connection.runtime.spawn(abandoned.linger(unacknowledged.unwrap_or_default()));
         }

@@ -150,6 +150,26 @@ async fn reset_codes_keep_their_raw_number() {
 }
 
 #[tokio::test]
+async fn of_two_resets_the_one_that_is_met_first_stands() {
+    in_both_roles(async |ours, bare| {
+        for (reads_first, first) in [(true, ResetCode::GATED), (false, ResetCode::REJECTED)] {
+            let (mut stream, mut send, mut recv) = stream_between(&ours, &bare).await;
+            send.reset(ResetCode::GATED.to_wire().into()).unwrap();
+            recv.stop(ResetCode::REJECTED.to_wire().into()).unwrap();
+            for reads in [reads_first, !reads_first] {
+                if reads {
+                    stream.read(&mut [0]).await.unwrap_err();
+                } else {
+                    while stream.write(&[0; 64 << 10]).await.is_ok() {}
+                }
+                assert_eq!(stream.reset_info().unwrap().code(), first);
+            }
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn only_a_stop_with_a_code_fails_our_finish() {
     in_both_roles(async |ours, bare| {
         for (raw, failure) in [(0u32, None), (0x1008, Some(ResetCode::GATED))] {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use closecode::{CloseInfo, ResetInfo};
-use futures::{FutureExt, future::BoxFuture};
+use futures_util::{FutureExt, future::BoxFuture};
 use quinn::VarInt;
 use tokio::time::{Sleep, sleep};
 

@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
+use closecode_quinn_shared::delivery::Hold;
 use quinn::{RecvStream, SendStream, VarInt};
 use tokio::{select, time::timeout};
 
-use crate::{
-    outstanding::{Hold, Outstanding},
-    session::Session,
-};
+use crate::session::Session;
 
 /// Dropping it sends the code. Left to itself, quinn would finish one half, so that the peer took
 /// a part for the whole, and stop the other with a number outside WebTransport's range.
@@ -21,10 +19,10 @@ pub(super) struct Unfinished {
 
 impl Unfinished {
     /// A reset discards the header too, and a browser shows no stream that lacks one.
-    pub(super) fn reset_after(self, header: Option<Outstanding>, hold: Hold) {
-        let Some(header) = header.filter(|header| !header.is_empty()) else { return };
+    pub(super) fn reset_after(self, header: Option<Arc<Hold>>, hold: Arc<Hold>) {
+        let Some(header) = header else { return };
         self.session.runtime.clone().spawn(async move {
-            self.acknowledged(header.emptied()).await;
+            self.acknowledged(header.released()).await;
             drop(self);
             drop(hold);
         });
@@ -32,8 +30,8 @@ impl Unfinished {
 
     /// Lets what was written arrive first. If the session has ended by then, the peer is to read
     /// its code and not a reset.
-    pub(super) fn abandon(self, header: Option<Outstanding>, data: Outstanding) {
-        let is_settled = data.is_empty() && header.iter().all(Outstanding::is_empty);
+    pub(super) fn abandon(self, header: Option<Arc<Hold>>, data: Option<Arc<Hold>>) {
+        let is_settled = data.is_none() && header.is_none();
         if (self.send.is_none() && self.recv.is_none())
             || (is_settled && self.session.cause.get().is_none())
         {
@@ -41,9 +39,8 @@ impl Unfinished {
         }
         self.session.runtime.clone().spawn(async move {
             self.acknowledged(async {
-                data.emptied().await;
-                if let Some(header) = header {
-                    header.emptied().await;
+                for hold in data.into_iter().chain(header) {
+                    hold.released().await;
                 }
             })
             .await;

@@ -1,28 +1,21 @@
 //! The writing half of a stream.
 
 use std::{
-    io, mem,
-    pin::pin,
-    slice,
-    sync::{Arc, atomic::Ordering},
+    io,
+    sync::Arc,
     task::{Context, Poll, Waker, ready},
 };
 
 use bytes::Bytes;
 use closecode::{Origin, ResetCode, ResetInfo};
-use futures::FutureExt;
-use quinn::{SendStream, StoppedError, VarInt, WriteError};
+use closecode_quinn_shared::{
+    delivery::Hold,
+    outflow::{Outflow, finished, known_stop},
+};
+use quinn::{SendStream, VarInt, WriteError};
 
 use super::end_watch::EndWatch;
-use crate::{
-    outstanding::{Outstanding, tracked},
-    session::Session,
-};
-
-// Whatever part of a copy quinn takes keeps all of it alive. So a copy is small after one that did
-// not fit, and a peer that grants credit byte by byte pins little memory.
-const MIN_COPY: usize = 256;
-const MAX_COPY: usize = 64 * 1024;
+use crate::session::Session;
 
 pub(super) struct Writer {
     watch: EndWatch,
@@ -31,9 +24,7 @@ pub(super) struct Writer {
     reset: Option<ResetInfo>,
     /// What quinn has not taken yet of the stream's header.
     header: Bytes,
-    data: Outstanding,
-    copy_limit: usize,
-    has_stop_watch: bool,
+    outflow: Outflow,
 }
 
 impl Writer {
@@ -43,9 +34,7 @@ impl Writer {
             send: Some(send),
             reset: None,
             header: Bytes::new(),
-            data: Outstanding::default(),
-            copy_limit: MAX_COPY,
-            has_stop_watch: false,
+            outflow: Outflow::default(),
         }
     }
 
@@ -63,9 +52,8 @@ impl Writer {
         self.reset.as_ref()
     }
 
-    /// What the peer has not acknowledged of this stream.
-    pub(super) fn data(&self) -> Outstanding {
-        self.data.clone()
+    pub(super) fn unacknowledged(&self) -> Option<Arc<Hold>> {
+        self.outflow.unacknowledged()
     }
 
     pub(super) fn take(&mut self) -> Option<SendStream> {
@@ -91,17 +79,14 @@ impl Writer {
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
         // Taken before the check, so that a close either fails this write or waits for it.
-        let holds = (self.watch.session.data.hold(), self.data.hold());
+        let hold = self.outflow.hold(&self.watch.session.delivery);
         self.check()?;
         ready!(self.poll_header(cx))?;
 
-        let offered = buf.len().min(self.copy_limit);
-        let outcome = self.poll_chunk(cx, &mut tracked(&buf[..offered], holds));
-        self.copy_limit = match outcome {
-            Poll::Ready(Ok(len)) if len == offered => (4 * len).clamp(self.copy_limit, MAX_COPY),
-            _ => MIN_COPY,
-        };
-        outcome
+        let (send, hold) = self.send.as_mut().zip(hold).ok_or_else(finished)?;
+        let outcome =
+            self.outflow.poll_write(cx, send, &self.watch.session.stop_watches, buf, hold);
+        self.poll_outcome(cx, outcome)
     }
 
     pub(super) fn poll_finish(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -116,33 +101,38 @@ impl Writer {
         if self.is_finished() {
             return Poll::Ready(Ok(()));
         }
-        let hold = self.watch.session.endings.hold();
         self.check()?;
         ready!(self.poll_header(cx))?;
 
+        // Locked before the check, so that a close either fails this call or waits for the FIN.
+        let mut ledger = self.watch.session.delivery.ledger();
+        self.check()?;
         let send = self.send.as_mut().ok_or_else(finished)?;
-        let mut receipt = send.stopped().boxed();
-        match (&mut receipt).now_or_never() {
-            Some(Ok(Some(code))) => return self.poll_stopped(cx, code).map(Err),
-            Some(Err(_)) => return self.watch.poll(cx).map(|info| Err(info.into())),
-            Some(Ok(None)) | None => send.finish()?,
+        // This fails only on a stream that is gone.
+        let _ = send.finish();
+        let stop = known_stop(send);
+        if let Some(ledger) = &mut *ledger
+            && let Some(send) = self.send.take_if(|_| stop == Ok(None))
+        {
+            ledger.add_finished(send);
         }
-        self.send = None;
-        self.end_stop_watch();
-
-        let session = self.watch.session.clone();
-        self.watch.session.runtime.spawn(async move {
-            if let Err(StoppedError::ConnectionLost(_)) = receipt.await {
-                session.lost_a_fin.store(true, Ordering::SeqCst);
+        drop(ledger);
+        match stop {
+            Ok(None) => {
+                self.outflow.end_stop_watch(&self.watch.session.stop_watches);
+                Poll::Ready(Ok(()))
             }
-            drop(hold);
-        });
-        Poll::Ready(Ok(()))
+            Ok(Some(code)) => self.poll_stopped(cx, code).map(Err),
+            Err(_) => self.watch.poll(cx).map(|info| Err(info.into())),
+        }
     }
 
     fn poll_header(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         while !self.header.is_empty() {
-            let len = ready!(self.poll_chunk(cx, &mut self.header.clone()))?;
+            let send = self.send.as_mut().ok_or_else(finished)?;
+            let watches = &self.watch.session.stop_watches;
+            let outcome = self.outflow.poll_chunks(cx, send, watches, &mut [self.header.clone()]);
+            let len = ready!(self.poll_outcome(cx, outcome))?;
             // An emptied `Bytes` would still keep its hold.
             self.header = self.header.slice(len..);
             if self.header.is_empty() {
@@ -152,33 +142,23 @@ impl Writer {
         Poll::Ready(Ok(()))
     }
 
-    fn poll_chunk(&mut self, cx: &mut Context<'_>, chunk: &mut Bytes) -> Poll<io::Result<usize>> {
-        let send = self.send.as_mut().ok_or_else(finished)?;
-        if chunk.is_empty() {
-            return Poll::Ready(Ok(0));
-        }
-        let outcome = pin!(send.write_chunks(slice::from_mut(chunk))).poll(cx);
-        let stopped_with = match outcome {
-            Poll::Ready(Ok(taken)) => return Poll::Ready(Ok(taken.bytes)),
-            Poll::Ready(Err(WriteError::Stopped(code))) => Some(code),
-            Poll::Ready(Err(WriteError::ConnectionLost(_))) => None,
-            Poll::Ready(Err(error)) => return Poll::Ready(Err(error.into())),
-            // When the whole connection is out of credit, quinn's write overlooks a STOP_SENDING.
-            // Without a watch, the writer learns of it when there is credit again.
-            Poll::Pending => {
-                let watches = &self.watch.session.stop_watches;
-                self.has_stop_watch = self.has_stop_watch || watches.begin();
-                self.has_stop_watch.then(|| send.stopped().now_or_never()?.ok()?).flatten()
+    /// What quinn's answer to a write means in a session.
+    fn poll_outcome(
+        &mut self,
+        cx: &mut Context<'_>,
+        outcome: Poll<Result<usize, WriteError>>,
+    ) -> Poll<io::Result<usize>> {
+        match outcome {
+            Poll::Ready(Err(WriteError::Stopped(code))) => self.poll_stopped(cx, code).map(Err),
+            Poll::Ready(Err(WriteError::ConnectionLost(_))) | Poll::Pending => {
+                self.watch.poll(cx).map(|info| Err(info.into()))
             }
-        };
-        match stopped_with {
-            Some(code) => self.poll_stopped(cx, code).map(Err),
-            None => self.watch.poll(cx).map(|info| Err(info.into())),
+            Poll::Ready(outcome) => Poll::Ready(Ok(outcome?)),
         }
     }
 
     fn poll_stopped(&mut self, cx: &mut Context<'_>, code: VarInt) -> Poll<io::Error> {
-        self.end_stop_watch();
+        self.outflow.end_stop_watch(&self.watch.session.stop_watches);
         let info = match ready!(self.watch.poll_reset(cx, code)) {
             Ok(reset) => reset,
             Err(close) => return Poll::Ready(close.into()),
@@ -189,14 +169,4 @@ impl Writer {
         }
         Poll::Ready(self.reset.insert(info).clone().into())
     }
-
-    fn end_stop_watch(&mut self) {
-        if mem::take(&mut self.has_stop_watch) {
-            self.watch.session.stop_watches.end();
-        }
-    }
-}
-
-fn finished() -> io::Error {
-    io::Error::new(io::ErrorKind::BrokenPipe, "the stream is finished")
 }

@@ -9,6 +9,7 @@ const FIRST: usize = 64 * 1024;
 const MAX: usize = 256 * 1024;
 const GROWTH: usize = 4;
 
+#[derive(Debug)]
 pub(super) struct CopySize {
     limit: usize,
     /// What quinn has taken since it was last full.

@@ -16,20 +16,20 @@ const INLINE_COPY: usize = 96;
 const SWEEP_INTERVAL: usize = 32;
 
 /// Stands for the unacknowledged data of a stream or a connection, and is dropped with the last of it.
-#[derive(Default)]
-pub(crate) struct Hold {
+#[derive(Debug, Default)]
+pub struct Hold {
     _connection: Option<Arc<Self>>,
     watcher: OnceLock<oneshot::Sender<()>>,
 }
 
 impl Hold {
     /// One for a stream, which keeps its connection's alive.
-    pub(crate) fn within(connection: Arc<Self>) -> Arc<Self> {
+    pub fn within(connection: Arc<Self>) -> Arc<Self> {
         Arc::new(Self { _connection: Some(connection), watcher: OnceLock::new() })
     }
 
     /// Lets go, and waits until all others have. Call it once for a hold.
-    pub(crate) async fn released(self: Arc<Self>) {
+    pub async fn released(self: Arc<Self>) {
         let (watcher, dropped) = oneshot::channel();
         let _ = self.watcher.set(watcher);
         drop(self);
@@ -37,7 +37,7 @@ impl Hold {
     }
 
     /// A copy of `data` that keeps this hold for as long as quinn keeps any part of it.
-    pub(crate) fn copy(self: Arc<Self>, data: &[u8]) -> Bytes {
+    pub fn copy(self: Arc<Self>, data: &[u8]) -> Bytes {
         struct Held {
             data: SmallVec<[u8; INLINE_COPY]>,
             _hold: Arc<Hold>,
@@ -54,36 +54,41 @@ impl Hold {
 }
 
 /// What a graceful close of one connection has to wait for.
-pub(crate) struct Delivery {
+#[derive(Debug)]
+pub struct Delivery {
     /// A close takes it, so whatever is entered here is waited for.
     ledger: Mutex<Option<Ledger>>,
     data: Weak<Hold>,
 }
 
-#[derive(Default)]
-pub(crate) struct Ledger {
+/// The entries of a [`Delivery`].
+#[derive(Debug, Default)]
+pub struct Ledger {
     data: Arc<Hold>,
     /// The streams whose FIN may not have been acknowledged yet.
     finished: Vec<SendStream>,
 }
 
-impl Delivery {
-    pub(crate) fn new() -> Self {
+impl Default for Delivery {
+    fn default() -> Self {
         let ledger = Ledger::default();
         Self { data: Arc::downgrade(&ledger.data), ledger: Mutex::new(Some(ledger)) }
     }
+}
 
+impl Delivery {
     /// Empty once a close has begun to wait. The connection's cause is on record by then.
-    pub(crate) fn ledger(&self) -> MutexGuard<'_, Option<Ledger>> {
+    pub fn ledger(&self) -> MutexGuard<'_, Option<Ledger>> {
         self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn hold(&self) -> Option<Arc<Hold>> {
+    /// Makes a close wait, unless it has begun to.
+    pub fn hold(&self) -> Option<Arc<Hold>> {
         self.ledger().as_ref().map(|ledger| ledger.data.clone())
     }
 
     /// Waits for all data and every FIN. False if the connection ended first.
-    pub(crate) async fn acknowledged(&self) -> bool {
+    pub async fn acknowledged(&self) -> bool {
         let Some(Ledger { data, finished }) = self.ledger().take() else { return false };
         data.released().await;
         for stream in finished {
@@ -95,14 +100,15 @@ impl Delivery {
     }
 
     /// Stops taking entries, and returns whether data is left unacknowledged.
-    pub(crate) fn give_up(&self) -> bool {
+    pub fn give_up(&self) -> bool {
         drop(self.ledger().take());
         self.data.strong_count() > 0
     }
 }
 
 impl Ledger {
-    pub(crate) fn add_finished(&mut self, stream: SendStream) {
+    /// Makes a close wait for the FIN of `stream`.
+    pub fn add_finished(&mut self, stream: SendStream) {
         let finished = &mut self.finished;
         if finished.len() == finished.capacity() {
             // quinn forgets a stream once its FIN is acknowledged. Unlike `stopped`, asking for the
@@ -118,13 +124,13 @@ impl Ledger {
 mod tests {
     use std::pin::pin;
 
-    use futures::FutureExt;
+    use futures_util::FutureExt;
 
     use super::*;
 
     #[test]
     fn a_copy_is_waited_for_until_its_last_part_is_released() {
-        let delivery = Delivery::new();
+        let delivery = Delivery::default();
         let mut tail = Hold::within(delivery.hold().unwrap()).copy(b"head tail");
         let mut acknowledged = pin!(delivery.acknowledged());
         drop(tail.split_to(5));
@@ -137,23 +143,33 @@ mod tests {
     #[cfg(feature = "tls")]
     #[tokio::test]
     async fn only_acknowledged_fins_are_swept() -> Result<(), Box<dyn std::error::Error>> {
-        use crate::{Config, Endpoint, tls};
+        use quinn::Endpoint;
 
-        let (any_port, identity) = ("127.0.0.1:0".parse()?, tls::Identity::generate()?);
-        let server = Endpoint::listen(any_port, identity.server_config(b"t")?, Config::default())?;
-        let client = Endpoint::bind(any_port, Config::default())?;
-        let trust = tls::client_config(tls::Trust::Pinned(identity.fingerprint()), b"t")?;
-        let connection = client.connect(trust, server.local_addr()?, "localhost").await?;
+        use crate::{config::transport_config, tls};
+
+        let (any_port, identity) = ("127.0.0.1:0".parse()?, tls::SelfSigned::generate(None)?);
+        let server = Endpoint::server(identity.server_config(b"t", transport_config())?, any_port)?;
+        let trust = tls::client_config(tls::Trust::AnyCertificate, b"t", transport_config())?;
+        let dial = Endpoint::client(any_port)?.connect_with(trust, server.local_addr()?, "a")?;
+        let _peer = server.accept().await.ok_or("no caller")?.await?;
+        let connection = dial.await?;
 
         let mut ledger = Ledger::default();
-        let (never_acknowledged, _) = connection.quinn().open_bi().await?;
+        let (never_acknowledged, _) = connection.open_bi().await?;
         let kept = never_acknowledged.id();
         ledger.add_finished(never_acknowledged);
-        for _ in 0..200 {
-            let (mut stream, _) = connection.quinn().open_bi().await?;
-            stream.finish()?;
-            stream.stopped().await?;
-            ledger.add_finished(stream);
+        // Ten at a time, since each acknowledgement is delayed.
+        for _ in 0..20 {
+            let mut streams = Vec::new();
+            for _ in 0..10 {
+                let (mut stream, _) = connection.open_bi().await?;
+                stream.finish()?;
+                streams.push(stream);
+            }
+            for stream in streams {
+                stream.stopped().await?;
+                ledger.add_finished(stream);
+            }
         }
         assert!(ledger.finished.len() <= 2 * SWEEP_INTERVAL);
         assert_eq!(ledger.finished[0].id(), kept);

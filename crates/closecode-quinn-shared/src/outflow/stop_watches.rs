@@ -5,17 +5,17 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 const MAX_WATCHES: usize = 4096;
 
 /// How many streams of a connection have an entry because a write of theirs was blocked.
-#[derive(Default)]
-pub(crate) struct StopWatches(AtomicUsize);
+#[derive(Debug, Default)]
+pub struct StopWatches(AtomicUsize);
 
 impl StopWatches {
     /// Whether one more stream may have an entry.
-    pub(crate) fn begin(&self) -> bool {
+    pub(super) fn begin(&self) -> bool {
         self.0.fetch_update(Relaxed, Relaxed, |n| (n < MAX_WATCHES).then_some(n + 1)).is_ok()
     }
 
     /// For a stream that was finished or stopped, whose entry quinn does remove.
-    pub(crate) fn end(&self) {
+    pub(super) fn end(&self) {
         self.0.fetch_sub(1, Relaxed);
     }
 }

@@ -73,7 +73,7 @@ mod tests {
                 let checked = match cli.command {
                     Command::Listen(args) => args.addresses().map(drop),
                     Command::Dial(args) => args.listener().map(drop),
-                    Command::Pipe(_) => Ok(()),
+                    Command::Pipe(args) => args.places(&output).map(drop),
                     Command::Explain(args) => explain::run(args, &output).await,
                     Command::Demo(_) | Command::Completions(_) => Ok(()),
                 };

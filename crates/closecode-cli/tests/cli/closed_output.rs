@@ -76,7 +76,6 @@ async fn a_pipe_to_standard_output_says_no_more() {
 
         (&peer).write_all(b"frame").await.unwrap();
         assert_eq!(in_time(peer.closed()).await.code, Some(0x1006));
-        assert!(line().await.unwrap().contains("SHUTDOWN"));
         assert_eq!((line().await, Finished::of(pipe).await.status), (None, Some(status)));
     }
 }

@@ -2,8 +2,8 @@
 
 use clap::ValueHint;
 
-use super::{stats, status};
-use crate::values;
+use super::{place::Place, side::Side, stats, status};
+use crate::{failure::Failure, output::Output, values};
 
 const AFTER_HELP: &str = "\
 FROM and TO:
@@ -40,19 +40,19 @@ refused, lost or cut off; 2 for bad usage.";
 pub(crate) struct Args {
     /// Where the data comes from
     #[arg(value_hint = ValueHint::FilePath)]
-    pub(super) from: String,
+    from: String,
 
     /// Where it goes
     #[arg(value_hint = ValueHint::FilePath)]
-    pub(super) to: String,
+    to: String,
 
     /// One more link of FROM's group: an srt:// address to call or to listen on; may be repeated
     #[arg(long, value_name = "URL")]
-    pub(super) from_link: Vec<String>,
+    from_link: Vec<String>,
 
     /// One more link of TO's group; may be repeated
     #[arg(long, value_name = "URL")]
-    pub(super) to_link: Vec<String>,
+    to_link: Vec<String>,
 
     /// Connect again when a live SRT connection ends or fails, unless its reason advises against it
     #[arg(long)]
@@ -68,4 +68,26 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     pub(super) stats: stats::Options,
+}
+
+impl Args {
+    /// FROM and TO, if the options fit them.
+    pub(crate) fn places(&self, output: &Output) -> Result<(Place, Place), Failure> {
+        let from =
+            Place::parse(&self.from, Side::Source)?.with_links(&self.from_link, Side::Source)?;
+        let to = Place::parse_target(&self.to, &from)?.with_links(&self.to_link, Side::Target)?;
+        let has_srt = from.srt_mode().or(to.srt_mode()).is_some();
+        let problem = match () {
+            () if self.reconnect && !has_srt => Some("--reconnect needs an srt:// address"),
+            () if self.reconnect && (from.is_reliable() || to.is_reliable()) => Some(
+                "--reconnect needs live mode: a file transfer cannot be taken up where it stopped",
+            ),
+            () if self.rate.is_some() && from.is_live() => {
+                Some("--rate does not fit a live source")
+            }
+            () if from.is_same_file(&to) => Some("FROM and TO are the same file"),
+            () => self.stats.problem(has_srt, output),
+        };
+        problem.map_or(Ok((from, to)), |problem| Err(Failure::usage(problem)))
+    }
 }

@@ -137,9 +137,7 @@ impl Report {
 
     pub(super) async fn tell(&self, output: &Output) -> Result<(), Failure> {
         output.clear_status().await;
-        if self.is_quiet {
-            output.hush();
-        } else if !self.ok && !output.is_json() {
+        if !self.ok && !self.is_quiet && !output.is_json() {
             return Err(Failure::job(self.to_string()));
         }
         output.event(self).await;

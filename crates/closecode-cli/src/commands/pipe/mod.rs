@@ -30,7 +30,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use srt_socket::Mode;
 use tokio::{join, select, sync::mpsc, time::sleep};
 use tokio_util::sync::CancellationToken;
 
@@ -39,8 +38,6 @@ use self::{
     blocks::Blocks,
     ending::{Ending, Report},
     leg::Leg,
-    place::Place,
-    side::Side,
     source::Source,
     stats::Recorder,
     target::Target,
@@ -86,21 +83,7 @@ struct Pipe<'a> {
 }
 
 pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
-    let from = Place::parse(&args.from, Side::Source)?.with_links(&args.from_link, Side::Source)?;
-    let to = Place::parse(&args.to, Side::Target)?.with_links(&args.to_link, Side::Target)?;
-    let modes: Vec<_> = [&from, &to].into_iter().filter_map(Place::srt_mode).collect();
-    let is_reliable = modes.iter().any(|&mode| mode != Mode::Live);
-    let problem = match () {
-        () if args.reconnect && modes.is_empty() => Some("--reconnect needs an srt:// address"),
-        () if args.reconnect && is_reliable => {
-            Some("--reconnect needs live mode: a file transfer cannot be taken up where it stopped")
-        }
-        () if args.rate.is_some() && from.is_live() => Some("--rate does not fit a live source"),
-        () if from.is_same_file(&to) => Some("FROM and TO are the same file"),
-        () => args.stats.problem(!modes.is_empty(), output),
-    };
-    problem.map_or(Ok(()), |problem| Err(Failure::usage(problem)))?;
-
+    let (from, to) = args.places(output)?;
     shutdown::supervise(output, async |shutdown| {
         let pipe = Pipe {
             output,
@@ -108,7 +91,9 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
             blocks: Blocks::default(),
             reconnect: args.reconnect,
             is_live: from.is_live(),
-            is_transfer: is_reliable || (from.is_regular_file() && !args.reconnect),
+            is_transfer: from.is_reliable()
+                || to.is_reliable()
+                || (from.is_regular_file() && !args.reconnect),
             total: Cell::new(None),
             carried: Cell::new(0),
             dropped: Cell::new(0),

@@ -9,7 +9,7 @@ use crate::failure::Failure;
 
 const FORMS: &str = "use srt://HOST:PORT, udp://HOST:PORT, a file's path, or -";
 
-pub(super) enum Place {
+pub(crate) enum Place {
     Srt(Box<Url>),
     Udp(UdpPlace),
     File(PathBuf),
@@ -20,6 +20,18 @@ impl Place {
     pub(super) fn parse(text: &str, side: Side) -> Result<Self, Failure> {
         Self::from_text(text, side)
             .map_err(|problem| Failure::usage(format!("bad address '{}': {problem}", base(text))))
+    }
+
+    /// A live source's messages may be as large as fits a packet, unless the address has a size of its own.
+    /// With SRT's default, RTP's datagrams would be split.
+    pub(super) fn parse_target(text: &str, source: &Self) -> Result<Self, Failure> {
+        let place = Self::parse(text, Side::Target)?;
+        if !source.is_live() || place.srt_mode() != Some(Mode::Live) {
+            return Ok(place);
+        }
+        let separator = if text.contains('?') { '&' } else { '?' };
+        // An option with two values does not parse.
+        Ok(Self::parse(&format!("{text}{separator}payloadsize=0"), Side::Target).unwrap_or(place))
     }
 
     /// Adds the addresses of `--from-link` or `--to-link`.
@@ -67,6 +79,10 @@ impl Place {
             Self::Srt(url) => Some(url.config().mode()),
             _ => None,
         }
+    }
+
+    pub(super) fn is_reliable(&self) -> bool {
+        self.srt_mode().is_some_and(|mode| mode != Mode::Live)
     }
 
     pub(super) fn is_live(&self) -> bool {

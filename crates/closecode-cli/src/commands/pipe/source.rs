@@ -31,7 +31,9 @@ impl<'a> Source<'a> {
                 let cannot = |error| Ending::Misconfigured(format!("cannot bind {udp}: {error}"));
                 let socket = udp.receiver().await.map_err(cannot)?;
                 let addr = format!("udp://{}", socket.local_addr().map_err(cannot)?);
-                pipe.output.event(&Remark::Listening { addr, transport: "udp" }).await;
+                pipe.output
+                    .event(&Remark::Listening { addr, transport: "udp", certificate_sha256: () })
+                    .await;
                 Kind::Udp(socket)
             }
             Place::File(path) => {

@@ -32,9 +32,20 @@ pub(super) enum When {
 #[derive(Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub(super) enum Remark {
-    Listening { addr: String, transport: &'static str },
-    Reconnecting { side: Side, pause_ms: u128, reason: String },
-    Warning { text: String },
+    /// On UDP, with the fields that it has elsewhere.
+    Listening {
+        addr: String,
+        transport: &'static str,
+        certificate_sha256: (),
+    },
+    Reconnecting {
+        side: Side,
+        pause_ms: u128,
+        reason: String,
+    },
+    Warning {
+        text: String,
+    },
 }
 
 impl Line for Remark {

@@ -18,7 +18,7 @@ use tokio::{
     net::UdpSocket,
     select,
     sync::mpsc::Receiver,
-    time::{Instant, sleep, sleep_until},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 
 use super::{
@@ -39,7 +39,6 @@ use super::{
 const LIVE_PATIENCE: Duration = Duration::from_millis(100);
 /// How far `--rate` may fall behind and still catch up, which covers the timer's coarseness.
 const MAX_BURST: Duration = Duration::from_millis(20);
-const DELIVERY_CHECK: Duration = Duration::from_millis(10);
 /// A delivery that stands still for this long is left to the close, which has `linger` for a limit.
 const STALLED: Duration = Duration::from_secs(5);
 
@@ -116,7 +115,10 @@ impl<'a> Target<'a> {
             }
         };
         written.map_err(|error| match error.kind() {
-            io::ErrorKind::BrokenPipe => Ending::ReaderLeft,
+            io::ErrorKind::BrokenPipe => {
+                self.pipe.output.hush();
+                Ending::ReaderLeft
+            }
             _ => Ending::Failed(format!("cannot write to {name}: {error}")),
         })
     }
@@ -274,13 +276,11 @@ impl<'a> Target<'a> {
 /// Waits for the peer to take what was written. A close would too, but it fixes its reason at the
 /// start, and Ctrl-C or the peer's own reason could no longer be told.
 async fn settled(srt: &Connection) {
-    let (mut left, mut since) = (usize::MAX, Instant::now());
-    while since.elapsed() < STALLED && srt.close_record().is_none() {
-        match srt.stats().send_buffer_bytes {
-            0 => return,
-            now_left if now_left < left => (left, since) = (now_left, Instant::now()),
-            _ => {}
+    loop {
+        let left = srt.stats().send_buffer_bytes;
+        let is_over = timeout(STALLED, srt.acknowledged()).await.is_ok();
+        if is_over || srt.stats().send_buffer_bytes >= left {
+            return;
         }
-        sleep(DELIVERY_CHECK).await;
     }
 }

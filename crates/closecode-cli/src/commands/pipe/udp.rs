@@ -16,7 +16,7 @@ pub(super) const MAX_DATAGRAM: usize = 65_507;
 /// Encoders send a frame in one burst.
 const RECEIVE_BUFFER: usize = 4 << 20;
 
-pub(super) struct UdpPlace {
+pub(crate) struct UdpPlace {
     place: HostPort,
     adapter: Option<Ipv4Addr>,
     /// The one sender of a multicast group to listen to.

@@ -159,3 +159,14 @@ async fn a_group_starts_without_a_first_link_that_cannot_be_resolved() {
     assert_eq!([&first["state"], &second["state"]], ["down", "active"]);
     Pipe::start(&["-", NOWHERE]).ends(1, json!({"by": "network", "side": "target"})).await;
 }
+
+#[tokio::test]
+async fn a_live_sources_largest_datagram_crosses_a_group_whole() {
+    let (listener, url) = group_listener();
+    let first = format!("{url}?grouptype=broadcast");
+    let mut pipe = Pipe::start(&["udp://127.0.0.1:0", &first, "--to-link", &url]);
+    let inlet = pipe.bound().await;
+    pipe.until("connected").await;
+    UdpSocket::bind("127.0.0.1:0").await.unwrap().send_to(&sample(1456), inlet).await.unwrap();
+    assert_eq!(next_message(&listener.accept().await.unwrap()).await, sample(1456));
+}

@@ -12,23 +12,26 @@ use crate::support::{assert_has, in_time};
 
 #[tokio::test]
 async fn datagrams_keep_their_bounds_from_udp_through_srt_to_udp() {
-    let socket = UdpSocket::bind("127.0.0.1:0").await.unwrap();
-    let player = format!("udp://:{}", socket.local_addr().unwrap().port());
-    let mut far = Pipe::start(&[LISTEN, &player]);
-    let mut near = Pipe::start(&["udp://@127.0.0.1:0", &format!("srt://{}", far.bound().await)]);
-    let inlet = near.bound().await;
-    near.until("connected").await;
+    for (options, limit) in [("", 1456), ("?pkt_size=1328", 1328)] {
+        let socket = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+        let player = format!("udp://:{}", socket.local_addr().unwrap().port());
+        let mut far = Pipe::start(&[LISTEN, &player]);
+        let url = format!("srt://{}{options}", far.bound().await);
+        let mut near = Pipe::start(&["udp://@127.0.0.1:0", &url]);
+        let inlet = near.bound().await;
+        near.until("connected").await;
 
-    for length in [1, 188, 1316, 1400] {
-        socket.send_to(&sample(length), inlet).await.unwrap();
+        for length in [1, 188, 1316, 1328, 1500] {
+            socket.send_to(&sample(length), inlet).await.unwrap();
+            for expected in sample(length).chunks(limit) {
+                let mut datagram = [0; 2000];
+                let length = in_time(socket.recv(&mut datagram)).await.unwrap();
+                assert_eq!(&datagram[..length], expected);
+            }
+        }
+        let warning = near.until("warning").await;
+        assert!(warning["text"].as_str().unwrap().contains("1500 bytes is split"));
     }
-    let mut datagram = [0; 2000];
-    for expected in [&sample(1), &sample(188), &sample(1316), &sample(1316), &sample(1400)[1316..]]
-    {
-        let length = in_time(socket.recv(&mut datagram)).await.unwrap();
-        assert_eq!(&datagram[..length], expected);
-    }
-    assert!(near.until("warning").await["text"].as_str().unwrap().contains("1400 bytes is split"));
 }
 
 #[cfg(target_os = "linux")]

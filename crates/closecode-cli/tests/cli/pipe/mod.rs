@@ -53,6 +53,7 @@ impl Pipe {
 
     async fn bound(&mut self) -> SocketAddr {
         let event = self.until("listening").await;
+        assert_has(&event, &json!({"certificate_sha256": null}));
         event["addr"].as_str().unwrap().split_once("://").unwrap().1.parse().unwrap()
     }
 

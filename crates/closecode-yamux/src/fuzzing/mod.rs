@@ -58,7 +58,7 @@ impl Trial {
             Config::default().with_max_streams(MAX_STREAMS).with_accept_backlog(ACCEPT_BACKLOG);
         let (io, peer) = Peer::new(input, pieces);
         Self {
-            connection: Connection::new(io, role, config.with_lenient_streams(settings & 2 != 0)),
+            connection: Connection::new(io, role, config.with_strict_streams(settings & 2 == 0)),
             peer,
         }
     }

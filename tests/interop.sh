@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs the outside peers (libsrt, ffmpeg, tshark, go-libp2p, js-libp2p, Chromium), lints and
-# builds our programs on them, and runs the interop suite. Arguments go to the test programs. A peer
+# Installs the outside peers (libsrt, ffmpeg, tshark, go-libp2p, js-libp2p, Chromium, Prometheus), lints
+# and builds our programs on them, and runs the interop suite. Arguments go to the test programs. A peer
 # that is missing fails the suite.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -35,6 +35,9 @@ provide() {
 }
 
 .ci/install-packages gcc libc6-dev libsrt-openssl-dev srt-tools ffmpeg tshark chromium
+# Installing it would start it as a service.
+PATH="$built/prometheus/usr/bin:$PATH"
+command -v prometheus >/dev/null || .ci/install-packages --unpack "$built/prometheus" prometheus
 provide go version "$go_version" go-nocgo golang-go
 provide node --version "$node_version" nodejs nodejs npm
 
@@ -56,4 +59,4 @@ provide node --version "$node_version" nodejs nodejs npm
 
 # Two at a time: the transfers are large, and the peers give up on a connection that starves.
 CLOSECODE_GO_PEER="$built/go-peer" \
-    cargo test --locked --workspace --features interop --test interop -- --test-threads=2 "$@"
+    cargo test --locked --workspace --test interop -- --test-threads=2 "$@"

@@ -57,7 +57,7 @@ fn capture(pair: &mut Pair, from: fn(&Pair) -> &End, matches: fn(&[u8]) -> bool)
 }
 
 fn induction(now: Instant) -> Vec<u8> {
-    let mut caller = endpoint(1).connect(now, FROM_LISTENER.remote, Config::live()).unwrap();
+    let mut caller = endpoint(1).connect(now, FROM_LISTENER.remote_addr, Config::live()).unwrap();
     let mut datagram = Vec::new();
     caller.poll_transmit(now, 1, &mut datagram).unwrap();
     datagram

@@ -16,7 +16,7 @@ pub(crate) const FROM_CALLER: Route = route(5000);
 pub(crate) const FROM_LISTENER: Route = route(9000);
 
 const fn route(port: u16) -> Route {
-    Route { remote: SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), port), local_ip: None }
+    Route::new(SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), port))
 }
 
 pub(crate) fn endpoint(seed: u8) -> Endpoint {
@@ -82,7 +82,7 @@ impl Pair {
     pub(crate) fn connect(config: &Config) -> Self {
         let (mut near, mut far) = (endpoint(1), endpoint(2));
         let (now, mut buffer) = (Instant::now(), Vec::new());
-        let mut caller = near.connect(now, FROM_LISTENER.remote, config.clone()).unwrap();
+        let mut caller = near.connect(now, FROM_LISTENER.remote_addr, config.clone()).unwrap();
 
         caller.poll_transmit(now, 1, &mut buffer).expect("an induction");
         far.handle(now + STEP, FROM_CALLER, &buffer);

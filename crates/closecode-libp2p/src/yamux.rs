@@ -29,7 +29,7 @@ impl Config {
     ///
     /// One more fails with `RESOURCE_ALLOCATION_FAILED`, and the others carry on.
     #[must_use]
-    pub fn with_max_streams(self, streams: u16) -> Self {
+    pub fn with_max_streams(self, streams: usize) -> Self {
         Self(self.0.with_max_streams(streams))
     }
 
@@ -37,7 +37,7 @@ impl Config {
     ///
     /// The peer's next stream is refused with `REJECTED`.
     #[must_use]
-    pub fn with_accept_backlog(self, streams: u16) -> Self {
+    pub fn with_accept_backlog(self, streams: usize) -> Self {
         Self(self.0.with_accept_backlog(streams))
     }
 
@@ -86,7 +86,7 @@ impl Config {
     }
 
     fn for_this_task(self) -> closecode_yamux::Config {
-        self.0.with_lenient_streams(!tag::current().is_some_and(|link| link.common.is_strict))
+        self.0.with_strict_streams(tag::current().is_some_and(|link| link.common.is_strict))
     }
 }
 

@@ -120,6 +120,14 @@ impl Endpoint {
         self.listener.accept().await
     }
 
+    /// Waits for the next caller whose handshake was turned down, by either end. Cancel-safe.
+    ///
+    /// Not calling this holds nothing up: 64 refusals wait, and further ones are dropped. An endpoint that
+    /// does not listen has none.
+    pub async fn refused(&self) -> crate::Refusal {
+        self.listener.refused().await
+    }
+
     /// Sees one caller's handshake through. Not cancel-safe: dropping the future loses the caller,
     /// which reads `REJECTED` if that was before the first poll.
     ///

@@ -62,6 +62,8 @@ pub mod tls;
 
 /// The codes, records and traits.
 pub use closecode;
+#[doc(inline)]
+pub use closecode_quinn_shared::listener::Refusal;
 pub use config::{Config, transport_config};
 pub use congestion::wrap_congestion_controller;
 pub use connection::Connection;

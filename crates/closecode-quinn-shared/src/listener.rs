@@ -1,8 +1,8 @@
 //! Runs incoming handshakes in the background, and queues the connections that come of them.
 
-use std::{io, pin::pin};
+use std::{future::pending, io, net::SocketAddr, pin::pin};
 
-use closecode::{CloseCode, Connection, Error};
+use closecode::{CloseCode, CloseInfo, Connection, Error, Origin};
 use futures_util::future::{Either, select};
 use quinn::Incoming;
 use tokio::sync::{Mutex, Semaphore, mpsc};
@@ -13,6 +13,19 @@ use crate::{handshake::refuse, udp::canonical};
 /// The places that callers get without proving their address. A handshake takes about 65 KB.
 const UNPROVEN_PLACES: usize = 100;
 
+/// The refusals that wait to be read. Further ones are dropped.
+const REFUSALS: usize = 64;
+
+/// A caller whose handshake one of the ends turned down.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Refusal {
+    /// The caller's address, which may be forged if the handshake ended early.
+    pub remote_addr: SocketAddr,
+    /// Who turned it down and why.
+    pub info: CloseInfo,
+}
+
 /// Whether `caller` must answer a Retry before it gets one of `backlog` places, so that forged
 /// addresses cannot take them all.
 pub fn must_prove_address(caller: &Incoming, taken: usize, backlog: usize) -> bool {
@@ -21,7 +34,13 @@ pub fn must_prove_address(caller: &Incoming, taken: usize, backlog: usize) -> bo
 
 /// The queue of an endpoint's callers. Dropping it stops the listening.
 #[derive(Debug)]
-pub struct Listener<C: Connection>(Option<Mutex<mpsc::Receiver<Unclaimed<C>>>>);
+pub struct Listener<C: Connection>(Option<Queues<C>>);
+
+#[derive(Debug)]
+struct Queues<C: Connection> {
+    connections: Mutex<mpsc::Receiver<Unclaimed<C>>>,
+    refusals: Mutex<mpsc::Receiver<Refusal>>,
+}
 
 impl<C: Connection + 'static> Listener<C> {
     /// That of an endpoint that only dials.
@@ -39,6 +58,7 @@ impl<C: Connection + 'static> Listener<C> {
         H: Future<Output = Result<C, Error>> + Send + 'static,
     {
         let (queue, queued) = mpsc::channel(backlog.clamp(1, Semaphore::MAX_PERMITS));
+        let (refusals, refused) = mpsc::channel(REFUSALS);
         tokio::spawn(async move {
             while let Either::Right((Some(caller), _)) =
                 select(pin!(queue.closed()), pin!(endpoint.accept())).await
@@ -55,20 +75,21 @@ impl<C: Connection + 'static> Listener<C> {
                     Ok(place) if taken < backlog => answer(caller).map(|rest| (place, rest)),
                     _ => Err(refuse(caller, "the backlog is full")),
                 };
+                let refusals = refusals.clone();
                 match started {
                     Ok((place, handshake)) => drop(tokio::spawn(async move {
                         match handshake.await {
                             Ok(connection) => drop(place.send(Unclaimed(Some(connection)))),
-                            Err(reason) => debug!(%peer, %reason, "handshake failed"),
+                            Err(reason) => report(&refusals, peer, reason),
                         }
                     })),
-                    Err(reason) => debug!(%peer, %reason, "no handshake"),
+                    Err(reason) => report(&refusals, peer, reason),
                 }
             }
             // Connections that live on keep the socket open, and quinn would go on queueing callers.
             endpoint.set_server_config(None);
         });
-        Self(Some(Mutex::new(queued)))
+        Self(Some(Queues { connections: Mutex::new(queued), refusals: Mutex::new(refused) }))
     }
 
     /// Waits for the next connection. Cancel-safe.
@@ -77,10 +98,26 @@ impl<C: Connection + 'static> Listener<C> {
     ///
     /// If the endpoint does not listen, or no longer can.
     pub async fn accept(&self) -> Result<C, Error> {
-        let next = async { self.0.as_ref()?.lock().await.recv().await?.0.take() };
+        let next = async { self.0.as_ref()?.connections.lock().await.recv().await?.0.take() };
         next.await.ok_or_else(|| {
             io::Error::new(io::ErrorKind::NotConnected, "the endpoint is not listening").into()
         })
+    }
+
+    /// Waits for the next refusal; for ever, if the endpoint does not listen. Cancel-safe.
+    pub async fn refused(&self) -> Refusal {
+        let next = async { self.0.as_ref()?.refusals.lock().await.recv().await };
+        let Some(refusal) = next.await else { return pending().await };
+        refusal
+    }
+}
+
+fn report(refusals: &mpsc::Sender<Refusal>, peer: SocketAddr, reason: Error) {
+    debug!(%peer, %reason, "handshake failed");
+    if let Error::Refused(info) = reason
+        && info.by() != Origin::Network
+    {
+        let _ = refusals.try_send(Refusal { remote_addr: peer, info });
     }
 }
 

@@ -58,7 +58,7 @@ pub fn connect_error(error: srt_socket::Error) -> Error {
         srt_socket::Error::Connect(ConnectError::Incompatible(code)) => {
             Error::Refused(rejection(CloseInfo::local, code))
         }
-        srt_socket::Error::Undelivered { bytes, .. } => Error::Undelivered { bytes: Some(bytes) },
+        srt_socket::Error::Undelivered { bytes, .. } => Error::undelivered(Some(bytes)),
         other => Error::Io(other.into()),
     }
 }

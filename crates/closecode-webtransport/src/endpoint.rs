@@ -121,6 +121,14 @@ impl Endpoint {
         self.listener.accept().await
     }
 
+    /// Waits for the next caller whose handshake was turned down, by either end. Cancel-safe.
+    ///
+    /// Not calling this holds nothing up: 64 refusals wait, and further ones are dropped. An endpoint that
+    /// does not listen has none.
+    pub async fn refused(&self) -> crate::Refusal {
+        self.listener.refused().await
+    }
+
     /// The address that the socket is bound to.
     ///
     /// # Errors

@@ -1,7 +1,9 @@
 use std::time::Duration;
 
-const DEFAULT_MAX_STREAMS: u16 = 512;
-const DEFAULT_ACCEPT_BACKLOG: u16 = 256;
+const DEFAULT_MAX_STREAMS: usize = 512;
+/// Keeps the sum of all windows within what yamux can count.
+const MOST_STREAMS: usize = 1 << 24;
+const DEFAULT_ACCEPT_BACKLOG: usize = 256;
 /// The `yamux` crate's own.
 const DEFAULT_WINDOW_GROWTH: usize = 896 << 20;
 const DEFAULT_CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -64,20 +66,15 @@ impl Config {
         self
     }
 
-    #[doc(hidden)]
-    #[must_use]
-    pub fn with_lenient_streams(self, lenient: bool) -> Self {
-        self.with_strict_streams(!lenient)
-    }
-
-    /// The most streams at one time, whoever opened them. The default is 512.
+    /// The most streams at one time, whoever opened them. The default is 512, and anything over 2^24
+    /// counts as that.
     ///
     /// A stream counts until this end drops or resets it, and may hold 256 KiB of unread data, or
     /// [more](Self::with_max_window_growth). The peer's next stream is refused with
     /// `RESOURCE_ALLOCATION_FAILED`, and ours fails with [`closecode::Error::TooManyStreams`].
     #[must_use]
-    pub fn with_max_streams(mut self, streams: u16) -> Self {
-        self.max_streams = streams.into();
+    pub fn with_max_streams(mut self, streams: usize) -> Self {
+        self.max_streams = streams.min(MOST_STREAMS);
         self
     }
 
@@ -85,8 +82,8 @@ impl Config {
     ///
     /// The peer's next stream is refused with `REJECTED`. With 0, they all are.
     #[must_use]
-    pub fn with_accept_backlog(mut self, streams: u16) -> Self {
-        self.accept_backlog = streams.into();
+    pub fn with_accept_backlog(mut self, streams: usize) -> Self {
+        self.accept_backlog = streams;
         self
     }
 
@@ -117,8 +114,8 @@ impl Default for Config {
         Self {
             secure_channel: false,
             lenient: false,
-            max_streams: DEFAULT_MAX_STREAMS.into(),
-            accept_backlog: DEFAULT_ACCEPT_BACKLOG.into(),
+            max_streams: DEFAULT_MAX_STREAMS,
+            accept_backlog: DEFAULT_ACCEPT_BACKLOG,
             max_window_growth: DEFAULT_WINDOW_GROWTH,
             close_timeout: DEFAULT_CLOSE_TIMEOUT,
         }

@@ -20,6 +20,7 @@ pub enum Error {
     Reset(#[source] ResetInfo),
     /// A graceful close ended the connection with written data still undelivered.
     #[error("the connection ended before all written data was delivered")]
+    #[non_exhaustive]
     Undelivered {
         /// How many of the last written bytes may not have arrived, where the transport can tell.
         bytes: Option<usize>,

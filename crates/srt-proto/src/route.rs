@@ -32,9 +32,10 @@ impl fmt::Display for SocketId {
 
 /// The two addresses of a datagram.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Route {
     /// The peer. On a dual-stack socket, give an IPv4 peer as IPv4.
-    pub remote: SocketAddr,
+    pub remote_addr: SocketAddr,
     /// The address that the peer reached us at, if known. A socket bound to a wildcard address must
     /// answer from it, or the peer will not recognise the answer.
     pub local_ip: Option<IpAddr>,
@@ -42,8 +43,8 @@ pub struct Route {
 
 impl Route {
     /// To or from this peer, with the local address left to the system.
-    pub const fn new(remote: SocketAddr) -> Self {
-        Self { remote, local_ip: None }
+    pub const fn new(remote_addr: SocketAddr) -> Self {
+        Self { remote_addr, local_ip: None }
     }
 
     /// Sets [`local_ip`](Self::local_ip). Default: unknown.

@@ -111,7 +111,7 @@ async fn serve(listener: Listener) {
                 Ok(connection) => attend(Arc::new(connection), &mut tasks),
                 Err(_) => break,
             },
-            rejection = listener.rejected() => println!("relay: {rejection}"),
+            Ok(rejection) = listener.rejected() => println!("relay: {rejection}"),
             Some(_) = tasks.join_next() => {}
         }
     }

@@ -6,10 +6,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use srt_proto::{CloseNotice, CloseReason, Config, ConnectError, Incoming, RejectCode};
+use srt_proto::{CloseNotice, CloseReason, Config, ConnectError, Incoming, RejectCode, SocketId};
 
 use crate::{
     Connection, Endpoint, Error,
+    group::Registry,
     router::{Router, Shared},
 };
 
@@ -58,25 +59,29 @@ impl Listener {
     ///
     /// [`Error::EndpointClosed`], once the endpoint has shut down and no connection is left to hand out.
     pub async fn accept(&self) -> Result<Connection, Error> {
-        self.wait_for(|router| match router.backlog.pop_front() {
-            Some((link, bond)) => Some(Ok(Connection::new(self.endpoint.clone(), link, bond))),
-            None => router.is_shut_down.then_some(Err(Error::EndpointClosed)),
-        })
-        .await
+        let (link, bond) = self.wait_for(|router| router.backlog.pop_front()).await?;
+        Ok(Connection::new(self.endpoint.clone(), link, bond))
     }
 
     /// Waits for the next caller that was turned down, for a wrong passphrase, another mode, a full
     /// backlog or by the application. As many are kept as the backlog holds, and at least 64. Cancel-safe.
-    pub async fn rejected(&self) -> Rejection {
+    ///
+    /// # Errors
+    ///
+    /// [`Error::EndpointClosed`], once the endpoint has shut down and none is left.
+    pub async fn rejected(&self) -> Result<Rejection, Error> {
         self.wait_for(|router| router.rejections.pop_front()).await
     }
 
-    async fn wait_for<T>(&self, mut condition: impl FnMut(&mut Router) -> Option<T>) -> T {
+    async fn wait_for<T>(&self, take: impl Fn(&mut Router) -> Option<T>) -> Result<T, Error> {
+        let outcome = |router: &mut Router| {
+            take(router).map(Ok).or(router.is_shut_down.then_some(Err(Error::EndpointClosed)))
+        };
         let shared = self.endpoint.shared();
         loop {
             let news = shared.listener_news.notified();
-            if let Some(value) = condition(&mut shared.router()) {
-                return value;
+            if let Some(outcome) = outcome(&mut shared.router()) {
+                return outcome;
             }
             news.await;
         }
@@ -112,10 +117,12 @@ impl Drop for Listener {
 }
 
 /// A caller that asks to be let in; see [`Endpoint::listen_with`].
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Request {
     remote_addr: SocketAddr,
     stream_id: Option<String>,
+    group_id: Option<SocketId>,
+    groups: Registry,
 }
 
 impl Request {
@@ -127,6 +134,21 @@ impl Request {
     /// The caller's stream id, decoded lossily. Escape it before printing.
     pub fn stream_id(&self) -> Option<&str> {
         self.stream_id.as_deref()
+    }
+
+    /// Whether the caller is one more link of a group that has been let in by now. Such a link joins that
+    /// group, and does not come out of [`Listener::accept`].
+    pub fn is_further_link(&self) -> bool {
+        self.group_id.is_some_and(|id| self.groups.has(id, self.stream_id.clone()))
+    }
+}
+
+impl fmt::Debug for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Request")
+            .field("remote_addr", &self.remote_addr)
+            .field("stream_id", &self.stream_id)
+            .finish_non_exhaustive()
     }
 }
 
@@ -181,7 +203,7 @@ pub(crate) fn screen(shared: &Arc<Shared>, router: &mut Router, now: Instant, in
 
     let shared = shared.clone();
     tokio::spawn(async move {
-        let verdict = ask(decide, &incoming).await;
+        let verdict = ask(decide, &incoming, shared.groups.clone()).await;
         let mut router = shared.router();
         let still_listening = !router.is_shut_down
             && router.admission.as_ref().is_some_and(|current| Arc::ptr_eq(current, &admission));
@@ -190,10 +212,12 @@ pub(crate) fn screen(shared: &Arc<Shared>, router: &mut Router, now: Instant, in
     });
 }
 
-async fn ask(decide: Decider, incoming: &Incoming) -> Result<Config, RejectCode> {
+async fn ask(decide: Decider, incoming: &Incoming, groups: Registry) -> Result<Config, RejectCode> {
     let request = Request {
         remote_addr: incoming.remote_addr(),
         stream_id: incoming.stream_id().map(str::to_owned),
+        group_id: incoming.group_id(),
+        groups,
     };
     // A task of its own contains a panic in the application's code.
     let decision =

@@ -157,9 +157,11 @@ impl Udp {
     }
 
     fn send_raw(&self, route: Route, contents: &[u8], segment_size: usize) -> io::Result<()> {
-        let destination = match route.remote.ip() {
-            IpAddr::V4(ip) if self.is_ipv6 => (ip.to_ipv6_mapped(), route.remote.port()).into(),
-            _ => route.remote,
+        let destination = match route.remote_addr.ip() {
+            IpAddr::V4(ip) if self.is_ipv6 => {
+                (ip.to_ipv6_mapped(), route.remote_addr.port()).into()
+            }
+            _ => route.remote_addr,
         };
         let Some(state) = &self.batching else {
             return SockRef::from(&self.socket).send_to(contents, &destination.into()).map(drop);

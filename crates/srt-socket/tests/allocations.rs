@@ -29,7 +29,7 @@ impl Pair {
             [1, 2].map(|it| Endpoint::new(EndpointConfig::default(), [it; 32]));
         server.set_listening(true);
         let route = Route::new(([127, 0, 0, 1], 9000).into());
-        let mut caller = client.connect(now, route.remote, config.clone()).unwrap();
+        let mut caller = client.connect(now, route.remote_addr, config.clone()).unwrap();
         let accepted = loop {
             caller.poll_transmit(now, 1, &mut buf).unwrap();
             if let Some(DatagramEvent::Incoming(incoming)) = server.handle(now, route, &buf) {

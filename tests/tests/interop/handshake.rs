@@ -80,7 +80,7 @@ async fn a_wrong_passphrase_is_named_on_both_sides() {
     let config = Config::stream().with_passphrase("the right one").unwrap();
     let listener = Listener::bind(ANY_PORT, config.clone()).unwrap();
     assert_eq!(refusal_of_libsrt(&listener, "passphrase=the wrong one").await, 10);
-    assert_eq!(listener.rejected().await.code, RejectCode::BADSECRET);
+    assert_eq!(listener.rejected().await.unwrap().code, RejectCode::BADSECRET);
 
     let (_peer, address) =
         libsrt::listen(Packaged, ANY_PORT, &[IDLE[0], IDLE[1], "passphrase=the wrong one"]).await;

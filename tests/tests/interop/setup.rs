@@ -84,7 +84,7 @@ impl Setup {
     pub(crate) async fn rejection_of_libsrt(self) -> [u32; 2] {
         let listener = Listener::bind(ANY_PORT, self.config.clone()).unwrap();
         let code = self.libsrt_calls(listener.local_addr()).expect("rejected").await;
-        [listener.rejected().await.code.value(), code.parse().unwrap()]
+        [listener.rejected().await.unwrap().code.value(), code.parse().unwrap()]
     }
 }
 

@@ -77,7 +77,7 @@ async fn assert_its_call_is_rejected(config: Config, code: RejectCode) {
     let (opening, listener) = it_calls(config).await;
     let error = opening.await.unwrap().map(drop).unwrap_err();
     assert_eq!(error.kind(), io::ErrorKind::ConnectionRefused, "{error}");
-    assert_eq!(listener.rejected().await.code, code);
+    assert_eq!(listener.rejected().await.unwrap().code, code);
 }
 
 #[tokio::test]

@@ -1,15 +1,16 @@
 //! `quic://`
 
-use std::{io, net::SocketAddr};
+use std::{io, net::SocketAddr, sync::Arc};
 
 use closecode::Error;
 use closecode_quic::{
-    Config, Connection, Endpoint,
+    Config, Connection, Endpoint, Refusal,
     tls::{self, Identity, Trust},
 };
 use futures::{StreamExt, stream};
 
 use super::{Link, Listener, Transport, any_port_for};
+use crate::event::Subject;
 
 const DEFAULT_ALPN: &str = "closecode";
 
@@ -34,14 +35,20 @@ pub(super) fn listen(local: SocketAddr, tls: &Tls) -> io::Result<Listener> {
     let identity = Identity::generate()?;
     let endpoint = Endpoint::listen(local, identity.server_config(tls.alpn())?, Config::default())?;
     let bound = endpoint.local_addr()?;
+    let endpoint = Arc::new(endpoint);
+    let refusals = stream::unfold(endpoint.clone(), |endpoint| async move {
+        let Refusal { remote_addr: peer, info, .. } = endpoint.refused().await;
+        Some(((Subject { transport: Transport::Quic, peer, peer_id: None }, info), endpoint))
+    });
     let incoming = stream::unfold(endpoint, |endpoint| async move {
         Some((endpoint.accept().await.map(link), endpoint))
     });
+    let certificate = Some(identity.fingerprint());
     Ok(Listener {
         bound,
-        certificate: Some(identity.fingerprint()),
+        certificate,
         incoming: incoming.boxed(),
-        refusals: None,
+        refusals: Some(refusals.boxed()),
     })
 }
 

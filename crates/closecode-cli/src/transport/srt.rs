@@ -38,7 +38,8 @@ pub(super) async fn listen(url: &Url, framing: Framing) -> io::Result<Listener> 
 /// The next caller that the listener turns down. Cancel-safe.
 pub(crate) async fn next_refusal(listener: &srt_socket::Listener) -> (Subject, CloseInfo) {
     loop {
-        let rejection = listener.rejected().await;
+        // `accept` tells of a shutdown.
+        let Ok(rejection) = listener.rejected().await else { return std::future::pending().await };
         if let Some(info) = srt_reasons::own_refusal(rejection.code) {
             return (subject(rejection.remote_addr), info);
         }

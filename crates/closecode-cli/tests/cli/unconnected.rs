@@ -19,19 +19,24 @@ async fn an_srt_rejection_is_a_refusal() {
 
 #[tokio::test]
 async fn the_wrong_alpn_is_a_refusal() {
-    let (_listener, target) = listen("quic", &[]).await;
+    let (mut listener, target) = listen("quic", &[]).await;
     let mut dialer = target.dial(&["--alpn", "other"]);
+    let name = "PROTOCOL_NEGOTIATION_FAILED";
+    listener.expect(json!({"event": "refused", "by": "local", "name": name})).await;
     dialer.expect(json!({"event": "refused", "name": "PROTOCOL_NEGOTIATION_FAILED"})).await;
     dialer.finish().await.assert_failure(1, "no common ALPN protocol");
 }
 
 #[tokio::test]
-async fn the_wrong_pin_is_a_refusal_by_this_end() {
-    let (_listener, mut target) = listen("quic", &[]).await;
-    target.pin = Some("00".repeat(32));
-    let mut dialer = target.dial(&[]);
-    dialer.expect(json!({"event": "refused", "transport": "quic", "by": "local"})).await;
-    dialer.finish().await.assert_failure(1, "certificate not trusted");
+async fn the_wrong_pin_is_a_refusal_by_the_dialer() {
+    for scheme in ["quic", "webtransport"] {
+        let (mut listener, mut target) = listen(scheme, &[]).await;
+        target.pin = Some("00".repeat(32));
+        let mut dialer = target.dial(&[]);
+        dialer.expect(json!({"event": "refused", "transport": scheme, "by": "local"})).await;
+        dialer.finish().await.assert_failure(1, "certificate not trusted");
+        listener.expect(json!({"event": "refused", "transport": scheme, "by": "remote"})).await;
+    }
 }
 
 #[tokio::test]

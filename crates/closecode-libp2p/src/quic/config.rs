@@ -1,6 +1,6 @@
 //! The settings, and quinn's configurations that follow from them.
 
-use std::{io, num::NonZeroU16, sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use libp2p_identity::Keypair;
 use quinn::{
@@ -9,7 +9,7 @@ use quinn::{
 };
 use ring::hmac;
 
-use crate::udp::DEFAULT_BACKLOG;
+use crate::udp::{DEFAULT_BACKLOG, LARGEST_BACKLOG};
 
 const QUIC_VERSION_1: u32 = 1;
 const RESET_KEY_DOMAIN: &[u8] = b"closecode quic stateless reset";
@@ -27,7 +27,7 @@ const LONGEST_KEEP_ALIVE: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 #[must_use]
 pub struct Config {
     pub(super) handshake_timeout: Duration,
-    pub(super) backlog: NonZeroU16,
+    pub(super) backlog: usize,
     /// All but the handshake timeout.
     adapter: closecode_quic::Config,
     max_idle_timeout: Duration,
@@ -68,8 +68,8 @@ impl Config {
     ///
     /// Further callers read `REJECTED`. Once 100 places or half of them are taken, a caller must
     /// first prove its address, so that forged ones cannot take the rest.
-    pub fn with_backlog(mut self, callers: NonZeroU16) -> Self {
-        self.backlog = callers;
+    pub fn with_backlog(mut self, callers: usize) -> Self {
+        self.backlog = callers.min(LARGEST_BACKLOG);
         self
     }
 
@@ -173,7 +173,7 @@ impl Quinn {
         // The swarm would not learn of a peer's new address.
         server.transport_config(transport).migration(false);
         // A caller in the backlog is still one of quinn's incoming ones.
-        server.max_incoming(usize::from(config.backlog.get()) + UNSEEN_CALLERS);
+        server.max_incoming(config.backlog + UNSEEN_CALLERS);
         server.incoming_buffer_size(INCOMING_BUFFER);
 
         let mut endpoint = EndpointConfig::default();

@@ -1,15 +1,13 @@
 //! One UDP port, and the task that takes its callers.
 
-use std::{io, net::UdpSocket, num::NonZeroU16, sync::Arc};
+use std::{io, net::UdpSocket, sync::Arc};
 
 use closecode_quic::Endpoint;
+use closecode_quinn_shared::listener::must_prove_address;
 use futures::FutureExt;
 
 use super::{Config, config::Quinn, handshake, punch::Punches};
 use crate::udp::Backlog;
-
-/// The places that callers get without proving their address. A handshake takes about 55 KB.
-const UNPROVEN_PLACES: usize = 100;
 
 #[derive(Clone)]
 pub(super) struct Port {
@@ -41,17 +39,10 @@ impl Port {
     }
 }
 
-async fn take_calls(
-    endpoint: Arc<Endpoint>,
-    punches: Arc<Punches>,
-    backlog: Backlog,
-    size: NonZeroU16,
-) {
-    let size = usize::from(size.get());
-    let unproven_places = UNPROVEN_PLACES.min(size.div_ceil(2));
+async fn take_calls(endpoint: Arc<Endpoint>, punches: Arc<Punches>, backlog: Backlog, size: usize) {
     while let Some(call) = backlog.while_open(endpoint.quinn().accept()).await {
         let Some(call) = punches.divert(call) else { continue };
-        if size - backlog.free_places() >= unproven_places && !call.remote_address_validated() {
+        if must_prove_address(&call, size - backlog.free_places(), size) {
             // A caller that cannot be asked to prove its address is refused by the drop.
             let _ = call.retry();
             continue;

@@ -1,17 +1,20 @@
 //! The settings and their defaults.
 
-use std::{num::NonZeroU16, time::Duration};
+use std::time::Duration;
 
 use closecode_srt::srt_socket;
 
-use crate::{udp::DEFAULT_BACKLOG, yamux};
+use crate::{
+    udp::{DEFAULT_BACKLOG, LARGEST_BACKLOG},
+    yamux,
+};
 
 /// The settings of an SRT [`Transport`](super::Transport).
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Config {
     pub(super) handshake_timeout: Duration,
-    pub(super) backlog: NonZeroU16,
+    pub(super) backlog: usize,
     pub(super) socket: srt_socket::Config,
     pub(super) yamux: yamux::Config,
 }
@@ -36,8 +39,8 @@ impl Config {
 
     /// How many callers each listener may have waiting for the swarm or in their handshake. Further
     /// callers read `REJECTED`. The default is 1024.
-    pub fn with_backlog(mut self, callers: NonZeroU16) -> Self {
-        self.backlog = callers;
+    pub fn with_backlog(mut self, callers: usize) -> Self {
+        self.backlog = callers.min(LARGEST_BACKLOG);
         self
     }
 

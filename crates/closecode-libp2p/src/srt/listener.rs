@@ -17,7 +17,7 @@ pub(super) fn listen(
     terms: Terms,
     config: &Config,
 ) -> io::Result<Endpoint> {
-    let endpoint = Endpoint::builder().with_backlog(config.backlog.get().into()).adopt(socket)?;
+    let endpoint = Endpoint::builder().with_backlog(config.backlog).adopt(socket)?;
     let (room, settings) = (backlog.clone(), config.socket.clone());
     // Callers that pass here together can still find the last place taken, and are closed instead.
     let listener = endpoint.listen_with(move |_| {

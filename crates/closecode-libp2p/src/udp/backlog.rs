@@ -5,7 +5,6 @@
 
 use std::{
     net::{IpAddr, SocketAddr},
-    num::NonZeroU16,
     sync::Arc,
 };
 
@@ -28,9 +27,8 @@ pub(crate) struct Backlog {
 }
 
 impl Backlog {
-    pub(super) fn new(size: NonZeroU16) -> (Self, mpsc::Receiver<Caller>) {
-        let size = size.get().into();
-        let (queue, callers) = mpsc::channel(size);
+    pub(super) fn new(size: usize) -> (Self, mpsc::Receiver<Caller>) {
+        let (queue, callers) = mpsc::channel(size.max(1));
         (Self { places: Arc::new(Semaphore::new(size)), queue }, callers)
     }
 

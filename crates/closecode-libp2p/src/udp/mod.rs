@@ -9,7 +9,6 @@ use std::{
     collections::VecDeque,
     io,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket},
-    num::NonZeroU16,
     task::{Context, Poll, Waker},
     time::Duration,
 };
@@ -26,7 +25,9 @@ pub(crate) use self::{address::Scheme, backlog::Backlog};
 use self::{interfaces::Interfaces, listener::Listener};
 use crate::Muxer;
 
-pub(crate) const DEFAULT_BACKLOG: NonZeroU16 = NonZeroU16::new(1024).unwrap();
+pub(crate) const DEFAULT_BACKLOG: usize = 1024;
+/// The most that tokio can count.
+pub(crate) const LARGEST_BACKLOG: usize = tokio::sync::Semaphore::MAX_PERMITS;
 /// A close that finds the receive buffer full of data is dropped, so ask for a large one.
 const SOCKET_BUFFER: usize = 4 << 20;
 
@@ -62,7 +63,7 @@ impl<E: Clone> Ports<E> {
         &mut self,
         id: ListenerId,
         address: Multiaddr,
-        backlog: NonZeroU16,
+        backlog: usize,
         serve: impl FnOnce(UdpSocket, Backlog) -> io::Result<E>,
     ) -> Result<(), TransportError<io::Error>> {
         let Some(local) = self.scheme.parse(&address) else {

@@ -56,8 +56,8 @@ pub(crate) struct Unattended {
 }
 
 impl Unattended {
-    pub(crate) async fn listen(wire: Wire, backlog: u16) -> Self {
-        let (key, backlog) = (Keypair::generate_ed25519(), backlog.try_into().unwrap());
+    pub(crate) async fn listen(wire: Wire, backlog: usize) -> Self {
+        let key = Keypair::generate_ed25519();
         let quic =
             quic::Transport::with_config(&key, quic::Config::default().with_backlog(backlog));
         let srt = srt::Transport::with_config(&key, srt::Config::default().with_backlog(backlog));

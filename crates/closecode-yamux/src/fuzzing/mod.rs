@@ -17,8 +17,8 @@ use crate::{
     goodbye::Note,
 };
 
-const MAX_STREAMS: u16 = 6;
-const ACCEPT_BACKLOG: u16 = 3;
+const MAX_STREAMS: usize = 6;
+const ACCEPT_BACKLOG: usize = 3;
 const OWN_STREAMS: usize = 2;
 
 /// Gives a connection `input` and then the end of input, and panics if
@@ -70,7 +70,7 @@ impl Trial {
         while let Ok(stream) = self.connection.accept_stream().await {
             streams.push(stream);
         }
-        assert!(streams.len() <= OWN_STREAMS + usize::from(ACCEPT_BACKLOG));
+        assert!(streams.len() <= OWN_STREAMS + ACCEPT_BACKLOG);
 
         let mut contents = Vec::new();
         for mut stream in streams {

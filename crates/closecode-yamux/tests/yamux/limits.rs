@@ -62,7 +62,7 @@ async fn extreme_limits_are_valid() {
     peer.send(&[syn(2)]).await;
     assert_eq!(peer.receive().await, [reset(2, 0x1002)]);
 
-    let (most, _peer) = RawPeer::with_client(ROOMY, Config::default().with_max_streams(u16::MAX));
+    let (most, _peer) = RawPeer::with_client(ROOMY, Config::default().with_max_streams(usize::MAX));
     assert!(most.open_stream().await.is_ok());
 }
 

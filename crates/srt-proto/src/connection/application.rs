@@ -13,7 +13,7 @@ impl Connection {
 
     /// The peer's address; for a group, that of its first link.
     pub fn remote_addr(&self) -> SocketAddr {
-        self.route.remote
+        self.route.remote_addr
     }
 
     /// The stream id that the caller sent. A peer's is decoded lossily; escape it before printing.

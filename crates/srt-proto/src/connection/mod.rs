@@ -94,7 +94,7 @@ impl Connection {
             (terms.send_seq, terms.receive_seq) = (member.initial_seq, member.initial_seq);
             member.terms = Some(Box::new(terms));
         }
-        let (ipv6, rtt) = (self.route.remote.is_ipv6(), self.opening.round_trip(now));
+        let (ipv6, rtt) = (self.route.remote_addr.is_ipv6(), self.opening.round_trip(now));
         let mut transfer =
             Transfer::new(now, self.epoch, self.id, &self.config, (terms, keys), ipv6, rtt);
         if let Some(member) = self.member() {
@@ -168,7 +168,7 @@ impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Connection")
             .field("id", &self.id)
-            .field("remote", &self.route.remote)
+            .field("remote", &self.route.remote_addr)
             .field("config", &self.config)
             .field("handshake", &self.handshake_result())
             .field("close_record", &self.close_record())

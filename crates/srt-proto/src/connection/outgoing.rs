@@ -26,7 +26,7 @@ impl Connection {
         let envelope =
             Envelope { timestamp: timestamp(self.epoch, now), destination: self.opening.peer_id() };
         let mut segment_size = if let Some(handshake) = self.opening.poll_handshake(now) {
-            handshake.encode(envelope, self.route.remote.ip(), buf);
+            handshake.encode(envelope, self.route.remote_addr.ip(), buf);
             buf.len()
         } else if self.closer.is_transferring() {
             self.transfer.as_mut()?.poll_transmit(

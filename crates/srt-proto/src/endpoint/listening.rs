@@ -32,7 +32,7 @@ pub struct Incoming {
 impl Incoming {
     /// The caller's address.
     pub fn remote_addr(&self) -> SocketAddr {
-        self.route.remote
+        self.route.remote_addr
     }
 
     /// The caller's stream id, decoded lossily. Escape it before printing.
@@ -47,7 +47,7 @@ impl Incoming {
     }
 
     fn key(&self) -> AttemptKey {
-        AttemptKey::of(self.route.remote, &self.request)
+        AttemptKey::of(self.route.remote_addr, &self.request)
     }
 }
 
@@ -61,7 +61,7 @@ impl Endpoint {
     ) -> Option<DatagramEvent> {
         match request.kind {
             Kind::Induction if self.listening => {
-                let cookie = self.cookies.issue(time.arrived, route.remote);
+                let cookie = self.cookies.issue(time.arrived, route.remote_addr);
                 self.respond(
                     route,
                     listener::induction_response(&request, cookie, self.advertised_key_length),
@@ -77,7 +77,7 @@ impl Endpoint {
     }
 
     fn on_conclusion(&mut self, now: Instant, incoming: Incoming) -> Option<DatagramEvent> {
-        if !self.cookies.verify(now, incoming.route.remote, incoming.request.cookie) {
+        if !self.cookies.verify(now, incoming.route.remote_addr, incoming.request.cookie) {
             self.stats.bad_cookies += 1;
             return None;
         }
@@ -92,7 +92,7 @@ impl Endpoint {
                 self.reject(incoming, RejectCode::BACKLOG);
             }
             None if incoming.request.blocks.key_material.is_some()
-                && !self.derivations.allow(now, incoming.route.remote.ip()) =>
+                && !self.derivations.allow(now, incoming.route.remote_addr.ip()) =>
             {
                 self.stats.throttled += 1
             }
@@ -136,7 +136,7 @@ impl Endpoint {
             }
         };
         let (id, key) = (response.socket_id, incoming.key());
-        self.members.insert(id, Member { remote: incoming.route.remote, attempt: Some(key) });
+        self.members.insert(id, Member { remote: incoming.route.remote_addr, attempt: Some(key) });
         self.attempts.set(key, Attempt::Accepted(id));
         config.stream_id = incoming.request.blocks.stream_id;
         let opening = Opening::accepted(now, incoming.request.socket_id, response);
@@ -164,7 +164,7 @@ impl Endpoint {
         buf.clear();
         let (route, response) = self.responses.pop_front()?;
         let envelope = Envelope { timestamp: 0, destination: response.socket_id };
-        response.encode(envelope, route.remote.ip(), buf);
+        response.encode(envelope, route.remote_addr.ip(), buf);
         Some(Transmit { route, segment_size: buf.len() })
     }
 }

@@ -181,14 +181,14 @@ impl Endpoint {
         if self
             .members
             .get(&id)
-            .is_some_and(|member| identity(member.remote) == identity(route.remote))
+            .is_some_and(|member| identity(member.remote) == identity(route.remote_addr))
         {
             return Ok(Some(DatagramEvent::Connection(id)));
         }
         if id == SocketId::LISTENER
             && let Packet::Handshake(body) = Packet::parse(datagram)?
         {
-            if let Some(&id) = self.rendezvous.get(&identity(route.remote)) {
+            if let Some(&id) = self.rendezvous.get(&identity(route.remote_addr)) {
                 return Ok(Some(DatagramEvent::Connection(id)));
             }
             let time = PeerTime { timestamp, arrived: now };

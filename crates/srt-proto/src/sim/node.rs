@@ -207,7 +207,7 @@ impl Node {
             let mut connections = self.connection.iter_mut().chain(&mut self.links);
             connections.find_map(|connection| connection.poll_transmit(clock, 64, &mut buf))
         }) {
-            let path = usize::from(transmit.route.remote.port() % 1000);
+            let path = usize::from(transmit.route.remote_addr.port() % 1000);
             for datagram in buf.chunks(transmit.segment_size) {
                 let packet = Packet::parse(datagram).expect("we send only what we can parse");
                 if self.logs_data || !matches!(packet, Packet::Data(_)) {

@@ -30,7 +30,7 @@ impl Listener {
     /// Fetches a cookie for `port`, and returns the conclusion that a caller would then send.
     fn conclusion(&mut self, port: u16) -> Handshake {
         let (mut buf, mut client) = (Vec::new(), Endpoint::new(EndpointConfig::default(), [8; 32]));
-        let mut caller = client.connect(self.now, route(1).remote, Config::stream()).unwrap();
+        let mut caller = client.connect(self.now, route(1).remote_addr, Config::stream()).unwrap();
         caller.poll_transmit(self.now, 1, &mut buf).unwrap();
         let request_len = buf.len();
         assert!(self.endpoint.handle(self.now, route(port), &buf).is_none());
@@ -46,7 +46,7 @@ impl Listener {
         let mut buf = Vec::new();
         request.encode(
             Envelope { timestamp: 0, destination: SocketId::LISTENER },
-            route(1).remote.ip(),
+            route(1).remote_addr.ip(),
             &mut buf,
         );
         buf.extend(extra_blocks);
@@ -130,12 +130,12 @@ fn connections_are_limited_in_both_roles() {
     let only = endpoint.accept(now, first, Config::stream()).unwrap();
     assert_eq!(endpoint.accept(now, second, Config::stream()).err(), Some(RejectCode::RESOURCE));
     assert_eq!(
-        endpoint.connect(now, route(1).remote, Config::stream()).err(),
+        endpoint.connect(now, route(1).remote_addr, Config::stream()).err(),
         Some(ConnectError::TooManyConnections)
     );
 
     endpoint.remove(&only);
-    assert!(endpoint.connect(now, route(1).remote, Config::stream()).is_ok());
+    assert!(endpoint.connect(now, route(1).remote_addr, Config::stream()).is_ok());
 }
 
 #[test]

@@ -96,7 +96,7 @@ impl Outbox {
         let Some(Lot { transmit, datagrams }) = self.lots.pop_front() else { return };
         self.spare_buffers.push(datagrams);
         if let Err(error) = result {
-            tracing::debug!(%error, to = %transmit.route.remote, "send failed");
+            tracing::debug!(%error, to = %transmit.route.remote_addr, "send failed");
         }
     }
 

@@ -40,6 +40,11 @@ impl Drop for Registration {
 }
 
 impl Registry {
+    /// Whether a link that names this group would be added to it.
+    pub(crate) fn has(&self, group_id: SocketId, stream_id: Option<String>) -> bool {
+        open_group(&lock(&self.0), &(group_id, stream_id)).is_some()
+    }
+
     /// Lets a link in, and returns its group if that is new. `room` is the verdict for a new one.
     pub(crate) fn admit(
         &self,
@@ -51,8 +56,7 @@ impl Registry {
     ) -> Result<Option<Arc<Bond>>, RejectCode> {
         let key = (group_id, incoming.stream_id().map(str::to_owned));
         let mut groups = lock(&self.0);
-        let known = groups.get(&key).and_then(Weak::upgrade);
-        let known = known.filter(|bond| !bond.group.lock().engine.is_drained());
+        let known = open_group(&groups, &key);
         let room = match &known {
             Some(bond) if bond.make_room() => Ok(()),
             Some(_) => Err(RejectCode::RESOURCE),
@@ -78,4 +82,8 @@ impl Registry {
         task::spawn(bond.clone(), Some(registration));
         Ok(Some(bond))
     }
+}
+
+fn open_group(groups: &HashMap<Key, Weak<Bond>>, key: &Key) -> Option<Arc<Bond>> {
+    groups.get(key)?.upgrade().filter(|bond| !bond.group.lock().engine.is_drained())
 }

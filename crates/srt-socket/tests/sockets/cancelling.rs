@@ -37,7 +37,8 @@ async fn a_listener_loses_no_caller_and_no_rejection() {
     assert_eq!(accepted.unwrap().remote_addr(), port);
 
     let misfit = Connection::connect(listener.local_addr(), Config::live());
-    let (_, rejection) = tokio::join!(misfit, impatiently(async || listener.rejected().await));
+    let (_, rejection) =
+        tokio::join!(misfit, impatiently(async || listener.rejected().await.unwrap()));
     assert_eq!(rejection.code, RejectCode::MESSAGEAPI);
 }
 

@@ -141,7 +141,7 @@ async fn a_listener_that_takes_no_groups_says_so() {
     let result = bounded(Connection::connect_group(GroupKind::Backup, links, Config::live())).await;
     let error = result.unwrap_err();
     assert!(matches!(error, Error::Connect(ConnectError::Rejected(RejectCode::GROUP))), "{error}");
-    assert_eq!(listener.rejected().await.code, RejectCode::GROUP);
+    assert_eq!(listener.rejected().await.unwrap().code, RejectCode::GROUP);
 }
 
 #[tokio::test]

@@ -169,7 +169,7 @@ async fn a_version_4_caller_is_told_so_whatever_the_application_would_say() {
     };
     let (_, cookie) = exchange(1, 0).await;
     assert_eq!(exchange(u32::MAX, cookie).await.0, 1008);
-    assert!(listener.rejected().await.to_string().contains("handshake version 4"));
+    assert!(listener.rejected().await.unwrap().to_string().contains("handshake version 4"));
 }
 
 #[tokio::test]
@@ -177,4 +177,11 @@ async fn debug_output_holds_no_data() {
     let (mut caller, accepted) = crate::pair().await;
     caller.write_all(&[201; 100]).await.unwrap();
     assert!(!format!("{caller:?} {accepted:?}").contains("201, 201"));
+}
+
+#[tokio::test]
+async fn the_wait_for_rejections_ends_with_the_endpoint() {
+    let listener = listener();
+    let both = async { tokio::join!(listener.rejected(), listener.endpoint().shutdown()) };
+    assert!(matches!(bounded(both).await.0, Err(Error::EndpointClosed)));
 }

@@ -122,7 +122,7 @@ async fn a_mismatch_is_named_on_both_sides() {
             matches!(error, Error::Connect(ConnectError::Rejected(heard)) if heard == code),
             "{error}"
         );
-        assert_eq!(bounded(listener.rejected()).await.code, code);
+        assert_eq!(bounded(listener.rejected()).await.unwrap().code, code);
     }
     Connection::connect(listener.local_addr(), secret("the right one")).await.unwrap();
 }

@@ -5,7 +5,7 @@ use std::{future::ready, io};
 
 use closecode::{CloseCode, CloseInfo};
 use futures::future::{join_all, select_all};
-use srt_socket::{CloseNotice, CloseReason, Connection, Listener, RejectCode, Request, Url};
+use srt_socket::{CloseNotice, CloseReason, Connection, Listener, RejectCode, Url};
 
 use super::leg::Current;
 use crate::{
@@ -24,8 +24,9 @@ impl Ports {
         for endpoint in url.bind_all().await? {
             let (config, current) = (url.config().clone(), current.clone());
             listeners.push(endpoint.listen_with(move |request| {
-                let is_rival =
-                    current.borrow().as_ref().is_some_and(|it| rivals(it.srt(), &request));
+                let is_busy =
+                    current.borrow().as_ref().is_some_and(|it| it.srt().close_record().is_none());
+                let is_rival = is_busy && !request.is_further_link();
                 ready(if is_rival { Err(RejectCode::OVERLOAD) } else { Ok(config.clone()) })
             })?);
         }
@@ -51,7 +52,7 @@ impl Ports {
         join_all(self.0.iter().map(print)).await;
     }
 
-    /// Until `current` ends, closes the callers that turn out not to be links of it.
+    /// Until `current` ends, closes the callers whose handshakes ended at the same moment as its own.
     pub(super) async fn turn_others_away(&self, current: &Connection, output: &Output) {
         const BUSY: &str = "the pipe has a caller already";
         loop {
@@ -65,11 +66,4 @@ impl Ports {
             output.event(&Event::Refused(srt::subject(other.remote_addr()), &info)).await;
         }
     }
-}
-
-/// Whether the handshake alone shows that the caller has to be refused.
-fn rivals(current: &Connection, request: &Request) -> bool {
-    let may_be_a_link =
-        current.group_kind().is_some() && current.stream_id().as_deref() == request.stream_id();
-    current.close_record().is_none() && !may_be_a_link
 }

@@ -3,14 +3,14 @@
 use std::{fs, net::SocketAddr};
 
 use serde_json::{Value, json};
-use srt_socket::{CloseNotice, CloseReason, Config, Connection, GroupKind};
+use srt_socket::{CloseNotice, Config, ConnectError, Connection, Error, GroupKind, RejectCode};
 use tempfile::tempdir;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::UdpSocket,
 };
 
-use super::{LISTEN, Pipe, call, listener, next_message, path_in, sample};
+use super::{LISTEN, Pipe, listener, next_message, path_in, sample};
 use crate::support::{assert_has, in_time, run};
 
 impl Pipe {
@@ -119,9 +119,12 @@ async fn a_listener_takes_late_links_prints_their_reasons_and_turns_others_away(
         links = in_time(group.links_changed(&links)).await;
     }
 
-    let rival = call(inlet, Config::live()).await;
-    assert_eq!(in_time(rival.closed()).await.peer, Some(CloseReason::LATE));
-    assert_has(&pipe.until("refused").await, &json!({"by": "local", "name": "REJECTED"}));
+    let single = in_time(Connection::connect(inlet, Config::live())).await;
+    let bonded = Connection::connect_group(GroupKind::Broadcast, [inlet], Config::live());
+    for rival in [single, in_time(bonded).await] {
+        assert!(matches!(rival, Err(Error::Connect(ConnectError::Rejected(RejectCode::OVERLOAD)))));
+        assert_has(&pipe.until("refused").await, &json!({"by": "local", "name": "REJECTED"}));
+    }
 
     group.close_link(links[0].id, CloseNotice::user(4001).with_message("maintenance"));
     let down = json!({"link": 0, "by": "remote", "raw": 4001, "message": "maintenance"});

@@ -2,7 +2,6 @@ use std::{
     convert::Infallible,
     error::Error,
     mem,
-    num::NonZeroU16,
     str::FromStr,
     task::{Context, Poll},
     time::Duration,
@@ -99,7 +98,7 @@ pub(crate) struct Setup {
     pub(crate) swarm: swarm::Config,
     pub(crate) yamux: yamux::Config,
     pub(crate) quic: quic::Config,
-    pub(crate) backlog: u16,
+    pub(crate) backlog: usize,
     /// When QUIC and SRT take a silent peer for lost.
     pub(crate) silence: Duration,
     /// Puts libp2p's own TCP and QUIC in front of ours, for whichever this names.
@@ -165,7 +164,6 @@ impl Setup {
     pub(crate) fn transport(&self) -> AnyTransport {
         let (key, yamux) = (&self.key, self.yamux.clone());
         let tcp = || tcp::tokio::Transport::default();
-        let backlog = NonZeroU16::new(self.backlog).unwrap();
         let ours = match self.over {
             Over::Tcp => boxed!(tcp(), noise::Config::new(key), yamux),
             Over::WebSocket => boxed!(websocket::Config::new(tcp()), tls::Config::new(key), yamux),
@@ -174,7 +172,7 @@ impl Setup {
                     .quic
                     .clone()
                     .with_handshake_timeout(HANDSHAKE_TIMEOUT)
-                    .with_backlog(backlog)
+                    .with_backlog(self.backlog)
                     .with_max_idle_timeout(self.silence)
                     .with_keep_alive_interval(self.silence / 4);
                 boxed!(quic::Transport::with_config(key, config))
@@ -183,7 +181,7 @@ impl Setup {
                 let socket = closecode_srt::srt_socket::Config::stream();
                 let config = srt::Config::default()
                     .with_handshake_timeout(HANDSHAKE_TIMEOUT)
-                    .with_backlog(backlog)
+                    .with_backlog(self.backlog)
                     .with_socket(socket.with_peer_idle_timeout(self.silence).unwrap())
                     .with_yamux(yamux);
                 boxed!(srt::Transport::with_config(key, config))

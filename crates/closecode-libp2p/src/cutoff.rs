@@ -1,5 +1,8 @@
 //! Takes a byte stream away from a yamux connection, which would wait for the peer to hang up.
 
+// A session of any transport has a place for a cutoff, and only yamux fills it.
+#![cfg_attr(not(feature = "yamux"), allow(dead_code))]
+
 use std::{
     io::{self, IoSlice},
     pin::Pin,
@@ -42,7 +45,6 @@ impl Cutoff {
     }
 }
 
-#[cfg_attr(not(feature = "yamux"), allow(dead_code))]
 pub(crate) struct Cuttable<T> {
     pub(crate) io: Pin<Box<T>>,
     pub(crate) cutoff: Arc<Cutoff>,

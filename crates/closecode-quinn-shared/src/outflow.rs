@@ -59,6 +59,7 @@ impl Outflow {
         if buf.is_empty() {
             return Poll::Ready(Ok(0));
         }
+        // Asks for room without a copy. On an idle stream this can cost one empty frame.
         if self.copy_size.was_full() && self.poll_chunks(cx, stream, watches, &mut [])?.is_pending()
         {
             return Poll::Pending;

@@ -7,21 +7,27 @@
 const MIN: usize = 256;
 const FIRST: usize = 64 * 1024;
 const MAX: usize = 256 * 1024;
-const GROWTH: usize = 4;
+/// Beyond the expected burst, a copy is this share of it, or this multiple of the excess so far.
+const OVERSHOOT_SHARE: usize = 16;
+const GROWTH: usize = 3;
 
+/// A burst is what quinn takes before it is full. Peers tend to grant the same credit each time.
 #[derive(Debug)]
 pub(super) struct CopySize {
-    limit: usize,
-    /// What quinn has taken since it was last full.
+    last_burst: usize,
     burst: usize,
     was_full: bool,
 }
 
 impl CopySize {
-    pub(super) const START: Self = Self { limit: FIRST, burst: 0, was_full: false };
+    pub(super) const START: Self =
+        Self { last_burst: FIRST - FIRST / OVERSHOOT_SHARE, burst: 0, was_full: false };
 
     pub(super) fn limit(&self) -> usize {
-        self.limit
+        let expected = self.last_burst.saturating_sub(self.burst);
+        let excess = self.burst.saturating_sub(self.last_burst);
+        let beyond = excess.saturating_mul(GROWTH).max(self.last_burst / OVERSHOOT_SHARE);
+        expected.saturating_add(beyond).clamp(MIN, MAX)
     }
 
     /// Whether it pays to ask for room before copying.
@@ -33,10 +39,7 @@ impl CopySize {
         self.burst = self.burst.saturating_add(taken);
         self.was_full = taken < offered;
         if self.was_full {
-            self.limit = self.burst.clamp(MIN, MAX);
-            self.burst = 0;
-        } else {
-            self.limit = (taken * GROWTH).clamp(self.limit, MAX);
+            (self.last_burst, self.burst) = (self.burst, 0);
         }
     }
 }
@@ -67,7 +70,11 @@ mod tests {
     }
 
     #[test]
-    fn steady_credit_is_used_in_few_copies() {
-        assert!(copies([150_000; 100]).0 <= 200);
+    fn credit_that_varies_a_little_is_used_in_few_copies_and_with_little_waste() {
+        let (count, bytes) = copies([150_000, 165_000, 155_000, 160_000].repeat(25));
+        assert!(
+            count <= 150 && bytes <= 100 * 157_500 * 115 / 100,
+            "{count} copies, {bytes} bytes"
+        );
     }
 }

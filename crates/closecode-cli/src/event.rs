@@ -18,6 +18,7 @@ use crate::{
 #[derive(Clone, Copy, Serialize)]
 pub(crate) struct Subject {
     pub(crate) transport: Transport,
+    #[serde(serialize_with = "if_known")]
     pub(crate) peer: SocketAddr,
     #[serde(serialize_with = "as_text")]
     pub(crate) peer_id: Option<PeerId>,
@@ -31,6 +32,11 @@ impl Subject {
             _ => ending.to_string(),
         }
     }
+}
+
+/// The unspecified address stands for one that is not known, such as that of a name that does not resolve.
+pub(crate) fn if_known<S: Serializer>(peer: &SocketAddr, serializer: S) -> Result<S::Ok, S::Error> {
+    Some(peer).filter(|peer| !peer.ip().is_unspecified()).serialize(serializer)
 }
 
 fn as_text<S: Serializer>(id: &Option<PeerId>, serializer: S) -> Result<S::Ok, S::Error> {

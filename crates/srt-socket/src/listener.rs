@@ -64,7 +64,7 @@ impl Listener {
     }
 
     /// Waits for the next caller that was turned down, for a wrong passphrase, another mode, a full
-    /// backlog or by the application. As many are kept as the backlog holds, and at least 64. Cancel-safe.
+    /// backlog or by the application. As many are kept as the backlog holds, within 64 to 4,096. Cancel-safe.
     ///
     /// # Errors
     ///
@@ -136,8 +136,11 @@ impl Request {
         self.stream_id.as_deref()
     }
 
-    /// Whether the caller is one more link of a group that has been let in by now. Such a link joins that
-    /// group, and does not come out of [`Listener::accept`].
+    /// Whether the caller claims to be one more link of a group that has been let in by now. Such a link
+    /// joins that group under the group's passphrase, and does not come out of [`Listener::accept`].
+    ///
+    /// Anyone on the path can claim this, and the group may end before the decision, which makes the
+    /// caller a new one. So the settings that you return must be fit for a new caller.
     pub fn is_further_link(&self) -> bool {
         self.group_id.is_some_and(|id| self.groups.has(id, self.stream_id.clone()))
     }

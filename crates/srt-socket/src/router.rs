@@ -21,8 +21,9 @@ use crate::{
     lock, now,
 };
 
-/// Or as many as the backlog holds, if that is more.
-const REJECTIONS_KEPT: usize = 64;
+/// As many rejections are kept as the backlog holds, within these bounds.
+const FEWEST_REJECTIONS: usize = 64;
+const MOST_REJECTIONS: usize = 4096;
 
 #[derive(Debug)]
 pub(crate) struct Shared {
@@ -183,7 +184,9 @@ impl Shared {
             Ok(new) => router.backlog.extend(new),
             Err(code) => {
                 tracing::debug!(%remote_addr, %code, "rejected a caller");
-                if router.rejections.len() == REJECTIONS_KEPT.max(self.backlog_limit) {
+                if router.rejections.len()
+                    == self.backlog_limit.clamp(FEWEST_REJECTIONS, MOST_REJECTIONS)
+                {
                     router.rejections.pop_front();
                 }
                 router.rejections.push_back(Rejection { remote_addr, stream_id, code });

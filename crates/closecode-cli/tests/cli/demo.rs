@@ -89,5 +89,11 @@ async fn with_no_loss_all_arrive_and_with_total_loss_none() {
         assert_eq!(arrived, [over_udp, "2 of 2", over_udp, over_udp], "{table}");
         assert!(table.contains("yamux ran on TCP with no loss"), "{table}");
         assert!(table.lines().all(|line| line.len() <= 80), "{table}");
+
+        let readme = std::fs::read_to_string("../../README.md").unwrap();
+        let excerpt = readme.split("```").find_map(|block| block.strip_prefix("text\n")).unwrap();
+        for quoted in excerpt.lines().filter(|&line| line != "...") {
+            assert!(table.lines().any(|line| line == quoted), "the README shows {quoted:?}");
+        }
     }
 }

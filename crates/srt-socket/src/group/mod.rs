@@ -224,8 +224,8 @@ impl Connection {
         self.bond.as_ref().is_some_and(|bond| bond.close_link(id, notice))
     }
 
-    /// The links of a group, with those that have ended until their places are needed. Any other
-    /// connection has none.
+    /// The links of a group, with those that have ended until their places are needed. One that is
+    /// closed before it could be called leaves at once. Any other connection has none.
     pub fn links(&self) -> Vec<LinkInfo> {
         self.bond.as_ref().map_or_else(Vec::new, |bond| bond.links())
     }

@@ -112,6 +112,12 @@ impl Url {
         self.site.place.port
     }
 
+    /// Whether it calls as a group, or listens for groups.
+    pub fn is_group(&self) -> bool {
+        let takes_groups = matches!(self.query.get("groupconnect", units::switch), Ok(Some(true)));
+        self.group_kind.is_some() || !self.further.is_empty() || takes_groups
+    }
+
     /// The connection's settings.
     pub fn config(&self) -> &Config {
         &self.config

@@ -75,7 +75,7 @@ impl Args {
     pub(crate) fn places(&self, output: &Output) -> Result<(Place, Place), Failure> {
         let from =
             Place::parse(&self.from, Side::Source)?.with_links(&self.from_link, Side::Source)?;
-        let to = Place::parse_target(&self.to, &from)?.with_links(&self.to_link, Side::Target)?;
+        let to = Place::parse_target(&self.to, &self.to_link, &from)?;
         let has_srt = from.srt_mode().or(to.srt_mode()).is_some();
         let problem = match () {
             () if self.reconnect && !has_srt => Some("--reconnect needs an srt:// address"),

@@ -5,6 +5,7 @@ use std::{
     fmt,
     future::pending,
     io,
+    net::Ipv4Addr,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -161,18 +162,22 @@ impl<'a> Leg<'a> {
         let unreachable = |kind, cause: &dyn fmt::Display| {
             Error::Io(io::Error::new(kind, format!("cannot connect to {}: {cause}", self.url)))
         };
-        let Ok(remotes) = HostPort::of_srt(self.url).resolve().await else {
-            // A group may do without its first link.
-            return self.url.open().await.map_err(|error| match connect_error(error) {
-                refusal @ Error::Refused(_) => refusal,
-                error => unreachable(io::ErrorKind::NotFound, &error),
-            });
+        // A group may do without its first link.
+        let remotes = match HostPort::of_srt(self.url).resolve().await {
+            Ok(remotes) => remotes.into_iter().map(Some).collect(),
+            Err(_) if self.url.is_group() => vec![None],
+            Err(error) => return Err(unreachable(io::ErrorKind::NotFound, &error)),
         };
         let mut first_failure = None;
         for remote in remotes {
-            match self.url.connect_to(remote).await.map_err(connect_error) {
+            let outcome = match remote {
+                Some(remote) => self.url.connect_to(remote).await,
+                None => self.url.open().await,
+            };
+            match outcome.map_err(connect_error) {
                 Ok(connection) => return Ok(connection),
                 Err(Error::Refused(info)) => {
+                    let remote = remote.unwrap_or((Ipv4Addr::UNSPECIFIED, self.url.port()).into());
                     self.pipe.output.event(&Event::Refused(srt::subject(remote), &info)).await;
                     return Err(Error::Refused(info));
                 }

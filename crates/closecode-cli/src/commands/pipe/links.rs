@@ -19,6 +19,7 @@ use crate::{
 pub(super) struct LinkEvent {
     side: Side,
     link: u64,
+    #[serde(serialize_with = "crate::event::if_known")]
     peer: SocketAddr,
     weight: u16,
     #[serde(serialize_with = "by_name")]

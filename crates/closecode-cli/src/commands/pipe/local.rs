@@ -31,7 +31,7 @@ impl Local {
     /// Reads into `buffer[start..]`. Not cancel-safe: the buffer and a read may be lost.
     pub(super) async fn read(&self, buffer: &mut Vec<u8>, start: usize) -> io::Result<usize> {
         consume_budget().await;
-        if let length @ 1.. = at_once::read(&self.0, &mut buffer[start..]) {
+        if let length @ 1.. = at_once::read(&self.0, &mut buffer[start..])? {
             return Ok(length);
         }
         self.on_a_thread(buffer, move |mut file, buffer| {
@@ -47,7 +47,7 @@ impl Local {
 
     /// Not cancel-safe: the data is lost, though it may still be written.
     pub(super) async fn write_all(&self, data: &mut Vec<u8>) -> io::Result<()> {
-        let written = at_once::write(&self.0, data);
+        let written = at_once::write(&self.0, data)?;
         if written == data.len() {
             return Ok(());
         }
@@ -66,39 +66,47 @@ impl Local {
     }
 }
 
-/// Calls that never wait. They return 0 for anything but success, and the ordinary call that follows
-/// finds out what it was. `O_NONBLOCK` would not do: it is shared with other programs, and ignored by files.
+/// Calls that never wait. They return 0 where the ordinary call has to follow. `O_NONBLOCK` would not
+/// do: it is shared with other programs, and ignored by files.
 #[cfg(target_os = "linux")]
 mod at_once {
     use std::{
         fs::File,
-        io::{IoSlice, IoSliceMut},
+        io::{self, IoSlice, IoSliceMut},
     };
 
-    use rustix::io::{ReadWriteFlags, preadv2, pwritev2};
+    use rustix::io::{Errno, ReadWriteFlags, preadv2, pwritev2};
 
     const CURRENT_OFFSET: u64 = u64::MAX;
 
-    pub(super) fn read(file: &File, buffer: &mut [u8]) -> usize {
+    pub(super) fn read(file: &File, buffer: &mut [u8]) -> io::Result<usize> {
         let buffers = &mut [IoSliceMut::new(buffer)];
-        preadv2(file, buffers, CURRENT_OFFSET, ReadWriteFlags::NOWAIT).unwrap_or(0)
+        preadv2(file, buffers, CURRENT_OFFSET, ReadWriteFlags::NOWAIT).or_else(unless_declined)
     }
 
-    pub(super) fn write(file: &File, data: &[u8]) -> usize {
-        pwritev2(file, &[IoSlice::new(data)], CURRENT_OFFSET, ReadWriteFlags::NOWAIT).unwrap_or(0)
+    pub(super) fn write(file: &File, data: &[u8]) -> io::Result<usize> {
+        let data = &[IoSlice::new(data)];
+        pwritev2(file, data, CURRENT_OFFSET, ReadWriteFlags::NOWAIT).or_else(unless_declined)
+    }
+
+    /// Any other error has to count now: a socket reports it once, and end-of-file after that.
+    fn unless_declined(error: Errno) -> io::Result<usize> {
+        let declined =
+            [Errno::AGAIN, Errno::INTR, Errno::OPNOTSUPP, Errno::NOSYS, Errno::INVAL, Errno::PERM];
+        if declined.contains(&error) { Ok(0) } else { Err(error.into()) }
     }
 }
 
 #[cfg(not(target_os = "linux"))]
 mod at_once {
-    use std::fs::File;
+    use std::{fs::File, io};
 
-    pub(super) fn read(_: &File, _: &mut [u8]) -> usize {
-        0
+    pub(super) fn read(_: &File, _: &mut [u8]) -> io::Result<usize> {
+        Ok(0)
     }
 
-    pub(super) fn write(_: &File, _: &[u8]) -> usize {
-        0
+    pub(super) fn write(_: &File, _: &[u8]) -> io::Result<usize> {
+        Ok(0)
     }
 }
 
@@ -124,5 +132,16 @@ mod tests {
             buffer[..length].to_vec()
         };
         assert!(tokio::join!(write, read) == (sent.clone(), sent.clone()));
+    }
+
+    #[cfg(target_os = "linux")]
+    #[tokio::test]
+    async fn a_socket_that_was_reset_does_not_read_as_ended() {
+        let (socket, peer) = std::os::unix::net::UnixStream::pair().unwrap();
+        // Closing with unread data resets it.
+        (&socket).write_all(b"unread").unwrap();
+        drop(peer);
+        let read = Local::of_standard(socket).unwrap().read(&mut vec![0; 8], 0).await;
+        assert_eq!(read.unwrap_err().kind(), io::ErrorKind::ConnectionReset);
     }
 }

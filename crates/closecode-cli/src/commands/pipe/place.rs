@@ -8,6 +8,10 @@ use super::{side::Side, udp::UdpPlace};
 use crate::failure::Failure;
 
 const FORMS: &str = "use srt://HOST:PORT, udp://HOST:PORT, a file's path, or -";
+/// As `payloadsize`, whatever the path leaves room for.
+const LARGEST_PAYLOAD: usize = 0;
+/// Fits IPv6 with AES-GCM. A link that cannot carry what the first one can would be turned away.
+const GROUP_PAYLOAD: usize = 1420;
 
 pub(crate) enum Place {
     Srt(Box<Url>),
@@ -24,14 +28,21 @@ impl Place {
 
     /// A live source's messages may be as large as fits a packet, unless the address has a size of its own.
     /// With SRT's default, RTP's datagrams would be split.
-    pub(super) fn parse_target(text: &str, source: &Self) -> Result<Self, Failure> {
-        let place = Self::parse(text, Side::Target)?;
-        if !source.is_live() || place.srt_mode() != Some(Mode::Live) {
-            return Ok(place);
-        }
+    pub(super) fn parse_target(
+        text: &str,
+        links: &[String],
+        source: &Self,
+    ) -> Result<Self, Failure> {
+        let parse = |text: &str| Self::parse(text, Side::Target)?.with_links(links, Side::Target);
+        let place = parse(text)?;
+        let size = match &place {
+            _ if !source.is_live() || place.srt_mode() != Some(Mode::Live) => return Ok(place),
+            Self::Srt(url) if url.is_group() => GROUP_PAYLOAD,
+            _ => LARGEST_PAYLOAD,
+        };
         let separator = if text.contains('?') { '&' } else { '?' };
         // An option with two values does not parse.
-        Ok(Self::parse(&format!("{text}{separator}payloadsize=0"), Side::Target).unwrap_or(place))
+        Ok(parse(&format!("{text}{separator}payloadsize={size}")).unwrap_or(place))
     }
 
     /// Adds the addresses of `--from-link` or `--to-link`.

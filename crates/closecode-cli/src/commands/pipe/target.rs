@@ -39,7 +39,7 @@ use super::{
 const LIVE_PATIENCE: Duration = Duration::from_millis(100);
 /// How far `--rate` may fall behind and still catch up, which covers the timer's coarseness.
 const MAX_BURST: Duration = Duration::from_millis(20);
-/// A delivery that stands still for this long is left to the close, which has `linger` for a limit.
+/// A delivery that gains nothing in one such period is left to the close, which has `linger` for a limit.
 const STALLED: Duration = Duration::from_secs(5);
 
 pub(super) struct Target<'a> {

@@ -79,6 +79,7 @@ impl UdpPlace {
                 };
             }
             // As in srt-live-transmit, it only insists on what the address says.
+            ("multicast", _) if value == "0" => return Err("the host alone decides that".into()),
             ("multicast", _) if self.place.is_multicast() => {}
             ("multicast", _) => return Err("the host is no multicast group".into()),
             // People give both ends the same address, so a source takes it too.

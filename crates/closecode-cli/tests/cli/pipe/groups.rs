@@ -3,7 +3,9 @@
 use std::{fs, net::SocketAddr};
 
 use serde_json::{Value, json};
-use srt_socket::{CloseNotice, Config, ConnectError, Connection, Error, GroupKind, RejectCode};
+use srt_socket::{
+    CloseNotice, Config, ConnectError, Connection, Endpoint, Error, GroupKind, RejectCode,
+};
 use tempfile::tempdir;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -160,16 +162,25 @@ async fn a_group_starts_without_a_first_link_that_cannot_be_resolved() {
     let mut pipe = Pipe::start(&["-", NOWHERE, "--to-link", &url]);
     let [first, second] = pipe.both_links().await;
     assert_eq!([&first["state"], &second["state"]], ["down", "active"]);
+    assert_eq!(first["peer"], Value::Null);
     Pipe::start(&["-", NOWHERE]).ends(1, json!({"by": "network", "side": "target"})).await;
 }
 
 #[tokio::test]
-async fn a_live_sources_largest_datagram_crosses_a_group_whole() {
+async fn a_live_sources_large_datagram_crosses_a_group_of_ipv4_and_ipv6_whole() {
     let (listener, url) = group_listener();
-    let first = format!("{url}?grouptype=broadcast");
-    let mut pipe = Pipe::start(&["udp://127.0.0.1:0", &first, "--to-link", &url]);
+    let ipv6 = Endpoint::builder().with_groups_of(listener.endpoint());
+    let ipv6 = ipv6.bind("[::1]:0".parse().unwrap()).unwrap();
+    let ipv6 = ipv6.listen(Config::live().with_groups(true).unwrap()).unwrap();
+    let links = [format!("{url}?grouptype=broadcast"), format!("srt://{}", ipv6.local_addr())];
+    let mut pipe = Pipe::start(&["udp://127.0.0.1:0", &links[0], "--to-link", &links[1]]);
     let inlet = pipe.bound().await;
-    pipe.until("connected").await;
-    UdpSocket::bind("127.0.0.1:0").await.unwrap().send_to(&sample(1456), inlet).await.unwrap();
-    assert_eq!(next_message(&listener.accept().await.unwrap()).await, sample(1456));
+    let [first, second] = pipe.both_links().await;
+    assert_eq!([&first["state"], &second["state"]], ["active", "active"]);
+    UdpSocket::bind("127.0.0.1:0").await.unwrap().send_to(&sample(1420), inlet).await.unwrap();
+    let group = tokio::select! {
+        group = listener.accept() => group,
+        group = ipv6.accept() => group,
+    };
+    assert_eq!(next_message(&group.unwrap()).await, sample(1420));
 }

@@ -1,6 +1,6 @@
 //! What every sender sends and every receiver checks. `peers/content.c` makes the same bytes.
 
-use std::{error::Error, fmt, iter, sync::LazyLock};
+use std::{iter, sync::LazyLock};
 
 /// The content repeats after this many bytes. It is prime, so that no misplaced packet fits.
 pub(crate) const PERIOD: usize = 262_139;
@@ -27,16 +27,9 @@ pub(crate) fn verify(offset: u64, received: &[u8]) -> Result<(), Corrupt> {
     if received == at(offset, received.len()) { Ok(()) } else { Err(Corrupt) }
 }
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("the received content differs from what was sent")]
 pub(crate) struct Corrupt;
-
-impl fmt::Display for Corrupt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the received content differs from what was sent")
-    }
-}
-
-impl Error for Corrupt {}
 
 #[cfg(test)]
 mod tests {

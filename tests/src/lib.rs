@@ -1,4 +1,4 @@
-//! Tests and benchmarks that cross crates.
+//! Helpers for tests that cross crates.
 
 pub mod peer;
 pub mod relay;

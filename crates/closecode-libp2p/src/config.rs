@@ -64,7 +64,7 @@ impl Config {
     /// How many ended connections [`Handle::reason`](crate::Handle::reason) remembers. The default
     /// is 1024.
     #[must_use]
-    pub fn with_history(mut self, connections: usize) -> Self {
+    pub fn with_close_history(mut self, connections: usize) -> Self {
         self.history = connections;
         self
     }

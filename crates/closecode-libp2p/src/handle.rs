@@ -76,7 +76,7 @@ impl Handle {
     /// Why the connection or stream behind an event or error ended, if it is about such an ending.
     ///
     /// [`HasReason`] lists what this takes. Some events name only a connection, and the [last
-    /// ones](crate::Config::with_history) that ended are remembered for those.
+    /// ones](crate::Config::with_close_history) that ended are remembered for those.
     ///
     /// ```
     /// # use libp2p::swarm::SwarmEvent;

@@ -20,7 +20,7 @@ impl Reason {
     /// Finds the reason in an error or any of its sources. This is for code that has no
     /// [`Handle`](crate::Handle), such as a connection handler.
     pub fn find(error: &(dyn StdError + 'static)) -> Option<Self> {
-        let mut sources = iter::successors(Some(error), |&error| error.source());
+        let mut sources = iter::successors(Some(error), |&error| cause_of(error));
         if let Some(error) = sources.find_map(|error| error.downcast_ref::<DialError>()) {
             return of_dial(error).map(Self::Connection);
         }
@@ -104,6 +104,14 @@ impl Sealed for io::Error {
     }
 }
 
+/// `io::Error::source` would step over the payload.
+fn cause_of<'a>(error: &'a (dyn StdError + 'static)) -> Option<&'a (dyn StdError + 'static)> {
+    match error.downcast_ref::<io::Error>() {
+        Some(error) => Some(error.get_ref()?),
+        None => error.source(),
+    }
+}
+
 fn of_dial(error: &DialError) -> Option<CloseInfo> {
     match error {
         DialError::Transport(errors) => refusals(errors).next().map(|(_, info)| info.clone()),
@@ -153,6 +161,7 @@ mod tests {
         let refusal = CloseInfo::remote(CloseCode::REJECTED);
         let failure = (Multiaddr::empty(), TransportError::Other(refusal.clone().into()));
         let error = CannotJoin(DialError::Transport(vec![failure]));
-        assert_eq!(Reason::find(&error), Some(Reason::Connection(refusal)));
+        assert_eq!(Reason::find(&error), Some(Reason::Connection(refusal.clone())));
+        assert_eq!(Reason::find(&io::Error::other(error.0)), Some(Reason::Connection(refusal)));
     }
 }

@@ -62,6 +62,8 @@ impl Endpoint {
 
     /// Makes an endpoint of a bound socket. It listens if there is a `server` configuration.
     ///
+    /// Give the socket a receive buffer of some 4 MiB: a close that finds it full of data is dropped.
+    ///
     /// # Errors
     ///
     /// If the socket cannot be set up, and outside a tokio runtime.

@@ -58,6 +58,8 @@ impl Endpoint {
 
     /// Makes an endpoint of a bound socket. It listens if there is a `server` configuration.
     ///
+    /// Give the socket a receive buffer of some 4 MiB: a close that finds it full of data is dropped.
+    ///
     /// # Errors
     ///
     /// If the socket cannot be set up, and outside a tokio runtime.
@@ -126,7 +128,8 @@ impl Endpoint {
     /// Not calling this holds nothing up: 64 refusals wait, and further ones are dropped. An endpoint that
     /// does not listen has none.
     pub async fn refused(&self) -> crate::Refusal {
-        self.listener.refused().await
+        let refusal = self.listener.refused().await;
+        crate::Refusal { remote_addr: refusal.remote_addr, info: refusal.info }
     }
 
     /// The address that the socket is bound to.

@@ -54,7 +54,10 @@ pub(crate) async fn answer(connecting: Connecting, config: &Config) -> Result<Co
             Err(ConnectError::WrongMethod(_) | ConnectError::WrongProtocol(_)) => {
                 Err(CloseCode::PROTOCOL_NEGOTIATION_FAILED)
             }
-            Err(_) => Err(CloseCode::PROTOCOL_VIOLATION),
+            Err(_) => match http3.quinn.close_reason() {
+                Some(error) => return Err(lost(error)),
+                None => Err(CloseCode::PROTOCOL_VIOLATION),
+            },
         };
         // If a write fails, the client has left, and a session's task finds out why.
         match verdict {

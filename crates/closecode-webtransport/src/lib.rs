@@ -72,12 +72,10 @@ pub mod tls;
 
 /// The codes, records and traits.
 pub use closecode;
-#[doc(inline)]
-pub use closecode_quinn_shared::listener::Refusal;
 pub use codes::{read_refusal, read_reset, refusal_status};
 pub use config::{ALPN, Config, transport_config};
 pub use connection::Connection;
 pub use endpoint::Endpoint;
 /// The version of quinn that this crate's API uses.
 pub use quinn;
-pub use request::Request;
+pub use request::{Refusal, Request};

@@ -43,7 +43,7 @@ fn only_the_newest_events_wait_for_the_swarm() {
 #[test]
 fn only_the_newest_endings_are_remembered() {
     for limit in [0, 3, 10] {
-        let handle = after_ten_denials(Config::default().with_history(limit)).handle();
+        let handle = after_ten_denials(Config::default().with_close_history(limit)).handle();
         let known = last(10).into_iter().filter(|id| handle.reason(id).is_some());
         assert_eq!(Vec::from_iter(known), last(limit));
     }

@@ -48,7 +48,7 @@ impl Config {
     ///
     /// Start from [`srt_socket::Config::stream`], which is the default. Noise fails at the first
     /// packet that a live connection drops.
-    pub fn with_socket(mut self, socket: srt_socket::Config) -> Self {
+    pub fn with_srt(mut self, socket: srt_socket::Config) -> Self {
         self.socket = socket;
         self
     }

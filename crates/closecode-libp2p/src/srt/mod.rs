@@ -32,7 +32,7 @@ use std::{
     task::{Context, Poll},
 };
 
-/// The version of `srt-socket` that [`Config::with_socket`] takes its settings from.
+/// The version of `srt-socket` that [`Config::with_srt`] takes its settings from.
 pub use closecode_srt::srt_socket;
 use futures::{FutureExt, future::BoxFuture};
 use libp2p_core::{

@@ -20,7 +20,8 @@ pub(super) struct Unfinished {
 impl Unfinished {
     /// A reset discards the header too, and a browser shows no stream that lacks one.
     pub(super) fn reset_after(self, header: Option<Arc<Hold>>, hold: Arc<Hold>) {
-        let Some(header) = header else { return };
+        // The reset has to be queued before the hold goes.
+        let Some(header) = header else { return drop(self) };
         self.session.runtime.clone().spawn(async move {
             self.acknowledged(header.released()).await;
             drop(self);

@@ -182,7 +182,7 @@ impl Setup {
                 let config = srt::Config::default()
                     .with_handshake_timeout(HANDSHAKE_TIMEOUT)
                     .with_backlog(self.backlog)
-                    .with_socket(socket.with_peer_idle_timeout(self.silence).unwrap())
+                    .with_srt(socket.with_peer_idle_timeout(self.silence).unwrap())
                     .with_yamux(yamux);
                 boxed!(srt::Transport::with_config(key, config))
             }

@@ -56,6 +56,12 @@ async fn the_table_has_a_row_for_every_code() {
     assert_eq!(rows[9], ["CLOSE", "same", "0x10ff", "0x10ff", "0x7", "0x10ff"]);
     assert!(table.contains("76 of 76 codes were read as sent"), "{table}");
     assert!(table.lines().all(|line| line.len() <= 80), "{table}");
+
+    let readme = std::fs::read_to_string("../../README.md").unwrap();
+    let excerpt = readme.split("```").find_map(|block| block.strip_prefix("text\n")).unwrap();
+    for quoted in excerpt.lines().filter(|&line| line != "...") {
+        assert!(table.lines().any(|line| line == quoted), "the README shows {quoted:?}");
+    }
 }
 
 #[tokio::test]
@@ -89,11 +95,5 @@ async fn with_no_loss_all_arrive_and_with_total_loss_none() {
         assert_eq!(arrived, [over_udp, "2 of 2", over_udp, over_udp], "{table}");
         assert!(table.contains("yamux ran on TCP with no loss"), "{table}");
         assert!(table.lines().all(|line| line.len() <= 80), "{table}");
-
-        let readme = std::fs::read_to_string("../../README.md").unwrap();
-        let excerpt = readme.split("```").find_map(|block| block.strip_prefix("text\n")).unwrap();
-        for quoted in excerpt.lines().filter(|&line| line != "...") {
-            assert!(table.lines().any(|line| line == quoted), "the README shows {quoted:?}");
-        }
     }
 }

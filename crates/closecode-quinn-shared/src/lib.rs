@@ -2,6 +2,12 @@
 //!
 //! Any release may change this crate, so those two name its exact version. Only the items that they
 //! re-export are stable, under the paths that they give them.
+//!
+//! ```
+//! let mapped = "[::ffff:192.0.2.1]:4001".parse()?;
+//! assert_eq!(closecode_quinn_shared::udp::canonical(mapped).to_string(), "192.0.2.1:4001");
+//! # Ok::<(), std::net::AddrParseError>(())
+//! ```
 
 pub mod config;
 pub mod delivery;

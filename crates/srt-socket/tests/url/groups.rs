@@ -110,3 +110,13 @@ async fn a_group_starts_without_a_first_link_that_does_not_resolve() {
     let errors: Vec<_> = links.iter().map(|link| link.connect_error).collect();
     assert_eq!(errors, [Some(ConnectError::Unreachable), None]);
 }
+
+#[test]
+fn an_address_tells_whether_it_is_for_groups() {
+    let parse = |text: &str| text.parse::<srt_socket::Url>().unwrap();
+    assert!(parse("srt://host:9000?grouptype=backup").is_group());
+    assert!(parse("srt://:9000?groupconnect=1").is_group());
+    assert!(parse("srt://:9000").with_link("srt://:9001").unwrap().is_group());
+    assert!(!parse("srt://:9000?groupconnect=0").is_group());
+    assert!(!parse("srt://host:9000").is_group());
+}

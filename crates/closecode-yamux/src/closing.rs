@@ -15,12 +15,17 @@ use tokio::{
 
 use crate::{
     driver::{Carrier, Driver, GRACE},
+    frame::Header,
     goodbye,
     shared::{Ending, Manner, Outcome, lock},
+    unread::Exchange,
 };
 
 /// How long an abort tries to get its GoAway across, when a carrier can send the code instead.
 const CARRIER_ABORT_TIMEOUT: Duration = Duration::from_millis(500);
+/// How long a close waits for the peer to end the streams that this end has finished. The peer learns
+/// of the close that much later.
+const READER_TIMEOUT: Duration = Duration::from_millis(250);
 /// What Noise adds to a message: a length and a tag.
 const SECURE_CHANNEL_OVERHEAD: usize = 18;
 
@@ -32,6 +37,9 @@ impl Driver {
         lock(&self.shared.muxer).stop();
         lock(&self.wire).outbound.buffer.cut_at_boundary();
 
+        if *manner == Manner::Silent {
+            self.shared.flushed.record(());
+        }
         let carrier_outcome = match (manner, &self.carrier) {
             (Manner::Silent, None) => {
                 let _ = timeout(GRACE, self.half_close()).await;
@@ -39,8 +47,14 @@ impl Driver {
             }
             (Manner::Silent, Some(carrier)) => self.discarding(self.follow(carrier)).await,
             (_, None) => {
+                let frames = if *manner == Manner::Graceful && self.would_discard_data(reason) {
+                    let deadline = deadline.min(Instant::now() + READER_TIMEOUT);
+                    self.give_way(reason, deadline).await.encode().to_vec()
+                } else {
+                    goodbye::encode(reason)
+                };
                 let deadline = deadline.max(Instant::now() + GRACE);
-                let _ = timeout_at(deadline, self.say_goodbye(reason)).await;
+                let _ = timeout_at(deadline, self.say_goodbye(&frames)).await;
                 Outcome::Delivered
             }
             (_, Some(carrier)) => {
@@ -77,14 +91,48 @@ impl Driver {
             return Poll::Ready(true);
         }
         // The peer may not read before its own writes get through. If it leaves, so can we.
-        wire.inbound.poll_skip_frames(cx, &mut wire.io).map(|_| false)
+        wire.inbound.poll_skip_frames(cx, &mut wire.io, &self.shared.table).map(|_| false)
+    }
+
+    /// Whether a GoAway with this code might make the peer discard data that it has not read.
+    fn would_discard_data(&self, reason: &CloseInfo) -> bool {
+        // A peer that is sent away for a fault is not owed a stream that was never finished.
+        let is_routine =
+            [CloseCode::SHUTDOWN, CloseCode::GARBAGE_COLLECTED].contains(&reason.code());
+        let age = self.shared.config.close_timeout;
+        self.shared.config.protects_unread_data
+            && goodbye::go_away_code(reason) != 0
+            && lock(&self.shared.table)
+                .exchanges()
+                .any(|stream| stream.awaits_peers_end() || is_routine && stream.has_fresh_data(age))
+    }
+
+    /// Sends the code in a note, and gives the peer's readers until `deadline`. Returns the GoAway.
+    async fn give_way(&self, reason: &CloseInfo, deadline: Instant) -> Header {
+        lock(&self.wire).outbound.buffer.push(&goodbye::encode_note(reason));
+        let readers = poll_fn(|cx| {
+            let wire = &mut *lock(&self.wire);
+            wire.refill_budgets();
+            if wire.outbound.poll_flush_buffer(cx, &mut wire.io).is_ready() {
+                self.shared.flushed.record(());
+            }
+            let input = wire.inbound.poll_skip_frames(cx, &mut wire.io, &self.shared.table);
+            let is_waiting = lock(&self.shared.table).exchanges().any(Exchange::awaits_peers_end);
+            if input.is_pending() && is_waiting { Poll::Pending } else { Poll::Ready(()) }
+        });
+        select! {
+            biased;
+            _ = timeout_at(deadline, readers) => {}
+            _ = self.shared.aborted.wait() => {}
+        }
+        Header::go_away(if self.would_discard_data(reason) { 0 } else { reason.code().value() })
     }
 
     /// Closing a TCP socket with unread input resets the connection, and the peer loses the code
     /// with everything else that it has not read. So read on until the peer hangs up.
-    async fn say_goodbye(&self, reason: &CloseInfo) {
+    async fn say_goodbye(&self, frames: &[u8]) {
         let send = async {
-            if self.send_goodbye(reason).await {
+            if self.send_goodbye(frames).await {
                 self.half_close().await;
             }
         };
@@ -92,13 +140,14 @@ impl Driver {
     }
 
     /// Returns whether the frames were written.
-    async fn send_goodbye(&self, reason: &CloseInfo) -> bool {
-        lock(&self.wire).outbound.buffer.push(&goodbye::encode(reason));
+    async fn send_goodbye(&self, frames: &[u8]) -> bool {
+        lock(&self.wire).outbound.buffer.push(frames);
         poll_fn(|cx| {
             let wire = &mut *lock(&self.wire);
             wire.outbound.poll_flush_buffer(cx, &mut wire.io)
         })
         .await;
+        self.shared.flushed.record(());
         !self.has_write_failed()
     }
 
@@ -151,10 +200,10 @@ impl Driver {
         let message = reason.message().filter(|_| !self.shared.config.secure_channel);
         let message = message.map_or("", Message::as_str);
 
-        let mut patience = pin!(patience);
+        let (frames, mut patience) = (goodbye::encode(reason), pin!(patience));
         let outcome = select! {
             biased;
-            is_sent = self.send_goodbye(reason) => {
+            is_sent = self.send_goodbye(&frames) => {
                 if is_sent {
                     return close_carrier(carrier, code, message, self.expendable(), patience).await;
                 }

@@ -39,6 +39,7 @@ impl Role {
 pub struct Config {
     pub(crate) secure_channel: bool,
     pub(crate) lenient: bool,
+    pub(crate) protects_unread_data: bool,
     pub(crate) max_streams: usize,
     pub(crate) accept_backlog: usize,
     pub(crate) max_window_growth: usize,
@@ -63,6 +64,19 @@ impl Config {
     #[must_use]
     pub fn with_strict_streams(mut self, strict: bool) -> Self {
         self.lenient = !strict;
+        self
+    }
+
+    /// Whether a graceful close keeps its code out of the GoAway while the peer may have unread
+    /// data. The default is `false`. Turn it on if the peer may be js-libp2p, which discards such data
+    /// on any GoAway but 0.
+    ///
+    /// The close then waits up to 250 ms for the peer to end the streams that this end has finished.
+    /// If data is still at stake, the code goes in a close note alone, which this crate reads and
+    /// go-libp2p does not.
+    #[must_use]
+    pub fn with_unread_data_protection(mut self, protect: bool) -> Self {
+        self.protects_unread_data = protect;
         self
     }
 
@@ -114,6 +128,7 @@ impl Default for Config {
         Self {
             secure_channel: false,
             lenient: false,
+            protects_unread_data: false,
             max_streams: DEFAULT_MAX_STREAMS,
             accept_backlog: DEFAULT_ACCEPT_BACKLOG,
             max_window_growth: DEFAULT_WINDOW_GROWTH,

@@ -66,6 +66,13 @@ impl Connection {
         Self::start(Box::pin(io), Some(carrier), role, config)
     }
 
+    /// Waits until a close has written its data and its reason to the byte stream, or has given up.
+    /// Unlike `close`, it neither starts one nor waits for the peer to hang up. Cancel-safe.
+    pub fn flushed(&self) -> impl Future<Output = ()> + Send + use<> {
+        let shared = self.shared.clone();
+        async move { *shared.flushed.wait().await }
+    }
+
     fn start(io: Io, carrier: Option<Carrier>, role: Role, config: Config) -> Self {
         let shared = Arc::new(Shared::new(role, config));
         Driver::spawn(io, carrier, role, shared.clone());

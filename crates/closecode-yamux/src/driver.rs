@@ -79,11 +79,15 @@ impl Driver {
         if let Some(end) = wire.input_end.take() {
             return Poll::Ready(end);
         }
-        // The shim has checked all else that yamux objects to.
-        if wire.inbound.is_frame_unanswered() {
+        // The shim has checked all else that yamux objects to. Its protest stops it, unless that waits
+        // behind another frame. A yamux that has merely yielded is no evidence against the peer.
+        if wire.inbound.is_frame_unanswered() && (!is_running || wire.outbound.is_blocked) {
             return Poll::Ready(Violation("flow control broken, or a pong without a ping").into());
         }
         if !is_running {
+            tracing::warn!(
+                "this version of the yamux crate does not work as closecode-yamux expects"
+            );
             return Poll::Ready(InputEnd::Failed(io::Error::other("yamux stopped")));
         }
         let _ = wire.outbound.poll_flush(cx, &mut wire.io, &self.shared);
@@ -169,6 +173,7 @@ impl Drop for Finish {
         }
         lock(&self.shared.table).end();
         lock(&self.shared.muxer).stop();
+        self.shared.flushed.record(());
         self.shared.outcome.record(self.outcome);
     }
 }

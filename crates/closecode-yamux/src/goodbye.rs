@@ -12,23 +12,27 @@ const NOTE_PREFIX_LEN: usize = NOTE_MAGIC.len() + size_of::<u32>();
 const YAMUX_PROTOCOL_ERROR: u32 = 1;
 const YAMUX_INTERNAL_ERROR: u32 = 2;
 
+/// The number for the GoAway of this reason.
+pub(crate) fn go_away_code(reason: &CloseInfo) -> u32 {
+    // js-libp2p throws away unread data on any GoAway but 0, which an ordinary close must not cause.
+    if reason.code() == CloseCode::CLOSE { 0 } else { reason.code().value() }
+}
+
 /// The frames that tell the peer this reason.
 pub(crate) fn encode(reason: &CloseInfo) -> Vec<u8> {
-    let code = reason.code().value();
-    let text = reason.message().map_or("", Message::as_str);
-    // js-libp2p throws away unread data on any GoAway but 0, which an ordinary close must not cause.
-    let go_away = if reason.code() == CloseCode::CLOSE { 0 } else { code };
-
-    let mut frames = Vec::new();
-    if go_away != code || !text.is_empty() {
-        let length = (NOTE_PREFIX_LEN + text.len()) as u32;
-        frames.extend(Header { kind: Kind::Data, flags: 0, stream: NOTE_STREAM, length }.encode());
-        frames.extend(NOTE_MAGIC);
-        frames.extend(code.to_be_bytes());
-        frames.extend(text.as_bytes());
-    }
+    let go_away = go_away_code(reason);
+    let needs_note = go_away != reason.code().value() || reason.message().is_some();
+    let mut frames = if needs_note { encode_note(reason) } else { Vec::new() };
     frames.extend(Header::go_away(go_away).encode());
     frames
+}
+
+pub(crate) fn encode_note(reason: &CloseInfo) -> Vec<u8> {
+    let text = reason.message().map_or("", Message::as_str);
+    let length = (NOTE_PREFIX_LEN + text.len()) as u32;
+    let header = Header { kind: Kind::Data, flags: 0, stream: NOTE_STREAM, length };
+    [&header.encode()[..], &NOTE_MAGIC, &reason.code().value().to_be_bytes(), text.as_bytes()]
+        .concat()
 }
 
 /// The peer's reason, from its GoAway and the note before it.

@@ -1,7 +1,8 @@
 //! From the peer to yamux.
 
 use std::{
-    io,
+    error::Error,
+    io, iter,
     sync::Mutex,
     task::{Context, Poll, ready},
 };
@@ -9,6 +10,7 @@ use std::{
 use closecode::CloseInfo;
 
 use crate::{
+    coalescer::SMALL_BODY,
     frame::{ACK, FIN, HEADER_LEN, Header, Kind, Violation},
     goodbye::{self, Note},
     read_buffer::ReadBuffer,
@@ -38,6 +40,8 @@ struct Forwarding {
     header: Header,
     header_left: usize,
     body_left: usize,
+    /// The body, unless it is still to be read from the byte stream.
+    coalesced: Vec<u8>,
 }
 
 /// Splits the input into frames, and passes on those that are yamux's business.
@@ -73,8 +77,14 @@ impl Inbound {
                     *left -= count;
                     return Poll::Ready(Ok(count));
                 }
-                Some(Forwarding { body_left: left @ 1.., .. }) => {
+                Some(Forwarding { body_left: left @ 1.., coalesced, .. }) => {
                     let wanted = out.len().min(*left);
+                    if !coalesced.is_empty() {
+                        out[..wanted]
+                            .copy_from_slice(&coalesced[coalesced.len() - *left..][..wanted]);
+                        *left -= wanted;
+                        return Poll::Ready(Ok(wanted));
+                    }
                     let read = ready!(self.buffer.poll_read(cx, io, &mut out[..wanted]));
                     *left -= read.as_ref().unwrap_or(&0);
                     return Poll::Ready(self.expect_more(read));
@@ -104,11 +114,22 @@ impl Inbound {
     }
 
     /// Skips frames until the peer ends the connection. yamux gets nothing from then on.
-    pub(crate) fn poll_skip_frames(&mut self, cx: &mut Context<'_>, io: &mut Io) -> Poll<InputEnd> {
-        self.skipping += self.forwarding.take().map_or(0, |frame| frame.body_left);
+    pub(crate) fn poll_skip_frames(
+        &mut self,
+        cx: &mut Context<'_>,
+        io: &mut Io,
+        table: &Mutex<Table>,
+    ) -> Poll<InputEnd> {
+        let unread = self.forwarding.take().filter(|frame| frame.coalesced.is_empty());
+        self.skipping += unread.map_or(0, |frame| frame.body_left);
         loop {
             match ready!(self.poll_header(cx, io)) {
-                Ok(header) => self.skipping = header.body_len(),
+                Ok(header) => {
+                    self.skipping = HEADER_LEN + header.body_len();
+                    if header.is_for_stream() {
+                        lock(table).observe(header);
+                    }
+                }
                 Err(end) => return Poll::Ready(end),
             }
         }
@@ -124,7 +145,7 @@ impl Inbound {
 
     fn route(&mut self, header: Header, table: &mut Table) -> Result<(), Violation> {
         let route = if header.is_for_stream() {
-            table.route_inbound(header)?
+            table.route_inbound(header, &self.buffer.available()[HEADER_LEN..])?
         } else if header.has(ACK) {
             Route::Forward
         } else {
@@ -132,21 +153,25 @@ impl Inbound {
             table.reply(Header::pong(header.length));
             Route::Skip
         };
-        let (forwarded, skipping) = match route {
-            Route::Forward => (Some(header), 0),
-            Route::Replace(other) => (Some(other), header.body_len()),
-            Route::Skip => (None, header.body_len()),
+        let whole_frame = HEADER_LEN + header.body_len();
+        let (forwarded, coalesced, skipping) = match route {
+            Route::Forward => (Some(header), Vec::new(), HEADER_LEN),
+            Route::Replace(other) => (Some(other), Vec::new(), whole_frame),
+            Route::Coalesced(other, body) => (Some(other), body, whole_frame),
+            Route::First(other, body) => (Some(other), body, 0),
+            Route::Skip => (None, Vec::new(), whole_frame),
         };
-        self.skipping = skipping;
+        self.skipping = skipping - self.buffer.consume(skipping);
         self.forwarding = forwarded.map(|header| Forwarding {
             header,
             header_left: HEADER_LEN,
             body_left: header.body_len(),
+            coalesced,
         });
         Ok(())
     }
 
-    /// The next header that is not part of a goodbye.
+    /// The next header that is not part of a goodbye. It stays in the buffer, with all of a small body.
     fn poll_header(&mut self, cx: &mut Context<'_>, io: &mut Io) -> Poll<Result<Header, InputEnd>> {
         loop {
             self.skipping -= self.buffer.consume(self.skipping);
@@ -169,22 +194,27 @@ impl Inbound {
                 }
                 continue;
             }
-            ready!(self.buffer.budget.poll_spend(cx));
             if header.is_for_stream() {
                 // The peer carries on, so an earlier note was not its last word.
                 self.note = None;
             }
-            self.buffer.consume(HEADER_LEN);
+            if rest.len() < header.body_len() && header.body_len() < SMALL_BODY {
+                ready!(self.poll_more(cx, io))?;
+                continue;
+            }
+            ready!(self.buffer.budget.poll_spend(cx));
             return Poll::Ready(Ok(header));
         }
     }
 
     fn poll_more(&mut self, cx: &mut Context<'_>, io: &mut Io) -> Poll<Result<(), InputEnd>> {
         let at_boundary = self.skipping == 0 && self.buffer.available().is_empty();
-        Poll::Ready(match ready!(self.buffer.poll_fill(cx, io)) {
-            Ok(0) if at_boundary && self.note.is_none() => Err(InputEnd::HungUp),
-            read => self.expect_more(read).map(drop),
-        })
+        let read = ready!(self.buffer.poll_fill(cx, io));
+        let has_ended = read.as_ref().map_or_else(is_unannounced_end, |count| *count == 0);
+        if has_ended && at_boundary && self.note.is_none() {
+            return Poll::Ready(Err(InputEnd::HungUp));
+        }
+        Poll::Ready(self.expect_more(read).map(drop))
     }
 
     fn expect_more(&mut self, read: io::Result<usize>) -> Result<usize, InputEnd> {
@@ -197,4 +227,13 @@ impl Inbound {
             Err(error) => Err(self.cut_off(error)),
         }
     }
+}
+
+/// TLS and WebSocket report an error where the peer hangs up without their own closing message, as
+/// rust-libp2p does with an idle connection. Noise and TCP report an ordinary end.
+fn is_unannounced_end(error: &io::Error) -> bool {
+    let causes = iter::successors(Some(error as &(dyn Error + 'static)), |&error| error.source());
+    causes
+        .filter_map(|error| error.downcast_ref::<io::Error>())
+        .any(|error| error.kind() == io::ErrorKind::UnexpectedEof)
 }

@@ -59,6 +59,7 @@
 
 mod budget;
 mod closing;
+mod coalescer;
 mod config;
 mod connection;
 mod driver;
@@ -76,6 +77,7 @@ mod shim;
 mod stream;
 mod stream_state;
 mod table;
+mod unread;
 mod write_buffer;
 
 /// The codes, records and traits.

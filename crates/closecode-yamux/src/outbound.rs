@@ -23,6 +23,8 @@ pub(crate) struct Outbound {
     pub(crate) budget: Budget,
     awaiting_body: Option<Header>,
     has_unflushed_data: bool,
+    /// Whether yamux waits with a frame.
+    pub(crate) is_blocked: bool,
 }
 
 impl Outbound {
@@ -51,8 +53,11 @@ impl Outbound {
             // We never ask yamux to close, so this is a protest. Our own GoAway takes its place.
             return Poll::Ready(Err(io::Error::other("yamux objects to a frame")));
         }
-        ready!(self.budget.poll_spend(cx));
-        ready!(self.buffer.poll_room(cx, io));
+        self.is_blocked =
+            self.budget.poll_spend(cx).is_pending() || self.buffer.poll_room(cx, io).is_pending();
+        if self.is_blocked {
+            return Poll::Pending;
+        }
 
         let mut table = lock(&shared.table);
         // Otherwise a busy stream could keep replies waiting for ever.

@@ -16,6 +16,8 @@ pub(crate) struct Shared {
     pub(crate) ending: FirstCause<Ending>,
     /// Set by `abort`, also after another cause.
     pub(crate) aborted: FirstCause<()>,
+    /// Set once the reason is written to the byte stream, or never will be.
+    pub(crate) flushed: FirstCause<()>,
     /// Set once the driver has let go of the byte stream.
     pub(crate) outcome: FirstCause<Outcome>,
 }
@@ -29,6 +31,7 @@ impl Shared {
             queued: Queued::default(),
             ending: FirstCause::new(),
             aborted: FirstCause::new(),
+            flushed: FirstCause::new(),
             outcome: FirstCause::new(),
         }
     }

@@ -9,6 +9,7 @@ use closecode::{Error, Origin, ResetCode, ResetInfo, WideCode};
 use futures_io::{AsyncRead, AsyncWrite};
 
 use crate::{
+    coalescer::Coalescer,
     shared::{Shared, lock},
     stream_state::{StreamEnd, StreamState},
     table::{Farewell, NewStream},
@@ -66,6 +67,32 @@ fn peer_left_in_peace(state: &StreamState) -> bool {
             .is_some_and(|reset| reset.by() == Origin::Remote && reset.code() == ResetCode::NONE)
 }
 
+/// Reads what has arrived, from yamux or else from the coalescer.
+fn read_available(
+    inner: &mut yamux::Stream,
+    coalescer: &mut Coalescer,
+    cx: &mut Context<'_>,
+    buf: &mut [u8],
+) -> usize {
+    loop {
+        let mut read = Pin::new(&mut *inner).poll_read(cx, buf);
+        if let Poll::Ready(Err(_)) = read {
+            // yamux stopped while it was granting credit. Now it gives up what it holds.
+            read = Pin::new(&mut *inner).poll_read(cx, buf);
+        }
+        let Poll::Ready(Ok(count @ 1..)) = read else { return coalescer.read(buf) };
+        let skipped = coalescer.to_skip.min(count);
+        if skipped == 0 {
+            return count;
+        }
+        coalescer.to_skip -= skipped;
+        if skipped < count {
+            buf.copy_within(skipped..count, 0);
+            return count - skipped;
+        }
+    }
+}
+
 // Each call into yamux is made under the state's lock, so that the state cannot change between
 // yamux's answer and ours. yamux fails only when the connection is ending. Its error says nothing,
 // so the caller is parked until the driver records the reason.
@@ -82,15 +109,9 @@ impl AsyncRead for Stream {
             if buf.is_empty() {
                 return Poll::Ready(Ok(0));
             }
-            let mut read = Pin::new(&mut *inner).poll_read(cx, buf);
-            if let Poll::Ready(Err(_)) = read {
-                // yamux stopped while it was granting credit. Now it gives up what it holds.
-                read = Pin::new(inner).poll_read(cx, buf);
-            }
-            match read {
-                Poll::Ready(Ok(1..)) => return read,
-                _ if state.peer_finished() => return Poll::Ready(Ok(0)),
-                _ => {}
+            let count = read_available(inner, &mut state.coalescer, cx, buf);
+            if count > 0 || state.peer_finished() {
+                return Poll::Ready(Ok(count));
             }
         }
         match state.has_ended().then(|| failure(&state, connection)).flatten() {

@@ -2,6 +2,8 @@ use std::task::{Context, Poll, Waker};
 
 use closecode::ResetInfo;
 
+use crate::coalescer::Coalescer;
+
 /// How far a stream has come to its end. yamux cannot tell a FIN from a reset or a lost
 /// connection, so this is the authority, and yamux only holds the data.
 #[derive(Default)]
@@ -10,6 +12,7 @@ pub(crate) struct StreamState {
     pub(crate) finished: bool,
     peer_finished: bool,
     end: Option<StreamEnd>,
+    pub(crate) coalescer: Coalescer,
     pub(crate) reader: Parked,
     pub(crate) writer: Parked,
 }
@@ -41,7 +44,7 @@ impl StreamState {
         }
     }
 
-    /// The first end stands. All data that came before it must already be with yamux.
+    /// The first end stands. All data that came before it must already be with yamux or held.
     pub(crate) fn record_end(&mut self, end: StreamEnd) {
         self.end.get_or_insert(end);
         self.reader.wake();

@@ -14,10 +14,12 @@ use closecode::{Origin, ResetCode, ResetInfo};
 
 use crate::{
     Config, Role,
-    frame::{FIN, Header, Kind, RST, SESSION, SYN, Violation},
+    coalescer::SMALL_BODY,
+    frame::{ACK, FIN, Header, Kind, RST, SESSION, SYN, Violation},
     goodbye::NOTE_STREAM,
     shared::lock,
     stream_state::{Parked, StreamEnd, StreamState},
+    unread::{Exchange, HalfClosed},
 };
 
 /// How many replies may wait for a peer that does not read, before we stop reading too.
@@ -43,6 +45,10 @@ pub(crate) enum Farewell {
 pub(crate) enum Route {
     Forward,
     Replace(Header),
+    /// This frame, whose body ends with the peer's.
+    Coalesced(Header, Vec<u8>),
+    /// This frame, and then the peer's is decided on again.
+    First(Header, Vec<u8>),
     Skip,
 }
 
@@ -61,9 +67,31 @@ struct Entry {
     peer_reset: bool,
     last_frame_seen: bool,
     farewell: Option<Farewell>,
+    exchange: Exchange,
 }
 
 impl Entry {
+    /// Decides on a Data frame with a body. A small body is all in `ahead`.
+    fn route_data(&self, header: Header, ahead: &[u8]) -> Route {
+        let state = &mut *lock(&self.state);
+        let joined = |flags, body: &[u8]| Header { flags, length: body.len() as u32, ..header };
+        if header.body_len() >= SMALL_BODY {
+            let held = state.coalescer.take(1);
+            return held.map_or(Route::Forward, |body| Route::First(joined(0, &body), body));
+        }
+        if !state.coalescer.hold(&ahead[..header.body_len()]) {
+            return Route::Forward;
+        }
+        state.reader.wake();
+        match state.coalescer.take(SMALL_BODY) {
+            Some(body) => Route::Coalesced(joined(header.flags, &body), body),
+            None if header.has(ACK | FIN) => {
+                Route::Replace(Header::signal(header.stream, header.flags))
+            }
+            None => Route::Skip,
+        }
+    }
+
     /// What the `yamux` crate sends for a dropped stream.
     fn lenient_farewell(&self, id: u32) -> Option<Header> {
         if lock(&self.state).finished {
@@ -82,6 +110,7 @@ pub(crate) struct Table {
     entries: HashMap<u32, Entry>,
     /// How many entries have a farewell, and wait only for their last frame.
     released: usize,
+    half_closed: HalfClosed,
     accept_queue: VecDeque<NewStream>,
     acceptor: Parked,
     /// Frames of our own, to go out at the next frame boundary.
@@ -96,6 +125,7 @@ impl Table {
             config,
             entries: HashMap::new(),
             released: 0,
+            half_closed: HalfClosed::default(),
             accept_queue: VecDeque::new(),
             acceptor: Parked::default(),
             replies: Vec::new(),
@@ -139,12 +169,21 @@ impl Table {
         }
     }
 
-    /// Decides on a Data or WindowUpdate frame from the peer.
-    pub(crate) fn route_inbound(&mut self, header: Header) -> Result<Route, Violation> {
+    /// Decides on a Data or WindowUpdate frame from the peer. `ahead` is what has arrived after its
+    /// header.
+    pub(crate) fn route_inbound(
+        &mut self,
+        header: Header,
+        ahead: &[u8],
+    ) -> Result<Route, Violation> {
         if header.has(SYN) && !header.has(RST) {
-            return self.admit(header.stream);
+            return self.admit(header.stream).inspect(|_| self.observe(header));
         }
-        let Some(entry) = self.entries.get_mut(&header.stream) else { return Ok(Route::Skip) };
+        let Some(entry) = self.entries.get_mut(&header.stream) else {
+            self.half_closed.on_received(header);
+            return Ok(Route::Skip);
+        };
+        entry.exchange.on_received(header);
         if entry.peer_reset || entry.farewell.is_some() {
             return Ok(Route::Skip);
         }
@@ -166,7 +205,20 @@ impl Table {
         if entry.peer_finished && header.kind == Kind::Data {
             return Ok(Route::Skip);
         }
-        Ok(Route::Forward)
+        Ok(if header.body_len() > 0 { entry.route_data(header, ahead) } else { Route::Forward })
+    }
+
+    /// Takes note of a Data or WindowUpdate frame from the peer, and nothing else.
+    pub(crate) fn observe(&mut self, header: Header) {
+        match self.entries.get_mut(&header.stream) {
+            Some(entry) => entry.exchange.on_received(header),
+            None => self.half_closed.on_received(header),
+        }
+    }
+
+    /// Every stream that the peer may still have data of.
+    pub(crate) fn exchanges(&self) -> impl Iterator<Item = &Exchange> {
+        self.entries.values().map(|entry| &entry.exchange).chain(self.half_closed.iter())
     }
 
     fn admit(&mut self, id: u32) -> Result<Route, Violation> {
@@ -209,6 +261,7 @@ impl Table {
             // yamux leaves SYN off a FIN, and then puts it on a later window update.
             header.flags = header.flags & !SYN | if entry.known_to_peer { 0 } else { SYN };
             entry.known_to_peer = true;
+            entry.exchange.on_sent(header);
         }
         if is_last {
             entry.last_frame_seen = true;
@@ -232,8 +285,9 @@ impl Table {
         else {
             return;
         };
-        let Some(entry) = self.entries.remove(&id) else { return };
+        let Some(mut entry) = self.entries.remove(&id) else { return };
         self.released -= 1;
+        let earlier_replies = self.replies.len();
         match (farewell, known_to_peer) {
             (Farewell::Nothing, _) | (Farewell::Dropped, false) => {}
             (Farewell::Dropped, true) if self.config.lenient => {
@@ -245,6 +299,8 @@ impl Table {
                 self.replies.extend([Header::signal(id, SYN), Header::reset(id, code)]);
             }
         }
+        self.replies[earlier_replies..].iter().for_each(|reply| entry.exchange.on_sent(*reply));
+        self.half_closed.insert(id, entry.exchange, Self::capacity(&self.config));
     }
 
     /// Whether a farewell still waits behind its stream's data.

@@ -153,6 +153,21 @@ async fn a_read_error_is_the_networks() {
     assert!(reason_from(script).await.is_timeout());
 }
 
+/// This is how TLS reports a peer that hangs up without close_notify.
+#[tokio::test(start_paused = true)]
+async fn an_unexpected_end_of_the_secure_channel_reads_like_any_end_of_input() {
+    let frame = encode(&[data(2, SYN, b"data")]);
+    for (input, by) in [(&frame[..], Origin::Remote), (&frame[..14], Origin::Network)] {
+        let mut script = Script::new([input]);
+        script.at_end = Then::Fail(ErrorKind::UnexpectedEof);
+        let reason = reason_from(script).await;
+        assert_eq!(
+            (reason.by(), reason.code(), reason.is_authenticated()),
+            (by, CloseCode::NONE, false)
+        );
+    }
+}
+
 #[tokio::test(start_paused = true)]
 async fn after_a_write_error_the_rest_of_the_input_is_read() {
     let input = encode(&[ping(1), data(2, SYN | FIN, b"all of it"), ping(2), go_away(0x1007)]);

@@ -149,3 +149,17 @@ async fn opening_waits_at_256_unanswered_streams_and_a_fin_is_an_answer() {
     run(&mut yamux).await;
     assert!(matches!(yamux.poll_new_outbound(cx), Poll::Ready(Ok(_))));
 }
+
+/// The coalescer hands yamux bytes that were read already, only so that it grants their credit.
+#[tokio::test(start_paused = true)]
+async fn credit_follows_what_is_read_from_the_stream() {
+    let (mut yamux, mut peer) = connect();
+    peer.send(&[data(2, SYN, &pattern(WINDOW))]).await;
+    let mut stream = run(&mut yamux).await.unwrap();
+    run(&mut yamux).await;
+    assert_eq!(peer.receive().await, []);
+    stream.read_exact(&mut vec![0; WINDOW]).await.unwrap();
+    assert!(at_once(stream.read(&mut [0])).await.is_none());
+    run(&mut yamux).await;
+    assert_eq!(peer.receive().await, [bare(WINDOW_UPDATE, ACK, 2, WINDOW as u32)]);
+}

@@ -1,0 +1,76 @@
+//! Which of our data the peer's application may not have read yet.
+//!
+//! On any GoAway but 0, js-libp2p discards the unread data of each stream that is still open there.
+//! yamux has no acknowledgements, so this goes by what the peer has sent on a stream since.
+
+use std::{collections::HashMap, time::Duration};
+
+use tokio::time::Instant;
+
+use crate::frame::{FIN, Header, RST};
+
+/// What has passed on one stream.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Exchange {
+    has_sent_data: bool,
+    /// When we last sent data, unless the peer has sent some since.
+    unanswered: Option<Instant>,
+    finished: bool,
+    peer_finished: bool,
+    is_reset: bool,
+}
+
+impl Exchange {
+    pub(crate) fn on_sent(&mut self, header: Header) {
+        if header.body_len() > 0 {
+            (self.has_sent_data, self.unanswered) = (true, Some(Instant::now()));
+        }
+        self.finished |= header.has(FIN);
+        self.is_reset |= header.has(RST);
+    }
+
+    pub(crate) fn on_received(&mut self, header: Header) {
+        if header.body_len() > 0 {
+            self.unanswered = None;
+        }
+        self.peer_finished |= header.has(FIN);
+        self.is_reset |= header.has(RST);
+    }
+
+    fn is_open(&self) -> bool {
+        !(self.is_reset || self.finished && self.peer_finished)
+    }
+
+    /// Whether the peer has a whole stream's data, and has yet to show that it is done with it.
+    pub(crate) fn awaits_peers_end(&self) -> bool {
+        self.is_open() && self.finished && self.has_sent_data
+    }
+
+    /// Whether the last word on the stream is data of ours that is younger than `age`.
+    pub(crate) fn has_fresh_data(&self, age: Duration) -> bool {
+        self.is_open() && self.unanswered.is_some_and(|sent| sent.elapsed() < age)
+    }
+}
+
+/// The streams that this end has forgotten, and that are still open at the peer.
+#[derive(Default)]
+pub(crate) struct HalfClosed(HashMap<u32, Exchange>);
+
+impl HalfClosed {
+    /// Beyond `limit`, those that are here already stand for the rest.
+    pub(crate) fn insert(&mut self, id: u32, exchange: Exchange, limit: usize) {
+        if exchange.is_open() && exchange.has_sent_data && self.0.len() < limit {
+            self.0.insert(id, exchange);
+        }
+    }
+
+    pub(crate) fn on_received(&mut self, header: Header) {
+        if header.has(FIN | RST) {
+            self.0.remove(&header.stream);
+        }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Exchange> {
+        self.0.values()
+    }
+}

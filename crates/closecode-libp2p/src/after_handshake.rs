@@ -1,5 +1,6 @@
 use std::{
     collections::HashMap,
+    sync::Arc,
     task::{Context, Poll},
 };
 
@@ -9,7 +10,10 @@ use libp2p_swarm::{
     ConnectionDenied, ConnectionId, FromSwarm, NetworkBehaviour, THandler, THandlerInEvent, ToSwarm,
 };
 
-use crate::wrapper::{deref_to_inner, forward_to_inner};
+use crate::{
+    tag,
+    wrapper::{deref_to_inner, forward_to_inner},
+};
 
 const DEFAULT_MAX_HANDSHAKES: usize = 16;
 
@@ -20,6 +24,10 @@ const DEFAULT_MAX_HANDSHAKES: usize = 16;
 /// yet, a TCP peer is told nothing, and a QUIC or SRT peer reads `REJECTED`. This puts the denial
 /// off until the handshake is over, at the cost of that handshake. It dereferences to the behaviour.
 ///
+/// The swarm reports such a caller as a failed handshake, and no behaviour sees it established. Only
+/// over a muxer without codes is it denied afterwards, the way a block list denies: if the node has
+/// such a muxer, put this field where a block list has to be, before request-response.
+///
 /// ```
 /// use closecode_libp2p::AfterHandshake;
 /// use libp2p::memory_connection_limits::Behaviour;
@@ -29,7 +37,7 @@ const DEFAULT_MAX_HANDSHAKES: usize = 16;
 pub struct AfterHandshake<B> {
     inner: B,
     max_handshakes: usize,
-    put_off: HashMap<ConnectionId, ConnectionDenied>,
+    put_off: HashMap<ConnectionId, Arc<ConnectionDenied>>,
 }
 
 impl<B> AfterHandshake<B> {
@@ -60,6 +68,8 @@ impl<B: NetworkBehaviour> NetworkBehaviour for AfterHandshake<B> {
     ) -> Result<(), ConnectionDenied> {
         match self.inner.handle_pending_inbound_connection(id, local, remote) {
             Err(denial) if self.put_off.len() < self.max_handshakes => {
+                let denial = Arc::new(denial);
+                tag::park_denial(id, &denial);
                 self.put_off.insert(id, denial);
                 Ok(())
             }
@@ -75,7 +85,8 @@ impl<B: NetworkBehaviour> NetworkBehaviour for AfterHandshake<B> {
         remote: &Multiaddr,
     ) -> Result<THandler<Self>, ConnectionDenied> {
         match self.put_off.remove(&id) {
-            Some(denial) => Err(denial),
+            // Our muxers have failed the handshake before this.
+            Some(denial) => Err(Arc::try_unwrap(denial).unwrap_or_else(ConnectionDenied::new)),
             None => self.inner.handle_established_inbound_connection(id, peer, local, remote),
         }
     }

@@ -2,12 +2,18 @@
 
 use std::sync::Arc;
 
-use closecode::{CloseCode, CloseInfo};
+use closecode::{CloseCode, CloseInfo, Message};
 use libp2p_allow_block_list::{Blocked, NotAllowed};
 use libp2p_connection_limits::Exceeded;
 use libp2p_swarm::ConnectionDenied;
 
+use crate::link::Verdict;
+
 pub(crate) type Hook = Arc<dyn Fn(&ConnectionDenied) -> Option<CloseCode> + Send + Sync>;
+
+pub(crate) fn verdict(reason: &CloseInfo) -> Verdict {
+    Verdict::new(reason.code(), reason.message().map_or("", Message::as_str))
+}
 
 pub(crate) fn reason(cause: &ConnectionDenied, hook: Option<&Hook>) -> CloseInfo {
     let chosen = hook.and_then(|hook| hook(cause)).map(CloseInfo::local);

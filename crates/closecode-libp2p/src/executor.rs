@@ -1,6 +1,7 @@
 use std::future::poll_fn;
 
-use futures::future::BoxFuture;
+use futures::{FutureExt, future::BoxFuture};
+use libp2p_swarm::Executor;
 
 use crate::{parting, tag};
 
@@ -13,15 +14,32 @@ use crate::{parting, tag};
 /// let config = closecode_libp2p::swarm_config().with_idle_connection_timeout(Duration::from_secs(60));
 /// ```
 pub fn swarm_config() -> libp2p_swarm::Config {
-    libp2p_swarm::Config::with_executor(spawn)
+    swarm_config_with_executor(|task| drop(tokio::spawn(task)))
 }
 
-fn spawn(mut task: BoxFuture<'static, ()>) {
+/// Like [`swarm_config`], in place of `libp2p::swarm::Config::with_executor`: `executor` gets every
+/// task of the swarm.
+///
+/// Neither it nor the swarm has to run on tokio. This crate's own I/O and timers use the runtime that
+/// is current where they start, or else one background thread.
+///
+/// ```
+/// # let runtime = tokio::runtime::Runtime::new()?;
+/// let tasks = runtime.handle().clone();
+/// let config = closecode_libp2p::swarm_config_with_executor(move |task| drop(tasks.spawn(task)));
+/// # Ok::<(), std::io::Error>(())
+/// ```
+pub fn swarm_config_with_executor(
+    executor: impl Executor + Send + 'static,
+) -> libp2p_swarm::Config {
+    libp2p_swarm::Config::with_executor(move |task| executor.exec(tagged(task)))
+}
+
+fn tagged(mut task: BoxFuture<'static, ()>) -> BoxFuture<'static, ()> {
     let link = tag::take_parked();
     if let Some(link) = &link {
         link.mark_tagged();
     }
-    tokio::spawn(poll_fn(move |cx| {
-        parting::postponed(|| tag::scope(link.clone(), || task.as_mut().poll(cx)))
-    }));
+    poll_fn(move |cx| parting::postponed(|| tag::scope(link.clone(), || task.as_mut().poll(cx))))
+        .boxed()
 }

@@ -1,5 +1,6 @@
 use std::{fmt, sync::Arc};
 
+use async_compat::CompatExt;
 use closecode::{CloseCode, Error};
 use libp2p_identity::PeerId;
 use libp2p_swarm::ConnectionId;
@@ -26,8 +27,10 @@ impl Handle {
     /// Closes one connection: delivers what was written, then sends `code` and `message`.
     ///
     /// The message is cut to 256 bytes; pass `""` for none. A connection that is still in its
-    /// handshake is told when that is over. Returns whether there is such a connection. If it is
-    /// already closing, the first reason stands.
+    /// handshake is told when that is over, and the swarm reports it as failed. Returns whether there
+    /// is such a connection. If it is already closing, the first reason stands.
+    ///
+    /// The swarm lets go without waiting for the peer, and the close finishes in the background.
     ///
     /// # Errors
     ///
@@ -55,11 +58,47 @@ impl Handle {
         message: &str,
     ) -> Result<bool, Error> {
         code.check_sendable()?;
-        let (verdict, connections) = (Verdict::new(code, message), self.0.connections_of(peer_id));
+        Ok(self.end_all(peer_id, &Verdict::new(code, message)))
+    }
+
+    /// Like [`close_connection`](Self::close_connection), but gives up what was written and sends the
+    /// code at once. It also cuts short a close that the swarm is waiting for, whose reason stands.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnsendableCloseCode`], which leaves the connection open.
+    pub fn abort_connection(
+        &self,
+        connection_id: ConnectionId,
+        code: CloseCode,
+        message: &str,
+    ) -> Result<bool, Error> {
+        code.check_sendable()?;
+        Ok(self.0.close(connection_id, &Verdict { is_abort: true, ..Verdict::new(code, message) }))
+    }
+
+    /// Like [`abort_connection`](Self::abort_connection), for all connections and dials to a peer.
+    /// Returns whether there were any.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnsendableCloseCode`], which leaves the connections open.
+    pub fn abort_peer(
+        &self,
+        peer_id: PeerId,
+        code: CloseCode,
+        message: &str,
+    ) -> Result<bool, Error> {
+        code.check_sendable()?;
+        Ok(self.end_all(peer_id, &Verdict { is_abort: true, ..Verdict::new(code, message) }))
+    }
+
+    fn end_all(&self, peer_id: PeerId, verdict: &Verdict) -> bool {
+        let connections = self.0.connections_of(peer_id);
         for &connection in &connections {
-            self.0.close(connection, &verdict);
+            self.0.close(connection, verdict);
         }
-        Ok(!connections.is_empty())
+        !connections.is_empty()
     }
 
     /// Closes every connection with `SHUTDOWN`, and turns all later ones down with it. When this
@@ -70,13 +109,16 @@ impl Handle {
     ///
     /// Cancel-safe: once polled, the closes go on in the background, each with its own deadline.
     pub async fn shutdown(&self, message: &str) {
-        shutdown::run(&self.0, message).await;
+        shutdown::run(&self.0, message).compat().await;
     }
 
     /// Why the connection or stream behind an event or error ended, if it is about such an ending.
     ///
     /// [`HasReason`] lists what this takes. Some events name only a connection, and the [last
     /// ones](crate::Config::with_close_history) that ended are remembered for those.
+    ///
+    /// If a relay's close ended a reservation or a dial through it, this is the relay's record, and
+    /// its transport reason starts with "relay". It says nothing about the peer behind the relay.
     ///
     /// ```
     /// # use libp2p::swarm::SwarmEvent;
@@ -89,7 +131,7 @@ impl Handle {
     pub fn reason(&self, source: &impl HasReason) -> Option<Reason> {
         match Sealed::clue(source)? {
             Clue::Found(reason) => Some(reason),
-            Clue::Connection(id) => self.0.recall(id).map(Reason::Connection),
+            Clue::Connection(id) => self.0.recall(id),
         }
     }
 }

@@ -59,7 +59,7 @@
 //! | The peer breaks the muxer's protocol | `PROTOCOL_VIOLATION` |
 //! | A stream asks for an unknown protocol | a reset with `PROTOCOL_NEGOTIATION_FAILED` |
 //!
-//! A connection that has no muxer yet, such as most losers of a dial race, can be told nothing.
+//! A connection that the peer has not established yet can be told nothing.
 //!
 //! [`Handle`] closes with any other code and finds the [`Reason`] behind an event or error,
 //! [`ResetExt`] resets a stream, and [`RedialPolicy`] follows peers' advice.
@@ -83,8 +83,8 @@
 //   Behaviour, Handle ── Node ── Link (a ConnectionId) ── Session ── Muxer, Substream
 //
 // The swarm tells the behaviour why a connection ends, and only the muxer can tell the peer. `tag`
-// joins the two. It, `parting`, `probe` and `negotiation` hold all that relies on behaviour that
-// libp2p does not document. Locks are taken in the order node, link, session.
+// joins the two. It, `parting`, `probe`, `lazy` and `negotiation` hold all that relies on behaviour
+// that libp2p does not document. Locks are taken in the order node, link, session.
 
 // With no transport, nothing builds a muxer.
 #![cfg_attr(not(any(feature = "yamux", feature = "quic")), allow(dead_code))]
@@ -98,6 +98,7 @@ pub mod yamux;
 
 mod after_handshake;
 mod behaviour;
+mod circuit;
 mod config;
 mod cutoff;
 mod denial;
@@ -108,6 +109,8 @@ mod executor;
 pub mod fuzzing;
 mod gate;
 mod handle;
+#[cfg(feature = "yamux")]
+mod lazy;
 mod link;
 #[cfg(feature = "metrics")]
 mod metrics;
@@ -122,6 +125,7 @@ mod report;
 #[cfg(feature = "request-response")]
 mod requests;
 mod reset;
+mod runtime;
 mod session;
 mod shutdown;
 mod substream;
@@ -141,7 +145,7 @@ pub use closecode::{
 };
 pub use config::Config;
 pub use event::Event;
-pub use executor::swarm_config;
+pub use executor::{swarm_config, swarm_config_with_executor};
 pub use gate::Gate;
 pub use handle::Handle;
 pub use muxer::Muxer;

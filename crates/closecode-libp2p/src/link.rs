@@ -13,11 +13,13 @@ use crate::{lock, node::Common, session::Session};
 pub(crate) struct Verdict {
     pub(crate) code: CloseCode,
     pub(crate) message: Message,
+    /// Whether written data is given up.
+    pub(crate) is_abort: bool,
 }
 
 impl Verdict {
     pub(crate) fn new(code: CloseCode, message: &str) -> Self {
-        Self { code, message: message.into() }
+        Self { code, message: message.into(), is_abort: false }
     }
 }
 
@@ -76,14 +78,12 @@ impl Link {
     /// the first, which stands.
     pub(crate) fn end(&self, verdict: Verdict) -> bool {
         let mut state = lock(&self.state);
-        if state.verdict.is_some() {
-            return false;
-        }
         for session in &state.sessions {
             session.end(&verdict);
         }
-        state.verdict = Some(verdict);
-        true
+        let is_first = state.verdict.is_none();
+        state.verdict.get_or_insert(verdict);
+        is_first
     }
 
     pub(crate) fn verdict(&self) -> Option<Verdict> {

@@ -1,18 +1,27 @@
 use std::{
-    fmt,
-    pin::Pin,
+    fmt, io,
+    pin::{Pin, pin},
     sync::Arc,
     task::{Context, Poll, ready},
+    time::Duration,
 };
 
-use closecode::{CloseCode, CloseInfo, Connection, Error, Stream};
-use futures::{FutureExt, future::BoxFuture};
+use async_compat::CompatExt;
+use closecode::{CloseCode, CloseInfo, Connection, Error, Origin, Stream};
+use futures::{
+    FutureExt,
+    future::{BoxFuture, select},
+};
 use libp2p_core::{
     Endpoint,
     muxing::{StreamMuxer, StreamMuxerEvent},
 };
+use tokio::time::sleep;
 
 use crate::{Substream, TransportKind, cutoff::Cutoff, session::Session, tag, wiring::Mistake};
+
+/// How long the swarm waits for a code that needs this process to send it, in case it exits next.
+const SEND_WAIT: Duration = Duration::from_millis(50);
 
 type NextStream = BoxFuture<'static, Result<Box<dyn Stream>, Error>>;
 
@@ -23,7 +32,9 @@ pub struct Muxer {
     accepting: Option<NextStream>,
     opening: Option<NextStream>,
     watch: Watch,
-    flushing: Option<BoxFuture<'static, ()>>,
+    /// Ends when a close has handed its data and its code to the byte stream, if there is one.
+    flushed: Option<BoxFuture<'static, ()>>,
+    closing: Option<BoxFuture<'static, ()>>,
 }
 
 enum Watch {
@@ -34,11 +45,14 @@ enum Watch {
 impl Muxer {
     /// Call this inside the dial or upgrade future, where the task's tag says which connection it
     /// is. A muxer that the future then drops is closed too, with `DIAL_CANCELED` if it lost a race.
+    ///
+    /// Fails if the connection was closed during its handshake. A denial after this point would come
+    /// too late for behaviours that have taken it for established (rust-libp2p#4773).
     pub(crate) fn new(
         connection: impl Connection + 'static,
         kind: TransportKind,
         cutoff: Option<Arc<Cutoff>>,
-    ) -> Self {
+    ) -> io::Result<Self> {
         let link = tag::current();
         let common = link.as_ref().map(|link| link.common.clone());
         let session = Session::new(Box::new(connection), kind, common, cutoff);
@@ -46,9 +60,39 @@ impl Muxer {
             Some(link) => link.attach(session.clone()),
             None => Mistake::MuxerAlone.report(),
         }
+        if let Some(info) = session.was_ended().then(|| session.close_info()).flatten() {
+            return Err(Error::Refused(info).into());
+        }
         let watched = session.clone();
         let watch = Watch::Open(async move { watched.connection.closed().await }.boxed());
-        Self { session, accepting: None, opening: None, watch, flushing: None }
+        Ok(Self { session, accepting: None, opening: None, watch, flushed: None, closing: None })
+    }
+
+    #[cfg(feature = "yamux")]
+    pub(crate) fn with_flushed(mut self, flushed: BoxFuture<'static, ()>) -> Self {
+        self.flushed = Some(flushed);
+        self
+    }
+
+    /// Starts the close, and returns what the swarm waits for. The rest goes on in the background.
+    ///
+    /// Stock yamux waits until its frames are written, and stock QUIC for nothing.
+    fn close(&mut self) -> BoxFuture<'static, ()> {
+        let (session, flushed) = (self.session.clone(), self.flushed.take());
+        // Without the behaviour, a ban cannot be told from an ordinary close.
+        session.end(&if session.is_wired() { CloseCode::CLOSE } else { CloseCode::NONE }.into());
+        let close = async move {
+            let has_byte_stream = flushed.is_some();
+            let sent = flushed.unwrap_or_else(|| session.flushed().boxed());
+            let deadline = async {
+                if has_byte_stream {
+                    session.aborted.wait().await;
+                }
+                sleep(SEND_WAIT).await;
+            };
+            select(sent, pin!(deadline)).await;
+        };
+        close.compat().boxed()
     }
 
     fn substream(
@@ -61,6 +105,14 @@ impl Muxer {
             Ok(stream) => Poll::Ready(Ok(Substream::new(stream, session, role))),
             // An error here would end the connection and every other stream.
             Err(Error::TooManyStreams) => Poll::Ready(Ok(Substream::over_the_limit(session))),
+            // The handler is about to be dropped. This way it can pass the peer's code on first.
+            Err(Error::Closed(info))
+                if role.is_dialer()
+                    && info.by() == Origin::Remote
+                    && info.code() != CloseCode::NONE =>
+            {
+                Poll::Ready(Ok(Substream::on_closed_connection(session, info)))
+            }
             // `poll` has been woken, and reports it.
             Err(Error::Closed(_)) => Poll::Pending,
             Err(error) => Poll::Ready(Err(error)),
@@ -101,21 +153,17 @@ impl StreamMuxer for Muxer {
         if !this.session.is_established() {
             return Poll::Ready(Ok(()));
         }
-        let flushing = this.flushing.get_or_insert_with(|| {
-            let session = this.session.clone();
-            session.end(&CloseCode::CLOSE.into());
-            async move { session.flushed().await }.boxed()
-        });
-        ready!(flushing.poll_unpin(cx));
-        this.flushing = None;
-        Poll::Ready(Ok(()))
+        let mut closing = this.closing.take().unwrap_or_else(|| this.close());
+        let poll = closing.poll_unpin(cx);
+        this.closing = poll.is_pending().then_some(closing);
+        poll.map(Ok)
     }
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<StreamMuxerEvent, Error>> {
         let this = self.get_mut();
         match &mut this.watch {
             Watch::Open(closed) => {
-                this.watch = Watch::Closed(ready!(closed.poll_unpin(cx)));
+                this.watch = Watch::Closed(this.session.interpret(ready!(closed.poll_unpin(cx))));
                 // The error drops the handlers. First they get a turn to read what came before it.
                 cx.waker().wake_by_ref();
                 Poll::Pending

@@ -7,13 +7,13 @@ use std::{
     time::Duration,
 };
 
-use closecode::CloseInfo;
 use libp2p_identity::PeerId;
 use libp2p_swarm::ConnectionId;
 use tokio::sync::watch;
 
 use crate::{
-    Config,
+    Config, Reason,
+    denial::Hook,
     link::{Link, Verdict},
     lock,
     report::Reporter,
@@ -23,8 +23,9 @@ use crate::{
 pub(crate) struct Common {
     pub(crate) is_strict: bool,
     pub(crate) reporter: Reporter,
-    /// Each close in progress holds a receiver.
-    pub(crate) closing: watch::Sender<()>,
+    pub(crate) denial_hook: Option<Hook>,
+    /// Each close in progress holds a receiver, and aborts once a shutdown has run out of time.
+    pub(crate) closing: watch::Sender<bool>,
     pub(crate) max_closing: usize,
 }
 
@@ -49,7 +50,7 @@ struct State {
     /// What the swarm has yet to be asked to close: each connection at most once.
     to_close: VecDeque<(PeerId, ConnectionId)>,
     behaviour: Option<Waker>,
-    history: VecDeque<(ConnectionId, CloseInfo)>,
+    history: VecDeque<(ConnectionId, Reason)>,
     shutdown: Option<Verdict>,
 }
 
@@ -58,7 +59,8 @@ impl Node {
         let common = Arc::new(Common {
             is_strict: config.is_strict,
             reporter: Reporter::default(),
-            closing: watch::Sender::new(()),
+            denial_hook: config.denial_hook.clone(),
+            closing: watch::Sender::new(false),
             max_closing: config.max_closing,
         });
         let (shutdown_timeout, history_len) = (config.shutdown_timeout, config.history);
@@ -84,7 +86,7 @@ impl Node {
         let state = &mut *lock(&self.state);
         let Some(entry) = state.connections.get_mut(&id) else { return };
         (entry.peer, entry.is_established, entry.is_relayed) = (Some(peer), true, is_relayed);
-        // A handle on another thread got in after the last chance to deny it.
+        // It was closed too late to fail its handshake, or its muxer is not ours.
         if entry.link.verdict().is_some() {
             state.to_close.push_back((peer, id));
         }
@@ -139,20 +141,20 @@ impl Node {
         lock(&self.state).shutdown.clone()
     }
 
-    pub(crate) fn remember(&self, id: ConnectionId, info: CloseInfo) {
+    pub(crate) fn remember(&self, id: ConnectionId, reason: Reason) {
         let history = &mut lock(&self.state).history;
-        history.push_back((id, info));
+        history.push_back((id, reason));
         if history.len() > self.history_len {
             history.pop_front();
         }
     }
 
-    pub(crate) fn recall(&self, id: ConnectionId) -> Option<CloseInfo> {
+    pub(crate) fn recall(&self, id: ConnectionId) -> Option<Reason> {
         let state = lock(&self.state);
         match state.connections.get(&id).map(|entry| entry.link.clone()) {
             Some(link) => {
                 drop(state);
-                link.session()?.connection.close_info()
+                link.session()?.close_info().map(Reason::Connection)
             }
             None => state.history.iter().rfind(|(ended, _)| *ended == id).map(|e| e.1.clone()),
         }

@@ -32,6 +32,11 @@ pub(crate) fn postponed<T>(poll: impl FnOnce() -> T) -> T {
     poll()
 }
 
+/// Whether one of the swarm's tasks is being polled on this thread.
+pub(crate) fn is_in_poll() -> bool {
+    POSTPONED.try_with(|list| list.borrow().is_some()).unwrap_or(false)
+}
+
 pub(crate) fn part(stream: Box<dyn Stream>, session: Arc<Session>) {
     let mut parting = Some(Parting { stream, session });
     // This fails while the thread is exiting, when there is no poll to wait for.

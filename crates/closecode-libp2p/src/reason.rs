@@ -1,10 +1,10 @@
-use std::{error::Error as StdError, fmt, io, iter};
+use std::{convert::Infallible, error::Error as StdError, fmt, io, iter};
 
 use closecode::{Advice, CloseInfo, Origin, ResetInfo};
 use libp2p_core::{Multiaddr, transport::TransportError};
-use libp2p_swarm::{ConnectionId, DialError, ListenError, SwarmEvent};
+use libp2p_swarm::{ConnectionId, DialError, ListenError, StreamUpgradeError, SwarmEvent};
 
-use crate::{denial, transport_kind::is_relayed};
+use crate::{circuit, denial, transport_kind::is_relayed};
 
 /// Why something failed: its whole connection ended, or only its stream.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,12 +20,14 @@ impl Reason {
     /// Finds the reason in an error or any of its sources. This is for code that has no
     /// [`Handle`](crate::Handle), such as a connection handler.
     pub fn find(error: &(dyn StdError + 'static)) -> Option<Self> {
-        let mut sources = iter::successors(Some(error), |&error| cause_of(error));
-        if let Some(error) = sources.find_map(|error| error.downcast_ref::<DialError>()) {
-            return of_dial(error).map(Self::Connection);
-        }
-        let reset = || ResetInfo::find(error).cloned().map(Self::Stream);
-        CloseInfo::find(error).cloned().map(Self::Connection).or_else(reset)
+        iter::successors(Some(error), |&error| cause_of(error)).find_map(|error| {
+            if let Some(ListenError::Denied { cause }) = error.downcast_ref() {
+                return denial::known_reason(cause).map(Self::Connection);
+            }
+            let close = error.downcast_ref().cloned().map(Self::Connection);
+            let reset = error.downcast_ref().cloned().map(Self::Stream);
+            close.or(reset).or_else(|| of_dial(error.downcast_ref()?))
+        })
     }
 
     /// Who ended it.
@@ -78,6 +80,10 @@ impl<T> Sealed for SwarmEvent<T> {
             Self::ConnectionClosed { connection_id, .. }
             | Self::IncomingConnectionError { connection_id, .. }
             | Self::OutgoingConnectionError { connection_id, .. } => connection_id.clue(),
+            // Only a relay's listener has a connection under it.
+            Self::ListenerClosed { reason: Err(error), .. } | Self::ListenerError { error, .. } => {
+                Reason::find(error).map(of_relay).map(Clue::Found)
+            }
             _ => None,
         }
     }
@@ -104,45 +110,77 @@ impl Sealed for io::Error {
     }
 }
 
-/// `io::Error::source` would step over the payload.
-fn cause_of<'a>(error: &'a (dyn StdError + 'static)) -> Option<&'a (dyn StdError + 'static)> {
-    match error.downcast_ref::<io::Error>() {
-        Some(error) => Some(error.get_ref()?),
-        None => error.source(),
+impl<E: StdError + 'static> HasReason for StreamUpgradeError<E> {}
+impl<E: StdError + 'static> Sealed for StreamUpgradeError<E> {
+    fn clue(&self) -> Option<Clue> {
+        Reason::find(cause_of_upgrade(self)?).map(Clue::Found)
     }
 }
 
-fn of_dial(error: &DialError) -> Option<CloseInfo> {
+type AnyError = dyn StdError + 'static;
+
+/// Like `source()`, also for the errors that keep their cause out of it.
+fn cause_of(error: &AnyError) -> Option<&AnyError> {
+    if let Some(error) = error.downcast_ref::<io::Error>() {
+        return Some(error.get_ref()?);
+    }
+    if let Some(error) = error.downcast_ref::<StreamUpgradeError<Infallible>>() {
+        return cause_of_upgrade(error);
+    }
+    if let Some(error) = error.downcast_ref::<StreamUpgradeError<io::Error>>() {
+        return cause_of_upgrade(error);
+    }
+    #[cfg(feature = "request-response")]
+    if let Some(cause) = crate::requests::cause_of(error) {
+        return Some(cause);
+    }
+    #[cfg(feature = "quic")]
+    if let Some(
+        libp2p_tls::UpgradeError::ClientUpgrade(cause)
+        | libp2p_tls::UpgradeError::ServerUpgrade(cause),
+    ) = error.downcast_ref()
+    {
+        return Some(cause);
+    }
+    error.source()
+}
+
+fn cause_of_upgrade<E: StdError + 'static>(error: &StreamUpgradeError<E>) -> Option<&AnyError> {
     match error {
-        DialError::Transport(errors) => refusals(errors).next().map(|(_, info)| info.clone()),
-        DialError::Denied { cause } => denial::known_reason(cause),
+        StreamUpgradeError::Io(cause) => Some(cause),
+        StreamUpgradeError::Apply(cause) => Some(cause),
+        StreamUpgradeError::Timeout | StreamUpgradeError::NegotiationFailed => None,
+    }
+}
+
+/// `DialError` has no `source()` for its addresses. What the peer said counts for more than what a
+/// relay did, and either for more than silence.
+fn of_dial(error: &DialError) -> Option<Reason> {
+    match error {
+        DialError::Transport(errors) => errors
+            .iter()
+            .filter_map(|(address, error)| {
+                Some((is_relayed(address), of_handshake(address, error)?))
+            })
+            .min_by_key(|(is_relayed, reason)| (reason.by() == Origin::Network, *is_relayed))
+            .map(|(_, reason)| reason),
+        DialError::Denied { cause } => denial::known_reason(cause).map(Reason::Connection),
         _ => None,
     }
 }
 
-/// The addresses of a dial whose handshake ended with a reason. `DialError` has no `source()` for
-/// them.
-pub(crate) fn refusals(
-    errors: &[(Multiaddr, TransportError<io::Error>)],
-) -> impl Iterator<Item = (&Multiaddr, &CloseInfo)> {
-    errors.iter().filter_map(|(address, error)| Some((address, of_handshake(address, error)?)))
-}
-
-pub(crate) fn of_listen<'a>(address: &Multiaddr, error: &'a ListenError) -> Option<&'a CloseInfo> {
-    match error {
-        ListenError::Transport(error) => of_handshake(address, error),
-        _ => None,
-    }
-}
-
-fn of_handshake<'a>(
+pub(crate) fn of_handshake(
     address: &Multiaddr,
-    error: &'a TransportError<io::Error>,
-) -> Option<&'a CloseInfo> {
-    match error {
-        // On a circuit, it would be the relay's reason and not the peer's.
-        TransportError::Other(error) if !is_relayed(address) => CloseInfo::find(error),
-        _ => None,
+    error: &TransportError<io::Error>,
+) -> Option<Reason> {
+    let reason = Reason::find(error)?;
+    Some(if is_relayed(address) { of_relay(reason) } else { reason })
+}
+
+fn of_relay(reason: Reason) -> Reason {
+    match reason {
+        Reason::Connection(info) => Reason::Connection(circuit::relays_record(info)),
+        reset => reset,
     }
 }
 

@@ -1,16 +1,21 @@
 use std::{
+    pin::pin,
     sync::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering},
     },
+    thread,
     time::Duration,
 };
 
-use closecode::{CloseCode, Connection, ResetInfo, Stream};
-use futures::FutureExt;
-use tokio::{runtime, time::timeout};
+use closecode::{CloseCode, CloseInfo, Connection, FirstCause, ResetInfo, Stream};
+use futures::{
+    FutureExt,
+    future::{Either, select},
+};
+use tokio::{runtime, sync::watch, time::timeout};
 
-use crate::{TransportKind, cutoff::Cutoff, link::Verdict, lock, node::Common};
+use crate::{TransportKind, circuit, cutoff::Cutoff, link::Verdict, lock, node::Common, parting};
 
 /// How long a connection whose muxer was dropped waits for the behaviour to say why.
 const VERDICT_WAIT: Duration = Duration::from_secs(1);
@@ -26,6 +31,8 @@ pub(crate) struct Session {
     /// Missing where an abort is enough to be rid of the connection.
     cutoff: Option<Arc<Cutoff>>,
     is_established: AtomicBool,
+    is_relayed: AtomicBool,
+    pub(crate) aborted: FirstCause<()>,
     state: Mutex<State>,
 }
 
@@ -49,6 +56,8 @@ impl Session {
             runtime: runtime::Handle::current(),
             // Without a behaviour, nobody would say so later.
             is_established: AtomicBool::new(common.is_none()),
+            is_relayed: AtomicBool::new(false),
+            aborted: FirstCause::new(),
             common,
             cutoff,
             state: Mutex::new(State::InUse),
@@ -57,6 +66,24 @@ impl Session {
 
     pub(crate) fn is_strict(&self) -> bool {
         self.common.as_ref().is_some_and(|common| common.is_strict)
+    }
+
+    /// Whether the behaviour knows of this connection, and says why it ends.
+    pub(crate) fn is_wired(&self) -> bool {
+        self.common.is_some()
+    }
+
+    pub(crate) fn mark_relayed(&self) {
+        self.is_relayed.store(true, Ordering::Relaxed);
+    }
+
+    /// The record for the application, from the adapter's.
+    pub(crate) fn interpret(&self, info: CloseInfo) -> CloseInfo {
+        if self.is_relayed.load(Ordering::Relaxed) { circuit::relayed_record(info) } else { info }
+    }
+
+    pub(crate) fn close_info(&self) -> Option<CloseInfo> {
+        self.connection.close_info().map(|info| self.interpret(info))
     }
 
     pub(crate) fn mark_established(&self) {
@@ -76,20 +103,17 @@ impl Session {
         matches!(*lock(&self.state), State::Ended)
     }
 
-    /// Starts a graceful close. Its reason is on record when this returns.
+    /// Starts to close. The first reason stands, and is on record when this returns.
     pub(crate) fn end(self: &Arc<Self>, verdict: &Verdict) {
         let mut state = lock(&self.state);
+        if verdict.is_abort {
+            self.abort(verdict);
+        }
         if matches!(*state, State::Ended) {
             return;
         }
         let closing = self.common.as_ref().map(|common| common.closing.subscribe());
-        let (this, Verdict { code, message }) = (self.clone(), verdict.clone());
-        let mut close = Box::pin(async move {
-            if let Err(error) = this.connection.close(code, message.as_str()).await {
-                tracing::debug!(%error, "the close was not clean");
-            }
-            drop(closing);
-        });
+        let mut close = Box::pin(self.clone().close(verdict.clone(), closing));
         let is_done = (&mut close).now_or_never().is_some();
         *state = State::Ended;
         drop(state);
@@ -99,14 +123,40 @@ impl Session {
         }
     }
 
-    fn hurry_if_crowded(&self, Verdict { code, message }: &Verdict) {
+    /// Sees the close through, which outlasts the swarm's interest in the connection.
+    async fn close(self: Arc<Self>, verdict: Verdict, mut closing: Option<watch::Receiver<bool>>) {
+        let close = self.connection.close(verdict.code, verdict.message.as_str());
+        let result = match &mut closing {
+            Some(closing) => {
+                let is_out_of_time = pin!(closing.wait_for(|is_late| *is_late).map(drop));
+                match select(close, is_out_of_time).await {
+                    Either::Left((result, _)) => result,
+                    Either::Right(((), close)) => {
+                        self.abort(&verdict);
+                        close.await
+                    }
+                }
+            }
+            None => close.await,
+        };
+        if let Err(error) = result {
+            tracing::debug!(%error, "the close was not clean");
+        }
+    }
+
+    fn abort(&self, verdict: &Verdict) {
+        // This fails only for a code that cannot be sent.
+        let _ = self.connection.abort(verdict.code, verdict.message.as_str());
+        self.aborted.record(());
+    }
+
+    fn hurry_if_crowded(&self, verdict: &Verdict) {
         let is_crowded =
             |common: &Arc<Common>| common.closing.receiver_count() > common.max_closing;
         // A node that goes down closes everything at once, under a deadline of its own.
-        if self.common.as_ref().is_some_and(is_crowded) && *code != CloseCode::SHUTDOWN {
+        if self.common.as_ref().is_some_and(is_crowded) && verdict.code != CloseCode::SHUTDOWN {
             tracing::debug!("aborting a close, because too many are under way");
-            // This fails only for a code that cannot be sent.
-            let _ = self.connection.abort(*code, message.as_str());
+            self.abort(verdict);
             if let Some(cutoff) = &self.cutoff {
                 cutoff.cut();
             }
@@ -128,11 +178,13 @@ impl Session {
             state @ State::InUse => *state = State::Abandoned(Vec::new()),
             _ => return,
         }
+        // A swarm that is neither polled nor dropped lets go of a connection only for idling. A task
+        // that is cancelled or panics is another matter.
+        let is_swarms_doing = parting::is_in_poll() && !thread::panicking();
         let this = self.clone();
         self.runtime.spawn(async move {
             let _ = timeout(VERDICT_WAIT, this.connection.closed()).await;
-            // A swarm that is neither polled nor dropped lets go of a connection only for idling.
-            let is_idle = this.is_established();
+            let is_idle = is_swarms_doing && this.is_established();
             this.end(&if is_idle { CloseCode::GARBAGE_COLLECTED } else { CloseCode::NONE }.into());
         });
     }

@@ -43,7 +43,6 @@ pub(crate) fn begin(node: &Arc<Node>, message: &str) -> Option<JoinHandle<()>> {
 }
 
 pub(crate) async fn run(node: &Arc<Node>, message: &str) {
-    let sessions: Vec<_> = node.entries().iter().filter_map(|entry| entry.link.session()).collect();
     let rest = begin(node, message);
     let graceful = async {
         if let Some(rest) = rest {
@@ -54,11 +53,10 @@ pub(crate) async fn run(node: &Arc<Node>, message: &str) {
     if timeout(node.shutdown_timeout, graceful).await.is_ok() {
         return;
     }
-    let verdict = Verdict::new(CloseCode::SHUTDOWN, message);
-    for session in sessions {
-        session.end(&verdict);
-        // This fails only for a code that cannot be sent.
-        let _ = session.connection.abort(verdict.code, message);
+    node.common.closing.send_replace(true);
+    let verdict = node.stop_admitting(Verdict::new(CloseCode::SHUTDOWN, message));
+    for entry in node.entries() {
+        node.close(entry.link.id, &verdict);
     }
     let _ = timeout(LAST_CHANCE, node.common.closing.closed()).await;
 }

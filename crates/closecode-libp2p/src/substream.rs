@@ -5,7 +5,7 @@ use std::{
     task::{Context, Poll, Waker, ready},
 };
 
-use closecode::{Origin, ResetCode, ResetInfo, Stream};
+use closecode::{CloseInfo, Origin, ResetCode, ResetInfo, Stream};
 use futures::{AsyncRead, AsyncWrite};
 use libp2p_core::Endpoint;
 
@@ -18,8 +18,10 @@ use crate::{
 
 /// A stream of a [`Muxer`](crate::Muxer). Protocols get it inside a `libp2p::Stream`.
 pub struct Substream {
-    /// Missing for a stream over our own limit, which only ever fails.
+    /// Missing for a stream that could not be opened, which only ever fails.
     stream: Option<Box<dyn Stream>>,
+    /// Why not, unless it was over our own limit.
+    closed: Option<Box<CloseInfo>>,
     session: Arc<Session>,
     role: Endpoint,
     negotiation: Negotiation,
@@ -44,9 +46,15 @@ impl Substream {
         Self::with(None, session, Endpoint::Dialer)
     }
 
+    pub(crate) fn on_closed_connection(session: Arc<Session>, info: CloseInfo) -> Self {
+        let mut substream = Self::with(None, session, Endpoint::Dialer);
+        substream.closed = Some(Box::new(info));
+        substream
+    }
+
     fn with(stream: Option<Box<dyn Stream>>, session: Arc<Session>, role: Endpoint) -> Self {
         let (negotiation, wakers) = (Negotiation::START, [None, None]);
-        Self { stream, session, role, negotiation, wakers, is_reset_reported: false }
+        Self { stream, closed: None, session, role, negotiation, wakers, is_reset_reported: false }
     }
 
     fn awaits_confirmation(&self) -> bool {
@@ -79,7 +87,10 @@ impl Substream {
         cx: &mut Context<'_>,
         poll: impl FnOnce(Pin<&mut Box<dyn Stream>>, &mut Context<'_>) -> Poll<io::Result<T>>,
     ) -> Poll<io::Result<T>> {
-        let Some(stream) = &mut self.stream else { return Poll::Ready(Err(no_room().into())) };
+        let Some(stream) = &mut self.stream else {
+            let closed = self.closed.as_deref().cloned();
+            return Poll::Ready(Err(closed.map_or_else(|| no_room().into(), Into::into)));
+        };
         let outcome = poll(Pin::new(stream), cx);
         match (&outcome, &mut self.wakers[half as usize]) {
             (Poll::Ready(Ok(_)), _) => {}
@@ -87,7 +98,10 @@ impl Substream {
             (Poll::Pending, Some(waker)) => waker.clone_from(cx.waker()),
             (Poll::Pending, waker) => *waker = Some(cx.waker().clone()),
         }
-        outcome
+        outcome.map_err(|error| match CloseInfo::find(&error) {
+            Some(info) => self.session.interpret(info.clone()).into(),
+            None => error,
+        })
     }
 
     fn report_reset(&mut self) {

@@ -11,24 +11,45 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use libp2p_swarm::ConnectionId;
+use libp2p_swarm::{ConnectionDenied, ConnectionId};
 
-use crate::link::Link;
+use crate::{denial, link::Link};
 
 thread_local! {
-    static PARKED: Cell<Weak<Link>> = const { Cell::new(Weak::new()) };
+    static PARKED: Cell<Option<Parked>> = const { Cell::new(None) };
+    static DENIAL: Cell<Option<(ConnectionId, Weak<ConnectionDenied>)>> = const { Cell::new(None) };
     static CURRENT: RefCell<Option<Arc<Link>>> = const { RefCell::new(None) };
     static ESTABLISHING: Cell<Weak<Link>> = const { Cell::new(Weak::new()) };
+}
+
+struct Parked {
+    link: Weak<Link>,
+    /// The same swarm's last link was never taken, so the next task might be that one's.
+    is_ambiguous: bool,
 }
 
 /// Leaves `link` for the next task. If the dial fails before there is one, the link is dropped, and
 /// so no other task gets it.
 pub(crate) fn park(link: &Arc<Link>) {
-    PARKED.set(Arc::downgrade(link));
+    let earlier = PARKED.take().and_then(|parked| parked.link.upgrade());
+    let is_ambiguous = earlier.is_some_and(|earlier| Arc::ptr_eq(&earlier.common, &link.common));
+    PARKED.set(Some(Parked { link: Arc::downgrade(link), is_ambiguous }));
 }
 
+/// Leaves a denial for the link of the next task, which may be parked before or after this.
+pub(crate) fn park_denial(id: ConnectionId, cause: &Arc<ConnectionDenied>) {
+    DENIAL.set(Some((id, Arc::downgrade(cause))));
+}
+
+/// A task without a link lacks its codes, and the behaviour says so. One with another's link would
+/// send false ones.
 pub(crate) fn take_parked() -> Option<Arc<Link>> {
-    PARKED.take().upgrade()
+    let link = PARKED.take().filter(|parked| !parked.is_ambiguous)?.link.upgrade()?;
+    if let Some(cause) = DENIAL.take().filter(|(id, _)| *id == link.id).and_then(|d| d.1.upgrade())
+    {
+        link.end(denial::verdict(&denial::reason(&cause, link.common.denial_hook.as_ref())));
+    }
+    Some(link)
 }
 
 /// Runs one poll of a task that has this tag.

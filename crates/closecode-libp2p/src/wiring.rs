@@ -34,7 +34,8 @@ impl Mistake {
         match self {
             Self::NoExecutor => {
                 "peers will not be told why connections end, because the swarm runs on another \
-                 executor: add `.with_swarm_config(|_| closecode_libp2p::swarm_config())`"
+                 executor: add `.with_swarm_config(|_| closecode_libp2p::swarm_config())`, or pass \
+                 yours to `closecode_libp2p::swarm_config_with_executor`"
             }
             Self::MuxerAlone => {
                 "peers will not be told why connections end: the swarm needs both \

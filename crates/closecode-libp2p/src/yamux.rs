@@ -3,19 +3,19 @@
 //! It speaks `/yamux/1.0.0`, so the peer may run any implementation. It goes wherever the stock one
 //! does: `with_tcp`, `with_websocket`, `with_relay_client` or `Transport::upgrade`.
 
-use std::{iter, sync::Arc, time::Duration};
+use std::{io, iter, sync::Arc, time::Duration};
 
 use closecode_yamux::{Connection, Role};
 use futures::{AsyncRead, AsyncWrite, FutureExt, future::BoxFuture};
-use libp2p_core::{
-    Negotiated,
-    upgrade::{InboundConnectionUpgrade, NegotiationError, OutboundConnectionUpgrade, UpgradeInfo},
+use libp2p_core::upgrade::{
+    InboundConnectionUpgrade, NegotiationError, OutboundConnectionUpgrade, UpgradeInfo,
 };
 
 use crate::{
     Muxer, TransportKind,
     cutoff::{Cutoff, Cuttable},
-    tag,
+    lazy::Lazy,
+    runtime, tag,
 };
 
 pub(crate) const PROTOCOL: &str = "/yamux/1.0.0";
@@ -70,19 +70,20 @@ impl Config {
         io: impl AsyncRead + AsyncWrite + Send + 'static,
         carrier: Arc<dyn closecode::Connection>,
         role: Role,
-    ) -> Muxer {
+    ) -> io::Result<Muxer> {
         let connection = Connection::over(io, carrier, role, self.for_this_task());
         Muxer::new(connection, TransportKind::Srt, None)
     }
 
     fn upgrade(self, io: impl AsyncRead + AsyncWrite + Send + 'static, role: Role) -> Upgrading {
-        async move {
+        let start = move || {
             let cutoff = Arc::<Cutoff>::default();
             let io = Cuttable { io: Box::pin(io), cutoff: cutoff.clone() };
             let connection = Connection::new(io, role, self.for_this_task());
-            Ok(Muxer::new(connection, TransportKind::Yamux, Some(cutoff)))
-        }
-        .boxed()
+            let flushed = connection.flushed().boxed();
+            Ok(Muxer::new(connection, TransportKind::Yamux, Some(cutoff))?.with_flushed(flushed))
+        };
+        async move { runtime::enter(start) }.boxed()
     }
 
     fn for_this_task(self) -> closecode_yamux::Config {
@@ -92,7 +93,11 @@ impl Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self(closecode_yamux::Config::default().with_secure_channel(true))
+        Self(
+            closecode_yamux::Config::default()
+                .with_secure_channel(true)
+                .with_unread_data_protection(true),
+        )
     }
 }
 
@@ -117,17 +122,12 @@ impl<C: AsyncRead + AsyncWrite + Send + 'static> InboundConnectionUpgrade<C> for
     }
 }
 
-impl<C> OutboundConnectionUpgrade<Negotiated<C>> for Config
-where
-    C: AsyncRead + AsyncWrite + Send + Unpin + 'static,
-{
+impl<C: AsyncRead + AsyncWrite + Send + 'static> OutboundConnectionUpgrade<C> for Config {
     type Output = Muxer;
     type Error = NegotiationError;
     type Future = Upgrading;
 
-    /// Waits for the peer to confirm a lazy proposal. Until then every read flushes first, so a
-    /// write that meets the peer's hang-up would hide the code that came before it.
-    fn upgrade_outbound(self, io: Negotiated<C>, _: Self::Info) -> Upgrading {
-        async move { self.upgrade(io.complete().await?, Role::Client).await }.boxed()
+    fn upgrade_outbound(self, io: C, _: Self::Info) -> Upgrading {
+        self.upgrade(Lazy::new(io), Role::Client)
     }
 }

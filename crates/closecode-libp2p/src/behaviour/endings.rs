@@ -1,9 +1,9 @@
 //! From what the swarm reports to a verdict for the peer and an event for the application.
 
-use std::io;
+use std::{io, iter};
 
-use closecode::{CloseCode, CloseInfo, Message};
-use libp2p_core::{ConnectedPoint, Multiaddr};
+use closecode::{CloseCode, CloseInfo, Error};
+use libp2p_core::{ConnectedPoint, Multiaddr, transport::TransportError};
 use libp2p_identity::PeerId;
 use libp2p_swarm::{
     ConnectionClosed, ConnectionDenied, ConnectionError, ConnectionId, DialError, DialFailure,
@@ -12,9 +12,10 @@ use libp2p_swarm::{
 
 use super::Behaviour;
 use crate::{
-    Event, TransportKind, denial,
+    Event, Reason, TransportKind, circuit, denial,
     link::{Link, Verdict},
     reason,
+    transport_kind::is_relayed,
 };
 
 impl Behaviour {
@@ -33,8 +34,12 @@ impl Behaviour {
             }
         };
         link.end(code.into());
-        let (transport, info) = record(&link).unwrap_or((TransportKind::Other, without_codes));
-        self.node.remember(connection_id, info.clone());
+        let recorded = record(&link).or_else(|| match cause {
+            Some(ConnectionError::IO(error)) if !link.is_tagged() => record_in(error, endpoint),
+            _ => None,
+        });
+        let (transport, info) = recorded.unwrap_or((TransportKind::Other, without_codes));
+        self.node.remember(connection_id, Reason::Connection(info.clone()));
 
         let dialed = match endpoint {
             ConnectedPoint::Dialer { address, .. } => Some(address),
@@ -51,18 +56,18 @@ impl Behaviour {
         match error {
             DialError::Denied { cause } => self.on_denied(connection_id, peer_id, cause, None),
             DialError::WrongPeerId { .. } => {
-                self.dismiss(connection_id, "you are not the peer that was dialed");
+                self.dismiss(connection_id, peer_id, "you are not the peer that was dialed");
             }
-            _ => self.dismiss(connection_id, ""),
-        }
-        if let DialError::Transport(errors) = error {
-            for (index, (address, info)) in reason::refusals(errors).enumerate() {
-                if index == 0 {
-                    self.node.remember(connection_id, info.clone());
+            _ if self.dismiss(connection_id, peer_id, "") => {}
+            DialError::Transport(errors) => {
+                if let Some(reason) = Reason::find(error) {
+                    self.node.remember(connection_id, reason);
                 }
-                let (transport, info) = (TransportKind::of_handshake(address), info.clone());
-                self.emit([Event::Refused { peer_id, connection_id, transport, info }]);
+                for (address, error) in errors {
+                    self.report_refusal(connection_id, peer_id, address, error);
+                }
             }
+            _ => {}
         }
         if let (Some(redial), Some(peer_id)) = (&mut self.redial, peer_id) {
             let next = redial.on_dial_failure(peer_id, connection_id);
@@ -72,13 +77,34 @@ impl Behaviour {
 
     pub(super) fn on_listen_failure(&mut self, failure: ListenFailure<'_>) {
         let ListenFailure { local_addr, error, connection_id, peer_id, .. } = failure;
-        if let ListenError::Denied { cause } = error {
-            return self.on_denied(connection_id, peer_id, cause, Some(local_addr));
+        match error {
+            ListenError::Denied { cause } => {
+                self.on_denied(connection_id, peer_id, cause, Some(local_addr));
+            }
+            _ if self.dismiss(connection_id, peer_id, "") => {}
+            ListenError::Transport(error) => {
+                if let Some(reason) = reason::of_handshake(local_addr, error) {
+                    self.node.remember(connection_id, reason);
+                }
+                self.report_refusal(connection_id, peer_id, local_addr, error);
+            }
+            _ => {}
         }
-        self.dismiss(connection_id, "");
-        if let Some(info) = reason::of_listen(local_addr, error).cloned() {
-            self.node.remember(connection_id, info.clone());
-            let transport = TransportKind::of_handshake(local_addr);
+    }
+
+    fn report_refusal(
+        &mut self,
+        connection_id: ConnectionId,
+        peer_id: Option<PeerId>,
+        address: &Multiaddr,
+        error: &TransportError<io::Error>,
+    ) {
+        // On a circuit, the reason is the relay's and not this peer's.
+        if let Some(Reason::Connection(info)) = reason::of_handshake(address, error)
+            && !is_relayed(address)
+            && !info.is_timeout()
+        {
+            let transport = TransportKind::of_handshake(address);
             self.emit([Event::Refused { peer_id, connection_id, transport, info }]);
         }
     }
@@ -93,32 +119,57 @@ impl Behaviour {
         if denial::is_by_list(cause) {
             self.checks.denied_by_list();
         }
-        let reason = denial::reason(cause, self.denial_hook.as_ref());
+        let reason = denial::reason(cause, self.node.common.denial_hook.as_ref());
         let link = self.node.remove(connection_id);
         let recorded = link.as_ref().and_then(|link| {
-            link.end(Verdict::new(reason.code(), reason.message().map_or("", Message::as_str)));
+            link.end(denial::verdict(&reason));
             record(link)
         });
         let transport = listener.filter(|_| peer_id.is_none()).map(TransportKind::of_handshake);
         let (transport, info) =
             recorded.unwrap_or((transport.unwrap_or(TransportKind::Other), reason));
-        self.node.remember(connection_id, info.clone());
+        self.node.remember(connection_id, Reason::Connection(info.clone()));
         // A dial that is denied before it starts has turned nobody down.
         if listener.is_some() || link.is_some_and(|link| link.is_tagged()) {
             self.emit([Event::Refused { peer_id, connection_id, transport, info }]);
         }
     }
 
-    /// Closes whatever muxer a failed connection got as far as having.
-    fn dismiss(&self, id: ConnectionId, message: &str) {
-        if let Some(link) = self.node.remove(id) {
-            link.end(Verdict::new(CloseCode::CLOSE, message));
-        }
+    /// Closes whatever muxer a failed connection got as far as having. Returns whether it failed
+    /// because this node had closed it during its handshake.
+    fn dismiss(
+        &mut self,
+        connection_id: ConnectionId,
+        peer_id: Option<PeerId>,
+        message: &str,
+    ) -> bool {
+        let Some(link) = self.node.remove(connection_id) else { return false };
+        let was_open = link.end(Verdict::new(CloseCode::CLOSE, message));
+        let Some((transport, info)) = record(&link).filter(|_| !was_open) else { return false };
+        self.node.remember(connection_id, Reason::Connection(info.clone()));
+        self.emit([Event::Refused { peer_id, connection_id, transport, info }]);
+        true
     }
 }
 
 /// How a connection with codes ended.
 fn record(link: &Link) -> Option<(TransportKind, CloseInfo)> {
     let session = link.session()?;
-    Some((session.kind, session.connection.close_info()?))
+    Some((session.kind, session.close_info()?))
+}
+
+/// The same from the error of a muxer of ours that has no link, as under another executor.
+fn record_in(error: &io::Error, endpoint: &ConnectedPoint) -> Option<(TransportKind, CloseInfo)> {
+    if endpoint.is_relayed() {
+        // Our muxer's error is only ever boxed. A foreign one's may hold the relay's record.
+        let boxes = iter::successors(Some(error), |error| error.get_ref()?.downcast_ref());
+        let innermost = boxes.last().filter(|error| error.kind() == io::ErrorKind::Other)?;
+        let Error::Closed(info) = innermost.get_ref()?.downcast_ref()? else { return None };
+        return Some((TransportKind::Yamux, circuit::relayed_record(info.clone())));
+    }
+    let transport = match TransportKind::of_handshake(endpoint.get_remote_address()) {
+        TransportKind::Other => TransportKind::Yamux,
+        kind => kind,
+    };
+    Some((transport, CloseInfo::find(error)?.clone()))
 }

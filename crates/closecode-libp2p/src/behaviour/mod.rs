@@ -18,8 +18,8 @@ use libp2p_swarm::{
 };
 
 use crate::{
-    Config, Event, Handle, denial::Hook, link::Verdict, node::Node, redial::Redial, shutdown, tag,
-    wiring::Checks,
+    Config, Event, Handle, link::Verdict, node::Node, redial::Redial, shutdown, tag,
+    transport_kind::is_relayed, wiring::Checks,
 };
 
 /// Gives each connection that this node ends the right code, and reports every ending as an
@@ -32,7 +32,6 @@ use crate::{
 /// the process exits, await [`Handle::shutdown`].
 pub struct Behaviour {
     node: Arc<Node>,
-    denial_hook: Option<Hook>,
     redial: Option<Redial>,
     checks: Checks,
     events: VecDeque<Event>,
@@ -44,7 +43,6 @@ impl Behaviour {
     pub fn new(config: Config) -> Self {
         Self {
             node: Node::new(&config),
-            denial_hook: config.denial_hook,
             redial: config.redial.map(Redial::new),
             checks: Checks::default(),
             events: VecDeque::new(),
@@ -79,15 +77,18 @@ impl Behaviour {
     }
 
     /// The last step before a connection is established, unless another behaviour denies it.
-    fn admit(&mut self, id: ConnectionId) -> Result<THandler<Self>, ConnectionDenied> {
+    ///
+    /// This one never does: the fields before it have taken the connection for established, and
+    /// would not be told otherwise (rust-libp2p#4773).
+    fn admit(&mut self, id: ConnectionId, address: &Multiaddr) -> THandler<Self> {
         let link = self.node.link(id).unwrap_or_else(|| self.node.add(id, None));
         link.settle_race();
         self.checks.established(link.is_tagged(), link.session().is_some());
-        if let Some(verdict) = link.verdict() {
-            return Err(deny(verdict));
+        if let Some(session) = link.session().filter(|_| is_relayed(address)) {
+            session.mark_relayed();
         }
         tag::announce(&link);
-        Ok(dummy::ConnectionHandler)
+        dummy::ConnectionHandler
     }
 
     fn on_established(&mut self, established: ConnectionEstablished<'_>) {
@@ -113,7 +114,7 @@ impl Behaviour {
     }
 }
 
-fn deny(Verdict { code, message }: Verdict) -> ConnectionDenied {
+fn deny(Verdict { code, message, .. }: Verdict) -> ConnectionDenied {
     ConnectionDenied::new(CloseInfo::local(code).with_message(message))
 }
 
@@ -153,21 +154,21 @@ impl NetworkBehaviour for Behaviour {
         &mut self,
         id: ConnectionId,
         _: PeerId,
-        _: &Multiaddr,
+        local: &Multiaddr,
         _: &Multiaddr,
     ) -> Result<THandler<Self>, ConnectionDenied> {
-        self.admit(id)
+        Ok(self.admit(id, local))
     }
 
     fn handle_established_outbound_connection(
         &mut self,
         id: ConnectionId,
         _: PeerId,
-        _: &Multiaddr,
+        address: &Multiaddr,
         _: Endpoint,
         _: PortUse,
     ) -> Result<THandler<Self>, ConnectionDenied> {
-        self.admit(id)
+        Ok(self.admit(id, address))
     }
 
     fn on_swarm_event(&mut self, event: FromSwarm) {

@@ -1,12 +1,21 @@
 //! From a QUIC handshake to what the swarm takes: a peer's identity and a muxer.
 
-use std::{io, net::SocketAddr, sync::Arc};
+use std::{
+    io,
+    net::SocketAddr,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+    thread,
+};
 
 use closecode_quic::{Connection, Endpoint};
+use futures::{FutureExt, future::Fuse};
 use libp2p_identity::PeerId;
 use quinn::{ClientConfig, Incoming, rustls::pki_types::CertificateDer};
+use tokio::task::unconstrained;
 
-use crate::{Muxer, TransportKind};
+use crate::{Muxer, TransportKind, tag};
 
 pub(super) async fn dial(
     endpoint: Arc<Endpoint>,
@@ -14,7 +23,32 @@ pub(super) async fn dial(
     remote: SocketAddr,
 ) -> io::Result<(PeerId, Muxer)> {
     // libp2p sends no server name, and TLS leaves out one that is an IP address.
-    identified(endpoint.connect(client, remote, &remote.ip().to_string()).await?)
+    let name = remote.ip().to_string();
+    LastPoll(Box::pin(async { identified(endpoint.connect(client, remote, &name).await?) }.fuse()))
+        .await
+}
+
+/// Polls a dial once more when the swarm drops it, as it does with the losers of a race.
+///
+/// If the handshake is over by then, the listener establishes the connection. So it gets a muxer,
+/// through which the peer is told why it ends. Otherwise the listener never has a connection.
+struct LastPoll<F: Future>(Pin<Box<Fuse<F>>>);
+
+impl<F: Future> Future for LastPoll<F> {
+    type Output = F::Output;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        self.0.as_mut().poll(cx)
+    }
+}
+
+impl<F: Future> Drop for LastPoll<F> {
+    fn drop(&mut self) {
+        // Outside the swarm's poll, the runtime may be going down.
+        if tag::current().is_some() && !thread::panicking() {
+            unconstrained(self.0.as_mut()).now_or_never();
+        }
+    }
 }
 
 /// Dropping the future before its first poll refuses the caller, which reads `REJECTED`.
@@ -26,7 +60,7 @@ fn identified(connection: Connection) -> io::Result<(PeerId, Muxer)> {
     let peer = peer_id(connection.quinn()).ok_or_else(|| {
         io::Error::new(io::ErrorKind::InvalidData, "the peer showed no libp2p certificate")
     })?;
-    Ok((peer, Muxer::new(connection, TransportKind::Quic, None)))
+    Ok((peer, Muxer::new(connection, TransportKind::Quic, None)?))
 }
 
 fn peer_id(connection: &quinn::Connection) -> Option<PeerId> {

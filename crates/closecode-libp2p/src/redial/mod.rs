@@ -18,7 +18,7 @@ use libp2p_swarm::{ConnectionId, dial_opts::DialOpts};
 use tokio::time::{Instant, Sleep, sleep_until};
 
 pub use self::policy::RedialPolicy;
-use crate::Event;
+use crate::{Event, runtime};
 
 /// A connection that lasts this long ends a row of attempts.
 const STABLE_AFTER: Duration = Duration::from_secs(60);
@@ -147,7 +147,8 @@ impl Redial {
 
     pub(crate) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<DialOpts> {
         while let Some(due) = self.next_due {
-            let timer = self.timer.get_or_insert_with(|| Box::pin(sleep_until(due)));
+            let timer =
+                self.timer.get_or_insert_with(|| Box::pin(runtime::enter(|| sleep_until(due))));
             if timer.deadline() != due {
                 timer.as_mut().reset(due);
             }

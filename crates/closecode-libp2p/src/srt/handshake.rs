@@ -53,7 +53,7 @@ impl Handshake {
         let secured = within(terms.timeout, remote, self.secure(terms.noise)).await;
         let (peer, channel) = secured.inspect_err(|_| self.abort(CloseCode::NONE))?;
         self.has_muxer = true;
-        Ok((peer, terms.yamux.over(channel, self.srt.clone(), self.role())))
+        Ok((peer, terms.yamux.over(channel, self.srt.clone(), self.role())?))
     }
 
     fn role(&self) -> Role {

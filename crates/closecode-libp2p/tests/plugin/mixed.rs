@@ -11,6 +11,7 @@ on!([tcp, quic]:
     connections_with_and_without_codes_share_a_swarm,
     identify_works_both_ways,
 );
+on!([tcp, tls, websocket, quic]: a_stock_peer_that_idles_out_has_left_with_none);
 on!([tcp]:
     a_strict_node_sees_that_a_stock_peer_dropped_a_stream,
     mplex_works_beside_our_yamux_and_closes_without_a_code,
@@ -27,6 +28,14 @@ async fn dropped_streams_read_as_end_of_file_both_ways(over: Over) {
         reader.read_to_string(&mut text).await.unwrap();
         assert_eq!(text, "all of it");
     }
+}
+
+async fn a_stock_peer_that_idles_out_has_left_with_none(over: Over) {
+    let swarm = swarm_config().with_idle_connection_timeout(std::time::Duration::from_secs(1));
+    let (mut ours, _stock) =
+        connected(Setup::new(over), Setup { swarm, ..Setup::stock(over) }).await;
+    let info = ours.closed().await.info;
+    assert_eq!((info.by(), info.code()), (Origin::Remote, CloseCode::NONE), "{info}");
 }
 
 async fn a_strict_node_sees_that_a_stock_peer_dropped_a_stream(over: Over) {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use libp2p::multiaddr::Protocol;
+use libp2p::{PeerId, multiaddr::Protocol, relay};
 
 use crate::support::*;
 
@@ -12,11 +12,20 @@ on!([tcp, quic, srt]:
     shutdown_crosses_the_circuit_before_the_relay_is_left,
     a_dropped_swarm_says_so_across_the_circuit,
     the_relays_reason_is_not_taken_for_the_peers,
+    a_circuit_that_the_relay_cuts_is_the_networks_doing,
+    a_relays_ban_is_found_behind_a_reservation_and_a_dial,
 );
 
 /// Returns the relay and a client that has reached `server` through it.
-async fn through_relay(over: Over, server: &mut Node) -> (Node, Node, libp2p::Multiaddr) {
-    let mut relay = Setup { is_relay: true, ..Setup::new(over) }.start().await;
+pub(crate) async fn through_relay(
+    over: Over,
+    server: &mut Node,
+) -> (Node, Node, libp2p::Multiaddr) {
+    through(Setup { relay: Some(Default::default()), ..Setup::new(over) }, server).await
+}
+
+async fn through(relay: Setup, server: &mut Node) -> (Node, Node, libp2p::Multiaddr) {
+    let (over, mut relay) = (relay.over, relay.start().await);
     let direct = relay.listen().await;
     let external = direct.clone();
     relay.with(|swarm| swarm.add_external_address(external)).await;
@@ -80,4 +89,54 @@ async fn the_relays_reason_is_not_taken_for_the_peers(over: Over) {
     let circuit = &ended.iter().find(|ended| ended.peer == Some(server.peer)).unwrap().info;
     assert_eq!((circuit.by(), circuit.code()), (Origin::Network, CloseCode::NONE));
     assert!(!circuit.to_string().contains("chosen by the relay"), "{circuit}");
+    assert!(circuit.to_string().contains("closed by the relay with GATED"), "{circuit}");
+}
+
+async fn a_circuit_that_the_relay_cuts_is_the_networks_doing(over: Over) {
+    let short =
+        relay::Config { max_circuit_duration: Duration::from_secs(2), ..Default::default() };
+    for (config, upload) in [(short, 0), (relay::Config::default(), 200_000)] {
+        let mut server = Setup::new(over).start().await;
+        let relay = Setup { relay: Some(config), ..Setup::new(over) };
+        let (_relay, mut client, _) = through(relay, &mut server).await;
+        let (mut near, _far) = stream_between(&mut client, &mut server).await;
+        // The cut may come in the middle of this.
+        let _ = near.write_all(&vec![0; upload]).await;
+
+        let of_stream = close_of(Reason::find(&read_error(&mut near).await));
+        let of_client = closed_by(&mut client, server.peer).await;
+        assert_eq!(of_stream, of_client);
+        for info in [of_client, closed_by(&mut server, client.peer).await] {
+            assert_eq!((info.by(), info.code()), (Origin::Network, CloseCode::NONE), "{info}");
+            assert!(info.transport_reason().unwrap().contains("relay"), "{info}");
+        }
+    }
+}
+
+async fn a_relays_ban_is_found_behind_a_reservation_and_a_dial(over: Over) {
+    let mut relay = Setup { relay: Some(Default::default()), ..Setup::new(over) }.start().await;
+    let circuit = relay.listen().await.with(Protocol::P2pCircuit);
+    for is_dial in [false, true, false, true] {
+        let mut node = Setup::new(over).start().await;
+        let (banned, circuit) = (node.peer, circuit.clone());
+        relay.with(move |swarm| swarm.behaviour_mut().blocked.block_peer(banned)).await;
+        let event = if is_dial {
+            node.dial(&circuit.with(Protocol::P2p(PeerId::random()))).await;
+            node.take(|event| matches!(event, SwarmEvent::OutgoingConnectionError { .. })).await
+        } else {
+            node.with(|swarm| swarm.listen_on(circuit)).await.unwrap();
+            node.take(|event| matches!(event, SwarmEvent::ListenerClosed { .. })).await
+        };
+        let info = close_of(node.handle.reason(&event));
+        assert_told(&info, CloseCode::GATED);
+        assert_eq!(info.transport_reason(), Some("relay"));
+        if let SwarmEvent::OutgoingConnectionError { error, .. } = event {
+            assert_eq!(close_of(node.handle.reason(&error)), info);
+        }
+        let first = node.report(Some).await;
+        assert!(
+            matches!(first, Event::Closed { peer_id, .. } if peer_id == relay.peer),
+            "{first:?}"
+        );
+    }
 }

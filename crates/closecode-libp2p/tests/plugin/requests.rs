@@ -131,3 +131,25 @@ async fn a_full_stream_queue_rejects(over: Over) {
     ask(&mut client, &server, "one too many").await;
     assert_eq!(reset_of(failure(&mut client).await), (Origin::Remote, ResetCode::REJECTED));
 }
+
+#[test]
+fn a_reason_is_found_in_errors_that_have_no_source() {
+    use libp2p::{request_response::OutboundFailure, swarm::StreamUpgradeError, tls::UpgradeError};
+
+    let info = CloseInfo::remote(CloseCode::GATED);
+    let cause = || std::io::Error::from(info.clone());
+    let errors: [Box<dyn std::error::Error>; 4] = [
+        OutboundFailure::Io(cause()).into(),
+        StreamUpgradeError::<std::convert::Infallible>::Io(cause()).into(),
+        StreamUpgradeError::Apply(cause()).into(),
+        UpgradeError::ClientUpgrade(cause()).into(),
+    ];
+    for error in errors {
+        assert_eq!(close_of(Reason::find(&*error)), info, "{error:?}");
+    }
+    let of_identify = StreamUpgradeError::<libp2p::identify::UpgradeError>::Io(cause());
+    assert_eq!(
+        close_of(closecode_libp2p::Behaviour::default().handle().reason(&of_identify)),
+        info
+    );
+}

@@ -9,7 +9,7 @@ use libp2p::{
     swarm::{self, NetworkBehaviour, dummy},
 };
 
-use crate::support::*;
+use crate::{relayed::through_relay, support::*};
 
 const IS_CHILD: &str = "CLOSECODE_WIRING_TEST";
 
@@ -51,12 +51,41 @@ fn a_complete_node_says_nothing() {
 #[test]
 fn a_missing_executor_is_named() {
     assert_says(&["add `.with_swarm_config(", "needs both"], async {
-        let setup = Setup { swarm: swarm::Config::with_tokio_executor(), ..Setup::new(Over::Tcp) };
-        let (mut client, mut server) = connected(setup, Setup::new(Over::Tcp)).await;
+        let (mut client, mut server) =
+            connected(half_wired(Over::Tcp), Setup::new(Over::Tcp)).await;
         stream_between(&mut client, &mut server).await;
-        client.handle.close_peer(server.peer, CloseCode::GATED, "").unwrap();
-        assert_told(&server.closed().await.info, CloseCode::CLOSE);
     });
+}
+
+fn half_wired(over: Over) -> Setup {
+    Setup { swarm: swarm::Config::with_tokio_executor(), ..Setup::new(over) }
+}
+
+on!([tcp, quic, srt]:
+    without_the_executor_a_ban_has_no_code,
+    without_the_executor_the_peers_code_is_still_read,
+);
+
+async fn without_the_executor_a_ban_has_no_code(over: Over) {
+    let (mut peer, mut node) = connected(Setup::new(over), half_wired(over)).await;
+    let banned = peer.peer;
+    node.with(move |swarm| swarm.behaviour_mut().blocked.block_peer(banned)).await;
+    assert_told(&peer.closed().await.info, CloseCode::NONE);
+    let said = node.closed().await.info;
+    assert_eq!((said.by(), said.code()), (Origin::Local, CloseCode::NONE));
+}
+
+async fn without_the_executor_the_peers_code_is_still_read(over: Over) {
+    let (mut node, peer) = connected(half_wired(over), Setup::new(over)).await;
+    peer.handle.close_peer(node.peer, CloseCode::GATED, "").unwrap();
+    let heard = node.closed().await;
+    assert_told(&heard.info, CloseCode::GATED);
+    assert_eq!(heard.transport, over.kind());
+
+    let mut node = half_wired(over).start().await;
+    let (_relay, client, _) = through_relay(over, &mut node).await;
+    client.handle.close_peer(node.peer, CloseCode::GATED, "").unwrap();
+    assert_told(&node.closed().await.info, CloseCode::GATED);
 }
 
 #[test]

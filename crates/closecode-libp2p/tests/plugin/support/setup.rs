@@ -9,7 +9,7 @@ use std::{
 
 use closecode_libp2p::{AfterHandshake, Config, Gate, TransportKind, quic, srt, yamux};
 use libp2p::{
-    Multiaddr, PeerId, StreamProtocol, Swarm, Transport,
+    Multiaddr, PeerId, StreamProtocol, Swarm, SwarmBuilder, Transport,
     allow_block_list::{self, AllowedPeers, BlockedPeers},
     connection_limits::{self, ConnectionLimits},
     core::{
@@ -42,6 +42,8 @@ pub(crate) enum Over {
     Tcp,
     Quic,
     Srt,
+    /// TCP with TLS in place of Noise.
+    Tls,
     /// With TLS in place of Noise.
     WebSocket,
 }
@@ -50,7 +52,7 @@ impl FromStr for Over {
     type Err = ();
 
     fn from_str(name: &str) -> Result<Self, ()> {
-        let all = [Self::Tcp, Self::Quic, Self::Srt, Self::WebSocket];
+        let all = [Self::Tcp, Self::Quic, Self::Srt, Self::Tls, Self::WebSocket];
         all.into_iter().find(|over| format!("{over:?}").eq_ignore_ascii_case(name)).ok_or(())
     }
 }
@@ -58,7 +60,7 @@ impl FromStr for Over {
 impl Over {
     pub(crate) fn kind(self) -> TransportKind {
         match self {
-            Self::Tcp | Self::WebSocket => TransportKind::Yamux,
+            Self::Tcp | Self::Tls | Self::WebSocket => TransportKind::Yamux,
             Self::Quic => TransportKind::Quic,
             Self::Srt => TransportKind::Srt,
         }
@@ -66,7 +68,7 @@ impl Over {
 
     pub(crate) fn any_port(self) -> Multiaddr {
         let rest = match self {
-            Self::Tcp => "tcp/0",
+            Self::Tcp | Self::Tls => "tcp/0",
             Self::Quic => "udp/0/quic-v1",
             Self::Srt => "udp/0/udt",
             Self::WebSocket => "tcp/0/ws",
@@ -109,7 +111,7 @@ pub(crate) struct Setup {
     pub(crate) denial: Option<Denial>,
     pub(crate) has_allow_list: bool,
     pub(crate) has_identify: bool,
-    pub(crate) is_relay: bool,
+    pub(crate) relay: Option<relay::Config>,
     pub(crate) request_protocol: &'static str,
 }
 
@@ -148,7 +150,7 @@ impl Setup {
             denial: None,
             has_allow_list: false,
             has_identify: false,
-            is_relay: false,
+            relay: None,
             request_protocol: "/requests/1",
         }
     }
@@ -166,6 +168,7 @@ impl Setup {
         let tcp = || tcp::tokio::Transport::default();
         let ours = match self.over {
             Over::Tcp => boxed!(tcp(), noise::Config::new(key), yamux),
+            Over::Tls => boxed!(tcp(), tls::Config::new(key), yamux),
             Over::WebSocket => boxed!(websocket::Config::new(tcp()), tls::Config::new(key), yamux),
             Over::Quic => {
                 let config = self
@@ -191,13 +194,37 @@ impl Setup {
             Some(Over::Quic) => {
                 boxed!(libp2p::quic::tokio::Transport::new(libp2p::quic::Config::new(key)))
             }
+            Some(Over::Tls) => {
+                boxed!(tcp(), tls::Config::new(key), libp2p::yamux::Config::default())
+            }
+            Some(Over::WebSocket) => boxed!(
+                websocket::Config::new(tcp()),
+                tls::Config::new(key),
+                libp2p::yamux::Config::default()
+            ),
             Some(_) => boxed!(tcp(), noise::Config::new(key), libp2p::yamux::Config::default()),
             None => return ours,
         };
         either(stock, ours)
     }
 
-    fn build(mut self) -> Swarm<Parts> {
+    /// With TCP and QUIC at their defaults.
+    pub(crate) fn build_as_readme(self) -> Swarm<Parts> {
+        SwarmBuilder::with_existing_identity(self.key.clone())
+            .with_tokio()
+            .with_tcp(tcp::Config::default(), noise::Config::new, yamux::Config::default)
+            .unwrap()
+            .with_other_transport(quic::Transport::new)
+            .unwrap()
+            .with_relay_client(noise::Config::new, yamux::Config::default)
+            .unwrap()
+            .with_behaviour(|_, relay_client| self.parts(relay_client).0)
+            .unwrap()
+            .with_swarm_config(|_| swarm_config())
+            .build()
+    }
+
+    pub(crate) fn build(mut self) -> Swarm<Parts> {
         let peer = self.key.public().to_peer_id();
         let (circuits, relay_client) = relay::client::new(peer);
         let circuits = boxed!(circuits, noise::Config::new(&self.key), self.yamux.clone());
@@ -222,7 +249,7 @@ impl Setup {
             streams: libp2p_stream::Behaviour::new(),
             requests: request_response::Behaviour::new(requests, Default::default()),
             identify: self.has_identify.then(|| identify::Behaviour::new(identity)).into(),
-            relay: self.is_relay.then(|| relay::Behaviour::new(peer, Default::default())).into(),
+            relay: self.relay.map(|config| relay::Behaviour::new(peer, config)).into(),
             relay_client,
         };
         (parts, self.swarm)

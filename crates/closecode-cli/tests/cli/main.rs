@@ -17,6 +17,7 @@ mod node;
 mod output;
 mod peer_text;
 mod pipe;
+mod released;
 #[cfg(unix)]
 mod signals;
 mod srt;

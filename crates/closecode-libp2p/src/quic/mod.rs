@@ -6,18 +6,35 @@
 //! `.with_quic_config(…)` it uses [`Transport::with_config`].
 //!
 //! A listener on a wildcard address follows the machine's interfaces. Dials leave from a listening
-//! port if one can reach the peer, which is what hole punching with DCUtR relies on. A dial in the
-//! listener's role that asks for a new port punches a hole instead, and waits to be called.
+//! port if one is on the network that the system's route to the peer leaves from, which is what hole
+//! punching with DCUtR relies on. A dial in the listener's role that asks for a new port punches a
+//! hole instead, and waits to be called.
 //!
 //! # What differs from `libp2p-quic`
 //!
-//! - Removing a listener leaves its connections open, as on TCP. The port is free once they end.
+//! - Removing a listener leaves its connections open, as on TCP, and callers read `REJECTED`.
+//!   Listening on the same address again keeps them. Any other listener in this process that needs
+//!   the port ends them with `SHUTDOWN`. For other programs, the port is free once they end.
 //! - The [accept queue](Config::with_backlog) has a limit.
 //! - A close is repeated for up to 2.5 s, until the peer answers.
 //! - The draft versions of QUIC, `/quic`, are not spoken.
 //!
 //! Before its handshake is over, QUIC can refuse a caller with `REJECTED` only. So that is what a
 //! caller reads when a behaviour denies it while it is still pending.
+//!
+//! # Errors
+//!
+//! The transport's error is an [`io::Error`]. A combined transport hides its kind, but not a record,
+//! which [`Reason::find`](crate::Reason::find) finds in the swarm's `DialError`.
+//!
+//! | `libp2p_quic::Error` | Here |
+//! |---|---|
+//! | `HandshakeTimedOut` | `TimedOut`, with a record that [`is_timeout`](closecode::CloseInfo::is_timeout) |
+//! | `Connection` | A record of who ended it and why; in a handshake, `ConnectionRefused` |
+//! | `Reach` | An error that holds the [`quinn::ConnectError`] |
+//! | `Io` | The system's error itself |
+//! | `NoActiveListenerForDialAsListener` | `AddrNotAvailable` |
+//! | `HolePunchInProgress` | `AlreadyExists` |
 
 mod config;
 mod handshake;
@@ -31,7 +48,7 @@ use std::{
     task::{Context, Poll},
 };
 
-use futures::{FutureExt, future::BoxFuture};
+use futures::future::BoxFuture;
 use libp2p_core::{
     Endpoint, Multiaddr,
     multiaddr::Protocol,
@@ -43,13 +60,13 @@ pub use self::config::Config;
 use self::{config::Quinn, port::Port};
 use crate::{
     Muxer,
-    udp::{Ports, Scheme, within},
+    udp::{Ports, Scheme, holding, within},
 };
 
 /// The QUIC transport. It listens and dials on a tokio runtime.
 ///
-/// A refused dial fails with an error in which [`CloseInfo::find`](closecode::CloseInfo::find) finds
-/// the reason.
+/// A dial that is refused or times out fails with an error in which
+/// [`CloseInfo::find`](closecode::CloseInfo::find) finds the reason.
 pub struct Transport {
     config: Config,
     quinn: io::Result<Quinn>,
@@ -103,19 +120,18 @@ impl libp2p_core::Transport for Transport {
         let remote = self.ports.remote(address)?;
         let mut start = || {
             if (options.role, options.port_use) == (Endpoint::Listener, PortUse::New) {
-                let Some(Port { endpoint, punches: Some(punches) }) =
-                    self.ports.listener_for(remote).cloned()
-                else {
-                    return Err(no_listener(remote));
-                };
+                let port = self.ports.listener_for(remote).ok_or_else(|| no_listener(remote))?;
+                let punches = port.punches.clone().ok_or_else(|| no_listener(remote))?;
+                let endpoint = port.endpoint.clone();
                 let call = within(self.config.handshake_timeout, remote, punches.start(remote)?);
                 let answer = async move { handshake::answer(endpoint, call.await?).await };
-                return Ok(answer.boxed());
+                return Ok(holding(port, answer));
             }
             let quinn = usable(&self.quinn)?;
             let serve = |socket| Port::dialing(socket, quinn, &self.config);
             let port = self.ports.dialer_for(remote, options.port_use, serve)?;
-            Ok(handshake::dial(port.endpoint, quinn.client.clone(), remote).boxed())
+            let dial = handshake::dial(port.endpoint.clone(), quinn.client.clone(), remote);
+            Ok(holding(port, dial))
         };
         start().map_err(TransportError::Other)
     }

@@ -2,14 +2,14 @@
 
 use std::{io, net::UdpSocket, sync::Arc};
 
+use closecode::CloseCode;
 use closecode_quic::Endpoint;
 use closecode_quinn_shared::listener::must_prove_address;
 use futures::FutureExt;
 
 use super::{Config, config::Quinn, handshake, punch::Punches};
-use crate::udp::Backlog;
+use crate::udp::{self, Backlog};
 
-#[derive(Clone)]
 pub(super) struct Port {
     pub(super) endpoint: Arc<Endpoint>,
     /// Only a port that listens can be called through a punched hole.
@@ -39,6 +39,16 @@ impl Port {
     }
 }
 
+impl udp::Endpoint for Port {
+    fn has_connections(&self) -> bool {
+        self.endpoint.quinn().open_connections() > 0
+    }
+
+    fn shut_down(&self) {
+        self.endpoint.quinn().close(CloseCode::SHUTDOWN.value().into(), b"");
+    }
+}
+
 async fn take_calls(endpoint: Arc<Endpoint>, punches: Arc<Punches>, backlog: Backlog, size: usize) {
     while let Some(call) = backlog.while_open(endpoint.quinn().accept()).await {
         let Some(call) = punches.divert(call) else { continue };
@@ -50,6 +60,6 @@ async fn take_calls(endpoint: Arc<Endpoint>, punches: Arc<Punches>, backlog: Bac
         let (remote, local_ip) = (call.remote_address(), call.local_ip());
         backlog.offer(remote, local_ip, handshake::answer(endpoint.clone(), call).boxed());
     }
-    // Connections that live on keep the socket open, and quinn would go on queueing callers.
+    // Closes that are being repeated keep the socket open, and quinn would go on queueing callers.
     endpoint.quinn().set_server_config(None);
 }

@@ -48,6 +48,10 @@ impl Handshake {
         Self { srt: Arc::new(Connection::new(srt)), backlog: Some(backlog), has_muxer: false }
     }
 
+    pub(super) fn connection(&self) -> &Arc<Connection> {
+        &self.srt
+    }
+
     pub(super) async fn run(mut self, terms: Terms) -> io::Result<(PeerId, Muxer)> {
         let remote = self.srt.srt().remote_addr();
         let secured = within(terms.timeout, remote, self.secure(terms.noise)).await;

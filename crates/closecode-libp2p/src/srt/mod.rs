@@ -7,8 +7,11 @@
 //! dials it, whereas an unknown code makes some of them throw away a whole peer record.
 //!
 //! A listener on a wildcard address follows the machine's interfaces. Dials leave from a listening
-//! port if one can reach the peer, so two nodes that dial each other with DCUtR get through their
-//! NATs. Removing a listener leaves its connections open.
+//! port if one is on the network that the system's route to the peer leaves from, so two nodes that
+//! dial each other with DCUtR get through their NATs.
+//!
+//! Removing a listener leaves its connections open. Listening on the same address again keeps them,
+//! and any other listener in this process that needs the port ends them with `SHUTDOWN`.
 //!
 //! # Before there is a muxer
 //!
@@ -20,11 +23,11 @@
 //! | No agreement on Noise or on yamux | `PROTOCOL_NEGOTIATION_FAILED` |
 //! | The peer's handshake is malformed | `PROTOCOL_VIOLATION` |
 //! | The dial is given up, for example because another address won | `DIAL_CANCELED` |
-//! | The listener is removed while the caller waits | `SHUTDOWN` |
+//! | The listener has been removed | `SHUTDOWN` |
 
 mod config;
 mod handshake;
-mod listener;
+mod port;
 
 use std::{
     fmt, io,
@@ -34,30 +37,29 @@ use std::{
 
 /// The version of `srt-socket` that [`Config::with_srt`] takes its settings from.
 pub use closecode_srt::srt_socket;
-use futures::{FutureExt, future::BoxFuture};
+use futures::future::BoxFuture;
 use libp2p_core::{
     Multiaddr,
     multiaddr::Protocol,
     transport::{DialOpts, ListenerId, TransportError, TransportEvent},
 };
 use libp2p_identity::{Keypair, PeerId};
-use srt_socket::Endpoint;
 
 pub use self::config::Config;
-use self::handshake::{Handshake, Terms};
+use self::{handshake::Terms, port::Port};
 use crate::{
     Muxer,
-    udp::{Ports, Scheme},
+    udp::{Ports, Scheme, holding},
 };
 
 /// The SRT transport. It listens and dials on a tokio runtime.
 ///
-/// A refused dial fails with an error in which [`CloseInfo::find`](closecode::CloseInfo::find) finds
-/// the reason.
+/// A dial that is refused or times out fails with an error in which
+/// [`CloseInfo::find`](closecode::CloseInfo::find) finds the reason.
 pub struct Transport {
     config: Config,
     terms: Result<Terms, libp2p_noise::Error>,
-    ports: Ports<Endpoint>,
+    ports: Ports<Port>,
 }
 
 impl Transport {
@@ -95,7 +97,7 @@ impl libp2p_core::Transport for Transport {
         address: Multiaddr,
     ) -> Result<(), TransportError<io::Error>> {
         self.ports.listen(id, address, self.config.backlog, |socket, backlog| {
-            listener::listen(socket, backlog, usable(&self.terms)?, &self.config)
+            Port::listening(socket, backlog, usable(&self.terms)?, &self.config)
         })
     }
 
@@ -111,17 +113,11 @@ impl libp2p_core::Transport for Transport {
     ) -> Result<Self::Dial, TransportError<io::Error>> {
         let remote = self.ports.remote(address)?;
         let terms = usable(&self.terms).map_err(TransportError::Other)?;
-        let serve = |socket| Endpoint::builder().adopt(socket);
-        let endpoint = self
+        let port = self
             .ports
-            .dialer_for(remote, options.port_use, serve)
+            .dialer_for(remote, options.port_use, Port::dialing)
             .map_err(TransportError::Other)?;
-        let settings = self.config.socket.clone();
-        let dial = async move {
-            let srt = endpoint.connect(remote, settings).await;
-            Handshake::dialed(srt.map_err(closecode_srt::connect_error)?).run(terms).await
-        };
-        Ok(dial.boxed())
+        Ok(holding(port.clone(), port.dial(remote, self.config.socket.clone(), terms)))
     }
 
     fn poll(

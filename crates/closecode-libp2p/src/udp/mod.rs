@@ -2,63 +2,70 @@
 
 mod address;
 mod backlog;
+mod draining;
 mod interfaces;
 mod listener;
+mod port;
+mod route;
+mod socket;
+mod timeout;
 
 use std::{
     collections::VecDeque,
     io,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket},
+    net::{SocketAddr, UdpSocket},
+    sync::Arc,
     task::{Context, Poll, Waker},
-    time::Duration,
 };
 
-use futures::future::BoxFuture;
+use futures::{FutureExt, future::BoxFuture};
 use libp2p_core::{
     Multiaddr,
     transport::{ListenerId, PortUse, TransportError, TransportEvent},
 };
 use libp2p_identity::PeerId;
-use socket2::{Domain, Protocol, Socket, Type};
 
-pub(crate) use self::{address::Scheme, backlog::Backlog};
-use self::{interfaces::Interfaces, listener::Listener};
+pub(crate) use self::{address::Scheme, backlog::Backlog, port::Endpoint, timeout::within};
+use self::{
+    draining::Draining, interfaces::Interfaces, listener::Listener, port::Port, route::Fit,
+};
 use crate::Muxer;
 
 pub(crate) const DEFAULT_BACKLOG: usize = 1024;
 /// The most that tokio can count.
 pub(crate) const LARGEST_BACKLOG: usize = tokio::sync::Semaphore::MAX_PERMITS;
-/// A close that finds the receive buffer full of data is dropped, so ask for a large one.
-const SOCKET_BUFFER: usize = 4 << 20;
 
 pub(crate) type Upgrade = BoxFuture<'static, io::Result<(PeerId, Muxer)>>;
 pub(crate) type Event = TransportEvent<Upgrade, io::Error>;
 
-/// The UDP ports of one transport. `E` is a handle to whatever serves a port.
-pub(crate) struct Ports<E> {
+/// The UDP ports of one transport.
+pub(crate) struct Ports<E: Endpoint> {
     scheme: Scheme,
     listeners: VecDeque<Listener<E>>,
     /// Listeners whose end the swarm has yet to hear of.
     removed: VecDeque<ListenerId>,
+    draining: Draining<E>,
     /// For dials that no listener can make, one port per IP version.
-    spare_v4: Option<E>,
-    spare_v6: Option<E>,
+    spare_v4: Option<Arc<E>>,
+    spare_v6: Option<Arc<E>>,
     waker: Waker,
 }
 
-impl<E: Clone> Ports<E> {
+impl<E: Endpoint> Ports<E> {
     pub(crate) fn new(scheme: Scheme) -> Self {
         Self {
             scheme,
             listeners: VecDeque::new(),
             removed: VecDeque::new(),
+            draining: Draining::new(),
             spare_v4: None,
             spare_v6: None,
             waker: Waker::noop().clone(),
         }
     }
 
-    /// Binds `address`, and has `serve` offer the socket's callers to a backlog of this size.
+    /// Binds `address`, and has `serve` offer the socket's callers to a backlog of this size. A port
+    /// that is draining on that address is taken up as it is.
     pub(crate) fn listen(
         &mut self,
         id: ListenerId,
@@ -70,22 +77,30 @@ impl<E: Clone> Ports<E> {
             return Err(TransportError::MultiaddrNotSupported(address));
         };
         let start = || {
-            let socket = bind(local)?;
-            let bound = socket.local_addr()?;
-            let interfaces = Interfaces::of(bound.ip())?;
-            let (backlog, callers) = Backlog::new(backlog);
-            Ok(Listener { id, bound, endpoint: serve(socket, backlog)?, interfaces, callers })
+            // Without a runtime, watching the interfaces or serving the socket would panic.
+            tokio::runtime::Handle::try_current().map_err(io::Error::other)?;
+            let interfaces = Interfaces::of(local.ip())?;
+            let port = match self.draining.take(local) {
+                Some(port) => port,
+                None => {
+                    draining::evict(local);
+                    Port::new(socket::bind(local)?, backlog, serve)?
+                }
+            };
+            Ok(Listener { id, port, interfaces })
         };
-        self.listeners.push_back(start().map_err(TransportError::Other)?);
+        let listener = start().map_err(TransportError::Other)?;
+        self.listeners.push_back(listener);
         self.waker.wake_by_ref();
         Ok(())
     }
 
     pub(crate) fn remove_listener(&mut self, id: ListenerId) -> bool {
-        let Some(index) = self.listeners.iter().position(|listener| listener.id == id) else {
+        let index = self.listeners.iter().position(|listener| listener.id == id);
+        let Some(listener) = index.and_then(|index| self.listeners.remove(index)) else {
             return false;
         };
-        self.listeners.remove(index);
+        self.draining.insert(listener.port);
         self.removed.push_back(id);
         self.waker.wake_by_ref();
         true
@@ -99,9 +114,17 @@ impl<E: Clone> Ports<E> {
     }
 
     /// The listener to talk to `remote` from. It is always the same one, as a NAT needs it to be.
-    pub(crate) fn listener_for(&self, remote: SocketAddr) -> Option<&E> {
-        let able = self.listeners.iter().filter(|listener| listener.reaches(remote));
-        able.min_by_key(|listener| listener.bound).map(|listener| &listener.endpoint)
+    fn best_listener(&self, remote: SocketAddr) -> Option<(Fit, Arc<E>)> {
+        let ports = self.listeners.iter().map(|listener| &listener.port);
+        let able = ports.filter_map(|port| Some((route::fit(port.address.ip(), remote)?, port)));
+        let (fit, port) = able.min_by_key(|(fit, port)| (*fit, port.address))?;
+        Some((fit, port.endpoint.clone()))
+    }
+
+    /// For a hole punch, which no other port can make, so that even a poor fit is worth a try.
+    #[cfg(feature = "quic")]
+    pub(crate) fn listener_for(&self, remote: SocketAddr) -> Option<Arc<E>> {
+        self.best_listener(remote).map(|(_, endpoint)| endpoint)
     }
 
     /// The port to dial `remote` from. If that is a new one, `serve` sets it up.
@@ -110,18 +133,15 @@ impl<E: Clone> Ports<E> {
         remote: SocketAddr,
         port_use: PortUse,
         serve: impl FnOnce(UdpSocket) -> io::Result<E>,
-    ) -> io::Result<E> {
-        let any: IpAddr = if remote.is_ipv4() {
-            Ipv4Addr::UNSPECIFIED.into()
-        } else {
-            Ipv6Addr::UNSPECIFIED.into()
-        };
-        let fresh = || serve(bind(SocketAddr::new(any, 0))?);
+    ) -> io::Result<Arc<E>> {
+        let fresh = || serve(socket::bind(route::wildcard_for(remote))?).map(Arc::new);
         if port_use == PortUse::New {
             return fresh();
         }
-        if let Some(endpoint) = self.listener_for(remote) {
-            return Ok(endpoint.clone());
+        if let Some((fit, endpoint)) = self.best_listener(remote)
+            && fit != Fit::OtherNetwork
+        {
+            return Ok(endpoint);
         }
         match if remote.is_ipv4() { &mut self.spare_v4 } else { &mut self.spare_v6 } {
             Some(endpoint) => Ok(endpoint.clone()),
@@ -149,30 +169,22 @@ impl<E: Clone> Ports<E> {
     }
 }
 
-/// Gives a handshake with `remote` this long.
-pub(crate) async fn within<T>(
-    timeout: Duration,
-    remote: SocketAddr,
-    handshake: impl Future<Output = io::Result<T>>,
-) -> io::Result<T> {
-    tokio::time::timeout(timeout, handshake).await.unwrap_or_else(|_| {
-        let text = format!("the handshake with {remote} timed out");
-        Err(io::Error::new(io::ErrorKind::TimedOut, text))
-    })
+impl<E: Endpoint> Drop for Ports<E> {
+    fn drop(&mut self) {
+        for listener in self.listeners.drain(..) {
+            self.draining.insert(listener.port);
+        }
+    }
 }
 
-fn bind(address: SocketAddr) -> io::Result<UdpSocket> {
-    // Whatever serves the socket would panic without a runtime.
-    tokio::runtime::Handle::try_current().map_err(io::Error::other)?;
-    let socket = Socket::new(Domain::for_address(address), Type::DGRAM, Some(Protocol::UDP))?;
-    if address.is_ipv6() {
-        // So that `/ip4/0.0.0.0` and `/ip6/::` can listen on the same port.
-        socket.set_only_v6(true)?;
+/// A handshake as the swarm takes it, which keeps `held` until it is over.
+pub(crate) fn holding(
+    held: impl Send + 'static,
+    handshake: impl Future<Output = io::Result<(PeerId, Muxer)>> + Send + 'static,
+) -> Upgrade {
+    async move {
+        let _held = held;
+        handshake.await.map_err(timeout::with_record)
     }
-    // Some systems refuse what is over their limit, and the default size works too.
-    let _ = socket.set_recv_buffer_size(SOCKET_BUFFER);
-    let _ = socket.set_send_buffer_size(SOCKET_BUFFER);
-    socket.set_nonblocking(true)?;
-    socket.bind(&address.into())?;
-    Ok(socket.into())
+    .boxed()
 }

@@ -44,6 +44,21 @@ async fn a_dial_leaves_from_the_listening_port_unless_it_asks_for_a_new_one() {
     }
 }
 
+/// Linux answers to all of 127.0.0.0/8, and routes to any of it from 127.0.0.1.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_dial_prefers_the_listener_on_the_routes_source_to_another_on_its_network() {
+    for wire in UDP {
+        let (mut server, mut client) = (Bare::ours(), Bare::ours());
+        let address = server.listen(wire.any_port()).await;
+        for (ip, is_best) in [("127.0.0.2", true), ("127.0.0.1", true), ("127.0.0.0", false)] {
+            let own = socket_address(&client.listen(wire.address(ip, 0)).await).port();
+            let source = source_port(&mut client, &mut server, address.clone()).await;
+            assert_eq!(source == own, is_best, "{wire:?} {ip}");
+        }
+    }
+}
+
 #[tokio::test]
 async fn without_a_listener_dials_share_one_port() {
     for wire in UDP {

@@ -65,12 +65,7 @@ fn listening_outside_a_runtime_is_an_error() {
 async fn a_removed_listener_says_so_and_leaves_its_connections_open() {
     for wire in UDP {
         let (mut server, mut client) = (Bare::ours(), Bare::ours());
-        let id = server.with(move |swarm| swarm.listen_on(wire.any_port())).await.unwrap();
-        let address = server.until(|event| match event {
-            SwarmEvent::NewListenAddr { address, .. } => Some(address.clone()),
-            _ => None,
-        });
-        let address = address.await;
+        let (id, address) = server.listener(wire.any_port()).await;
         client.dial(address.clone()).await;
         client.connected(server.id).await;
         server.connected(client.id).await;

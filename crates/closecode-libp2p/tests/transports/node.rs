@@ -6,7 +6,7 @@ use closecode_libp2p::{CloseInfo, Event, Handle, quic, srt};
 use futures::StreamExt;
 use libp2p::{
     Multiaddr, PeerId, Swarm, SwarmBuilder,
-    core::ConnectedPoint,
+    core::{ConnectedPoint, transport::ListenerId},
     identity::Keypair,
     noise, relay,
     swarm::{
@@ -54,6 +54,8 @@ impl Wire {
 pub(crate) enum Make {
     Ours(Box<(quic::Config, srt::Config)>),
     Stock,
+    /// A stock node whose QUIC has this keep-alive interval.
+    StockKeepingAlive(Duration),
 }
 
 impl Make {
@@ -78,19 +80,25 @@ pub(crate) struct Node<B: NetworkBehaviour> {
     handle: Option<Handle>,
     events: mpsc::Receiver<NodeEvent<B>>,
     orders: mpsc::Sender<Order<B>>,
-    _task: JoinSet<()>,
+    task: JoinSet<()>,
 }
 
 fn build<B: NetworkBehaviour>(
+    key: Keypair,
     make: Make,
     app: impl FnOnce(&Keypair, relay::client::Behaviour) -> B,
 ) -> Result<Swarm<Parts<B>>, Box<dyn std::error::Error>> {
-    let builder = SwarmBuilder::with_new_identity().with_tokio();
+    let builder = SwarmBuilder::with_existing_identity(key).with_tokio();
     let Make::Ours(configs) = make else {
         let yamux = libp2p::yamux::Config::default;
         return Ok(builder
             .with_tcp(tcp::Config::default(), noise::Config::new, yamux)?
-            .with_quic()
+            .with_quic_config(|mut config| {
+                if let Make::StockKeepingAlive(interval) = make {
+                    config.keep_alive_interval = interval;
+                }
+                config
+            })
             .with_relay_client(noise::Config::new, yamux)?
             .with_behaviour(|key, relay| Parts { codes: None.into(), app: app(key, relay) })?
             .with_swarm_config(patient)
@@ -117,7 +125,15 @@ impl<B: NetworkBehaviour<ToSwarm: Debug> + Send> Node<B> {
         make: Make,
         app: impl FnOnce(&Keypair, relay::client::Behaviour) -> B,
     ) -> Self {
-        let mut swarm = build(make, app).unwrap();
+        Self::start_as(Keypair::generate_ed25519(), make, app)
+    }
+
+    pub(crate) fn start_as(
+        key: Keypair,
+        make: Make,
+        app: impl FnOnce(&Keypair, relay::client::Behaviour) -> B,
+    ) -> Self {
+        let mut swarm = build(key, make, app).unwrap();
         let id = *swarm.local_peer_id();
         let handle = swarm.behaviour().codes.as_ref().map(|codes| codes.handle());
         let (report, events) = mpsc::channel(4096);
@@ -131,7 +147,12 @@ impl<B: NetworkBehaviour<ToSwarm: Debug> + Send> Node<B> {
                 }
             }
         });
-        Self { id, unclaimed: Vec::new(), handle, events, orders, _task: task }
+        Self { id, unclaimed: Vec::new(), handle, events, orders, task }
+    }
+
+    /// Returns once the swarm has been dropped.
+    pub(crate) async fn stop(mut self) {
+        self.task.shutdown().await;
     }
 
     pub(crate) fn handle(&self) -> &Handle {
@@ -179,10 +200,14 @@ impl<B: NetworkBehaviour<ToSwarm: Debug> + Send> Node<B> {
 
     /// Returns the first address of the new listener.
     pub(crate) async fn listen(&mut self, address: Multiaddr) -> Multiaddr {
+        self.listener(address).await.1
+    }
+
+    pub(crate) async fn listener(&mut self, address: Multiaddr) -> (ListenerId, Multiaddr) {
         let id = self.with(|swarm| swarm.listen_on(address)).await.unwrap();
         self.until(|event| match event {
             SwarmEvent::NewListenAddr { listener_id, address } if *listener_id == id => {
-                Some(address.clone())
+                Some((id, address.clone()))
             }
             _ => None,
         })

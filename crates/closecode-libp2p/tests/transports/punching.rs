@@ -3,23 +3,11 @@
 use std::time::Duration;
 
 use closecode_libp2p::{CloseCode, quic};
-use libp2p::{Multiaddr, swarm::dial_opts::DialOpts};
-use tokio::net::UdpSocket;
 
 use crate::{
     node::{Make, Wire, in_time},
-    support::{Bare, socket_address},
+    support::{Bare, punch, silent_peer, socket_address},
 };
-
-fn punch(address: Multiaddr) -> DialOpts {
-    DialOpts::unknown_peer_id().address(address).override_role().allocate_new_port().build()
-}
-
-async fn silent_peer() -> (UdpSocket, Multiaddr) {
-    let socket = UdpSocket::bind("127.0.0.1:0").await.unwrap();
-    let address = Wire::Quic.address("127.0.0.1", socket.local_addr().unwrap().port());
-    (socket, address)
-}
 
 #[tokio::test]
 async fn the_awaited_call_becomes_the_dialed_connection() {
@@ -39,7 +27,7 @@ async fn the_awaited_call_becomes_the_dialed_connection() {
 
 #[tokio::test]
 async fn a_punch_repeats_from_the_listening_port_and_only_one_runs_per_address() {
-    let (mut puncher, (socket, there)) = (Bare::ours(), silent_peer().await);
+    let (mut puncher, (socket, there)) = (Bare::ours(), silent_peer(Wire::Quic).await);
     let here = socket_address(&puncher.listen(Wire::Quic.any_port()).await);
     puncher.dial(punch(there.clone())).await;
     for _ in 0..2 {
@@ -53,7 +41,7 @@ async fn a_punch_repeats_from_the_listening_port_and_only_one_runs_per_address()
 #[tokio::test]
 async fn an_unanswered_punch_times_out_and_can_be_tried_again() {
     let config = quic::Config::default().with_handshake_timeout(Duration::from_millis(50));
-    let (mut puncher, (_socket, there)) = (Bare::with_quic(config), silent_peer().await);
+    let (mut puncher, (_socket, there)) = (Bare::with_quic(config), silent_peer(Wire::Quic).await);
     puncher.listen(Wire::Quic.any_port()).await;
     for _ in 0..2 {
         puncher.dial(punch(there.clone())).await;
@@ -64,7 +52,7 @@ async fn an_unanswered_punch_times_out_and_can_be_tried_again() {
 
 #[tokio::test]
 async fn a_punch_needs_a_listener() {
-    let (mut puncher, (_socket, there)) = (Bare::ours(), silent_peer().await);
+    let (mut puncher, (_socket, there)) = (Bare::ours(), silent_peer(Wire::Quic).await);
     puncher.dial(punch(there)).await;
     assert!(puncher.dial_error().await.contains("needs a QUIC listener"));
 }

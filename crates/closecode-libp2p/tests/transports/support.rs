@@ -8,8 +8,9 @@ use libp2p::{
     core::transport::{Boxed, ListenerId, TransportEvent},
     identity::Keypair,
     multiaddr::Protocol,
-    swarm::{SwarmEvent, dummy},
+    swarm::{SwarmEvent, dial_opts::DialOpts, dummy},
 };
+use tokio::net::UdpSocket;
 
 use crate::node::{Make, Node, Wire, in_time};
 
@@ -46,6 +47,16 @@ pub(crate) fn socket_address(address: &Multiaddr) -> SocketAddr {
         [Protocol::Ip6(ip), Protocol::Udp(port), ..] => (ip, port).into(),
         _ => panic!("{address} is not on UDP"),
     }
+}
+
+pub(crate) fn punch(address: Multiaddr) -> DialOpts {
+    DialOpts::unknown_peer_id().address(address).override_role().allocate_new_port().build()
+}
+
+pub(crate) async fn silent_peer(wire: Wire) -> (UdpSocket, Multiaddr) {
+    let socket = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+    let address = wire.address("127.0.0.1", socket.local_addr().unwrap().port());
+    (socket, address)
 }
 
 /// A listener with no swarm, so that a test decides what becomes of each caller.

@@ -18,6 +18,7 @@ mod output;
 mod peer_text;
 mod pipe;
 mod released;
+mod restart;
 #[cfg(unix)]
 mod signals;
 mod srt;

@@ -1,18 +1,17 @@
 //! The settings, and quinn's configurations that follow from them.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use libp2p_identity::Keypair;
 use quinn::{
     ClientConfig, EndpointConfig, MtuDiscoveryConfig, ServerConfig, TransportConfig, VarInt,
     crypto::rustls::{QuicClientConfig, QuicServerConfig},
 };
-use ring::hmac;
 
+use super::stateless_reset::ResetSecret;
 use crate::udp::{DEFAULT_BACKLOG, LARGEST_BACKLOG};
 
 const QUIC_VERSION_1: u32 = 1;
-const RESET_KEY_DOMAIN: &[u8] = b"closecode quic stateless reset";
 /// Callers whose first packet the listener's task has yet to look at.
 const UNSEEN_CALLERS: usize = 4096;
 /// What a caller may send before its handshake starts: a long ClientHello, since early data is off.
@@ -152,7 +151,7 @@ impl Config {
 /// A node's identity and settings, in quinn's terms.
 #[derive(Debug)]
 pub(super) struct Quinn {
-    pub(super) endpoint: EndpointConfig,
+    reset_secret: ResetSecret,
     pub(super) client: ClientConfig,
     pub(super) server: ServerConfig,
 }
@@ -176,11 +175,14 @@ impl Quinn {
         server.max_incoming(config.backlog + UNSEEN_CALLERS);
         server.incoming_buffer_size(INCOMING_BUFFER);
 
+        Ok(Self { reset_secret: ResetSecret::of(key)?, client, server })
+    }
+
+    /// For the socket that is bound to `local`.
+    pub(super) fn endpoint(&self, local: SocketAddr) -> EndpointConfig {
         let mut endpoint = EndpointConfig::default();
         endpoint.supported_versions(vec![QUIC_VERSION_1]);
-        if let Some(secret) = key.derive_secret(RESET_KEY_DOMAIN) {
-            endpoint.reset_key(Arc::new(hmac::Key::new(hmac::HMAC_SHA256, &secret)));
-        }
-        Ok(Self { endpoint, client, server })
+        self.reset_secret.configure(&mut endpoint, local);
+        endpoint
     }
 }

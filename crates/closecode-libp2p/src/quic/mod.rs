@@ -17,6 +17,8 @@
 //!   the port ends them with `SHUTDOWN`. For other programs, the port is free once they end.
 //! - The [accept queue](Config::with_backlog) has a limit.
 //! - A close is repeated for up to 2.5 s, until the peer answers.
+//! - A node that restarts with its identity on its address answers the packets of its former
+//!   connections with stateless resets, so that its peers need not wait for their idle timeout.
 //! - The draft versions of QUIC, `/quic`, are not spoken.
 //!
 //! Before its handshake is over, QUIC can refuse a caller with `REJECTED` only. So that is what a
@@ -40,6 +42,7 @@ mod config;
 mod handshake;
 mod port;
 mod punch;
+mod stateless_reset;
 
 use std::{
     fmt, io,

@@ -18,8 +18,8 @@ pub(super) struct Port {
 
 impl Port {
     pub(super) fn dialing(socket: UdpSocket, quinn: &Quinn, config: &Config) -> io::Result<Self> {
-        let endpoint =
-            Endpoint::from_socket(socket, quinn.endpoint.clone(), None, config.adapter())?;
+        let settings = quinn.endpoint(socket.local_addr()?);
+        let endpoint = Endpoint::from_socket(socket, settings, None, config.adapter())?;
         Ok(Self { endpoint: Arc::new(endpoint), punches: None })
     }
 

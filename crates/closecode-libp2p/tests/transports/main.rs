@@ -9,6 +9,7 @@ mod process;
 mod protocols;
 mod punching;
 mod quic_settings;
+mod restart;
 mod srt_handshake;
 mod stock_peer;
 mod support;

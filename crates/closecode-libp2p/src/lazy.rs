@@ -15,12 +15,16 @@ use std::{
 use futures::{AsyncRead, AsyncWrite};
 use tokio::time::{Sleep, sleep};
 
+/// How long writes wait for the confirmation at first. A nearby peer answers within it, just when the
+/// first streams are opened. A distant one answers long after they have been.
+const FIRST_PAUSE: Duration = Duration::from_millis(5);
 /// One turn of tokio's reactor, without which a read does not see what has just arrived.
 const PAUSE: Duration = Duration::from_millis(1);
 
 pub(crate) struct Lazy<T> {
     io: Pin<Box<T>>,
     state: State,
+    pause: Duration,
 }
 
 enum State {
@@ -38,12 +42,12 @@ enum State {
 
 impl<T: AsyncRead + AsyncWrite> Lazy<T> {
     pub(crate) fn new(io: T) -> Self {
-        Self { io: Box::pin(io), state: State::Unconfirmed }
+        Self { io: Box::pin(io), state: State::Unconfirmed, pause: FIRST_PAUSE }
     }
 
     fn poll_writable(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Pin<&mut T>>> {
         if let State::Unconfirmed = self.state {
-            self.state = State::Pausing(Box::pin(sleep(PAUSE)));
+            self.state = State::Pausing(Box::pin(sleep(mem::replace(&mut self.pause, PAUSE))));
         }
         if let State::Pausing(pause) = &mut self.state {
             ready!(pause.as_mut().poll(cx));

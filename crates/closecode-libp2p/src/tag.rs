@@ -36,6 +36,11 @@ pub(crate) fn park(link: &Arc<Link>) {
     PARKED.set(Some(Parked { link: Arc::downgrade(link), is_ambiguous }));
 }
 
+/// Forgets a link that no executor took, so that another swarm's on this thread does not.
+pub(crate) fn clear_parked() {
+    PARKED.take();
+}
+
 /// Leaves a denial for the link of the next task, which may be parked before or after this.
 pub(crate) fn park_denial(id: ConnectionId, cause: &Arc<ConnectionDenied>) {
     DENIAL.set(Some((id, Arc::downgrade(cause))));

@@ -9,7 +9,7 @@ use futures::AsyncReadExt;
 
 use self::support::*;
 
-#[expect(dead_code, reason = "this needs only the raw peer")]
+#[expect(dead_code, unused_imports, reason = "this needs only the raw peer")]
 #[path = "yamux/support/mod.rs"]
 mod support;
 
@@ -44,6 +44,7 @@ async fn unread_data_costs_under_twice_its_size_and_reading_frees_it() {
 
         for stream in &mut streams {
             now(stream.read_exact(&mut vec![0; sent])).await.unwrap();
+            assert!(at_once(stream.read(&mut [0])).await.is_none());
         }
         let left = HEAP.allocated().saturating_sub(before);
         assert!(left < payload / 5, "frames of {lengths:?}: {left} bytes are left");

@@ -21,6 +21,7 @@ const ordersProtocol = "/closecode/test/1"
 //	watch 0    answer with one byte, read to the end, and print "ended HOW"
 //	trim 0     have the connection manager trim, with this stream's peer worth least
 //	propose 0  open a stream for a protocol that nobody has, and print "proposed"
+//	notify 0   send a request that wants no response, and close its stream
 func obey(node host.Host, stream network.Stream) {
 	input := bufio.NewReader(stream)
 	var verb string
@@ -46,6 +47,10 @@ func obey(node host.Host, stream network.Stream) {
 	case "propose":
 		_, err := node.NewStream(ctx, remote, "/closecode/unknown/1")
 		fmt.Printf("proposed %q\n", err)
+	case "notify":
+		notice := must(node.NewStream(ctx, remote, "/closecode/notice/1"))
+		must(notice.Write([]byte("notice")))
+		check(notice.Close())
 	default:
 		log.Fatalf("unknown order %q", verb)
 	}

@@ -87,6 +87,7 @@ impl Behaviour {
         if let Some(session) = link.session().filter(|_| is_relayed(address)) {
             session.mark_relayed();
         }
+        tag::clear_parked();
         tag::announce(&link);
         dummy::ConnectionHandler
     }
@@ -191,6 +192,7 @@ impl NetworkBehaviour for Behaviour {
     }
 
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<ToSwarm<Event, THandlerInEvent<Self>>> {
+        tag::clear_parked();
         if let Some(event) = self.events.pop_front() {
             return Poll::Ready(ToSwarm::GenerateEvent(event));
         }

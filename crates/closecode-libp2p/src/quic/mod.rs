@@ -66,7 +66,7 @@ use crate::{
     udp::{Ports, Scheme, holding, within},
 };
 
-/// The QUIC transport. It listens and dials on a tokio runtime.
+/// The QUIC transport.
 ///
 /// A dial that is refused or times out fails with an error in which
 /// [`CloseInfo::find`](closecode::CloseInfo::find) finds the reason.

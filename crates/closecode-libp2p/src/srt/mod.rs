@@ -52,7 +52,7 @@ use crate::{
     udp::{Ports, Scheme, holding},
 };
 
-/// The SRT transport. It listens and dials on a tokio runtime.
+/// The SRT transport.
 ///
 /// A dial that is refused or times out fails with an error in which
 /// [`CloseInfo::find`](closecode::CloseInfo::find) finds the reason.

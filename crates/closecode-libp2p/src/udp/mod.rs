@@ -18,6 +18,7 @@ use std::{
     task::{Context, Poll, Waker},
 };
 
+use async_compat::CompatExt;
 use futures::{FutureExt, future::BoxFuture};
 use libp2p_core::{
     Multiaddr,
@@ -29,7 +30,7 @@ pub(crate) use self::{address::Scheme, backlog::Backlog, port::Endpoint, timeout
 use self::{
     draining::Draining, interfaces::Interfaces, listener::Listener, port::Port, route::Fit,
 };
-use crate::Muxer;
+use crate::{Muxer, runtime};
 
 pub(crate) const DEFAULT_BACKLOG: usize = 1024;
 /// The most that tokio can count.
@@ -77,8 +78,6 @@ impl<E: Endpoint> Ports<E> {
             return Err(TransportError::MultiaddrNotSupported(address));
         };
         let start = || {
-            // Without a runtime, watching the interfaces or serving the socket would panic.
-            tokio::runtime::Handle::try_current().map_err(io::Error::other)?;
             let interfaces = Interfaces::of(local.ip())?;
             let port = match self.draining.take(local) {
                 Some(port) => port,
@@ -89,7 +88,7 @@ impl<E: Endpoint> Ports<E> {
             };
             Ok(Listener { id, port, interfaces })
         };
-        let listener = start().map_err(TransportError::Other)?;
+        let listener = runtime::enter(start).map_err(TransportError::Other)?;
         self.listeners.push_back(listener);
         self.waker.wake_by_ref();
         Ok(())
@@ -134,7 +133,8 @@ impl<E: Endpoint> Ports<E> {
         port_use: PortUse,
         serve: impl FnOnce(UdpSocket) -> io::Result<E>,
     ) -> io::Result<Arc<E>> {
-        let fresh = || serve(socket::bind(route::wildcard_for(remote))?).map(Arc::new);
+        let fresh =
+            || runtime::enter(|| serve(socket::bind(route::wildcard_for(remote))?)).map(Arc::new);
         if port_use == PortUse::New {
             return fresh();
         }
@@ -186,5 +186,6 @@ pub(crate) fn holding(
         let _held = held;
         handshake.await.map_err(timeout::with_record)
     }
+    .compat()
     .boxed()
 }

@@ -25,8 +25,6 @@ const CAN_SHARE: bool = cfg!(any(target_os = "linux", target_os = "android"));
 static RELEASED: Mutex<Vec<(SocketAddr, Instant)>> = Mutex::new(Vec::new());
 
 pub(super) fn bind(address: SocketAddr) -> io::Result<UdpSocket> {
-    // Whatever serves the socket would panic without a runtime.
-    tokio::runtime::Handle::try_current().map_err(io::Error::other)?;
     let socket = Socket::new(Domain::for_address(address), Type::DGRAM, Some(Protocol::UDP))?;
     if address.is_ipv6() {
         // So that `/ip4/0.0.0.0` and `/ip6/::` can listen on the same port.
@@ -80,8 +78,8 @@ pub(super) fn overlap(one: SocketAddr, other: SocketAddr) -> bool {
 mod tests {
     use super::*;
 
-    #[tokio::test]
-    async fn a_released_socket_can_still_send_and_leaves_what_comes_to_the_new_one() {
+    #[test]
+    fn a_released_socket_can_still_send_and_leaves_what_comes_to_the_new_one() {
         let (specific, wildcard) = ([127, 0, 0, 1], [0; 4]);
         for old_ip in [specific, wildcard] {
             for new_ip in [specific, wildcard] {

@@ -17,12 +17,15 @@ use libp2p::{
     },
     identity::Keypair,
     metrics::Registry,
-    noise, tcp,
+    noise,
+    request_response::{Event, Message},
+    swarm::SwarmEvent,
+    tcp,
 };
 
 use crate::{
-    node::{Node, Wire, in_time},
-    pair::{self, App, Dialer, Pair},
+    node::{Node, PartsEvent, Wire, in_time},
+    pair::{self, App, AppEvent, Dialer, Pair},
 };
 
 const CASES: [(Wire, Dialer); 4] = [
@@ -93,6 +96,53 @@ async fn go_reads_every_close_code() {
             assert_eq!(pair.node.ending().await.code(), code);
         }
     }
+}
+
+#[tokio::test]
+async fn go_reads_shutdown_once_it_has_read_what_was_sent() {
+    for case in CASES {
+        let mut pair = connected(case).await;
+        let (mut upload, _other) =
+            (watched(&pair.node, pair.peer_id).await, watched(&pair.node, pair.peer_id).await);
+        upload.write_all(&vec![0; 200_000]).await.unwrap();
+        upload.close().await.unwrap();
+        assert_eq!(pair.peer.expect("ended").await, "eof");
+        pair.node.handle().shutdown("").await;
+        assert_eq!(pair.peer.expect("ended").await, format!("close {}", 0x1006));
+    }
+}
+
+/// Go's close stops the stream's other direction, which must not fail the empty response.
+#[tokio::test]
+async fn its_one_way_request_is_no_failure() {
+    for case in CASES {
+        let mut pair = connected(case).await;
+        let _order = order(&pair.node, pair.peer_id, "notify", 0).await;
+        let Event::Message { message: Message::Request { request, channel, .. }, .. } =
+            notice(&mut pair.node).await
+        else {
+            panic!("no request");
+        };
+        assert_eq!(request, b"notice");
+        // These round trips follow Go's close through the same connection.
+        let _later = watched(&pair.node, pair.peer_id).await;
+        let sent = pair
+            .node
+            .with(|swarm| swarm.behaviour_mut().app.notices.send_response(channel, Vec::new()));
+        sent.await.unwrap();
+        let outcome = notice(&mut pair.node).await;
+        assert!(matches!(outcome, Event::ResponseSent { .. }), "{outcome:?}");
+    }
+}
+
+async fn notice(node: &mut Node<App>) -> Event<Vec<u8>, Vec<u8>> {
+    let event = node.take(|event| {
+        matches!(event, SwarmEvent::Behaviour(PartsEvent::App(AppEvent::Notices(_))))
+    });
+    let SwarmEvent::Behaviour(PartsEvent::App(AppEvent::Notices(event))) = event.await else {
+        unreachable!()
+    };
+    event
 }
 
 #[tokio::test]

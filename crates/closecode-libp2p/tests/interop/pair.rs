@@ -2,11 +2,16 @@
 
 use closecode_tests::peer::Peer;
 use libp2p::{
-    Multiaddr, PeerId, Stream, StreamProtocol, identify, multiaddr::Protocol,
+    Multiaddr, PeerId, Stream, StreamProtocol, identify,
+    multiaddr::Protocol,
+    request_response::{self, ProtocolSupport},
     swarm::NetworkBehaviour,
 };
 
-use crate::node::{Make, Node, Wire, in_time};
+use crate::{
+    codec::Bytes,
+    node::{Make, Node, Wire, in_time},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Dialer {
@@ -18,12 +23,17 @@ pub(crate) enum Dialer {
 pub(crate) struct App {
     streams: libp2p_stream::Behaviour,
     identify: identify::Behaviour,
+    pub(crate) notices: request_response::Behaviour<Bytes>,
 }
 
 pub(crate) fn node() -> Node<App> {
     Node::start(Make::ours(), |key, _| App {
         streams: libp2p_stream::Behaviour::new(),
         identify: identify::Behaviour::new(identify::Config::new("/test".into(), key.public())),
+        notices: request_response::Behaviour::new(
+            [(StreamProtocol::new("/closecode/notice/1"), ProtocolSupport::Inbound)],
+            Default::default(),
+        ),
     })
 }
 

@@ -1,9 +1,8 @@
 //! One node, as the README builds it without the plug-in and with it.
 
-use std::{io, time::Duration};
+use std::time::Duration;
 
 use closecode_libp2p::{AfterHandshake, Gate};
-use futures::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use libp2p::{
     PeerId, StreamProtocol, Swarm, SwarmBuilder,
     allow_block_list::{self, BlockedPeers},
@@ -13,6 +12,8 @@ use libp2p::{
     swarm::{NetworkBehaviour, behaviour::toggle::Toggle},
     tcp, tls,
 };
+
+use crate::codec::Bytes;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Build {
@@ -121,53 +122,4 @@ pub(crate) fn swarm(build: Build, has_tls: bool, settings: &Settings) -> Swarm<A
         }};
     }
     if has_tls { secured_by!(tls::Config::new) } else { secured_by!(noise::Config::new) }
-}
-
-/// Requests and responses that last until the end of their stream.
-#[derive(Clone, Default)]
-pub(crate) struct Bytes;
-
-pub(crate) async fn read_all(io: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    io.read_to_end(&mut bytes).await.map(|_| bytes)
-}
-
-impl request_response::Codec for Bytes {
-    type Protocol = StreamProtocol;
-    type Request = Vec<u8>;
-    type Response = Vec<u8>;
-
-    async fn read_request<T: AsyncRead + Unpin + Send>(
-        &mut self,
-        _: &StreamProtocol,
-        io: &mut T,
-    ) -> io::Result<Vec<u8>> {
-        read_all(io).await
-    }
-
-    async fn read_response<T: AsyncRead + Unpin + Send>(
-        &mut self,
-        _: &StreamProtocol,
-        io: &mut T,
-    ) -> io::Result<Vec<u8>> {
-        read_all(io).await
-    }
-
-    async fn write_request<T: AsyncWrite + Unpin + Send>(
-        &mut self,
-        _: &StreamProtocol,
-        io: &mut T,
-        request: Vec<u8>,
-    ) -> io::Result<()> {
-        io.write_all(&request).await
-    }
-
-    async fn write_response<T: AsyncWrite + Unpin + Send>(
-        &mut self,
-        _: &StreamProtocol,
-        io: &mut T,
-        response: Vec<u8>,
-    ) -> io::Result<()> {
-        io.write_all(&response).await
-    }
 }

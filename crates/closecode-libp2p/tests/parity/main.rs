@@ -21,6 +21,8 @@ macro_rules! scenarios {
 }
 
 mod build;
+#[path = "../transports/protocols/codec.rs"]
+mod codec;
 mod connections;
 mod link;
 mod node;

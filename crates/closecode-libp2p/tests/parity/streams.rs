@@ -5,7 +5,7 @@ use libp2p::{Stream, StreamProtocol};
 use libp2p_stream::OpenStreamError;
 
 use crate::{
-    build::read_all,
+    codec::read,
     node::{Node, PROTOCOL, Seen::*},
     run::*,
 };
@@ -46,7 +46,7 @@ async fn a_stream_that_is_dropped_reads_as_end_of_file(run: Run) {
         let (mut writer, mut reader) = if node_writes { (near, far) } else { (far, near) };
         writer.write_all(&pattern(50_000)).await.unwrap();
         drop(writer);
-        assert!(read_all(&mut reader).await.unwrap() == pattern(50_000));
+        assert!(read(&mut reader).await.unwrap() == pattern(50_000));
     }
 }
 
@@ -57,7 +57,7 @@ async fn a_reader_that_leaves_does_not_fail_the_writers_close(run: Run) {
     far.write_all(b"notice").await.unwrap();
     far.close().await.unwrap();
     drop(far);
-    assert_eq!(read_all(&mut near).await.unwrap(), b"notice");
+    assert_eq!(read(&mut near).await.unwrap(), b"notice");
     // These round trips follow whatever the drop has sent.
     assert_answered(&mut node, &mut peer).await;
     for _ in 0..2 {

@@ -101,8 +101,12 @@ async fn a_dropped_swarm_sends_shutdown(over: Over) {
 }
 
 async fn a_cancelled_shutdown_goes_on(over: Over) {
-    let (mut client, server) = pair(over).await;
+    let (mut client, _exit) = Node::process(Setup::new(over), async |_| {}).await;
+    let mut server = Setup::new(over).start().await;
+    client.connect(&server.listen().await, &mut server).await;
+    let frozen = client.freeze().await;
     assert_eq!(futures::FutureExt::now_or_never(server.handle.shutdown("bye")), None);
+    drop(frozen);
     let info = client.closed().await.info;
     assert_told(&info, CloseCode::SHUTDOWN);
     assert_eq!(message_of(&info), Some("bye"));

@@ -41,7 +41,7 @@ async fn busy_client() -> Node {
     Setup { has_identify: true, ..Setup::new(Over::Tcp) }.start().await
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_code_between_the_confirmation_and_a_socket_reset_is_read() {
     let mut client = busy_client().await;
     for _ in 0..20 {
@@ -50,7 +50,7 @@ async fn a_code_between_the_confirmation_and_a_socket_reset_is_read() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_listener_without_yamux_ends_the_connection_with_that_cause() {
     let info = soon(answered_with(&mut busy_client().await, b"\x03na\n")).await;
     assert!(info.transport_reason().unwrap().contains("negotiation failed"), "{info}");

@@ -51,13 +51,13 @@ async fn a_busy_port_is_an_error() {
 }
 
 #[test]
-fn listening_outside_a_runtime_is_an_error() {
+fn listening_needs_no_runtime() {
     let (key, id) = (Keypair::generate_ed25519(), ListenerId::next());
     for outcome in [
         quic::Transport::new(&key).listen_on(id, Wire::Quic.any_port()),
         srt::Transport::new(&key).listen_on(id, Wire::Srt.any_port()),
     ] {
-        assert!(matches!(outcome, Err(TransportError::Other(_))), "{outcome:?}");
+        assert!(outcome.is_ok(), "{outcome:?}");
     }
 }
 

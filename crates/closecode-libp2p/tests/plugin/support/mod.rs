@@ -66,7 +66,11 @@ pub(crate) async fn write_error(stream: &mut Stream) -> io::Error {
 
 #[track_caller]
 pub(crate) fn assert_told(info: &CloseInfo, code: CloseCode) {
-    assert_eq!((info.by(), info.code(), info.is_authenticated()), (Origin::Remote, code, true));
+    assert_eq!(
+        (info.by(), info.code(), info.is_authenticated()),
+        (Origin::Remote, code, true),
+        "{info}"
+    );
 }
 
 #[track_caller]

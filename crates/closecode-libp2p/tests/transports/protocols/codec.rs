@@ -6,9 +6,9 @@ use futures::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use libp2p::{StreamProtocol, request_response::Codec};
 
 #[derive(Clone, Default)]
-pub(super) struct Bytes;
+pub(crate) struct Bytes;
 
-async fn read(io: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {
+pub(crate) async fn read(io: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     io.read_to_end(&mut bytes).await?;
     Ok(bytes)

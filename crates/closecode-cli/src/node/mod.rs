@@ -183,5 +183,7 @@ fn refusal(error: &(dyn std::error::Error + 'static)) -> Option<CloseInfo> {
 /// libp2p wraps an error in many layers that each repeat it or say nothing.
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let layers = std::iter::successors(Some(error), |error| error.source());
+    // A timeout's record leaves out the address that the layer above it names.
+    let layers = layers.filter(|error| !error.downcast_ref().is_some_and(CloseInfo::is_timeout));
     layers.map(ToString::to_string).filter(|text| !text.is_empty()).last().unwrap_or_default()
 }

@@ -13,7 +13,7 @@ use closecode::{CloseCode, CloseInfo, Error, FirstCause};
 use closecode_quinn_shared::{
     config::Limits,
     delivery::Delivery,
-    outflow::StopWatches,
+    outflow::Outflow,
     reason::{own_close, runtime_gone},
     stats::stats_show,
 };
@@ -38,10 +38,9 @@ pub(crate) struct Lifecycle {
     pub(crate) quinn: quinn::Connection,
     /// Drops can happen on any thread, so the runtime is remembered.
     pub(crate) runtime: Handle,
-    pub(crate) delivery: Delivery,
+    pub(crate) delivery: Arc<Delivery>,
     /// What quinn's count of sent RESET_STREAM frames will reach once ours are all out.
     resets_due: AtomicU64,
-    pub(crate) stop_watches: StopWatches,
     deadline_nanos: AtomicU64,
     cause: FirstCause<(CloseInfo, Manner)>,
     aborted: FirstCause<()>,
@@ -52,11 +51,10 @@ pub(crate) struct Lifecycle {
 impl Lifecycle {
     pub(crate) fn spawn(quinn: quinn::Connection, tap: Option<Arc<Tap>>) -> Arc<Self> {
         let this = Arc::new(Self {
+            delivery: Arc::new(Delivery::new(quinn.clone())),
             quinn,
             runtime: Handle::current(),
-            delivery: Delivery::default(),
             resets_due: AtomicU64::new(0),
-            stop_watches: StopWatches::default(),
             deadline_nanos: AtomicU64::new(0),
             cause: FirstCause::new(),
             aborted: FirstCause::new(),
@@ -116,10 +114,10 @@ impl Lifecycle {
     }
 
     /// Resets a stream so that a graceful close does not overtake the frame.
-    pub(crate) fn reset(&self, stream: &mut quinn::SendStream, code: VarInt) {
+    pub(crate) fn reset(&self, outflow: &mut Outflow, code: VarInt) {
         // Retransmissions count as sent frames too, so catch up with quinn's figure first.
         self.resets_due.fetch_max(self.quinn.stats().frame_tx.reset_stream, Ordering::Relaxed);
-        if stream.reset(code).is_ok() {
+        if outflow.reset(code) {
             self.resets_due.fetch_add(1, Ordering::Relaxed);
         }
     }

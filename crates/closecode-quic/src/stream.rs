@@ -47,8 +47,8 @@ impl stream::Halves for Halves {
         self.writer.flush()
     }
 
-    fn poll_finish(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(self.writer.finish())
+    fn poll_finish(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.writer.poll_finish(cx)
     }
 
     fn reset(&mut self, value: u32) {
@@ -64,8 +64,8 @@ impl stream::Halves for Halves {
         }
     }
 
-    fn is_finished(&self) -> bool {
-        self.reader.is_finished() && self.writer.is_finished()
+    fn has_ended(&self) -> bool {
+        self.reader.has_ended() && self.writer.has_ended()
     }
 
     fn reset_info(&self) -> Option<&ResetInfo> {

@@ -9,6 +9,7 @@
 //! # Ok::<(), std::net::AddrParseError>(())
 //! ```
 
+pub mod assumption;
 pub mod config;
 pub mod delivery;
 pub mod handshake;

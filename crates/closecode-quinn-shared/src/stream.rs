@@ -6,8 +6,14 @@ use std::{
     task::{Context, Poll},
 };
 
-use closecode::{Error, ResetCode, ResetInfo, WideCode};
+use closecode::{Error, Origin, ResetCode, ResetInfo, WideCode};
 use futures_io::{AsyncRead, AsyncWrite};
+
+/// Whether a writing half that met this reset may still be flushed and closed. A peer that has read
+/// all it wants stops the stream without a code, and that is routine.
+pub fn is_routine(reset: &ResetInfo) -> bool {
+    reset.by() == Origin::Remote && reset.code() == ResetCode::NONE
+}
 
 /// A reading and a writing half. Each ends on its own: a peer may stop reading and go on writing.
 pub trait Halves: Send + Unpin {
@@ -20,17 +26,18 @@ pub trait Halves: Send + Unpin {
     /// As in [`AsyncWrite`].
     fn poll_write(&mut self, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>>;
 
-    /// quinn sends without being asked, so this only reports an ending that is already known.
+    /// quinn sends without being asked, so this never waits. It reports an ending that is already
+    /// known, unless that [is routine](is_routine).
     fn flush(&self) -> io::Result<()>;
 
     /// Finishes the writing half.
     fn poll_finish(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>>;
 
-    /// Resets both halves, unless the connection has ended.
+    /// Resets each half that has not met a reset, unless the connection has ended.
     fn reset(&mut self, value: u32);
 
-    /// Whether both halves are finished.
-    fn is_finished(&self) -> bool;
+    /// Whether each half is finished or has met a reset.
+    fn has_ended(&self) -> bool;
 
     /// The reset of either half.
     fn reset_info(&self) -> Option<&ResetInfo>;
@@ -58,7 +65,7 @@ impl<H: Halves> Stream<H> {
     }
 
     fn reset_with(&mut self, value: u32) {
-        if self.first_reset.is_none() && !self.halves.is_finished() {
+        if !self.halves.has_ended() {
             self.call(|halves| halves.reset(value));
         }
     }

@@ -1,9 +1,9 @@
 //! The state that a session shares with its streams and its task.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use closecode::{CloseCode, CloseInfo, FirstCause};
-use closecode_quinn_shared::{delivery::Delivery, outflow::StopWatches, reason::own_close};
+use closecode_quinn_shared::{delivery::Delivery, reason::own_close};
 use tokio::runtime::Handle;
 
 use crate::{http3::Http3, incoming::Incoming};
@@ -18,8 +18,7 @@ pub(crate) struct Session {
     pub(crate) runtime: Handle,
     pub(crate) close_timeout: Duration,
     /// Written data, FINs, and resets that wait for their stream's header.
-    pub(crate) delivery: Delivery,
-    pub(crate) stop_watches: StopWatches,
+    pub(crate) delivery: Arc<Delivery>,
     /// Only the session's task records an ending that is not ours: a capsule may still be unread
     /// when a stream finds the QUIC connection closed.
     pub(crate) cause: FirstCause<CloseInfo>,
@@ -34,13 +33,12 @@ impl Session {
     /// Must be called on a tokio runtime.
     pub(crate) fn new(http3: Http3, id: quinn::StreamId, close_timeout: Duration) -> Self {
         Self {
+            delivery: Arc::new(Delivery::new(http3.quinn.clone())),
             http3,
             id: u64::from(id).try_into().expect("a stream id is a varint"),
             incoming: Incoming::default(),
             runtime: Handle::current(),
             close_timeout,
-            delivery: Delivery::default(),
-            stop_watches: StopWatches::default(),
             cause: FirstCause::new(),
             began_gracefully: FirstCause::new(),
             aborted: FirstCause::new(),

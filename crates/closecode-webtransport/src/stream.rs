@@ -42,7 +42,7 @@ pub(crate) fn opened(
 
     let (mut halves, hold) = (Halves::new(session, send, recv), Arc::<Hold>::default());
     halves.header = Arc::downgrade(&hold);
-    halves.writer.start_with(hold.copy(&header));
+    halves.writer.start_with(hold.attach(header));
     Box::new(Stream::new(halves))
 }
 
@@ -89,7 +89,7 @@ impl stream::Halves for Halves {
     }
 
     fn flush(&self) -> io::Result<()> {
-        if self.writer.is_finished() { Ok(()) } else { self.writer.check() }
+        self.writer.flush()
     }
 
     fn poll_finish(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -109,8 +109,8 @@ impl stream::Halves for Halves {
         }
     }
 
-    fn is_finished(&self) -> bool {
-        self.reader.is_finished() && self.writer.is_finished()
+    fn has_ended(&self) -> bool {
+        self.reader.has_ended() && self.writer.has_ended()
     }
 
     fn reset_info(&self) -> Option<&ResetInfo> {

@@ -91,7 +91,8 @@ pub trait Connection: Debug + Send + Sync {
 /// a [`ResetInfo`], and the end of the connection is one that holds its [`CloseInfo`].
 /// [`ResetInfo::find`] and [`CloseInfo::find`] get them out.
 ///
-/// Dropping a stream resets with `NONE` whichever halves are unfinished.
+/// Dropping a stream resets with `NONE` whichever halves are unfinished. On QUIC and WebTransport, a
+/// peer that stops reading in that way fails writes, but no flush and no close.
 ///
 /// Reading, writing, flushing and closing are cancel-safe: a call that is pending has moved no data.
 /// Helpers that make several calls, such as `write_all` and `read_exact`, are not.
@@ -101,6 +102,9 @@ pub trait Stream: AsyncRead + AsyncWrite + Debug + Send + Unpin {
     /// If the writing half was finished before, the peer still reads all of it and end-of-file, and
     /// meets the code when it writes. If the stream or its connection has already ended, the first
     /// reason stands and nothing happens.
+    ///
+    /// On QUIC and WebTransport, the peer can reset one half alone. That half and the record then
+    /// keep the peer's reset, and the other half ends with `code`.
     ///
     /// # Errors
     ///

@@ -29,8 +29,8 @@ impl Reader {
         Self { connection, state: State::Open(stream) }
     }
 
-    pub(super) fn is_finished(&self) -> bool {
-        matches!(self.state, State::Finished)
+    pub(super) fn has_ended(&self) -> bool {
+        !matches!(self.state, State::Open(_))
     }
 
     pub(super) fn reset_info(&self) -> Option<&ResetInfo> {
@@ -73,9 +73,11 @@ impl Reader {
     }
 
     pub(super) fn reset(&mut self, code: VarInt, info: ResetInfo) {
-        if let State::Open(stream) = &mut self.state {
+        match &mut self.state {
             // This fails only if the peer has nothing left to stop.
-            let _ = stream.stop(code);
+            State::Open(stream) => drop(stream.stop(code)),
+            State::Reset(_) => return,
+            State::Finished | State::Closed(_) => {}
         }
         self.state = State::Reset(info);
     }

@@ -10,10 +10,11 @@ use std::{
 use closecode::{Origin, ResetInfo};
 use closecode_quinn_shared::{
     delivery::Hold,
-    outflow::{Outflow, finished, known_stop},
+    outflow::{Copies, Outflow, finished},
+    stream::is_routine,
 };
 use futures_util::future::select;
-use quinn::{SendStream, StoppedError, VarInt, WriteError};
+use quinn::{ConnectionError, SendStream, VarInt, WriteError};
 use tokio::time;
 
 use crate::{lifecycle::Lifecycle, reason};
@@ -24,26 +25,26 @@ const NO_CODE: VarInt = VarInt::from_u32(0);
 pub(super) struct Writer {
     connection: Arc<Lifecycle>,
     state: State,
-    outflow: Outflow,
 }
 
 enum State {
-    Open(SendStream),
+    Open(Outflow),
     Finished,
     Reset(ResetInfo),
 }
 
 impl Writer {
     pub(super) fn new(connection: Arc<Lifecycle>, stream: SendStream) -> Self {
-        Self { connection, state: State::Open(stream), outflow: Outflow::default() }
+        let outflow = Outflow::new(connection.delivery.clone(), stream);
+        Self { connection, state: State::Open(outflow) }
     }
 
     pub(super) fn connection(&self) -> &Lifecycle {
         &self.connection
     }
 
-    pub(super) fn is_finished(&self) -> bool {
-        matches!(self.state, State::Finished)
+    pub(super) fn has_ended(&self) -> bool {
+        !matches!(self.state, State::Open(_))
     }
 
     pub(super) fn reset_info(&self) -> Option<&ResetInfo> {
@@ -59,72 +60,72 @@ impl Writer {
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
         // Taken before the check, so that a close either fails this write or waits for it.
-        let hold = self.outflow.hold(&self.connection.delivery);
+        let hold = if let State::Open(outflow) = &mut self.state { outflow.hold() } else { None };
         self.check()?;
-        let (State::Open(stream), Some(hold)) = (&mut self.state, hold) else {
+        let (State::Open(outflow), Some(hold)) = (&mut self.state, hold) else {
             return Poll::Ready(Err(finished()));
         };
-        let watches = &self.connection.stop_watches;
-        let outcome = ready!(self.outflow.poll_write(cx, stream, watches, buf, hold));
-        Poll::Ready(outcome.map_err(|error| match error {
-            WriteError::Stopped(code) => self.stopped(code).into(),
-            WriteError::ConnectionLost(error) => self.connection.observe(&error).clone().into(),
-            error => error.into(),
-        }))
+        outflow.poll_write(cx, buf, hold).map_err(|error| self.failed(error))
     }
 
     pub(super) fn flush(&self) -> io::Result<()> {
-        if self.is_finished() { Ok(()) } else { self.check() }
+        if let State::Open(outflow) = &self.state {
+            outflow.flush();
+        }
+        match (&self.state, self.connection.recorded()) {
+            (State::Reset(info), _) if !is_routine(info) => Err(info.clone().into()),
+            (State::Open(outflow), Some(info)) if outflow.stop_code() != Some(NO_CODE) => {
+                Err(info.clone().into())
+            }
+            _ => Ok(()),
+        }
     }
 
-    pub(super) fn finish(&mut self) -> io::Result<()> {
-        if let Some(code) = self.send_fin()? {
-            self.stopped(code);
-        }
-        if self.is_finished() {
-            self.outflow.end_stop_watch(&self.connection.stop_watches);
-        }
-        match self.reset_info() {
-            // A peer that has read all it wants stops the stream without a code. That is routine.
-            Some(info) if info.by() == Origin::Remote && info.raw() == Some(0) => Ok(()),
-            Some(info) => Err(info.clone().into()),
-            None => Ok(()),
-        }
+    pub(super) fn poll_finish(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let outcome = ready!(self.poll_fin(cx)).map_err(|error| self.failed(error));
+        Poll::Ready(if self.reset_info().is_some() { self.flush() } else { outcome })
     }
 
     /// After a FIN this sends nothing, since RESET_STREAM would discard what the peer has not read.
     pub(super) fn reset(&mut self, code: VarInt, info: ResetInfo) {
-        if let State::Open(stream) = &mut self.state {
-            self.connection.reset(stream, code);
+        match &mut self.state {
+            State::Open(outflow) => self.connection.reset(outflow, code),
+            State::Reset(_) => return,
+            State::Finished => {}
         }
         self.state = State::Reset(info);
     }
 
-    /// Finishes an open stream, unless the peer has stopped it. Returns the peer's code then.
-    fn send_fin(&mut self) -> io::Result<Option<VarInt>> {
-        let State::Open(stream) = &mut self.state else { return Ok(None) };
+    /// Finishes an open stream, unless the peer has stopped it.
+    fn poll_fin(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), WriteError>> {
+        let State::Open(outflow) = &mut self.state else { return Poll::Ready(Ok(())) };
+        if self.connection.recorded().is_none() {
+            ready!(outflow.poll_drained(cx))?;
+        }
         // Locked before the check, so that a close either fails this call or waits for the FIN.
         let mut ledger = self.connection.delivery.ledger();
-        let ended = self.connection.recorded();
-        if ended.is_none() {
-            // This fails only on a stream that is gone.
-            let _ = stream.finish();
+        if self.connection.recorded().is_some() {
+            // The cause on record stands in for this one.
+            let ended = WriteError::ConnectionLost(ConnectionError::LocallyClosed);
+            return Poll::Ready(Err(outflow.stop_code().map_or(ended, WriteError::Stopped)));
         }
-        match (known_stop(stream), ended) {
-            (Ok(Some(code)), _) => return Ok(Some(code)),
-            (_, Some(info)) => return Err(info.clone().into()),
-            (Err(StoppedError::ConnectionLost(error)), _) => {
-                return Err(self.connection.observe(&error).clone().into());
-            }
-            (Err(error), _) => return Err(error.into()),
-            (Ok(None), _) => {}
+        if let Some(code) = outflow.finish()? {
+            return Poll::Ready(Err(WriteError::Stopped(code)));
         }
-        if let (State::Open(stream), Some(ledger)) =
+        if let (State::Open(outflow), Some(ledger)) =
             (mem::replace(&mut self.state, State::Finished), &mut *ledger)
         {
-            ledger.add_finished(stream);
+            ledger.add_finished(outflow.into_finished());
         }
-        Ok(None)
+        Poll::Ready(Ok(()))
+    }
+
+    fn failed(&mut self, error: WriteError) -> io::Error {
+        match error {
+            WriteError::Stopped(code) => self.stopped(code).into(),
+            WriteError::ConnectionLost(error) => self.connection.observe(&error).clone().into(),
+            error => error.into(),
+        }
     }
 
     fn check(&self) -> io::Result<()> {
@@ -138,19 +139,21 @@ impl Writer {
     /// Answers STOP_SENDING with RESET_STREAM, as RFC 9000 asks in section 3.5.
     fn stopped(&mut self, code: VarInt) -> ResetInfo {
         let info = reason::reset_info(Origin::Remote, code);
+        if let State::Open(outflow) = &mut self.state {
+            outflow.end_stop_watch();
+        }
         self.reset(code, info.clone());
-        self.outflow.end_stop_watch(&self.connection.stop_watches);
         info
     }
 }
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        let State::Open(stream) = mem::replace(&mut self.state, State::Finished) else { return };
-        let abandoned = Abandoned { connection: self.connection.clone(), stream };
-        let unacknowledged = self.outflow.unacknowledged();
+        let State::Open(outflow) = mem::replace(&mut self.state, State::Finished) else { return };
+        let unacknowledged = outflow.unacknowledged();
+        let abandoned = Abandoned { connection: self.connection.clone(), outflow };
         if self.connection.is_closing() || unacknowledged.is_some() {
-            self.connection.runtime.spawn(abandoned.linger(unacknowledged.unwrap_or_default()));
+            self.connection.runtime.spawn(abandoned.linger(unacknowledged));
         }
     }
 }
@@ -159,16 +162,18 @@ impl Drop for Writer {
 /// got for the whole, so dropping this resets it.
 struct Abandoned {
     connection: Arc<Lifecycle>,
-    stream: SendStream,
+    outflow: Outflow,
 }
 
 impl Abandoned {
     /// Puts off the reset, which discards data, until the data is out. If the connection is closing
     /// by then, its code takes the place of the reset.
-    async fn linger(self, unacknowledged: Arc<Hold>) {
+    async fn linger(self, unacknowledged: Option<Arc<Hold<Copies>>>) {
         let connection = &self.connection;
-        let (delivered, ended) = (pin!(unacknowledged.released()), pin!(connection.ended()));
-        let _ = time::timeout(connection.deadline(), select(delivered, ended)).await;
+        if let Some(unacknowledged) = unacknowledged {
+            let (delivered, ended) = (pin!(unacknowledged.released()), pin!(connection.ended()));
+            let _ = time::timeout(connection.deadline(), select(delivered, ended)).await;
+        }
         if connection.recorded().is_some() {
             connection.quinn.closed().await;
         }
@@ -177,8 +182,6 @@ impl Abandoned {
 
 impl Drop for Abandoned {
     fn drop(&mut self) {
-        if self.connection.quinn.close_reason().is_none() {
-            self.connection.reset(&mut self.stream, NO_CODE);
-        }
+        self.connection.reset(&mut self.outflow, NO_CODE);
     }
 }

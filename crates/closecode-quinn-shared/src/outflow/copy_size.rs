@@ -4,7 +4,7 @@
 //! alive. So the size follows what quinn has been taking, and a peer that grants credit byte by byte
 //! pins little memory. Small copies are no answer: quinn searches the list of them for each packet.
 
-const MIN: usize = 256;
+const MIN: usize = 128;
 const FIRST: usize = 64 * 1024;
 const MAX: usize = 256 * 1024;
 /// Beyond the expected burst, a copy is this share of it, or this multiple of the excess so far.
@@ -23,11 +23,12 @@ impl CopySize {
     pub(super) const START: Self =
         Self { last_burst: FIRST - FIRST / OVERSHOOT_SHARE, burst: 0, was_full: false };
 
-    pub(super) fn limit(&self) -> usize {
+    /// `affordable` is what the connection as a whole may still copy in vain.
+    pub(super) fn limit(&self, affordable: usize) -> usize {
         let expected = self.last_burst.saturating_sub(self.burst);
         let excess = self.burst.saturating_sub(self.last_burst);
         let beyond = excess.saturating_mul(GROWTH).max(self.last_burst / OVERSHOOT_SHARE);
-        expected.saturating_add(beyond).clamp(MIN, MAX)
+        expected.saturating_add(beyond).min(affordable).clamp(MIN, MAX)
     }
 
     /// Whether it pays to ask for room before copying.
@@ -53,7 +54,7 @@ mod tests {
         let (mut size, mut count, mut bytes) = (CopySize::START, 0, 0);
         for mut credit in grants {
             while credit > 0 {
-                let (offered, taken) = (size.limit(), size.limit().min(credit));
+                let (offered, taken) = (size.limit(MAX), size.limit(MAX).min(credit));
                 size.record(offered, taken);
                 (count, bytes, credit) = (count + 1, bytes + offered, credit - taken);
             }

@@ -6,7 +6,7 @@ const MAX_WATCHES: usize = 4096;
 
 /// How many streams of a connection have an entry because a write of theirs was blocked.
 #[derive(Debug, Default)]
-pub struct StopWatches(AtomicUsize);
+pub(crate) struct StopWatches(AtomicUsize);
 
 impl StopWatches {
     /// Whether one more stream may have an entry.

@@ -34,8 +34,8 @@ impl Reader {
         Self { watch: EndWatch::new(session), recv: Some(recv), end: None }
     }
 
-    pub(super) fn is_finished(&self) -> bool {
-        matches!(self.end, Some(End::Finished))
+    pub(super) fn has_ended(&self) -> bool {
+        matches!(self.end, Some(End::Finished | End::Reset(_)))
     }
 
     pub(super) fn reset_info(&self) -> Option<&ResetInfo> {
@@ -46,8 +46,11 @@ impl Reader {
         self.recv.take()
     }
 
+    /// A reset that it has met stands.
     pub(super) fn fail_with(&mut self, info: ResetInfo) {
-        self.end = Some(End::Reset(info));
+        if self.reset_info().is_none() {
+            self.end = Some(End::Reset(info));
+        }
     }
 
     pub(super) fn peer_reset(&mut self, code: VarInt) {

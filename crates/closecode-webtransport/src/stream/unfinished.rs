@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
-use closecode_quinn_shared::delivery::Hold;
-use quinn::{RecvStream, SendStream, VarInt};
+use closecode_quinn_shared::{
+    delivery::Hold,
+    outflow::{Copies, Outflow},
+};
+use quinn::{RecvStream, VarInt};
 use tokio::{select, time::timeout};
 
 use crate::session::Session;
@@ -12,7 +15,7 @@ use crate::session::Session;
 /// a part for the whole, and stop the other with a number outside WebTransport's range.
 pub(super) struct Unfinished {
     pub(super) session: Arc<Session>,
-    pub(super) send: Option<SendStream>,
+    pub(super) send: Option<Outflow>,
     pub(super) recv: Option<RecvStream>,
     pub(super) code: VarInt,
 }
@@ -31,7 +34,7 @@ impl Unfinished {
 
     /// Lets what was written arrive first. If the session has ended by then, the peer is to read
     /// its code and not a reset.
-    pub(super) fn abandon(self, header: Option<Arc<Hold>>, data: Option<Arc<Hold>>) {
+    pub(super) fn abandon(self, header: Option<Arc<Hold>>, data: Option<Arc<Hold<Copies>>>) {
         let is_settled = data.is_none() && header.is_none();
         if (self.send.is_none() && self.recv.is_none())
             || (is_settled && self.session.cause.get().is_none())
@@ -40,8 +43,11 @@ impl Unfinished {
         }
         self.session.runtime.clone().spawn(async move {
             self.acknowledged(async {
-                for hold in data.into_iter().chain(header) {
-                    hold.released().await;
+                if let Some(data) = data {
+                    data.released().await;
+                }
+                if let Some(header) = header {
+                    header.released().await;
                 }
             })
             .await;
@@ -66,7 +72,7 @@ impl Drop for Unfinished {
             let _ = recv.stop(self.code);
         }
         if let Some(send) = &mut self.send {
-            let _ = send.reset(self.code);
+            send.reset(self.code);
         }
     }
 }

@@ -2,39 +2,41 @@
 
 use std::{
     io,
-    sync::Arc,
+    sync::{Arc, Weak},
     task::{Context, Poll, Waker, ready},
 };
 
 use bytes::Bytes;
-use closecode::{Origin, ResetCode, ResetInfo};
+use closecode::ResetInfo;
 use closecode_quinn_shared::{
     delivery::Hold,
-    outflow::{Outflow, finished, known_stop},
+    outflow::{Copies, Outflow, finished},
+    stream::is_routine,
 };
 use quinn::{SendStream, VarInt, WriteError};
 
 use super::end_watch::EndWatch;
-use crate::session::Session;
+use crate::{codes, session::Session};
 
 pub(super) struct Writer {
     watch: EndWatch,
     /// Present until it is finished or reset.
-    send: Option<SendStream>,
+    send: Option<Outflow>,
     reset: Option<ResetInfo>,
     /// What quinn has not taken yet of the stream's header.
     header: Bytes,
-    outflow: Outflow,
+    /// The hold of its data, which outlasts `send`.
+    unacknowledged: Weak<Hold<Copies>>,
 }
 
 impl Writer {
     pub(super) fn new(session: Arc<Session>, send: SendStream) -> Self {
         Self {
+            send: Some(Outflow::new(session.delivery.clone(), send)),
             watch: EndWatch::new(session),
-            send: Some(send),
             reset: None,
             header: Bytes::new(),
-            outflow: Outflow::default(),
+            unacknowledged: Weak::new(),
         }
     }
 
@@ -44,7 +46,11 @@ impl Writer {
         let _ = self.poll_header(&mut Context::from_waker(Waker::noop()));
     }
 
-    pub(super) fn is_finished(&self) -> bool {
+    pub(super) fn has_ended(&self) -> bool {
+        self.send.is_none()
+    }
+
+    fn is_finished(&self) -> bool {
         self.send.is_none() && self.reset.is_none()
     }
 
@@ -52,20 +58,35 @@ impl Writer {
         self.reset.as_ref()
     }
 
-    pub(super) fn unacknowledged(&self) -> Option<Arc<Hold>> {
-        self.outflow.unacknowledged()
+    pub(super) fn unacknowledged(&self) -> Option<Arc<Hold<Copies>>> {
+        self.unacknowledged.upgrade()
     }
 
-    pub(super) fn take(&mut self) -> Option<SendStream> {
+    pub(super) fn take(&mut self) -> Option<Outflow> {
         self.header = Bytes::new();
         self.send.take()
     }
 
+    /// A reset that it has met stands.
     pub(super) fn fail_with(&mut self, info: ResetInfo) {
-        self.reset = Some(info);
+        self.reset.get_or_insert(info);
     }
 
-    pub(super) fn check(&self) -> io::Result<()> {
+    pub(super) fn flush(&self) -> io::Result<()> {
+        if let Some(send) = &self.send {
+            send.flush();
+        }
+        let is_harmless = match (&self.reset, &self.send, self.watch.session.cause.get()) {
+            (Some(info), ..) => is_routine(info),
+            (None, Some(send), Some(_)) => {
+                send.stop_code().is_some_and(|code| is_routine(&codes::read_reset(code.into())))
+            }
+            _ => true,
+        };
+        if is_harmless { Ok(()) } else { self.check() }
+    }
+
+    fn check(&self) -> io::Result<()> {
         match (&self.reset, self.watch.session.cause.get()) {
             (Some(info), _) => Err(info.clone().into()),
             (None, Some(info)) => Err(info.clone().into()),
@@ -79,21 +100,24 @@ impl Writer {
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
         // Taken before the check, so that a close either fails this write or waits for it.
-        let hold = self.outflow.hold(&self.watch.session.delivery);
+        let hold = self.send.as_mut().and_then(Outflow::hold);
         self.check()?;
         ready!(self.poll_header(cx))?;
 
         let (send, hold) = self.send.as_mut().zip(hold).ok_or_else(finished)?;
-        let outcome =
-            self.outflow.poll_write(cx, send, &self.watch.session.stop_watches, buf, hold);
+        self.unacknowledged = Arc::downgrade(&hold);
+        let outcome = send.poll_write(cx, buf, hold);
         self.poll_outcome(cx, outcome)
     }
 
     pub(super) fn poll_finish(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let outcome = ready!(self.poll_fin(cx));
-        // A peer that has read all it wants stops the stream without a code. That is routine.
-        let is_routine =
-            |info: &ResetInfo| info.by() == Origin::Remote && info.code() == ResetCode::NONE;
+        let mut outcome = ready!(self.poll_fin(cx));
+        // A stop that came before the end of the session stands.
+        if outcome.is_err()
+            && let Some(code) = self.send.as_ref().and_then(Outflow::stop_code)
+        {
+            outcome = Err(ready!(self.poll_stopped(cx, code)));
+        }
         Poll::Ready(if self.reset.as_ref().is_some_and(is_routine) { Ok(()) } else { outcome })
     }
 
@@ -103,25 +127,21 @@ impl Writer {
         }
         self.check()?;
         ready!(self.poll_header(cx))?;
+        let drained = self.send.as_mut().ok_or_else(finished)?.poll_drained(cx);
+        ready!(self.poll_outcome(cx, drained))?;
 
         // Locked before the check, so that a close either fails this call or waits for the FIN.
         let mut ledger = self.watch.session.delivery.ledger();
         self.check()?;
-        let send = self.send.as_mut().ok_or_else(finished)?;
-        // This fails only on a stream that is gone.
-        let _ = send.finish();
-        let stop = known_stop(send);
+        let stop = self.send.as_mut().ok_or_else(finished)?.finish();
         if let Some(ledger) = &mut *ledger
             && let Some(send) = self.send.take_if(|_| stop == Ok(None))
         {
-            ledger.add_finished(send);
+            ledger.add_finished(send.into_finished());
         }
         drop(ledger);
         match stop {
-            Ok(None) => {
-                self.outflow.end_stop_watch(&self.watch.session.stop_watches);
-                Poll::Ready(Ok(()))
-            }
+            Ok(None) => Poll::Ready(Ok(())),
             Ok(Some(code)) => self.poll_stopped(cx, code).map(Err),
             Err(_) => self.watch.poll(cx).map(|info| Err(info.into())),
         }
@@ -130,8 +150,7 @@ impl Writer {
     fn poll_header(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         while !self.header.is_empty() {
             let send = self.send.as_mut().ok_or_else(finished)?;
-            let watches = &self.watch.session.stop_watches;
-            let outcome = self.outflow.poll_chunks(cx, send, watches, &mut [self.header.clone()]);
+            let outcome = send.poll_header(cx, self.header.clone());
             let len = ready!(self.poll_outcome(cx, outcome))?;
             // An emptied `Bytes` would still keep its hold.
             self.header = self.header.slice(len..);
@@ -143,11 +162,11 @@ impl Writer {
     }
 
     /// What quinn's answer to a write means in a session.
-    fn poll_outcome(
+    fn poll_outcome<T>(
         &mut self,
         cx: &mut Context<'_>,
-        outcome: Poll<Result<usize, WriteError>>,
-    ) -> Poll<io::Result<usize>> {
+        outcome: Poll<Result<T, WriteError>>,
+    ) -> Poll<io::Result<T>> {
         match outcome {
             Poll::Ready(Err(WriteError::Stopped(code))) => self.poll_stopped(cx, code).map(Err),
             Poll::Ready(Err(WriteError::ConnectionLost(_))) | Poll::Pending => {
@@ -158,14 +177,16 @@ impl Writer {
     }
 
     fn poll_stopped(&mut self, cx: &mut Context<'_>, code: VarInt) -> Poll<io::Error> {
-        self.outflow.end_stop_watch(&self.watch.session.stop_watches);
+        if let Some(send) = &mut self.send {
+            send.end_stop_watch();
+        }
         let info = match ready!(self.watch.poll_reset(cx, code)) {
             Ok(reset) => reset,
             Err(close) => return Poll::Ready(close.into()),
         };
         // RFC 9000 asks for this answer in section 3.5.
         if let Some(mut send) = self.take() {
-            let _ = send.reset(code);
+            send.reset(code);
         }
         Poll::Ready(self.reset.insert(info).clone().into())
     }

@@ -1,6 +1,11 @@
-//! The QUIC adapter on links that delay, reorder, lose or break.
+//! The adapters on quinn, on links that delay, reorder, lose or break.
+
+mod halves;
+mod pairs;
+mod short_writes;
 
 use std::{
+    net::UdpSocket,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
@@ -11,7 +16,7 @@ use std::{
 use closecode::{CloseCode, CloseInfo, Connection as _, Error, Origin};
 use closecode_quic::{Config, Connection, Endpoint, tls, transport_config};
 use closecode_tests::relay::{Link, Relay};
-use futures::{AsyncReadExt, AsyncWriteExt, future::join_all, join};
+use futures::{AsyncReadExt, AsyncWriteExt, StreamExt, channel::mpsc, future::join_all, join};
 use tokio::time::{Instant, timeout};
 
 const CODE: CloseCode = CloseCode::SHUTDOWN;
@@ -44,16 +49,39 @@ impl Path {
         self.client.connect(config, self.relay.addr(), "localhost").await.unwrap()
     }
 
-    /// Drops the first `count` of the server's closes, and counts them all. They are told from other
-    /// packets by the length of [`long_message`].
+    /// Drops the first `count` of the server's closes, and counts them all.
     fn drop_closes(&self, count: usize) -> Arc<AtomicUsize> {
         let seen = Arc::new(AtomicUsize::new(0));
         let counter = seen.clone();
         self.relay.drop_if(move |is_to_server, datagram| {
-            let is_close = !is_to_server && (256..400).contains(&datagram.len());
-            is_close && counter.fetch_add(1, Ordering::Relaxed) < count
+            !is_to_server && is_close(datagram) && counter.fetch_add(1, Ordering::Relaxed) < count
         });
         seen
+    }
+
+    /// Cuts the link, and has one packet of the client reach the server from a new address, as if
+    /// through a NAT. Nothing answers there. Dropping the packet's stream would use up the
+    /// amplification limit.
+    async fn change_address(
+        &self,
+        client: &Connection,
+        server: &Connection,
+    ) -> (UdpSocket, impl Sized + use<>) {
+        let (mut divert, mut diverted) = mpsc::channel(1);
+        self.relay.drop_if(move |is_to_server, datagram| {
+            if is_to_server && (1000..1200).contains(&datagram.len()) {
+                let _ = divert.try_send(datagram.to_vec());
+            }
+            true
+        });
+        let (mut send, _recv) = client.quinn().open_bi().await.unwrap();
+        send.write_all(&[0; 1000]).await.unwrap();
+        let elsewhere = UdpSocket::bind("127.0.0.2:0").unwrap();
+        let packet = diverted.next().await.unwrap();
+        elsewhere.send_to(&packet, self.server.local_addr().unwrap()).unwrap();
+        let stream = server.quinn().accept_bi().await.unwrap();
+        assert_eq!(server.remote_addr(), elsewhere.local_addr().unwrap());
+        (elsewhere, stream)
     }
 
     async fn pair(&self) -> (Connection, Connection) {
@@ -63,6 +91,11 @@ impl Path {
 
 fn long_message() -> String {
     "x".repeat(256)
+}
+
+/// A close is told from other packets by the length of [`long_message`].
+fn is_close(datagram: &[u8]) -> bool {
+    (256..400).contains(&datagram.len())
 }
 
 async fn bounded(test: impl Future<Output = ()>) {
@@ -218,8 +251,8 @@ async fn a_close_whose_repeats_are_all_lost_reads_as_a_timeout_and_not_as_a_rese
 
         let info = client.closed().await;
         assert!(info.is_timeout(), "{info}");
-        // quinn adds its answers to the packets of the next few round trips.
-        assert!((11..20).contains(&closes.load(Ordering::Relaxed)), "{closes:?}");
+        // quinn adds its answers to the packets that reach it meanwhile.
+        assert!((11..50).contains(&closes.load(Ordering::Relaxed)), "{closes:?}");
     })
     .await;
 }

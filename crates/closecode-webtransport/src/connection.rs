@@ -7,7 +7,14 @@ use closecode_quinn_shared::udp::canonical;
 use quinn::{RecvStream, SendStream};
 use tokio::select;
 
-use crate::{Request, closing::Supervisor, http3::Http3, session::Session, stream};
+use crate::{
+    Request,
+    closing::Supervisor,
+    http3::Http3,
+    incoming::{self, Incoming},
+    session::Session,
+    stream,
+};
 
 /// A WebTransport session that says why it ends. Use it through [`closecode::Connection`], whose
 /// methods state their cancel safety.
@@ -28,7 +35,9 @@ impl Connection {
         request: Request,
         close_timeout: Duration,
     ) -> Self {
-        let session = Arc::new(Session::new(http3, send.id(), close_timeout));
+        let (incoming, queue) = Incoming::new();
+        let session = Arc::new(Session::new(http3, send.id(), incoming, close_timeout));
+        tokio::spawn(incoming::sort(session.clone(), queue));
         tokio::spawn(Supervisor(session.clone()).run(send, recv));
         Self { session, request }
     }

@@ -1,6 +1,9 @@
 //! Picks the session's streams out of those that the peer opens.
 
-use std::task::{Context, Poll};
+use std::{
+    sync::Arc,
+    task::{Context, Poll},
+};
 
 use futures_util::{
     FutureExt, StreamExt,
@@ -8,10 +11,17 @@ use futures_util::{
     stream::FuturesUnordered,
 };
 use quinn::{ReadError, ReadExactError, RecvStream, SendStream, VarInt};
-use tokio::{select, sync::Mutex, task::consume_budget};
+use tokio::{
+    select,
+    sync::{Mutex, mpsc},
+    task::consume_budget,
+};
 use web_transport_proto::{self as proto, Frame};
 
 use crate::{codes, http3, session::Session};
+
+/// Far above the default limit on streams. While this many wait, no further header is read.
+const MAX_QUEUED: usize = 4096;
 
 /// A stream of the session, past its header.
 pub(crate) struct Arrival {
@@ -23,15 +33,47 @@ pub(crate) struct Arrival {
 
 type Headers = FuturesUnordered<BoxFuture<'static, Option<Arrival>>>;
 
-/// The streams whose header is still to come, so that a silent one holds up no other. QUIC's limit
-/// on streams bounds them.
-#[derive(Default)]
-pub(crate) struct Incoming(Mutex<Headers>);
+/// The streams that the application has yet to accept. Each keeps its place under QUIC's limit on
+/// streams, which bounds them.
+pub(crate) struct Incoming {
+    /// Those whose header is still to come, so that a silent one holds up no other.
+    headers: Mutex<Headers>,
+    queued: Mutex<mpsc::Receiver<Arrival>>,
+}
+
+/// Reads the headers until the session ends, so that another request gets its answer whether or not
+/// the application is accepting streams.
+pub(crate) async fn sort(session: Arc<Session>, queue: mpsc::Sender<Arrival>) {
+    loop {
+        let place = select! {
+            biased;
+            Ok(place) = queue.reserve() => place,
+            _ = session.cause.wait() => return,
+        };
+        let Some(arrival) = session.incoming.identified(&session).await else { return };
+        place.send(arrival);
+    }
+}
 
 impl Incoming {
+    /// Also returns what [`sort`] needs.
+    pub(crate) fn new() -> (Self, mpsc::Sender<Arrival>) {
+        let (queue, queued) = mpsc::channel(MAX_QUEUED);
+        (Self { headers: Mutex::default(), queued: Mutex::new(queued) }, queue)
+    }
+
     /// `None` once the session has ended and those that came before are out. Cancel-safe.
     pub(crate) async fn next(&self, session: &Session) -> Option<Arrival> {
-        let mut headers = self.0.lock().await;
+        let mut queued = self.queued.lock().await;
+        match queued.recv().await {
+            // Streams can still arrive while this end closes.
+            None => self.identified(session).await,
+            arrival => arrival,
+        }
+    }
+
+    async fn identified(&self, session: &Session) -> Option<Arrival> {
+        let mut headers = self.headers.lock().await;
         let mut is_connected = true;
         loop {
             consume_budget().await;

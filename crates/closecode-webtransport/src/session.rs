@@ -31,12 +31,17 @@ pub(crate) struct Session {
 
 impl Session {
     /// Must be called on a tokio runtime.
-    pub(crate) fn new(http3: Http3, id: quinn::StreamId, close_timeout: Duration) -> Self {
+    pub(crate) fn new(
+        http3: Http3,
+        id: quinn::StreamId,
+        incoming: Incoming,
+        close_timeout: Duration,
+    ) -> Self {
         Self {
             delivery: Arc::new(Delivery::new(http3.quinn.clone())),
             http3,
             id: u64::from(id).try_into().expect("a stream id is a varint"),
-            incoming: Incoming::default(),
+            incoming,
             runtime: Handle::current(),
             close_timeout,
             cause: FirstCause::new(),

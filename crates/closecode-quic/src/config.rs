@@ -2,10 +2,11 @@
 
 use std::{fmt, net::SocketAddr, sync::Arc, time::Duration};
 
-use closecode_quinn_shared::config::{self, Limits};
-use quinn::{TransportConfig, VarInt, congestion::CubicConfig};
-
-use crate::wrap_congestion_controller;
+use closecode_quinn_shared::{
+    config::{self, Limits},
+    congestion,
+};
+use quinn::{TransportConfig, VarInt, congestion::ControllerFactory};
 
 /// quinn's transport settings as this crate recommends them.
 ///
@@ -22,8 +23,27 @@ use crate::wrap_congestion_controller;
 pub fn transport_config() -> TransportConfig {
     let mut transport = config::transport_config();
     transport.max_concurrent_uni_streams(VarInt::from_u32(0)).datagram_receive_buffer_size(None);
-    wrap_congestion_controller(&mut transport, Arc::new(CubicConfig::default()));
     transport
+}
+
+/// Makes `transport` use `controller`, wrapped so that it never holds back a close.
+///
+/// Without this, closing in the middle of an upload often sends nothing, and the code is lost.
+/// Until the close, the wrapper changes nothing. [`transport_config`]
+/// has already done this for Cubic.
+///
+/// ```
+/// use std::sync::Arc;
+/// use closecode_quic::quinn::{TransportConfig, congestion::BbrConfig};
+///
+/// let mut transport = TransportConfig::default();
+/// closecode_quic::wrap_congestion_controller(&mut transport, Arc::new(BbrConfig::default()));
+/// ```
+pub fn wrap_congestion_controller(
+    transport: &mut TransportConfig,
+    controller: Arc<dyn ControllerFactory + Send + Sync>,
+) {
+    congestion::wrap_congestion_controller(transport, controller);
 }
 
 /// The settings of an [`Endpoint`](crate::Endpoint).

@@ -28,8 +28,9 @@ use crate::{
 /// Dropping the endpoint stops the listening, and closes with `SHUTDOWN` what was not accepted yet.
 /// Other connections live on. To share it between tasks, put it in an `Arc`.
 ///
-/// A close that the peer does not answer is repeated for 2.5 s, and keeps the port bound that long.
-/// For a minute after any close, the endpoint sends no stateless reset.
+/// A close that the peer does not answer is repeated for 2.5 s, and keeps the port bound and
+/// quinn's `wait_idle` waiting that long.
+/// For a minute after such a close, the endpoint sends that peer's address no stateless reset.
 #[derive(Debug)]
 pub struct Endpoint {
     quinn: quinn::Endpoint,

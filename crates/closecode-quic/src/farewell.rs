@@ -3,12 +3,12 @@
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use closecode::{CloseInfo, Message};
-use closecode_quinn_shared::stats::stats_show;
+use closecode_quinn_shared::{congestion, stats::stats_show};
 use futures_util::future::select;
-use quinn::{ConnectionStats, VarInt};
+use quinn::{ConnectionError, ConnectionStats, VarInt};
 use tokio::time::{self, Instant};
 
-use crate::{congestion, tap::Tap};
+use crate::{recent_closes::CloseId, tap::Tap};
 
 /// How long a client's close waits for the server to confirm the handshake.
 const CONFIRMATION_WAIT: Duration = Duration::from_secs(1);
@@ -35,35 +35,52 @@ pub(crate) async fn send(
         return None;
     }
 
-    if let Some(tap) = &tap {
-        tap.expect_close();
-    }
+    let repeats = tap.and_then(|tap| {
+        let close = tap.expect_close(quinn.remote_address())?;
+        Some(Repeats { quinn: quinn.clone(), tap, close, due: Instant::now() })
+    });
     let code = VarInt::from_u32(info.code().value());
     let phrase = info.message().map_or("", Message::as_str).as_bytes();
+    let sent_earlier = quinn.stats().udp_tx.datagrams;
     quinn.close(code, phrase);
     // From here on, quinn sends nothing but the close.
     let sent_before = quinn.stats().udp_tx.datagrams;
-    // Opened any earlier, the window would let out all queued data in one burst. The second
-    // `close` only wakes quinn's driver, in case it has already found the window full.
-    congestion::open_window(quinn);
-    quinn.close(code, phrase);
-    let sent = stats_show(quinn, |stats| stats.udp_tx.datagrams > sent_before);
-    let _ = time::timeout(SEND_WAIT, sent).await;
+    // While the window is shut, the close may be waiting for the pacer, which needs the clock.
+    if let (true, Some(repeats)) = (congestion::open_window(quinn), &repeats) {
+        repeats.tap.clock.pause();
+    }
+    // Closing again would overwrite a stateless reset.
+    if !is_reset(quinn) {
+        quinn.close(code, phrase);
+    }
+    let sent = stats_show(quinn, |stats| {
+        stats.udp_tx.datagrams > sent_before || is_answered(quinn, stats)
+    });
+    if time::timeout(SEND_WAIT, sent).await.is_err()
+        && quinn.stats().udp_tx.datagrams == sent_earlier
+    {
+        congestion::warn_of_unsent_close();
+    }
 
-    let (tap, mut due) = (tap?, Instant::now());
+    let mut repeats = repeats?;
+    repeats.tap.clock.pause();
+    repeats.due = Instant::now();
     for pause in FIRST_PAUSES_MS {
-        due += Duration::from_millis(pause);
-        if time::timeout_at(due, stats_show(quinn, is_answered)).await.is_ok() {
+        repeats.due += Duration::from_millis(pause);
+        let answered = stats_show(quinn, |stats| is_answered(quinn, stats));
+        if time::timeout_at(repeats.due, answered).await.is_ok() {
             return None;
         }
-        tap.repeat();
+        repeats.tap.repeat();
     }
-    Some(Repeats { quinn: quinn.clone(), tap, due })
+    Some(repeats)
 }
 
+/// The connection's clock stands still for as long as this lives.
 pub(crate) struct Repeats {
     quinn: quinn::Connection,
     tap: Arc<Tap>,
+    close: CloseId,
     due: Instant,
 }
 
@@ -72,7 +89,7 @@ impl Repeats {
         for pause in LATER_PAUSES_MS {
             self.due += Duration::from_millis(pause);
             time::sleep_until(self.due).await;
-            if is_answered(&self.quinn.stats()) {
+            if is_answered(&self.quinn, &self.quinn.stats()) {
                 return;
             }
             self.tap.repeat();
@@ -80,6 +97,21 @@ impl Repeats {
     }
 }
 
-fn is_answered(stats: &ConnectionStats) -> bool {
-    stats.frame_rx.connection_close > 0
+impl Drop for Repeats {
+    fn drop(&mut self) {
+        if is_answered(&self.quinn, &self.quinn.stats()) {
+            self.tap.forget_close(self.close);
+        }
+        self.tap.clock.resume();
+    }
+}
+
+/// After either answer, nothing more may be sent (RFC 9000, sections 10.2.2 and 10.3.1).
+fn is_answered(quinn: &quinn::Connection, stats: &ConnectionStats) -> bool {
+    stats.frame_rx.connection_close > 0 || is_reset(quinn)
+}
+
+/// quinn has checked the token.
+fn is_reset(quinn: &quinn::Connection) -> bool {
+    quinn.close_reason() == Some(ConnectionError::Reset)
 }

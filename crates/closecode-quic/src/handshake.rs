@@ -47,6 +47,8 @@ impl Handshake {
         let peer = self.connecting.remote_address();
         let established = async { self.connecting.await.map_err(lost) };
         let quinn = within(limits.handshake_timeout, peer, established).await?;
+        // The handshake has shown that the peer receives there.
+        self.tap.set_validated(peer);
         let connection = Connection::tapped(quinn, self.tap);
         connection.set_close_timeout(limits.close_timeout);
         Ok(connection)

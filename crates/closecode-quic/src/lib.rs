@@ -46,14 +46,15 @@
 //!   address. It turns on rustls's aws-lc-rs provider. Without it this crate brings no provider, so
 //!   an application that has its own keeps a single default.
 
+mod clock;
 mod config;
-mod congestion;
 mod connection;
 mod endpoint;
 mod farewell;
 mod handshake;
 mod lifecycle;
 mod reason;
+mod recent_closes;
 mod socket;
 mod stream;
 mod tap;
@@ -64,8 +65,7 @@ pub mod tls;
 pub use closecode;
 #[doc(inline)]
 pub use closecode_quinn_shared::listener::Refusal;
-pub use config::{Config, transport_config};
-pub use congestion::wrap_congestion_controller;
+pub use config::{Config, transport_config, wrap_congestion_controller};
 pub use connection::Connection;
 pub use endpoint::Endpoint;
 /// The version of quinn that this crate's API uses.

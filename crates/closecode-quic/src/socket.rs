@@ -1,4 +1,5 @@
-//! Stands between quinn and its UDP socket, to see what a closing connection sends last.
+//! Stands between quinn and its runtime, to see what a closing connection sends last, and to
+//! give that connection a clock of its own.
 //!
 //! A datagram does not say whose it is. But quinn sends from one task per connection and one per
 //! endpoint, and spawns each through the [`Runtime`] while it is being set up. So each task is
@@ -9,7 +10,7 @@ use std::{
     net::{SocketAddr, UdpSocket},
     pin::Pin,
     sync::Arc,
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
     time::Instant,
 };
 
@@ -19,7 +20,10 @@ use quinn::{
     udp::{RecvMeta, Transmit},
 };
 
-use crate::tap::{Tap, Taps};
+use crate::{
+    clock::Clock,
+    tap::{Tap, Taps},
+};
 
 /// In the first byte of a QUIC packet.
 const LONG_HEADER: u8 = 0x80;
@@ -57,11 +61,34 @@ impl quinn::Runtime for Runtime {
     }
 
     fn new_timer(&self, deadline: Instant) -> Pin<Box<dyn AsyncTimer>> {
-        TokioRuntime.new_timer(deadline)
+        Box::pin(Timer(TokioRuntime.new_timer(deadline)))
     }
 
     fn now(&self) -> Instant {
-        TokioRuntime.now()
+        with_clock(Clock::paused_at).flatten().unwrap_or_else(|| TokioRuntime.now())
+    }
+}
+
+/// Gives `call` the clock of the connection whose task this is.
+fn with_clock<T>(call: impl FnOnce(&Clock) -> T) -> Option<T> {
+    let called = SENDER.try_with(|sender| match sender {
+        Sender::Connection(tap) => Some(call(&tap.clock)),
+        Sender::Endpoint(_) => None,
+    });
+    called.ok().flatten()
+}
+
+#[derive(Debug)]
+struct Timer(Pin<Box<dyn AsyncTimer>>);
+
+impl AsyncTimer for Timer {
+    fn reset(mut self: Pin<&mut Self>, deadline: Instant) {
+        self.0.as_mut().reset(deadline);
+    }
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        ready!(self.0.as_mut().poll(cx));
+        with_clock(|clock| clock.poll_running(cx)).unwrap_or(Poll::Ready(()))
     }
 }
 
@@ -78,7 +105,7 @@ impl AsyncUdpSocket for Socket {
             // Of an endpoint's own packets, only a stateless reset has a short header.
             Sender::Endpoint(taps) => {
                 transmit.contents.first().is_some_and(|first| first & LONG_HEADER == 0)
-                    && taps.has_closed_lately()
+                    && taps.has_closed_lately(transmit.destination)
             }
         });
         if is_withheld.unwrap_or(false) { Ok(()) } else { self.0.try_send(transmit) }

@@ -4,25 +4,34 @@
 //! trips. A peer that is only listening would never hear of it.
 
 use std::{
+    net::SocketAddr,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, AtomicUsize, Ordering},
     },
-    time::Duration,
 };
 
+use closecode_quinn_shared::assumption::Assumption;
 use quinn::{AsyncUdpSocket, udp::Transmit};
-use tokio::time::Instant;
 
-/// How long after a close an endpoint sends no stateless reset. One would end the peer's connection
-/// ahead of the repeats, or pass for the cause if they are all lost. Twice quinn's idle timeout.
-const NO_RESETS_FOR: Duration = Duration::from_secs(60);
+use crate::{
+    clock::Clock,
+    recent_closes::{CloseId, RecentCloses},
+};
+
+/// The least size of a datagram with a PATH_CHALLENGE (RFC 9000, section 8.2.1).
+const PADDED: usize = 1200;
+
+static SENDS_FROM_OWN_TASK: Assumption = Assumption::new(
+    "quinn did not send a connection's packets from the task that it spawned for it, so a close \
+     that is lost is not repeated",
+);
 
 /// What the taps of one endpoint have in common.
 #[derive(Debug, Default)]
 pub(crate) struct Taps {
     alive: AtomicUsize,
-    last_close: Mutex<Option<Instant>>,
+    closes: Mutex<RecentCloses>,
 }
 
 impl Taps {
@@ -30,7 +39,10 @@ impl Taps {
         self.alive.fetch_add(1, Ordering::Relaxed);
         Arc::new(Tap {
             all: self.clone(),
+            clock: Clock::default(),
+            has_sent: AtomicBool::new(false),
             is_closing: AtomicBool::new(false),
+            validated: Mutex::new(None),
             last: Mutex::new(None),
         })
     }
@@ -40,15 +52,19 @@ impl Taps {
         Some(self.add()).filter(|_| self.alive.load(Ordering::Relaxed) <= limit)
     }
 
-    pub(crate) fn has_closed_lately(&self) -> bool {
-        lock(&self.last_close).is_some_and(|time| time.elapsed() < NO_RESETS_FOR)
+    pub(crate) fn has_closed_lately(&self, peer: SocketAddr) -> bool {
+        lock(&self.closes).contains(peer)
     }
 }
 
 /// One connection's. It lives from the first packet until quinn and the repeats are both done.
 pub(crate) struct Tap {
     all: Arc<Taps>,
+    pub(crate) clock: Clock,
+    has_sent: AtomicBool,
     is_closing: AtomicBool,
+    /// The last address at which the peer has shown that it receives.
+    validated: Mutex<Option<SocketAddr>>,
     last: Mutex<Option<Kept>>,
 }
 
@@ -60,24 +76,49 @@ struct Kept {
 }
 
 impl Tap {
-    /// Call this before quinn is told to close. Its lock then orders the flag.
-    pub(crate) fn expect_close(&self) {
-        self.is_closing.store(true, Ordering::Relaxed);
-        *lock(&self.all.last_close) = Some(Instant::now());
+    /// Notes the handshake's address, unless a later one is known.
+    pub(crate) fn set_validated(&self, peer: SocketAddr) {
+        lock(&self.validated).get_or_insert(peer);
     }
 
-    /// A last batch of data may come first, so each transmit replaces the one before.
+    /// Call this before quinn is told to close. Its lock then orders the flag.
+    ///
+    /// Gives `None` if the tap has missed the connection's packets. They may pass for the endpoint's
+    /// own then, so nothing is withheld.
+    pub(crate) fn expect_close(&self, peer: SocketAddr) -> Option<CloseId> {
+        if !self.has_sent.load(Ordering::Relaxed) {
+            SENDS_FROM_OWN_TASK.has_failed();
+            return None;
+        }
+        self.is_closing.store(true, Ordering::Relaxed);
+        Some(lock(&self.all.closes).insert(peer))
+    }
+
+    /// For a peer that knows that the connection has ended. A stateless reset can only help it.
+    pub(crate) fn forget_close(&self, close: CloseId) {
+        lock(&self.all.closes).remove(close);
+    }
+
     pub(crate) fn observe(&self, socket: &Arc<dyn AsyncUdpSocket>, transmit: &Transmit<'_>) {
+        let Transmit { destination, ecn, contents, segment_size, src_ip } = *transmit;
+        self.has_sent.store(true, Ordering::Relaxed);
         if self.is_closing.load(Ordering::Relaxed) {
-            let Transmit { destination, ecn, contents, segment_size, src_ip } = *transmit;
+            // A last batch of data may come first, so each transmit replaces the one before.
             let envelope = Transmit { destination, ecn, contents: &[], segment_size, src_ip };
             let kept = Kept { socket: socket.clone(), envelope, contents: contents.into() };
             *lock(&self.last) = Some(kept);
+        } else if contents.len() < PADDED {
+            // Until a new address is validated, quinn puts a PATH_CHALLENGE in all but a close.
+            *lock(&self.validated) = Some(destination);
         }
     }
 
+    /// An address that is not validated gets only what quinn sends, which keeps the count for the
+    /// amplification limit.
     pub(crate) fn repeat(&self) {
-        if let Some(Kept { socket, envelope, contents }) = &*lock(&self.last) {
+        if let Some(Kept { socket, envelope, contents }) = &*lock(&self.last)
+            && *lock(&self.validated) == Some(envelope.destination)
+        {
             // A full socket is one more way to lose it.
             let _ = socket.try_send(&Transmit { contents, ..*envelope });
         }
@@ -90,7 +131,7 @@ impl Drop for Tap {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -98,15 +139,10 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 mod tests {
     use super::*;
 
-    #[tokio::test(start_paused = true)]
-    async fn stateless_resets_pause_for_a_minute_after_a_close() {
-        let taps = Arc::<Taps>::default();
-        let tap = taps.add();
-        assert!(!taps.has_closed_lately());
-        tap.expect_close();
-        tokio::time::advance(Duration::from_secs(59)).await;
-        assert!(taps.has_closed_lately());
-        tokio::time::advance(Duration::from_secs(1)).await;
-        assert!(!taps.has_closed_lately());
+    #[test]
+    fn a_tap_that_has_seen_no_packet_withholds_nothing() {
+        let (taps, peer) = (Arc::<Taps>::default(), ([127, 0, 0, 1], 1).into());
+        assert!(taps.add().expect_close(peer).is_none());
+        assert!(!taps.has_closed_lately(peer));
     }
 }

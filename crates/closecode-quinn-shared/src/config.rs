@@ -1,15 +1,17 @@
 //! The settings that both adapters have, and their defaults.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use quinn::{TransportConfig, VarInt};
+use quinn::{TransportConfig, VarInt, congestion::CubicConfig};
+
+use crate::congestion::wrap_congestion_controller;
 
 const IDLE_TIMEOUT_MS: VarInt = VarInt::from_u32(10_000);
 const KEEP_ALIVE: Duration = Duration::from_secs(3);
 const MAX_STREAMS: VarInt = VarInt::from_u32(256);
 const RECEIVE_WINDOW: VarInt = VarInt::from_u32(16 << 20);
 
-/// quinn's transport settings for timeouts and two-way streams.
+/// quinn's transport settings for timeouts, two-way streams and congestion control.
 pub fn transport_config() -> TransportConfig {
     let mut transport = TransportConfig::default();
     transport
@@ -17,6 +19,7 @@ pub fn transport_config() -> TransportConfig {
         .keep_alive_interval(Some(KEEP_ALIVE))
         .max_concurrent_bidi_streams(MAX_STREAMS)
         .receive_window(RECEIVE_WINDOW);
+    wrap_congestion_controller(&mut transport, Arc::new(CubicConfig::default()));
     transport
 }
 

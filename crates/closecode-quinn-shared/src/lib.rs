@@ -11,6 +11,7 @@
 
 pub mod assumption;
 pub mod config;
+pub mod congestion;
 pub mod delivery;
 pub mod handshake;
 pub mod listener;

@@ -3,7 +3,9 @@
 use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use closecode::{CloseCode, CloseInfo, Message};
-use closecode_quinn_shared::{reason::runtime_gone, stats::stats_show};
+use closecode_quinn_shared::{
+    congestion::warn_of_unsent_close, reason::runtime_gone, stats::stats_show,
+};
 use futures_util::FutureExt;
 use quinn::{RecvStream, SendStream};
 use tokio::{
@@ -72,7 +74,9 @@ impl Supervisor {
         // Where the capsule did not get through, as to a peer that grants no credit, this may.
         let code = codes::to_http3(info.code().value());
         let text = info.message().map_or("", Message::as_str);
-        self.flush(|| session.http3.close(code, text.as_bytes())).await;
+        if !self.flush(|| session.http3.close(code, text.as_bytes())).await {
+            warn_of_unsent_close();
+        }
         let delivered = match delivered {
             Some(delivered) => delivered,
             // The peer's own close came first, and may have carried the last acknowledgement.
@@ -111,16 +115,17 @@ impl Supervisor {
         }
     }
 
-    /// Waits until what `queue` gives to quinn has left, so that the program may exit.
-    async fn flush(&self, queue: impl FnOnce()) {
+    /// Waits until what `queue` gives to quinn has left, so that the program may exit. False if it
+    /// has not in time.
+    async fn flush(&self, queue: impl FnOnce()) -> bool {
         let quinn = self.0.quinn();
         if quinn.close_reason().is_some() {
-            return;
+            return true;
         }
         let sent_before = quinn.stats().udp_tx.datagrams;
         queue();
         let sent = stats_show(quinn, |stats| stats.udp_tx.datagrams > sent_before);
-        let _ = timeout(SEND_WAIT, sent).await;
+        timeout(SEND_WAIT, sent).await.is_ok()
     }
 }
 

@@ -18,6 +18,7 @@ const DATAGRAM_BUFFER: usize = 4096;
 ///
 /// | Setting | Value |
 /// |---|---|
+/// | Congestion control | Cubic, wrapped so that it never holds back a close. For another, use `closecode_quic::wrap_congestion_controller` |
 /// | Idle timeout | 10 s |
 /// | Keep-alive | every 3 s |
 /// | Two-way streams that the peer may have open | 256, with a client's request among them |

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use closecode::FirstCause;
+use closecode_quinn_shared::congestion;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use quinn::{ConnectionError, ReadExactError, RecvStream, SendStream, VarInt};
 use tokio::{
@@ -61,6 +62,9 @@ impl Http3 {
     pub(crate) fn close(&self, code: VarInt, text: &[u8]) {
         if self.quinn.close_reason().is_none() {
             self.quinn.close(code, text);
+            if congestion::open_window(&self.quinn) {
+                self.quinn.close(code, text);
+            }
         }
     }
 }

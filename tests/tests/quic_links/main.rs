@@ -2,7 +2,10 @@
 
 mod halves;
 mod pairs;
+mod repeats;
 mod short_writes;
+mod upstream;
+mod webtransport;
 
 use std::{
     net::UdpSocket,

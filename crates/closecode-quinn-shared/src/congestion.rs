@@ -6,7 +6,7 @@
 use std::{
     any::Any,
     sync::{
-        Arc,
+        Arc, Once,
         atomic::{AtomicBool, Ordering},
     },
     time::Instant,
@@ -18,19 +18,13 @@ use quinn::{
 };
 use quinn_proto::RttEstimator;
 
-/// Makes `transport` use `controller`, wrapped so that it never holds back a close.
-///
-/// Without this, closing in the middle of an upload often sends nothing, and the code is lost.
-/// Until the close, the wrapper changes nothing. [`transport_config`](crate::transport_config)
-/// has already done this for Cubic.
-///
-/// ```
-/// use std::sync::Arc;
-/// use closecode_quic::quinn::{TransportConfig, congestion::BbrConfig};
-///
-/// let mut transport = TransportConfig::default();
-/// closecode_quic::wrap_congestion_controller(&mut transport, Arc::new(BbrConfig::default()));
-/// ```
+use crate::assumption::Assumption;
+
+static SHARES_CONTROLLER: Assumption = Assumption::new(
+    "quinn's congestion window cannot be opened, so a close in the middle of an upload may be lost",
+);
+
+/// Makes `transport` use `controller`, wrapped so that [`open_window`] works.
 pub fn wrap_congestion_controller(
     transport: &mut TransportConfig,
     controller: Arc<dyn ControllerFactory + Send + Sync>,
@@ -38,12 +32,32 @@ pub fn wrap_congestion_controller(
     transport.congestion_controller_factory(Arc::new(Factory(controller)));
 }
 
-/// Lifts the window of a connection whose controller is wrapped. Does nothing to others.
-pub(crate) fn open_window(connection: &quinn::Connection) {
+/// Lifts the window of a connection that quinn has been told to close. Any earlier, all queued data
+/// would leave in one burst. Returns false if its controller is not wrapped.
+///
+/// Close it again afterwards. That wakes quinn's driver, in case it has already found the window full.
+pub fn open_window(connection: &quinn::Connection) -> bool {
     // quinn hands out only a copy of the controller, but the copy shares the flag.
-    if let Ok(controller) = connection.congestion_state().into_any().downcast::<Wrapped>() {
-        controller.open.store(true, Ordering::Relaxed);
+    let Ok(controller) = connection.congestion_state().into_any().downcast::<Wrapped>() else {
+        return false;
+    };
+    controller.open.store(true, Ordering::Relaxed);
+    let is_open = connection.stats().path.cwnd == u64::MAX;
+    if !is_open {
+        SHARES_CONTROLLER.has_failed();
     }
+    is_open
+}
+
+/// Says, once, that quinn has sent nothing since it was told to close.
+pub fn warn_of_unsent_close() {
+    static WARNED: Once = Once::new();
+    WARNED.call_once(|| {
+        tracing::warn!(
+            "quinn held back a close, so the peer may miss its code; unless the network is at \
+             fault, pass the transport settings through `wrap_congestion_controller`"
+        );
+    });
 }
 
 struct Factory(Arc<dyn ControllerFactory + Send + Sync>);

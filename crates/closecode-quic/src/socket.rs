@@ -6,19 +6,17 @@
 //! marked with its [`Sender`].
 
 use std::{
-    io::{self, IoSliceMut},
-    net::{SocketAddr, UdpSocket},
+    io,
+    net::UdpSocket,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll, ready},
     time::Instant,
 };
 
+use closecode_quinn_shared::socket;
 use futures_util::future::BoxFuture;
-use quinn::{
-    AsyncTimer, AsyncUdpSocket, TokioRuntime, UdpPoller,
-    udp::{RecvMeta, Transmit},
-};
+use quinn::{AsyncTimer, AsyncUdpSocket, TokioRuntime, udp::Transmit};
 
 use crate::{
     clock::Clock,
@@ -57,7 +55,7 @@ impl quinn::Runtime for Runtime {
     }
 
     fn wrap_udp_socket(&self, socket: UdpSocket) -> io::Result<Arc<dyn AsyncUdpSocket>> {
-        Ok(Arc::new(Socket(TokioRuntime.wrap_udp_socket(socket)?)))
+        socket::wrap(socket, try_send)
     }
 
     fn new_timer(&self, deadline: Instant) -> Pin<Box<dyn AsyncTimer>> {
@@ -92,51 +90,17 @@ impl AsyncTimer for Timer {
     }
 }
 
-#[derive(Debug)]
-struct Socket(Arc<dyn AsyncUdpSocket>);
-
-impl AsyncUdpSocket for Socket {
-    fn try_send(&self, transmit: &Transmit<'_>) -> io::Result<()> {
-        let is_withheld = SENDER.try_with(|sender| match sender {
-            Sender::Connection(tap) => {
-                tap.observe(&self.0, transmit);
-                false
-            }
-            // Of an endpoint's own packets, only a stateless reset has a short header.
-            Sender::Endpoint(taps) => {
-                transmit.contents.first().is_some_and(|first| first & LONG_HEADER == 0)
-                    && taps.has_closed_lately(transmit.destination)
-            }
-        });
-        if is_withheld.unwrap_or(false) { Ok(()) } else { self.0.try_send(transmit) }
-    }
-
-    fn create_io_poller(self: Arc<Self>) -> Pin<Box<dyn UdpPoller>> {
-        self.0.clone().create_io_poller()
-    }
-
-    fn poll_recv(
-        &self,
-        cx: &mut Context<'_>,
-        bufs: &mut [IoSliceMut<'_>],
-        meta: &mut [RecvMeta],
-    ) -> Poll<io::Result<usize>> {
-        self.0.poll_recv(cx, bufs, meta)
-    }
-
-    fn local_addr(&self) -> io::Result<SocketAddr> {
-        self.0.local_addr()
-    }
-
-    fn max_transmit_segments(&self) -> usize {
-        self.0.max_transmit_segments()
-    }
-
-    fn max_receive_segments(&self) -> usize {
-        self.0.max_receive_segments()
-    }
-
-    fn may_fragment(&self) -> bool {
-        self.0.may_fragment()
-    }
+fn try_send(socket: &Arc<dyn AsyncUdpSocket>, transmit: &Transmit<'_>) -> io::Result<()> {
+    let is_withheld = SENDER.try_with(|sender| match sender {
+        Sender::Connection(tap) => {
+            tap.observe(socket, transmit);
+            false
+        }
+        // Of an endpoint's own packets, only a stateless reset has a short header.
+        Sender::Endpoint(taps) => {
+            transmit.contents.first().is_some_and(|first| first & LONG_HEADER == 0)
+                && taps.has_closed_lately(transmit.destination)
+        }
+    });
+    if is_withheld.unwrap_or(false) { Ok(()) } else { socket.try_send(transmit) }
 }

@@ -17,6 +17,7 @@ pub mod handshake;
 pub mod listener;
 pub mod outflow;
 pub mod reason;
+pub mod socket;
 pub mod stats;
 pub mod stream;
 #[cfg(feature = "tls")]

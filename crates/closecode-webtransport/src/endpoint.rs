@@ -12,6 +12,7 @@ use closecode_quinn_shared::udp;
 use closecode_quinn_shared::{
     handshake::{dial_error, refuse},
     listener::Listener,
+    socket,
 };
 use quinn::{ClientConfig, EndpointConfig, ServerConfig, TokioRuntime};
 use tokio::runtime::Handle;
@@ -71,7 +72,9 @@ impl Endpoint {
     ) -> io::Result<Self> {
         Handle::try_current().map_err(io::Error::other)?;
         let listens = server.is_some();
-        let quinn = quinn::Endpoint::new(endpoint, server, socket, Arc::new(TokioRuntime))?;
+        let socket = socket::wrap(socket, |socket, transmit| socket.try_send(transmit))?;
+        let runtime = Arc::new(TokioRuntime);
+        let quinn = quinn::Endpoint::new_with_abstract_socket(endpoint, server, socket, runtime)?;
         let listener =
             if listens { listen(quinn.clone(), config.clone()) } else { Listener::none() };
         Ok(Self { quinn, config, listener })

@@ -2,6 +2,8 @@
 
 use closecode::{CloseInfo, Origin};
 
+const RELAY: &str = "relay";
+
 /// The record of a relayed connection, from its muxer's.
 ///
 /// A relay that cuts a circuit ends its stream just as a peer that hangs up does. Only a GoAway or a
@@ -21,9 +23,13 @@ pub(crate) fn relayed_record(info: CloseInfo) -> CloseInfo {
 /// Marks a record that was found in the failure of a reservation, or of a circuit's handshake.
 pub(crate) fn relays_record(info: CloseInfo) -> CloseInfo {
     let reason = match (info.by(), info.transport_reason()) {
-        (Origin::Remote, None) => "relay".to_owned(),
-        (Origin::Remote, Some(reason)) => format!("relay: {reason}"),
+        (Origin::Remote, None) => RELAY.to_owned(),
+        (Origin::Remote, Some(reason)) => format!("{RELAY}: {reason}"),
         _ => return info,
     };
     info.with_transport_reason(reason)
+}
+
+pub(crate) fn is_relays_record(info: &CloseInfo) -> bool {
+    info.by() == Origin::Remote && info.transport_reason().is_some_and(|it| it.starts_with(RELAY))
 }

@@ -117,8 +117,8 @@ impl Handle {
     /// [`HasReason`] lists what this takes. Some events name only a connection, and the [last
     /// ones](crate::Config::with_close_history) that ended are remembered for those.
     ///
-    /// If a relay's close ended a reservation or a dial through it, this is the relay's record, and
-    /// its transport reason starts with "relay". It says nothing about the peer behind the relay.
+    /// If a relay's close ended a reservation or a dial through it, this is [the relay's
+    /// record](Reason::is_from_relay).
     ///
     /// ```
     /// # use libp2p::swarm::SwarmEvent;

@@ -99,6 +99,10 @@ impl<T: AsyncRead + AsyncWrite> AsyncRead for Lazy<T> {
                 ready!(this.io.as_mut().poll_read(cx, buf))
             }
         };
+        if let State::Pausing(_) = this.state {
+            // The write was waiting on the timer, which goes now.
+            cx.waker().wake_by_ref();
+        }
         this.state = read.as_ref().map_or_else(|e| State::Failed(e.kind()), |_| State::Confirmed);
         Poll::Ready(read)
     }

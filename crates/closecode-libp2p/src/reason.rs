@@ -38,9 +38,17 @@ impl Reason {
         }
     }
 
-    /// What the code advises the end that reads it to do next.
+    /// Whether this is the close of a relay, which ended a reservation or a dial through it. It says
+    /// nothing about the peer behind the relay.
+    pub fn is_from_relay(&self) -> bool {
+        matches!(self, Self::Connection(info) if circuit::is_relays_record(info))
+    }
+
+    /// What the code advises the end that reads it to do next. A [relay's](Self::is_from_relay) gives
+    /// none, since that would be taken for the peer's.
     pub fn advice(&self) -> Advice {
         match self {
+            _ if self.is_from_relay() => Advice::NoneGiven,
             Self::Connection(info) => info.code().advice(),
             Self::Stream(info) => info.code().advice(),
         }
@@ -173,8 +181,12 @@ pub(crate) fn of_handshake(
     address: &Multiaddr,
     error: &TransportError<io::Error>,
 ) -> Option<Reason> {
-    let reason = Reason::find(error)?;
-    Some(if is_relayed(address) { of_relay(reason) } else { reason })
+    match Reason::find(error)? {
+        reason if !is_relayed(address) => Some(reason),
+        // This could not be told from a reset by the peer.
+        Reason::Stream(_) => None,
+        reason => Some(of_relay(reason)),
+    }
 }
 
 fn of_relay(reason: Reason) -> Reason {

@@ -18,7 +18,6 @@ use crate::{
     frame::Header,
     goodbye,
     shared::{Ending, Manner, Outcome, lock},
-    unread::Exchange,
 };
 
 /// How long an abort tries to get its GoAway across, when a carrier can send the code instead.
@@ -102,14 +101,15 @@ impl Driver {
         let age = self.shared.config.close_timeout;
         self.shared.config.protects_unread_data
             && goodbye::go_away_code(reason) != 0
-            && lock(&self.shared.table)
-                .exchanges()
-                .any(|stream| stream.awaits_peers_end() || is_routine && stream.has_fresh_data(age))
+            && lock(&self.shared.table).exchanges().any(|stream| {
+                stream.awaits_peers_end(age) || is_routine && stream.has_fresh_data(age)
+            })
     }
 
     /// Sends the code in a note, and gives the peer's readers until `deadline`. Returns the GoAway.
     async fn give_way(&self, reason: &CloseInfo, deadline: Instant) -> Header {
         lock(&self.wire).outbound.buffer.push(&goodbye::encode_note(reason));
+        let age = self.shared.config.close_timeout;
         let readers = poll_fn(|cx| {
             let wire = &mut *lock(&self.wire);
             wire.refill_budgets();
@@ -117,7 +117,8 @@ impl Driver {
                 self.shared.flushed.record(());
             }
             let input = wire.inbound.poll_skip_frames(cx, &mut wire.io, &self.shared.table);
-            let is_waiting = lock(&self.shared.table).exchanges().any(Exchange::awaits_peers_end);
+            let is_waiting =
+                lock(&self.shared.table).exchanges().any(|stream| stream.awaits_peers_end(age));
             if input.is_pending() && is_waiting { Poll::Pending } else { Poll::Ready(()) }
         });
         select! {

@@ -230,10 +230,12 @@ impl Inbound {
 }
 
 /// TLS and WebSocket report an error where the peer hangs up without their own closing message, as
-/// rust-libp2p does with an idle connection. Noise and TCP report an ordinary end.
+/// rust-libp2p does with an idle connection. Noise reports an ordinary end then. It gives the same
+/// kind of error for a message that is cut short, and only the text tells the two apart.
 fn is_unannounced_end(error: &io::Error) -> bool {
     let causes = iter::successors(Some(error as &(dyn Error + 'static)), |&error| error.source());
     causes
         .filter_map(|error| error.downcast_ref::<io::Error>())
-        .any(|error| error.kind() == io::ErrorKind::UnexpectedEof)
+        .filter(|error| error.kind() == io::ErrorKind::UnexpectedEof)
+        .any(|error| error.to_string() != "bytes remaining in stream")
 }

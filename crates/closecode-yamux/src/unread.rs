@@ -12,9 +12,9 @@ use crate::frame::{FIN, Header, RST};
 /// What has passed on one stream.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Exchange {
-    has_sent_data: bool,
-    /// When we last sent data, unless the peer has sent some since.
-    unanswered: Option<Instant>,
+    last_sent: Option<Instant>,
+    /// Whether the peer has sent data since we last did.
+    is_answered: bool,
     finished: bool,
     peer_finished: bool,
     is_reset: bool,
@@ -23,32 +23,34 @@ pub(crate) struct Exchange {
 impl Exchange {
     pub(crate) fn on_sent(&mut self, header: Header) {
         if header.body_len() > 0 {
-            (self.has_sent_data, self.unanswered) = (true, Some(Instant::now()));
+            (self.last_sent, self.is_answered) = (Some(Instant::now()), false);
         }
         self.finished |= header.has(FIN);
         self.is_reset |= header.has(RST);
     }
 
     pub(crate) fn on_received(&mut self, header: Header) {
-        if header.body_len() > 0 {
-            self.unanswered = None;
-        }
+        self.is_answered |= header.body_len() > 0;
         self.peer_finished |= header.has(FIN);
         self.is_reset |= header.has(RST);
     }
 
-    fn is_open(&self) -> bool {
-        !(self.is_reset || self.finished && self.peer_finished)
+    fn last_sent_if_open(&self) -> Option<Instant> {
+        self.last_sent.filter(|_| !(self.is_reset || self.finished && self.peer_finished))
     }
 
     /// Whether the peer has a whole stream's data, and has yet to show that it is done with it.
-    pub(crate) fn awaits_peers_end(&self) -> bool {
-        self.is_open() && self.finished && self.has_sent_data
+    /// An answer may have crossed the data, so it shows that only once the data is `age` old.
+    pub(crate) fn awaits_peers_end(&self, age: Duration) -> bool {
+        self.finished
+            && self
+                .last_sent_if_open()
+                .is_some_and(|sent| !self.is_answered || sent.elapsed() < age)
     }
 
     /// Whether the last word on the stream is data of ours that is younger than `age`.
     pub(crate) fn has_fresh_data(&self, age: Duration) -> bool {
-        self.is_open() && self.unanswered.is_some_and(|sent| sent.elapsed() < age)
+        !self.is_answered && self.last_sent_if_open().is_some_and(|sent| sent.elapsed() < age)
     }
 }
 
@@ -59,7 +61,7 @@ pub(crate) struct HalfClosed(HashMap<u32, Exchange>);
 impl HalfClosed {
     /// Beyond `limit`, those that are here already stand for the rest.
     pub(crate) fn insert(&mut self, id: u32, exchange: Exchange, limit: usize) {
-        if exchange.is_open() && exchange.has_sent_data && self.0.len() < limit {
+        if exchange.last_sent_if_open().is_some() && self.0.len() < limit {
             self.0.insert(id, exchange);
         }
     }

@@ -82,6 +82,8 @@ impl<E: Endpoint> Ports<E> {
             let port = match self.draining.take(local) {
                 Some(port) => port,
                 None => {
+                    // An address that is not this machine's must not cost any connections.
+                    UdpSocket::bind(SocketAddr::new(local.ip(), 0))?;
                     draining::evict(local);
                     Port::new(socket::bind(local)?, backlog, serve)?
                 }

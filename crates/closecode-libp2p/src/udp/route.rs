@@ -9,9 +9,10 @@ pub(super) enum Fit {
     Source,
     /// Another address of that source's network, such as a secondary or a stable IPv6 one.
     SameNetwork,
-    /// There is no route, unless one is kept for certain sources.
+    /// There is no route, unless one is kept for certain sources. Or the route leaves elsewhere, but
+    /// the address is public, as a second uplink's or a service's is.
     Unknown,
-    /// The route leaves through another interface, where answers to this address may never come.
+    /// The route leaves through another interface, where answers to a private address cannot come.
     OtherNetwork,
 }
 
@@ -56,9 +57,18 @@ fn fit_by(
         Fit::Source
     } else if shares_route(1) || shares_route(2) {
         Fit::SameNetwork
+    } else if !is_private(local) {
+        Fit::Unknown
     } else {
         Fit::OtherNetwork
     })
+}
+
+fn is_private(ip: IpAddr) -> bool {
+    match ip {
+        IpAddr::V4(ip) => ip.is_private() || ip.is_link_local(),
+        IpAddr::V6(ip) => ip.is_unique_local() || ip.is_unicast_link_local(),
+    }
 }
 
 fn neighbour(ip: IpAddr, bit: u8) -> IpAddr {
@@ -80,6 +90,7 @@ mod tests {
             [10, 0, ..] => [10, 0, 0, 1],
             [169, 254, ..] => [169, 254, 0, 7],
             own @ [192, 168, 1, 8 | 9] => own,
+            [198, 51, 100, _] => [198, 51, 100, 4],
             _ => [192, 168, 1, 8],
         }))
     }
@@ -91,6 +102,7 @@ mod tests {
             ("192.168.1.8", "203.0.113.5", Some(Fit::Source)),
             ("192.168.1.9", "203.0.113.5", Some(Fit::SameNetwork)),
             ("10.0.0.1", "203.0.113.5", Some(Fit::OtherNetwork)),
+            ("198.51.100.4", "203.0.113.5", Some(Fit::Unknown)),
             ("169.254.0.7", "203.0.113.5", Some(Fit::OtherNetwork)),
             ("169.254.0.7", "169.254.3.3", Some(Fit::Source)),
             ("192.168.1.8", "10.0.0.2", Some(Fit::OtherNetwork)),

@@ -41,10 +41,12 @@ async fn requests_of_every_size_are_answered_both_ways(run: Run) {
 
 async fn a_stream_that_is_dropped_reads_as_end_of_file(run: Run) {
     let (mut node, mut peer, _listening) = run.pair().await;
-    for node_writes in [true, false] {
+    for (node_writes, piece) in [(true, 50_000), (false, 50_000), (true, 10)] {
         let (near, far) = stream_between(&mut node, &mut peer).await;
         let (mut writer, mut reader) = if node_writes { (near, far) } else { (far, near) };
-        writer.write_all(&pattern(50_000)).await.unwrap();
+        for piece in pattern(50_000).chunks(piece) {
+            writer.write_all(piece).await.unwrap();
+        }
         drop(writer);
         assert!(read(&mut reader).await.unwrap() == pattern(50_000));
     }

@@ -36,12 +36,12 @@ async fn race(overs: [Over; 2], is_enough: impl Fn(usize, usize) -> bool) {
 }
 
 #[tokio::test]
-async fn a_listener_that_established_the_loser_of_quic_and_tcp_reads_dial_canceled() {
+async fn the_loser_of_quic_and_tcp_is_canceled_or_never_established() {
     soon(race([Over::Quic, Over::Tcp], |races, _| races == 30)).await;
 }
 
 #[tokio::test]
-async fn a_listener_that_established_the_loser_of_two_tcp_dials_reads_dial_canceled() {
+async fn the_loser_of_two_tcp_dials_is_canceled_or_never_established() {
     soon(race([Over::Tcp, Over::Tcp], |races, _| races == 10)).await;
 }
 

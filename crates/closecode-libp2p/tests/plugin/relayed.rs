@@ -129,7 +129,9 @@ async fn a_relays_ban_is_found_behind_a_reservation_and_a_dial(over: Over) {
         };
         let info = close_of(node.handle.reason(&event));
         assert_told(&info, CloseCode::GATED);
-        assert_eq!(info.transport_reason(), Some("relay"));
+        let reason = node.handle.reason(&event).unwrap();
+        assert!(reason.is_from_relay() && reason.to_string().contains("relay"), "{reason}");
+        assert_eq!(reason.advice(), closecode_libp2p::Advice::NoneGiven);
         if let SwarmEvent::OutgoingConnectionError { error, .. } = event {
             assert_eq!(close_of(node.handle.reason(&error)), info);
         }

@@ -35,8 +35,11 @@ async fn a_finished_stream_that_the_peer_keeps_open_leaves_the_code_to_the_note(
         let (ours, mut stream, mut peer) = after_writing().await;
         stream.close().await.unwrap();
         let _kept = (!is_dropped).then_some(stream);
-        peer.send(&[data(1, 0, b"no sign that all was read")]).await;
-        sleep(Duration::from_secs(60)).await;
+        if is_dropped {
+            sleep(Duration::from_secs(60)).await;
+        } else {
+            peer.send(&[data(1, 0, b"this may have crossed the data")]).await;
+        }
         assert_eq!(close(&ours, code, &mut peer).await, [note(code.value(), b"")]);
         sleep(READER_TIMEOUT).await;
         assert_eq!(peer.receive().await, [go_away(0)]);
@@ -85,6 +88,15 @@ async fn an_unfinished_stream_counts_while_its_data_is_fresh_and_unanswered() {
 
     let (ours, _stream, mut peer) = after_writing().await;
     assert_eq!(close(&ours, CloseCode::GATED, &mut peer).await, [go_away(0x1007)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_subscription_that_was_answered_long_ago_holds_nothing_back() {
+    let (ours, mut stream, mut peer) = after_writing().await;
+    stream.close().await.unwrap();
+    peer.send(&[data(1, 0, b"news")]).await;
+    sleep(CLOSE_TIMEOUT).await;
+    assert_eq!(close(&ours, CloseCode::SHUTDOWN, &mut peer).await, [go_away(SHUTDOWN)]);
 }
 
 #[tokio::test(start_paused = true)]

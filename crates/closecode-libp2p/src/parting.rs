@@ -8,11 +8,11 @@ use std::{
     cell::RefCell,
     pin::Pin,
     sync::Arc,
-    task::{Context, Poll, Waker},
+    task::{Context, Waker},
 };
 
 use closecode::{ResetCode, Stream};
-use futures::{AsyncWrite, AsyncWriteExt};
+use futures::AsyncWrite;
 
 use crate::{TransportKind, session::Session};
 
@@ -54,7 +54,7 @@ pub(crate) fn part(stream: Box<dyn Stream>, session: Arc<Session>) {
 pub(crate) fn refuse(stream: &mut Box<dyn Stream>, session: &Session, is_listener: bool) {
     // QUIC's reset would discard the `na`. After a FIN it only stops the peer's writing.
     if is_listener && session.kind == TransportKind::Quic {
-        let _ = finish_now(stream);
+        finish_now(stream);
     }
     let _ = stream.reset(ResetCode::PROTOCOL_NEGOTIATION_FAILED);
 }
@@ -68,17 +68,13 @@ impl Parting {
     fn finish(self) {
         let Some(mut stream) = self.session.keep_if_abandoned(self.stream) else { return };
         // yamux has a lenient mode of its own.
-        if self.session.kind == TransportKind::Quic
-            && !self.session.is_strict()
-            && finish_now(&mut stream).is_pending()
-        {
-            self.session.runtime.spawn(async move { stream.close().await });
+        if self.session.kind == TransportKind::Quic && !self.session.is_strict() {
+            finish_now(&mut stream);
         }
     }
 }
 
-/// On QUIC this waits only behind short writes that are being coalesced, and fails only if the stream
-/// has ended already.
-fn finish_now(stream: &mut Box<dyn Stream>) -> Poll<()> {
-    Pin::new(stream).poll_close(&mut Context::from_waker(Waker::noop())).map(drop)
+/// On QUIC this never has to wait, and fails only if the stream has ended already.
+fn finish_now(stream: &mut Box<dyn Stream>) {
+    let _ = Pin::new(stream).poll_close(&mut Context::from_waker(Waker::noop()));
 }

@@ -47,8 +47,8 @@ impl stream::Halves for Halves {
         self.writer.flush()
     }
 
-    fn poll_finish(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.writer.poll_finish(cx)
+    fn poll_finish(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(self.writer.finish())
     }
 
     fn reset(&mut self, value: u32) {

@@ -125,13 +125,13 @@ impl Delivery {
         if self.account.is_in_doubt() {
             return pending().await;
         }
-        !self.account.has_lost_data()
+        true
     }
 
     /// Stops taking entries, and returns whether data is left unacknowledged.
     pub fn give_up(&self) -> bool {
         drop(self.ledger().take());
-        self.data.strong_count() > 0 || self.account.is_in_doubt() || self.account.has_lost_data()
+        self.data.strong_count() > 0 || self.account.is_in_doubt()
     }
 
     /// How many ACK frames have come. Checks that they can explain the releases so far.

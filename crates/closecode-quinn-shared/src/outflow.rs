@@ -1,13 +1,12 @@
 //! Hands a stream's data to quinn, so that a close can wait for it and a stop is not missed.
 
-mod coalescer;
 mod copies;
 mod copy_size;
-mod sender;
 mod stop_watches;
+mod throttle;
 
 use std::{
-    io,
+    io, mem,
     pin::pin,
     sync::{Arc, Weak},
     task::{Context, Poll, Waker, ready},
@@ -19,22 +18,16 @@ use quinn::{SendStream, StoppedError, VarInt, WriteError};
 
 pub use self::copies::Copies;
 pub(crate) use self::stop_watches::StopWatches;
-use self::{
-    coalescer::{COALESCE_FROM, Coalescer},
-    copies::SHORT,
-    sender::Sender,
-};
+use self::{copy_size::CopySize, throttle::Throttle};
 use crate::delivery::{Delivery, Hold};
 
 /// An unfinished writing half. Finish or reset it: dropped, quinn would finish it.
 #[derive(Debug)]
 pub struct Outflow {
     delivery: Arc<Delivery>,
-    /// One of these two is present.
-    sender: Option<Sender>,
-    coalescer: Option<Coalescer>,
-    /// What the coalescer failed with. Its data is missing, so nothing may follow.
-    error: Option<WriteError>,
+    sender: Sender,
+    copy_size: CopySize,
+    throttle: Throttle,
     unacknowledged: Weak<Hold<Copies>>,
     has_data: bool,
 }
@@ -44,9 +37,9 @@ impl Outflow {
     pub fn new(delivery: Arc<Delivery>, stream: SendStream) -> Self {
         Self {
             delivery,
-            sender: Some(Sender::new(stream)),
-            coalescer: None,
-            error: None,
+            sender: Sender { stream, has_stop_watch: false },
+            copy_size: CopySize::START,
+            throttle: Throttle::default(),
             unacknowledged: Weak::new(),
             has_data: false,
         }
@@ -74,29 +67,24 @@ impl Outflow {
         buf: &[u8],
         hold: Arc<Hold<Copies>>,
     ) -> Poll<Result<usize, WriteError>> {
+        let Self { delivery, sender, copy_size, throttle, has_data, .. } = self;
         if buf.is_empty() {
             return Poll::Ready(Ok(0));
         }
-        if let Some(coalescer) = &self.coalescer
-            && let Some(len) = ready!(coalescer.poll_push(cx, buf))
-        {
-            return Poll::Ready(Ok(len));
+        if !mem::replace(has_data, true) {
+            delivery.account.begin_stream();
         }
-        if !self.has_data {
-            self.has_data = true;
-            self.delivery.account.begin_stream();
+        if copy_size.was_full() {
+            // Asks for room without a copy. On an idle stream this can cost one empty frame.
+            ready!(sender.poll_chunks(cx, delivery, &mut []))?;
+            ready!(throttle.poll(cx, delivery, &hold.state));
         }
-        ready!(self.poll_drained(cx))?;
-        let (sender, delivery) = self.direct();
-        if hold.state.short() < COALESCE_FROM || (buf.len() > SHORT && !sender.was_full()) {
-            return sender.poll_write(cx, delivery, buf, &hold);
-        }
-        // A stream without credit takes nothing, as at any other time.
-        ready!(sender.poll_credit(cx, delivery))?;
-        let sender = self.sender.take().expect("it has just been used");
-        let (coalescer, len) = Coalescer::start(self.delivery.clone(), sender, buf, hold);
-        self.coalescer = Some(coalescer);
-        Poll::Ready(Ok(len))
+        let offered = buf.len().min(copy_size.limit(delivery.account.may_go_unused()));
+        let outcome = copies::write(delivery, &hold, &buf[..offered], |copy| {
+            sender.poll_chunks(cx, delivery, copy)
+        });
+        copy_size.record(offered, if let Poll::Ready(Ok(taken)) = outcome { taken } else { 0 });
+        outcome
     }
 
     /// Writes as much of `header` as fits. No data may have been written yet.
@@ -105,24 +93,7 @@ impl Outflow {
         cx: &mut Context<'_>,
         header: Bytes,
     ) -> Poll<Result<usize, WriteError>> {
-        let (sender, delivery) = self.direct();
-        sender.poll_chunks(cx, delivery, &mut [header])
-    }
-
-    /// Hurries along what is being coalesced. It leaves without this too.
-    pub fn flush(&self) {
-        if let Some(coalescer) = &self.coalescer {
-            coalescer.flush();
-        }
-    }
-
-    /// Waits until quinn has all that was written, as it must before [`finish`](Self::finish).
-    pub fn poll_drained(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), WriteError>> {
-        if let Some(coalescer) = &self.coalescer {
-            ready!(coalescer.poll_done(cx));
-            self.direct();
-        }
-        Poll::Ready(self.error.clone().map_or(Ok(()), Err))
+        self.sender.poll_chunks(cx, &self.delivery, &mut [header])
     }
 
     /// Sends the FIN, unless the peer has stopped the stream. Returns the peer's code then, which
@@ -132,7 +103,7 @@ impl Outflow {
     ///
     /// If the connection has ended.
     pub fn finish(&mut self) -> Result<Option<VarInt>, StoppedError> {
-        let stream = &mut self.direct().0.stream;
+        let stream = &mut self.sender.stream;
         // This fails only on a stream that is gone.
         let _ = stream.finish();
         // An empty write settles the usual case without the allocations of `stopped`.
@@ -150,17 +121,13 @@ impl Outflow {
         if self.has_data {
             self.delivery.account.finish_stream();
         }
-        self.sender.expect("finishing ended the coalescer").stream
+        self.sender.stream
     }
 
     /// The code of the peer's STOP_SENDING. Asking costs memory until the connection is gone, so it
     /// is for one that has ended.
     pub fn stop_code(&self) -> Option<VarInt> {
-        let ask = |sender: &Sender| sender.stream.stopped().now_or_never()?.ok()?;
-        match &self.coalescer {
-            Some(coalescer) => coalescer.with_sender(|sender| ask(sender)),
-            None => ask(self.sender.as_ref()?),
-        }
+        self.sender.stream.stopped().now_or_never()?.ok()?
     }
 
     /// Returns whether a RESET_STREAM will be sent.
@@ -169,27 +136,44 @@ impl Outflow {
         if self.delivery.quinn.close_reason().is_some() {
             return false;
         }
-        // Taken back first, so that no write of the coalescer's comes after the next step.
-        self.direct();
         if let Some(hold) = self.unacknowledged() {
             hold.state.expect_no_ack();
         }
-        self.direct().0.stream.reset(code).is_ok()
+        self.sender.stream.reset(code).is_ok()
     }
 
     /// Call this once the stream is stopped.
     pub fn end_stop_watch(&mut self) {
-        let (sender, delivery) = self.direct();
-        sender.end_stop_watch(delivery);
-    }
-
-    /// Ends the coalescer, if there is one, and discards what it has not passed on.
-    fn direct(&mut self) -> (&mut Sender, &Delivery) {
-        if let Some(coalescer) = self.coalescer.take() {
-            let (sender, error) = coalescer.end();
-            (self.sender, self.error) = (Some(sender), error);
+        if mem::take(&mut self.sender.has_stop_watch) {
+            self.delivery.stop_watches.end();
         }
-        (self.sender.as_mut().expect("no coalescer has it"), &self.delivery)
+    }
+}
+
+#[derive(Debug)]
+struct Sender {
+    stream: SendStream,
+    has_stop_watch: bool,
+}
+
+impl Sender {
+    /// Writes as much of `chunks` as fits.
+    fn poll_chunks(
+        &mut self,
+        cx: &mut Context<'_>,
+        delivery: &Delivery,
+        chunks: &mut [Bytes],
+    ) -> Poll<Result<usize, WriteError>> {
+        if let Poll::Ready(outcome) = pin!(self.stream.write_chunks(chunks)).poll(cx) {
+            return Poll::Ready(outcome.map(|taken| taken.bytes));
+        }
+        // When the whole connection is out of credit, quinn's write overlooks a STOP_SENDING.
+        // Without a watch, the writer learns of it when there is credit again.
+        self.has_stop_watch = self.has_stop_watch || delivery.stop_watches.begin();
+        match self.has_stop_watch.then(|| self.stream.stopped().now_or_never()) {
+            Some(Some(Ok(Some(code)))) => Poll::Ready(Err(WriteError::Stopped(code))),
+            _ => Poll::Pending,
+        }
     }
 }
 

@@ -9,7 +9,6 @@ use crate::{Path, bounded};
 
 pub(crate) struct Pair {
     pub(crate) ours: Box<dyn Connection>,
-    pub(crate) our_quinn: quinn::Connection,
     pub(crate) peer: Box<dyn Connection>,
     /// The peer's.
     pub(crate) quinn: quinn::Connection,
@@ -22,9 +21,9 @@ impl Pair {
     async fn quic() -> Self {
         let path = Path::new(Link::default());
         let (peer, ours) = path.pair().await;
-        let (our_quinn, quinn, relay) = (ours.quinn().clone(), peer.quinn().clone(), path.relay);
+        let (quinn, relay) = (peer.quinn().clone(), path.relay);
         let (ours, peer) = (Box::new(ours), Box::new(peer));
-        Self { ours, our_quinn, peer, quinn, relay, is_webtransport: false }
+        Self { ours, peer, quinn, relay, is_webtransport: false }
     }
 
     pub(crate) async fn webtransport() -> Self {
@@ -38,14 +37,7 @@ impl Pair {
         let client = Endpoint::bind(any_port, Config::default()).unwrap();
         let peer = client.connect(trust, relay.addr(), "https://localhost/").await.unwrap();
         let (quinn, ours) = (peer.quinn().clone(), Box::new(server.accept().await.unwrap()));
-        Self {
-            our_quinn: ours.quinn().clone(),
-            ours,
-            peer: Box::new(peer),
-            quinn,
-            relay,
-            is_webtransport: true,
-        }
+        Self { ours, peer: Box::new(peer), quinn, relay, is_webtransport: true }
     }
 
     /// Our end of a stream that the peer opened, and the peer's halves.

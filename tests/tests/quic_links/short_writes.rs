@@ -1,4 +1,4 @@
-//! Writes of a few bytes are coalesced, which must change nothing that the application can see.
+//! Writes of a few bytes go straight to quinn, however much memory holding them back would save.
 
 use closecode::{CloseInfo, Error, ResetCode, ResetInfo, Stream};
 use closecode_quic::quinn::ReadError;
@@ -13,8 +13,8 @@ use crate::{
 on_both_adapters! {
     they_arrive_in_order_between_long_ones,
     they_arrive_without_a_flush_once_a_cut_link_is_back,
-    they_arrive_even_if_quinn_releases_no_buffer,
-    a_flush_sends_them_without_waiting_for_an_acknowledgement,
+    they_wait_for_no_acknowledgement,
+    a_close_does_not_overtake_the_fin_behind_them,
     a_close_delivers_them_from_a_dropped_stream,
     a_close_reports_those_that_the_peer_cut_off,
     a_reset_takes_their_place,
@@ -41,10 +41,10 @@ async fn trickle(stream: &mut dyn Stream, data: &[u8]) {
 
 async fn they_arrive_in_order_between_long_ones(pair: Pair) {
     let (mut stream, _send, mut recv) = pair.stream().await;
-    let data = data(205_000);
+    let data = data(45_000);
     let write = async {
         for part in data.chunks(20_000) {
-            let (short, long) = part.split_at(5000);
+            let (short, long) = part.split_at(1000);
             write_bytewise(&mut stream, short).await;
             stream.write_all(long).await.unwrap();
         }
@@ -63,24 +63,21 @@ async fn they_arrive_without_a_flush_once_a_cut_link_is_back(pair: Pair) {
     assert_eq!(received[..], data(100));
 }
 
-async fn they_arrive_even_if_quinn_releases_no_buffer(pair: Pair) {
+async fn they_wait_for_no_acknowledgement(pair: Pair) {
     let (mut stream, _send, mut recv) = pair.stream().await;
     pair.relay.drop_if(|is_to_server, _| is_to_server);
-    trickle(&mut stream, &data(100)).await;
-    recv.read_exact(&mut [0; 100]).await.unwrap();
+    write_bytewise(&mut stream, &data(500)).await;
+    recv.read_exact(&mut [0; 500]).await.unwrap();
 }
 
-async fn a_flush_sends_them_without_waiting_for_an_acknowledgement(pair: Pair) {
-    let (mut stream, _send, _recv) = pair.stream().await;
-    pair.relay.cut();
-    trickle(&mut stream, &data(100)).await;
-    yield_now().await;
-    let frames = pair.our_quinn.stats().frame_tx.stream;
-    stream.flush().await.unwrap();
-    for _ in 0..10 {
-        yield_now().await;
-    }
-    assert!(pair.our_quinn.stats().frame_tx.stream > frames);
+async fn a_close_does_not_overtake_the_fin_behind_them(pair: Pair) {
+    let mut stream = pair.ours.open_stream().await.unwrap();
+    write_bytewise(&mut stream, &data(500)).await;
+    let (finished, closed) = join!(stream.close(), pair.ours.close(CODE, ""));
+    assert!(finished.is_ok() && closed.is_ok());
+    let mut received = Vec::new();
+    pair.peer.accept_stream().await.unwrap().read_to_end(&mut received).await.unwrap();
+    assert_eq!(received, data(500));
 }
 
 async fn a_close_delivers_them_from_a_dropped_stream(pair: Pair) {

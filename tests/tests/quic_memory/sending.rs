@@ -12,8 +12,6 @@ use crate::{
 /// What docs/limits.md allows beyond the payload's share.
 const PER_STREAM: usize = 32 << 10;
 const PER_CONNECTION: usize = 192 << 10;
-/// quinn's tables keep the size that they have grown to.
-const LEFT_OVER: usize = 128 << 10;
 
 static BLOCK: [u8; 1 << 20] = [0; _];
 
@@ -32,50 +30,6 @@ async fn offer(stream: &mut dyn Io, data: &[u8]) -> usize {
         yield_now().await;
     }
     0
-}
-
-fn write_bytewise(payload: usize, yields: bool) {
-    for kind in KINDS {
-        let subject = Subject::new(kind, true, |_| {});
-        let (mut ours, mut peers) = subject.streams(1);
-        subject.relay.drop_if(|is_to_server, _| !is_to_server);
-        let peak = subject.run(async {
-            for _ in 0..payload {
-                ours[0].write_all(b"x").await.unwrap();
-                ours[0].flush().await.unwrap();
-                if yields {
-                    yield_now().await;
-                }
-            }
-        });
-        check(kind, 1, payload, peak);
-        if kind == Kind::Quinn {
-            // It searches its buffers once for each byte, which takes too long.
-            continue;
-        }
-
-        subject.relay.drop_if(|_, _| false);
-        let (_send, mut recv) = peers.remove(0);
-        let read = subject.peers_runtime.spawn(async move { recv.read_to_end(payload).await });
-        subject.run(async {
-            ours[0].close().await.unwrap();
-            assert_eq!(read.await.unwrap().unwrap().len(), payload);
-        });
-        while subject.heap() > LEFT_OVER {
-            subject.run(yield_now());
-            assert_eq!(subject.quinn.close_reason(), None, "{} bytes are left", subject.heap());
-        }
-    }
-}
-
-#[test]
-fn an_application_writes_a_byte_at_a_time() {
-    write_bytewise(100_000, false);
-}
-
-#[test]
-fn an_application_yields_after_each_byte() {
-    write_bytewise(10_000, true);
 }
 
 const WINDOW: u32 = 1000;

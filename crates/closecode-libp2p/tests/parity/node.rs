@@ -27,6 +27,7 @@ pub(crate) const UNANSWERED: &[u8] = b"unanswered";
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Seen {
     Listening(Multiaddr),
+    ListenerClosed,
     Established,
     ClosedOnRequest,
     ClosedIdle,
@@ -138,6 +139,7 @@ fn handle(
     use request_response::Event as Requests;
     Some(match event {
         SwarmEvent::NewListenAddr { address, .. } => (None, Seen::Listening(address)),
+        SwarmEvent::ListenerClosed { .. } => (None, Seen::ListenerClosed),
         SwarmEvent::ConnectionEstablished { peer_id, .. } => (Some(peer_id), Seen::Established),
         SwarmEvent::ConnectionClosed { peer_id, cause, .. } => match cause {
             None => (Some(peer_id), Seen::ClosedOnRequest),

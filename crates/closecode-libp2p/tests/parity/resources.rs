@@ -9,7 +9,7 @@ use crate::{
     build::Settings,
     link::Link,
     node::{Seen::*, UNANSWERED},
-    run::*,
+    run::{Run, assert_answered, connect, disconnect},
 };
 
 scenarios!(
@@ -73,12 +73,14 @@ async fn a_port_can_be_listened_on_again(run: Run) {
     connect(&mut peer, &address, &mut node).await;
     address.pop();
     assert!(node.swarm().remove_listener(listener));
+    node.take(|_, seen| *seen == ListenerClosed).await;
     let start = Instant::now();
     until(|| {
         assert!(start.elapsed() < 2 * AT_ONCE, "the port stays taken");
         node.swarm().listen_on(address.clone()).is_ok()
     })
     .await;
+    node.take(|_, seen| matches!(seen, Listening(_))).await;
     let mut newcomer = run.peer(Settings::default());
     connect(&mut newcomer, &address, &mut node).await;
     assert_answered(&mut newcomer, &mut node).await;

@@ -4,7 +4,7 @@ use std::{
     io, mem,
     pin::pin,
     sync::Arc,
-    task::{Context, Poll, ready},
+    task::{Context, Poll},
 };
 
 use closecode::{Origin, ResetInfo};
@@ -69,9 +69,6 @@ impl Writer {
     }
 
     pub(super) fn flush(&self) -> io::Result<()> {
-        if let State::Open(outflow) = &self.state {
-            outflow.flush();
-        }
         match (&self.state, self.connection.recorded()) {
             (State::Reset(info), _) if !is_routine(info) => Err(info.clone().into()),
             (State::Open(outflow), Some(info)) if outflow.stop_code() != Some(NO_CODE) => {
@@ -81,9 +78,9 @@ impl Writer {
         }
     }
 
-    pub(super) fn poll_finish(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let outcome = ready!(self.poll_fin(cx)).map_err(|error| self.failed(error));
-        Poll::Ready(if self.reset_info().is_some() { self.flush() } else { outcome })
+    pub(super) fn finish(&mut self) -> io::Result<()> {
+        let outcome = self.send_fin().map_err(|error| self.failed(error));
+        if self.reset_info().is_some() { self.flush() } else { outcome }
     }
 
     /// After a FIN this sends nothing, since RESET_STREAM would discard what the peer has not read.
@@ -97,27 +94,24 @@ impl Writer {
     }
 
     /// Finishes an open stream, unless the peer has stopped it.
-    fn poll_fin(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), WriteError>> {
-        let State::Open(outflow) = &mut self.state else { return Poll::Ready(Ok(())) };
-        if self.connection.recorded().is_none() {
-            ready!(outflow.poll_drained(cx))?;
-        }
+    fn send_fin(&mut self) -> Result<(), WriteError> {
+        let State::Open(outflow) = &mut self.state else { return Ok(()) };
         // Locked before the check, so that a close either fails this call or waits for the FIN.
         let mut ledger = self.connection.delivery.ledger();
         if self.connection.recorded().is_some() {
             // The cause on record stands in for this one.
             let ended = WriteError::ConnectionLost(ConnectionError::LocallyClosed);
-            return Poll::Ready(Err(outflow.stop_code().map_or(ended, WriteError::Stopped)));
+            return Err(outflow.stop_code().map_or(ended, WriteError::Stopped));
         }
         if let Some(code) = outflow.finish()? {
-            return Poll::Ready(Err(WriteError::Stopped(code)));
+            return Err(WriteError::Stopped(code));
         }
         if let (State::Open(outflow), Some(ledger)) =
             (mem::replace(&mut self.state, State::Finished), &mut *ledger)
         {
             ledger.add_finished(outflow.into_finished());
         }
-        Poll::Ready(Ok(()))
+        Ok(())
     }
 
     fn failed(&mut self, error: WriteError) -> io::Error {

@@ -23,7 +23,6 @@ pub(crate) struct Account {
     /// The streams with data and no FIN. Only a release speaks for their delivery.
     unfinished: AtomicUsize,
     has_released_early: AtomicBool,
-    has_lost_data: AtomicBool,
 }
 
 impl Account {
@@ -64,14 +63,5 @@ impl Account {
     /// Whether there is data whose delivery nothing will show.
     pub(super) fn is_in_doubt(&self) -> bool {
         self.has_released_early.load(SeqCst) && self.unfinished.load(SeqCst) > 0
-    }
-
-    /// For written data that never reached quinn.
-    pub(crate) fn note_loss(&self) {
-        self.has_lost_data.store(true, SeqCst);
-    }
-
-    pub(super) fn has_lost_data(&self) -> bool {
-        self.has_lost_data.load(SeqCst)
     }
 }

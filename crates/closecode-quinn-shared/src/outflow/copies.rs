@@ -19,7 +19,7 @@ use crate::delivery::{Account, Delivery, Hold};
 
 /// A copy of which quinn takes no more than this costs several times its payload. One of up to this
 /// size shares an allocation with its bookkeeping.
-pub(super) const SHORT: usize = 96;
+const SHORT: usize = 96;
 
 thread_local! {
     static HAS_RELEASED: Cell<bool> = const { Cell::new(false) };
@@ -45,13 +45,9 @@ impl Copies {
         self.short.load(Relaxed)
     }
 
-    /// Has `waker` woken when a short one is released, or by [`wake`](Self::wake).
+    /// Has `waker` woken when a short one is released.
     pub(super) fn register(&self, waker: &Waker) {
         self.waker.register(waker);
-    }
-
-    pub(super) fn wake(&self) {
-        self.waker.wake();
     }
 
     /// Call this before a reset, which releases them without an acknowledgement.
@@ -61,7 +57,7 @@ impl Copies {
 
     fn release_short(&self) {
         self.short.fetch_sub(1, Relaxed);
-        self.wake();
+        self.waker.wake();
     }
 }
 

@@ -73,9 +73,6 @@ impl Writer {
     }
 
     pub(super) fn flush(&self) -> io::Result<()> {
-        if let Some(send) = &self.send {
-            send.flush();
-        }
         let is_harmless = match (&self.reset, &self.send, self.watch.session.cause.get()) {
             (Some(info), ..) => is_routine(info),
             (None, Some(send), Some(_)) => {
@@ -127,8 +124,6 @@ impl Writer {
         }
         self.check()?;
         ready!(self.poll_header(cx))?;
-        let drained = self.send.as_mut().ok_or_else(finished)?.poll_drained(cx);
-        ready!(self.poll_outcome(cx, drained))?;
 
         // Locked before the check, so that a close either fails this call or waits for the FIN.
         let mut ledger = self.watch.session.delivery.ledger();

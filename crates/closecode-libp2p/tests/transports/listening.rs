@@ -3,9 +3,7 @@
 use std::{net::UdpSocket, sync::Arc};
 
 use closecode_libp2p::{CloseCode, Origin, quic, srt};
-use libp2p::{
-    Transport, TransportError, core::transport::ListenerId, identity::Keypair, swarm::SwarmEvent,
-};
+use libp2p::{Transport, core::transport::ListenerId, identity::Keypair, swarm::SwarmEvent};
 use quinn::crypto::rustls::QuicClientConfig;
 
 use crate::{

@@ -54,6 +54,8 @@ impl Codec for Bytes {
     where
         T: AsyncWrite + Unpin + Send,
     {
-        io.write_all(&response).await
+        io.write_all(&response).await?;
+        // As many codecs do, although request-response closes the stream too.
+        io.close().await
     }
 }

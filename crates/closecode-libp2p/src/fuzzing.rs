@@ -1,6 +1,6 @@
 //! The checks that the property tests and the fuzz targets share.
 
-use crate::negotiation::Negotiation;
+use crate::workarounds::negotiation::Negotiation;
 
 const HEADER: &[u8] = b"\x13/multistream/1.0.0\n";
 const NOT_AVAILABLE: &[u8] = b"\x03na\n";
@@ -14,36 +14,36 @@ pub fn multistream(pieces: [u8; 4], output: &[u8]) {
         let end = output.len().min(seen + length);
         watcher.observe(&output[seen..end]);
         seen = end;
-        let verdict = match watcher {
-            Negotiation::Refused => Verdict::Refused,
-            Negotiation::Over => Verdict::Over,
-            _ => Verdict::Undecided,
+        let outcome = match watcher {
+            Negotiation::Refused => Outcome::Refused,
+            Negotiation::Over => Outcome::Over,
+            _ => Outcome::Undecided,
         };
-        assert_eq!(verdict, parse(&output[..seen]), "{watcher:?} after {seen} bytes");
+        assert_eq!(outcome, parse(&output[..seen]), "{watcher:?} after {seen} bytes");
     }
 }
 
 #[derive(Debug, PartialEq)]
-enum Verdict {
+enum Outcome {
     Undecided,
     Refused,
     Over,
 }
 
-fn parse(output: &[u8]) -> Verdict {
+fn parse(output: &[u8]) -> Outcome {
     let Some(answers) = output.strip_prefix(HEADER) else {
-        return if HEADER.starts_with(output) { Verdict::Undecided } else { Verdict::Over };
+        return if HEADER.starts_with(output) { Outcome::Undecided } else { Outcome::Over };
     };
     let refusals = answers.chunks(NOT_AVAILABLE.len()).take_while(|a| *a == NOT_AVAILABLE).count();
     let (length, name) = match answers[refusals * NOT_AVAILABLE.len()..] {
-        [] if refusals > 0 => return Verdict::Refused,
-        [] | [0x80..=0xff] => return Verdict::Undecided,
+        [] if refusals > 0 => return Outcome::Refused,
+        [] | [0x80..=0xff] => return Outcome::Undecided,
         [length @ ..0x80, ref name @ ..] => (usize::from(length), name),
         // multistream-select takes no length of more than two bytes.
-        [_, 0x80..=0xff, ..] => return Verdict::Over,
+        [_, 0x80..=0xff, ..] => return Outcome::Over,
         [low, high, ref name @ ..] => (usize::from(high) * 128 + usize::from(low) - 128, name),
     };
-    if name.len() < length { Verdict::Undecided } else { Verdict::Over }
+    if name.len() < length { Outcome::Undecided } else { Outcome::Over }
 }
 
 #[cfg(test)]

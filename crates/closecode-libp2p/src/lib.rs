@@ -45,115 +45,51 @@
 //! # }
 //! ```
 //!
-//! # What is sent without being asked for
-//!
-//! | In this node | The peer reads |
-//! |---|---|
-//! | An allow or block list denies it, or [closes it](Gate) | `GATED` |
-//! | A limit denies it, [after the handshake](AfterHandshake) | `RESOURCE_ALLOCATION_FAILED` |
-//! | Another behaviour denies it | `REJECTED`, or [your code](Config::with_denial_code) |
-//! | The connection loses a dial race | `DIAL_CANCELED` |
-//! | The connection is idle | `GARBAGE_COLLECTED` |
-//! | [`Handle::shutdown`], or the swarm is dropped | `SHUTDOWN` |
-//! | `Swarm::close_connection` or `disconnect_peer_id` | `CLOSE` |
-//! | The peer breaks the muxer's protocol | `PROTOCOL_VIOLATION` |
-//! | A stream asks for an unknown protocol | a reset with `PROTOCOL_NEGOTIATION_FAILED` |
-//!
-//! A connection that the peer has not established yet can be told nothing.
+//! The node then sends the right code by itself: `GATED` for a [block list](Gate),
+//! `RESOURCE_ALLOCATION_FAILED` for a [limit](AfterHandshake), `GARBAGE_COLLECTED` for an idle connection,
+//! and so on. The repository's `docs/libp2p.md` has the whole table, the Cargo features, and what differs
+//! from stock libp2p.
 //!
 //! [`Handle`] closes with any other code and finds the [`Reason`] behind an event or error,
 //! [`ResetExt`] resets a stream, and [`RedialPolicy`] follows peers' advice.
 //!
 //! A node that lacks one of the three parts still works, and says once what is missing: as a
 //! `tracing` warning, or on standard error if no subscriber would show that.
-//!
-//! # Features
-//!
-//! All are on by default, and each works alone.
-//!
-//! | Feature | Gives |
-//! |---|---|
-//! | `yamux`, `quic`, `srt` | The modules of those names. `srt` turns `yamux` on |
-//! | `metrics` | `Behaviour::register_metrics`, for Prometheus |
-//! | `request-response` | [`Handle::reason`] for that protocol's events |
-//! | `memory-connection-limits` | `RESOURCE_ALLOCATION_FAILED` for that limit's denials, in place of `REJECTED` |
 
-// How the parts fit:
+// Each folder imports only those after it: `behaviour` and `transport`, `connection`, `workarounds`.
 //
-//   Behaviour, Handle ── Node ── Link (a ConnectionId) ── Session ── Muxer, Substream
-//
-// The swarm tells the behaviour why a connection ends, and only the muxer can tell the peer. `tag`
-// joins the two. It, `parting`, `probe`, `lazy` and `negotiation` hold all that relies on behaviour
-// that libp2p does not document. Locks are taken in the order node, link, session.
+// The swarm tells the behaviour why a connection ends, and only the muxer can tell the peer.
+// `workarounds::tag` joins the two. Locks are taken in the order `Node`, `PoolConnection`,
+// `MuxedConnection`.
 
 // With no transport, nothing builds a muxer.
 #![cfg_attr(not(any(feature = "yamux", feature = "quic")), allow(dead_code))]
 
-#[cfg(feature = "quic")]
-pub mod quic;
-#[cfg(feature = "srt")]
-pub mod srt;
-#[cfg(feature = "yamux")]
-pub mod yamux;
-
-mod after_handshake;
 mod behaviour;
-mod circuit;
-mod config;
-mod cutoff;
-mod denial;
-mod event;
-mod executor;
+mod connection;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzzing;
-mod gate;
-mod handle;
-#[cfg(feature = "yamux")]
-mod lazy;
-mod link;
-#[cfg(feature = "metrics")]
-mod metrics;
-mod muxer;
-mod negotiation;
-mod node;
-mod parting;
-mod probe;
-mod reason;
-mod redial;
-mod report;
-#[cfg(feature = "request-response")]
-mod requests;
-mod reset;
 mod runtime;
-mod session;
-mod shutdown;
-mod substream;
-mod tag;
-mod transport_kind;
-#[cfg(any(feature = "quic", feature = "srt"))]
-mod udp;
-mod wiring;
-mod wrapper;
+mod transport;
+mod workarounds;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use after_handshake::AfterHandshake;
-pub use behaviour::Behaviour;
+pub use behaviour::{
+    AfterHandshake, Behaviour, Config, Event, Gate, Handle, HasReason, Reason, RedialPolicy,
+    swarm_config, swarm_config_with_executor,
+};
 pub use closecode::{
     self, Advice, CloseCode, CloseInfo, Error, Origin, ResetCode, ResetInfo, WideCode,
 };
-pub use config::Config;
-pub use event::Event;
-pub use executor::{swarm_config, swarm_config_with_executor};
-pub use gate::Gate;
-pub use handle::Handle;
-pub use muxer::Muxer;
-pub use reason::{HasReason, Reason};
-pub use redial::RedialPolicy;
-pub use reset::{ResetExt, ResetReaderExt};
-pub use substream::Substream;
-pub use transport_kind::TransportKind;
+pub use connection::{Muxer, ResetExt, ResetReaderExt, Substream, TransportKind};
+#[cfg(feature = "quic")]
+pub use transport::quic;
+#[cfg(feature = "srt")]
+pub use transport::srt;
+#[cfg(feature = "yamux")]
+pub use transport::yamux;
 
 /// Ignores poisoning: after a panic elsewhere, connections must still be closed.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -1,6 +1,26 @@
-mod endings;
+//! What the swarm and the application see: the behaviour and its handle, events, denials, redialing and
+//! metrics.
+
+mod after_handshake;
+mod config;
+mod denial;
+mod event;
+mod executor;
+mod gate;
+mod handle;
+#[cfg(feature = "metrics")]
+mod metrics;
+mod node;
+mod reason;
+mod redial;
+mod report;
+#[cfg(feature = "request-response")]
+mod requests;
+mod shutdown;
+mod swarm_events;
 #[cfg(test)]
 mod tests;
+mod wrapper;
 
 use std::{
     collections::VecDeque,
@@ -17,9 +37,20 @@ use libp2p_swarm::{
     THandlerInEvent, THandlerOutEvent, ToSwarm, behaviour::ConnectionEstablished, dummy,
 };
 
+pub use self::{
+    after_handshake::AfterHandshake,
+    config::Config,
+    event::Event,
+    executor::{swarm_config, swarm_config_with_executor},
+    gate::Gate,
+    handle::Handle,
+    reason::{HasReason, Reason},
+    redial::RedialPolicy,
+};
+use self::{node::Node, redial::Redial};
 use crate::{
-    Config, Event, Handle, link::Verdict, node::Node, redial::Redial, shutdown, tag,
-    transport_kind::is_relayed, wiring::Checks,
+    connection::{CloseReason, is_relayed, wiring::Checks},
+    workarounds::tag,
 };
 
 /// Gives each connection that this node ends the right code, and reports every ending as an
@@ -67,7 +98,7 @@ impl Behaviour {
     /// | `code` | The code's name, or else `application`, `reserved` or `transport`. For the network, `timeout` or `io_error` |
     #[cfg(feature = "metrics")]
     pub fn register_metrics(&self, registry: &mut prometheus_client::registry::Registry) {
-        self.node.common.reporter.metrics.register(registry);
+        self.node.reporter.metrics.register(registry);
     }
 
     /// Makes the [`RedialPolicy`](crate::RedialPolicy) forget a peer: it may be dialed at once, and
@@ -81,22 +112,24 @@ impl Behaviour {
     /// This one never does: the fields before it have taken the connection for established, and
     /// would not be told otherwise (rust-libp2p#4773).
     fn admit(&mut self, id: ConnectionId, address: &Multiaddr) -> THandler<Self> {
-        let link = self.node.link(id).unwrap_or_else(|| self.node.add(id, None));
-        link.settle_race();
-        self.checks.established(link.is_tagged(), link.session().is_some());
-        if let Some(session) = link.session().filter(|_| is_relayed(address)) {
-            session.mark_relayed();
+        let connection = self.node.connection(id).unwrap_or_else(|| self.node.add(id, None));
+        connection.cancel_losing_dials();
+        self.checks.established(connection.is_tagged(), connection.muxed().is_some());
+        if let Some(muxed) = connection.muxed().filter(|_| is_relayed(address)) {
+            muxed.mark_relayed();
         }
         tag::clear_parked();
-        tag::announce(&link);
+        tag::announce(id, connection);
         dummy::ConnectionHandler
     }
 
     fn on_established(&mut self, established: ConnectionEstablished<'_>) {
         let ConnectionEstablished { peer_id, connection_id, endpoint, .. } = established;
         self.node.establish(connection_id, peer_id, endpoint.is_relayed());
-        if let Some(session) = self.node.link(connection_id).and_then(|link| link.session()) {
-            session.mark_established();
+        if let Some(muxed) =
+            self.node.connection(connection_id).and_then(|connection| connection.muxed())
+        {
+            muxed.mark_established();
         }
         if let Some(redial) = self.redial.as_mut().filter(|_| established.other_established == 0) {
             redial.on_first_connection(peer_id);
@@ -105,7 +138,7 @@ impl Behaviour {
 
     fn emit(&mut self, events: impl IntoIterator<Item = Event>) {
         for event in events {
-            self.node.common.reporter.event(&event);
+            self.node.reporter.event(&event);
             self.events.push_back(event);
             if self.events.len() > self.max_events {
                 tracing::warn!("dropping an event, because the swarm is not taking them");
@@ -115,7 +148,7 @@ impl Behaviour {
     }
 }
 
-fn deny(Verdict { code, message, .. }: Verdict) -> ConnectionDenied {
+fn deny(CloseReason { code, message, .. }: CloseReason) -> ConnectionDenied {
     ConnectionDenied::new(CloseInfo::local(code).with_message(message))
 }
 
@@ -130,7 +163,7 @@ impl NetworkBehaviour for Behaviour {
         _: &Multiaddr,
         _: &Multiaddr,
     ) -> Result<(), ConnectionDenied> {
-        tag::park(&self.node.add(id, None));
+        tag::park(self.node.add(id, None), &self.node);
         Ok(())
     }
 
@@ -141,13 +174,13 @@ impl NetworkBehaviour for Behaviour {
         _: &[Multiaddr],
         _: Endpoint,
     ) -> Result<Vec<Multiaddr>, ConnectionDenied> {
-        if let Some(verdict) = self.node.shutdown_verdict() {
-            return Err(deny(verdict));
+        if let Some(reason) = self.node.shutdown_reason() {
+            return Err(deny(reason));
         }
         if let (Some(redial), Some(peer)) = (&self.redial, peer) {
             redial.check_dial(peer).map_err(ConnectionDenied::new)?;
         }
-        tag::park(&self.node.add(id, peer));
+        tag::park(self.node.add(id, peer), &self.node);
         Ok(Vec::new())
     }
 

@@ -22,7 +22,7 @@ on!([tcp]:
 );
 on!([tcp, quic, srt]:
     probe_passes_through_a_lazy_negotiation,
-    parting_puts_the_connections_code_before_a_handlers_drop,
+    deferred_drop_puts_the_connections_code_before_a_handlers_drop,
 );
 
 async fn tag_follows_its_own_dial_among_failing_ones(over: Over) {
@@ -35,7 +35,7 @@ async fn tag_follows_its_own_dial_among_failing_ones(over: Over) {
         .with(move |swarm| {
             for dial in dials {
                 swarm.dial(dial).unwrap();
-                // This fails after the behaviour has parked a link, and spawns nothing.
+                // This fails after the behaviour has parked a tag, and spawns nothing.
                 swarm.dial(PeerId::random()).unwrap_err();
             }
             // Neither has a muxer yet.
@@ -105,7 +105,7 @@ async fn probe_spares_a_stream_that_only_carries_the_one_to_reset(over: Over) {
     far.read_to_end(&mut Vec::new()).await.unwrap();
 }
 
-async fn parting_puts_the_connections_code_before_a_handlers_drop(over: Over) {
+async fn deferred_drop_puts_the_connections_code_before_a_handlers_drop(over: Over) {
     let (mut client, mut server) = pair(over).await;
     let (_channel, peer) = (pending_request(&mut client, &mut server).await, client.peer);
     server.with(move |swarm| swarm.disconnect_peer_id(peer)).await.unwrap();

@@ -1,0 +1,146 @@
+use std::{fmt, sync::Arc};
+
+use async_compat::CompatExt;
+use closecode::{CloseCode, Error};
+use libp2p_identity::PeerId;
+use libp2p_swarm::ConnectionId;
+
+use super::{
+    node::Node,
+    reason::{Lookup, Sealed},
+    shutdown,
+};
+use crate::{HasReason, Reason, connection::CloseReason};
+
+/// Closes a swarm's connections with a code, and looks up why they ended.
+///
+/// Get one from [`Behaviour::handle`](crate::Behaviour::handle). It is cheap to clone, works from
+/// any task, and sends its codes whether or not the swarm is being polled.
+///
+/// A connection whose muxer is not this crate's closes without a code, when the swarm is next
+/// polled.
+#[derive(Clone)]
+pub struct Handle(pub(crate) Arc<Node>);
+
+impl Handle {
+    /// Closes one connection: delivers what was written, then sends `code` and `message`.
+    ///
+    /// The message is cut to 256 bytes; pass `""` for none. A connection that is still in its
+    /// handshake is told when that is over, and the swarm reports it as failed. Returns whether there
+    /// is such a connection. If it is already closing, the first reason stands.
+    ///
+    /// The swarm lets go without waiting for the peer, and the close finishes in the background.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnsendableCloseCode`], which leaves the connection open.
+    pub fn close_connection(
+        &self,
+        connection_id: ConnectionId,
+        code: CloseCode,
+        message: &str,
+    ) -> Result<bool, Error> {
+        code.check_sendable()?;
+        Ok(self.0.close(connection_id, &CloseReason::new(code, message)))
+    }
+
+    /// Like [`close_connection`](Self::close_connection), for all connections and dials to a peer.
+    /// Returns whether there were any.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnsendableCloseCode`], which leaves the connections open.
+    pub fn close_peer(
+        &self,
+        peer_id: PeerId,
+        code: CloseCode,
+        message: &str,
+    ) -> Result<bool, Error> {
+        code.check_sendable()?;
+        Ok(self.end_all(peer_id, &CloseReason::new(code, message)))
+    }
+
+    /// Like [`close_connection`](Self::close_connection), but gives up what was written and sends the
+    /// code at once. It also cuts short a close that the swarm is waiting for, whose reason stands.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnsendableCloseCode`], which leaves the connection open.
+    pub fn abort_connection(
+        &self,
+        connection_id: ConnectionId,
+        code: CloseCode,
+        message: &str,
+    ) -> Result<bool, Error> {
+        code.check_sendable()?;
+        Ok(self.0.close(
+            connection_id,
+            &CloseReason { is_abort: true, ..CloseReason::new(code, message) },
+        ))
+    }
+
+    /// Like [`abort_connection`](Self::abort_connection), for all connections and dials to a peer.
+    /// Returns whether there were any.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnsendableCloseCode`], which leaves the connections open.
+    pub fn abort_peer(
+        &self,
+        peer_id: PeerId,
+        code: CloseCode,
+        message: &str,
+    ) -> Result<bool, Error> {
+        code.check_sendable()?;
+        Ok(self
+            .end_all(peer_id, &CloseReason { is_abort: true, ..CloseReason::new(code, message) }))
+    }
+
+    fn end_all(&self, peer_id: PeerId, reason: &CloseReason) -> bool {
+        let connections = self.0.connections_of(peer_id);
+        for &connection in &connections {
+            self.0.close(connection, reason);
+        }
+        !connections.is_empty()
+    }
+
+    /// Closes every connection with `SHUTDOWN`, and turns all later ones down with it. When this
+    /// returns, the process may exit without losing the codes.
+    ///
+    /// It takes at most the [shutdown timeout](crate::Config::with_shutdown_timeout) and 1 s.
+    /// It also works after the swarm was dropped.
+    ///
+    /// Cancel-safe: once polled, the closes go on in the background, each with its own deadline.
+    pub async fn shutdown(&self, message: &str) {
+        shutdown::run(&self.0, message).compat().await;
+    }
+
+    /// Why the connection or stream behind an event or error ended, if it is about such an ending.
+    ///
+    /// [`HasReason`] lists what this takes. Some events name only a connection, and the [last
+    /// ones](crate::Config::with_close_history) that ended are remembered for those.
+    ///
+    /// If a relay's close ended a reservation or a dial through it, this is [the relay's
+    /// record](Reason::is_from_relay).
+    ///
+    /// ```
+    /// # use libp2p::swarm::SwarmEvent;
+    /// fn log<T>(handle: &closecode_libp2p::Handle, event: &SwarmEvent<T>) {
+    ///     if let Some(reason) = handle.reason(event) {
+    ///         println!("{reason}; advice: {}", reason.advice());
+    ///     }
+    /// }
+    /// ```
+    pub fn reason(&self, source: &impl HasReason) -> Option<Reason> {
+        match Sealed::lookup(source)? {
+            Lookup::Found(reason) => Some(reason),
+            Lookup::Connection(id) => self.0.recall(id),
+        }
+    }
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handle").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,166 @@
+//! Prometheus counters. Every label value is a constant, so a peer cannot add to the set.
+
+use closecode::{CloseCode, CloseInfo, CodeRange, Origin, ResetCode, ResetInfo};
+use prometheus_client::{
+    metrics::{counter::Counter, family::Family},
+    registry::Registry,
+};
+
+use crate::{Event, connection::TransportKind};
+
+// The values of `code` that are not a code's name.
+const APPLICATION: &str = "application";
+const RESERVED: &str = "reserved";
+const TRANSPORT: &str = "transport";
+const TIMEOUT: &str = "timeout";
+const IO_ERROR: &str = "io_error";
+
+type Counters = Family<[(&'static str, &'static str); 3], Counter>;
+
+#[derive(Default)]
+pub(crate) struct Metrics {
+    closed: Counters,
+    refused: Counters,
+    reset: Counters,
+}
+
+impl Metrics {
+    pub(crate) fn register(&self, registry: &mut Registry) {
+        self.start_at_zero();
+        let registry = registry.sub_registry_with_prefix("libp2p_closecode");
+        for (name, help, family) in [
+            ("connections_closed", "Established connections that ended", &self.closed),
+            ("connections_refused", "Connections that were turned down", &self.refused),
+            ("streams_reset", "Streams that were reset with a code", &self.reset),
+        ] {
+            registry.register(name, help, family.clone());
+        }
+    }
+
+    /// Prometheus's `rate` and `increase` miss whatever a series has counted by its first scrape.
+    fn start_at_zero(&self) {
+        let closes = CloseCode::NAMED.iter().filter_map(|code| code.name());
+        let closes: Vec<_> = closes.chain([APPLICATION, RESERVED, TRANSPORT]).collect();
+        let resets = ResetCode::NAMED.iter().filter_map(|code| code.name());
+        let resets: Vec<_> = resets.chain([APPLICATION, RESERVED]).collect();
+        let create = |family, transport, by, codes: &[&'static str]| {
+            for code in codes {
+                add(family, transport, by, code, 0);
+            }
+        };
+        for transport in TransportKind::built() {
+            let has_codes = transport != TransportKind::Other;
+            for family in [&self.closed, &self.refused] {
+                create(family, transport, Origin::Local, &closes);
+                create(family, transport, Origin::Network, &[TIMEOUT, IO_ERROR]);
+                if has_codes {
+                    create(family, transport, Origin::Remote, &closes);
+                }
+            }
+            if has_codes {
+                create(&self.reset, transport, Origin::Local, &resets);
+                create(&self.reset, transport, Origin::Remote, &resets);
+            }
+        }
+    }
+
+    pub(crate) fn count_event(&self, event: &Event) {
+        let (family, transport, info) = match event {
+            Event::Closed { transport, info, .. } => (&self.closed, transport, info),
+            Event::Refused { transport, info, .. } => (&self.refused, transport, info),
+            Event::RedialScheduled { .. } | Event::RedialAbandoned { .. } => return,
+        };
+        add(family, *transport, info.by(), close_name(info), 1);
+    }
+
+    pub(crate) fn count_reset(&self, transport: TransportKind, info: &ResetInfo) {
+        add(&self.reset, transport, info.by(), reset_name(info), 1);
+    }
+}
+
+fn add(family: &Counters, transport: TransportKind, by: Origin, code: &'static str, count: u64) {
+    let side = match by {
+        Origin::Local => "local",
+        Origin::Remote => "remote",
+        Origin::Network => "network",
+    };
+    let labels = [("transport", transport.name()), ("side", side), ("code", code)];
+    family.get_or_create(&labels).inc_by(count);
+}
+
+/// A lost connection's code is `NONE`, which a graph would add to the peers that gave no reason.
+fn close_name(info: &CloseInfo) -> &'static str {
+    match info.by() {
+        Origin::Network if info.is_timeout() => TIMEOUT,
+        Origin::Network => IO_ERROR,
+        _ => info.code().name().unwrap_or(range_name(info.code().range())),
+    }
+}
+
+fn reset_name(info: &ResetInfo) -> &'static str {
+    match info.wide() {
+        Some(_) => APPLICATION,
+        None => info.code().name().unwrap_or(range_name(info.code().range())),
+    }
+}
+
+fn range_name(range: CodeRange) -> &'static str {
+    match range {
+        CodeRange::Transport => TRANSPORT,
+        CodeRange::Libp2p => RESERVED,
+        CodeRange::Application => APPLICATION,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io;
+
+    use libp2p_swarm::ConnectionId;
+    use prometheus_client::encoding::text::encode;
+
+    use super::*;
+
+    fn refusal(transport: TransportKind, info: CloseInfo) -> Event {
+        let connection_id = ConnectionId::new_unchecked(0);
+        Event::Refused { peer_id: None, connection_id, transport, info }
+    }
+
+    fn registered() -> (Metrics, impl Fn() -> String) {
+        let (metrics, mut registry) = (Metrics::default(), Registry::default());
+        metrics.register(&mut registry);
+        let page = move || {
+            let mut text = String::new();
+            encode(&mut text, &registry).unwrap();
+            text
+        };
+        (metrics, page)
+    }
+
+    #[test]
+    fn no_number_that_a_peer_sends_makes_a_new_series() {
+        let (metrics, page) = registered();
+        let at_first = page().lines().count();
+        assert!(at_first < 300, "{at_first}");
+        for transport in TransportKind::built().filter(|kind| *kind != TransportKind::Other) {
+            for raw in (0..0x1200).chain(0xff00..0x1_0200).chain([u32::MAX]) {
+                metrics.count_event(&refusal(transport, CloseInfo::remote(CloseCode::new(raw))));
+                metrics.count_reset(transport, &ResetInfo::from_wire(Origin::Remote, raw.into()));
+            }
+        }
+        assert_eq!(page().lines().count(), at_first);
+    }
+
+    #[test]
+    fn a_lost_connection_counts_under_its_cause() {
+        let (metrics, page) = registered();
+        let broken = CloseInfo::network(&io::ErrorKind::ConnectionReset.into());
+        for (info, code) in [(CloseInfo::timeout(), "timeout"), (broken, "io_error")] {
+            let series =
+                format!(r#"refused_total{{transport="other",side="network",code="{code}"}}"#);
+            assert!(page().contains(&format!("{series} 0")));
+            metrics.count_event(&refusal(TransportKind::Other, info));
+            assert!(page().contains(&format!("{series} 1")));
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! The reasons behind request-response's failures.
+
+use std::{error::Error, io};
+
+use closecode::{ResetCode, ResetInfo};
+use libp2p_request_response::{Event, InboundFailure, OutboundFailure};
+
+use super::reason::{Lookup, Sealed};
+use crate::{HasReason, Reason};
+
+/// Neither failure has a `source()`.
+pub(crate) fn cause_of<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a io::Error> {
+    match (error.downcast_ref(), error.downcast_ref()) {
+        (Some(OutboundFailure::Io(cause)), _) | (_, Some(InboundFailure::Io(cause))) => Some(cause),
+        _ => None,
+    }
+}
+
+/// Pass the whole event: the failure alone does not name its connection.
+impl<Request, Response, Sent> HasReason for Event<Request, Response, Sent> {}
+impl<Request, Response, Sent> Sealed for Event<Request, Response, Sent> {
+    fn lookup(&self) -> Option<Lookup> {
+        use {InboundFailure as In, OutboundFailure as Out};
+        let unsupported = |info: fn(ResetCode) -> ResetInfo| {
+            Some(Lookup::Found(Reason::Stream(info(ResetCode::PROTOCOL_NEGOTIATION_FAILED))))
+        };
+        match self {
+            Self::OutboundFailure { connection_id, error, .. } => match error {
+                Out::DialFailure | Out::ConnectionClosed => connection_id.lookup(),
+                Out::UnsupportedProtocols => unsupported(ResetInfo::remote),
+                Out::Io(error) => error.lookup(),
+                Out::Timeout => None,
+            },
+            Self::InboundFailure { connection_id, error, .. } => match error {
+                In::ConnectionClosed => connection_id.lookup(),
+                In::UnsupportedProtocols => unsupported(ResetInfo::local),
+                In::Io(error) => error.lookup(),
+                In::Timeout | In::ResponseOmission => None,
+            },
+            Self::Message { .. } | Self::ResponseSent { .. } => None,
+        }
+    }
+}

@@ -1,0 +1,190 @@
+use std::{
+    fmt, io,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, Waker, ready},
+};
+
+use closecode::{CloseInfo, Origin, ResetCode, ResetInfo, Stream};
+use futures::{AsyncRead, AsyncWrite};
+use libp2p_core::Endpoint;
+
+use super::MuxedConnection;
+use crate::workarounds::{
+    deferred_drop,
+    negotiation::Negotiation,
+    probe::{self, Request},
+};
+
+/// A stream of a [`Muxer`](crate::Muxer). Protocols get it inside a `libp2p::Stream`.
+pub struct Substream {
+    /// Missing for a stream that could not be opened, which only ever fails.
+    stream: Option<Box<dyn Stream>>,
+    /// Why not, unless it was over our own limit.
+    closed: Option<Box<CloseInfo>>,
+    muxed: Arc<MuxedConnection>,
+    role: Endpoint,
+    negotiation: Negotiation,
+    /// A reset through one half of a split stream has to wake the other.
+    wakers: [Option<Waker>; 2],
+    is_reset_reported: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Half {
+    Reading,
+    Writing,
+}
+
+impl Substream {
+    pub(crate) fn new(
+        stream: Box<dyn Stream>,
+        muxed: Arc<MuxedConnection>,
+        role: Endpoint,
+    ) -> Self {
+        Self::with(Some(stream), muxed, role)
+    }
+
+    pub(crate) fn over_the_limit(muxed: Arc<MuxedConnection>) -> Self {
+        muxed.report_reset(&no_room());
+        Self::with(None, muxed, Endpoint::Dialer)
+    }
+
+    pub(crate) fn on_closed_connection(muxed: Arc<MuxedConnection>, info: CloseInfo) -> Self {
+        let mut substream = Self::with(None, muxed, Endpoint::Dialer);
+        substream.closed = Some(Box::new(info));
+        substream
+    }
+
+    fn with(stream: Option<Box<dyn Stream>>, muxed: Arc<MuxedConnection>, role: Endpoint) -> Self {
+        let (negotiation, wakers) = (Negotiation::START, [None, None]);
+        Self { stream, closed: None, muxed, role, negotiation, wakers, is_reset_reported: false }
+    }
+
+    fn awaits_confirmation(&self) -> bool {
+        self.role.is_dialer() && self.negotiation != Negotiation::Over
+    }
+
+    /// Pending if this call is a request to reset, and so must do no I/O.
+    fn poll_probe(&mut self, buffer: &[u8]) -> Poll<()> {
+        let Some(request) = probe::receive(buffer, self.awaits_confirmation()) else {
+            return Poll::Ready(());
+        };
+        self.carry_out(request);
+        Poll::Pending
+    }
+
+    #[cold]
+    fn carry_out(&mut self, request: Request) {
+        probe::answer(match (&mut self.stream, request) {
+            (Some(stream), Request::Reset(code)) => stream.reset(code),
+            (Some(stream), Request::ResetWide(code)) => stream.reset_wide(code),
+            (None, _) => Ok(()),
+        });
+        self.report_reset();
+        self.wakers.iter_mut().filter_map(Option::take).for_each(Waker::wake);
+    }
+
+    fn poll_half<T>(
+        &mut self,
+        half: Half,
+        cx: &mut Context<'_>,
+        poll: impl FnOnce(Pin<&mut Box<dyn Stream>>, &mut Context<'_>) -> Poll<io::Result<T>>,
+    ) -> Poll<io::Result<T>> {
+        let Some(stream) = &mut self.stream else {
+            let closed = self.closed.as_deref().cloned();
+            return Poll::Ready(Err(closed.map_or_else(|| no_room().into(), Into::into)));
+        };
+        let outcome = poll(Pin::new(stream), cx);
+        match (&outcome, &mut self.wakers[half as usize]) {
+            (Poll::Ready(Ok(_)), _) => {}
+            (Poll::Ready(Err(_)), _) => self.report_reset(),
+            (Poll::Pending, Some(waker)) => waker.clone_from(cx.waker()),
+            (Poll::Pending, waker) => *waker = Some(cx.waker().clone()),
+        }
+        outcome.map_err(|error| match CloseInfo::find(&error) {
+            Some(info) => self.muxed.interpret(info.clone()).into(),
+            None => error,
+        })
+    }
+
+    fn report_reset(&mut self) {
+        let reset = self.stream.as_ref().and_then(|stream| stream.reset_info());
+        // A reset without a code is how streams are dropped every day.
+        if let Some(reset) = reset.filter(|reset| reset.code() != ResetCode::NONE)
+            && !std::mem::replace(&mut self.is_reset_reported, true)
+        {
+            self.muxed.report_reset(&reset);
+        }
+    }
+}
+
+fn no_room() -> ResetInfo {
+    ResetInfo::local(ResetCode::RESOURCE_ALLOCATION_FAILED)
+}
+
+impl AsyncRead for Substream {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        ready!(self.poll_probe(buf));
+        let count = ready!(self.poll_half(Half::Reading, cx, |io, cx| io.poll_read(cx, buf)))?;
+        if self.role.is_dialer() {
+            self.negotiation.observe(&buf[..count]);
+        }
+        Poll::Ready(Ok(count))
+    }
+}
+
+impl AsyncWrite for Substream {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        ready!(self.poll_probe(buf));
+        let count = ready!(self.poll_half(Half::Writing, cx, |io, cx| io.poll_write(cx, buf)))?;
+        if self.role.is_listener() {
+            self.negotiation.observe(&buf[..count]);
+        }
+        Poll::Ready(Ok(count))
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        ready!(self.poll_probe(&[]));
+        self.poll_half(Half::Writing, cx, |io, cx| io.poll_flush(cx)).map_err(|error| {
+            let is_own_reset = ResetInfo::find(&error).is_some_and(|r| r.by() == Origin::Local);
+            // With `V1Lazy`, multistream-select flushes before it reads the confirmation. After any
+            // other kind of error it gives up, and what the peer had sent is lost.
+            if self.awaits_confirmation() && !is_own_reset {
+                io::Error::new(io::ErrorKind::WriteZero, error)
+            } else {
+                error
+            }
+        })
+    }
+
+    fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.poll_half(Half::Writing, cx, |io, cx| io.poll_close(cx))
+    }
+}
+
+impl Drop for Substream {
+    fn drop(&mut self) {
+        if let (Some(stream), Negotiation::Refused) = (&mut self.stream, self.negotiation) {
+            self.muxed.refuse(stream, self.role);
+        }
+        self.report_reset();
+        if let Some(stream) = self.stream.take() {
+            deferred_drop::defer(stream, self.muxed.clone());
+        }
+    }
+}
+
+impl fmt::Debug for Substream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Substream").field(&self.stream).finish()
+    }
+}

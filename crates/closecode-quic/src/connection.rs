@@ -10,11 +10,7 @@ use futures_util::{
 };
 use quinn::{ConnectionError, RecvStream, SendStream};
 
-use crate::{
-    lifecycle::{Lifecycle, Manner},
-    stream,
-    tap::Tap,
-};
+use crate::{lifecycle::Lifecycle, stream, tap::Tap};
 
 /// A QUIC connection that says why it ends. Use it through [`closecode::Connection`], whose
 /// methods state their cancel safety.
@@ -70,7 +66,7 @@ impl Connection {
         halves: impl Future<Output = Result<(SendStream, RecvStream), ConnectionError>>,
     ) -> Result<Box<dyn closecode::Stream>, Error> {
         // During a graceful close, quinn does not know yet that the connection has ended.
-        let outcome = match select(pin!(halves), pin!(self.0.ended())).await {
+        let outcome = match select(pin!(halves), pin!(self.0.state.ended())).await {
             Either::Left((outcome, _)) => outcome,
             // A last stream and the close can both arrive between the two polls.
             Either::Right((info, halves)) => {
@@ -90,7 +86,7 @@ impl closecode::Connection for Connection {
     }
 
     async fn open_stream(&self) -> Result<Box<dyn closecode::Stream>, Error> {
-        match self.0.recorded() {
+        match self.0.state.cause() {
             Some(info) => Err(Error::Closed(info.clone())),
             None => self.stream(self.0.quinn.open_bi()).await,
         }
@@ -102,18 +98,18 @@ impl closecode::Connection for Connection {
 
     async fn close(&self, code: CloseCode, message: &str) -> Result<(), Error> {
         code.check_sendable()?;
-        self.0.end(code, message, Manner::Graceful);
-        self.0.flushed().await
+        self.0.close(code, message);
+        self.0.state.finished().await
     }
 
     fn abort(&self, code: CloseCode, message: &str) -> Result<(), Error> {
         code.check_sendable()?;
-        self.0.end(code, message, Manner::Abort);
+        self.0.abort(code, message);
         Ok(())
     }
 
     async fn closed(&self) -> CloseInfo {
-        self.0.ended().await.clone()
+        self.0.state.ended().await.clone()
     }
 
     fn close_info(&self) -> Option<CloseInfo> {
@@ -123,7 +119,7 @@ impl closecode::Connection for Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.0.end(CloseCode::NONE, "", Manner::Graceful);
+        self.0.close(CloseCode::NONE, "");
     }
 }
 

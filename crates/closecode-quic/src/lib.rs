@@ -47,10 +47,10 @@
 //!   an application that has its own keeps a single default.
 
 mod clock;
+mod closing;
 mod config;
 mod connection;
 mod endpoint;
-mod farewell;
 mod handshake;
 mod lifecycle;
 mod reason;

@@ -71,7 +71,7 @@ pub(crate) struct Tap {
 struct Kept {
     socket: Arc<dyn AsyncUdpSocket>,
     /// All but the contents.
-    envelope: Transmit<'static>,
+    transmit: Transmit<'static>,
     contents: Box<[u8]>,
 }
 
@@ -104,8 +104,8 @@ impl Tap {
         self.has_sent.store(true, Ordering::Relaxed);
         if self.is_closing.load(Ordering::Relaxed) {
             // A last batch of data may come first, so each transmit replaces the one before.
-            let envelope = Transmit { destination, ecn, contents: &[], segment_size, src_ip };
-            let kept = Kept { socket: socket.clone(), envelope, contents: contents.into() };
+            let transmit = Transmit { destination, ecn, contents: &[], segment_size, src_ip };
+            let kept = Kept { socket: socket.clone(), transmit, contents: contents.into() };
             *lock(&self.last) = Some(kept);
         } else if contents.len() < PADDED {
             // Until a new address is validated, quinn puts a PATH_CHALLENGE in all but a close.
@@ -115,12 +115,12 @@ impl Tap {
 
     /// An address that is not validated gets only what quinn sends, which keeps the count for the
     /// amplification limit.
-    pub(crate) fn repeat(&self) {
-        if let Some(Kept { socket, envelope, contents }) = &*lock(&self.last)
-            && *lock(&self.validated) == Some(envelope.destination)
+    pub(crate) fn retransmit_close(&self) {
+        if let Some(Kept { socket, transmit, contents }) = &*lock(&self.last)
+            && *lock(&self.validated) == Some(transmit.destination)
         {
             // A full socket is one more way to lose it.
-            let _ = socket.try_send(&Transmit { contents, ..*envelope });
+            let _ = socket.try_send(&Transmit { contents, ..*transmit });
         }
     }
 }

@@ -17,7 +17,7 @@ use quinn::{SendStream, StoppedError};
 use tokio::{runtime::Handle, sync::oneshot};
 
 pub(crate) use self::account::Account;
-use crate::outflow::StopWatches;
+use crate::send_half::StopWatches;
 
 /// The fewest streams that are finished between two sweeps.
 const SWEEP_INTERVAL: usize = 32;

@@ -28,11 +28,13 @@ pub async fn within<C>(
     peer: SocketAddr,
     handshake: impl Future<Output = Result<C, Error>>,
 ) -> Result<C, Error> {
-    match timeout(limit, handshake).await {
-        Ok(Err(Error::Refused(info))) if info.is_timeout() => {}
-        Ok(outcome) => return outcome,
-        Err(_) => {}
-    }
-    let text = format!("the handshake with {} timed out", canonical(peer));
-    Err(io::Error::new(io::ErrorKind::TimedOut, text).into())
+    let peer = canonical(peer);
+    let timed_out =
+        || io::Error::new(io::ErrorKind::TimedOut, format!("the handshake with {peer} timed out"));
+    let outcome = match timeout(limit, handshake).await {
+        Ok(Err(Error::Refused(info))) if info.is_timeout() => Err(timed_out().into()),
+        Ok(outcome) => outcome,
+        Err(_) => Err(timed_out().into()),
+    };
+    outcome.inspect_err(|reason| tracing::debug!(%peer, %reason, "handshake failed"))
 }

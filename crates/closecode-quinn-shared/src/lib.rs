@@ -10,13 +10,14 @@
 //! ```
 
 pub mod assumption;
+pub mod close_state;
 pub mod config;
 pub mod congestion;
 pub mod delivery;
 pub mod handshake;
 pub mod listener;
-pub mod outflow;
 pub mod reason;
+pub mod send_half;
 pub mod socket;
 pub mod stats;
 pub mod stream;

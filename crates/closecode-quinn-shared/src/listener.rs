@@ -6,7 +6,6 @@ use closecode::{CloseCode, CloseInfo, Connection, Error, Origin};
 use futures_util::future::{Either, select};
 use quinn::Incoming;
 use tokio::sync::{Mutex, Semaphore, mpsc};
-use tracing::debug;
 
 use crate::{handshake::refuse, udp::canonical};
 
@@ -83,7 +82,10 @@ impl<C: Connection + 'static> Listener<C> {
                             Err(reason) => report(&refusals, peer, reason),
                         }
                     })),
-                    Err(reason) => report(&refusals, peer, reason),
+                    Err(reason) => {
+                        tracing::debug!(%peer, %reason, "handshake failed");
+                        report(&refusals, peer, reason);
+                    }
                 }
             }
             // Connections that live on keep the socket open, and quinn would go on queueing callers.
@@ -113,7 +115,6 @@ impl<C: Connection + 'static> Listener<C> {
 }
 
 fn report(refusals: &mpsc::Sender<Refusal>, peer: SocketAddr, reason: Error) {
-    debug!(%peer, %reason, "handshake failed");
     if let Error::Refused(info) = reason
         && info.by() != Origin::Network
     {

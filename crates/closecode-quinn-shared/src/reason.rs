@@ -5,12 +5,6 @@ use std::io;
 use closecode::{CloseCode, CloseInfo, Message, Origin};
 use quinn::{ConnectionError, TransportErrorCode, VarInt};
 
-/// The record of a close by this end.
-pub fn own_close(code: CloseCode, message: &str) -> CloseInfo {
-    let info = CloseInfo::from_wire(Origin::Local, code.value().into());
-    info.with_message(message).with_authenticated(true)
-}
-
 /// The record of the code and text that the peer closed with.
 pub fn peers_close(raw: u64, text: &[u8]) -> CloseInfo {
     let message = Message::from_wire(text).unwrap_or_default();

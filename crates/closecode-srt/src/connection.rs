@@ -1,3 +1,5 @@
+//! The adapter for a connection.
+
 use std::{
     net::SocketAddr,
     sync::{Arc, OnceLock},

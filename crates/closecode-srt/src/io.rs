@@ -1,3 +1,5 @@
+//! A connection in stream mode, as a byte stream.
+
 use std::{
     io,
     pin::Pin,

@@ -1,4 +1,5 @@
-//! The task that waits for a session's end, and sees it through.
+//! A session's task: it sends or reads the CLOSE_WEBTRANSPORT_SESSION capsule, and then closes the
+//! QUIC connection.
 
 use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
@@ -18,16 +19,16 @@ use crate::{capsule, codes, http3, reason, session::Session};
 /// How long the capsule may take to be acknowledged.
 const CAPSULE_WAIT: Duration = Duration::from_secs(3);
 /// How often a close that is not acknowledged yet asks the peer for an acknowledgement.
-const NUDGE_INTERVAL: Duration = Duration::from_millis(100);
+const PROBE_INTERVAL: Duration = Duration::from_millis(100);
 /// How long the QUIC connection outlives an acknowledged capsule. A browser that finds both ended
 /// at once may report the connection's loss and not the code.
 const LINGER: Duration = Duration::from_secs(1);
 /// How long quinn gets to send a last packet.
 const SEND_WAIT: Duration = Duration::from_millis(500);
 
-pub(crate) struct Supervisor(pub(crate) Arc<Session>);
+pub(crate) struct Driver(pub(crate) Arc<Session>);
 
-impl Supervisor {
+impl Driver {
     /// `send` and `recv` are the CONNECT stream, past the response.
     pub(crate) async fn run(self, mut send: SendStream, mut recv: RecvStream) {
         // Ahead of whatever data is still queued. Resets go ahead of any stream's data.
@@ -35,23 +36,23 @@ impl Supervisor {
         let mut peers_end = pin!(self.peers_end(&mut recv));
         select! {
             biased;
-            info = self.0.cause.wait() => self.close(info, &mut send, peers_end).await,
+            info = self.0.state.ended() => self.close(info, &mut send, peers_end).await,
             info = &mut peers_end => self.answer(info, &mut send).await,
         }
     }
 
     async fn answer(&self, info: CloseInfo, send: &mut SendStream) {
         let session = &*self.0;
-        session.cause.record(info);
+        session.state.observe(info);
         // The FIN takes the acknowledgement with it that the peer is waiting for.
         self.flush(|| drop(send.finish())).await;
-        session.undelivered.record(false);
+        session.state.finish(false);
         let _ = timeout(LINGER, send.stopped()).await;
     }
 
     async fn close(&self, info: &CloseInfo, send: &mut SendStream, peers_end: impl Future) {
         let session = &*self.0;
-        let is_graceful = session.began_gracefully.get() == Some(&true);
+        let is_graceful = session.state.is_graceful();
         let mut delivered = (!is_graceful).then_some(true);
         let mut acknowledged = pin!(session.delivery.acknowledged());
         let ours = async {
@@ -64,10 +65,11 @@ impl Supervisor {
             biased;
             has_arrived = ours => has_arrived,
             _ = peers_end => true,
-            never = self.keep_nudging() => match never {},
+            never = self.keep_probing() => match never {},
         };
+        tracing::debug!(acknowledged = peer_knows, "sent CLOSE_WEBTRANSPORT_SESSION");
         if let (true, Some(delivered)) = (peer_knows, delivered) {
-            session.undelivered.record(!delivered);
+            session.state.finish(!delivered);
             let _ = timeout(LINGER, session.quinn().closed()).await;
         }
 
@@ -82,7 +84,7 @@ impl Supervisor {
             // The peer's own close came first, and may have carried the last acknowledgement.
             None => acknowledged.now_or_never() == Some(true),
         };
-        session.undelivered.record(!delivered);
+        session.state.finish(!delivered);
     }
 
     async fn peers_end(&self, recv: &mut RecvStream) -> CloseInfo {
@@ -90,7 +92,7 @@ impl Supervisor {
         match capsule::read_end(recv).await {
             Ok(info) => info,
             Err(capsule::Malformed) => {
-                session.abort(CloseCode::PROTOCOL_VIOLATION, "malformed capsule");
+                session.state.abort(CloseCode::PROTOCOL_VIOLATION, "malformed capsule");
                 reason::connection_lost(&session.quinn().closed().await)
             }
         }
@@ -98,10 +100,10 @@ impl Supervisor {
 
     /// Any acknowledgement shows quinn what was lost before. On a silent connection it would wait
     /// for its own timer, which doubles with each loss.
-    async fn keep_nudging(&self) -> Infallible {
+    async fn keep_probing(&self) -> Infallible {
         loop {
-            sleep(NUDGE_INTERVAL).await;
-            self.0.http3.nudge().await;
+            sleep(PROBE_INTERVAL).await;
+            self.0.http3.elicit_ack().await;
         }
     }
 
@@ -111,7 +113,7 @@ impl Supervisor {
         select! {
             biased;
             arrived = timeout(session.close_timeout, acknowledged) => arrived == Ok(true),
-            _ = session.aborted.wait() => false,
+            () = session.state.aborted() => false,
         }
     }
 
@@ -136,12 +138,12 @@ async fn send_capsule(send: &mut SendStream, info: &CloseInfo) -> bool {
         && send.stopped().await == Ok(None)
 }
 
-impl Drop for Supervisor {
+impl Drop for Driver {
     /// If the runtime goes down first, those who wait on other threads must not wait forever.
     fn drop(&mut self) {
         let session = &*self.0;
-        session.cause.record(runtime_gone());
+        session.state.observe(runtime_gone());
         session.http3.close(http3::NO_ERROR, b"");
-        session.undelivered.record(session.delivery.give_up());
+        session.state.finish(session.delivery.give_up());
     }
 }

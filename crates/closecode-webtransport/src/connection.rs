@@ -6,10 +6,11 @@ use closecode::{Capabilities, CloseCode, CloseInfo, Error, async_trait};
 use closecode_quinn_shared::udp::canonical;
 use quinn::{RecvStream, SendStream};
 use tokio::select;
+use tracing::Instrument;
 
 use crate::{
     Request,
-    closing::Supervisor,
+    closing::Driver,
     http3::Http3,
     incoming::{self, Incoming},
     session::Session,
@@ -38,7 +39,7 @@ impl Connection {
         let (incoming, queue) = Incoming::new();
         let session = Arc::new(Session::new(http3, send.id(), incoming, close_timeout));
         tokio::spawn(incoming::sort(session.clone(), queue));
-        tokio::spawn(Supervisor(session.clone()).run(send, recv));
+        tokio::spawn(Driver(session.clone()).run(send, recv).instrument(session.state.span()));
         Self { session, request }
     }
 
@@ -59,7 +60,7 @@ impl Connection {
     }
 
     async fn closed_error(&self) -> Error {
-        Error::Closed(self.session.cause.wait().await.clone())
+        Error::Closed(self.session.state.ended().await.clone())
     }
 }
 
@@ -88,31 +89,28 @@ impl closecode::Connection for Connection {
 
     async fn close(&self, code: CloseCode, message: &str) -> Result<(), Error> {
         code.check_sendable()?;
-        self.session.end(code, message);
-        match self.session.undelivered.wait().await {
-            true => Err(Error::undelivered(None)),
-            false => Ok(()),
-        }
+        self.session.state.close(code, message);
+        self.session.state.finished().await
     }
 
     fn abort(&self, code: CloseCode, message: &str) -> Result<(), Error> {
         code.check_sendable()?;
-        self.session.abort(code, message);
+        self.session.state.abort(code, message);
         Ok(())
     }
 
     async fn closed(&self) -> CloseInfo {
-        self.session.cause.wait().await.clone()
+        self.session.state.ended().await.clone()
     }
 
     fn close_info(&self) -> Option<CloseInfo> {
-        self.session.cause.get().cloned()
+        self.session.state.cause().cloned()
     }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.session.end(CloseCode::NONE, "");
+        self.session.state.close(CloseCode::NONE, "");
     }
 }
 
@@ -120,7 +118,7 @@ impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Connection")
             .field("request", &self.request)
-            .field("close_info", &self.session.cause.get())
+            .field("close_info", &self.session.state.cause())
             .finish_non_exhaustive()
     }
 }

@@ -46,7 +46,7 @@ pub(crate) async fn dial(
 pub(crate) async fn answer(connecting: Connecting, config: &Config) -> Result<Connection, Error> {
     with_http3(connecting, config, async |http3| {
         let (mut send, mut recv) = http3.quinn.accept_bi().await.map_err(lost)?;
-        let verdict = match ConnectRequest::read(&mut recv).await {
+        let admission = match ConnectRequest::read(&mut recv).await {
             Ok(request) => {
                 let request = Request::new(&request, canonical(http3.quinn.remote_address()));
                 (config.admit)(&request).map(|()| request)
@@ -60,7 +60,7 @@ pub(crate) async fn answer(connecting: Connecting, config: &Config) -> Result<Co
             },
         };
         // If a write fails, the client has left, and a session's task finds out why.
-        match verdict {
+        match admission {
             Ok(request) => {
                 let _ = ConnectResponse::OK.write(&mut send).await;
                 Ok(Connection::new(http3, (send, recv), request, config.limits.close_timeout))

@@ -52,7 +52,7 @@ impl Http3 {
     }
 
     /// Sends an empty frame of a reserved type, which the peer acknowledges and ignores.
-    pub(crate) async fn nudge(&self) {
+    pub(crate) async fn elicit_ack(&self) {
         if let Some(control) = &mut *self.control.lock().await {
             let _ = control.write_all(&[0x21, 0]).await;
         }

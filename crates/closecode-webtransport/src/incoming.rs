@@ -24,31 +24,31 @@ use crate::{codes, http3, session::Session};
 const MAX_QUEUED: usize = 4096;
 
 /// A stream of the session, past its header.
-pub(crate) struct Arrival {
+pub(crate) struct IncomingStream {
     pub(crate) send: SendStream,
     pub(crate) recv: RecvStream,
     /// The code of a reset that took the header with it. quinn reports a reset only once.
     pub(crate) reset: Option<VarInt>,
 }
 
-type Headers = FuturesUnordered<BoxFuture<'static, Option<Arrival>>>;
+type Headers = FuturesUnordered<BoxFuture<'static, Option<IncomingStream>>>;
 
 /// The streams that the application has yet to accept. Each keeps its place under QUIC's limit on
 /// streams, which bounds them.
 pub(crate) struct Incoming {
     /// Those whose header is still to come, so that a silent one holds up no other.
     headers: Mutex<Headers>,
-    queued: Mutex<mpsc::Receiver<Arrival>>,
+    queued: Mutex<mpsc::Receiver<IncomingStream>>,
 }
 
 /// Reads the headers until the session ends, so that another request gets its answer whether or not
 /// the application is accepting streams.
-pub(crate) async fn sort(session: Arc<Session>, queue: mpsc::Sender<Arrival>) {
+pub(crate) async fn sort(session: Arc<Session>, queue: mpsc::Sender<IncomingStream>) {
     loop {
         let place = select! {
             biased;
             Ok(place) = queue.reserve() => place,
-            _ = session.cause.wait() => return,
+            _ = session.state.ended() => return,
         };
         let Some(arrival) = session.incoming.identified(&session).await else { return };
         place.send(arrival);
@@ -57,13 +57,13 @@ pub(crate) async fn sort(session: Arc<Session>, queue: mpsc::Sender<Arrival>) {
 
 impl Incoming {
     /// Also returns what [`sort`] needs.
-    pub(crate) fn new() -> (Self, mpsc::Sender<Arrival>) {
+    pub(crate) fn new() -> (Self, mpsc::Sender<IncomingStream>) {
         let (queue, queued) = mpsc::channel(MAX_QUEUED);
         (Self { headers: Mutex::default(), queued: Mutex::new(queued) }, queue)
     }
 
     /// `None` once the session has ended and those that came before are out. Cancel-safe.
-    pub(crate) async fn next(&self, session: &Session) -> Option<Arrival> {
+    pub(crate) async fn next(&self, session: &Session) -> Option<IncomingStream> {
         let mut queued = self.queued.lock().await;
         match queued.recv().await {
             // Streams can still arrive while this end closes.
@@ -72,13 +72,13 @@ impl Incoming {
         }
     }
 
-    async fn identified(&self, session: &Session) -> Option<Arrival> {
+    async fn identified(&self, session: &Session) -> Option<IncomingStream> {
         let mut headers = self.headers.lock().await;
         let mut is_connected = true;
         loop {
             consume_budget().await;
             // Looked up first: a last stream and the close can both arrive during the polls below.
-            let has_ended = session.cause.get().is_some();
+            let has_ended = session.state.cause().is_some();
             select! {
                 biased;
                 arrival = poll_fn(|cx| poll_header(&mut headers, cx)) => return Some(arrival),
@@ -86,7 +86,7 @@ impl Incoming {
                     Ok((send, recv)) => headers.push(identify(send, recv, session.id).boxed()),
                     Err(_) => is_connected = false,
                 },
-                _ = session.cause.wait() => if has_ended {
+                _ = session.state.ended() => if has_ended {
                     return None;
                 },
             }
@@ -94,7 +94,7 @@ impl Incoming {
     }
 }
 
-fn poll_header(headers: &mut Headers, cx: &mut Context<'_>) -> Poll<Arrival> {
+fn poll_header(headers: &mut Headers, cx: &mut Context<'_>) -> Poll<IncomingStream> {
     while let Poll::Ready(Some(identified)) = headers.poll_next_unpin(cx) {
         if let Some(arrival) = identified {
             return Poll::Ready(arrival);
@@ -107,18 +107,18 @@ async fn identify(
     mut send: SendStream,
     mut recv: RecvStream,
     session: proto::VarInt,
-) -> Option<Arrival> {
+) -> Option<IncomingStream> {
     let is_ours = async {
         Ok(Frame(http3::read_varint(&mut recv).await?) == Frame::WEBTRANSPORT
             && http3::read_varint(&mut recv).await? == session)
     };
     match is_ours.await {
-        Ok(true) => Some(Arrival { send, recv, reset: None }),
+        Ok(true) => Some(IncomingStream { send, recv, reset: None }),
         // Only a session's streams have such codes, and the connection has one session.
         Err(ReadExactError::ReadError(ReadError::Reset(code)))
             if codes::from_http3(code.into()).is_some() =>
         {
-            Some(Arrival { send, recv, reset: Some(code) })
+            Some(IncomingStream { send, recv, reset: Some(code) })
         }
         // Most likely another request.
         _ => {

@@ -2,8 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use closecode::{CloseCode, CloseInfo, FirstCause};
-use closecode_quinn_shared::{delivery::Delivery, reason::own_close};
+use closecode_quinn_shared::{close_state::CloseState, delivery::Delivery};
 use tokio::runtime::Handle;
 
 use crate::{http3::Http3, incoming::Incoming};
@@ -21,12 +20,7 @@ pub(crate) struct Session {
     pub(crate) delivery: Arc<Delivery>,
     /// Only the session's task records an ending that is not ours: a capsule may still be unread
     /// when a stream finds the QUIC connection closed.
-    pub(crate) cause: FirstCause<CloseInfo>,
-    /// Only such a close owes its caller word of data that was left behind.
-    pub(crate) began_gracefully: FirstCause<bool>,
-    pub(crate) aborted: FirstCause<()>,
-    /// Set when nothing is left to send: whether a graceful close left data behind.
-    pub(crate) undelivered: FirstCause<bool>,
+    pub(crate) state: CloseState,
 }
 
 impl Session {
@@ -39,31 +33,16 @@ impl Session {
     ) -> Self {
         Self {
             delivery: Arc::new(Delivery::new(http3.quinn.clone())),
+            state: CloseState::new("webtransport", &http3.quinn),
             http3,
             id: u64::from(id).try_into().expect("a stream id is a varint"),
             incoming,
             runtime: Handle::current(),
             close_timeout,
-            cause: FirstCause::new(),
-            began_gracefully: FirstCause::new(),
-            aborted: FirstCause::new(),
-            undelivered: FirstCause::new(),
         }
     }
 
     pub(crate) fn quinn(&self) -> &quinn::Connection {
         &self.http3.quinn
-    }
-
-    /// Starts a graceful close, unless the session has ended.
-    pub(crate) fn end(&self, code: CloseCode, message: &str) {
-        self.began_gracefully.record(true);
-        self.cause.record(own_close(code, message));
-    }
-
-    pub(crate) fn abort(&self, code: CloseCode, message: &str) {
-        self.began_gracefully.record(false);
-        self.cause.record(own_close(code, message));
-        self.aborted.record(());
     }
 }

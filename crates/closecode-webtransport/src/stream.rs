@@ -20,9 +20,12 @@ use quinn::{RecvStream, SendStream};
 use web_transport_proto::Frame;
 
 use self::{reader::Reader, unfinished::Unfinished, writer::Writer};
-use crate::{codes, incoming::Arrival, session::Session};
+use crate::{codes, incoming::IncomingStream, session::Session};
 
-pub(crate) fn accepted(session: Arc<Session>, arrival: Arrival) -> Box<dyn closecode::Stream> {
+pub(crate) fn accepted(
+    session: Arc<Session>,
+    arrival: IncomingStream,
+) -> Box<dyn closecode::Stream> {
     let mut halves = Halves::new(session, arrival.send, arrival.recv);
     if let Some(code) = arrival.reset {
         halves.reader.peer_reset(code);
@@ -99,7 +102,7 @@ impl stream::Halves for Halves {
     fn reset(&mut self, value: u32) {
         // Taken before the check, so that a close either prevents this reset or waits for it.
         if let Some(hold) = self.session.delivery.hold()
-            && self.session.cause.get().is_none()
+            && self.session.state.cause().is_none()
         {
             let info = codes::reset_info(Origin::Local, value);
             let unfinished = self.unfinished(value);

@@ -1,3 +1,5 @@
+//! Bounds the work of one poll.
+
 use std::task::{Context, Poll};
 
 const STEPS_PER_TURN: u32 = 64;

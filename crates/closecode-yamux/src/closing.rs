@@ -16,8 +16,8 @@ use tokio::{
 use crate::{
     driver::{Carrier, Driver, GRACE},
     frame::Header,
-    goodbye,
-    shared::{Ending, Manner, Outcome, lock},
+    go_away,
+    shared::{CloseMode, Ending, Outcome, lock},
 };
 
 /// How long an abort tries to get its GoAway across, when a carrier can send the code instead.
@@ -29,36 +29,36 @@ const READER_TIMEOUT: Duration = Duration::from_millis(250);
 const SECURE_CHANNEL_OVERHEAD: usize = 18;
 
 impl Driver {
-    pub(crate) async fn close(&self, Ending { reason, manner }: &Ending) -> Outcome {
+    pub(crate) async fn close(&self, Ending { reason, mode }: &Ending) -> Outcome {
         let deadline = Instant::now() + self.shared.config.close_timeout;
-        let is_complete = *manner == Manner::Graceful
+        let is_complete = *mode == CloseMode::Graceful
             && timeout_at(deadline, self.deliver()).await.unwrap_or(false);
         lock(&self.shared.muxer).stop();
         lock(&self.wire).outbound.buffer.cut_at_boundary();
 
-        if *manner == Manner::Silent {
+        if *mode == CloseMode::Silent {
             self.shared.flushed.record(());
         }
-        let carrier_outcome = match (manner, &self.carrier) {
-            (Manner::Silent, None) => {
+        let carrier_outcome = match (mode, &self.carrier) {
+            (CloseMode::Silent, None) => {
                 let _ = timeout(GRACE, self.half_close()).await;
                 Outcome::Delivered
             }
-            (Manner::Silent, Some(carrier)) => self.discarding(self.follow(carrier)).await,
+            (CloseMode::Silent, Some(carrier)) => self.discarding(self.follow(carrier)).await,
             (_, None) => {
-                let frames = if *manner == Manner::Graceful && self.would_discard_data(reason) {
+                let frames = if *mode == CloseMode::Graceful && self.would_discard_data(reason) {
                     let deadline = deadline.min(Instant::now() + READER_TIMEOUT);
-                    self.give_way(reason, deadline).await.encode().to_vec()
+                    self.wait_for_readers(reason, deadline).await.encode().to_vec()
                 } else {
-                    goodbye::encode(reason)
+                    go_away::encode(reason)
                 };
                 let deadline = deadline.max(Instant::now() + GRACE);
-                let _ = timeout_at(deadline, self.say_goodbye(&frames)).await;
+                let _ = timeout_at(deadline, self.linger_after_go_away(&frames)).await;
                 Outcome::Delivered
             }
             (_, Some(carrier)) => {
-                let patience = self.patience(is_complete.then_some(deadline));
-                self.discarding(self.say_goodbye_over(carrier, reason, patience)).await
+                let abort_timer = self.abort_timer(is_complete.then_some(deadline));
+                self.discarding(self.close_over_carrier(carrier, reason, abort_timer)).await
             }
         };
         if !self.shared.queued.is_empty() || lock(&self.wire).outbound.has_unflushed_data() {
@@ -100,15 +100,15 @@ impl Driver {
             [CloseCode::SHUTDOWN, CloseCode::GARBAGE_COLLECTED].contains(&reason.code());
         let age = self.shared.config.close_timeout;
         self.shared.config.protects_unread_data
-            && goodbye::go_away_code(reason) != 0
-            && lock(&self.shared.table).exchanges().any(|stream| {
+            && go_away::code(reason) != 0
+            && lock(&self.shared.table).activity().any(|stream| {
                 stream.awaits_peers_end(age) || is_routine && stream.has_fresh_data(age)
             })
     }
 
     /// Sends the code in a note, and gives the peer's readers until `deadline`. Returns the GoAway.
-    async fn give_way(&self, reason: &CloseInfo, deadline: Instant) -> Header {
-        lock(&self.wire).outbound.buffer.push(&goodbye::encode_note(reason));
+    async fn wait_for_readers(&self, reason: &CloseInfo, deadline: Instant) -> Header {
+        lock(&self.wire).outbound.buffer.push(&go_away::encode_note(reason));
         let age = self.shared.config.close_timeout;
         let readers = poll_fn(|cx| {
             let wire = &mut *lock(&self.wire);
@@ -118,7 +118,7 @@ impl Driver {
             }
             let input = wire.inbound.poll_skip_frames(cx, &mut wire.io, &self.shared.table);
             let is_waiting =
-                lock(&self.shared.table).exchanges().any(|stream| stream.awaits_peers_end(age));
+                lock(&self.shared.table).activity().any(|stream| stream.awaits_peers_end(age));
             if input.is_pending() && is_waiting { Poll::Pending } else { Poll::Ready(()) }
         });
         select! {
@@ -131,9 +131,9 @@ impl Driver {
 
     /// Closing a TCP socket with unread input resets the connection, and the peer loses the code
     /// with everything else that it has not read. So read on until the peer hangs up.
-    async fn say_goodbye(&self, frames: &[u8]) {
+    async fn linger_after_go_away(&self, frames: &[u8]) {
         let send = async {
-            if self.send_goodbye(frames).await {
+            if self.send_go_away(frames).await {
                 self.half_close().await;
             }
         };
@@ -141,7 +141,7 @@ impl Driver {
     }
 
     /// Returns whether the frames were written.
-    async fn send_goodbye(&self, frames: &[u8]) -> bool {
+    async fn send_go_away(&self, frames: &[u8]) -> bool {
         lock(&self.wire).outbound.buffer.push(frames);
         poll_fn(|cx| {
             let wire = &mut *lock(&self.wire);
@@ -180,7 +180,7 @@ impl Driver {
 
     /// Ends when the carrier has had long enough: at the deadline of a close that is still
     /// graceful, or else very soon.
-    async fn patience(&self, graceful_until: Option<Instant>) {
+    async fn abort_timer(&self, graceful_until: Option<Instant>) {
         if let Some(deadline) = graceful_until {
             let deadline = deadline.max(Instant::now() + CARRIER_ABORT_TIMEOUT);
             if timeout_at(deadline, self.shared.aborted.wait()).await.is_err() {
@@ -190,29 +190,29 @@ impl Driver {
         sleep(CARRIER_ABORT_TIMEOUT).await;
     }
 
-    async fn say_goodbye_over(
+    async fn close_over_carrier(
         &self,
         carrier: &Carrier,
         reason: &CloseInfo,
-        patience: impl Future<Output = ()>,
+        abort_timer: impl Future<Output = ()>,
     ) -> Outcome {
         let code = reason.code();
         // The carrier is outside the secure channel, and might send the text in the clear.
         let message = reason.message().filter(|_| !self.shared.config.secure_channel);
         let message = message.map_or("", Message::as_str);
 
-        let (frames, mut patience) = (goodbye::encode(reason), pin!(patience));
+        let (frames, mut abort_timer) = (go_away::encode(reason), pin!(abort_timer));
         let outcome = select! {
             biased;
-            is_sent = self.send_goodbye(&frames) => {
+            is_sent = self.send_go_away(&frames) => {
                 if is_sent {
-                    return close_carrier(carrier, code, message, self.expendable(), patience).await;
+                    return close_carrier(carrier, code, message, self.expendable(), abort_timer).await;
                 }
                 Outcome::Delivered
             }
             _ = carrier.closed() => Outcome::Delivered,
             // The carrier is full, and the abort throws away what it holds.
-            () = &mut patience => Outcome::Undelivered,
+            () = &mut abort_timer => Outcome::Undelivered,
         };
         abort_carrier(carrier, code, message);
         match settle(carrier.close(code, message), self.expendable()).await {
@@ -222,7 +222,7 @@ impl Driver {
     }
 
     /// How many of the last bytes on the carrier are not the application's. When both ends close at
-    /// once, the peer may leave before it has acknowledged our pings and our goodbye.
+    /// once, the peer may leave before it has acknowledged our pings and our GoAway.
     fn expendable(&self) -> usize {
         let overhead = if self.shared.config.secure_channel { SECURE_CHANNEL_OVERHEAD } else { 0 };
         lock(&self.wire).outbound.buffer.trailer.len(overhead)
@@ -237,19 +237,19 @@ impl Driver {
     }
 }
 
-/// Closes the carrier gracefully, and aborts it once `patience` ends.
+/// Closes the carrier gracefully, and aborts it once `abort_timer` ends.
 async fn close_carrier(
     carrier: &Carrier,
     code: CloseCode,
     message: &str,
     expendable: usize,
-    patience: impl Future<Output = ()>,
+    abort_timer: impl Future<Output = ()>,
 ) -> Outcome {
     let mut close = carrier.close(code, message);
     select! {
         biased;
         result = &mut close => return outcome_of(result, expendable),
-        () = patience => abort_carrier(carrier, code, message),
+        () = abort_timer => abort_carrier(carrier, code, message),
     }
     settle(close, expendable).await
 }

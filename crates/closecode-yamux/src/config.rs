@@ -1,3 +1,5 @@
+//! Settings and their defaults.
+
 use std::time::Duration;
 
 const DEFAULT_MAX_STREAMS: usize = 512;

@@ -1,3 +1,5 @@
+//! The adapter for a connection.
+
 use std::{fmt, future::poll_fn, sync::Arc};
 
 use closecode::{Capabilities, CloseCode, CloseInfo, Error, async_trait};
@@ -7,7 +9,7 @@ use tokio::sync::Mutex;
 use crate::{
     Config, Role,
     driver::{Carrier, Driver},
-    shared::{Ending, Manner, Outcome, Shared, lock},
+    shared::{CloseMode, Ending, Outcome, Shared, lock},
     shim::Io,
     stream::Stream,
 };
@@ -80,10 +82,10 @@ impl Connection {
     }
 
     /// Returns whether the connection was still open.
-    fn end(&self, code: CloseCode, message: &str, manner: Manner) -> bool {
+    fn end(&self, code: CloseCode, message: &str, mode: CloseMode) -> bool {
         let was_open = self.shared.ending.get().is_none();
         let reason = self.shared.local_reason(code, message);
-        self.shared.ending.record(Ending { reason, manner }).manner == manner && was_open
+        self.shared.ending.record(Ending { reason, mode }).mode == mode && was_open
     }
 }
 
@@ -113,7 +115,7 @@ impl closecode::Connection for Connection {
 
     async fn close(&self, code: CloseCode, message: &str) -> Result<(), Error> {
         code.check_sendable()?;
-        let is_first = self.end(code, message, Manner::Graceful);
+        let is_first = self.end(code, message, CloseMode::Graceful);
         match self.shared.outcome.wait().await {
             Outcome::Undelivered if is_first => Err(Error::undelivered(None)),
             _ => Ok(()),
@@ -122,7 +124,7 @@ impl closecode::Connection for Connection {
 
     fn abort(&self, code: CloseCode, message: &str) -> Result<(), Error> {
         code.check_sendable()?;
-        self.end(code, message, Manner::Abrupt);
+        self.end(code, message, CloseMode::Abort);
         self.shared.aborted.record(());
         Ok(())
     }
@@ -138,7 +140,7 @@ impl closecode::Connection for Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.end(CloseCode::NONE, "", Manner::Graceful);
+        self.end(CloseCode::NONE, "", CloseMode::Graceful);
     }
 }
 

@@ -15,7 +15,7 @@ use crate::{
     Role,
     frame::Violation,
     inbound::InputEnd,
-    shared::{Ending, Manner, Outcome, Shared, lock},
+    shared::{CloseMode, Ending, Outcome, Shared, lock},
     shim::{Io, Shim, Wire},
 };
 
@@ -117,18 +117,18 @@ impl Driver {
             InputEnd::Violation(Violation(rule)) => {
                 let reason = self.shared.local_reason(CloseCode::PROTOCOL_VIOLATION, "");
                 let reason = reason.with_transport_reason(rule);
-                return Ending { reason, manner: Manner::Abrupt };
+                return Ending { reason, mode: CloseMode::Abort };
             }
-            InputEnd::Goodbye(reason) => {
+            InputEnd::GoAway(reason) => {
                 reason.with_authenticated(self.shared.config.secure_channel)
             }
             InputEnd::HungUp => self.unexplained(None),
             InputEnd::Failed(error) => self.unexplained(Some(&error)),
         };
-        Ending { reason, manner: Manner::Silent }
+        Ending { reason, mode: CloseMode::Silent }
     }
 
-    /// The record when the input ended without a goodbye.
+    /// The record when the input ended without a GoAway.
     fn unexplained(&self, read_error: Option<&io::Error>) -> CloseInfo {
         if let Some(reason) = self.carrier.as_ref().and_then(|carrier| carrier.close_info()) {
             return reason;
@@ -169,7 +169,7 @@ impl Drop for Finish {
     fn drop(&mut self) {
         if self.shared.ending.get().is_none() {
             let reason = CloseInfo::network(&io::Error::other("the connection's task was stopped"));
-            self.shared.ending.record(Ending { reason, manner: Manner::Silent });
+            self.shared.ending.record(Ending { reason, mode: CloseMode::Silent });
         }
         lock(&self.shared.table).end();
         lock(&self.shared.muxer).stop();

@@ -12,7 +12,7 @@ use closecode::CloseInfo;
 use crate::{
     coalescer::SMALL_BODY,
     frame::{ACK, FIN, HEADER_LEN, Header, Kind, Violation},
-    goodbye::{self, Note},
+    go_away::{self, Note},
     read_buffer::ReadBuffer,
     shared::lock,
     shim::Io,
@@ -22,7 +22,7 @@ use crate::{
 /// Why there are no more frames.
 pub(crate) enum InputEnd {
     /// The peer gave this reason.
-    Goodbye(CloseInfo),
+    GoAway(CloseInfo),
     /// The input ended at a frame boundary.
     HungUp,
     Failed(io::Error),
@@ -138,7 +138,7 @@ impl Inbound {
     /// Ends the input with `error`, unless a whole note has said why.
     pub(crate) fn cut_off(&mut self, error: io::Error) -> InputEnd {
         match self.note.take() {
-            Some(note) if self.skipping == 0 => InputEnd::Goodbye(note.into_reason()),
+            Some(note) if self.skipping == 0 => InputEnd::GoAway(note.into_reason()),
             _ => InputEnd::Failed(error),
         }
     }
@@ -171,7 +171,7 @@ impl Inbound {
         Ok(())
     }
 
-    /// The next header that is not part of a goodbye. It stays in the buffer, with all of a small body.
+    /// The next header that is not part of a GoAway. It stays in the buffer, with all of a small body.
     fn poll_header(&mut self, cx: &mut Context<'_>, io: &mut Io) -> Poll<Result<Header, InputEnd>> {
         loop {
             self.skipping -= self.buffer.consume(self.skipping);
@@ -181,8 +181,8 @@ impl Inbound {
             };
             let header = Header::decode(header)?;
             if header.kind == Kind::GoAway {
-                let reason = goodbye::decode(header.length, self.note.take());
-                return Poll::Ready(Err(InputEnd::Goodbye(reason)));
+                let reason = go_away::decode(header.length, self.note.take());
+                return Poll::Ready(Err(InputEnd::GoAway(reason)));
             }
             if Note::is_carried_by(header) {
                 match rest.get(..header.body_len().min(Note::PARSED_LEN)) {

@@ -67,7 +67,7 @@ mod frame;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzzing;
-mod goodbye;
+mod go_away;
 mod inbound;
 mod muxer;
 mod outbound;

@@ -1,3 +1,5 @@
+//! The `yamux` crate's connection, and the requests for new streams that wait on it.
+
 use std::task::{Context, Poll, Waker};
 
 use closecode::Error;
@@ -6,7 +8,7 @@ use crate::{
     Config, Role,
     shared::{Shared, lock},
     shim::Shim,
-    stream_state::Parked,
+    stream_state::WakerSlot,
     table::{NewStream, Room, Table},
 };
 
@@ -17,8 +19,8 @@ const LAST_STREAM_ID: u32 = u32::MAX - 3;
 #[derive(Default)]
 pub(crate) struct Muxer {
     yamux: Option<yamux::Connection<Shim>>,
-    driver: Parked,
-    opener: Parked,
+    driver: WakerSlot,
+    opener: WakerSlot,
     newest_stream: u32,
 }
 

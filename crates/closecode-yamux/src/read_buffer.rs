@@ -1,3 +1,5 @@
+//! The peer's bytes, until they are parsed.
+
 use std::{
     io,
     task::{Context, Poll, ready},

@@ -1,3 +1,5 @@
+//! The state that a connection shares with its streams and its task.
+
 use std::sync::{
     Mutex, MutexGuard, PoisonError,
     atomic::{AtomicUsize, Ordering},
@@ -50,16 +52,16 @@ impl Shared {
 
 pub(crate) struct Ending {
     pub(crate) reason: CloseInfo,
-    pub(crate) manner: Manner,
+    pub(crate) mode: CloseMode,
 }
 
 /// What is left to send once the connection has ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Manner {
+pub(crate) enum CloseMode {
     /// What was written, then the code.
     Graceful,
     /// The code.
-    Abrupt,
+    Abort,
     /// Nothing: the peer or the network ended it.
     Silent,
 }

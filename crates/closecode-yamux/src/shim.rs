@@ -1,3 +1,5 @@
+//! Stands between yamux and its byte stream, to read and write the codes that yamux hides.
+
 use std::{
     io,
     pin::Pin,

@@ -1,3 +1,5 @@
+//! The adapter for a stream.
+
 use std::{
     fmt, io,
     pin::Pin,
@@ -12,7 +14,7 @@ use crate::{
     coalescer::Coalescer,
     shared::{Shared, lock},
     stream_state::{StreamEnd, StreamState},
-    table::{Farewell, NewStream},
+    table::{NewStream, Release},
 };
 
 /// A stream of a [`Connection`](crate::Connection); see [`closecode::Stream`] for how it ends.
@@ -38,12 +40,12 @@ impl Stream {
             .with_authenticated(self.connection.config.secure_channel);
         state.record_end(StreamEnd::Reset(info));
         drop(state);
-        self.release(Farewell::Reset(code));
+        self.release(Release::Reset(code));
     }
 
-    fn release(&mut self, farewell: Farewell) {
+    fn release(&mut self, release: Release) {
         if let Some(inner) = self.inner.take() {
-            lock(&self.connection.table).release(self.id, farewell);
+            lock(&self.connection.table).release(self.id, release);
             // This wakes the driver, so it comes second.
             drop(inner);
         }
@@ -199,7 +201,7 @@ impl Drop for Stream {
             || self.connection.reason().is_some()
             || state.finished && state.peer_finished();
         drop(state);
-        self.release(if is_over { Farewell::Nothing } else { Farewell::Dropped });
+        self.release(if is_over { Release::Finished } else { Release::Dropped });
     }
 }
 

@@ -1,3 +1,5 @@
+//! What the shim has seen of one stream: its reset, and the tasks that wait for it.
+
 use std::task::{Context, Poll, Waker};
 
 use closecode::ResetInfo;
@@ -13,8 +15,8 @@ pub(crate) struct StreamState {
     peer_finished: bool,
     end: Option<StreamEnd>,
     pub(crate) coalescer: Coalescer,
-    pub(crate) reader: Parked,
-    pub(crate) writer: Parked,
+    pub(crate) reader: WakerSlot,
+    pub(crate) writer: WakerSlot,
 }
 
 pub(crate) enum StreamEnd {
@@ -54,9 +56,9 @@ impl StreamState {
 
 /// The one task that waits for something.
 #[derive(Default)]
-pub(crate) struct Parked(Option<Waker>);
+pub(crate) struct WakerSlot(Option<Waker>);
 
-impl Parked {
+impl WakerSlot {
     pub(crate) fn register(&mut self, cx: &Context<'_>) {
         match &mut self.0 {
             Some(waker) => waker.clone_from(cx.waker()),

@@ -16,10 +16,10 @@ use crate::{
     Config, Role,
     coalescer::SMALL_BODY,
     frame::{ACK, FIN, Header, Kind, RST, SESSION, SYN, Violation},
-    goodbye::NOTE_STREAM,
+    go_away::NOTE_STREAM,
     shared::lock,
-    stream_state::{Parked, StreamEnd, StreamState},
-    unread::{Exchange, HalfClosed},
+    stream_state::{StreamEnd, StreamState, WakerSlot},
+    unread::{HalfClosed, StreamActivity},
 };
 
 /// How many replies may wait for a peer that does not read, before we stop reading too.
@@ -33,8 +33,9 @@ pub(crate) struct NewStream {
 
 /// What to tell the peer about a stream that the application is done with.
 #[derive(Clone, Copy)]
-pub(crate) enum Farewell {
-    Nothing,
+pub(crate) enum Release {
+    /// Nothing.
+    Finished,
     /// A reset with NONE or its lenient stand-in, if the peer knows the stream.
     Dropped,
     /// A reset with this number.
@@ -66,8 +67,8 @@ struct Entry {
     peer_finished: bool,
     peer_reset: bool,
     last_frame_seen: bool,
-    farewell: Option<Farewell>,
-    exchange: Exchange,
+    release: Option<Release>,
+    exchange: StreamActivity,
 }
 
 impl Entry {
@@ -93,7 +94,7 @@ impl Entry {
     }
 
     /// What the `yamux` crate sends for a dropped stream.
-    fn lenient_farewell(&self, id: u32) -> Option<Header> {
+    fn lenient_final_frame(&self, id: u32) -> Option<Header> {
         if lock(&self.state).finished {
             None
         } else if self.peer_finished {
@@ -108,11 +109,11 @@ pub(crate) struct Table {
     role: Role,
     config: Config,
     entries: HashMap<u32, Entry>,
-    /// How many entries have a farewell, and wait only for their last frame.
+    /// How many entries are released, and wait only for their last frame.
     released: usize,
     half_closed: HalfClosed,
     accept_queue: VecDeque<NewStream>,
-    acceptor: Parked,
+    acceptor: WakerSlot,
     /// Frames of our own, to go out at the next frame boundary.
     replies: Vec<Header>,
     ended: bool,
@@ -127,7 +128,7 @@ impl Table {
             released: 0,
             half_closed: HalfClosed::default(),
             accept_queue: VecDeque::new(),
-            acceptor: Parked::default(),
+            acceptor: WakerSlot::default(),
             replies: Vec::new(),
             ended: false,
         }
@@ -184,7 +185,7 @@ impl Table {
             return Ok(Route::Skip);
         };
         entry.exchange.on_received(header);
-        if entry.peer_reset || entry.farewell.is_some() {
+        if entry.peer_reset || entry.release.is_some() {
             return Ok(Route::Skip);
         }
         if header.has(RST) {
@@ -217,7 +218,7 @@ impl Table {
     }
 
     /// Every stream that the peer may still have data of.
-    pub(crate) fn exchanges(&self) -> impl Iterator<Item = &Exchange> {
+    pub(crate) fn activity(&self) -> impl Iterator<Item = &StreamActivity> {
         self.entries.values().map(|entry| &entry.exchange).chain(self.half_closed.iter())
     }
 
@@ -271,16 +272,16 @@ impl Table {
     }
 
     /// Call this once, just before the yamux stream is dropped.
-    pub(crate) fn release(&mut self, id: u32, farewell: Farewell) {
+    pub(crate) fn release(&mut self, id: u32, release: Release) {
         if let Some(entry) = self.entries.get_mut(&id) {
-            entry.farewell = Some(farewell);
+            entry.release = Some(release);
             self.released += 1;
             self.retire_if_done(id);
         }
     }
 
     fn retire_if_done(&mut self, id: u32) {
-        let Some(&Entry { farewell: Some(farewell), last_frame_seen: true, known_to_peer, .. }) =
+        let Some(&Entry { release: Some(release), last_frame_seen: true, known_to_peer, .. }) =
             self.entries.get(&id)
         else {
             return;
@@ -288,14 +289,14 @@ impl Table {
         let Some(mut entry) = self.entries.remove(&id) else { return };
         self.released -= 1;
         let earlier_replies = self.replies.len();
-        match (farewell, known_to_peer) {
-            (Farewell::Nothing, _) | (Farewell::Dropped, false) => {}
-            (Farewell::Dropped, true) if self.config.lenient => {
-                self.replies.extend(entry.lenient_farewell(id));
+        match (release, known_to_peer) {
+            (Release::Finished, _) | (Release::Dropped, false) => {}
+            (Release::Dropped, true) if self.config.lenient => {
+                self.replies.extend(entry.lenient_final_frame(id));
             }
-            (Farewell::Dropped, true) => self.reply(Header::reset(id, ResetCode::NONE.to_wire())),
-            (Farewell::Reset(code), true) => self.reply(Header::reset(id, code)),
-            (Farewell::Reset(code), false) => {
+            (Release::Dropped, true) => self.reply(Header::reset(id, ResetCode::NONE.to_wire())),
+            (Release::Reset(code), true) => self.reply(Header::reset(id, code)),
+            (Release::Reset(code), false) => {
                 self.replies.extend([Header::signal(id, SYN), Header::reset(id, code)]);
             }
         }
@@ -303,7 +304,7 @@ impl Table {
         self.half_closed.insert(id, entry.exchange, Self::capacity(&self.config));
     }
 
-    /// Whether a farewell still waits behind its stream's data.
+    /// Whether a released stream's final frame still waits behind its stream's data.
     pub(crate) fn has_released_streams(&self) -> bool {
         self.released > 0
     }

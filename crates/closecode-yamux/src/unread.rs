@@ -11,7 +11,7 @@ use crate::frame::{FIN, Header, RST};
 
 /// What has passed on one stream.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Exchange {
+pub(crate) struct StreamActivity {
     last_sent: Option<Instant>,
     /// Whether the peer has sent data since we last did.
     is_answered: bool,
@@ -20,7 +20,7 @@ pub(crate) struct Exchange {
     is_reset: bool,
 }
 
-impl Exchange {
+impl StreamActivity {
     pub(crate) fn on_sent(&mut self, header: Header) {
         if header.body_len() > 0 {
             (self.last_sent, self.is_answered) = (Some(Instant::now()), false);
@@ -56,11 +56,11 @@ impl Exchange {
 
 /// The streams that this end has forgotten, and that are still open at the peer.
 #[derive(Default)]
-pub(crate) struct HalfClosed(HashMap<u32, Exchange>);
+pub(crate) struct HalfClosed(HashMap<u32, StreamActivity>);
 
 impl HalfClosed {
     /// Beyond `limit`, those that are here already stand for the rest.
-    pub(crate) fn insert(&mut self, id: u32, exchange: Exchange, limit: usize) {
+    pub(crate) fn insert(&mut self, id: u32, exchange: StreamActivity, limit: usize) {
         if exchange.last_sent_if_open().is_some() && self.0.len() < limit {
             self.0.insert(id, exchange);
         }
@@ -72,7 +72,7 @@ impl HalfClosed {
         }
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Exchange> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &StreamActivity> {
         self.0.values()
     }
 }

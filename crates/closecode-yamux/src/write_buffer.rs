@@ -1,3 +1,5 @@
+//! The frames for the peer, until the byte stream takes them.
+
 use std::{
     io::{self, IoSlice},
     task::{Context, Poll, ready},

@@ -192,14 +192,14 @@ impl CloseInfo {
     }
 
     /// The part of a sentence that follows "closed" or "refused".
-    pub(crate) fn account(&self) -> Account<'_> {
-        Account(self)
+    pub(crate) fn account(&self) -> Description<'_> {
+        Description(self)
     }
 }
 
-pub(crate) struct Account<'a>(&'a CloseInfo);
+pub(crate) struct Description<'a>(&'a CloseInfo);
 
-impl fmt::Display for Account<'_> {
+impl fmt::Display for Description<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let info = self.0;
         write!(f, "by {}", info.by.in_words())?;

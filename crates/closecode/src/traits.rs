@@ -17,7 +17,7 @@ use crate::{CloseCode, CloseInfo, Error, ResetCode, ResetInfo, WideCode};
 /// use closecode::{CloseCode, Connection, Error};
 /// use futures::AsyncWriteExt;
 ///
-/// async fn say_goodbye(connection: &dyn Connection) -> Result<(), Error> {
+/// async fn shut_down(connection: &dyn Connection) -> Result<(), Error> {
 ///     let mut stream = connection.open_stream().await?;
 ///     stream.write_all(b"back in five minutes").await?;
 ///     stream.close().await?;

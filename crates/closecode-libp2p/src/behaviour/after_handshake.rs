@@ -1,3 +1,5 @@
+//! Moves a behaviour's denial of a pending inbound connection to where a code can be sent.
+
 use std::{
     collections::HashMap,
     sync::Arc,

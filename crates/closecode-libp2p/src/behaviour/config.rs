@@ -1,3 +1,5 @@
+//! The behaviour's settings.
+
 use std::{fmt, sync::Arc, time::Duration};
 
 use closecode::CloseCode;

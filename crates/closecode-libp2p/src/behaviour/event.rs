@@ -1,3 +1,5 @@
+//! What the behaviour reports to the application.
+
 use std::time::Duration;
 
 use closecode::CloseInfo;

@@ -1,3 +1,5 @@
+//! The swarm's executor, which tags each connection's task.
+
 use std::future::poll_fn;
 
 use futures::{FutureExt, future::BoxFuture};

@@ -1,3 +1,5 @@
+//! A block list whose denials and closes send `GATED`.
+
 use std::{
     collections::HashMap,
     sync::Arc,

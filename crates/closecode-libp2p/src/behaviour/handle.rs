@@ -1,3 +1,5 @@
+//! Closing connections and looking up reasons from outside the swarm's loop.
+
 use std::{fmt, sync::Arc};
 
 use async_compat::CompatExt;

@@ -1,3 +1,5 @@
+//! Finds the close or reset behind one of libp2p's events or errors.
+
 use std::{convert::Infallible, error::Error as StdError, fmt, io, iter};
 
 use closecode::{Advice, CloseInfo, Origin, ResetInfo};

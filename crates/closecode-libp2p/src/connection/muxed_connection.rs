@@ -1,3 +1,5 @@
+//! An adapter's connection, from its upgrade to its close.
+
 use std::{
     pin::pin,
     sync::{

@@ -1,3 +1,5 @@
+//! libp2p's `StreamMuxer` on an adapter's connection.
+
 use std::{
     fmt, io,
     pin::{Pin, pin},

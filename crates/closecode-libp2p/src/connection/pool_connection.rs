@@ -1,3 +1,5 @@
+//! What is known of one `ConnectionId`, also before its muxer exists.
+
 use std::sync::{
     Arc, Mutex,
     atomic::{AtomicBool, Ordering},

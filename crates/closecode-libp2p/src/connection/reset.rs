@@ -1,3 +1,5 @@
+//! Resetting a `libp2p::Stream` with a code.
+
 use std::pin::Pin;
 
 use closecode::{Error, ResetCode, WideCode};

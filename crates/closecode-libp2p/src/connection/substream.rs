@@ -1,3 +1,5 @@
+//! The muxer's stream.
+
 use std::{
     fmt, io,
     pin::Pin,

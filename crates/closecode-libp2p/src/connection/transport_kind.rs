@@ -1,3 +1,5 @@
+//! Which transport a connection runs on.
+
 use std::fmt;
 
 use libp2p_core::{Multiaddr, multiaddr::Protocol};

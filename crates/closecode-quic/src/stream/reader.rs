@@ -53,7 +53,7 @@ impl Reader {
                 State::Closed(info) => return Poll::Ready(Err(info.clone().into())),
             };
             // Looked up first: data and a close can both arrive right after an empty read.
-            let ended = self.connection.recorded();
+            let ended = self.connection.state.cause();
             match stream.poll_read(cx, buf) {
                 Poll::Ready(Ok(0)) if !buf.is_empty() => self.state = State::Finished,
                 Poll::Ready(Ok(len)) => return Poll::Ready(Ok(len)),

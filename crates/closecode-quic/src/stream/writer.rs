@@ -10,7 +10,7 @@ use std::{
 use closecode::{Origin, ResetInfo};
 use closecode_quinn_shared::{
     delivery::Hold,
-    outflow::{Copies, Outflow, finished},
+    send_half::{Copies, SendHalf, finished},
     stream::is_routine,
 };
 use futures_util::future::select;
@@ -28,15 +28,15 @@ pub(super) struct Writer {
 }
 
 enum State {
-    Open(Outflow),
+    Open(SendHalf),
     Finished,
     Reset(ResetInfo),
 }
 
 impl Writer {
     pub(super) fn new(connection: Arc<Lifecycle>, stream: SendStream) -> Self {
-        let outflow = Outflow::new(connection.delivery.clone(), stream);
-        Self { connection, state: State::Open(outflow) }
+        let send_half = SendHalf::new(connection.delivery.clone(), stream);
+        Self { connection, state: State::Open(send_half) }
     }
 
     pub(super) fn connection(&self) -> &Lifecycle {
@@ -60,18 +60,19 @@ impl Writer {
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
         // Taken before the check, so that a close either fails this write or waits for it.
-        let hold = if let State::Open(outflow) = &mut self.state { outflow.hold() } else { None };
+        let hold =
+            if let State::Open(send_half) = &mut self.state { send_half.hold() } else { None };
         self.check()?;
-        let (State::Open(outflow), Some(hold)) = (&mut self.state, hold) else {
+        let (State::Open(send_half), Some(hold)) = (&mut self.state, hold) else {
             return Poll::Ready(Err(finished()));
         };
-        outflow.poll_write(cx, buf, hold).map_err(|error| self.failed(error))
+        send_half.poll_write(cx, buf, hold).map_err(|error| self.failed(error))
     }
 
     pub(super) fn flush(&self) -> io::Result<()> {
-        match (&self.state, self.connection.recorded()) {
+        match (&self.state, self.connection.state.cause()) {
             (State::Reset(info), _) if !is_routine(info) => Err(info.clone().into()),
-            (State::Open(outflow), Some(info)) if outflow.stop_code() != Some(NO_CODE) => {
+            (State::Open(send_half), Some(info)) if send_half.stop_code() != Some(NO_CODE) => {
                 Err(info.clone().into())
             }
             _ => Ok(()),
@@ -86,7 +87,7 @@ impl Writer {
     /// After a FIN this sends nothing, since RESET_STREAM would discard what the peer has not read.
     pub(super) fn reset(&mut self, code: VarInt, info: ResetInfo) {
         match &mut self.state {
-            State::Open(outflow) => self.connection.reset(outflow, code),
+            State::Open(send_half) => self.connection.reset(send_half, code),
             State::Reset(_) => return,
             State::Finished => {}
         }
@@ -95,21 +96,21 @@ impl Writer {
 
     /// Finishes an open stream, unless the peer has stopped it.
     fn send_fin(&mut self) -> Result<(), WriteError> {
-        let State::Open(outflow) = &mut self.state else { return Ok(()) };
+        let State::Open(send_half) = &mut self.state else { return Ok(()) };
         // Locked before the check, so that a close either fails this call or waits for the FIN.
         let mut ledger = self.connection.delivery.ledger();
-        if self.connection.recorded().is_some() {
+        if self.connection.state.cause().is_some() {
             // The cause on record stands in for this one.
             let ended = WriteError::ConnectionLost(ConnectionError::LocallyClosed);
-            return Err(outflow.stop_code().map_or(ended, WriteError::Stopped));
+            return Err(send_half.stop_code().map_or(ended, WriteError::Stopped));
         }
-        if let Some(code) = outflow.finish()? {
+        if let Some(code) = send_half.finish()? {
             return Err(WriteError::Stopped(code));
         }
-        if let (State::Open(outflow), Some(ledger)) =
+        if let (State::Open(send_half), Some(ledger)) =
             (mem::replace(&mut self.state, State::Finished), &mut *ledger)
         {
-            ledger.add_finished(outflow.into_finished());
+            ledger.add_finished(send_half.into_finished());
         }
         Ok(())
     }
@@ -123,7 +124,7 @@ impl Writer {
     }
 
     fn check(&self) -> io::Result<()> {
-        match (self.reset_info(), self.connection.recorded()) {
+        match (self.reset_info(), self.connection.state.cause()) {
             (Some(info), _) => Err(info.clone().into()),
             (None, Some(info)) => Err(info.clone().into()),
             (None, None) => Ok(()),
@@ -133,8 +134,8 @@ impl Writer {
     /// Answers STOP_SENDING with RESET_STREAM, as RFC 9000 asks in section 3.5.
     fn stopped(&mut self, code: VarInt) -> ResetInfo {
         let info = reason::reset_info(Origin::Remote, code);
-        if let State::Open(outflow) = &mut self.state {
-            outflow.end_stop_watch();
+        if let State::Open(send_half) = &mut self.state {
+            send_half.end_stop_watch();
         }
         self.reset(code, info.clone());
         info
@@ -143,9 +144,9 @@ impl Writer {
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        let State::Open(outflow) = mem::replace(&mut self.state, State::Finished) else { return };
-        let unacknowledged = outflow.unacknowledged();
-        let abandoned = Abandoned { connection: self.connection.clone(), outflow };
+        let State::Open(send_half) = mem::replace(&mut self.state, State::Finished) else { return };
+        let unacknowledged = send_half.unacknowledged();
+        let abandoned = Abandoned { connection: self.connection.clone(), send_half };
         if self.connection.is_closing() || unacknowledged.is_some() {
             self.connection.runtime.spawn(abandoned.linger(unacknowledged));
         }
@@ -156,7 +157,7 @@ impl Drop for Writer {
 /// got for the whole, so dropping this resets it.
 struct Abandoned {
     connection: Arc<Lifecycle>,
-    outflow: Outflow,
+    send_half: SendHalf,
 }
 
 impl Abandoned {
@@ -165,10 +166,11 @@ impl Abandoned {
     async fn linger(self, unacknowledged: Option<Arc<Hold<Copies>>>) {
         let connection = &self.connection;
         if let Some(unacknowledged) = unacknowledged {
-            let (delivered, ended) = (pin!(unacknowledged.released()), pin!(connection.ended()));
+            let (delivered, ended) =
+                (pin!(unacknowledged.released()), pin!(connection.state.ended()));
             let _ = time::timeout(connection.deadline(), select(delivered, ended)).await;
         }
-        if connection.recorded().is_some() {
+        if connection.state.cause().is_some() {
             connection.quinn.closed().await;
         }
     }
@@ -176,6 +178,6 @@ impl Abandoned {
 
 impl Drop for Abandoned {
     fn drop(&mut self) {
-        self.connection.reset(&mut self.outflow, NO_CODE);
+        self.connection.reset(&mut self.send_half, NO_CODE);
     }
 }

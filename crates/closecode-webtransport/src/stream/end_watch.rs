@@ -33,12 +33,12 @@ impl EndWatch {
 
     pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<CloseInfo> {
         loop {
-            if let Some(info) = self.session.cause.get() {
+            if let Some(info) = self.session.state.cause() {
                 return Poll::Ready(info.clone());
             }
             let ended = self.ended.get_or_insert_with(|| {
                 let session = self.session.clone();
-                async move { _ = session.cause.wait().await }.boxed()
+                async move { _ = session.state.ended().await }.boxed()
             });
             ready!(ended.poll_unpin(cx));
         }

@@ -75,7 +75,7 @@ impl Reader {
                 _ => return self.watch.poll(cx).map(|info| Err(info.into())),
             };
             // Looked up first: data and a close can both arrive right after an empty read.
-            let has_ended = self.watch.session.cause.get().is_some();
+            let has_ended = self.watch.session.state.cause().is_some();
             match recv.poll_read(cx, buf) {
                 Poll::Ready(Ok(0)) if !buf.is_empty() => {
                     (self.recv, self.end) = (None, Some(End::Finished));

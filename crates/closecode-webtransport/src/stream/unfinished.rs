@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use closecode_quinn_shared::{
     delivery::Hold,
-    outflow::{Copies, Outflow},
+    send_half::{Copies, SendHalf},
 };
 use quinn::{RecvStream, VarInt};
 use tokio::{select, time::timeout};
@@ -15,7 +15,7 @@ use crate::session::Session;
 /// a part for the whole, and stop the other with a number outside WebTransport's range.
 pub(super) struct Unfinished {
     pub(super) session: Arc<Session>,
-    pub(super) send: Option<Outflow>,
+    pub(super) send: Option<SendHalf>,
     pub(super) recv: Option<RecvStream>,
     pub(super) code: VarInt,
 }
@@ -37,7 +37,7 @@ impl Unfinished {
     pub(super) fn abandon(self, header: Option<Arc<Hold>>, data: Option<Arc<Hold<Copies>>>) {
         let is_settled = data.is_none() && header.is_none();
         if (self.send.is_none() && self.recv.is_none())
-            || (is_settled && self.session.cause.get().is_none())
+            || (is_settled && self.session.state.cause().is_none())
         {
             return;
         }
@@ -51,7 +51,7 @@ impl Unfinished {
                 }
             })
             .await;
-            if self.session.cause.get().is_some() {
+            if self.session.state.cause().is_some() {
                 self.session.quinn().closed().await;
             }
         });

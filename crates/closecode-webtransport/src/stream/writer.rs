@@ -10,7 +10,7 @@ use bytes::Bytes;
 use closecode::ResetInfo;
 use closecode_quinn_shared::{
     delivery::Hold,
-    outflow::{Copies, Outflow, finished},
+    send_half::{Copies, SendHalf, finished},
     stream::is_routine,
 };
 use quinn::{SendStream, VarInt, WriteError};
@@ -21,7 +21,7 @@ use crate::{codes, session::Session};
 pub(super) struct Writer {
     watch: EndWatch,
     /// Present until it is finished or reset.
-    send: Option<Outflow>,
+    send: Option<SendHalf>,
     reset: Option<ResetInfo>,
     /// What quinn has not taken yet of the stream's header.
     header: Bytes,
@@ -32,7 +32,7 @@ pub(super) struct Writer {
 impl Writer {
     pub(super) fn new(session: Arc<Session>, send: SendStream) -> Self {
         Self {
-            send: Some(Outflow::new(session.delivery.clone(), send)),
+            send: Some(SendHalf::new(session.delivery.clone(), send)),
             watch: EndWatch::new(session),
             reset: None,
             header: Bytes::new(),
@@ -62,7 +62,7 @@ impl Writer {
         self.unacknowledged.upgrade()
     }
 
-    pub(super) fn take(&mut self) -> Option<Outflow> {
+    pub(super) fn take(&mut self) -> Option<SendHalf> {
         self.header = Bytes::new();
         self.send.take()
     }
@@ -73,7 +73,7 @@ impl Writer {
     }
 
     pub(super) fn flush(&self) -> io::Result<()> {
-        let is_harmless = match (&self.reset, &self.send, self.watch.session.cause.get()) {
+        let is_harmless = match (&self.reset, &self.send, self.watch.session.state.cause()) {
             (Some(info), ..) => is_routine(info),
             (None, Some(send), Some(_)) => {
                 send.stop_code().is_some_and(|code| is_routine(&codes::read_reset(code.into())))
@@ -84,7 +84,7 @@ impl Writer {
     }
 
     fn check(&self) -> io::Result<()> {
-        match (&self.reset, self.watch.session.cause.get()) {
+        match (&self.reset, self.watch.session.state.cause()) {
             (Some(info), _) => Err(info.clone().into()),
             (None, Some(info)) => Err(info.clone().into()),
             (None, None) => Ok(()),
@@ -97,7 +97,7 @@ impl Writer {
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
         // Taken before the check, so that a close either fails this write or waits for it.
-        let hold = self.send.as_mut().and_then(Outflow::hold);
+        let hold = self.send.as_mut().and_then(SendHalf::hold);
         self.check()?;
         ready!(self.poll_header(cx))?;
 
@@ -111,7 +111,7 @@ impl Writer {
         let mut outcome = ready!(self.poll_fin(cx));
         // A stop that came before the end of the session stands.
         if outcome.is_err()
-            && let Some(code) = self.send.as_ref().and_then(Outflow::stop_code)
+            && let Some(code) = self.send.as_ref().and_then(SendHalf::stop_code)
         {
             outcome = Err(ready!(self.poll_stopped(cx, code)));
         }

@@ -14,7 +14,7 @@ use self::peer::Peer;
 use crate::{
     Config, Connection, Role,
     frame::{HEADER_LEN, Header, Kind},
-    goodbye::Note,
+    go_away::Note,
 };
 
 const MAX_STREAMS: usize = 6;

@@ -3,7 +3,7 @@ use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed
 use super::shim;
 use crate::{
     frame::{ACK, FIN, Header, Kind, RST, SYN},
-    goodbye::NOTE_STREAM,
+    go_away::NOTE_STREAM,
 };
 
 fn data(stream: u32, flags: u16, body: &[u8]) -> Vec<u8> {

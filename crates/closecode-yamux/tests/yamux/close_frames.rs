@@ -65,7 +65,7 @@ async fn an_unsendable_code_leaves_the_connection_open() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn goodbyes_read_the_same_under_any_split() {
+async fn go_aways_read_the_same_under_any_split() {
     let longest = "x".repeat(256);
     let none = CloseCode::NONE;
     let gated = CloseCode::GATED;
@@ -195,7 +195,7 @@ async fn a_write_error_is_the_reason_if_the_input_has_none() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_goodbye_behind_pings_is_read_while_writes_are_blocked() {
+async fn a_go_away_behind_pings_is_read_while_writes_are_blocked() {
     let mut script = Script::new([&*encode(&[ping(1), ping(2), ping(3), go_away(0x1006)])]);
     (script.on_write, script.at_end) = (Then::Block, Then::Block);
     assert_eq!(now(reason_from(script)).await.code(), CloseCode::SHUTDOWN);

@@ -12,7 +12,7 @@ fn lenient() -> Config {
 
 #[tokio::test(start_paused = true)]
 async fn a_drop_sends_what_the_yamux_crate_would() {
-    for (we_finish, peer_finishes, farewell) in [
+    for (we_finish, peer_finishes, final_frame) in [
         (false, false, vec![data(1, RST, b"")]),
         (false, true, vec![bare(WINDOW_UPDATE, FIN, 1, 0)]),
         (true, false, vec![]),
@@ -27,7 +27,7 @@ async fn a_drop_sends_what_the_yamux_crate_would() {
         }
         peer.receive().await;
         drop(stream);
-        assert_eq!(peer.receive().await, farewell);
+        assert_eq!(peer.receive().await, final_frame);
     }
 }
 

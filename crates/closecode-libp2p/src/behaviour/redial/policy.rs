@@ -1,3 +1,5 @@
+//! The settings for redialing.
+
 use std::time::Duration;
 
 /// Keeps deadlines within what an `Instant` can hold.

@@ -23,7 +23,7 @@ use crate::delivery::{Delivery, Hold};
 
 /// An unfinished writing half. Finish or reset it: dropped, quinn would finish it.
 #[derive(Debug)]
-pub struct Outflow {
+pub struct SendHalf {
     delivery: Arc<Delivery>,
     sender: Sender,
     copy_size: CopySize,
@@ -32,7 +32,7 @@ pub struct Outflow {
     has_data: bool,
 }
 
-impl Outflow {
+impl SendHalf {
     /// Takes over `stream`, which belongs to the connection of `delivery`.
     pub fn new(delivery: Arc<Delivery>, stream: SendStream) -> Self {
         Self {

@@ -1,4 +1,5 @@
-//! Sends a close, and sends it again until the peer answers.
+//! The closing state (RFC 9000, section 10.2.1): sends CONNECTION_CLOSE, and retransmits it until
+//! the peer answers. The RFC retransmits only in answer to a packet; we also do so on a timer.
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
@@ -24,7 +25,7 @@ pub(crate) async fn send(
     quinn: &quinn::Connection,
     tap: Option<Arc<Tap>>,
     info: &CloseInfo,
-) -> Option<Repeats> {
+) -> Option<CloseRetransmission> {
     // A server that has not seen the end of the handshake cannot decrypt the code, and a closed
     // connection would not send the handshake again.
     if quinn.side().is_client() {
@@ -35,19 +36,20 @@ pub(crate) async fn send(
         return None;
     }
 
-    let repeats = tap.and_then(|tap| {
+    let retransmission = tap.and_then(|tap| {
         let close = tap.expect_close(quinn.remote_address())?;
-        Some(Repeats { quinn: quinn.clone(), tap, close, due: Instant::now() })
+        Some(CloseRetransmission { quinn: quinn.clone(), tap, close, due: Instant::now() })
     });
     let code = VarInt::from_u32(info.code().value());
     let phrase = info.message().map_or("", Message::as_str).as_bytes();
     let sent_earlier = quinn.stats().udp_tx.datagrams;
     quinn.close(code, phrase);
+    tracing::debug!(%code, "sending CONNECTION_CLOSE");
     // From here on, quinn sends nothing but the close.
     let sent_before = quinn.stats().udp_tx.datagrams;
     // While the window is shut, the close may be waiting for the pacer, which needs the clock.
-    if let (true, Some(repeats)) = (congestion::open_window(quinn), &repeats) {
-        repeats.tap.clock.pause();
+    if let (true, Some(retransmission)) = (congestion::open_window(quinn), &retransmission) {
+        retransmission.tap.clock.pause();
     }
     // Closing again would overwrite a stateless reset.
     if !is_reset(quinn) {
@@ -62,29 +64,29 @@ pub(crate) async fn send(
         congestion::warn_of_unsent_close();
     }
 
-    let mut repeats = repeats?;
-    repeats.tap.clock.pause();
-    repeats.due = Instant::now();
+    let mut retransmission = retransmission?;
+    retransmission.tap.clock.pause();
+    retransmission.due = Instant::now();
     for pause in FIRST_PAUSES_MS {
-        repeats.due += Duration::from_millis(pause);
+        retransmission.due += Duration::from_millis(pause);
         let answered = stats_show(quinn, |stats| is_answered(quinn, stats));
-        if time::timeout_at(repeats.due, answered).await.is_ok() {
+        if time::timeout_at(retransmission.due, answered).await.is_ok() {
             return None;
         }
-        repeats.tap.repeat();
+        retransmission.tap.retransmit_close();
     }
-    Some(repeats)
+    Some(retransmission)
 }
 
 /// The connection's clock stands still for as long as this lives.
-pub(crate) struct Repeats {
+pub(crate) struct CloseRetransmission {
     quinn: quinn::Connection,
     tap: Arc<Tap>,
     close: CloseId,
     due: Instant,
 }
 
-impl Repeats {
+impl CloseRetransmission {
     pub(crate) async fn run(mut self) {
         for pause in LATER_PAUSES_MS {
             self.due += Duration::from_millis(pause);
@@ -92,12 +94,12 @@ impl Repeats {
             if is_answered(&self.quinn, &self.quinn.stats()) {
                 return;
             }
-            self.tap.repeat();
+            self.tap.retransmit_close();
         }
     }
 }
 
-impl Drop for Repeats {
+impl Drop for CloseRetransmission {
     fn drop(&mut self) {
         if is_answered(&self.quinn, &self.quinn.stats()) {
             self.tap.forget_close(self.close);

@@ -13,14 +13,14 @@ const YAMUX_PROTOCOL_ERROR: u32 = 1;
 const YAMUX_INTERNAL_ERROR: u32 = 2;
 
 /// The number for the GoAway of this reason.
-pub(crate) fn go_away_code(reason: &CloseInfo) -> u32 {
+pub(crate) fn code(reason: &CloseInfo) -> u32 {
     // js-libp2p throws away unread data on any GoAway but 0, which an ordinary close must not cause.
     if reason.code() == CloseCode::CLOSE { 0 } else { reason.code().value() }
 }
 
 /// The frames that tell the peer this reason.
 pub(crate) fn encode(reason: &CloseInfo) -> Vec<u8> {
-    let go_away = go_away_code(reason);
+    let go_away = code(reason);
     let needs_note = go_away != reason.code().value() || reason.message().is_some();
     let mut frames = if needs_note { encode_note(reason) } else { Vec::new() };
     frames.extend(Header::go_away(go_away).encode());

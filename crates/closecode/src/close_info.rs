@@ -143,7 +143,7 @@ impl CloseInfo {
             raw: None,
             transport_reason: None,
             message: None,
-            time: SystemTime::now(),
+            time: crate::clock::now(),
             authenticated: false,
         }
     }

@@ -23,6 +23,7 @@
 //! - `tokio`: tokio's `AsyncRead` and `AsyncWrite` for `dyn Stream`. The adapters that have streams
 //!   turn it on.
 
+mod clock;
 mod close_code;
 mod close_info;
 mod error;

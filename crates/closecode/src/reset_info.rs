@@ -73,7 +73,7 @@ impl ResetInfo {
     }
 
     fn new(by: Origin, code: ResetCode) -> Self {
-        let time = SystemTime::now();
+        let time = crate::clock::now();
         Self { by, code, raw: None, raw_is_foreign: false, time, authenticated: false }
     }
 

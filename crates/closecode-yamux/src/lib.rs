@@ -37,14 +37,8 @@
 //!
 //! # Limits
 //!
-//! | What | Default | Beyond it |
-//! |---|---|---|
-//! | [Streams](Config::with_max_streams) | 512 | That stream is refused with `RESOURCE_ALLOCATION_FAILED` |
-//! | [Streams waiting for `accept_stream`](Config::with_accept_backlog) | 256 | That stream is refused with `REJECTED` |
-//! | [Growth of all windows](Config::with_max_window_growth) | 896 MiB | The peer's writes wait |
-//! | Opened streams that the peer has not answered | 256, fixed | `open_stream` waits |
-//! | Pongs and refusals that the peer has not read | 1,024, fixed | Reading pauses |
-//! | [Time to close](Config::with_close_timeout) | 5 s | Unsent data is given up |
+//! [`Config`] has the settings. The repository's `docs/limits.md` has every limit, and what happens
+//! beyond it.
 //!
 //! yamux has no idle timeout. A peer that vanishes is noticed when the byte stream fails.
 

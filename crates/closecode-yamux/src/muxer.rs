@@ -1,4 +1,4 @@
-//! The `yamux` crate's connection, and the requests for new streams that wait on it.
+//! The `yamux` crate's connection.
 
 use std::task::{Context, Poll, Waker};
 

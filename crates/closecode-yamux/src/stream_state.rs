@@ -1,4 +1,4 @@
-//! What the shim has seen of one stream: its reset, and the tasks that wait for it.
+//! A stream's FIN and reset in each direction, and the tasks that wait for them.
 
 use std::task::{Context, Poll, Waker};
 

@@ -91,11 +91,7 @@ impl Behaviour {
     /// They are `libp2p_closecode_connections_closed_total`, `…_connections_refused_total` and
     /// `…_streams_reset_total`. Every series starts at zero, and a peer cannot add any.
     ///
-    /// | Label | Values |
-    /// |---|---|
-    /// | `transport` | A [`TransportKind`](crate::TransportKind) |
-    /// | `side` | Who ended it: `local`, `remote` or `network` |
-    /// | `code` | The code's name, or else `application`, `reserved` or `transport`. For the network, `timeout` or `io_error` |
+    /// The labels are `transport`, `side` and `code`. The repository's `docs/libp2p.md` has their values.
     #[cfg(feature = "metrics")]
     pub fn register_metrics(&self, registry: &mut prometheus_client::registry::Registry) {
         self.node.reporter.metrics.register(registry);

@@ -10,17 +10,6 @@
 //! punching with DCUtR relies on. A dial in the listener's role that asks for a new port punches a
 //! hole instead, and waits to be called.
 //!
-//! # What differs from `libp2p-quic`
-//!
-//! - Removing a listener leaves its connections open, as on TCP, and callers read `REJECTED`.
-//!   Listening on the same address again keeps them. Any other listener in this process that needs
-//!   the port ends them with `SHUTDOWN`. For other programs, the port is free once they end.
-//! - The [accept queue](Config::with_backlog) has a limit.
-//! - A close is repeated for up to 2.5 s, until the peer answers.
-//! - A node that restarts with its identity on its address answers the packets of its former
-//!   connections with stateless resets, so that its peers need not wait for their idle timeout.
-//! - The draft versions of QUIC, `/quic`, are not spoken.
-//!
 //! Before its handshake is over, QUIC can refuse a caller with `REJECTED` only. So that is what a
 //! caller reads when a behaviour denies it while it is still pending.
 //!
@@ -29,14 +18,8 @@
 //! The transport's error is an [`io::Error`]. A combined transport hides its kind, but not a record,
 //! which [`Reason::find`](crate::Reason::find) finds in the swarm's `DialError`.
 //!
-//! | `libp2p_quic::Error` | Here |
-//! |---|---|
-//! | `HandshakeTimedOut` | `TimedOut`, with a record that [`is_timeout`](closecode::CloseInfo::is_timeout) |
-//! | `Connection` | A record of who ended it and why; in a handshake, `ConnectionRefused` |
-//! | `Reach` | An error that holds the [`quinn::ConnectError`] |
-//! | `Io` | The system's error itself |
-//! | `NoActiveListenerForDialAsListener` | `AddrNotAvailable` |
-//! | `HolePunchInProgress` | `AlreadyExists` |
+//! The repository's `docs/libp2p.md` has what each `libp2p_quic::Error` becomes, and all else that
+//! differs from `libp2p-quic`.
 
 mod config;
 mod handshake;

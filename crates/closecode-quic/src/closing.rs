@@ -15,10 +15,10 @@ use crate::{recent_closes::CloseId, tap::Tap};
 const CONFIRMATION_WAIT: Duration = Duration::from_secs(1);
 /// How long a close waits for quinn to send it. Without the wrapped controller, it may never.
 const SEND_WAIT: Duration = Duration::from_millis(350);
-/// The pauses before the repeats that `close` waits for. Many peers never answer, so they are few.
-const FIRST_PAUSES_MS: [u64; 4] = [10, 20, 40, 80];
-/// The pauses before the rest, which outlast a burst of loss.
-const LATER_PAUSES_MS: [u64; 6] = [150, 300, 400, 500, 500, 500];
+/// The intervals before the retransmissions that `close` waits for. Many peers never answer, so they are few.
+const FIRST_INTERVALS_MS: [u64; 4] = [10, 20, 40, 80];
+/// The intervals before the rest, which outlast a burst of loss.
+const LATER_INTERVALS_MS: [u64; 6] = [150, 300, 400, 500, 500, 500];
 
 /// Returns once the program may exit, with what is left to do if it stays.
 pub(crate) async fn send(
@@ -36,6 +36,7 @@ pub(crate) async fn send(
         return None;
     }
 
+    tracing::debug!(code = %info.code(), "sending CONNECTION_CLOSE");
     let retransmission = tap.and_then(|tap| {
         let close = tap.expect_close(quinn.remote_address())?;
         Some(CloseRetransmission { quinn: quinn.clone(), tap, close, due: Instant::now() })
@@ -44,7 +45,6 @@ pub(crate) async fn send(
     let phrase = info.message().map_or("", Message::as_str).as_bytes();
     let sent_earlier = quinn.stats().udp_tx.datagrams;
     quinn.close(code, phrase);
-    tracing::debug!(%code, "sending CONNECTION_CLOSE");
     // From here on, quinn sends nothing but the close.
     let sent_before = quinn.stats().udp_tx.datagrams;
     // While the window is shut, the close may be waiting for the pacer, which needs the clock.
@@ -67,8 +67,8 @@ pub(crate) async fn send(
     let mut retransmission = retransmission?;
     retransmission.tap.clock.pause();
     retransmission.due = Instant::now();
-    for pause in FIRST_PAUSES_MS {
-        retransmission.due += Duration::from_millis(pause);
+    for interval in FIRST_INTERVALS_MS {
+        retransmission.due += Duration::from_millis(interval);
         let answered = stats_show(quinn, |stats| is_answered(quinn, stats));
         if time::timeout_at(retransmission.due, answered).await.is_ok() {
             return None;
@@ -88,8 +88,8 @@ pub(crate) struct CloseRetransmission {
 
 impl CloseRetransmission {
     pub(crate) async fn run(mut self) {
-        for pause in LATER_PAUSES_MS {
-            self.due += Duration::from_millis(pause);
+        for interval in LATER_INTERVALS_MS {
+            self.due += Duration::from_millis(interval);
             time::sleep_until(self.due).await;
             if is_answered(&self.quinn, &self.quinn.stats()) {
                 return;

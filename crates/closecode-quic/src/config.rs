@@ -72,8 +72,8 @@ impl Config {
     /// How many connections may be in their handshake or waiting to be accepted. The default is
     /// 1024.
     ///
-    /// Further callers are refused, and read `REJECTED`. Once 100 places or half of them are
-    /// taken, a caller must first prove its address, so that forged ones cannot take the rest.
+    /// Further clients are refused, and read `REJECTED`. Once 100 entries or half of them are
+    /// taken, a client must first validate its address with a Retry, so that forged ones cannot take the rest.
     #[must_use]
     pub fn with_backlog(mut self, connections: usize) -> Self {
         self.limits.backlog = connections;
@@ -83,14 +83,14 @@ impl Config {
     /// The most connections at one time, dialed or accepted. One counts from its first packet until
     /// its close has been seen through. The default is 65,536.
     ///
-    /// Further callers are refused, and read `REJECTED`. Dialing stays possible.
+    /// Further clients are refused, and read `REJECTED`. Dialing stays possible.
     #[must_use]
     pub fn with_max_connections(mut self, connections: usize) -> Self {
         self.limits.max_connections = connections;
         self
     }
 
-    /// Decides by a caller's address whether it gets a handshake. By default all do.
+    /// Decides by a client's address whether it gets a handshake. By default all do.
     ///
     /// One that is turned down reads `REJECTED`, the only code that QUIC can carry this early; to
     /// give another, accept the connection and close it. The address may be forged at this point.

@@ -29,7 +29,7 @@ impl Connection {
     /// Unless its [`quinn::TransportConfig`] went through
     /// [`wrap_congestion_controller`](crate::wrap_congestion_controller), a close in the middle of
     /// an upload may not be sent. And only a connection from an [`Endpoint`](crate::Endpoint)
-    /// repeats a close that is lost.
+    /// retransmits a close that is lost.
     ///
     /// # Panics
     ///

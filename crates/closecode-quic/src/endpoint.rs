@@ -117,13 +117,13 @@ impl Endpoint {
     ///
     /// # Errors
     ///
-    /// [`Error::Io`] if the endpoint does not listen, or no longer can. A caller's failed
+    /// [`Error::Io`] if the endpoint does not listen, or no longer can. A client's failed
     /// handshake is not an error here.
     pub async fn accept(&self) -> Result<Connection, Error> {
         self.listener.accept().await
     }
 
-    /// Waits for the next caller whose handshake was turned down, by either end. Cancel-safe.
+    /// Waits for the next client whose handshake was turned down, by either end. Cancel-safe.
     ///
     /// Not calling this holds nothing up: 64 refusals wait, and further ones are dropped. An endpoint that
     /// does not listen has none.
@@ -131,18 +131,20 @@ impl Endpoint {
         self.listener.refused().await
     }
 
-    /// Sees one caller's handshake through. Not cancel-safe: dropping the future loses the caller,
+    /// Sees one client's handshake through. Not cancel-safe: dropping the future loses the client,
     /// which reads `REJECTED` if that was before the first poll.
     ///
-    /// This is for an application that keeps its own queue of callers. It makes an endpoint that
+    /// This is for an application that keeps its own queue of clients. It makes an endpoint that
     /// does not listen, and gives [`quinn`](Self::quinn) a server configuration itself.
     ///
     /// # Errors
     ///
     /// [`Error::Refused`] and `TimedOut`, as for [`connect`](Self::connect). At
-    /// [`Config::with_max_connections`], the caller is refused with `REJECTED`.
-    pub async fn answer(&self, caller: Incoming) -> Result<Connection, Error> {
-        Handshake::answer(&self.taps, caller, self.config.limits)?.finish(self.config.limits).await
+    /// [`Config::with_max_connections`], the client is refused with `REJECTED`.
+    pub async fn answer(&self, incoming: Incoming) -> Result<Connection, Error> {
+        Handshake::answer(&self.taps, incoming, self.config.limits)?
+            .finish(self.config.limits)
+            .await
     }
 
     /// The address that the socket is bound to.
@@ -161,10 +163,10 @@ impl Endpoint {
 }
 
 fn listen(quinn: quinn::Endpoint, taps: Arc<Taps>, config: Config) -> Listener<Connection> {
-    Listener::spawn(quinn, config.limits.backlog, move |caller| {
-        if !(config.admit)(canonical(caller.remote_address())) {
-            return Err(refuse(caller, "not admitted"));
+    Listener::spawn(quinn, config.limits.backlog, move |incoming| {
+        if !(config.admit)(canonical(incoming.remote_address())) {
+            return Err(refuse(incoming, "not admitted"));
         }
-        Ok(Handshake::answer(&taps, caller, config.limits)?.finish(config.limits))
+        Ok(Handshake::answer(&taps, incoming, config.limits)?.finish(config.limits))
     })
 }

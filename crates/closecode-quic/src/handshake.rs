@@ -32,14 +32,14 @@ impl Handshake {
 
     pub(crate) fn answer(
         taps: &Arc<Taps>,
-        caller: Incoming,
+        incoming: Incoming,
         limits: Limits,
     ) -> Result<Self, Error> {
         let Some(tap) = taps.add_within(limits.max_connections) else {
-            return Err(refuse(caller, "too many connections"));
+            return Err(refuse(incoming, "too many connections"));
         };
         let connecting =
-            Sender::Connection(tap.clone()).starts(|| caller.accept()).map_err(lost)?;
+            Sender::Connection(tap.clone()).starts(|| incoming.accept()).map_err(lost)?;
         Ok(Self { connecting, tap })
     }
 

@@ -1,6 +1,6 @@
 //! Keeps a connection's closing packet, to send it again (RFC 9000, section 10.2.1).
 //!
-//! quinn repeats a close only in answer to the peer, and forgets the connection after a few round
+//! quinn retransmits a close only in answer to the peer, and forgets the connection after a few round
 //! trips. A peer that is only listening would never hear of it.
 
 use std::{
@@ -47,7 +47,7 @@ impl Taps {
         })
     }
 
-    /// A tap for a caller, unless there are `limit` connections already.
+    /// A tap for a client, unless there are `limit` connections already.
     pub(crate) fn add_within(self: &Arc<Self>, limit: usize) -> Option<Arc<Tap>> {
         Some(self.add()).filter(|_| self.alive.load(Ordering::Relaxed) <= limit)
     }
@@ -57,7 +57,7 @@ impl Taps {
     }
 }
 
-/// One connection's. It lives from the first packet until quinn and the repeats are both done.
+/// One connection's. It lives from the first packet until quinn and the retransmissions are both done.
 pub(crate) struct Tap {
     all: Arc<Taps>,
     pub(crate) clock: Clock,
@@ -65,10 +65,10 @@ pub(crate) struct Tap {
     is_closing: AtomicBool,
     /// The last address at which the peer has shown that it receives.
     validated: Mutex<Option<SocketAddr>>,
-    last: Mutex<Option<Kept>>,
+    last: Mutex<Option<ClosePacket>>,
 }
 
-struct Kept {
+struct ClosePacket {
     socket: Arc<dyn AsyncUdpSocket>,
     /// All but the contents.
     transmit: Transmit<'static>,
@@ -105,7 +105,7 @@ impl Tap {
         if self.is_closing.load(Ordering::Relaxed) {
             // A last batch of data may come first, so each transmit replaces the one before.
             let transmit = Transmit { destination, ecn, contents: &[], segment_size, src_ip };
-            let kept = Kept { socket: socket.clone(), transmit, contents: contents.into() };
+            let kept = ClosePacket { socket: socket.clone(), transmit, contents: contents.into() };
             *lock(&self.last) = Some(kept);
         } else if contents.len() < PADDED {
             // Until a new address is validated, quinn puts a PATH_CHALLENGE in all but a close.
@@ -116,7 +116,7 @@ impl Tap {
     /// An address that is not validated gets only what quinn sends, which keeps the count for the
     /// amplification limit.
     pub(crate) fn retransmit_close(&self) {
-        if let Some(Kept { socket, transmit, contents }) = &*lock(&self.last)
+        if let Some(ClosePacket { socket, transmit, contents }) = &*lock(&self.last)
             && *lock(&self.validated) == Some(transmit.destination)
         {
             // A full socket is one more way to lose it.

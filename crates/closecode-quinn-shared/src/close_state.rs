@@ -96,8 +96,8 @@ impl CloseState {
     pub fn finish(&self, undelivered: bool) {
         if let (false, Some(info)) = (self.is_finished(), self.cause()) {
             debug!(parent: &self.span, by = %info.by(), code = %info.code(), undelivered, "{info}");
-            self.undelivered.record(undelivered);
         }
+        self.undelivered.record(undelivered);
     }
 
     /// Whether [`finish`](Self::finish) has been called.

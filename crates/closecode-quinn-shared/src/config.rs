@@ -32,7 +32,7 @@ pub struct Limits {
     pub close_timeout: Duration,
     /// How many connections may be in their handshake or waiting to be accepted.
     pub backlog: usize,
-    /// How many connections there may be before callers are refused.
+    /// How many connections there may be before clients are refused.
     pub max_connections: usize,
 }
 

@@ -16,9 +16,9 @@ pub fn dial_error(error: ConnectError) -> io::Error {
     }
 }
 
-/// Turns a caller down, and returns this end's record of that. The caller reads `REJECTED`.
-pub fn refuse(caller: Incoming, why: &'static str) -> Error {
-    caller.refuse();
+/// Turns a client down, and returns this end's record of that. The client reads `REJECTED`.
+pub fn refuse(incoming: Incoming, why: &'static str) -> Error {
+    incoming.refuse();
     Error::Refused(CloseInfo::local(CloseCode::REJECTED).with_transport_reason(why))
 }
 

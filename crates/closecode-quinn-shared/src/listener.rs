@@ -9,29 +9,30 @@ use tokio::sync::{Mutex, Semaphore, mpsc};
 
 use crate::{handshake::refuse, udp::canonical};
 
-/// The places that callers get without proving their address. A handshake takes about 65 KB.
-const UNPROVEN_PLACES: usize = 100;
+/// How many handshakes may start before addresses are validated (RFC 9000, section 8.1).
+/// A handshake takes about 65 KB.
+const MAX_UNVALIDATED: usize = 100;
 
 /// The refusals that wait to be read. Further ones are dropped.
 const REFUSALS: usize = 64;
 
-/// A caller whose handshake one of the ends turned down.
+/// A client whose handshake one of the ends turned down.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Refusal {
-    /// The caller's address, which may be forged if the handshake ended early.
+    /// The client's address, which may be forged if the handshake ended early.
     pub remote_addr: SocketAddr,
     /// Who turned it down and why.
     pub info: CloseInfo,
 }
 
-/// Whether `caller` must answer a Retry before it gets one of `backlog` places, so that forged
-/// addresses cannot take them all.
-pub fn must_prove_address(caller: &Incoming, taken: usize, backlog: usize) -> bool {
-    taken >= UNPROVEN_PLACES.min(backlog.div_ceil(2)) && !caller.remote_address_validated()
+/// Whether `incoming` must answer a Retry before it enters the backlog, so that forged
+/// addresses cannot fill it.
+pub fn needs_address_validation(incoming: &Incoming, taken: usize, backlog: usize) -> bool {
+    taken >= MAX_UNVALIDATED.min(backlog.div_ceil(2)) && !incoming.remote_address_validated()
 }
 
-/// The queue of an endpoint's callers. Dropping it stops the listening.
+/// The queue of an endpoint's clients. Dropping it stops the listening.
 #[derive(Debug)]
 pub struct Listener<C: Connection>(Option<Queues<C>>);
 
@@ -47,7 +48,7 @@ impl<C: Connection + 'static> Listener<C> {
         Self(None)
     }
 
-    /// Gives each caller that finds a place to `answer`, which refuses it or starts its handshake.
+    /// Gives each client that finds room to `answer`, which refuses it or starts its handshake.
     pub fn spawn<H>(
         endpoint: quinn::Endpoint,
         backlog: usize,
@@ -59,26 +60,26 @@ impl<C: Connection + 'static> Listener<C> {
         let (queue, queued) = mpsc::channel(backlog.clamp(1, Semaphore::MAX_PERMITS));
         let (refusals, refused) = mpsc::channel(REFUSALS);
         tokio::spawn(async move {
-            while let Either::Right((Some(caller), _)) =
+            while let Either::Right((Some(incoming), _)) =
                 select(pin!(queue.closed()), pin!(endpoint.accept())).await
             {
                 let taken = queue.max_capacity() - queue.capacity();
-                if must_prove_address(&caller, taken, backlog) {
-                    // This cannot fail for a caller that is not validated.
-                    let _ = caller.retry();
+                if needs_address_validation(&incoming, taken, backlog) {
+                    // This cannot fail for a client that is not validated.
+                    let _ = incoming.retry();
                     continue;
                 }
-                let peer = canonical(caller.remote_address());
+                let peer = canonical(incoming.remote_address());
                 // Taken before the handshake, so that a finished one never finds the queue full.
                 let started = match queue.clone().try_reserve_owned() {
-                    Ok(place) if taken < backlog => answer(caller).map(|rest| (place, rest)),
-                    _ => Err(refuse(caller, "the backlog is full")),
+                    Ok(permit) if taken < backlog => answer(incoming).map(|rest| (permit, rest)),
+                    _ => Err(refuse(incoming, "the backlog is full")),
                 };
                 let refusals = refusals.clone();
                 match started {
-                    Ok((place, handshake)) => drop(tokio::spawn(async move {
+                    Ok((permit, handshake)) => drop(tokio::spawn(async move {
                         match handshake.await {
-                            Ok(connection) => drop(place.send(Unclaimed(Some(connection)))),
+                            Ok(connection) => drop(permit.send(Unclaimed(Some(connection)))),
                             Err(reason) => report(&refusals, peer, reason),
                         }
                     })),
@@ -88,7 +89,7 @@ impl<C: Connection + 'static> Listener<C> {
                     }
                 }
             }
-            // Connections that live on keep the socket open, and quinn would go on queueing callers.
+            // Connections that live on keep the socket open, and quinn would go on queueing clients.
             endpoint.set_server_config(None);
         });
         Self(Some(Queues { connections: Mutex::new(queued), refusals: Mutex::new(refused) }))

@@ -19,7 +19,7 @@ use rustls::{
 pub use self::fingerprint::{Fingerprint, ParseFingerprintError};
 use self::verifier::Verifier;
 
-/// Callers whose first packet the listener has yet to look at.
+/// Clients whose first packet the listener has yet to look at.
 const MAX_INCOMING: usize = 4096;
 /// What each of them may send meanwhile: a long ClientHello, since early data is off.
 const INCOMING_BUFFER: u64 = 16 << 10;

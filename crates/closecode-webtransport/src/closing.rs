@@ -59,6 +59,7 @@ impl Driver {
             if is_graceful {
                 delivered = Some(self.deliver(&mut acknowledged).await);
             }
+            tracing::debug!(code = %info.code(), "sending CLOSE_WEBTRANSPORT_SESSION");
             timeout(CAPSULE_WAIT, send_capsule(send, info)).await == Ok(true)
         };
         let peer_knows = select! {
@@ -67,7 +68,6 @@ impl Driver {
             _ = peers_end => true,
             never = self.keep_probing() => match never {},
         };
-        tracing::debug!(acknowledged = peer_knows, "sent CLOSE_WEBTRANSPORT_SESSION");
         if let (true, Some(delivered)) = (peer_knows, delivered) {
             session.state.finish(!delivered);
             let _ = timeout(LINGER, session.quinn().closed()).await;

@@ -63,8 +63,8 @@ impl Config {
 
     /// How many sessions may be in their handshake or waiting to be accepted. The default is 1024.
     ///
-    /// Further callers are refused, and read `REJECTED`. Once 100 places or half of them are
-    /// taken, a caller must first prove its address, so that forged ones cannot take the rest.
+    /// Further clients are refused, and read `REJECTED`. Once 100 entries or half of them are
+    /// taken, a client must first validate its address with a Retry, so that forged ones cannot take the rest.
     #[must_use]
     pub fn with_backlog(mut self, sessions: usize) -> Self {
         self.limits.backlog = sessions;
@@ -74,7 +74,7 @@ impl Config {
     /// The most connections at one time, dialed or accepted. One counts from its first packet until
     /// its close has been seen through. The default is 65,536.
     ///
-    /// Further callers are refused, and read `REJECTED`. Dialing stays possible.
+    /// Further clients are refused, and read `REJECTED`. Dialing stays possible.
     #[must_use]
     pub fn with_max_connections(mut self, connections: usize) -> Self {
         self.limits.max_connections = connections;

@@ -38,7 +38,7 @@ impl Connection {
     ) -> Self {
         let (incoming, queue) = Incoming::new();
         let session = Arc::new(Session::new(http3, send.id(), incoming, close_timeout));
-        tokio::spawn(incoming::sort(session.clone(), queue));
+        tokio::spawn(incoming::accept_streams(session.clone(), queue));
         tokio::spawn(Driver(session.clone()).run(send, recv).instrument(session.state.span()));
         Self { session, request }
     }
@@ -82,7 +82,7 @@ impl closecode::Connection for Connection {
 
     async fn accept_stream(&self) -> Result<Box<dyn closecode::Stream>, Error> {
         match self.session.incoming.next(&self.session).await {
-            Some(arrival) => Ok(stream::accepted(self.session.clone(), arrival)),
+            Some(accepted) => Ok(stream::accepted(self.session.clone(), accepted)),
             None => Err(self.closed_error().await),
         }
     }

@@ -120,13 +120,13 @@ impl Endpoint {
     ///
     /// # Errors
     ///
-    /// [`Error::Io`] if the endpoint does not listen, or no longer can. A caller's failed
+    /// [`Error::Io`] if the endpoint does not listen, or no longer can. A client's failed
     /// handshake is not an error here.
     pub async fn accept(&self) -> Result<Connection, Error> {
         self.listener.accept().await
     }
 
-    /// Waits for the next caller whose handshake was turned down, by either end. Cancel-safe.
+    /// Waits for the next client whose handshake was turned down, by either end. Cancel-safe.
     ///
     /// Not calling this holds nothing up: 64 refusals wait, and further ones are dropped. An endpoint that
     /// does not listen has none.
@@ -151,12 +151,12 @@ impl Endpoint {
 }
 
 fn listen(quinn: quinn::Endpoint, config: Config) -> Listener<Connection> {
-    Listener::spawn(quinn.clone(), config.limits.backlog, move |caller| {
+    Listener::spawn(quinn.clone(), config.limits.backlog, move |incoming| {
         if quinn.open_connections() >= config.limits.max_connections {
-            return Err(refuse(caller, "too many connections"));
+            return Err(refuse(incoming, "too many connections"));
         }
         let (connecting, config) =
-            (caller.accept().map_err(handshake::lost_early)?, config.clone());
+            (incoming.accept().map_err(handshake::lost_early)?, config.clone());
         Ok(async move { handshake::answer(connecting, &config).await })
     })
 }

@@ -43,15 +43,15 @@ pub(crate) struct Incoming {
 
 /// Reads the headers until the session ends, so that another request gets its answer whether or not
 /// the application is accepting streams.
-pub(crate) async fn sort(session: Arc<Session>, queue: mpsc::Sender<IncomingStream>) {
+pub(crate) async fn accept_streams(session: Arc<Session>, queue: mpsc::Sender<IncomingStream>) {
     loop {
-        let place = select! {
+        let permit = select! {
             biased;
-            Ok(place) = queue.reserve() => place,
+            Ok(permit) = queue.reserve() => permit,
             _ = session.state.ended() => return,
         };
-        let Some(arrival) = session.incoming.identified(&session).await else { return };
-        place.send(arrival);
+        let Some(accepted) = session.incoming.identified(&session).await else { return };
+        permit.send(accepted);
     }
 }
 
@@ -68,7 +68,7 @@ impl Incoming {
         match queued.recv().await {
             // Streams can still arrive while this end closes.
             None => self.identified(session).await,
-            arrival => arrival,
+            accepted => accepted,
         }
     }
 
@@ -81,7 +81,7 @@ impl Incoming {
             let has_ended = session.state.cause().is_some();
             select! {
                 biased;
-                arrival = poll_fn(|cx| poll_header(&mut headers, cx)) => return Some(arrival),
+                accepted = poll_fn(|cx| poll_header(&mut headers, cx)) => return Some(accepted),
                 opened = session.quinn().accept_bi(), if is_connected => match opened {
                     Ok((send, recv)) => headers.push(identify(send, recv, session.id).boxed()),
                     Err(_) => is_connected = false,
@@ -96,8 +96,8 @@ impl Incoming {
 
 fn poll_header(headers: &mut Headers, cx: &mut Context<'_>) -> Poll<IncomingStream> {
     while let Poll::Ready(Some(identified)) = headers.poll_next_unpin(cx) {
-        if let Some(arrival) = identified {
-            return Poll::Ready(arrival);
+        if let Some(accepted) = identified {
+            return Poll::Ready(accepted);
         }
     }
     Poll::Pending

@@ -5,11 +5,11 @@ use std::net::SocketAddr;
 use closecode::CloseInfo;
 use web_transport_proto::{ConnectRequest, http::header::ORIGIN};
 
-/// A caller whose handshake or request one of the ends turned down.
+/// A client whose handshake or request one of the ends turned down.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Refusal {
-    /// The caller's address, which may be forged if the handshake ended early.
+    /// The client's address, which may be forged if the handshake ended early.
     pub remote_addr: SocketAddr,
     /// Who turned it down and why.
     pub info: CloseInfo,

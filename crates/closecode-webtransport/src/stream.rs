@@ -24,10 +24,10 @@ use crate::{codes, incoming::IncomingStream, session::Session};
 
 pub(crate) fn accepted(
     session: Arc<Session>,
-    arrival: IncomingStream,
+    accepted: IncomingStream,
 ) -> Box<dyn closecode::Stream> {
-    let mut halves = Halves::new(session, arrival.send, arrival.recv);
-    if let Some(code) = arrival.reset {
+    let mut halves = Halves::new(session, accepted.send, accepted.recv);
+    if let Some(code) = accepted.reset {
         halves.reader.peer_reset(code);
     }
     Box::new(Stream::new(halves))

@@ -68,7 +68,7 @@ struct Entry {
     peer_reset: bool,
     last_frame_seen: bool,
     release: Option<Release>,
-    exchange: StreamActivity,
+    activity: StreamActivity,
 }
 
 impl Entry {
@@ -184,7 +184,7 @@ impl Table {
             self.half_closed.on_received(header);
             return Ok(Route::Skip);
         };
-        entry.exchange.on_received(header);
+        entry.activity.on_received(header);
         if entry.peer_reset || entry.release.is_some() {
             return Ok(Route::Skip);
         }
@@ -212,14 +212,14 @@ impl Table {
     /// Takes note of a Data or WindowUpdate frame from the peer, and nothing else.
     pub(crate) fn observe(&mut self, header: Header) {
         match self.entries.get_mut(&header.stream) {
-            Some(entry) => entry.exchange.on_received(header),
+            Some(entry) => entry.activity.on_received(header),
             None => self.half_closed.on_received(header),
         }
     }
 
     /// Every stream that the peer may still have data of.
     pub(crate) fn activity(&self) -> impl Iterator<Item = &StreamActivity> {
-        self.entries.values().map(|entry| &entry.exchange).chain(self.half_closed.iter())
+        self.entries.values().map(|entry| &entry.activity).chain(self.half_closed.iter())
     }
 
     fn admit(&mut self, id: u32) -> Result<Route, Violation> {
@@ -262,7 +262,7 @@ impl Table {
             // yamux leaves SYN off a FIN, and then puts it on a later window update.
             header.flags = header.flags & !SYN | if entry.known_to_peer { 0 } else { SYN };
             entry.known_to_peer = true;
-            entry.exchange.on_sent(header);
+            entry.activity.on_sent(header);
         }
         if is_last {
             entry.last_frame_seen = true;
@@ -300,8 +300,8 @@ impl Table {
                 self.replies.extend([Header::signal(id, SYN), Header::reset(id, code)]);
             }
         }
-        self.replies[earlier_replies..].iter().for_each(|reply| entry.exchange.on_sent(*reply));
-        self.half_closed.insert(id, entry.exchange, Self::capacity(&self.config));
+        self.replies[earlier_replies..].iter().for_each(|reply| entry.activity.on_sent(*reply));
+        self.half_closed.insert(id, entry.activity, Self::capacity(&self.config));
     }
 
     /// Whether a released stream's final frame still waits behind its stream's data.

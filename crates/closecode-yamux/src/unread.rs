@@ -60,9 +60,9 @@ pub(crate) struct HalfClosed(HashMap<u32, StreamActivity>);
 
 impl HalfClosed {
     /// Beyond `limit`, those that are here already stand for the rest.
-    pub(crate) fn insert(&mut self, id: u32, exchange: StreamActivity, limit: usize) {
-        if exchange.last_sent_if_open().is_some() && self.0.len() < limit {
-            self.0.insert(id, exchange);
+    pub(crate) fn insert(&mut self, id: u32, activity: StreamActivity, limit: usize) {
+        if activity.last_sent_if_open().is_some() && self.0.len() < limit {
+            self.0.insert(id, activity);
         }
     }
 

@@ -192,7 +192,7 @@ impl CloseInfo {
     }
 
     /// The part of a sentence that follows "closed" or "refused".
-    pub(crate) fn account(&self) -> Description<'_> {
+    pub(crate) fn description(&self) -> Description<'_> {
         Description(self)
     }
 }
@@ -221,7 +221,7 @@ impl fmt::Display for Description<'_> {
 
 impl fmt::Display for CloseInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "closed {}", self.account())
+        write!(f, "closed {}", self.description())
     }
 }
 

@@ -5,8 +5,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use closecode::CloseCode;
 use libp2p_swarm::ConnectionDenied;
 
-use super::denial::Hook;
-use crate::RedialPolicy;
+use super::{denial::Hook, redial::RedialPolicy};
 
 const DEFAULT_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 const DEFAULT_MAX_CLOSING: usize = 1024;

@@ -9,10 +9,10 @@ use libp2p_swarm::ConnectionId;
 
 use super::{
     node::Node,
-    reason::{Lookup, Sealed},
+    reason::{HasReason, Lookup, Reason, Sealed},
     shutdown,
 };
-use crate::{HasReason, Reason, connection::CloseReason};
+use crate::connection::CloseReason;
 
 /// Closes a swarm's connections with a code, and looks up why they ended.
 ///

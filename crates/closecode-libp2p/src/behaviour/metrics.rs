@@ -6,7 +6,8 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use crate::{Event, connection::TransportKind};
+use super::event::Event;
+use crate::connection::TransportKind;
 
 // The values of `code` that are not a code's name.
 const APPLICATION: &str = "application";

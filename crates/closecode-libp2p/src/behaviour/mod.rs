@@ -159,7 +159,7 @@ impl NetworkBehaviour for Behaviour {
         _: &Multiaddr,
         _: &Multiaddr,
     ) -> Result<(), ConnectionDenied> {
-        tag::park(self.node.add(id, None), &self.node);
+        tag::park(self.node.add(id, None), &self.node.shared);
         Ok(())
     }
 
@@ -176,7 +176,7 @@ impl NetworkBehaviour for Behaviour {
         if let (Some(redial), Some(peer)) = (&self.redial, peer) {
             redial.check_dial(peer).map_err(ConnectionDenied::new)?;
         }
-        tag::park(self.node.add(id, peer), &self.node);
+        tag::park(self.node.add(id, peer), &self.node.shared);
         Ok(Vec::new())
     }
 

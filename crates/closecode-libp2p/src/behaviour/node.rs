@@ -13,11 +13,12 @@ use libp2p_swarm::{ConnectionDenied, ConnectionId};
 use tokio::sync::watch;
 
 use super::{
+    config::Config,
     denial::{self, Hook},
+    reason::Reason,
     report::Reporter,
 };
 use crate::{
-    Config, Reason,
     connection::{CloseReason, Observer, PoolConnection, Shared, TransportKind},
     lock,
 };

@@ -142,8 +142,13 @@ fn cause_of(error: &AnyError) -> Option<&AnyError> {
         return cause_of_upgrade(error);
     }
     #[cfg(feature = "request-response")]
-    if let Some(cause) = super::requests::cause_of(error) {
-        return Some(cause);
+    {
+        use libp2p_request_response::{InboundFailure, OutboundFailure};
+        if let (Some(OutboundFailure::Io(cause)), _) | (_, Some(InboundFailure::Io(cause))) =
+            (error.downcast_ref(), error.downcast_ref())
+        {
+            return Some(cause);
+        }
     }
     #[cfg(feature = "quic")]
     if let Some(

@@ -2,7 +2,8 @@
 
 use closecode::ResetInfo;
 
-use crate::{Event, connection::TransportKind};
+use super::event::Event;
+use crate::connection::TransportKind;
 
 #[derive(Default)]
 pub(crate) struct Reporter {

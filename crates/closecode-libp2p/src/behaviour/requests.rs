@@ -1,20 +1,9 @@
 //! The reasons behind request-response's failures.
 
-use std::{error::Error, io};
-
 use closecode::{ResetCode, ResetInfo};
 use libp2p_request_response::{Event, InboundFailure, OutboundFailure};
 
-use super::reason::{Lookup, Sealed};
-use crate::{HasReason, Reason};
-
-/// Neither failure has a `source()`.
-pub(crate) fn cause_of<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a io::Error> {
-    match (error.downcast_ref(), error.downcast_ref()) {
-        (Some(OutboundFailure::Io(cause)), _) | (_, Some(InboundFailure::Io(cause))) => Some(cause),
-        _ => None,
-    }
-}
+use super::reason::{HasReason, Lookup, Reason, Sealed};
 
 /// Pass the whole event: the failure alone does not name its connection.
 impl<Request, Response, Sent> HasReason for Event<Request, Response, Sent> {}

@@ -10,12 +10,8 @@ use libp2p_swarm::{
     ListenError, ListenFailure,
 };
 
-use super::Behaviour;
-use super::{denial, reason};
-use crate::{
-    Event, Reason,
-    connection::{CloseReason, PoolConnection, TransportKind, circuit, is_relayed},
-};
+use super::{Behaviour, denial, event::Event, reason, reason::Reason};
+use crate::connection::{CloseReason, PoolConnection, TransportKind, circuit, is_relayed};
 
 impl Behaviour {
     pub(super) fn on_closed(&mut self, closed: ConnectionClosed<'_>) {

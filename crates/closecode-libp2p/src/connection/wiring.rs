@@ -43,7 +43,7 @@ impl Mistake {
             }
             Self::NoMuxer => {
                 "this node's first connection carries no codes: unless that is intended, use \
-                 `closecode_libp2p::yamux` and `closecode_libp2p::quic` in permit of the stock ones"
+                 `closecode_libp2p::yamux` and `closecode_libp2p::quic` in place of the stock ones"
             }
             Self::BareList => {
                 "a peer that is blocked while connected reads CLOSE, not GATED: wrap the allow or \

@@ -18,7 +18,8 @@ use libp2p_swarm::{ConnectionId, dial_opts::DialOpts};
 use tokio::time::{Instant, Sleep, sleep_until};
 
 pub use self::policy::RedialPolicy;
-use crate::{Event, runtime};
+use super::event::Event;
+use crate::runtime;
 
 /// A connection that lasts this long ends a row of attempts.
 const STABLE_AFTER: Duration = Duration::from_secs(60);
@@ -26,7 +27,7 @@ const STABLE_AFTER: Duration = Duration::from_secs(60);
 /// Why a dial was denied.
 #[derive(Debug, thiserror::Error)]
 #[error("not dialing this peer for another {left:.1?}: its last connection was {reason}")]
-pub(crate) struct Held {
+pub(crate) struct DialBackoff {
     left: Duration,
     #[source]
     reason: CloseInfo,
@@ -62,11 +63,11 @@ impl Redial {
         Self { policy, peers: HashMap::new(), next_due: None, timer: None }
     }
 
-    pub(crate) fn check_dial(&self, peer_id: PeerId) -> Result<(), Held> {
+    pub(crate) fn check_dial(&self, peer_id: PeerId) -> Result<(), DialBackoff> {
         let now = Instant::now();
         match self.peers.get(&peer_id) {
             Some(peer) if now < peer.held_until => {
-                Err(Held { left: peer.held_until - now, reason: peer.reason.clone() })
+                Err(DialBackoff { left: peer.held_until - now, reason: peer.reason.clone() })
             }
             _ => Ok(()),
         }

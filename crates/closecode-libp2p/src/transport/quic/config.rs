@@ -12,9 +12,9 @@ use super::stateless_reset::ResetSecret;
 use crate::transport::udp::{DEFAULT_BACKLOG, LARGEST_BACKLOG};
 
 const QUIC_VERSION_1: u32 = 1;
-/// Callers whose first packet the listener's task has yet to look at.
+/// Clients whose first packet the listener's task has yet to look at.
 const UNSEEN_CALLERS: usize = 4096;
-/// What a caller may send before its handshake starts: a long ClientHello, since early data is off.
+/// What a client may send before its handshake starts: a long ClientHello, since early data is off.
 const INCOMING_BUFFER: u64 = 16 << 10;
 /// Keeps deadlines within what an `Instant` can hold.
 const LONGEST_KEEP_ALIVE: Duration = Duration::from_secs(365 * 24 * 60 * 60);
@@ -62,17 +62,17 @@ impl Config {
         self
     }
 
-    /// How many callers each listener may have waiting for the swarm or in their handshake. The
+    /// How many clients each listener may have waiting for the swarm or in their handshake. The
     /// default is 1024.
     ///
-    /// Further callers read `REJECTED`. Once 100 places or half of them are taken, a caller must
-    /// first prove its address, so that forged ones cannot take the rest.
-    pub fn with_backlog(mut self, callers: usize) -> Self {
-        self.backlog = callers.min(LARGEST_BACKLOG);
+    /// Further clients read `REJECTED`. Once 100 entries or half of them are taken, a client must
+    /// first validate its address with a Retry, so that forged ones cannot take the rest.
+    pub fn with_backlog(mut self, clients: usize) -> Self {
+        self.backlog = clients.min(LARGEST_BACKLOG);
         self
     }
 
-    /// The most connections on one port, closing ones included. Further callers read `REJECTED`. The
+    /// The most connections on one port, closing ones included. Further clients read `REJECTED`. The
     /// default is 65,536.
     pub fn with_max_connections(mut self, connections: usize) -> Self {
         self.adapter = self.adapter.with_max_connections(connections);
@@ -171,7 +171,7 @@ impl Quinn {
         let mut server = ServerConfig::with_crypto(Arc::new(tls));
         // The swarm would not learn of a peer's new address.
         server.transport_config(transport).migration(false);
-        // A caller in the backlog is still one of quinn's incoming ones.
+        // A client in the backlog is still one of quinn's incoming ones.
         server.max_incoming(config.backlog + UNSEEN_CALLERS);
         server.incoming_buffer_size(INCOMING_BUFFER);
 

@@ -56,9 +56,12 @@ impl<F: Future> Drop for PollOnDrop<F> {
     }
 }
 
-/// Dropping the future before its first poll refuses the caller, which reads `REJECTED`.
-pub(super) async fn answer(endpoint: Arc<Endpoint>, call: Incoming) -> io::Result<(PeerId, Muxer)> {
-    identified(endpoint.answer(call).await?)
+/// Dropping the future before its first poll refuses the client, which reads `REJECTED`.
+pub(super) async fn answer(
+    endpoint: Arc<Endpoint>,
+    incoming: Incoming,
+) -> io::Result<(PeerId, Muxer)> {
+    identified(endpoint.answer(incoming).await?)
 }
 
 fn identified(connection: Connection) -> io::Result<(PeerId, Muxer)> {

@@ -1,4 +1,4 @@
-//! Hole punching in the listener's role: open our NAT towards a peer, and wait for its call.
+//! Hole punching in the listener's role: open our NAT towards a peer, and wait for its dial.
 
 use std::{
     collections::{HashMap, hash_map::Entry},
@@ -30,26 +30,26 @@ impl HolePunches {
         Self { socket, awaited: Mutex::default() }
     }
 
-    /// Claims the next call from `remote`. The future punches until that comes.
+    /// Claims the next incoming connection from `remote`. The future punches until that comes.
     pub(super) fn start(
         self: Arc<Self>,
         remote: SocketAddr,
     ) -> io::Result<impl Future<Output = io::Result<Incoming>>> {
-        let call = self.claim(remote)?;
+        let incoming = self.claim(remote)?;
         Ok(async move {
             tokio::select! {
                 // The sender lives in `self`, and leaves only to send.
-                call = call => call.map_err(io::Error::other),
+                incoming = incoming => incoming.map_err(io::Error::other),
                 Err(error) = self.punch(remote) => Err(error),
             }
         })
     }
 
-    /// Hands a call to the punch that waits for it, or else gives it back.
-    pub(super) fn divert(&self, call: Incoming) -> Option<Incoming> {
-        match lock(&self.awaited).remove(&call.remote_address()) {
-            Some(punch) => punch.send(call).err(),
-            None => Some(call),
+    /// Hands an incoming connection to the punch that waits for it, or else gives it back.
+    pub(super) fn divert(&self, incoming: Incoming) -> Option<Incoming> {
+        match lock(&self.awaited).remove(&incoming.remote_address()) {
+            Some(punch) => punch.send(incoming).err(),
+            None => Some(incoming),
         }
     }
 
@@ -60,9 +60,9 @@ impl HolePunches {
             let text = format!("a hole punch to {remote} is already under way");
             return Err(io::Error::new(io::ErrorKind::AlreadyExists, text));
         };
-        let (sender, call) = oneshot::channel();
+        let (sender, incoming) = oneshot::channel();
         entry.insert(sender);
-        Ok(call)
+        Ok(incoming)
     }
 
     async fn punch(&self, remote: SocketAddr) -> io::Result<Infallible> {

@@ -8,10 +8,10 @@
 //! A listener on a wildcard address follows the machine's interfaces. Dials leave from a listening
 //! port if one is on the network that the system's route to the peer leaves from, which is what hole
 //! punching with DCUtR relies on. A dial in the listener's role that asks for a new port punches a
-//! hole instead, and waits to be called.
+//! hole instead, and waits for the peer to dial.
 //!
-//! Before its handshake is over, QUIC can refuse a caller with `REJECTED` only. So that is what a
-//! caller reads when a behaviour denies it while it is still pending.
+//! Before its handshake is over, QUIC can refuse a client with `REJECTED` only. So that is what a
+//! client reads when a behaviour denies it while it is still pending.
 //!
 //! # Errors
 //!
@@ -109,9 +109,9 @@ impl libp2p_core::Transport for Transport {
                 let port = self.ports.listener_for(remote).ok_or_else(|| no_listener(remote))?;
                 let hole_punches = port.hole_punches.clone().ok_or_else(|| no_listener(remote))?;
                 let endpoint = port.endpoint.clone();
-                let call =
+                let incoming =
                     within(self.config.handshake_timeout, remote, hole_punches.start(remote)?);
-                let answer = async move { handshake::answer(endpoint, call.await?).await };
+                let answer = async move { handshake::answer(endpoint, incoming.await?).await };
                 return Ok(holding(port, answer));
             }
             let quinn = usable(&self.quinn)?;

@@ -1,10 +1,10 @@
-//! One UDP port, and the task that takes its callers.
+//! One UDP port, and the task that takes its clients.
 
 use std::{io, net::UdpSocket, sync::Arc};
 
 use closecode::CloseCode;
 use closecode_quic::Endpoint;
-use closecode_quinn_shared::listener::must_prove_address;
+use closecode_quinn_shared::listener::needs_address_validation;
 use futures::FutureExt;
 
 use super::{Config, config::Quinn, handshake, hole_punching::HolePunches};
@@ -12,7 +12,7 @@ use crate::transport::udp::{self, Backlog};
 
 pub(super) struct Port {
     pub(super) endpoint: Arc<Endpoint>,
-    /// Only a port that listens can be called through a punched hole.
+    /// Only a port that listens can be dialed through a punched hole.
     pub(super) hole_punches: Option<Arc<HolePunches>>,
 }
 
@@ -23,7 +23,7 @@ impl Port {
         Ok(Self { endpoint: Arc::new(endpoint), hole_punches: None })
     }
 
-    /// The adapter's own listener would finish each handshake first. The swarm must hear of a caller
+    /// The adapter's own listener would finish each handshake first. The swarm must hear of a client
     /// before that, so that its limits on pending connections save the work.
     pub(super) fn listening(
         socket: UdpSocket,
@@ -55,16 +55,16 @@ async fn accept_loop(
     backlog: Backlog,
     size: usize,
 ) {
-    while let Some(call) = backlog.while_open(endpoint.quinn().accept()).await {
-        let Some(call) = hole_punches.divert(call) else { continue };
-        if must_prove_address(&call, size - backlog.available(), size) {
-            // A caller that cannot be asked to prove its address is refused by the drop.
-            let _ = call.retry();
+    while let Some(incoming) = backlog.while_open(endpoint.quinn().accept()).await {
+        let Some(incoming) = hole_punches.divert(incoming) else { continue };
+        if needs_address_validation(&incoming, size - backlog.available(), size) {
+            // A client that cannot be asked to validate its address with a Retry is refused by the drop.
+            let _ = incoming.retry();
             continue;
         }
-        let (remote, local_ip) = (call.remote_address(), call.local_ip());
-        backlog.offer(remote, local_ip, handshake::answer(endpoint.clone(), call).boxed());
+        let (remote, local_ip) = (incoming.remote_address(), incoming.local_ip());
+        backlog.offer(remote, local_ip, handshake::answer(endpoint.clone(), incoming).boxed());
     }
-    // Closes that are being repeated keep the socket open, and quinn would go on queueing callers.
+    // Closes that are being repeated keep the socket open, and quinn would go on queueing clients.
     endpoint.quinn().set_server_config(None);
 }

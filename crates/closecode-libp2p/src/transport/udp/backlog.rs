@@ -1,6 +1,6 @@
 //! The bounded queue between a listener's task and the swarm.
 //!
-//! A caller holds its place until its handshake is over, so the limit also binds a swarm that takes
+//! A caller holds its permit until its handshake is over, so the limit also binds a swarm that takes
 //! every caller at once.
 
 use std::{
@@ -79,7 +79,7 @@ impl Backlog {
         self.state.is_closed.load(Ordering::Relaxed) || self.queue.is_closed()
     }
 
-    /// Queues a caller. If there is no place, `upgrade` is dropped, which must refuse it.
+    /// Queues a caller. If there is no permit, `upgrade` is dropped, which must refuse it.
     pub(crate) fn offer(&self, remote: SocketAddr, local_ip: Option<IpAddr>, upgrade: Upgrade) {
         if self.is_closed() {
             return tracing::debug!(%remote, "refused: the listener has been removed");
@@ -88,7 +88,7 @@ impl Backlog {
             return tracing::debug!(%remote, "refused: the accept queue is full");
         };
         let upgrade = holding(permit, upgrade);
-        // There is room for every place, so this fails only once the port is gone.
+        // There is room for every permit, so this fails only once the port is gone.
         let _ = self.queue.try_send(Incoming { remote, local_ip, upgrade });
     }
 

@@ -10,6 +10,7 @@ use clap::{
 use crate::{
     commands::{Command, foreign_flags},
     failure::Failure,
+    logs::Verbosity,
     node,
 };
 
@@ -30,6 +31,9 @@ pub(crate) struct Cli {
     /// Print one JSON object per line
     #[arg(long, global = true, display_order = 100)]
     pub(crate) json: bool,
+
+    #[command(flatten)]
+    pub(crate) verbosity: Verbosity,
 
     #[command(subcommand)]
     pub(crate) command: Command,

@@ -25,6 +25,11 @@ pub(crate) struct Subject {
 }
 
 impl Subject {
+    /// Outside libp2p, where a peer has no id.
+    pub(crate) fn new(transport: Transport, peer: SocketAddr) -> Self {
+        Self { transport, peer, peer_id: None }
+    }
+
     /// How its connection ended or was refused, with what the transport's number means.
     pub(crate) fn describe(&self, ending: &Error) -> String {
         match self.transport {
@@ -67,7 +72,7 @@ impl Line for Event<'_> {
 }
 
 /// Whether a connection that ends with this code has simply finished.
-pub(crate) fn is_plain(code: CloseCode) -> bool {
+fn is_plain(code: CloseCode) -> bool {
     code == CloseCode::CLOSE || code == CloseCode::NONE
 }
 

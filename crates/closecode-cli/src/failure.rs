@@ -1,15 +1,14 @@
 //! Why the program ends with a status other than 0.
 
 use std::{
-    fmt::{self, Write as _},
+    fmt,
     io::{self, Write as _},
     process::ExitCode,
 };
 
 use crate::{
     colour::{self, Palette},
-    output::is_active,
-    secrets,
+    output, secrets,
 };
 
 /// One line for standard error, and the exit status that goes with it.
@@ -48,9 +47,7 @@ impl Failure {
 /// A cause may quote an argument, and stays on one line whatever that holds, less any passphrase.
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        secrets::hide_own(&self.cause).chars().try_for_each(|c| {
-            if is_active(c) { write!(f, "{}", c.escape_debug()) } else { f.write_char(c) }
-        })
+        f.write_str(&output::escape(&secrets::hide_own(&self.cause)))
     }
 }
 

@@ -3,7 +3,7 @@
 // How the parts fit: a command turns each `address` into connections through `transport`, and gives
 // each connection to a `session`, which knows only the shared traits. For a multiaddr, `node` takes
 // the place of `transport`. Whatever is worth telling becomes an `event`, which `output` prints for
-// people or as JSON.
+// people or as JSON. `pipe` leaves its connections to the crate `srt-pipe`, and prints its events.
 
 mod address;
 mod cli;
@@ -13,6 +13,7 @@ mod commands;
 mod event;
 mod failure;
 mod hang_up;
+mod logs;
 mod node;
 mod output;
 mod secrets;
@@ -36,6 +37,7 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<(), Failure> {
+    logs::init(cli.verbosity.verbose.saturating_add(cli.command.verbosity()), cli.json);
     let mut builder = match cli.command {
         // With more threads, its data would move between cores for no gain.
         Command::Pipe(_) => Builder::new_current_thread(),

@@ -1,12 +1,14 @@
 //! Where events go, for people or as JSON lines.
 
 use std::{
+    env,
     fmt::Display,
-    io,
+    io::{self, IsTerminal},
     sync::{
         Arc, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
+    time::SystemTime,
 };
 
 use futures::{FutureExt, future::BoxFuture};
@@ -23,6 +25,9 @@ use crate::{
     failure::Failure,
     hang_up,
 };
+
+/// Removes a status line.
+pub(crate) const ERASE_LINE: &str = "\r\x1b[K";
 
 /// An event that is one line in either form.
 pub(crate) trait Line: Serialize + Display {
@@ -96,8 +101,7 @@ impl Output {
 
     pub(crate) async fn json_only(&self, event: &impl Serialize) {
         if self.0.json {
-            let json = serde_json::to_string(event).expect("events have only string keys");
-            self.write_line(escape_controls(&json)).await;
+            self.write_line(to_json(event)).await;
         }
     }
 
@@ -149,7 +153,7 @@ impl Output {
     async fn write(&self, mut text: String, is_status: bool) {
         let mut screen = self.0.screen.lock().await;
         if std::mem::replace(&mut screen.has_status, is_status) {
-            text.insert_str(0, "\r\x1b[K");
+            text.insert_str(0, ERASE_LINE);
         }
         let written = async {
             screen.stream.write_all(text.as_bytes()).await?;
@@ -169,15 +173,32 @@ impl Output {
     }
 }
 
+/// Whether standard error is a terminal that can show a status line.
+pub(crate) fn can_redraw() -> bool {
+    io::stderr().is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// In seconds, to the millisecond.
+pub(crate) fn unix_time() -> f64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as f64 / 1e3
+}
+
 /// Whether it does something to the text around it: terminals obey these, line splitters break at
 /// them, or they turn the direction of writing.
-pub(crate) fn is_active(c: char) -> bool {
+fn is_active(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// JSON allows most of them raw.
-fn escape_controls(json: &str) -> String {
+/// Text that stays on one line, and that a terminal only shows.
+pub(crate) fn escape(text: &str) -> String {
+    let escape = |c: char| if is_active(c) { c.escape_debug().to_string() } else { c.to_string() };
+    text.chars().map(escape).collect()
+}
+
+/// With those characters escaped too that JSON allows raw.
+pub(crate) fn to_json(event: &impl Serialize) -> String {
+    let json = serde_json::to_string(event).expect("events have only string keys");
     let mut escaped = String::with_capacity(json.len() + 1);
     for c in json.chars() {
         if is_active(c) {

@@ -16,7 +16,7 @@ pub(crate) async fn supervise(
     let mut signals =
         Signals::catch().map_err(|error| Failure::job(format!("cannot catch signals: {error}")))?;
     let shutdown = CancellationToken::new();
-    let impatience = async {
+    let second_signal = async {
         select! {
             () = signals.next() => {}
             () = output.broken() => {}
@@ -26,7 +26,7 @@ pub(crate) async fn supervise(
     };
     select! {
         outcome = job(&shutdown) => outcome,
-        () = impatience => Err(Failure::job("interrupted while closing; a peer may miss its code")),
+        () = second_signal => Err(Failure::job("interrupted while closing; a peer may miss its code")),
     }
 }
 

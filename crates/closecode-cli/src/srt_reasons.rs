@@ -1,17 +1,14 @@
 //! SRT's own reasons, where they say more than the shared code that they read as.
 
 use closecode::{CloseInfo, Error};
+use srt_pipe::{CONFIGURATION_ERROR, TRANSMISSION_INTERRUPTED};
 use srt_socket::{ConnectError, RejectCode};
 
-/// The user codes that libsrt's test application sends, and `pipe` with it.
-pub(crate) const INTERRUPTED: u32 = 100;
-pub(crate) const MISCONFIGURED: u32 = 101;
-
-/// What a SHUTDOWN with one of those codes means.
+/// What a SHUTDOWN with one of the user codes of libsrt's test application means.
 pub(crate) fn user_code_meaning(raw: u64) -> Option<&'static str> {
     match u32::try_from(raw).ok()? {
-        INTERRUPTED => Some("transmission interrupted"),
-        MISCONFIGURED => Some("configuration error"),
+        TRANSMISSION_INTERRUPTED => Some("transmission interrupted"),
+        CONFIGURATION_ERROR => Some("configuration error"),
         _ => None,
     }
 }
@@ -25,7 +22,7 @@ pub(crate) fn own_refusal(code: RejectCode) -> Option<CloseInfo> {
 }
 
 /// The reject code of a refused SRT handshake.
-pub(crate) fn reject_code(refusal: &CloseInfo) -> Option<RejectCode> {
+fn reject_code(refusal: &CloseInfo) -> Option<RejectCode> {
     Some(RejectCode::new(refusal.raw()?.try_into().ok()?))
 }
 

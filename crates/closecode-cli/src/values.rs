@@ -3,6 +3,7 @@
 use std::{error::Error, time::Duration};
 
 use closecode::{CloseCode, ResetCode};
+use fundu::{DurationParser, TimeUnit};
 
 type Invalid = Box<dyn Error + Send + Sync>;
 
@@ -23,18 +24,18 @@ pub(crate) fn sendable_reset_code(text: &str) -> Result<ResetCode, Invalid> {
 
 pub(crate) fn duration(text: &str) -> Result<Duration, Invalid> {
     const FORM: &str = "a duration is a number and a unit, such as 200ms, 3s, 2m or 1h";
-    let unit_starts = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
-    let (number, unit) = text.split_at(unit_starts);
-    let number: f64 = number.parse().map_err(|_| FORM)?;
-    let seconds = match unit {
-        "ms" => number / 1000.0,
-        "s" => number,
-        "m" => number * 60.0,
-        "h" => number * 3600.0,
-        "" if number == 0.0 => 0.0,
-        _ => return Err(FORM.into()),
-    };
-    let duration = Duration::try_from_secs_f64(seconds).ok().filter(|&time| time <= LONGEST);
+    // Not humantime, which refuses `.5s` and `5.s`.
+    const PARSER: DurationParser<'_> = DurationParser::builder()
+        .time_units(&[TimeUnit::MilliSecond, TimeUnit::Second, TimeUnit::Minute, TimeUnit::Hour])
+        .disable_exponent()
+        .disable_infinity()
+        .build();
+    let parsed = PARSER.parse(text).map_err(|_| FORM)?;
+    let has_unit = text.ends_with(char::is_alphabetic);
+    if text.starts_with(['+', '-']) || !(has_unit || parsed.is_zero()) {
+        return Err(FORM.into());
+    }
+    let duration = Duration::try_from(parsed).ok().filter(|&time| time <= LONGEST);
     Ok(duration.ok_or("a duration is at most a year")?)
 }
 
@@ -94,6 +95,23 @@ mod tests {
             assert_eq!(duration(text).unwrap(), Duration::from_millis(millis), "{text}");
         }
         assert_eq!(duration("0").unwrap(), Duration::ZERO);
+        for (text, micros) in [
+            (".5s", 500_000),
+            ("5.s", 5_000_000),
+            ("007ms", 7000),
+            ("0.0", 0),
+            ("0.25ms", 250),
+            ("0.0001h", 360_000),
+            ("1.00000000000000000000001s", 1_000_000),
+        ] {
+            assert_eq!(duration(text).unwrap(), Duration::from_micros(micros), "{text}");
+        }
+        assert!(
+            duration(&format!("{}h", "9".repeat(40))).unwrap_err().to_string().contains("year")
+        );
+        for text in ["+1s", "-0s", "inf", "1S", "1m30s", ".s", "0.5"] {
+            assert!(duration(text).is_err(), "{text}");
+        }
         for text in ["", "5", "s", "-1s", "1e3s", "1.2.3s", "3 s", "3d", "9000h"] {
             assert!(duration(text).is_err(), "{text}");
         }

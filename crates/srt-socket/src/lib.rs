@@ -51,7 +51,7 @@ pub use srt_proto::{
     RejectCode, Sealing, SendOptions, SocketId, Stats, TransferError, UserData,
 };
 pub use stream_id::{Intent, StreamId, StreamIdError};
-pub use url::{Role, Url, UrlError};
+pub use url::{DialError, HostPort, Role, Url, UrlError};
 
 /// Follows tokio's clock, which tests can pause.
 fn now() -> std::time::Instant {

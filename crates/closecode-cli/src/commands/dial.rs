@@ -2,16 +2,18 @@
 
 use closecode::Error;
 use closecode_quic::tls::{Fingerprint, Trust};
+use srt_socket::DialError;
 
 use crate::{
     address::{Address, Side, Stack},
     event::{Event, Subject},
     failure::Failure,
+    logs::Verbosity,
     node::{self, NodeAddress},
     output::Output,
     session::{End, Session, UserData},
     shutdown,
-    transport::{self, Link, Tls, Transport},
+    transport::{self, Established, Tls, Transport},
     values,
 };
 
@@ -39,6 +41,9 @@ was lost; 2 for bad usage.";
     arg.help("Close the connection with this code: a name, an alias or a number")
 }))]
 pub(crate) struct Args {
+    #[command(flatten)]
+    pub(crate) verbosity: Verbosity,
+
     /// A multiaddr, quic://H:P, tcp+yamux://H:P, srt+yamux://H:P, srt://H:P?OPTIONS or
     /// webtransport://H:P/PATH
     #[arg(value_name = "ADDR")]
@@ -116,8 +121,8 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
         Listener::Bare(address, tls) => (*address, tls),
     };
     shutdown::supervise(output, async |shutdown| {
-        let link = match shutdown.run_until_cancelled(connect(&address, &tls)).await {
-            Some(Ok(link)) => link,
+        let established = match shutdown.run_until_cancelled(connect(&address, &tls)).await {
+            Some(Ok(established)) => established,
             Some(Err(unconnected)) => return Err(unconnected.report(&address, output).await),
             None => return shutdown::interrupted_dial(&address, output),
         };
@@ -126,31 +131,29 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
             end: args.end,
             user_data: args.user_data,
             idle_timeout: None,
-            place: None,
+            permit: None,
             output: output.clone(),
             shutdown: shutdown.clone(),
         };
-        session.run(link).await
+        session.run(established).await
     })
     .await
 }
 
 /// Tries the host's addresses in turn, until one of them answers.
-async fn connect(address: &Address, tls: &Tls) -> Result<Link, Unconnected> {
-    let remotes = address.place.resolve().await;
-    let remotes = remotes.map_err(|error| Unconnected::Unreachable(error.to_string()))?;
-    let mut causes = Vec::new();
-    for peer in remotes {
-        match transport::dial(address, peer, tls).await {
-            Ok(link) => return Ok(link),
-            Err(Error::Refused(info)) => {
-                let subject =
-                    Subject { transport: Transport::of(&address.stack), peer, peer_id: None };
-                return Err(Unconnected::Refused(subject, info));
-            }
-            Err(error) => causes.push(error.to_string()),
+async fn connect(address: &Address, tls: &Tls) -> Result<Established, Unconnected> {
+    let is_refusal = |error: &Error| matches!(error, Error::Refused(_));
+    let dial = address.host_port.dial(|remote| transport::dial(address, remote, tls), is_refusal);
+    let mut causes: Vec<_> = match dial.await {
+        Ok(established) => return Ok(established),
+        Err(DialError { remote_addr: Some(peer), error: Error::Refused(info), .. }) => {
+            let subject = Subject::new(Transport::of(&address.stack), peer);
+            return Err(Unconnected::Refused(subject, info));
         }
-    }
+        Err(DialError { earlier, error, .. }) => {
+            earlier.iter().chain([&error]).map(Error::to_string).collect()
+        }
+    };
     causes.dedup();
     Err(Unconnected::Unreachable(causes.join("; ")))
 }

@@ -16,10 +16,7 @@ const FLAGS: &[(&[&str], &str)] = &[
     (&["statsout"], "use --stats-file FILE"),
     (&["t", "to", "timeout"], "use `timeout SECONDS closecode pipe`"),
     (&["tm", "timeout-mode"], "use listen_timeout=10s or conntimeo=10s in the address"),
-    (
-        &["v", "verbose", "ll", "loglevel", "lfa", "logfa"],
-        "leave it out, as every event is printed",
-    ),
+    (&["v", "verbose", "ll", "loglevel", "lfa", "logfa"], "use -v, -vv or RUST_LOG"),
     (&["version"], "use `closecode --version`"),
 ];
 
@@ -34,7 +31,8 @@ pub(crate) fn replacements(arguments: impl Iterator<Item = String>) -> Option<St
 /// They take one dash or two, and a value after `:`, `=` or a space.
 fn replacement(argument: &str) -> Option<String> {
     let flag = argument.split([':', '=']).next()?;
-    let is_ours = flag == "--stats" && !argument.starts_with("--stats:");
+    let is_ours = matches!(argument, "-v" | "--verbose")
+        || (flag == "--stats" && !argument.starts_with("--stats:"));
     let name = flag.strip_prefix("--").or(flag.strip_prefix('-')).filter(|_| !is_ours)?;
     let (_, instead) = FLAGS.iter().find(|(names, _)| names.contains(&name))?;
     Some(format!("for {flag}, {instead}"))

@@ -27,6 +27,17 @@ pub(crate) enum Command {
 }
 
 impl Command {
+    /// How often `-v` follows the command's name. Those that make no connection have no logs.
+    pub(crate) fn verbosity(&self) -> u8 {
+        match self {
+            Self::Demo(args) => args.verbosity.verbose,
+            Self::Listen(args) => args.verbosity.verbose,
+            Self::Dial(args) => args.verbosity.verbose,
+            Self::Pipe(args) => args.verbosity.verbose,
+            Self::Explain(_) | Self::Completions(_) => 0,
+        }
+    }
+
     pub(crate) async fn run(self, output: &Output) -> Result<(), Failure> {
         match self {
             Self::Demo(args) => demo::run(args, output).await,
@@ -73,7 +84,7 @@ mod tests {
                 let checked = match cli.command {
                     Command::Listen(args) => args.addresses().map(drop),
                     Command::Dial(args) => args.listener().map(drop),
-                    Command::Pipe(args) => args.places(&output).map(drop),
+                    Command::Pipe(args) => args.pipe(&output).map(drop),
                     Command::Explain(args) => explain::run(args, &output).await,
                     Command::Demo(_) | Command::Completions(_) => Ok(()),
                 };

@@ -3,9 +3,10 @@
 use std::{fmt, io, net::SocketAddr};
 
 use libp2p::{Multiaddr, PeerId, multiaddr::Protocol};
+use srt_socket::{HostPort, UrlError};
 
 use crate::{
-    address::{HostPort, Side},
+    address::Side,
     failure::Failure,
     transport::{Transport, canonical},
 };
@@ -22,7 +23,7 @@ pub(crate) struct NodeAddress {
     pub(super) transport: Transport,
     pub(super) peer_id: Option<PeerId>,
     whole: Multiaddr,
-    place: HostPort,
+    host_port: HostPort,
 }
 
 impl NodeAddress {
@@ -43,7 +44,7 @@ impl NodeAddress {
             words.join("/").parse().map_err(|error| format!("{error}; {FORMS}"))?;
 
         let (transport, port, peer_id) = after_host(&whole).ok_or(FORMS)?;
-        let place: HostPort = match whole.iter().next() {
+        let host_port: HostPort = match whole.iter().next() {
             Some(Protocol::Ip4(ip)) => format!("{ip}:{port}"),
             Some(Protocol::Ip6(ip)) => format!("[{ip}]:{port}"),
             Some(Protocol::Dns(name) | Protocol::Dns4(name) | Protocol::Dns6(name)) => {
@@ -51,20 +52,21 @@ impl NodeAddress {
             }
             _ => return Err(FORMS.to_owned()),
         }
-        .parse()?;
+        .parse()
+        .map_err(|error: UrlError| error.to_string())?;
         match side {
-            Side::Dial => place.check_dialable()?,
+            Side::Dial => host_port.check_dialable().map_err(|error| error.to_string())?,
             Side::Listen if peer_id.is_some() => {
                 return Err("a listener's identity comes from --key; leave out /p2p".to_owned());
             }
             Side::Listen => {}
         }
-        Ok(Self { transport, peer_id, whole, place })
+        Ok(Self { transport, peer_id, whole, host_port })
     }
 
     /// The socket addresses to try, in order. There is at least one.
     pub(super) async fn resolve(&self) -> io::Result<Vec<SocketAddr>> {
-        let mut found = self.place.resolve().await?;
+        let mut found = self.host_port.resolve().await?;
         match self.whole.iter().next() {
             Some(Protocol::Dns4(_)) => found.retain(SocketAddr::is_ipv4),
             Some(Protocol::Dns6(_)) => found.retain(SocketAddr::is_ipv6),

@@ -29,15 +29,17 @@ pub(crate) async fn dial(
 
         let handle = node.start(output).await;
         let outcome = async {
-            let link = match connected.transpose()? {
-                Some(()) => queues.links.recv().await,
+            let established = match connected.transpose()? {
+                Some(()) => queues.connections.recv().await,
                 None => None,
             };
-            let Some(link) = link else { return shutdown::interrupted_dial(address, output) };
+            let Some(established) = established else {
+                return shutdown::interrupted_dial(address, output);
+            };
             let (output, shutdown) = (output.clone(), shutdown.clone());
             let (side, user_data) = (Side::Dial, UserData::default());
-            Session { side, end, user_data, idle_timeout: None, place: None, output, shutdown }
-                .run(link)
+            Session { side, end, user_data, idle_timeout: None, permit: None, output, shutdown }
+                .run(established)
                 .await
         };
         let outcome = outcome.await;

@@ -4,13 +4,14 @@ use std::{io, net::SocketAddr, time::Duration};
 
 use futures::{FutureExt, StreamExt, stream};
 use libp2p::metrics::Registry;
+use srt_socket::HostPort;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::TcpStream,
     time::timeout,
 };
 
-use crate::{address::HostPort, transport::tcp};
+use crate::transport::tcp;
 
 const MAX_CLIENTS: usize = 32;
 const MAX_REQUEST: u64 = 16 * 1024;
@@ -18,8 +19,8 @@ const CLIENT_TIMEOUT: Duration = Duration::from_secs(5);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// Returns the bound address, and serves in the background from then on.
-pub(super) async fn serve(place: &HostPort, registry: Registry) -> io::Result<SocketAddr> {
-    let listener = place.bind(tcp::bind).await?;
+pub(super) async fn serve(host_port: &HostPort, registry: Registry) -> io::Result<SocketAddr> {
+    let listener = host_port.bind(tcp::bind).await?;
     let bound = listener.local_addr()?;
     tokio::spawn(async move {
         let clients = stream::repeat(()).then(|()| tcp::accept(&listener));

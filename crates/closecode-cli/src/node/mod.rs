@@ -1,4 +1,4 @@
-//! A full libp2p node, for multiaddrs. Its connections become links like those of any transport.
+//! A full libp2p node, for multiaddrs. Its connections go to sessions like those of any transport.
 
 mod address;
 mod connection;
@@ -37,7 +37,7 @@ use crate::{
     event::{Event, Subject},
     failure::Failure,
     output::Output,
-    transport::Link,
+    transport::Established,
 };
 
 /// How many connections may wait for a session. Further ones read `REJECTED`.
@@ -49,13 +49,13 @@ pub(crate) struct Node {
     endings: HashMap<ConnectionId, Ending>,
     /// What has happened before the node was ready to print it.
     announcements: Vec<Event<'static>>,
-    links: mpsc::Sender<Link>,
+    connections: mpsc::Sender<Established>,
     refusals: mpsc::Sender<(Subject, CloseInfo)>,
 }
 
 /// Where a node's connections and failed handshakes come out.
 pub(crate) struct Queues {
-    pub(crate) links: mpsc::Receiver<Link>,
+    pub(crate) connections: mpsc::Receiver<Established>,
     pub(crate) refusals: mpsc::Receiver<(Subject, CloseInfo)>,
 }
 
@@ -73,17 +73,18 @@ impl Node {
         let metrics = Metrics::new(&mut registry);
         swarm.behaviour().codes.register_metrics(&mut registry);
         let mut announcements = Vec::new();
-        if let Some(place) = &options.metrics {
-            let bound = metrics::serve(place, registry).await.map_err(|error| {
-                Failure::job(format!("cannot serve metrics on {place}: {error}"))
+        if let Some(host_port) = &options.metrics {
+            let bound = metrics::serve(host_port, registry).await.map_err(|error| {
+                Failure::job(format!("cannot serve metrics on {host_port}: {error}"))
             })?;
             announcements.push(Event::Metrics { url: format!("http://{bound}/metrics") });
         }
 
-        let (links, queued_links) = mpsc::channel(BACKLOG);
+        let (connections, queued_connections) = mpsc::channel(BACKLOG);
         let (refusals, queued_refusals) = mpsc::channel(BACKLOG);
-        let node = Self { swarm, metrics, endings: HashMap::new(), announcements, links, refusals };
-        Ok((node, Queues { links: queued_links, refusals: queued_refusals }))
+        let node =
+            Self { swarm, metrics, endings: HashMap::new(), announcements, connections, refusals };
+        Ok((node, Queues { connections: queued_connections, refusals: queued_refusals }))
     }
 
     /// Prints where the node can be reached, and runs it in the background from then on. Await the
@@ -164,10 +165,19 @@ impl Node {
         let ending = self.endings.entry(id).or_default().clone();
         let connection = Arc::new(Connection::new(id, codes.handle(), ending, streams));
         let peer_id = Some(peer_id);
-        let link =
-            Link { transport, peer, peer_id, connection, bytes: None, stream_id: None, srt: None };
-        if let Err(mpsc::error::TrySendError::Full(link)) = self.links.try_send(link) {
-            let _ = link.connection.abort(CloseCode::REJECTED, "");
+        let established = Established {
+            transport,
+            peer,
+            peer_id,
+            connection,
+            bytes: None,
+            stream_id: None,
+            srt: None,
+        };
+        if let Err(mpsc::error::TrySendError::Full(established)) =
+            self.connections.try_send(established)
+        {
+            let _ = established.connection.abort(CloseCode::REJECTED, "");
         }
     }
 }

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use libp2p::StreamProtocol;
+use srt_socket::HostPort;
 
-use crate::{address::HostPort, failure::Failure};
+use crate::failure::Failure;
 
 const ECHO: StreamProtocol = StreamProtocol::new("/closecode/echo/1.0.0");
 const LONGEST_PROTOCOL: usize = 255;

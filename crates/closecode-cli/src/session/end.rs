@@ -36,9 +36,9 @@ impl End {
 
     pub(crate) fn check_possible_on(&self, address: &Address) -> Result<(), Failure> {
         if self.reset.is_some() && !address.stack.has_streams() {
-            let place = &address.place;
+            let host_port = &address.host_port;
             return Err(Failure::usage(format!(
-                "--reset needs streams, and {address} has none; use srt+yamux://{place}"
+                "--reset needs streams, and {address} has none; use srt+yamux://{host_port}"
             )));
         }
         Ok(())

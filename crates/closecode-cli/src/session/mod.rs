@@ -21,7 +21,7 @@ use crate::{
     event::{Event, Subject},
     failure::Failure,
     output::Output,
-    transport::Link,
+    transport::Established,
 };
 
 /// How long a shutdown lets unread data hold up the code. SRT alone would wait for minutes.
@@ -32,8 +32,8 @@ pub(crate) struct Session {
     pub(crate) end: End,
     pub(crate) user_data: UserData,
     pub(crate) idle_timeout: Option<Duration>,
-    /// The connection's place under a limit, held until it has ended.
-    pub(crate) place: Option<OwnedSemaphorePermit>,
+    /// Counts the connection against `--max-connections` until it has ended.
+    pub(crate) permit: Option<OwnedSemaphorePermit>,
     pub(crate) output: Output,
     pub(crate) shutdown: CancellationToken,
 }
@@ -41,10 +41,11 @@ pub(crate) struct Session {
 impl Session {
     /// Returns once the program may exit without losing the code. Fails if the network ended the
     /// connection.
-    pub(crate) async fn run(mut self, link: Link) -> Result<(), Failure> {
-        let Link { transport, peer, peer_id, connection, bytes, stream_id, srt } = link;
+    pub(crate) async fn run(mut self, established: Established) -> Result<(), Failure> {
+        let Established { transport, peer, peer_id, connection, bytes, stream_id, srt } =
+            established;
         let srt = srt.as_deref().map(closecode_srt::Connection::srt);
-        let place = self.place.take();
+        let permit = self.permit.take();
         let subject = Subject { transport, peer, peer_id };
         let traffic = Traffic {
             session: &self,
@@ -68,13 +69,13 @@ impl Session {
             // This outlasts the connection, so every reset is printed before the close.
             join!(traffic.carry(bytes), print_user_data);
             let info = connection.closed().await;
-            drop(place);
+            drop(permit);
             self.output.event(&Event::Closed(subject, &info)).await;
             info
         };
         // The ending goes first, so that "at once" means before any data.
         let ((), info) = join!(biased; self.end(&*connection, &traffic), watch);
-        sent.and(verdict(subject, info))
+        sent.and(outcome(subject, info))
     }
 
     async fn end(&self, connection: &dyn Connection, traffic: &Traffic<'_>) {
@@ -89,7 +90,7 @@ impl Session {
         };
         // The results are of no use: the code can be sent, and the only data that could be left
         // behind is an echo or a greeting.
-        let hurry = async {
+        let abort_on_shutdown = async {
             self.shutdown.cancelled().await;
             sleep(SHUTDOWN_GRACE).await;
             let _ = connection.abort(code, message);
@@ -97,7 +98,7 @@ impl Session {
         };
         let _ = select! {
             closed = connection.close(code, message) => closed,
-            never = hurry => never,
+            never = abort_on_shutdown => never,
         };
     }
 
@@ -115,7 +116,7 @@ impl Session {
     }
 }
 
-fn verdict(subject: Subject, info: CloseInfo) -> Result<(), Failure> {
+fn outcome(subject: Subject, info: CloseInfo) -> Result<(), Failure> {
     match info.by() {
         Origin::Local | Origin::Remote => Ok(()),
         Origin::Network => Err(Failure::job(format!("{subject}: {}", Error::Closed(info)))),

@@ -1,5 +1,6 @@
 //! SRT's out-of-band user data in `listen` and `dial`.
 
+use srt_pipe::CONFIGURATION_ERROR;
 use srt_socket::{CloseNotice, Connection};
 
 use crate::{
@@ -7,7 +8,6 @@ use crate::{
     event::{Event, Subject},
     failure::Failure,
     output::Output,
-    srt_reasons::MISCONFIGURED,
 };
 
 /// What to send on each SRT connection.
@@ -49,7 +49,7 @@ impl UserData {
             {
                 problem += "; the option cleartextcontrol=1 allows it unencrypted";
             }
-            connection.abort(CloseNotice::user(MISCONFIGURED).with_message(&problem));
+            connection.abort(CloseNotice::user(CONFIGURATION_ERROR).with_message(&problem));
             return Err(Failure::job(problem));
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! From an address to connections. Each transport has a file with a `listen` and a `dial`.
 
 mod quic;
-pub(crate) mod srt;
+mod srt;
 pub(crate) mod tcp;
 mod webtransport;
 
@@ -13,7 +13,10 @@ use std::{
 
 use closecode::{CloseInfo, Connection, Error};
 use closecode_quic::tls::Fingerprint;
-use futures::stream::BoxStream;
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 use libp2p::PeerId;
 use serde::{Serialize, Serializer};
 
@@ -67,7 +70,7 @@ impl Serialize for Transport {
 }
 
 /// An established connection.
-pub(crate) struct Link {
+pub(crate) struct Established {
     pub(crate) transport: Transport,
     pub(crate) peer: SocketAddr,
     /// Only libp2p peers have one.
@@ -81,7 +84,7 @@ pub(crate) struct Link {
     pub(crate) srt: Option<Arc<closecode_srt::Connection>>,
 }
 
-impl Link {
+impl Established {
     fn new(transport: Transport, peer: SocketAddr, connection: impl Connection + 'static) -> Self {
         let connection = Arc::new(connection);
         Self { transport, peer, peer_id: None, connection, bytes: None, stream_id: None, srt: None }
@@ -92,16 +95,36 @@ pub(crate) struct Listener {
     pub(crate) bound: SocketAddr,
     pub(crate) certificate: Option<Fingerprint>,
     /// It never ends, and an error means that the listener is of no more use.
-    pub(crate) incoming: BoxStream<'static, Result<Link, Error>>,
+    pub(crate) incoming: BoxStream<'static, Result<Established, Error>>,
     /// The callers that it turns down, where the transport tells.
     pub(crate) refusals: Option<BoxStream<'static, (Subject, CloseInfo)>>,
 }
 
+impl Listener {
+    /// Over an endpoint that has one call for its next connection, and one for its next refusal.
+    fn new<E, A, R>(
+        endpoint: E,
+        bound: SocketAddr,
+        certificate: Option<Fingerprint>,
+        accept: impl Fn(Arc<E>) -> A + Send + 'static,
+        refused: impl Fn(Arc<E>) -> R + Send + 'static,
+    ) -> Self
+    where
+        E: Send + Sync + 'static,
+        A: Future<Output = Result<Established, Error>> + Send + 'static,
+        R: Future<Output = (Subject, CloseInfo)> + Send + 'static,
+    {
+        let endpoint = stream::repeat(Arc::new(endpoint));
+        let refusals = Some(endpoint.clone().then(refused).boxed());
+        Self { bound, certificate, incoming: endpoint.then(accept).boxed(), refusals }
+    }
+}
+
 pub(crate) async fn listen(address: &Address, tls: &Tls) -> Result<Listener, Failure> {
     let listener = match &address.stack {
-        Stack::Quic => address.place.bind(|local| quic::listen(local, tls)).await,
-        Stack::TcpYamux => address.place.bind(tcp::listen).await,
-        Stack::WebTransport(_) => address.place.bind(webtransport::listen).await,
+        Stack::Quic => address.host_port.bind(|local| quic::listen(local, tls)).await,
+        Stack::TcpYamux => address.host_port.bind(tcp::listen).await,
+        Stack::WebTransport(_) => address.host_port.bind(webtransport::listen).await,
         Stack::Srt(url) => srt::listen(url, Framing::Bare).await,
         Stack::SrtYamux(url) => srt::listen(url, Framing::Yamux).await,
     };
@@ -109,20 +132,24 @@ pub(crate) async fn listen(address: &Address, tls: &Tls) -> Result<Listener, Fai
 }
 
 /// Connects to `remote`, one of the socket addresses that `address` resolves to.
-pub(crate) async fn dial(address: &Address, remote: SocketAddr, tls: &Tls) -> Result<Link, Error> {
+pub(crate) async fn dial(
+    address: &Address,
+    remote: SocketAddr,
+    tls: &Tls,
+) -> Result<Established, Error> {
     match &address.stack {
-        Stack::Quic => quic::dial(remote, address.place.name(), tls).await,
+        Stack::Quic => quic::dial(remote, address.host_name(), tls).await,
         Stack::TcpYamux => tcp::dial(remote).await,
         Stack::Srt(url) => srt::dial(remote, url, Framing::Bare).await,
         Stack::SrtYamux(url) => srt::dial(remote, url, Framing::Yamux).await,
         Stack::WebTransport(path) => {
-            webtransport::dial(remote, address.place.name(), path, tls).await
+            webtransport::dial(remote, address.host_name(), path, tls).await
         }
     }
 }
 
 /// The address to bind for dialing `remote`.
-pub(crate) fn any_port_for(remote: SocketAddr) -> SocketAddr {
+fn any_port_for(remote: SocketAddr) -> SocketAddr {
     match remote {
         SocketAddr::V4(_) => (Ipv4Addr::UNSPECIFIED, 0).into(),
         SocketAddr::V6(_) => (Ipv6Addr::UNSPECIFIED, 0).into(),

@@ -7,9 +7,8 @@ use closecode_quic::{
     Config, Connection, Endpoint, Refusal,
     tls::{self, Identity, Trust},
 };
-use futures::{StreamExt, stream};
 
-use super::{Link, Listener, Transport, any_port_for};
+use super::{Established, Listener, Transport, any_port_for};
 use crate::event::Subject;
 
 const DEFAULT_ALPN: &str = "closecode";
@@ -35,30 +34,25 @@ pub(super) fn listen(local: SocketAddr, tls: &Tls) -> io::Result<Listener> {
     let identity = Identity::generate()?;
     let endpoint = Endpoint::listen(local, identity.server_config(tls.alpn())?, Config::default())?;
     let bound = endpoint.local_addr()?;
-    let endpoint = Arc::new(endpoint);
-    let refusals = stream::unfold(endpoint.clone(), |endpoint| async move {
-        let Refusal { remote_addr: peer, info, .. } = endpoint.refused().await;
-        Some(((Subject { transport: Transport::Quic, peer, peer_id: None }, info), endpoint))
-    });
-    let incoming = stream::unfold(endpoint, |endpoint| async move {
-        Some((endpoint.accept().await.map(link), endpoint))
-    });
-    let certificate = Some(identity.fingerprint());
-    Ok(Listener {
-        bound,
-        certificate,
-        incoming: incoming.boxed(),
-        refusals: Some(refusals.boxed()),
-    })
+    let accept = |endpoint: Arc<Endpoint>| async move { endpoint.accept().await.map(established) };
+    let refused = |endpoint: Arc<Endpoint>| async move {
+        let Refusal { remote_addr, info, .. } = endpoint.refused().await;
+        (Subject::new(Transport::Quic, remote_addr), info)
+    };
+    Ok(Listener::new(endpoint, bound, Some(identity.fingerprint()), accept, refused))
 }
 
-pub(super) async fn dial(remote: SocketAddr, name: Option<&str>, tls: &Tls) -> Result<Link, Error> {
+pub(super) async fn dial(
+    remote: SocketAddr,
+    name: Option<&str>,
+    tls: &Tls,
+) -> Result<Established, Error> {
     let client = tls::client_config(tls.trust()?, tls.alpn())?;
     let local = any_port_for(remote);
     let name = name.map_or_else(|| remote.ip().to_string(), str::to_owned);
-    Endpoint::bind(local, Config::default())?.connect(client, remote, &name).await.map(link)
+    Endpoint::bind(local, Config::default())?.connect(client, remote, &name).await.map(established)
 }
 
-fn link(connection: Connection) -> Link {
-    Link::new(Transport::Quic, connection.remote_addr(), connection)
+fn established(connection: Connection) -> Established {
+    Established::new(Transport::Quic, connection.remote_addr(), connection)
 }

@@ -5,10 +5,9 @@ use std::{io, net::SocketAddr, sync::Arc};
 use closecode::{CloseInfo, Error};
 use closecode_srt::Connection;
 use closecode_yamux::Role;
-use futures::{StreamExt, stream};
 use srt_socket::Url;
 
-use super::{Link, Listener, Transport};
+use super::{Established, Listener, Transport};
 use crate::{event::Subject, srt_reasons};
 
 /// What SRT's byte stream holds.
@@ -19,43 +18,36 @@ pub(super) enum Framing {
 }
 
 pub(super) async fn listen(url: &Url, framing: Framing) -> io::Result<Listener> {
-    let listener = Arc::new(url.bind().await?.listen(url.config().clone())?);
+    let listener = url.bind().await?.listen(url.config().clone())?;
     let bound = listener.local_addr();
-    let refusals = stream::unfold(listener.clone(), |listener| async move {
-        Some((next_refusal(&listener).await, listener))
-    });
-    let incoming = stream::unfold(listener, move |listener| async move {
-        let accepted = match listener.accept().await {
-            Ok(srt) => Ok(link(Connection::new(srt), framing, Role::Server)),
-            Err(error) => Err(Error::Io(error.into())),
-        };
-        Some((accepted, listener))
-    });
-    let (incoming, refusals) = (incoming.boxed(), Some(refusals.boxed()));
-    Ok(Listener { bound, certificate: None, incoming, refusals })
+    let accept = move |listener: Arc<srt_socket::Listener>| async move {
+        let srt = listener.accept().await.map_err(io::Error::from)?;
+        Ok(established(Connection::new(srt), framing, Role::Server))
+    };
+    Ok(Listener::new(listener, bound, None, accept, next_refusal))
 }
 
 /// The next caller that the listener turns down. Cancel-safe.
-pub(crate) async fn next_refusal(listener: &srt_socket::Listener) -> (Subject, CloseInfo) {
+async fn next_refusal(listener: Arc<srt_socket::Listener>) -> (Subject, CloseInfo) {
     loop {
         // `accept` tells of a shutdown.
         let Ok(rejection) = listener.rejected().await else { return std::future::pending().await };
         if let Some(info) = srt_reasons::own_refusal(rejection.code) {
-            return (subject(rejection.remote_addr), info);
+            return (Subject::new(Transport::Srt, rejection.remote_addr), info);
         }
     }
 }
 
-pub(crate) fn subject(peer: SocketAddr) -> Subject {
-    Subject { transport: Transport::Srt, peer, peer_id: None }
-}
-
-pub(super) async fn dial(remote: SocketAddr, url: &Url, framing: Framing) -> Result<Link, Error> {
+pub(super) async fn dial(
+    remote: SocketAddr,
+    url: &Url,
+    framing: Framing,
+) -> Result<Established, Error> {
     let srt = url.connect_to(remote).await.map_err(closecode_srt::connect_error)?;
-    Ok(link(Connection::new(srt), framing, Role::Client))
+    Ok(established(Connection::new(srt), framing, Role::Client))
 }
 
-fn link(srt: Connection, framing: Framing, role: Role) -> Link {
+fn established(srt: Connection, framing: Framing, role: Role) -> Established {
     let (peer, stream_id) = (srt.srt().remote_addr(), srt.srt().stream_id());
     let srt = Arc::new(srt);
     let (connection, bytes): (Arc<dyn closecode::Connection>, _) = match framing {
@@ -66,5 +58,5 @@ fn link(srt: Connection, framing: Framing, role: Role) -> Link {
         }
     };
     let (transport, srt) = (Transport::Srt, Some(srt));
-    Link { transport, peer, peer_id: None, connection, bytes, stream_id, srt }
+    Established { transport, peer, peer_id: None, connection, bytes, stream_id, srt }
 }

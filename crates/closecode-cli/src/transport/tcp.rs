@@ -12,7 +12,7 @@ use tokio::{
 };
 use tokio_util::compat::TokioAsyncReadCompatExt;
 
-use super::{Link, Listener, Transport, canonical};
+use super::{Established, Listener, Transport, canonical};
 
 const BACKLOG: u32 = 1024;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -40,7 +40,7 @@ pub(super) fn listen(local: SocketAddr) -> io::Result<Listener> {
     let bound = listener.local_addr()?;
     let incoming = stream::unfold(listener, |listener| async move {
         let (socket, peer) = accept(&listener).await;
-        Some((Ok(link(socket, peer, Role::Server)), listener))
+        Some((Ok(established(socket, peer, Role::Server)), listener))
     });
     Ok(Listener { bound, certificate: None, incoming: incoming.boxed(), refusals: None })
 }
@@ -55,17 +55,17 @@ pub(crate) async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
     }
 }
 
-pub(super) async fn dial(remote: SocketAddr) -> Result<Link, Error> {
+pub(super) async fn dial(remote: SocketAddr) -> Result<Established, Error> {
     let socket = timeout(CONNECT_TIMEOUT, TcpStream::connect(remote)).await.map_err(|_| {
         io::Error::new(io::ErrorKind::TimedOut, format!("no answer within {CONNECT_TIMEOUT:?}"))
     })??;
-    Ok(link(socket, remote, Role::Client))
+    Ok(established(socket, remote, Role::Client))
 }
 
-fn link(socket: TcpStream, peer: SocketAddr, role: Role) -> Link {
+fn established(socket: TcpStream, peer: SocketAddr, role: Role) -> Established {
     // These can fail if the peer has already left, and its code is still worth reading.
     let _ = socket.set_nodelay(true);
     let _ = SockRef::from(&socket).set_tcp_keepalive(&KEEPALIVE);
     let connection = Connection::new(socket.compat(), role, Config::default());
-    Link::new(Transport::Yamux, canonical(peer), connection)
+    Established::new(Transport::Yamux, canonical(peer), connection)
 }

@@ -13,6 +13,7 @@ mod ending;
 mod explain;
 mod key_file;
 mod limits;
+mod logs;
 mod node;
 mod output;
 mod peer_text;

@@ -19,7 +19,7 @@ pub(crate) async fn in_time<T>(work: impl Future<Output = T>) -> T {
 
 pub(crate) fn command(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_closecode"));
-    command.args(args).env_remove("CLICOLOR_FORCE").kill_on_drop(true);
+    command.args(args).env_remove("CLICOLOR_FORCE").env_remove("RUST_LOG").kill_on_drop(true);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }

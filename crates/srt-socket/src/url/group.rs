@@ -2,7 +2,9 @@
 
 use srt_proto::{Config, GroupKind};
 
-use super::{Role, Url, UrlError, query::Query, site::Site, split, stated_role, units};
+use super::{
+    Role, Url, UrlError, link_address::LinkAddress, query::Query, split, stated_role, units,
+};
 use crate::group::MAX_LINKS;
 
 /// What each link has for itself. Every other option belongs to the whole group.
@@ -102,7 +104,7 @@ impl Url {
                 return Err(UrlError::new(problem));
             }
         }
-        let (place, query) = split(text)?;
+        let (host_port, query) = split(text)?;
         query.get("mode", |text| match stated_role(text)? == self.role {
             true => Ok(()),
             false => Err("the links of a group all call or all listen".to_owned()),
@@ -113,7 +115,7 @@ impl Url {
                  first address says"
             )));
         }
-        self.further.push(Site::new(place, &query, self.role, self.group_kind)?);
+        self.further.push(LinkAddress::new(host_port, &query, self.role, self.group_kind)?);
         Ok(self)
     }
 }

@@ -3,22 +3,24 @@
 //! They are parsed by hand, because a URL library takes the `#` of a stream id for a fragment. No
 //! error quotes more than a number or an option's name, since a slip can put the passphrase anywhere.
 
+mod authority;
 mod group;
+mod host_port;
+mod link_address;
 mod names;
 mod open;
-mod place;
 mod query;
 mod settings;
-mod site;
 mod socket;
 mod units;
 
 use std::{fmt, str::FromStr, time::Duration};
 
-use srt_proto::{Config, GroupKind, Mode};
+use srt_proto::{Config, ConfigError, GroupKind, Mode};
 
+pub use self::host_port::{DialError, HostPort};
 pub(crate) use self::query::percent_decode;
-use self::{place::Place, query::Query, site::Site};
+use self::{link_address::LinkAddress, query::Query};
 
 /// How an end makes its connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -63,9 +65,9 @@ pub enum Role {
 #[derive(Clone, Debug)]
 pub struct Url {
     role: Role,
-    site: Site,
+    link: LinkAddress,
     /// The links after the first.
-    further: Vec<Site>,
+    further: Vec<LinkAddress>,
     group_kind: Option<GroupKind>,
     /// For comparing with a further link's.
     query: Query,
@@ -81,9 +83,10 @@ impl Url {
     ///
     /// If anything in it is unknown, unsupported, out of range or ambiguous.
     pub fn parse_with(text: &str, role: Option<Role>, mode: Mode) -> Result<Self, UrlError> {
-        let (place, query) = split(text)?;
+        let (host_port, query) = split(text)?;
         let role = query.get("mode", stated_role)?.or(role).unwrap_or_else(|| {
-            match (place.is_wildcard(), query.is_spelled("adapter") && !query.has("grouptype")) {
+            match (host_port.is_wildcard(), query.is_spelled("adapter") && !query.has("grouptype"))
+            {
                 (true, _) => Role::Listener,
                 (false, true) => Role::Rendezvous,
                 (false, false) => Role::Caller,
@@ -91,10 +94,22 @@ impl Url {
         });
         let config = group::admit(&query, role, settings::config(&query, mode)?)?;
         let group_kind = group::kind(&query, role, &config)?;
-        let site = Site::new(place, &query, role, group_kind)?;
+        let link = LinkAddress::new(host_port, &query, role, group_kind)?;
         let listen_timeout =
             query.get("listen_timeout", |text| units::limit(text, units::micros))?.flatten();
-        Ok(Self { role, site, further: Vec::new(), group_kind, query, listen_timeout, config })
+        Ok(Self { role, link, further: Vec::new(), group_kind, query, listen_timeout, config })
+    }
+
+    /// Sets [`Config::with_payload_size`], unless the URL has a `payloadsize` of its own.
+    ///
+    /// # Errors
+    ///
+    /// Those of that setter.
+    pub fn with_default_payload_size(mut self, bytes: usize) -> Result<Self, ConfigError> {
+        if !self.query.has("payloadsize") {
+            self.config = self.config.with_payload_size(bytes)?;
+        }
+        Ok(self)
     }
 
     /// The role that the URL states or implies.
@@ -104,12 +119,17 @@ impl Url {
 
     /// The name or IP address, without brackets. A listener's is empty for every local address.
     pub fn host(&self) -> &str {
-        &self.site.place.host
+        &self.link.host_port.host
     }
 
     /// The peer's port, or a listener's own.
     pub fn port(&self) -> u16 {
-        self.site.place.port
+        self.link.host_port.port
+    }
+
+    /// The host and the port together.
+    pub fn host_port(&self) -> &HostPort {
+        &self.link.host_port
     }
 
     /// Whether it calls as a group, or listens for groups.
@@ -129,12 +149,12 @@ impl Url {
     }
 }
 
-fn split(text: &str) -> Result<(Place, Query), UrlError> {
+fn split(text: &str) -> Result<(HostPort, Query), UrlError> {
     let text = text.trim();
     let (base, query) = text.split_once('?').unwrap_or((text, ""));
     match base.split_once("://") {
-        Some((scheme, place)) if scheme.eq_ignore_ascii_case("srt") => {
-            Ok((place.parse()?, query.parse()?))
+        Some((scheme, host_port)) if scheme.eq_ignore_ascii_case("srt") => {
+            Ok((authority::parse(host_port)?, query.parse()?))
         }
         _ => Err(UrlError::new("an SRT address begins with srt://")),
     }
@@ -160,11 +180,11 @@ impl FromStr for Url {
 
 impl fmt::Display for Url {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "srt://{}", self.site.place)
+        write!(f, "srt://{}", self.link.host_port)
     }
 }
 
-/// What is wrong or ambiguous in a [`Url`], in words that never include the passphrase.
+/// What is wrong or ambiguous in a [`Url`] or a [`HostPort`]. It never quotes a URL's passphrase.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct UrlError(String);

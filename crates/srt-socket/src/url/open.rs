@@ -4,10 +4,7 @@ use std::{future::poll_fn, io, net::SocketAddr, pin::pin, sync::Arc, task::Poll}
 
 use srt_proto::{CloseNotice, CloseReason, ConnectError, GroupKind};
 
-use super::{
-    Role, Url,
-    site::{SiteLink, no_address},
-};
+use super::{DialError, Role, Url, link_address::LinkPlan};
 use crate::{Connection, Endpoint, Error, Listener, link::Link};
 
 impl Url {
@@ -23,21 +20,28 @@ impl Url {
         if self.role == Role::Listener {
             return self.accept_one().await;
         }
-        let remotes = match (self.site.remotes().await, self.group_kind) {
-            // The other links may do without the first.
-            (Err(_), Some(kind)) if !self.further.is_empty() => {
-                return self.connect_group(kind, None).await;
+        self.dial().await.map_err(|failure| failure.error)
+    }
+
+    /// Calls or meets the host's addresses in turn, as [`open`](Self::open) does, and says which of
+    /// them failed how. Cancelling gives up the attempt and frees its ports.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`connect_to`](Self::connect_to), and [`Error::Io`] if the name does not resolve. A
+    /// group then goes on with its further links.
+    pub async fn dial(&self) -> Result<Connection, DialError<Error>> {
+        let is_final =
+            |error: &Error| !matches!(error, Error::Io(_) | Error::Connect(ConnectError::TimedOut));
+        let outcome = self.host_port().dial(|remote| self.connect_to(remote), is_final).await;
+        match (outcome, self.group_kind) {
+            (Err(DialError { remote_addr: None, error: Error::Io(lookup), .. }), Some(kind))
+                if !self.further.is_empty() =>
+            {
+                self.connect_group(kind, Err(lookup)).await.map_err(DialError::unresolved)
             }
-            (remotes, _) => remotes?,
-        };
-        let mut outcome = Err(no_address().into());
-        for remote in remotes {
-            outcome = self.connect_to(remote).await;
-            if !matches!(outcome, Err(Error::Io(_) | Error::Connect(ConnectError::TimedOut))) {
-                break;
-            }
+            (outcome, _) => outcome,
         }
-        outcome
     }
 
     async fn accept_one(&self) -> Result<Connection, Error> {
@@ -62,7 +66,7 @@ impl Url {
     ///
     /// If the name does not resolve, the address cannot be bound, or the system refuses an option.
     pub async fn bind(&self) -> io::Result<Endpoint> {
-        self.site.bind_to_listen(Endpoint::builder()).await
+        self.link.bind_to_listen(Endpoint::builder()).await
     }
 
     /// Like [`bind`](Self::bind), followed by an endpoint for each [further link](Self::with_link).
@@ -73,9 +77,9 @@ impl Url {
     /// Those of [`bind`](Self::bind), for any of the links.
     pub async fn bind_all(&self) -> io::Result<Vec<Endpoint>> {
         let mut endpoints = vec![self.bind().await?];
-        for site in &self.further {
-            let bound = site.bind_to_listen(Endpoint::builder().with_groups_of(&endpoints[0]));
-            endpoints.push(bound.await.map_err(|error| site.blame(&error))?);
+        for link in &self.further {
+            let bound = link.bind_to_listen(Endpoint::builder().with_groups_of(&endpoints[0]));
+            endpoints.push(bound.await.map_err(|error| link.blame(&error))?);
         }
         Ok(endpoints)
     }
@@ -93,22 +97,22 @@ impl Url {
     pub async fn connect_to(&self, remote: SocketAddr) -> Result<Connection, Error> {
         let config = self.config.clone();
         if self.role == Role::Rendezvous {
-            let endpoint = self.site.bind_to_call(remote, remote.port()).await?;
+            let endpoint = self.link.bind_to_call(remote, remote.port()).await?;
             return endpoint.rendezvous(remote, config).await;
         }
         match self.group_kind {
-            None => self.site.bind_to_call(remote, 0).await?.connect(remote, config).await,
-            Some(kind) => self.connect_group(kind, Some(remote)).await,
+            None => self.link.bind_to_call(remote, 0).await?.connect(remote, config).await,
+            Some(kind) => self.connect_group(kind, Ok(remote)).await,
         }
     }
 
     async fn connect_group(
         &self,
         kind: GroupKind,
-        first: Option<SocketAddr>,
+        first: io::Result<SocketAddr>,
     ) -> Result<Connection, Error> {
-        let mut links = vec![SiteLink { site: self.site.clone(), remote: first }];
-        links.extend(self.further.iter().map(|site| SiteLink { site: site.clone(), remote: None }));
+        let mut links = vec![LinkPlan::new(&self.link, Some(first))];
+        links.extend(self.further.iter().map(|link| LinkPlan::new(link, None)));
         Connection::connect_planned(kind, links, self.config.clone()).await
     }
 }

@@ -1,11 +1,11 @@
 //! Connections that are made from URLs.
 
-use std::net::UdpSocket;
+use std::{io, net::UdpSocket};
 
-use srt_socket::{Config, ConnectError, Connection, Error, Listener, RejectCode};
+use srt_socket::{Config, ConnectError, Connection, Error, HostPort, Listener, RejectCode};
 use tokio::join;
 
-use crate::{in_time, url};
+use crate::{assert_config, in_time, url};
 
 fn listener(config: Config) -> Listener {
     Listener::bind("127.0.0.1:0".parse().unwrap(), config).unwrap()
@@ -32,6 +32,37 @@ async fn a_caller_finds_a_listener_by_name_from_the_local_end_it_was_given() {
     let (accepted, caller) = (accepted.unwrap(), caller.unwrap());
     assert_eq!(accepted.remote_addr().port(), own);
     assert_carries(&caller, &accepted).await;
+}
+
+#[tokio::test]
+async fn a_dial_names_the_address_that_refused() {
+    let listener = listener(Config::stream());
+    let calling = url(&format!("srt://localhost:{}", listener.local_addr().port()));
+    let failure = in_time(calling.dial()).await.unwrap_err();
+    assert_eq!((failure.remote_addr, failure.earlier.len()), (Some(listener.local_addr()), 0));
+    assert!(matches!(failure.error, Error::Connect(ConnectError::Rejected(_))), "{failure}");
+}
+
+#[tokio::test]
+async fn a_dial_goes_on_to_the_next_address_unless_the_failure_is_final() {
+    // The one host that has two addresses everywhere. No socket is made.
+    let both: HostPort = ":9".parse().unwrap();
+    let addresses = both.resolve().await.unwrap();
+    for (is_final, tried) in [(true, 1), (false, 2)] {
+        let fail = |remote| async move { Err::<(), _>(io::Error::other(format!("{remote}"))) };
+        let failure = both.dial(fail, |_| is_final).await.unwrap_err();
+        assert_eq!(failure.remote_addr, Some(addresses[tried - 1]));
+        assert_eq!(failure.to_string(), addresses[tried - 1].to_string());
+        assert_eq!(failure.earlier.len(), tried - 1);
+    }
+}
+
+#[test]
+fn a_default_payload_size_gives_way_to_the_urls_own() {
+    for (options, size) in [("", 1400), ("payloadsize=188", 188), ("pkt_size=376", 376)] {
+        let url = url(&format!("srt://host:9000?{options}")).with_default_payload_size(1400);
+        assert_config(&format!("payloadsize={size}"), url.unwrap().config());
+    }
 }
 
 #[tokio::test]

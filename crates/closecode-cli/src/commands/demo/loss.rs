@@ -1,4 +1,4 @@
-//! `closecode demo --loss`: how many close codes get through a link that loses datagrams.
+//! `closecode demo --loss`: how many close codes get over a path that loses datagrams.
 
 use std::{future::pending, time::Duration};
 

@@ -8,7 +8,7 @@ mod trial;
 use futures::{StreamExt, stream};
 
 use self::trial::{Code, Trial};
-use crate::{failure::Failure, output::Output, transport::Transport, values};
+use crate::{failure::Failure, logs::Verbosity, output::Output, transport::Transport, values};
 
 /// Keeps the run short even if every trial of a transport has to time out.
 const TRIALS_AT_A_TIME: usize = 10;
@@ -28,6 +28,9 @@ does not arrive is no failure, and one that is read as another is.";
 #[derive(Debug, clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub(crate) struct Args {
+    #[command(flatten)]
+    pub(crate) verbosity: Verbosity,
+
     /// Drop this share of UDP datagrams each way, such as 30% or 0.3, and show how many close codes
     /// arrive
     #[arg(long, value_name = "P", value_parser = values::share, allow_hyphen_values = true)]
@@ -60,10 +63,10 @@ async fn every_code(output: &Output) -> Result<(), Failure> {
         output.json_only(&trial.event()).await;
     }
     output.human_only(&table::render(&trials, output.palette())).await;
-    verdict(&trials)
+    outcome(&trials)
 }
 
-fn verdict(trials: &[Trial]) -> Result<(), Failure> {
+fn outcome(trials: &[Trial]) -> Result<(), Failure> {
     let problems: Vec<_> = trials.iter().filter_map(Trial::problem).collect();
     let Some(first) = problems.first() else { return Ok(()) };
     let (failed, all) = (problems.len(), trials.len());
@@ -95,9 +98,9 @@ mod tests {
         assert_eq!(cells, ["GATED", "same / NONE / nothing", "0x1007", "FAILED", "FAILED"]);
         assert!(table.contains("close code GATED over srt: timed out"), "{table}");
         assert_eq!(
-            verdict(&trials).unwrap_err().to_string(),
+            outcome(&trials).unwrap_err().to_string(),
             "2 of 3 codes were not read as sent; the first: close code GATED over yamux: read as NONE"
         );
-        assert!(verdict(&trials[..1]).is_ok());
+        assert!(outcome(&trials[..1]).is_ok());
     }
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use tokio::{join, time::timeout};
 
 use crate::{
-    address::{Address, HostPort, Stack},
+    address::{Address, Stack},
     transport::{self, Listener, Tls, Transport},
 };
 
@@ -118,7 +118,7 @@ impl Server {
             (Transport::Srt, Code::Reset(_)) => Stack::SrtYamux(srt()?),
             (Transport::WebTransport, _) => Stack::WebTransport("/".to_owned()),
         };
-        let address = Address { stack, place: HostPort::any_loopback_port() };
+        let address = Address { stack, host_port: SocketAddr::from(([127, 0, 0, 1], 0)).into() };
         let listener = transport::listen(&address, &Tls { alpn: None, trust: None }).await?;
         Ok(Self { address, listener })
     }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use srt_socket::{CloseReason, RejectCode};
 
 use super::card::{Card, number};
-use crate::{failure::Failure, srt_reasons, transport::Transport};
+use crate::{failure::Failure, transport::Transport};
 
 /// The largest variable-length integer.
 const QUIC_MAX: u64 = (1 << 62) - 1;
@@ -124,10 +124,10 @@ fn srt_close(text: &str) -> Result<Vec<Card>, Failure> {
 
 fn shutdown_note(reason: CloseReason) -> &'static str {
     match reason.value() {
-        srt_reasons::INTERRUPTED => {
+        srt_pipe::TRANSMISSION_INTERRUPTED => {
             "User code 0: \"transmission interrupted\" in libsrt's srt-test-live and in `closecode pipe`."
         }
-        srt_reasons::MISCONFIGURED => {
+        srt_pipe::CONFIGURATION_ERROR => {
             "User code 1: \"configuration error\" in libsrt's srt-test-live and in `closecode pipe`."
         }
         _ => reason.description(),

@@ -10,7 +10,7 @@ use closecode::CloseCode;
 use libp2p::PeerId;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::transport::{Link, canonical};
+use crate::transport::{Established, canonical};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Denied {
@@ -52,20 +52,23 @@ impl FromStr for Denied {
 
 pub(super) struct Gate {
     denied: Vec<Denied>,
-    places: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
 
 impl Gate {
-    pub(super) fn new(denied: Vec<Denied>, places: usize) -> Self {
-        Self { denied, places: Arc::new(Semaphore::new(places.min(Semaphore::MAX_PERMITS))) }
+    pub(super) fn new(denied: Vec<Denied>, permits: usize) -> Self {
+        Self { denied, permits: Arc::new(Semaphore::new(permits.min(Semaphore::MAX_PERMITS))) }
     }
 
-    /// A place for this peer, or the code that turns it away.
-    pub(super) fn admit(&self, link: &Link) -> Result<OwnedSemaphorePermit, CloseCode> {
-        if self.denied.iter().any(|denied| denied.matches(link.peer, link.peer_id)) {
+    /// A permit for this peer, or the code that turns it away.
+    pub(super) fn admit(
+        &self,
+        established: &Established,
+    ) -> Result<OwnedSemaphorePermit, CloseCode> {
+        if self.denied.iter().any(|denied| denied.matches(established.peer, established.peer_id)) {
             return Err(CloseCode::GATED);
         }
-        self.places.clone().try_acquire_owned().map_err(|_| CloseCode::RESOURCE_ALLOCATION_FAILED)
+        self.permits.clone().try_acquire_owned().map_err(|_| CloseCode::RESOURCE_ALLOCATION_FAILED)
     }
 }
 

@@ -20,11 +20,12 @@ use crate::{
     address::{Address, Side, Stack},
     event::{Event, Subject},
     failure::Failure,
+    logs::Verbosity,
     node::{self, Node, NodeAddress, Queues},
     output::Output,
     session::{End, Session, UserData},
     shutdown,
-    transport::{self, Link, Tls, Transport},
+    transport::{self, Established, Tls, Transport},
     values,
 };
 
@@ -47,6 +48,9 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub(crate) struct Args {
+    #[command(flatten)]
+    pub(crate) verbosity: Verbosity,
+
     /// A multiaddr, quic://H:P, tcp+yamux://H:P, srt+yamux://H:P, srt://H:P?OPTIONS or
     /// webtransport://H:P
     #[arg(value_name = "ADDR", required = true)]
@@ -108,7 +112,7 @@ impl Args {
     }
 }
 
-type Incoming = SelectAll<BoxStream<'static, Result<Link, Error>>>;
+type Incoming = SelectAll<BoxStream<'static, Result<Established, Error>>>;
 type Refusals = SelectAll<BoxStream<'static, (Subject, CloseInfo)>>;
 
 pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
@@ -118,8 +122,8 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
         let node = Node::listening(&multiaddrs, &args.node).await?;
         let (mut incoming, mut refusals) = bind_all(&addresses, &tls, output).await?;
         let mut handle = None;
-        if let Some((node, Queues { mut links, refusals: mut refused })) = node {
-            incoming.push(stream::poll_fn(move |cx| links.poll_recv(cx)).map(Ok).boxed());
+        if let Some((node, Queues { mut connections, refusals: mut refused })) = node {
+            incoming.push(stream::poll_fn(move |cx| connections.poll_recv(cx)).map(Ok).boxed());
             refusals.push(stream::poll_fn(move |cx| refused.poll_recv(cx)).boxed());
             handle = Some(node.start(output).await);
         }
@@ -160,9 +164,12 @@ async fn bind_all(
     Ok((incoming, refusals))
 }
 
-/// Prints on a task of its own, because nobody polls for connections while all places are taken.
+/// Prints on a task of its own, because nobody polls for connections while all permits are taken.
 /// That lasts until the returned stream, which never yields, is dropped with the listeners.
-fn print_refusals(refusals: Refusals, output: Output) -> BoxStream<'static, Result<Link, Error>> {
+fn print_refusals(
+    refusals: Refusals,
+    output: Output,
+) -> BoxStream<'static, Result<Established, Error>> {
     let stop = CancellationToken::new();
     // It is not cancelled in the middle of a line.
     let mut refusals = Box::pin(refusals.take_until(stop.clone().cancelled_owned()));
@@ -188,9 +195,9 @@ struct Server<'a> {
 
 impl Server<'_> {
     async fn serve_one(&self, mut incoming: Incoming) -> Result<(), Failure> {
-        let Some(link) = self.accept(&mut incoming).await? else { return Ok(()) };
+        let Some(established) = self.accept(&mut incoming).await? else { return Ok(()) };
         drop(incoming);
-        self.session_for(&link).run(link).await
+        self.session_for(&established).run(established).await
     }
 
     async fn serve(&self, mut incoming: Incoming) -> Result<(), Failure> {
@@ -205,7 +212,9 @@ impl Server<'_> {
                 }
             };
             match accepted {
-                Ok(Some(link)) => drop(sessions.spawn(self.session_for(&link).run(link))),
+                Ok(Some(established)) => {
+                    drop(sessions.spawn(self.session_for(&established).run(established)))
+                }
                 Ok(None) => break Ok(()),
                 Err(failure) => break Err(failure),
             }
@@ -214,8 +223,8 @@ impl Server<'_> {
         self.shutdown.cancel();
         // Callers in the backlog think that they are connected, so they get the code too.
         for _ in 0..MAX_CLOSING {
-            let Some(Some(Ok(link))) = incoming.next().now_or_never() else { break };
-            sessions.spawn(self.session_for(&link).run(link));
+            let Some(Some(Ok(established))) = incoming.next().now_or_never() else { break };
+            sessions.spawn(self.session_for(&established).run(established));
         }
         drop(incoming);
         while let Some(ended) = sessions.join_next().await {
@@ -225,14 +234,14 @@ impl Server<'_> {
     }
 
     /// The next connection, or `None` once it is time to shut down. Cancel-safe.
-    async fn accept(&self, incoming: &mut Incoming) -> Result<Option<Link>, Failure> {
+    async fn accept(&self, incoming: &mut Incoming) -> Result<Option<Established>, Failure> {
         let accepted = self.shutdown.run_until_cancelled(incoming.next()).await.flatten();
         accepted.transpose().map_err(|error| Failure::job(format!("cannot accept: {error}")))
     }
 
-    fn session_for(&self, link: &Link) -> Session {
-        let (place, end, user_data) = match self.gate.admit(link) {
-            Ok(place) => (Some(place), self.args.end.clone(), self.args.user_data.clone()),
+    fn session_for(&self, established: &Established) -> Session {
+        let (permit, end, user_data) = match self.gate.admit(established) {
+            Ok(permit) => (Some(permit), self.args.end.clone(), self.args.user_data.clone()),
             Err(code) => (None, End::at_once(code), UserData::default()),
         };
         Session {
@@ -240,7 +249,7 @@ impl Server<'_> {
             end,
             user_data,
             idle_timeout: self.args.idle_timeout,
-            place,
+            permit,
             output: self.output.clone(),
             shutdown: self.shutdown.clone(),
         }

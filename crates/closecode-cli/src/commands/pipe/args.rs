@@ -1,9 +1,13 @@
 //! The command line of `pipe`.
 
-use clap::ValueHint;
+use std::fmt::Display;
 
-use super::{place::Place, side::Side, stats, status};
-use crate::{failure::Failure, output::Output, values};
+use clap::ValueHint;
+use srt_pipe::{BuildError, Pipe, Side, Sink, Source};
+use srt_socket::Url;
+
+use super::{stats, status};
+use crate::{failure::Failure, logs::Verbosity, output::Output, values};
 
 const AFTER_HELP: &str = "\
 FROM and TO:
@@ -38,6 +42,9 @@ refused, lost or cut off; 2 for bad usage.";
 #[derive(Debug, clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub(crate) struct Args {
+    #[command(flatten)]
+    pub(crate) verbosity: Verbosity,
+
     /// Where the data comes from
     #[arg(value_hint = ValueHint::FilePath)]
     from: String,
@@ -56,11 +63,11 @@ pub(crate) struct Args {
 
     /// Connect again when a live SRT connection ends or fails, unless its reason advises against it
     #[arg(long)]
-    pub(super) reconnect: bool,
+    reconnect: bool,
 
     /// Send no faster than this, such as 6Mbps or 800kbps; a file needs it to play as a live stream
     #[arg(long, value_name = "RATE", value_parser = values::bit_rate)]
-    pub(super) rate: Option<f64>,
+    rate: Option<f64>,
 
     /// When to show the rate, RTT, loss, drops and progress; auto is on a terminal
     #[arg(long, value_name = "WHEN", default_value = "auto")]
@@ -71,23 +78,59 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    /// FROM and TO, if the options fit them.
-    pub(crate) fn places(&self, output: &Output) -> Result<(Place, Place), Failure> {
-        let from =
-            Place::parse(&self.from, Side::Source)?.with_links(&self.from_link, Side::Source)?;
-        let to = Place::parse_target(&self.to, &self.to_link, &from)?;
-        let has_srt = from.srt_mode().or(to.srt_mode()).is_some();
-        let problem = match () {
-            () if self.reconnect && !has_srt => Some("--reconnect needs an srt:// address"),
-            () if self.reconnect && (from.is_reliable() || to.is_reliable()) => Some(
-                "--reconnect needs live mode: a file transfer cannot be taken up where it stopped",
-            ),
-            () if self.rate.is_some() && from.is_live() => {
-                Some("--rate does not fit a live source")
-            }
-            () if from.is_same_file(&to) => Some("FROM and TO are the same file"),
-            () => self.stats.problem(has_srt, output),
-        };
-        problem.map_or(Ok((from, to)), |problem| Err(Failure::usage(problem)))
+    /// The pipe, if the options fit FROM and TO, and those of its sides that are SRT.
+    pub(crate) fn pipe(&self, output: &Output) -> Result<(Pipe, Vec<Side>), Failure> {
+        let source: Source = self.from.parse().map_err(bad("address", &self.from))?;
+        let group = with_links(source.srt_url(), &self.from_link, "--from-link", "FROM")?;
+        let source = group.map_or(source, Source::from);
+        let sink: Sink = self.to.parse().map_err(bad("address", &self.to))?;
+        let group = with_links(sink.srt_url(), &self.to_link, "--to-link", "TO")?;
+        let sink = group.map_or(sink, Sink::from);
+
+        let sides =
+            [source.srt_url().and(Some(Side::Source)), sink.srt_url().and(Some(Side::Sink))];
+        let srt_sides: Vec<_> = sides.into_iter().flatten().collect();
+        let mut builder = Pipe::builder(source, sink).with_reconnect(self.reconnect);
+        if let Some(rate) = self.rate {
+            builder = builder.with_rate(rate);
+        }
+        let pipe = builder.build().map_err(in_terms_of_flags)?;
+        match self.stats.problem(!srt_sides.is_empty(), output) {
+            Some(problem) => Err(Failure::usage(problem)),
+            None => Ok((pipe, srt_sides)),
+        }
     }
+}
+
+/// `first` with the further links that `flag` gave it, if there are any.
+fn with_links(
+    first: Option<&Url>,
+    links: &[String],
+    flag: &str,
+    operand: &str,
+) -> Result<Option<Url>, Failure> {
+    if links.is_empty() {
+        return Ok(None);
+    }
+    let not_srt = || Failure::usage(format!("{flag} needs an srt:// address as {operand}"));
+    let first = first.cloned().ok_or_else(not_srt)?;
+    links.iter().try_fold(first, |url, text| url.with_link(text).map_err(bad(flag, text))).map(Some)
+}
+
+/// The address's options are left out of the complaint, because they can hold secrets.
+fn bad<E: Display>(what: &str, address: &str) -> impl FnOnce(E) -> Failure {
+    let base = address.split(['?', '&']).next().unwrap_or_default();
+    move |problem| Failure::usage(format!("bad {what} '{base}': {problem}"))
+}
+
+fn in_terms_of_flags(error: BuildError) -> Failure {
+    Failure::usage(match error {
+        BuildError::ReconnectWithoutSrt => "--reconnect needs an srt:// address",
+        BuildError::ReconnectNotLive => {
+            "--reconnect needs live mode: a file transfer cannot be taken up where it stopped"
+        }
+        BuildError::RateWithLiveSource => "--rate does not fit a live source",
+        BuildError::SameFile => "FROM and TO are the same file",
+        other => return Failure::usage(other.to_string()),
+    })
 }

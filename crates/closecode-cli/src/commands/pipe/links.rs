@@ -5,9 +5,10 @@ use std::{fmt, net::SocketAddr};
 use closecode::{CloseInfo, Error, Message, Origin};
 use closecode_srt::{connect_error, read_shutdown};
 use serde::{Serialize, Serializer};
-use srt_socket::{CloseReason, CloseRecord, ConnectError, LinkInfo, LinkState};
+use srt_pipe::{LinkChange, Side};
+use srt_socket::{CloseReason, CloseRecord, ConnectError, LinkId, LinkState};
 
-use super::side::Side;
+use super::side_name;
 use crate::{
     colour::{self, Style},
     output::Line,
@@ -17,7 +18,7 @@ use crate::{
 #[derive(Serialize)]
 #[serde(tag = "event", rename = "link")]
 pub(super) struct LinkEvent {
-    side: Side,
+    side: &'static str,
     link: u64,
     #[serde(serialize_with = "crate::event::if_known")]
     peer: SocketAddr,
@@ -56,33 +57,22 @@ fn by_name<S: Serializer>(state: &LinkState, serializer: S) -> Result<S::Ok, S::
     serializer.serialize_str(state_name(*state))
 }
 
-/// The news in `links`. A link that is called again and again, and fails in the same way, is none.
-pub(super) fn changes(side: Side, known: &[LinkInfo], links: &[LinkInfo]) -> Vec<LinkEvent> {
-    let mut events = Vec::new();
-    for link in links {
-        let before = known.iter().find(|before| before.id == link.id);
-        let mut tell = |state, cause| {
-            let LinkInfo { id, weight, remote_addr: peer, .. } = *link;
-            events.push(LinkEvent { side, link: id.value(), peer, weight, state, cause });
+impl LinkEvent {
+    pub(super) fn new(
+        side: Side,
+        id: LinkId,
+        peer: SocketAddr,
+        weight: u16,
+        change: LinkChange,
+    ) -> Self {
+        let (state, cause) = match change {
+            LinkChange::Up(state) => (state, Cause::default()),
+            LinkChange::Closed(record) => (LinkState::Down, Cause::of_close(&record)),
+            LinkChange::Failed(error) => (LinkState::Down, Cause::of_call(error)),
+            _ => (LinkState::Down, Cause::default()),
         };
-        let is_new = |record: &&CloseRecord| {
-            before.is_none_or(|before| before.close_record.as_ref() != Some(record))
-        };
-        let ending = link.close_record.as_ref().filter(is_new);
-        if let Some(record) = ending {
-            tell(LinkState::Down, Cause::of_close(record));
-        }
-        if let Some(error) = link.connect_error
-            && before.is_none_or(|before| before.connect_error != Some(error))
-        {
-            tell(LinkState::Down, Cause::of_call(error));
-        }
-        let is_up = !matches!(link.state, LinkState::Connecting | LinkState::Down);
-        if is_up && (ending.is_some() || before.is_none_or(|before| before.state != link.state)) {
-            tell(link.state, Cause::default());
-        }
+        Self { side: side_name(side), link: id.value(), peer, weight, state, cause }
     }
-    events
 }
 
 impl Cause {

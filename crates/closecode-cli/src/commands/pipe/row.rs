@@ -1,12 +1,14 @@
 //! The fields of the statistics.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
-use srt_socket::{Cipher, Connection, LinkInfo};
+use srt_pipe::{ConnectionInfo, Side};
+use srt_socket::{Cipher, LinkInfo};
 
-use super::{links::state_name, side::Side};
+use super::{links::state_name, side_name};
+use crate::output::unix_time;
 
 /// One list serves both forms, so that they cannot differ. Add to its end only.
 pub(super) struct Row {
@@ -16,16 +18,15 @@ pub(super) struct Row {
 
 impl Row {
     /// Of the connection, or of one of its links.
-    pub(super) fn of(side: Side, connection: &Connection, link: Option<&LinkInfo>) -> Self {
-        let whole = connection.stats();
+    pub(super) fn of(connection: &ConnectionInfo, link: Option<&LinkInfo>) -> Self {
+        let (side, whole) = (connection.side, connection.stats);
         let stats = link.map_or(whole, |link| link.stats);
-        let peer = link.map_or_else(|| connection.remote_addr(), |link| link.remote_addr);
+        let peer = link.map_or(connection.remote_addr, |link| link.remote_addr);
         let millis = |time: Option<Duration>| json!(time.map(|t| t.as_micros() as f64 / 1e3));
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let latency = if side == Side::Source { whole.receive_latency } else { whole.send_latency };
         let mut fields = vec![
-            ("time", json!(now.as_millis() as f64 / 1e3)),
-            ("side", json!(side)),
+            ("time", json!(unix_time())),
+            ("side", json!(side_name(side))),
             ("peer", json!(peer)),
             ("rtt_ms", millis(stats.rtt)),
             ("latency_ms", millis(latency)),
@@ -43,9 +44,9 @@ impl Row {
             parity_packets_sent, parity_packets_received, packets_rebuilt, packets_unauthentic
         }
         fields.extend([
-            ("packet_filter", json!(connection.packet_filter())),
+            ("packet_filter", json!(connection.packet_filter)),
             ("cipher", json!(stats.cipher.map(cipher_name))),
-            ("sealed", json!(connection.is_sealed())),
+            ("sealed", json!(connection.is_sealed)),
             ("link", json!(link.map(|link| link.id.value()))),
             ("link_state", json!(link.map(|link| state_name(link.state)))),
             ("weight", json!(link.map(|link| link.weight))),
@@ -54,19 +55,25 @@ impl Row {
     }
 
     pub(super) fn heading(&self) -> String {
-        self.fields.iter().map(|&(name, _)| name).collect::<Vec<_>>().join(",")
+        csv_line(self.fields.iter().map(|&(name, _)| name))
     }
 
-    /// No value holds a quote, and none is text that a peer chose.
+    /// No value is text that a peer chose.
     pub(super) fn csv(&self) -> String {
-        let cells = self.fields.iter().map(|(_, value)| match value {
+        csv_line(self.fields.iter().map(|(_, value)| match value {
             Value::Null => String::new(),
-            Value::String(text) if text.contains(',') => format!("\"{text}\""),
             Value::String(text) => text.clone(),
             number => number.to_string(),
-        });
-        cells.collect::<Vec<_>>().join(",")
+        }))
     }
+}
+
+/// Without its line break.
+fn csv_line(cells: impl Iterator<Item = impl AsRef<[u8]>>) -> String {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(cells).expect("it writes to memory");
+    let line = writer.into_inner().expect("it writes to memory");
+    String::from_utf8_lossy(&line).trim_end_matches('\n').to_owned()
 }
 
 fn cipher_name(cipher: Cipher) -> &'static str {
@@ -83,5 +90,19 @@ impl Serialize for Row {
         serializer.collect_map(
             [&event].into_iter().chain(&self.fields).map(|(name, value)| (name, value)),
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn csv_quotes_only_a_cell_with_a_comma() {
+        let values = json!([1.0, "[::1]:9", null, "fec,cols:10", false, 7, null]);
+        let fields = values.as_array().unwrap().iter().map(|value| ("a_b", value.clone()));
+        let row = Row { event: "stats", fields: fields.collect() };
+        assert_eq!(row.csv(), r#"1.0,[::1]:9,,"fec,cols:10",false,7,"#);
+        assert_eq!(row.heading(), ["a_b"; 7].join(","));
     }
 }

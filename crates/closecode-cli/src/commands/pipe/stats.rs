@@ -1,14 +1,18 @@
 //! Periodic statistics, as JSON lines or CSV.
 
-use std::{cell::Cell, path::PathBuf, time::Duration};
+use std::{
+    path::PathBuf,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
 
-use srt_socket::Connection;
+use srt_pipe::{ConnectionInfo, Monitor, Side};
 use tokio::{
     fs::File,
     time::{MissedTickBehavior, interval},
 };
 
-use super::{leg::Leg, row::Row, side::Side};
+use super::row::Row;
 use crate::{failure::Failure, output::Output, values};
 
 #[derive(Debug, clap::Args)]
@@ -52,7 +56,7 @@ impl Options {
 pub(super) struct Recorder {
     period: Option<Duration>,
     is_csv: bool,
-    has_heading: Cell<bool>,
+    has_heading: AtomicBool,
     file: Option<Output>,
     standard_error: Output,
 }
@@ -67,44 +71,43 @@ impl Recorder {
         Ok(Self {
             period: options.period,
             is_csv: options.is_csv(),
-            has_heading: Cell::new(false),
+            has_heading: AtomicBool::new(false),
             file,
             standard_error: output.clone(),
         })
     }
 
-    /// A log that cannot be written does not stop the stream, and is owned up to at the end.
+    /// A file that cannot be written does not stop the stream, and is reported at the end.
     pub(super) fn problem(&self) -> Option<String> {
         Some(format!("cannot write the statistics: {}", self.file.as_ref()?.error()?))
     }
 
     /// Goes on for ever, or returns at once if no statistics are wanted.
-    pub(super) async fn record(&self, legs: &[&Leg<'_>]) {
+    pub(super) async fn record(&self, monitor: &Monitor, sides: &[Side]) {
         let Some(period) = self.period else { return };
         let mut ticks = interval(period);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {
             ticks.tick().await;
-            for leg in legs {
-                if let Some(connection) = leg.connection() {
-                    self.write(leg.side, connection.srt()).await;
+            for &side in sides {
+                for connection in monitor.connections(side) {
+                    self.write(&connection).await;
                 }
             }
         }
     }
 
-    pub(super) async fn write(&self, side: Side, connection: &Connection) {
+    pub(super) async fn write(&self, connection: &ConnectionInfo) {
         if self.period.is_none() {
             return;
         }
-        let links = connection.links();
-        for link in [None].into_iter().chain(links.iter().map(Some)) {
-            self.write_row(&Row::of(side, connection, link)).await;
+        for link in [None].into_iter().chain(connection.links.iter().map(Some)) {
+            self.write_row(&Row::of(connection, link)).await;
         }
     }
 
     async fn write_row(&self, row: &Row) {
-        let text = match (self.is_csv, self.has_heading.replace(true)) {
+        let text = match (self.is_csv, self.has_heading.swap(true, Ordering::Relaxed)) {
             (false, _) => serde_json::to_string(row).expect("the keys are strings"),
             (true, true) => row.csv(),
             (true, false) => format!("{}\n{}", row.heading(), row.csv()),

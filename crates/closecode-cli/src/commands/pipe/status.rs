@@ -1,26 +1,19 @@
-//! The status line, and the events that only `pipe` has.
+//! The status line.
 
-use std::{
-    env, fmt,
-    io::{self, IsTerminal},
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
-use serde::Serialize;
+use srt_pipe::{Monitor, Side};
 use srt_socket::{LinkInfo, LinkState, Stats};
 use tokio::time::sleep;
 
-use super::{Pipe, leg::Leg, links::state_name, side::Side};
-use crate::{
-    colour::{self, Style},
-    output::Line,
-};
+use super::{links::state_name, side_name};
+use crate::output::{self, Output};
 
 const REFRESH: Duration = Duration::from_millis(500);
 const BAR_WIDTH: usize = 16;
 
-/// A side's counters, if it is connected, and its links.
-type Reading = (Side, Option<Stats>, Vec<LinkInfo>);
+/// A side's counters and dropped packets, if it is connected, and its links.
+type Reading = (Side, Option<(Stats, u64)>, Vec<LinkInfo>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum When {
@@ -29,73 +22,34 @@ pub(super) enum When {
     Never,
 }
 
-#[derive(Serialize)]
-#[serde(tag = "event", rename_all = "snake_case")]
-pub(super) enum Remark {
-    /// On UDP, with the fields that it has elsewhere.
-    Listening {
-        addr: String,
-        transport: &'static str,
-        certificate_sha256: (),
-    },
-    Reconnecting {
-        side: Side,
-        pause_ms: u128,
-        reason: String,
-    },
-    Warning {
-        text: String,
-    },
-}
-
-impl Line for Remark {
-    fn style(&self) -> Style {
-        match self {
-            Self::Listening { .. } => colour::PLAIN,
-            Self::Reconnecting { .. } | Self::Warning { .. } => colour::NOTABLE,
-        }
-    }
-}
-
-impl fmt::Display for Remark {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Listening { addr, .. } => write!(f, "listening on {addr}"),
-            Self::Reconnecting { side, pause_ms, reason } => {
-                write!(f, "reconnecting to the {side} in {pause_ms} ms: {reason}")
-            }
-            Self::Warning { text } => write!(f, "warning: {text}"),
-        }
-    }
-}
-
 /// Keeps the status up to date for ever, or returns at once if none is wanted.
-pub(super) async fn show(pipe: &Pipe<'_>, legs: &[&Leg<'_>], when: When) {
-    let can_redraw =
-        io::stderr().is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb");
-    if pipe.output.is_json() || when == When::Never || (when == When::Auto && !can_redraw) {
+pub(super) async fn show(monitor: &Monitor, sides: &[Side], when: When, output: &Output) {
+    let can_redraw = output::can_redraw();
+    if output.is_json() || when == When::Never || (when == When::Auto && !can_redraw) {
         return;
     }
     let (mut earlier, mut earlier_at) = (0, Instant::now());
     loop {
         sleep(REFRESH).await;
-        let read = |leg: &&Leg| match leg.connection() {
-            Some(connection) => {
-                (leg.side, Some(connection.srt().stats()), connection.srt().links())
-            }
-            None => (leg.side, None, Vec::new()),
+        let Some(progress) = monitor.progress() else { continue };
+        let read = |&side: &Side| match monitor.connections(side).pop() {
+            Some(it) => (side, Some((it.stats, it.packets_dropped)), it.links),
+            None => (side, None, Vec::new()),
         };
-        let sides: Vec<Reading> = legs.iter().map(read).collect();
+        let sides: Vec<Reading> = sides.iter().map(read).collect();
         // The send buffer takes megabytes at once, which is no progress yet.
-        let buffered = sides.iter().filter_map(|(_, stats, _)| *stats).map(|s| s.send_buffer_bytes);
-        let done = pipe.carried.get().saturating_sub(buffered.sum::<usize>() as u64);
+        let buffered = sides
+            .iter()
+            .filter_map(|(_, stats, _)| *stats)
+            .map(|(stats, _)| stats.send_buffer_bytes);
+        let done = progress.bytes.saturating_sub(buffered.sum::<usize>() as u64);
         let rate = done.saturating_sub(earlier) as f64 / earlier_at.elapsed().as_secs_f64();
         (earlier, earlier_at) = (done, Instant::now());
 
-        let line = line(done, pipe.total.get(), rate, &sides);
+        let line = line(done, progress.total_bytes, rate, &sides);
         match can_redraw {
-            true => pipe.output.status(&line).await,
-            false => pipe.output.human_only(&line).await,
+            true => output.status(&line).await,
+            false => output.human_only(&line).await,
         }
     }
 }
@@ -106,10 +60,10 @@ fn line(done: u64, total: Option<u64>, rate: f64, sides: &[Reading]) -> String {
     for (side, stats, links) in sides {
         let health = match stats {
             None => "waiting".to_owned(),
-            Some(stats) if links.is_empty() => health(*side, stats),
-            Some(stats) => format!("drops {}{}", drops(*side, stats), link_health(*side, links)),
+            Some((stats, drops)) if links.is_empty() => health(*side, stats, *drops),
+            Some((_, drops)) => format!("drops {drops}{}", link_health(*side, links)),
         };
-        line += &format!("  {side}: {health}");
+        line += &format!("  {}: {health}", side_name(*side));
     }
     line
 }
@@ -125,8 +79,8 @@ fn progress(done: u64, total: u64, bytes_per_second: f64) -> String {
     format!("[{bar:.<BAR_WIDTH$}] {:3}% of {}, {left} left", (share * 100.0) as u8, size(total))
 }
 
-fn health(side: Side, stats: &Stats) -> String {
-    let health = format!("{}, drops {}", path_health(side, stats), drops(side, stats));
+fn health(side: Side, stats: &Stats, drops: u64) -> String {
+    let health = format!("{}, drops {drops}", path_health(side, stats));
     match stats.parity_packets_received {
         0 => health,
         _ => format!("{health}, rebuilt {}", stats.packets_rebuilt),
@@ -153,19 +107,11 @@ fn link_health(side: Side, links: &[LinkInfo]) -> String {
 fn path_health(side: Side, stats: &Stats) -> String {
     let (packets, lost) = match side {
         Side::Source => (stats.packets_received + stats.packets_dropped, stats.packets_lost),
-        Side::Target => (stats.packets_sent, stats.packets_reported_lost),
+        _ => (stats.packets_sent, stats.packets_reported_lost),
     };
     let rtt = stats.rtt.map_or("-".to_owned(), |rtt| format!("{:.1}", rtt.as_secs_f64() * 1e3));
     let loss = 100.0 * lost as f64 / packets.max(1) as f64;
     format!("RTT {rtt} ms, loss {loss:.1}%")
-}
-
-/// The packets that this end knows will never be played.
-pub(super) fn drops(side: Side, stats: &Stats) -> u64 {
-    match side {
-        Side::Source => stats.packets_dropped.max(stats.packets_undecryptable),
-        Side::Target => stats.packets_expired,
-    }
 }
 
 pub(super) fn size(bytes: u64) -> String {
@@ -190,7 +136,7 @@ mod tests {
                 1_500_000,
                 None,
                 750e3,
-                &[(Side::Source, Some(stats), vec![]), (Side::Target, None, vec![])]
+                &[(Side::Source, Some((stats, 3)), vec![]), (Side::Sink, None, vec![])]
             ),
             "1.5 MB  6.00 Mbit/s  source: RTT 23.4 ms, loss 2.0%, drops 3  target: waiting"
         );

@@ -1,12 +1,9 @@
 //! Addresses as they are typed: `SCHEME://HOST:PORT?OPTIONS`.
 
-mod host_port;
+use std::{fmt, net::Ipv4Addr};
 
-use std::fmt;
+use srt_socket::{HostPort, Mode, Role, Url, UrlError};
 
-use srt_socket::{Mode, Role, Url};
-
-pub(crate) use self::host_port::HostPort;
 use crate::failure::Failure;
 
 const FORMS: &str = "use quic://HOST:PORT, tcp+yamux://HOST:PORT, srt+yamux://HOST:PORT, \
@@ -49,7 +46,7 @@ impl Stack {
 #[derive(Clone, Debug)]
 pub(crate) struct Address {
     pub(crate) stack: Stack,
-    pub(crate) place: HostPort,
+    pub(crate) host_port: HostPort,
 }
 
 impl Address {
@@ -61,9 +58,16 @@ impl Address {
             .map_err(|problem| Failure::usage(format!("bad address '{base}': {problem}")))
     }
 
+    /// The host, unless it is an IP address.
+    pub(crate) fn host_name(&self) -> Option<&str> {
+        let host = self.host_port.host();
+        (!host.contains(':') && host.parse::<Ipv4Addr>().is_err()).then_some(host)
+    }
+
     fn from_parts(base: &str, query: &str, side: Side) -> Result<Self, String> {
-        let (scheme, mut place) = base.split_once("://").ok_or(format!("no scheme; {FORMS}"))?;
-        let url = move |mode| srt_url(&format!("srt://{place}?{query}"), mode, side);
+        let (scheme, mut host_port) =
+            base.split_once("://").ok_or(format!("no scheme; {FORMS}"))?;
+        let url = move |mode| srt_url(&format!("srt://{host_port}?{query}"), mode, side);
         let stack = match scheme.to_ascii_lowercase().as_str() {
             "quic" | "tcp+yamux" if !query.is_empty() => {
                 return Err(format!("{scheme}:// takes no options"));
@@ -73,31 +77,35 @@ impl Address {
             "srt" => Stack::Srt(url(Mode::Live)?),
             "srt+yamux" => Stack::SrtYamux(fit_for_yamux(url(Mode::Stream)?)?),
             "webtransport" => {
-                let (host_port, path) = place.split_once('/').unwrap_or((place, ""));
+                let (authority, path) = host_port.split_once('/').unwrap_or((host_port, ""));
                 if side == Side::Listen && !(path.is_empty() && query.is_empty()) {
                     return Err("a listener serves every path; leave it out".to_owned());
                 }
-                place = host_port;
+                host_port = authority;
                 let mark = if query.is_empty() { "" } else { "?" };
                 Stack::WebTransport(format!("/{path}{mark}{query}"))
             }
             _ => return Err(format!("unknown scheme '{scheme}'; {FORMS}")),
         };
-        let place: HostPort = match &stack {
-            Stack::Srt(url) | Stack::SrtYamux(url) => HostPort::of_srt(url),
-            _ => place.strip_suffix('/').unwrap_or(place).parse()?,
+        let host_port: HostPort = match &stack {
+            Stack::Srt(url) | Stack::SrtYamux(url) => url.host_port().clone(),
+            _ => host_port
+                .strip_suffix('/')
+                .unwrap_or(host_port)
+                .parse()
+                .map_err(|error: UrlError| error.to_string())?,
         };
         if side == Side::Dial {
-            place.check_dialable()?;
+            host_port.check_dialable().map_err(|error| error.to_string())?;
         }
-        Ok(Self { stack, place })
+        Ok(Self { stack, host_port })
     }
 }
 
 /// Without the options.
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}://{}", self.stack.scheme(), self.place)
+        write!(f, "{}://{}", self.stack.scheme(), self.host_port)
     }
 }
 

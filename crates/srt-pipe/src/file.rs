@@ -11,27 +11,27 @@ use std::{
 
 use tokio::task::{coop::consume_budget, spawn_blocking};
 
-pub(super) struct Local(Arc<File>);
+pub(crate) struct RawFile(Arc<File>);
 
-impl Local {
-    pub(super) async fn of_file(file: tokio::fs::File) -> Self {
+impl RawFile {
+    pub(crate) async fn from_file(file: tokio::fs::File) -> Self {
         Self(Arc::new(file.into_std().await))
     }
 
     #[cfg(unix)]
-    pub(super) fn of_standard(stream: impl std::os::fd::AsFd) -> io::Result<Self> {
+    pub(crate) fn from_stdio(stream: impl std::os::fd::AsFd) -> io::Result<Self> {
         Ok(Self(Arc::new(stream.as_fd().try_clone_to_owned()?.into())))
     }
 
     #[cfg(windows)]
-    pub(super) fn of_standard(stream: impl std::os::windows::io::AsHandle) -> io::Result<Self> {
+    pub(crate) fn from_stdio(stream: impl std::os::windows::io::AsHandle) -> io::Result<Self> {
         Ok(Self(Arc::new(stream.as_handle().try_clone_to_owned()?.into())))
     }
 
     /// Reads into `buffer[start..]`. Not cancel-safe: the buffer and a read may be lost.
-    pub(super) async fn read(&self, buffer: &mut Vec<u8>, start: usize) -> io::Result<usize> {
+    pub(crate) async fn read(&self, buffer: &mut Vec<u8>, start: usize) -> io::Result<usize> {
         consume_budget().await;
-        if let length @ 1.. = at_once::read(&self.0, &mut buffer[start..])? {
+        if let length @ 1.. = nowait::read(&self.0, &mut buffer[start..])? {
             return Ok(length);
         }
         self.on_a_thread(buffer, move |mut file, buffer| {
@@ -46,8 +46,8 @@ impl Local {
     }
 
     /// Not cancel-safe: the data is lost, though it may still be written.
-    pub(super) async fn write_all(&self, data: &mut Vec<u8>) -> io::Result<()> {
-        let written = at_once::write(&self.0, data)?;
+    pub(crate) async fn write_all(&self, data: &mut Vec<u8>) -> io::Result<()> {
+        let written = nowait::write(&self.0, data)?;
         if written == data.len() {
             return Ok(());
         }
@@ -69,7 +69,7 @@ impl Local {
 /// Calls that never wait. They return 0 where the ordinary call has to follow. `O_NONBLOCK` would not
 /// do: it is shared with other programs, and ignored by files.
 #[cfg(target_os = "linux")]
-mod at_once {
+mod nowait {
     use std::{
         fs::File,
         io::{self, IoSlice, IoSliceMut},
@@ -79,12 +79,12 @@ mod at_once {
 
     const CURRENT_OFFSET: u64 = u64::MAX;
 
-    pub(super) fn read(file: &File, buffer: &mut [u8]) -> io::Result<usize> {
+    pub(crate) fn read(file: &File, buffer: &mut [u8]) -> io::Result<usize> {
         let buffers = &mut [IoSliceMut::new(buffer)];
         preadv2(file, buffers, CURRENT_OFFSET, ReadWriteFlags::NOWAIT).or_else(unless_declined)
     }
 
-    pub(super) fn write(file: &File, data: &[u8]) -> io::Result<usize> {
+    pub(crate) fn write(file: &File, data: &[u8]) -> io::Result<usize> {
         let data = &[IoSlice::new(data)];
         pwritev2(file, data, CURRENT_OFFSET, ReadWriteFlags::NOWAIT).or_else(unless_declined)
     }
@@ -98,14 +98,14 @@ mod at_once {
 }
 
 #[cfg(not(target_os = "linux"))]
-mod at_once {
+mod nowait {
     use std::{fs::File, io};
 
-    pub(super) fn read(_: &File, _: &mut [u8]) -> io::Result<usize> {
+    pub(crate) fn read(_: &File, _: &mut [u8]) -> io::Result<usize> {
         Ok(0)
     }
 
-    pub(super) fn write(_: &File, _: &[u8]) -> io::Result<usize> {
+    pub(crate) fn write(_: &File, _: &[u8]) -> io::Result<usize> {
         Ok(0)
     }
 }
@@ -117,7 +117,7 @@ mod tests {
     #[tokio::test]
     async fn more_than_a_pipe_holds_arrives_whole_and_then_ends() {
         let (reader, writer) = io::pipe().unwrap();
-        let (reader, writer) = (Local::of_standard(reader), Local::of_standard(writer));
+        let (reader, writer) = (RawFile::from_stdio(reader), RawFile::from_stdio(writer));
         let sent: Vec<u8> = (0..1_000_000).map(|at| (at % 251) as u8).collect();
         let write = async {
             let mut data = sent.clone();
@@ -141,7 +141,7 @@ mod tests {
         // Closing with unread data resets it.
         (&socket).write_all(b"unread").unwrap();
         drop(peer);
-        let read = Local::of_standard(socket).unwrap().read(&mut vec![0; 8], 0).await;
+        let read = RawFile::from_stdio(socket).unwrap().read(&mut vec![0; 8], 0).await;
         assert_eq!(read.unwrap_err().kind(), io::ErrorKind::ConnectionReset);
     }
 }

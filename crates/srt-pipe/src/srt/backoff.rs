@@ -1,15 +1,15 @@
-//! When `--reconnect` tries again.
+//! How long a caller waits before it reconnects.
 
 use std::time::Duration;
 
 use closecode::{Advice, Error};
 use srt_socket::RejectCode;
 
-use crate::srt_reasons;
+use crate::CONFIGURATION_ERROR;
 
 /// Even a peer that invites a redial is not called in a tight loop.
 const SHORTEST: Duration = Duration::from_millis(250);
-/// A link that comes back should carry the programme again soon.
+/// A path that comes back should carry the programme again soon.
 const LONGEST_UNADVISED: Duration = Duration::from_secs(2);
 const FIRST_BACK_OFF: Duration = Duration::from_secs(1);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
@@ -17,11 +17,11 @@ const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
 const STABLE: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
-pub(super) struct Retry {
+pub(super) struct Backoff {
     failures: u32,
 }
 
-impl Retry {
+impl Backoff {
     /// The pause after a connection that `lasted` and ended with `cause`, or `None` to give up.
     pub(super) fn pause(&mut self, cause: &Error, lasted: Duration) -> Option<Duration> {
         if lasted >= STABLE {
@@ -40,17 +40,17 @@ impl Retry {
 
 fn advice(cause: &Error) -> Advice {
     match cause {
-        Error::Closed(info) if info.raw() == Some(srt_reasons::MISCONFIGURED.into()) => {
-            Advice::BackOff
-        }
+        Error::Closed(info) if info.raw() == Some(CONFIGURATION_ERROR.into()) => Advice::BackOff,
         Error::Closed(info) => info.code().advice(),
         // These have no shared code, and the same credentials would fail again.
-        Error::Refused(info) => match srt_reasons::reject_code(info) {
-            Some(RejectCode::BADSECRET | RejectCode::UNSECURE | RejectCode::UNAUTHORIZED) => {
-                Advice::DoNotRetry
+        Error::Refused(info) => {
+            match info.raw().and_then(|raw| raw.try_into().ok()).map(RejectCode::new) {
+                Some(RejectCode::BADSECRET | RejectCode::UNSECURE | RejectCode::UNAUTHORIZED) => {
+                    Advice::DoNotRetry
+                }
+                _ => info.code().advice(),
             }
-            _ => info.code().advice(),
-        },
+        }
         _ => Advice::NoneGiven,
     }
 }
@@ -62,8 +62,11 @@ mod tests {
     use super::*;
 
     fn pauses(cause: &Error) -> Vec<u128> {
-        let mut retry = Retry::default();
-        (0..100).map_while(|_| retry.pause(cause, Duration::ZERO)).map(|d| d.as_millis()).collect()
+        let mut backoff = Backoff::default();
+        (0..100)
+            .map_while(|_| backoff.pause(cause, Duration::ZERO))
+            .map(|d| d.as_millis())
+            .collect()
     }
 
     fn closed(code: CloseCode) -> Error {
@@ -83,7 +86,7 @@ mod tests {
 
     #[test]
     fn a_stable_connection_starts_the_pauses_afresh() {
-        let mut retry = Retry { failures: 5 };
-        assert_eq!(retry.pause(&closed(CloseCode::SHUTDOWN), STABLE), Some(FIRST_BACK_OFF));
+        let mut backoff = Backoff { failures: 5 };
+        assert_eq!(backoff.pause(&closed(CloseCode::SHUTDOWN), STABLE), Some(FIRST_BACK_OFF));
     }
 }

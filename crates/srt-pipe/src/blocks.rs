@@ -1,26 +1,26 @@
-//! The buffers that a byte stream is read into, which go to the target and come back.
+//! The buffers that a byte stream is read into, which go to the sink and come back.
 
-use std::{cell::RefCell, mem};
+use std::{mem, sync::Mutex};
 
-use super::transport_stream::USUAL_PAYLOAD;
+use crate::{lock, transport_stream::USUAL_PAYLOAD};
 
 /// A whole number of payloads, so that a file leaves in full packets. A few fit the processor's cache.
-pub(super) const BLOCK_LEN: usize = 96 * USUAL_PAYLOAD;
+pub(crate) const BLOCK_LEN: usize = 96 * USUAL_PAYLOAD;
 const MAX_SPARE: usize = 8;
 
 #[derive(Default)]
-pub(super) struct Blocks(RefCell<Vec<Vec<u8>>>);
+pub(crate) struct Blocks(Mutex<Vec<Vec<u8>>>);
 
 impl Blocks {
     /// [`BLOCK_LEN`] bytes of no meaning.
-    pub(super) fn get(&self) -> Vec<u8> {
-        let mut block = self.0.borrow_mut().pop().unwrap_or_default();
+    pub(crate) fn get(&self) -> Vec<u8> {
+        let mut block = lock(&self.0).pop().unwrap_or_default();
         block.resize(BLOCK_LEN, 0);
         block
     }
 
     /// Takes the first `length` of the `filled` bytes in `block`, and moves the others to its start.
-    pub(super) fn cut(&self, block: &mut Vec<u8>, length: usize, filled: usize) -> Vec<u8> {
+    pub(crate) fn cut(&self, block: &mut Vec<u8>, length: usize, filled: usize) -> Vec<u8> {
         // For a short read, a copy is cheaper than filling the block up again.
         if length < BLOCK_LEN / 4 {
             let data = block[..length].to_vec();
@@ -33,9 +33,9 @@ impl Blocks {
         data
     }
 
-    pub(super) fn give_back(&self, data: Vec<u8>) {
+    pub(crate) fn give_back(&self, data: Vec<u8>) {
         if data.capacity() == BLOCK_LEN {
-            let mut spare = self.0.borrow_mut();
+            let mut spare = lock(&self.0);
             if spare.len() < MAX_SPARE {
                 spare.push(data);
             }

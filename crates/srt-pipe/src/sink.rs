@@ -1,11 +1,14 @@
-//! Writing TO.
+//! Writing the sink.
 
 use std::{
-    cell::Cell,
     future::{pending, poll_fn},
     io,
     net::SocketAddr,
     path::Path,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     task::{Context, Poll},
     time::Duration,
 };
@@ -21,75 +24,75 @@ use tokio::{
     time::{Instant, sleep, sleep_until, timeout},
 };
 
-use super::{
-    Piece, Pipe,
+use crate::{
+    Ending, Event, Side, Warning,
+    address::Address,
     blocks::BLOCK_LEN,
-    ending::Ending,
-    leg::Leg,
-    local::Local,
-    place::Place,
-    side::Side,
-    status::Remark,
+    ending::cannot,
+    file::RawFile,
+    lock,
+    pipe::{Chunk, Shared},
+    srt::SrtSide,
     transport_stream::{USUAL_PAYLOAD, part_size},
     udp::MAX_DATAGRAM,
 };
 
 /// How long live data waits for a connection. After that it is dropped, so that a peer which comes
 /// later starts with the present.
-const LIVE_PATIENCE: Duration = Duration::from_millis(100);
-/// How far `--rate` may fall behind and still catch up, which covers the timer's coarseness.
+const LIVE_BACKLOG: Duration = Duration::from_millis(100);
+/// How far pacing may fall behind and still catch up, which covers the timer's coarseness.
 const MAX_BURST: Duration = Duration::from_millis(20);
 /// A delivery that gains nothing in one such period is left to the close, which has `linger` for a limit.
 const STALLED: Duration = Duration::from_secs(5);
 
-pub(super) struct Target<'a> {
-    pipe: &'a Pipe<'a>,
+pub(crate) struct Writer<'a> {
+    shared: &'a Shared<'a>,
     kind: Kind<'a>,
     bits_per_second: Option<f64>,
-    next_due: Cell<Instant>,
-    has_warned_of_size: Cell<bool>,
+    next_send_time: Mutex<Instant>,
+    has_warned_of_size: AtomicBool,
 }
 
 enum Kind<'a> {
-    Srt(Leg<'a>),
+    Srt(SrtSide<'a>),
     Udp { socket: UdpSocket, remote: SocketAddr, packet_size: usize },
     File(&'a Path),
-    Standard,
+    Stdout,
 }
 
-impl<'a> Target<'a> {
+impl<'a> Writer<'a> {
     /// Leaves a file alone for now.
-    pub(super) async fn open(
-        pipe: &'a Pipe<'a>,
-        place: &'a Place,
+    pub(crate) async fn open(
+        shared: &'a Shared<'a>,
+        address: &'a Address,
         bits_per_second: Option<f64>,
     ) -> Result<Self, Ending> {
-        let kind = match place {
-            Place::Srt(url) => Kind::Srt(Leg::open(pipe, Side::Target, url).await?),
-            Place::Udp(udp) => {
-                let cannot =
-                    |error| Ending::Misconfigured(format!("cannot send to {udp}: {error}"));
-                let (socket, remote) = udp.sender().await.map_err(cannot)?;
+        let kind = match address {
+            Address::Srt(url) => Kind::Srt(SrtSide::open(shared, Side::Sink, url).await?),
+            Address::Udp(udp) => {
+                let sender = udp.sender().await;
+                let (socket, remote) =
+                    sender.map_err(|error| cannot_open(format!("send to {udp}"), error))?;
                 Kind::Udp { socket, remote, packet_size: udp.packet_size }
             }
-            Place::File(path) => Kind::File(path),
-            Place::Standard => Kind::Standard,
+            Address::File(path) => Kind::File(path),
+            Address::Stdio => Kind::Stdout,
         };
-        let (next_due, has_warned_of_size) = (Cell::new(Instant::now()), Cell::new(false));
-        Ok(Self { pipe, kind, bits_per_second, next_due, has_warned_of_size })
+        let (next_send_time, has_warned_of_size) = (Instant::now().into(), false.into());
+        Ok(Self { shared, kind, bits_per_second, next_send_time, has_warned_of_size })
     }
 
-    pub(super) fn leg(&self) -> Option<&Leg<'a>> {
+    pub(crate) fn srt(&self) -> Option<&SrtSide<'a>> {
         match &self.kind {
-            Kind::Srt(leg) => Some(leg),
+            Kind::Srt(srt) => Some(srt),
             _ => None,
         }
     }
 
     /// Empties the queue until the source has left it.
-    pub(super) async fn write_all(&self, mut queue: Receiver<Piece>) -> Result<(), Ending> {
+    pub(crate) async fn write_all(&self, mut queue: Receiver<Chunk>) -> Result<(), Ending> {
         let (name, written) = match &self.kind {
-            Kind::Srt(leg) => return self.write_srt(leg, &mut queue).await,
+            Kind::Srt(srt) => return self.write_srt(srt, &mut queue).await,
             Kind::Udp { socket, remote, packet_size } => {
                 let sent = self.write_datagrams(socket, *remote, *packet_size, &mut queue).await;
                 (format!("udp://{remote}"), sent)
@@ -97,38 +100,36 @@ impl<'a> Target<'a> {
             Kind::File(path) => {
                 select! {
                     biased;
-                    () = self.pipe.source_stands.cancelled() => {}
-                    () = self.pipe.abandoned.cancelled() => return Ok(()),
+                    () = self.shared.source_ready.cancelled() => {}
+                    () = self.shared.abandoned.cancelled() => return Ok(()),
                 }
                 let name = path.display().to_string();
-                let cannot =
-                    |error| Ending::Misconfigured(format!("cannot create {name}: {error}"));
-                let file = File::create(path).await.map_err(cannot)?;
-                (name, self.write_bytes(Local::of_file(file).await, &mut queue).await)
+                let file = File::create(path).await;
+                let file = file.map_err(|error| cannot_open(format!("create {name}"), error))?;
+                (name, self.write_bytes(RawFile::from_file(file).await, &mut queue).await)
             }
-            Kind::Standard => {
-                let written = match Local::of_standard(io::stdout()) {
+            Kind::Stdout => {
+                let written = match RawFile::from_stdio(io::stdout()) {
                     Ok(output) => self.write_bytes(output, &mut queue).await,
                     Err(error) => Err(error),
                 };
                 ("standard output".to_owned(), written)
             }
         };
-        written.map_err(|error| match error.kind() {
-            io::ErrorKind::BrokenPipe => {
-                self.pipe.output.hush();
-                Ending::ReaderLeft
-            }
-            _ => Ending::Failed(format!("cannot write to {name}: {error}")),
-        })
+        let Err(error) = written else { return Ok(()) };
+        if error.kind() != io::ErrorKind::BrokenPipe {
+            return Err(Ending::Failed(Side::Sink, cannot(format!("write to {name}"), error)));
+        }
+        self.shared.emit(Event::ReaderLeft).await;
+        Err(Ending::ReaderLeft)
     }
 
-    async fn write_bytes(&self, local: Local, queue: &mut Receiver<Piece>) -> io::Result<()> {
-        while let Some(Piece { mut data, .. }) = queue.recv().await {
+    async fn write_bytes(&self, file: RawFile, queue: &mut Receiver<Chunk>) -> io::Result<()> {
+        while let Some(Chunk { mut data, .. }) = queue.recv().await {
             if self.bits_per_second.is_some() {
                 for part in data.chunks(self.stream_step()) {
                     self.pace(part).await;
-                    local.write_all(&mut part.to_vec()).await?;
+                    file.write_all(&mut part.to_vec()).await?;
                     self.count(part);
                 }
             } else {
@@ -137,12 +138,12 @@ impl<'a> Target<'a> {
                     && let Ok(next) = queue.try_recv()
                 {
                     data.extend_from_slice(&next.data);
-                    self.pipe.blocks.give_back(next.data);
+                    self.shared.blocks.give_back(next.data);
                 }
-                local.write_all(&mut data).await?;
+                file.write_all(&mut data).await?;
                 self.count(&data);
             }
-            self.pipe.blocks.give_back(data);
+            self.shared.blocks.give_back(data);
         }
         Ok(())
     }
@@ -152,11 +153,11 @@ impl<'a> Target<'a> {
         socket: &UdpSocket,
         remote: SocketAddr,
         packet_size: usize,
-        queue: &mut Receiver<Piece>,
+        queue: &mut Receiver<Chunk>,
     ) -> io::Result<()> {
-        while let Some(piece) = queue.recv().await {
-            let limit = if piece.is_message { MAX_DATAGRAM } else { packet_size };
-            for part in self.parts(&piece, limit).await {
+        while let Some(chunk) = queue.recv().await {
+            let limit = if chunk.is_message { MAX_DATAGRAM } else { packet_size };
+            for part in self.parts(&chunk, limit).await {
                 self.pace(part).await;
                 socket.send_to(part, remote).await?;
                 self.count(part);
@@ -165,13 +166,17 @@ impl<'a> Target<'a> {
         Ok(())
     }
 
-    async fn write_srt(&self, leg: &Leg<'_>, queue: &mut Receiver<Piece>) -> Result<(), Ending> {
+    async fn write_srt(
+        &self,
+        srt: &SrtSide<'_>,
+        queue: &mut Receiver<Chunk>,
+    ) -> Result<(), Ending> {
         let mut previous = None;
         loop {
             let connection = select! {
                 biased;
-                connection = leg.connect(previous) => connection?,
-                () = self.do_without_peer(leg, queue) => return Ok(()),
+                connection = srt.connect(previous) => connection?,
+                () = self.while_unconnected(srt, queue) => return Ok(()),
             };
             // What the peer sends is of no use, and left unread it would overflow the connection.
             let discard = async {
@@ -185,49 +190,49 @@ impl<'a> Target<'a> {
             if is_done {
                 return Ok(());
             }
-            previous = Some(Error::Closed(leg.see_off(&connection).await));
+            previous = Some(Error::Closed(srt.finish(&connection).await));
         }
     }
 
     /// Returns if there is no more reason to wait for a connection.
-    async fn do_without_peer(&self, leg: &Leg<'_>, queue: &mut Receiver<Piece>) {
-        if self.pipe.is_live {
-            sleep(LIVE_PATIENCE).await;
+    async fn while_unconnected(&self, srt: &SrtSide<'_>, queue: &mut Receiver<Chunk>) {
+        if self.shared.is_live {
+            sleep(LIVE_BACKLOG).await;
             // What comes while a new connection is being announced is for that connection.
-            let mut next = |cx: &mut Context<'_>| match leg.connection() {
+            let mut next = |cx: &mut Context<'_>| match srt.connection() {
                 Some(_) => Poll::Pending,
                 None => queue.poll_recv(cx),
             };
             while poll_fn(&mut next).await.is_some() {}
         }
-        self.pipe.abandoned.cancelled().await;
+        self.shared.abandoned.cancelled().await;
     }
 
     /// Returns whether the data ended before the connection did.
-    async fn deliver(&self, srt: &Connection, queue: &mut Receiver<Piece>) -> Result<bool, Ending> {
+    async fn deliver(&self, srt: &Connection, queue: &mut Receiver<Chunk>) -> Result<bool, Ending> {
         let sent = select! {
             biased;
             sent = self.send_all(srt, queue) => sent,
             _ = srt.closed() => return Ok(false),
         };
         if sent.is_ok() {
-            self.pipe.abandoned.run_until_cancelled(settled(srt)).await;
+            self.shared.abandoned.run_until_cancelled(acknowledged(srt)).await;
         }
         match (sent, srt.close_record()) {
             (sent, Some(_)) => Ok(sent.is_ok() && srt.stats().send_buffer_bytes == 0),
             (Ok(()), None) => Ok(true),
-            (Err(error), None) => Err(Ending::Failed(format!("cannot send: {error}"))),
+            (Err(error), None) => Err(Ending::Failed(Side::Sink, cannot("send", error))),
         }
     }
 
-    async fn send_all(&self, mut srt: &Connection, queue: &mut Receiver<Piece>) -> io::Result<()> {
+    async fn send_all(&self, mut srt: &Connection, queue: &mut Receiver<Chunk>) -> io::Result<()> {
         let is_stream = srt.mode() == Mode::Stream;
         let limit = if is_stream { self.stream_step() } else { srt.max_message_len() };
-        while let Some(piece) = queue.recv().await {
+        while let Some(chunk) = queue.recv().await {
             let options =
-                piece.time.into_iter().fold(SendOptions::default(), SendOptions::with_source_time);
+                chunk.time.into_iter().fold(SendOptions::default(), SendOptions::with_source_time);
             let parts =
-                if is_stream { piece.data.chunks(limit) } else { self.parts(&piece, limit).await };
+                if is_stream { chunk.data.chunks(limit) } else { self.parts(&chunk, limit).await };
             for part in parts {
                 self.pace(part).await;
                 match is_stream {
@@ -236,21 +241,17 @@ impl<'a> Target<'a> {
                 }
                 self.count(part);
             }
-            self.pipe.blocks.give_back(piece.data);
+            self.shared.blocks.give_back(chunk.data);
         }
         Ok(())
     }
 
-    async fn parts<'p>(&self, piece: &'p Piece, limit: usize) -> std::slice::Chunks<'p, u8> {
-        let length = piece.data.len();
-        if piece.is_message && length > limit && !self.has_warned_of_size.replace(true) {
-            let text = format!(
-                "a message of {length} bytes is split, because the target takes {limit}; match the \
-                 sender's pkt_size and the target's payloadsize"
-            );
-            self.pipe.output.event(&Remark::Warning { text }).await;
+    async fn parts<'p>(&self, chunk: &'p Chunk, limit: usize) -> std::slice::Chunks<'p, u8> {
+        let len = chunk.data.len();
+        if chunk.is_message && len > limit && !self.has_warned_of_size.swap(true, Relaxed) {
+            self.shared.emit(Event::Warning(Warning::MessageSplit { len, limit })).await;
         }
-        piece.data.chunks(part_size(&piece.data, limit))
+        chunk.data.chunks(part_size(&chunk.data, limit))
     }
 
     /// How much of a byte stream goes in one write: little, if the rate is to be even.
@@ -261,21 +262,29 @@ impl<'a> Target<'a> {
     async fn pace(&self, part: &[u8]) {
         let Some(rate) = self.bits_per_second else { return };
         let now = Instant::now();
-        let due = self.next_due.get().max(now.checked_sub(MAX_BURST).unwrap_or(now));
-        self.next_due.set(due + Duration::from_secs_f64(part.len() as f64 * 8.0 / rate));
-        if due > now {
-            sleep_until(due).await;
+        let send_time = {
+            let mut next = lock(&self.next_send_time);
+            let send_time = (*next).max(now.checked_sub(MAX_BURST).unwrap_or(now));
+            *next = send_time + Duration::from_secs_f64(part.len() as f64 * 8.0 / rate);
+            send_time
+        };
+        if send_time > now {
+            sleep_until(send_time).await;
         }
     }
 
     fn count(&self, part: &[u8]) {
-        self.pipe.carried.set(self.pipe.carried.get() + part.len() as u64);
+        self.shared.state.bytes.fetch_add(part.len() as u64, Relaxed);
     }
 }
 
-/// Waits for the peer to take what was written. A close would too, but it fixes its reason at the
-/// start, and Ctrl-C or the peer's own reason could no longer be told.
-async fn settled(srt: &Connection) {
+fn cannot_open(action: String, error: io::Error) -> Ending {
+    Ending::CannotOpen(Side::Sink, cannot(action, error))
+}
+
+/// Waits for the peer to acknowledge what was written. A close would too, but it fixes its reason at the
+/// start, and a stop or the peer's own reason could no longer be told.
+async fn acknowledged(srt: &Connection) {
     loop {
         let left = srt.stats().send_buffer_bytes;
         let is_over = timeout(STALLED, srt.acknowledged()).await.is_ok();

@@ -2,22 +2,23 @@
 
 use std::{
     fmt, io,
-    net::{Ipv4Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     str::FromStr,
 };
 
 use socket2::{Domain, Socket, Type};
+use srt_socket::HostPort;
 use tokio::net::UdpSocket;
 
-use super::{side::Side, transport_stream::USUAL_PAYLOAD};
-use crate::{address::HostPort, transport::any_port_for};
+use crate::{AddressError, Side, transport_stream::USUAL_PAYLOAD};
 
-pub(super) const MAX_DATAGRAM: usize = 65_507;
+pub(crate) const MAX_DATAGRAM: usize = 65_507;
 /// Encoders send a frame in one burst.
 const RECEIVE_BUFFER: usize = 4 << 20;
 
-pub(crate) struct UdpPlace {
-    place: HostPort,
+#[derive(Clone, Debug)]
+pub(crate) struct UdpUrl {
+    host_port: HostPort,
     adapter: Option<Ipv4Addr>,
     /// The one sender of a multicast group to listen to.
     source: Option<Ipv4Addr>,
@@ -27,21 +28,24 @@ pub(crate) struct UdpPlace {
     /// Whether this machine hears what is sent to a group.
     loops_back: bool,
     /// The size that a byte stream is cut to.
-    pub(super) packet_size: usize,
+    pub(crate) packet_size: usize,
 }
 
-impl UdpPlace {
+impl UdpUrl {
     /// Parses what follows `udp://`.
-    pub(super) fn parse(text: &str, side: Side) -> Result<Self, String> {
-        let (place, query) = text.split_once('?').unwrap_or((text, ""));
+    pub(crate) fn parse(text: &str, side: Side) -> Result<Self, AddressError> {
+        let (authority, query) = text.split_once('?').unwrap_or((text, ""));
         // VLC and ffmpeg mark an address to receive at with an `@`.
-        let mut place: HostPort = place.trim_start_matches('@').trim_end_matches('/').parse()?;
-        if side == Side::Target {
-            place = place.or_loopback();
-            place.check_dialable()?;
+        let mut host_port: HostPort =
+            authority.trim_start_matches('@').trim_end_matches('/').parse()?;
+        if side == Side::Sink {
+            if host_port.host().is_empty() {
+                host_port = SocketAddr::from((Ipv4Addr::LOCALHOST, host_port.port())).into();
+            }
+            host_port.check_dialable()?;
         }
         let mut udp = Self {
-            place,
+            host_port,
             adapter: None,
             source: None,
             hops: None,
@@ -52,7 +56,8 @@ impl UdpPlace {
         };
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
-            udp.set(key, value, side).map_err(|problem| format!("option {key}: {problem}"))?;
+            udp.set(key, value, side)
+                .map_err(|problem| AddressError::new(format!("option {key}: {problem}")))?;
         }
         Ok(udp)
     }
@@ -61,18 +66,18 @@ impl UdpPlace {
         const BYTE: &str = "a number from 0 to 255";
         match (key, side) {
             ("adapter" | "localaddr", _) => self.adapter = Some(parsed(value, "an IPv4 address")?),
-            ("buffer_size", _) | ("rcvbuf", Side::Source) | ("sndbuf", Side::Target) => {
+            ("buffer_size", _) | ("rcvbuf", Side::Source) | ("sndbuf", Side::Sink) => {
                 self.buffer = Some(parsed(value, "a number of bytes")?);
             }
             ("source" | "sources", Side::Source) => {
                 self.source = Some(parsed(value, "one IPv4 address")?);
             }
-            ("ttl", Side::Target) => self.hops = Some(parsed(value, BYTE)?),
-            ("iptos", Side::Target) => {
+            ("ttl", Side::Sink) => self.hops = Some(parsed(value, BYTE)?),
+            ("iptos", Side::Sink) => {
                 let hex = value.strip_prefix("0x").and_then(|hex| u8::from_str_radix(hex, 16).ok());
                 self.traffic_class = Some(hex.map_or_else(|| parsed(value, BYTE), Ok)?);
             }
-            ("mcloop", Side::Target) => {
+            ("mcloop", Side::Sink) => {
                 self.loops_back = match value {
                     "0" | "1" => value == "1",
                     _ => return Err("it must be 1 or 0".into()),
@@ -80,7 +85,7 @@ impl UdpPlace {
             }
             // As in srt-live-transmit, it only insists on what the address says.
             ("multicast", _) if value == "0" => return Err("the host alone decides that".into()),
-            ("multicast", _) if self.place.is_multicast() => {}
+            ("multicast", _) if self.is_multicast() => {}
             ("multicast", _) => return Err("the host is no multicast group".into()),
             // People give both ends the same address, so a source takes it too.
             ("pkt_size", _) => {
@@ -88,7 +93,7 @@ impl UdpPlace {
                 self.packet_size = size.ok_or(format!("it must be from 1 to {MAX_DATAGRAM}"))?;
             }
             (_, Side::Source) => return Err("a UDP source has adapter, source and rcvbuf".into()),
-            (_, Side::Target) => {
+            (_, Side::Sink) => {
                 return Err(
                     "a UDP target has adapter, ttl, iptos, mcloop, pkt_size and sndbuf".into()
                 );
@@ -97,9 +102,14 @@ impl UdpPlace {
         Ok(())
     }
 
+    fn is_multicast(&self) -> bool {
+        let without_zone = self.host_port.host().split('%').next().unwrap_or_default();
+        without_zone.parse().is_ok_and(|ip: IpAddr| ip.is_multicast())
+    }
+
     /// Binds the address, and joins it if it is a group.
-    pub(super) async fn receiver(&self) -> io::Result<UdpSocket> {
-        self.place.bind(|local| self.receiver_at(local)).await
+    pub(crate) async fn receiver(&self) -> io::Result<UdpSocket> {
+        self.host_port.bind(|local| self.receiver_at(local)).await
     }
 
     fn receiver_at(&self, mut local: SocketAddr) -> io::Result<UdpSocket> {
@@ -124,11 +134,8 @@ impl UdpPlace {
         // Other programs may want the same group.
         socket.set_reuse_address(is_group)?;
         // Binding the group keeps out other groups on this port. Windows cannot, and needs no help.
-        let bound = if is_group && cfg!(windows) {
-            (any_port_for(local).ip(), local.port()).into()
-        } else {
-            local
-        };
+        let bound =
+            if is_group && cfg!(windows) { (wildcard(local), local.port()).into() } else { local };
         socket.bind(&bound.into())?;
 
         let adapter = self.adapter.unwrap_or(Ipv4Addr::UNSPECIFIED);
@@ -145,8 +152,8 @@ impl UdpPlace {
 
     /// A socket and where to send. It is not connected, so a player that is not running yet causes
     /// no errors.
-    pub(super) async fn sender(&self) -> io::Result<(UdpSocket, SocketAddr)> {
-        let remote = self.place.resolve().await?[0];
+    pub(crate) async fn sender(&self) -> io::Result<(UdpSocket, SocketAddr)> {
+        let remote = self.host_port.resolve().await?[0];
         let socket = Socket::new(Domain::for_address(remote), Type::DGRAM, None)?;
         if let Some(size) = self.buffer {
             socket.set_send_buffer_size(size)?;
@@ -172,20 +179,24 @@ impl UdpPlace {
                 (false, false) => socket.set_unicast_hops_v6(hops)?,
             }
         }
-        let local = self.adapter.map_or(any_port_for(remote), |adapter| (adapter, 0).into());
+        let local = SocketAddr::new(self.adapter.map_or(wildcard(remote), IpAddr::V4), 0);
         socket.bind(&local.into())?;
         Ok((into_tokio(socket)?, remote))
     }
 }
 
-impl fmt::Display for UdpPlace {
+impl fmt::Display for UdpUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "udp://{}", self.place)
+        write!(f, "udp://{}", self.host_port)
     }
 }
 
 fn parsed<T: FromStr>(value: &str, wanted: &str) -> Result<T, String> {
     value.parse().map_err(|_| format!("it must be {wanted}"))
+}
+
+fn wildcard(of_family: SocketAddr) -> IpAddr {
+    if of_family.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() }
 }
 
 fn ipv4_only(option: &str) -> io::Error {

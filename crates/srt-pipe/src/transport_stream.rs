@@ -3,14 +3,14 @@
 
 const PACKET: usize = 188;
 const SYNC_BYTE: u8 = 0x47;
-pub(super) const USUAL_PAYLOAD: usize = 7 * PACKET;
+pub(crate) const USUAL_PAYLOAD: usize = 7 * PACKET;
 
 fn is_transport_stream(data: &[u8]) -> bool {
     data.len() >= PACKET && data.iter().step_by(PACKET).all(|&byte| byte == SYNC_BYTE)
 }
 
 /// The size of the parts to cut `data` into, where one may hold `limit` bytes.
-pub(super) fn part_size(data: &[u8], limit: usize) -> usize {
+pub(crate) fn part_size(data: &[u8], limit: usize) -> usize {
     if data.len() > limit && limit >= PACKET && is_transport_stream(data) {
         limit - limit % PACKET
     } else {
@@ -20,13 +20,13 @@ pub(super) fn part_size(data: &[u8], limit: usize) -> usize {
 
 /// Holds back the incomplete packet at the end of a read. Other data passes as it comes.
 #[derive(Default)]
-pub(super) struct Aligner {
+pub(crate) struct Aligner {
     is_in_step: bool,
 }
 
 impl Aligner {
     /// How much of `data` may pass. The rest has to begin the data of the next call.
-    pub(super) fn passing(&mut self, data: &[u8]) -> usize {
+    pub(crate) fn passing(&mut self, data: &[u8]) -> usize {
         let is_a_beginning = data.len() < PACKET && data.first() == Some(&SYNC_BYTE);
         self.is_in_step = is_transport_stream(data) || (self.is_in_step && is_a_beginning);
         if self.is_in_step { data.len() - data.len() % PACKET } else { data.len() }

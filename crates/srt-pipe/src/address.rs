@@ -1,0 +1,160 @@
+//! Where a pipe reads and writes.
+
+use std::{net::SocketAddr, path::PathBuf, str::FromStr};
+
+use srt_socket::{Mode, Url, UrlError};
+
+use crate::{Side, udp::UdpUrl};
+
+const FORMS: &str = "use srt://HOST:PORT, udp://HOST:PORT, a file's path, or -";
+
+/// Where a pipe's data comes from.
+///
+/// | Text | Source |
+/// |---|---|
+/// | `srt://HOST:PORT?OPTIONS` | A caller, listener or rendezvous: see [`Url`]. A listener has one caller at a time |
+/// | `udp://HOST:PORT?OPTIONS` | The address to bind or the multicast group to join, with `adapter`, `source` and `rcvbuf` |
+/// | `PATH`, `file://PATH` | A file |
+/// | `-`, `file://con` | Standard input |
+#[derive(Clone, Debug)]
+pub struct Source(pub(crate) Address);
+
+impl Source {
+    /// A file, whatever its name looks like.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self(Address::File(path.into()))
+    }
+
+    /// Its URL, if it is SRT.
+    pub fn srt_url(&self) -> Option<&Url> {
+        self.0.srt_url()
+    }
+}
+
+impl From<Url> for Source {
+    fn from(url: Url) -> Self {
+        Self(Address::Srt(Box::new(url)))
+    }
+}
+
+impl FromStr for Source {
+    type Err = AddressError;
+
+    fn from_str(text: &str) -> Result<Self, AddressError> {
+        Address::parse(text, Side::Source).map(Self)
+    }
+}
+
+/// Where a pipe's data goes.
+///
+/// | Text | Sink |
+/// |---|---|
+/// | `srt://HOST:PORT?OPTIONS` | As for a [`Source`]. After a live source, `payloadsize` defaults to the most that fits a packet |
+/// | `udp://HOST:PORT?OPTIONS` | Where to send, with `adapter`, `ttl`, `iptos`, `mcloop`, `pkt_size` and `sndbuf` |
+/// | `PATH`, `file://PATH` | A file, which is created or truncated only once the source is connected |
+/// | `-`, `file://con` | Standard output |
+#[derive(Clone, Debug)]
+pub struct Sink(pub(crate) Address);
+
+impl Sink {
+    /// A file, whatever its name looks like.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self(Address::File(path.into()))
+    }
+
+    /// Its URL, if it is SRT.
+    pub fn srt_url(&self) -> Option<&Url> {
+        self.0.srt_url()
+    }
+}
+
+impl From<Url> for Sink {
+    fn from(url: Url) -> Self {
+        Self(Address::Srt(Box::new(url)))
+    }
+}
+
+impl FromStr for Sink {
+    type Err = AddressError;
+
+    fn from_str(text: &str) -> Result<Self, AddressError> {
+        match Address::parse(text, Side::Sink)? {
+            // srt-file-transmit receives into a directory, under a name that the sender picks.
+            Address::File(path) if path.is_dir() => {
+                Err(AddressError::new("that is a directory; name the file to write"))
+            }
+            address => Ok(Self(address)),
+        }
+    }
+}
+
+/// What is wrong with the text of a [`Source`] or a [`Sink`]. It never quotes an SRT passphrase.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct AddressError(String);
+
+impl AddressError {
+    pub(crate) fn new(problem: impl ToString) -> Self {
+        Self(problem.to_string())
+    }
+}
+
+impl From<UrlError> for AddressError {
+    fn from(error: UrlError) -> Self {
+        Self::new(error)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Address {
+    Srt(Box<Url>),
+    Udp(UdpUrl),
+    File(PathBuf),
+    Stdio,
+}
+
+impl Address {
+    fn parse(text: &str, side: Side) -> Result<Self, AddressError> {
+        let (scheme, rest) = text.split_once(':').unwrap_or_default();
+        let problem = match (scheme.to_ascii_lowercase().as_str(), rest.strip_prefix("//")) {
+            _ if text == "-" => return Ok(Self::Stdio),
+            _ if text.is_empty() => FORMS.to_owned(),
+            // With a slash missing too, which would otherwise make a file of that name.
+            ("srt", _) => return Ok(Self::Srt(Box::new(text.parse()?))),
+            ("udp", Some(rest)) => return UdpUrl::parse(rest, side).map(Self::Udp),
+            ("udp", None) => "a UDP address begins with udp://".to_owned(),
+            ("file", Some("con")) => return Ok(Self::Stdio),
+            ("file", Some(path)) => return Ok(Self::File(path.into())),
+            (_, Some(_)) => format!("unknown scheme '{scheme}'; {FORMS}"),
+            _ if text.parse::<SocketAddr>().is_ok() => format!("no scheme; {FORMS}"),
+            _ => return Ok(Self::File(text.into())),
+        };
+        Err(AddressError(problem))
+    }
+
+    fn srt_url(&self) -> Option<&Url> {
+        match self {
+            Self::Srt(url) => Some(url),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn srt_mode(&self) -> Option<Mode> {
+        self.srt_url().map(|url| url.config().mode())
+    }
+
+    pub(crate) fn is_reliable(&self) -> bool {
+        self.srt_mode().is_some_and(|mode| mode != Mode::Live)
+    }
+
+    pub(crate) fn is_live(&self) -> bool {
+        matches!(self, Self::Udp(_)) || self.srt_mode() == Some(Mode::Live)
+    }
+
+    pub(crate) fn regular_file(&self) -> Option<&PathBuf> {
+        match self {
+            Self::File(path) if path.is_file() => Some(path),
+            _ => None,
+        }
+    }
+}

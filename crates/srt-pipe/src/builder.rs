@@ -1,0 +1,110 @@
+//! A pipe's settings, and the check that they fit together.
+
+use srt_socket::{ConfigError, Mode};
+
+use crate::{Monitor, Pipe, Sink, Source, address::Address};
+
+/// All that a 1500-byte packet holds on IPv4. The engine takes less where the path needs it.
+const LARGEST_PAYLOAD: usize = 1456;
+/// Fits IPv6 with AES-GCM. A link that cannot carry what the first one can would be turned away.
+const GROUP_PAYLOAD: usize = 1420;
+/// In bits per second.
+const LOWEST_RATE: f64 = 1e3;
+
+/// The settings of a [`Pipe`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct PipeBuilder {
+    source: Address,
+    sink: Address,
+    reconnect: bool,
+    rate: Option<f64>,
+}
+
+impl PipeBuilder {
+    pub(crate) fn new(Source(source): Source, Sink(sink): Sink) -> Self {
+        Self { source, sink, reconnect: false, rate: None }
+    }
+
+    /// Whether to connect again when a live SRT connection ends or cannot be made. Default: no.
+    ///
+    /// A listener takes the next caller. A caller pauses for 250 ms to 30 s, as the reason's
+    /// [advice](closecode::Advice) suggests, and gives up if that is not to retry or its credentials
+    /// were refused.
+    pub fn with_reconnect(mut self, reconnect: bool) -> Self {
+        self.reconnect = reconnect;
+        self
+    }
+
+    /// Writes no faster than this, which a file needs to play as a live stream. Default: no limit.
+    pub fn with_rate(mut self, bits_per_second: f64) -> Self {
+        self.rate = Some(bits_per_second);
+        self
+    }
+
+    /// Makes the pipe, which opens nothing until it [runs](Pipe::run).
+    ///
+    /// # Errors
+    ///
+    /// If the source, the sink and the settings do not fit together.
+    pub fn build(self) -> Result<Pipe, BuildError> {
+        self.check()?;
+        let Self { source, sink, reconnect, rate } = self;
+        let sink = match sink {
+            // With SRT's default size, RTP's datagrams would be split.
+            Address::Srt(url) if source.is_live() && url.config().mode() == Mode::Live => {
+                let size = if url.is_group() { GROUP_PAYLOAD } else { LARGEST_PAYLOAD };
+                Address::Srt(Box::new(url.with_default_payload_size(size)?))
+            }
+            sink => sink,
+        };
+        Ok(Pipe { source, sink, reconnect, rate, monitor: Monitor::new() })
+    }
+
+    fn check(&self) -> Result<(), BuildError> {
+        let Self { source, sink, reconnect, rate } = self;
+        if *reconnect && source.srt_mode().or(sink.srt_mode()).is_none() {
+            return Err(BuildError::ReconnectWithoutSrt);
+        }
+        if *reconnect && (source.is_reliable() || sink.is_reliable()) {
+            return Err(BuildError::ReconnectNotLive);
+        }
+        if rate.is_some() && source.is_live() {
+            return Err(BuildError::RateWithLiveSource);
+        }
+        if rate.is_some_and(|rate| !(LOWEST_RATE..=f64::MAX).contains(&rate)) {
+            return Err(BuildError::RateOutOfRange);
+        }
+        // The comparison opens both, which on a FIFO would wait for a writer.
+        if let (Some(source), Some(sink)) = (source.regular_file(), sink.regular_file())
+            && same_file::is_same_file(source, sink).unwrap_or(false)
+        {
+            return Err(BuildError::SameFile);
+        }
+        Ok(())
+    }
+}
+
+/// Why a source, a sink and the settings do not fit together.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum BuildError {
+    /// Only SRT has connections to make again.
+    #[error("reconnecting needs an SRT source or sink")]
+    ReconnectWithoutSrt,
+    /// A file transfer cannot be taken up where it stopped.
+    #[error("reconnecting needs live mode")]
+    ReconnectNotLive,
+    /// A live source sets its own pace.
+    #[error("a rate does not fit a live source")]
+    RateWithLiveSource,
+    /// The rate is below 1 kbit/s, or not finite.
+    #[error("a rate must be finite, and at least 1 kbit/s")]
+    RateOutOfRange,
+    /// Creating the sink would empty the source.
+    #[error("the source and the sink are the same file")]
+    SameFile,
+    /// An SRT URL's settings cannot be fitted to the other side.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+}

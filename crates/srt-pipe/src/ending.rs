@@ -1,0 +1,138 @@
+//! Why a pipe stopped: what its user is told, and what its peers are.
+
+use std::{fmt, io};
+
+use closecode::{CloseCode, CloseInfo, Error, Origin};
+use srt_socket::CloseNotice;
+
+use crate::Side;
+
+/// The code that an SRT peer reads when the pipe's other side has ended or failed. libsrt's test
+/// application sends it too.
+pub const TRANSMISSION_INTERRUPTED: u32 = 100;
+/// The code that an SRT peer reads when the pipe's other side cannot be opened, or is refused.
+/// libsrt's test application sends it too.
+pub const CONFIGURATION_ERROR: u32 = 101;
+
+/// How a pipe's run went.
+///
+/// A *transfer* is a pipe with a side in SRT's file mode, or one that reads a regular file and does
+/// not reconnect. For a transfer, anything short of all the data is a failure.
+#[derive(Debug)]
+#[non_exhaustive]
+#[must_use = "it says whether the pipe failed"]
+pub struct Report {
+    /// Why it stopped.
+    pub ending: Ending,
+    /// Whether all was carried, or either side ended a live stream in good order.
+    pub is_ok: bool,
+    /// Whether it was a transfer that began and did not finish.
+    pub is_cut_off: bool,
+    /// What the sink took.
+    pub bytes: u64,
+    /// The sum of [`ConnectionInfo::packets_dropped`](crate::ConnectionInfo::packets_dropped) over
+    /// all of its connections.
+    pub packets_dropped: u64,
+}
+
+/// Why a pipe stopped.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Ending {
+    /// A file or standard input was read to its end.
+    EndOfInput,
+    /// An SRT source sent all that it had.
+    SourceFinished(CloseInfo),
+    /// It was asked to stop.
+    Stopped,
+    /// The program that read the sink has left.
+    ReaderLeft,
+    /// An SRT connection was refused, could not be made, or ended before its data did.
+    Srt(Side, Error),
+    /// A file or socket could not be opened.
+    CannotOpen(Side, io::Error),
+    /// A read or a write failed, or written data was left unacknowledged.
+    Failed(Side, io::Error),
+    /// A transfer went into live mode, which dropped some of it at the sender.
+    #[non_exhaustive]
+    TooLate {
+        /// How many packets were dropped.
+        packets: u64,
+    },
+}
+
+impl Ending {
+    /// Who ended it: a peer, the network or this end.
+    pub fn by(&self) -> Origin {
+        let unrecorded = if let Self::Srt(..) = self { Origin::Network } else { Origin::Local };
+        self.close_info().map_or(unrecorded, CloseInfo::by)
+    }
+
+    /// The close or the refusal that ended it, if one did.
+    pub fn close_info(&self) -> Option<&CloseInfo> {
+        match self {
+            Self::SourceFinished(info)
+            | Self::Srt(_, Error::Closed(info) | Error::Refused(info)) => Some(info),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_complete(&self) -> bool {
+        matches!(self, Self::EndOfInput | Self::SourceFinished(_))
+    }
+
+    /// Whether a live stream may end this way without anything being wrong.
+    pub(crate) fn is_orderly(&self) -> bool {
+        match self {
+            Self::EndOfInput | Self::SourceFinished(_) | Self::Stopped | Self::ReaderLeft => true,
+            Self::Srt(_, Error::Closed(info)) => {
+                let codes = [CloseCode::NONE, CloseCode::CLOSE, CloseCode::SHUTDOWN];
+                info.by() == Origin::Remote && codes.contains(&info.code())
+            }
+            Self::Srt(..) | Self::CannotOpen(..) | Self::Failed(..) | Self::TooLate { .. } => false,
+        }
+    }
+
+    /// For the SRT peers that are still connected. Paths and addresses are none of their business,
+    /// and one peer's advice is not meant for the other.
+    pub(crate) fn notice(&self) -> CloseNotice {
+        let (code, message) = match self {
+            Self::EndOfInput | Self::SourceFinished(_) => return CloseNotice::plain(),
+            Self::Stopped => (CloseCode::SHUTDOWN.value(), ""),
+            Self::ReaderLeft => (CloseCode::SHUTDOWN.value(), "the pipe's reader has left"),
+            Self::CannotOpen(..) => (CONFIGURATION_ERROR, "the pipe cannot open its other end"),
+            Self::Failed(..) | Self::TooLate { .. } => {
+                (TRANSMISSION_INTERRUPTED, "the pipe's other end has failed")
+            }
+            Self::Srt(_, Error::Closed(_)) => {
+                (TRANSMISSION_INTERRUPTED, "the pipe's other connection has ended")
+            }
+            Self::Srt(_, Error::Refused(_)) => {
+                (CONFIGURATION_ERROR, "the pipe's other peer refused it")
+            }
+            Self::Srt(..) => (TRANSMISSION_INTERRUPTED, "the pipe cannot reach its other peer"),
+        };
+        CloseNotice::user(code).with_message(message)
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::EndOfInput => f.write_str("the input has ended"),
+            Self::SourceFinished(info) => write!(f, "connection {info}"),
+            Self::Stopped => f.write_str("it was asked to stop"),
+            Self::ReaderLeft => f.write_str("the output's reader has left"),
+            Self::Srt(_, error) => error.fmt(f),
+            Self::CannotOpen(_, error) | Self::Failed(_, error) => error.fmt(f),
+            Self::TooLate { packets } => {
+                write!(f, "live mode dropped {packets} packets as too late")
+            }
+        }
+    }
+}
+
+/// Puts what could not be done before `error`, and keeps its kind.
+pub(crate) fn cannot(action: impl fmt::Display, error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot {action}: {error}"))
+}

@@ -1,0 +1,112 @@
+//! The two ends and the socket of a connection, or of one link of a group.
+
+use std::{
+    io,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::Mutex,
+};
+
+use srt_proto::GroupKind;
+
+use super::{
+    HostPort, Role, UrlError,
+    authority::{self, LocalEnd},
+    group,
+    host_port::no_address,
+    query::Query,
+    socket::SocketOptions,
+};
+use crate::{Endpoint, EndpointBuilder, LinkConfig, group::Plan, udp};
+
+#[derive(Clone, Debug)]
+pub(super) struct LinkAddress {
+    pub(super) host_port: HostPort,
+    local: LocalEnd,
+    socket: SocketOptions,
+    weight: u16,
+}
+
+impl LinkAddress {
+    pub(super) fn new(
+        host_port: HostPort,
+        query: &Query,
+        role: Role,
+        kind: Option<GroupKind>,
+    ) -> Result<Self, UrlError> {
+        let local = LocalEnd::from_query(query)?;
+        authority::check(&host_port, role, &local)?;
+        let (socket, weight) = (SocketOptions::from_query(query)?, group::weight(query, kind)?);
+        Ok(Self { host_port, local, socket, weight })
+    }
+
+    pub(super) async fn bind_to_listen(&self, builder: EndpointBuilder) -> io::Result<Endpoint> {
+        let host = match self.local.host.as_deref().unwrap_or(&self.host_port.host) {
+            "" if self.socket.only_v6 => "::",
+            host => host,
+        };
+        let local = HostPort { host: host.to_owned(), port: self.host_port.port };
+        local.bind(|local| self.socket.bind(local, builder.clone())).await
+    }
+
+    pub(super) async fn bind_to_call(
+        &self,
+        remote: SocketAddr,
+        default_port: u16,
+    ) -> io::Result<Endpoint> {
+        let port = self.local.port.unwrap_or(default_port);
+        let is_v4 = udp::canonical(remote).is_ipv4();
+        let local = match &self.local.host {
+            None if is_v4 => (Ipv4Addr::UNSPECIFIED, port).into(),
+            None => (Ipv6Addr::UNSPECIFIED, port).into(),
+            Some(host) => {
+                let found = HostPort { host: host.clone(), port }.resolve().await?.into_iter();
+                found.min_by_key(|local| local.is_ipv4() != is_v4).ok_or_else(no_address)?
+            }
+        };
+        self.socket.bind(local, Endpoint::builder())
+    }
+
+    /// Says which of several links `error` is about.
+    pub(super) fn blame(&self, error: &io::Error) -> io::Error {
+        io::Error::new(error.kind(), format!("link srt://{}: {error}", self.host_port))
+    }
+}
+
+/// A link of a caller's group. Without `remote`, it goes to its host's first address.
+pub(super) struct LinkPlan {
+    link: LinkAddress,
+    remote: Option<SocketAddr>,
+    /// Stands in for the first lookup, since one that fails may take seconds.
+    failed_lookup: Mutex<Option<io::Error>>,
+}
+
+impl LinkPlan {
+    /// `lookup` is the outcome of resolving its host, if that has been done.
+    pub(super) fn new(link: &LinkAddress, lookup: Option<io::Result<SocketAddr>>) -> Self {
+        let remote = lookup.as_ref().and_then(|lookup| lookup.as_ref().ok().copied());
+        Self { link: link.clone(), remote, failed_lookup: lookup.and_then(Result::err).into() }
+    }
+}
+
+impl Plan for LinkPlan {
+    async fn locate(&self) -> io::Result<LinkConfig> {
+        let Self { link, remote, failed_lookup } = self;
+        let failed_lookup = crate::lock(failed_lookup).take();
+        let located = async {
+            let remote = match (remote, failed_lookup) {
+                (Some(remote), _) => *remote,
+                (None, Some(error)) => return Err(error),
+                (None, None) => link.host_port.resolve().await?[0],
+            };
+            let endpoint = link.bind_to_call(remote, 0).await?;
+            Ok(LinkConfig::new(remote).with_weight(link.weight).with_endpoint(endpoint))
+        };
+        located.await.map_err(|error| link.blame(&error))
+    }
+
+    fn outline(&self) -> (SocketAddr, u16) {
+        let HostPort { host, port } = &self.link.host_port;
+        let stated = SocketAddr::new(host.parse().unwrap_or(Ipv4Addr::UNSPECIFIED.into()), *port);
+        (self.remote.unwrap_or(stated), self.link.weight)
+    }
+}

@@ -3,7 +3,7 @@
 use closecode::{Advice, CloseCode, CodeRange, ResetCode};
 use serde::Serialize;
 
-use super::{sighting::Sighting, wire::Wire};
+use super::{raw_code::RawCode, wire::Wire};
 use crate::{
     colour::{self, Palette},
     columns,
@@ -21,7 +21,7 @@ pub(super) struct Card {
     advice: Advice,
     /// Absent for a code that is only ever read.
     wire: Option<Wire>,
-    from: Option<Sighting>,
+    from: Option<RawCode>,
 }
 
 impl Card {
@@ -53,8 +53,8 @@ impl Card {
         }
     }
 
-    pub(super) fn read_from(self, sighting: Sighting) -> Self {
-        Self { from: Some(sighting), ..self }
+    pub(super) fn read_from(self, raw_code: RawCode) -> Self {
+        Self { from: Some(raw_code), ..self }
     }
 
     pub(super) fn summary_heading(palette: Palette) -> Vec<String> {
@@ -72,13 +72,13 @@ impl Card {
             None => format!("unnamed {} code {}", self.kind, number(self.code.into())),
         };
         let title = match &self.from {
-            Some(sighting) => format!("{sighting} reads as {title}"),
+            Some(raw_code) => format!("{raw_code} reads as {title}"),
             None => title,
         };
 
         let mut rows = Vec::new();
         let mut row = |label: &str, text: &str| rows.push(vec![format!("  {label}"), text.into()]);
-        if let Some(note) = self.from.as_ref().and_then(Sighting::note) {
+        if let Some(note) = self.from.as_ref().and_then(RawCode::note) {
             row("note", note);
         }
         if let Some(alias) = self.alias {

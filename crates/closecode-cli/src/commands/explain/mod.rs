@@ -1,7 +1,7 @@
 //! `closecode explain`
 
 mod card;
-mod sighting;
+mod raw_code;
 mod wire;
 
 use closecode::{CloseCode, ParseCodeError, ResetCode};
@@ -41,8 +41,8 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
         (None, _) if args.stream => ResetCode::NAMED.iter().copied().map(Card::reset).collect(),
         (None, _) => CloseCode::NAMED.iter().copied().map(Card::close).collect(),
         (Some(text), None) => vec![shared_code(text, args.stream)?],
-        (Some(text), Some(transport)) if args.stream => vec![sighting::reset(text, transport)?],
-        (Some(text), Some(transport)) => sighting::close(text, transport)?,
+        (Some(text), Some(transport)) if args.stream => vec![raw_code::reset(text, transport)?],
+        (Some(text), Some(transport)) => raw_code::close(text, transport)?,
     };
     for card in &cards {
         output.json_only(card).await;
@@ -70,7 +70,7 @@ fn shared_code(text: &str, stream: bool) -> Result<Card, Failure> {
             _ if stream && text.parse::<CloseCode>().is_ok() => {
                 format!("{text} is a close code, not a reset code; leave out --stream")
             }
-            _ if sighting::is_srt_name(text) => {
+            _ if raw_code::is_srt_name(text) => {
                 format!("{text} is one of SRT's own names; add --from srt")
             }
             _ => error.to_string(),

@@ -16,7 +16,7 @@ const QUIC_MAX: u64 = (1 << 62) - 1;
 
 /// A number, where it was seen, and what it means to that transport itself.
 #[derive(Serialize)]
-pub(super) struct Sighting {
+pub(super) struct RawCode {
     transport: Transport,
     carrier: &'static str,
     raw: u64,
@@ -24,13 +24,13 @@ pub(super) struct Sighting {
     note: Option<&'static str>,
 }
 
-impl Sighting {
+impl RawCode {
     pub(super) fn note(&self) -> Option<&'static str> {
         self.note
     }
 }
 
-impl fmt::Display for Sighting {
+impl fmt::Display for RawCode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {} {}", self.transport, self.carrier, number(self.raw))?;
         self.name.iter().try_for_each(|name| write!(f, " ({name})"))
@@ -50,7 +50,7 @@ pub(super) fn reset(text: &str, transport: Transport) -> Result<Card, Failure> {
         }
     };
     let note = info.wide().map(|_| "A wide code: the stream's own protocol defines it.");
-    Ok(Card::reset(info.code()).read_from(Sighting { transport, carrier, raw, name: None, note }))
+    Ok(Card::reset(info.code()).read_from(RawCode { transport, carrier, raw, name: None, note }))
 }
 
 pub(super) fn close(text: &str, transport: Transport) -> Result<Vec<Card>, Failure> {
@@ -67,7 +67,7 @@ pub(super) fn close(text: &str, transport: Transport) -> Result<Vec<Card>, Failu
     };
     let note = own_meaning(transport, raw);
     let card = |code, carrier| {
-        Card::close(code).read_from(Sighting { transport, carrier, raw, name: None, note })
+        Card::close(code).read_from(RawCode { transport, carrier, raw, name: None, note })
     };
     let is_status = transport == Transport::WebTransport && (300..600).contains(&raw);
     let refusal = is_status.then(|| card(read_refusal(raw as u16).code(), "HTTP status"));
@@ -109,8 +109,8 @@ fn srt_close(text: &str) -> Result<Vec<Card>, Failure> {
     let card = |code, carrier, raw: u32, name, description| {
         // Above the transports' range the number is a shared code, which SRT knows nothing about.
         let note = (CloseCode::new(raw).range() == CodeRange::Transport).then_some(description);
-        let sighting = Sighting { transport: Transport::Srt, carrier, raw: raw.into(), name, note };
-        Card::close(code).read_from(sighting)
+        let raw_code = RawCode { transport: Transport::Srt, carrier, raw: raw.into(), name, note };
+        Card::close(code).read_from(raw_code)
     };
     let in_shutdown = reason.map(|own| {
         card(read_shutdown(own).code(), "SHUTDOWN", own.value(), own.name(), shutdown_note(own))

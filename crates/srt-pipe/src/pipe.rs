@@ -51,8 +51,9 @@ impl Pipe {
     /// Carries data until either side ends or `stop` completes, and then tells the SRT peers why.
     ///
     /// After `stop`, the sink gets 1 s for what is queued, and a live connection its latency and 1 s
-    /// more to deliver it. Dropping the future instead gives no reason to the peers, and a read or
-    /// write of a file that is under way goes on on tokio's blocking pool.
+    /// more to deliver it. Dropping the future instead drops the
+    /// [connections](srt_socket::Connection#ending) without a close, and leaves a read or write of a
+    /// file that is under way to finish on tokio's blocking pool.
     ///
     /// No event is lost or queued: the part of the pipe that has one waits for the future that
     /// `on_event` returns, so a slow one can hold up data. Other parts go on meanwhile, and may have

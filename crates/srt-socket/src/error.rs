@@ -51,6 +51,10 @@ impl From<Error> for io::Error {
     }
 }
 
+pub(crate) fn invalid_input(problem: &str) -> Error {
+    io::Error::new(io::ErrorKind::InvalidInput, problem).into()
+}
+
 pub(crate) fn transfer_failure(error: TransferError) -> io::Error {
     let kind = match &error {
         TransferError::Closed(record) if record.is_timeout() => io::ErrorKind::TimedOut,

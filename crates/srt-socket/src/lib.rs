@@ -27,24 +27,52 @@
 //! An [`Endpoint`] is one UDP port and one task, which serves any number of connections in both
 //! roles. [`Listener::bind`] and [`Connection::connect`] make one for you.
 
+// The modules, from the top down. None imports one of a higher layer.
+//
+// 1. The application's handles, which hand out one another: `url`, `endpoint`, `listener`,
+//    `connection`, `group`.
+// 2. `driver`, the task of one UDP port.
+// 3. `admission`, which decides on callers.
+// 4. `bonding`, which runs groups.
+// 5. `multiplexer`, the sockets of one port.
+// 6. `socket`, one connection's engine; `udp`, `stream_id`, `error`.
+//
+// Locks are taken in this order, and any may be skipped:
+//
+// 1. a port's accept queue;
+// 2. the registry of accepted groups;
+// 3. a group's members;
+// 4. a group's socket;
+// 5. any other socket (only a group's task holds several, and only its own links);
+// 6. a port's router, or its run queue.
+//
+// Ciphers and FEC run under their own socket's lock alone.
+mod admission;
+mod bonding;
 mod connection;
 mod driver;
 mod endpoint;
 mod error;
 mod group;
-mod link;
 mod listener;
-mod messages;
-mod router;
+mod multiplexer;
+mod socket;
 mod stream_id;
 mod udp;
 mod url;
 
+/// The name under which `url` knows a socket.
+mod link {
+    pub(crate) use crate::socket::Socket as Link;
+}
+
+pub use admission::{Rejection, Request};
+pub use bonding::{LinkId, LinkInfo};
 pub use connection::Connection;
 pub use endpoint::{Endpoint, EndpointBuilder};
 pub use error::Error;
-pub use group::{LinkConfig, LinkId, LinkInfo};
-pub use listener::{Listener, Rejection, Request};
+pub use group::LinkConfig;
+pub use listener::Listener;
 pub use srt_proto::{
     Cipher, CloseNotice, CloseReason, CloseRecord, Config, ConfigError, ConnectError,
     EndpointConfig, EndpointStats, GroupKind, KeyLength, KeyState, LinkState, MessageInfo, Mode,

@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use srt_proto::RejectCode;
 
-use crate::{Connection, Request, url::percent_decode};
+use crate::url::percent_decode;
 
 const PREFIX: &str = "#!::";
 
@@ -145,27 +145,5 @@ impl From<StreamIdError> for RejectCode {
             StreamIdError::UnknownIntent => Self::BAD_MODE,
             _ => Self::BAD_REQUEST,
         }
-    }
-}
-
-impl Request {
-    /// The caller's stream id, read as `#!::` keys and values.
-    ///
-    /// # Errors
-    ///
-    /// If there is none, or it has another form.
-    pub fn parsed_stream_id(&self) -> Result<StreamId, StreamIdError> {
-        self.stream_id().unwrap_or_default().parse()
-    }
-}
-
-impl Connection {
-    /// The stream id that the caller sent, read as `#!::` keys and values.
-    ///
-    /// # Errors
-    ///
-    /// If there is none, or it has another form.
-    pub fn parsed_stream_id(&self) -> Result<StreamId, StreamIdError> {
-        self.stream_id().unwrap_or_default().parse()
     }
 }

@@ -1,7 +1,7 @@
-//! The task behind an endpoint. It alone touches the socket and the timers.
+//! The task behind an endpoint. It alone touches the UDP socket and the connections' timers.
 
-mod closing;
-mod outbox;
+mod lingering;
+mod send_queue;
 mod timers;
 
 use std::{
@@ -11,15 +11,16 @@ use std::{
     task::{Context, Poll},
 };
 
-use closing::Closing;
-use outbox::Outbox;
-use srt_proto::{CloseNotice, CloseReason, DatagramEvent};
+use lingering::Lingering;
+use send_queue::SendQueue;
+use srt_proto::{CloseNotice, CloseReason};
 use timers::Timers;
 
 use crate::{
-    link::{Link, LinkState},
-    listener, now,
-    router::Shared,
+    admission::Admission,
+    multiplexer::{Multiplexer, Routed},
+    now,
+    socket::{Guard, Lifecycle, Socket, Turn},
     udp::Udp,
 };
 
@@ -30,58 +31,55 @@ const TURNS_PER_POLL: usize = 64;
 
 #[derive(Debug)]
 pub(crate) struct Driver {
-    shared: Arc<Shared>,
-    outbox: Outbox,
+    port: Arc<Multiplexer>,
+    admission: Arc<Admission>,
+    send_queue: SendQueue,
     timers: Timers,
-    closing: Closing,
-    /// Links that may have something to send, each at most once.
-    work: VecDeque<Arc<Link>>,
+    lingering: Lingering,
+    /// Sockets that may have something to send, each at most once.
+    ready: VecDeque<Arc<Socket>>,
+    /// Empty between batches, and kept for its capacity.
+    routed: Vec<Routed>,
 }
 
 impl Driver {
-    pub(crate) fn new(shared: Arc<Shared>, udp: Udp, max_closing: usize) -> Self {
+    pub(crate) fn new(
+        port: Arc<Multiplexer>,
+        admission: Arc<Admission>,
+        udp: Udp,
+        max_lingering: usize,
+    ) -> Self {
         Self {
-            shared,
-            outbox: Outbox::new(udp),
+            port,
+            admission,
+            send_queue: SendQueue::new(udp),
             timers: Timers::new(),
-            closing: Closing::new(max_closing),
-            work: VecDeque::new(),
+            lingering: Lingering::new(max_lingering),
+            ready: VecDeque::new(),
+            routed: Vec::new(),
         }
     }
 
-    /// Ready if more is waiting in the socket.
+    /// Ready if more is waiting in the UDP socket.
     fn poll_receive(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        self.outbox.udp.poll_receive(cx, |route, mut datagrams| {
-            let (now, mut router) = (now(), self.shared.router());
-            let mut next_event = |router: &mut crate::router::Router| {
-                datagrams.find_map(|datagram| {
-                    Some((router.engine.handle(now, route, datagram)?, datagram))
-                })
-            };
-            let mut event = next_event(&mut router);
-            while let Some((current, datagram)) = event.take() {
-                let DatagramEvent::Connection(id) = current else {
-                    if let DatagramEvent::Incoming(incoming) = current {
-                        listener::screen(&self.shared, &mut router, now, incoming);
-                    }
-                    event = next_event(&mut router);
-                    continue;
-                };
-                let link = router.links[&id].clone();
-                let mut state = link.lock();
-                state.engine.handle_datagram(now, datagram);
-                // A run of datagrams is nearly always for one connection, so its lock is kept.
-                loop {
-                    match next_event(&mut router) {
-                        Some((DatagramEvent::Connection(next), datagram)) if next == id => {
+        self.send_queue.udp.poll_receive(cx, |route, datagrams| {
+            let now = now();
+            self.port.route(now, route, datagrams.clone(), &mut self.routed);
+            // Ciphers, FEC and key derivation run from here on, with the port unlocked.
+            for routed in self.routed.drain(..) {
+                match routed {
+                    Routed::Listener(incoming) => self.admission.on_incoming(now, incoming),
+                    Routed::Socket(socket, positions) => {
+                        let mut state = socket.lock();
+                        for datagram in datagrams.clone().take(positions.end).skip(positions.start)
+                        {
                             state.engine.handle_datagram(now, datagram);
                         }
-                        other => break event = other,
+                        state.wake_group();
+                        if state.enqueue() {
+                            self.ready.push_back(socket.clone());
+                        }
                     }
-                }
-                state.tell_group();
-                if state.enqueue() {
-                    self.work.push_back(link.clone());
                 }
             }
         })
@@ -89,98 +87,103 @@ impl Driver {
 
     fn fire_timers(&mut self) {
         let now = now();
-        while let Some(link) = self.timers.pop_due(now) {
-            let mut state = link.lock();
-            state.armed_for = None;
+        while let Some(socket) = self.timers.pop_due(now) {
+            let mut state = socket.lock();
+            state.timer = None;
             state.engine.handle_timeout(now);
-            state.tell_group();
+            state.wake_group();
             if state.enqueue() {
-                self.work.push_back(link.clone());
+                self.ready.push_back(socket.clone());
             }
         }
     }
 
     fn answer_callers(&mut self) {
-        while !self.outbox.is_blocked() {
-            let Some(transmit) = self.shared.router().engine.poll_transmit(&mut self.outbox.buffer)
+        while !self.send_queue.is_blocked() {
+            let Some(transmit) =
+                self.port.router().engine.poll_transmit(&mut self.send_queue.buffer)
             else {
                 return;
             };
-            self.outbox.queue(transmit);
-            self.outbox.flush();
+            self.send_queue.queue(transmit);
+            self.send_queue.flush();
         }
     }
 
-    /// Sends what one connection has. It goes back on the list if it may have more.
-    fn take_turn(&mut self, link: Arc<Link>) {
+    /// Sends what one connection has. It goes back in the queue if it may have more.
+    fn take_turn(&mut self, socket: Arc<Socket>) {
         let mut budget = BYTES_PER_TURN;
-        let (mut state, mut now) = (link.lock(), now());
-        self.outbox.begin_turn();
-        while budget > 0 && !self.outbox.is_blocked() {
-            let max_segments = self.outbox.udp.max_segments();
+        let (mut state, mut now) = (socket.lock(), now());
+        self.send_queue.begin_turn();
+        while budget > 0 && !self.send_queue.is_blocked() {
+            let max_segments = self.send_queue.udp.max_segments();
             let Some(transmit) =
-                state.engine.poll_transmit(now, max_segments, &mut self.outbox.buffer)
+                state.engine.poll_transmit(now, max_segments, &mut self.send_queue.buffer)
             else {
-                return self.rest(&link, state);
+                return self.end_turn(&socket, state);
             };
-            budget = budget.saturating_sub(self.outbox.buffer.len());
-            // A handshake needs to know of an error, and a close that it has left.
+            budget = budget.saturating_sub(self.send_queue.buffer.len());
+            // Not held back for a batch: a handshake has to learn of a send error, and a close that
+            // its SHUTDOWN is with the kernel.
             let is_urgent =
                 state.engine.handshake_result().is_none() || state.engine.close_record().is_some();
-            if !self.outbox.queue(transmit) && !is_urgent {
+            if !self.send_queue.queue(transmit) && !is_urgent {
                 continue;
             }
 
             // The application's tasks go on during the system call.
-            state.sending = true;
-            link.wake_tasks(state);
+            state.turn = Turn::Sending;
+            state.unlock_and_wake();
             let mut failure = None;
-            self.outbox.flush_with(|lot, error| {
-                if lot == transmit {
+            self.send_queue.flush_with(|batch, error| {
+                if batch == transmit {
                     failure = Some(error);
                 }
             });
-            (state, now) = (link.lock(), crate::now());
+            (state, now) = (socket.lock(), crate::now());
             if let (Some(error), None) = (failure, state.engine.handshake_result()) {
-                state.unreachable = Some(error);
+                state.send_error = Some(error);
                 state.engine.abort(now, CloseNotice::plain());
             }
         }
-        self.timers.arm(&link, &mut state);
-        link.wake_tasks(state);
-        self.work.push_back(link);
+        self.timers.arm(&socket, &mut state);
+        state.unlock_and_wake();
+        self.ready.push_back(socket);
     }
 
     /// Leaves a connection that has nothing to send until its timer, a datagram or its handle calls.
-    fn rest(&mut self, link: &Arc<Link>, mut state: std::sync::MutexGuard<'_, LinkState>) {
-        state.sending = false;
-        state.dequeue();
-        self.timers.arm(link, &mut state);
-        let is_over = state.abandoned && (state.engine.is_drained() || state.is_evicted);
+    fn end_turn(&mut self, socket: &Arc<Socket>, mut state: Guard<'_>) {
+        state.turn = Turn::Idle;
+        self.timers.arm(socket, &mut state);
         let mut evicted = None;
-        if is_over {
-            self.timers.disarm(link, &mut state);
-            self.closing.leave(&state);
-            state.orphaned = true;
-        } else if state.abandoned {
-            evicted = self.closing.enter(link, &mut state);
+        match state.lifecycle {
+            Lifecycle::Owned | Lifecycle::Detached => {}
+            Lifecycle::Evicted => self.remove(socket, &mut state),
+            _ if state.engine.is_drained() => self.remove(socket, &mut state),
+            Lifecycle::Released => evicted = self.lingering.insert(socket, &mut state),
+            Lifecycle::Lingering(_) => {}
         }
         // A group waits for its links to settle.
         if state.is_settled() {
-            state.tell_group();
+            state.wake_group();
         }
-        link.wake_tasks(state);
-        if is_over {
-            let mut router = self.shared.router();
-            router.engine.remove(&link.lock().engine);
-            router.links.remove(&link.id);
-            if router.links.is_empty() {
-                self.outbox.release_spare_memory();
-            }
-        }
+        state.unlock_and_wake();
         if let Some(oldest) = evicted {
-            oldest.lock().is_evicted = true;
-            self.shared.discard(&oldest, CloseNotice::engine(CloseReason::RESOURCE));
+            let mut state = oldest.lock();
+            tracing::debug!("too many dropped connections linger, so this one is cut short");
+            state.lifecycle = Lifecycle::Evicted;
+            drop(state);
+            self.port.discard(&oldest, CloseNotice::engine(CloseReason::RESOURCE));
+        }
+    }
+
+    fn remove(&mut self, socket: &Socket, state: &mut Guard<'_>) {
+        self.timers.disarm(socket, state);
+        self.lingering.remove(state);
+        state.lifecycle = Lifecycle::Detached;
+        self.port.remove(&state.engine);
+        if self.port.is_empty() {
+            self.send_queue.release_spare_memory();
         }
     }
 }
@@ -190,23 +193,23 @@ impl Future for Driver {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let this = &mut *self;
-        let abandoned = this.shared.take_inbox(cx.waker(), &mut this.work);
+        let is_released = this.port.take_scheduled(cx.waker(), &mut this.ready);
         // Datagrams come before timers, so that a late task does not take its peers for silent.
         let mut has_more = this.poll_receive(cx).is_ready();
         this.fire_timers();
 
-        if this.outbox.poll_unblock(cx).is_ready() {
+        if this.send_queue.poll_unblock(cx).is_ready() {
             this.answer_callers();
-            for _ in 0..this.work.len().min(TURNS_PER_POLL) {
-                if let Some(link) = this.work.pop_front() {
-                    this.take_turn(link);
+            for _ in 0..this.ready.len().min(TURNS_PER_POLL) {
+                if let Some(socket) = this.ready.pop_front() {
+                    this.take_turn(socket);
                 }
             }
-            this.outbox.flush();
-            has_more |= this.outbox.is_blocked() || !this.work.is_empty();
+            this.send_queue.flush();
+            has_more |= this.send_queue.is_blocked() || !this.ready.is_empty();
         }
 
-        if abandoned && this.shared.router().links.is_empty() {
+        if is_released && this.port.is_empty() {
             return Poll::Ready(());
         }
         if has_more || this.timers.poll_due(cx).is_ready() {
@@ -219,14 +222,14 @@ impl Future for Driver {
 /// Runs when the runtime stops, too. Peers get one SHUTDOWN, and no task is left waiting.
 impl Drop for Driver {
     fn drop(&mut self) {
-        for link in self.shared.shut_down() {
-            let mut state = link.lock();
-            let Outbox { udp, buffer, .. } = &mut self.outbox;
+        for socket in self.admission.shut_down() {
+            let mut state = socket.lock();
+            let SendQueue { udp, buffer, .. } = &mut self.send_queue;
             while let Some(transmit) = state.engine.poll_transmit(now(), 1, buffer) {
                 udp.try_send(transmit.route, buffer, transmit.segment_size).ok();
             }
-            state.orphan();
-            link.wake_tasks(state);
+            state.detach();
+            state.unlock_and_wake();
         }
     }
 }

@@ -9,12 +9,12 @@ use std::{
 use srt_proto::SocketId;
 use tokio::time::Sleep;
 
-use crate::link::{Link, LinkState};
+use crate::socket::{Socket, State};
 
 /// One deadline per connection, behind a single timer of the runtime.
 #[derive(Debug)]
 pub(super) struct Timers {
-    deadlines: BTreeMap<(Instant, SocketId), Arc<Link>>,
+    deadlines: BTreeMap<(Instant, SocketId), Arc<Socket>>,
     sleep: Pin<Box<Sleep>>,
 }
 
@@ -28,26 +28,26 @@ impl Timers {
 
     /// Most packets only push the deadline back. The old one is then left to fire early, which is
     /// cheaper than moving it each time.
-    pub(super) fn arm(&mut self, link: &Arc<Link>, state: &mut LinkState) {
+    pub(super) fn arm(&mut self, socket: &Arc<Socket>, state: &mut State) {
         match state.engine.poll_timeout() {
-            Some(deadline) if state.armed_for.is_none_or(|armed| deadline < armed) => {
-                self.disarm(link, state);
-                self.deadlines.insert((deadline, link.id), link.clone());
-                state.armed_for = Some(deadline);
+            Some(deadline) if state.timer.is_none_or(|armed| deadline < armed) => {
+                self.disarm(socket, state);
+                self.deadlines.insert((deadline, socket.id), socket.clone());
+                state.timer = Some(deadline);
             }
             Some(_) => {}
-            None => self.disarm(link, state),
+            None => self.disarm(socket, state),
         }
     }
 
-    pub(super) fn disarm(&mut self, link: &Link, state: &mut LinkState) {
-        if let Some(armed) = state.armed_for.take() {
-            self.deadlines.remove(&(armed, link.id));
+    pub(super) fn disarm(&mut self, socket: &Socket, state: &mut State) {
+        if let Some(armed) = state.timer.take() {
+            self.deadlines.remove(&(armed, socket.id));
         }
     }
 
-    /// The caller clears the link's `armed_for`.
-    pub(super) fn pop_due(&mut self, now: Instant) -> Option<Arc<Link>> {
+    /// The caller clears the socket's `timer`.
+    pub(super) fn pop_due(&mut self, now: Instant) -> Option<Arc<Socket>> {
         self.deadlines
             .first_entry()
             .filter(|entry| entry.key().0 <= now)

@@ -3,11 +3,12 @@ use std::{io, net::SocketAddr, sync::Arc};
 use rand::{TryRng, rngs::SysRng};
 use srt_proto::EndpointConfig;
 
-use super::{Endpoint, Handle};
+use super::Endpoint;
 use crate::{
+    admission::Admission,
+    bonding::Registry,
     driver::Driver,
-    group::Registry,
-    router::Shared,
+    multiplexer::{Handle, Multiplexer},
     udp::{self, Udp},
 };
 
@@ -69,7 +70,7 @@ impl EndpointBuilder {
     /// each network has a port or an address of its own. The group comes out of the listener that
     /// its first link reached. Default: a group stays on one endpoint.
     pub fn with_groups_of(mut self, other: &Endpoint) -> Self {
-        self.groups = Some(other.shared().groups.clone());
+        self.groups = Some(other.admission.groups.clone());
         self
     }
 
@@ -100,17 +101,10 @@ impl EndpointBuilder {
         let mut seed = [0; 32];
         SysRng.try_fill_bytes(&mut seed).map_err(|error| io::Error::other(error.to_string()))?;
         let engine = srt_proto::Endpoint::new(self.limits, seed);
-        let shared = Arc::new(Shared::new(
-            engine,
-            socket.local_addr()?,
-            self.backlog,
-            self.groups.unwrap_or_default(),
-        ));
-        tokio::spawn(Driver::new(
-            shared.clone(),
-            Udp::new(socket, self.batched)?,
-            self.max_closing,
-        ));
-        Ok(Endpoint(Arc::new(Handle(shared))))
+        let port = Multiplexer::new(engine, socket.local_addr()?);
+        let admission = Admission::new(port.clone(), self.backlog, self.groups.unwrap_or_default());
+        let udp = Udp::new(socket, self.batched)?;
+        tokio::spawn(Driver::new(port.clone(), admission.clone(), udp, self.max_closing));
+        Ok(Endpoint { port: Arc::new(Handle(port)), admission })
     }
 }

@@ -11,7 +11,10 @@ pub use builder::EndpointBuilder;
 use srt_proto::{CloseRecord, Config, ConnectError, EndpointStats, RejectCode, SocketId};
 
 use crate::{
-    Connection, Error, Listener, Request, link::Link, listener::Admission, now, router::Shared, udp,
+    Connection, Error, Listener, Request,
+    admission::{Admission, Policy},
+    multiplexer::Handle,
+    now, udp,
 };
 
 /// One UDP port, on which any number of connections run in both roles.
@@ -19,19 +22,14 @@ use crate::{
 /// Clones share the port. It is released once every clone, listener and connection has been dropped
 /// and the last close has run its course.
 #[derive(Clone)]
-pub struct Endpoint(Arc<Handle>);
+pub struct Endpoint {
+    pub(crate) port: Arc<Handle>,
+    pub(crate) admission: Arc<Admission>,
+}
 
 impl fmt::Debug for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Endpoint").field(&self.local_addr()).finish()
-    }
-}
-
-struct Handle(Arc<Shared>);
-
-impl Drop for Handle {
-    fn drop(&mut self) {
-        self.0.abandon();
     }
 }
 
@@ -62,13 +60,9 @@ impl Endpoint {
         })
     }
 
-    pub(crate) fn shared(&self) -> &Arc<Shared> {
-        &self.0.0
-    }
-
     /// The bound address, with the port that the system chose if 0 was asked for.
     pub fn local_addr(&self) -> SocketAddr {
-        self.shared().local_addr
+        self.port.local_addr
     }
 
     /// Calls a listener from this port. Cancelling gives up the attempt.
@@ -107,26 +101,14 @@ impl Endpoint {
         ) -> Result<srt_proto::Connection, ConnectError>,
     ) -> Result<Connection, Error> {
         let remote = self.reachable(remote)?;
-        let link = self.start(|engine| begin(engine, now(), remote, config))?;
-        let connection = Connection::new(self.clone(), link.clone(), None);
-        let handshake = link.wait_for(|state| match state.unreachable.take() {
+        let socket = self.port.connect(|engine| begin(engine, now(), remote, config))?;
+        let connection = Connection::new(self.clone(), socket.clone(), None);
+        let handshake = socket.wait_for(|state| match state.send_error.take() {
             Some(error) => Some(Err(Error::Io(error))),
             None => Some(state.engine.handshake_result()?.map_err(Error::Connect)),
         });
         handshake.await?;
         Ok(connection)
-    }
-
-    pub(crate) fn start(
-        &self,
-        begin: impl FnOnce(&mut srt_proto::Endpoint) -> Result<srt_proto::Connection, ConnectError>,
-    ) -> Result<Arc<Link>, Error> {
-        let mut router = self.shared().router();
-        if router.is_shut_down {
-            return Err(Error::EndpointClosed);
-        }
-        let engine = begin(&mut router.engine)?;
-        Ok(self.shared().register(&mut router, engine))
     }
 
     pub(crate) fn reachable(&self, remote: SocketAddr) -> io::Result<SocketAddr> {
@@ -149,7 +131,7 @@ impl Endpoint {
     ///
     /// [`Error::AlreadyListening`] and [`Error::EndpointClosed`].
     pub fn listen(&self, config: Config) -> Result<Listener, Error> {
-        Listener::new(self.clone(), Admission::Everyone(Box::new(config)))
+        Listener::new(self.clone(), Policy::AcceptAll(Box::new(config)))
     }
 
     /// Asks `decide` about each caller: it returns the connection's settings, or a code to reject with.
@@ -182,7 +164,7 @@ impl Endpoint {
     {
         Listener::new(
             self.clone(),
-            Admission::Ask(Arc::new(move |request| Box::pin(decide(request)))),
+            Policy::Callback(Arc::new(move |request| Box::pin(decide(request)))),
         )
     }
 
@@ -191,23 +173,19 @@ impl Endpoint {
     ///
     /// Data that is still under way is lost. To deliver it, [close](Connection::close) the connections first.
     pub async fn shutdown(&self) {
-        for link in self.shared().shut_down() {
-            link.settled().await;
+        for socket in self.admission.shut_down() {
+            socket.settled().await;
         }
     }
 
     /// Why the connection with this id ended. It stays readable after the connection was dropped,
     /// within [`EndpointConfig::with_close_history`](crate::EndpointConfig::with_close_history).
     pub fn close_record(&self, id: SocketId) -> Option<CloseRecord> {
-        let router = self.shared().router();
-        match router.links.get(&id) {
-            Some(link) => link.lock().engine.close_record().cloned(),
-            None => router.engine.close_record(id).cloned(),
-        }
+        self.port.close_record(id)
     }
 
     /// The counters so far.
     pub fn stats(&self) -> EndpointStats {
-        self.shared().router().engine.stats()
+        self.port.router().engine.stats()
     }
 }

@@ -6,6 +6,7 @@ mod examples;
 mod groups;
 mod listening;
 mod live;
+mod readiness;
 mod sending;
 mod transfer;
 

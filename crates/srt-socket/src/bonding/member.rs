@@ -10,10 +10,9 @@ use srt_proto::{CloseNotice, CloseReason, CloseRecord, ConnectError, LinkState};
 
 use super::{LinkId, LinkInfo};
 use crate::{
-    Endpoint,
-    link::{self, Link},
+    multiplexer::{Handle, Multiplexer},
     now,
-    router::Shared,
+    socket::{Socket, State},
 };
 
 const REDIAL_DELAY: Duration = Duration::from_millis(250);
@@ -21,18 +20,18 @@ const REDIAL_DELAY: Duration = Duration::from_millis(250);
 pub(super) const REDIAL_DELAY_AFTER_REFUSAL: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
-pub(super) struct Target {
-    pub(super) endpoint: Endpoint,
-    pub(super) remote: SocketAddr,
-    pub(super) weight: u16,
+pub(crate) struct Target {
+    pub(crate) port: Arc<Handle>,
+    pub(crate) remote: SocketAddr,
+    pub(crate) weight: u16,
 }
 
 /// One link, through all the times that it is called.
 #[derive(Debug)]
-pub(super) struct Slot {
+pub(super) struct Member {
     pub(super) id: LinkId,
-    pub(super) port: Arc<Shared>,
-    pub(super) link: Arc<Link>,
+    pub(super) port: Arc<Multiplexer>,
+    pub(super) link: Arc<Socket>,
     pub(super) state: LinkState,
     /// Present while the link is to be called again when it fails.
     pub(super) target: Option<Target>,
@@ -41,11 +40,11 @@ pub(super) struct Slot {
     pub(super) connect_error: Option<ConnectError>,
 }
 
-impl Slot {
+impl Member {
     pub(super) fn new(
         id: LinkId,
-        port: Arc<Shared>,
-        link: Arc<Link>,
+        port: Arc<Multiplexer>,
+        link: Arc<Socket>,
         target: Option<Target>,
     ) -> Self {
         let (redial_at, close_record, connect_error) = Default::default();
@@ -53,13 +52,13 @@ impl Slot {
         Self { id, port, link, state, target, redial_at, close_record, connect_error }
     }
 
-    pub(super) fn on_state(&mut self, now: Instant, state: LinkState, link: &mut link::LinkState) {
+    pub(super) fn on_state(&mut self, now: Instant, state: LinkState, link: &mut State) {
         self.state = state;
         self.connect_error = link.engine.handshake_result().map_or(self.connect_error, Result::err);
         if state != LinkState::Down {
             return;
         }
-        link.abandoned = true;
+        link.release();
         let delay = match (self.connect_error, link.engine.close_record()) {
             // `Closed` is a network that is down for now, such as a modem's.
             (Some(ConnectError::TimedOut | ConnectError::Closed), _) => Some(REDIAL_DELAY),
@@ -79,7 +78,7 @@ impl Slot {
         (self.target, self.redial_at) = (None, None);
         let mut state = self.link.lock();
         state.engine.abort(now(), notice);
-        state.tell_group();
+        state.wake_group();
     }
 
     pub(super) fn info(&self) -> LinkInfo {

@@ -8,11 +8,11 @@ use srt_proto::Transmit;
 
 use crate::udp::Udp;
 
-const MAX_LOTS: usize = 8;
+const MAX_BATCHES: usize = 8;
 
-/// The datagrams of one system call.
+/// A GSO batch: the datagrams of one system call.
 #[derive(Debug)]
-struct Lot {
+struct Batch {
     transmit: Transmit,
     datagrams: Vec<u8>,
 }
@@ -20,21 +20,21 @@ struct Lot {
 /// The socket, and what waits for it. Datagrams of one size to one address go out together, also if
 /// they are of different connections, as when one relay feeds another.
 #[derive(Debug)]
-pub(super) struct Outbox {
+pub(super) struct SendQueue {
     pub(super) udp: Udp,
-    /// The engine writes here, unless the outbox is blocked.
+    /// The engine writes here, unless the queue is blocked.
     pub(super) buffer: Vec<u8>,
-    lots: VecDeque<Lot>,
+    batches: VecDeque<Batch>,
     spare_buffers: Vec<Vec<u8>>,
-    /// The present connection joins no lot before this one, which keeps its datagrams in order.
+    /// The present connection joins no batch before this one, which keeps its datagrams in order.
     first_open: usize,
     is_blocked: bool,
 }
 
-impl Outbox {
+impl SendQueue {
     pub(super) fn new(udp: Udp) -> Self {
-        let (buffer, lots, spare_buffers) = Default::default();
-        Self { udp, buffer, lots, spare_buffers, first_open: 0, is_blocked: false }
+        let (buffer, batches, spare_buffers) = Default::default();
+        Self { udp, buffer, batches, spare_buffers, first_open: 0, is_blocked: false }
     }
 
     pub(super) fn is_blocked(&self) -> bool {
@@ -45,7 +45,7 @@ impl Outbox {
         (self.buffer, self.spare_buffers) = Default::default();
     }
 
-    /// What is queued from now on is of a connection that has nothing in the outbox yet.
+    /// What is queued from now on is of a connection that has nothing in the queue yet.
     pub(super) fn begin_turn(&mut self) {
         self.first_open = 0;
     }
@@ -53,47 +53,49 @@ impl Outbox {
     /// Takes the buffer's contents, and returns whether it is time to [`flush`](Self::flush).
     pub(super) fn queue(&mut self, transmit: Transmit) -> bool {
         let room = Transmit::MAX_LEN.min(self.udp.max_segments() * transmit.segment_size);
-        let fits = |lot: &Lot| {
-            lot.transmit == transmit
-                && lot.datagrams.len().is_multiple_of(transmit.segment_size)
-                && lot.datagrams.len() + self.buffer.len() <= room
+        let fits = |batch: &Batch| {
+            batch.transmit == transmit
+                && batch.datagrams.len().is_multiple_of(transmit.segment_size)
+                && batch.datagrams.len() + self.buffer.len() <= room
         };
         // Over half of what one send can hold is not worth adding to.
         let is_large = 2 * self.buffer.len() > room;
-        if let Some(offset) = self.lots.iter().skip(self.first_open).position(fits) {
+        if let Some(offset) = self.batches.iter().skip(self.first_open).position(fits) {
             self.first_open += offset;
-            self.lots[self.first_open].datagrams.extend_from_slice(&self.buffer);
+            self.batches[self.first_open].datagrams.extend_from_slice(&self.buffer);
         } else {
             let spare = self.spare_buffers.pop().unwrap_or_default();
-            self.first_open = self.lots.len();
-            self.lots
-                .push_back(Lot { transmit, datagrams: std::mem::replace(&mut self.buffer, spare) });
+            self.first_open = self.batches.len();
+            self.batches.push_back(Batch {
+                transmit,
+                datagrams: std::mem::replace(&mut self.buffer, spare),
+            });
         }
-        is_large || self.lots.len() >= MAX_LOTS
+        is_large || self.batches.len() >= MAX_BATCHES
     }
 
     pub(super) fn flush(&mut self) {
         self.flush_with(|_, _| {});
     }
 
-    /// Sends until the socket is full. After an error a lot is lost, as it might have been on the way.
+    /// Sends until the socket is full. After an error a batch is lost, as it might have been on the way.
     pub(super) fn flush_with(&mut self, mut on_error: impl FnMut(Transmit, io::Error)) {
         self.first_open = 0;
-        while let Some(&Lot { transmit, ref datagrams }) = self.lots.front()
+        while let Some(&Batch { transmit, ref datagrams }) = self.batches.front()
             && !self.is_blocked
         {
             match self.udp.try_send(transmit.route, datagrams, transmit.segment_size) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.is_blocked = true,
                 result => {
-                    self.finish_lot(&result);
+                    self.finish_batch(&result);
                     result.unwrap_or_else(|error| on_error(transmit, error));
                 }
             }
         }
     }
 
-    fn finish_lot(&mut self, result: &io::Result<()>) {
-        let Some(Lot { transmit, datagrams }) = self.lots.pop_front() else { return };
+    fn finish_batch(&mut self, result: &io::Result<()>) {
+        let Some(Batch { transmit, datagrams }) = self.batches.pop_front() else { return };
         self.spare_buffers.push(datagrams);
         if let Err(error) = result {
             tracing::debug!(%error, to = %transmit.route.remote_addr, "send failed");
@@ -101,10 +103,10 @@ impl Outbox {
     }
 
     pub(super) fn poll_unblock(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        while let Some(Lot { transmit, datagrams }) = self.lots.front() {
+        while let Some(Batch { transmit, datagrams }) = self.batches.front() {
             let result =
                 ready!(self.udp.poll_send(cx, transmit.route, datagrams, transmit.segment_size));
-            self.finish_lot(&result);
+            self.finish_batch(&result);
         }
         self.is_blocked = false;
         Poll::Ready(())

@@ -8,11 +8,8 @@ use std::{
 
 use srt_proto::{Config, Incoming, RejectCode, SocketId};
 
-use super::{Bond, task};
-use crate::{
-    lock,
-    router::{Router, Shared},
-};
+use super::{Group, task};
+use crate::{lock, multiplexer::Multiplexer};
 
 /// The caller's id for its group, and its stream id: libsrt counts its ids down from a random start,
 /// so those of two callers can meet.
@@ -20,20 +17,20 @@ type Key = (SocketId, Option<String>);
 
 /// The groups that one or more endpoints have accepted.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Registry(Arc<Mutex<HashMap<Key, Weak<Bond>>>>);
+pub(crate) struct Registry(Arc<Mutex<HashMap<Key, Weak<Group>>>>);
 
 /// Takes a group out of the registry when dropped.
 #[derive(Debug)]
 pub(super) struct Registration {
     registry: Registry,
     key: Key,
-    bond: Weak<Bond>,
+    group: Weak<Group>,
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
         let mut groups = lock(&self.registry.0);
-        if groups.get(&self.key).is_some_and(|known| known.ptr_eq(&self.bond)) {
+        if groups.get(&self.key).is_some_and(|known| known.ptr_eq(&self.group)) {
             groups.remove(&self.key);
         }
     }
@@ -45,45 +42,48 @@ impl Registry {
         open_group(&lock(&self.0), &(group_id, stream_id)).is_some()
     }
 
-    /// Lets a link in, and returns its group if that is new. `room` is the verdict for a new one.
-    pub(crate) fn admit(
+    /// Lets a link in, and returns its group if that is new. `has_room` is whether the backlog takes one.
+    pub(crate) fn accept(
         &self,
-        (port, router): (&Arc<Shared>, &mut Router),
+        port: &Arc<Multiplexer>,
         now: Instant,
         (group_id, incoming): (SocketId, Incoming),
         config: Config,
-        room: Result<(), RejectCode>,
-    ) -> Result<Option<Arc<Bond>>, RejectCode> {
+        has_room: bool,
+    ) -> Result<Option<Arc<Group>>, RejectCode> {
         let key = (group_id, incoming.stream_id().map(str::to_owned));
         let mut groups = lock(&self.0);
         let known = open_group(&groups, &key);
         let room = match &known {
-            Some(bond) if bond.make_room() => Ok(()),
+            Some(group) if group.make_room() => Ok(()),
             Some(_) => Err(RejectCode::RESOURCE),
-            None => room,
+            None if has_room => Ok(()),
+            None => Err(RejectCode::BACKLOG),
         };
         if let Err(code) = room {
-            router.engine.reject(incoming, code);
-            return Err(code);
+            return Err(port.reject(incoming, code));
         }
-        if let Some(bond) = known {
-            let link = router.engine.accept_link(now, incoming, &bond.group.lock().engine)?;
-            let added = bond.add(port.clone(), port.register(router, link), None);
+        if let Some(group) = known {
+            let (state, mut router) = (group.socket.lock(), port.router());
+            let link = router.engine.accept_link(now, incoming, &state.engine)?;
+            drop(state);
+            let added = group.add(port.clone(), port.insert(router, link), None);
             return added.map(|_| None).map_err(|_| RejectCode::GROUP);
         }
 
+        let mut router = port.router();
         let (group, link) = router.engine.accept_group(now, incoming, config)?;
-        let bond = Bond::new(group);
-        bond.add(port.clone(), port.register(router, link), None).map_err(|_| RejectCode::GROUP)?;
-        groups.insert(key.clone(), Arc::downgrade(&bond));
+        let group = Group::new(group);
+        group.add(port.clone(), port.insert(router, link), None).map_err(|_| RejectCode::GROUP)?;
+        groups.insert(key.clone(), Arc::downgrade(&group));
         drop(groups);
         let registration =
-            Registration { registry: self.clone(), key, bond: Arc::downgrade(&bond) };
-        task::spawn(bond.clone(), Some(registration));
-        Ok(Some(bond))
+            Registration { registry: self.clone(), key, group: Arc::downgrade(&group) };
+        task::spawn(group.clone(), Some(registration));
+        Ok(Some(group))
     }
 }
 
-fn open_group(groups: &HashMap<Key, Weak<Bond>>, key: &Key) -> Option<Arc<Bond>> {
-    groups.get(key)?.upgrade().filter(|bond| !bond.group.lock().engine.is_drained())
+fn open_group(groups: &HashMap<Key, Weak<Group>>, key: &Key) -> Option<Arc<Group>> {
+    groups.get(key)?.upgrade().filter(|group| !group.socket.lock().engine.is_drained())
 }

@@ -1,0 +1,242 @@
+//! Admission: what a listener does with a caller's conclusion request (draft-sharabayko-srt, 4.3.1
+//! "Caller-Listener Handshake"), and the accept queue that the caller then waits in.
+
+mod request;
+
+use std::{
+    collections::VecDeque,
+    fmt,
+    pin::Pin,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+pub use request::{Rejection, Request};
+use srt_proto::{CloseNotice, CloseReason, Config, Incoming, RejectCode};
+use tokio::sync::Notify;
+
+use crate::{
+    bonding::{Group, Registry},
+    error::Error,
+    lock,
+    multiplexer::Multiplexer,
+    socket::Socket,
+};
+
+/// Far longer than a caller waits by default.
+const CALLBACK_TIMEOUT: Duration = Duration::from_secs(10);
+/// As many rejections are kept as the backlog holds, within these bounds.
+const FEWEST_REJECTIONS: usize = 64;
+const MOST_REJECTIONS: usize = 4096;
+
+/// The settings to accept a caller with, or the code to reject it with.
+type Decision = Result<Config, RejectCode>;
+type Callback =
+    Arc<dyn Fn(Request) -> Pin<Box<dyn Future<Output = Decision> + Send>> + Send + Sync>;
+
+/// How a listener decides on callers.
+pub(crate) enum Policy {
+    AcceptAll(Box<Config>),
+    /// The application decides, as with libsrt's listen callback.
+    Callback(Callback),
+}
+
+impl fmt::Debug for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AcceptAll(config) => f.debug_tuple("AcceptAll").field(config).finish(),
+            Self::Callback(_) => f.write_str("Callback"),
+        }
+    }
+}
+
+/// One port's listening side.
+#[derive(Debug)]
+pub(crate) struct Admission {
+    port: Arc<Multiplexer>,
+    pub(crate) groups: Registry,
+    backlog_limit: usize,
+    queue: Mutex<AcceptQueue>,
+    /// Signals a new connection or rejection, or the endpoint's shutdown.
+    changed: Notify,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct AcceptQueue {
+    /// Present while there is a listener.
+    policy: Option<Arc<Policy>>,
+    /// Connections that the application has not accepted yet.
+    pub(crate) backlog: VecDeque<Accepted>,
+    /// The latest callers that were rejected, oldest first.
+    pub(crate) rejections: VecDeque<Rejection>,
+    is_shut_down: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Accepted {
+    pub(crate) socket: Arc<Socket>,
+    pub(crate) group: Option<Arc<Group>>,
+}
+
+impl Admission {
+    pub(crate) fn new(port: Arc<Multiplexer>, backlog_limit: usize, groups: Registry) -> Arc<Self> {
+        Arc::new(Self {
+            port,
+            groups,
+            backlog_limit,
+            queue: Mutex::default(),
+            changed: Notify::new(),
+        })
+    }
+
+    pub(crate) fn listen(&self, policy: Policy) -> Result<(), Error> {
+        let mut queue = lock(&self.queue);
+        if queue.is_shut_down {
+            return Err(Error::EndpointClosed);
+        } else if queue.policy.is_some() {
+            return Err(Error::AlreadyListening);
+        }
+        let engine = &mut self.port.router().engine;
+        engine.set_listening(true);
+        match &policy {
+            Policy::AcceptAll(config) => engine.advertise(config),
+            Policy::Callback(_) => engine.advertise(&Config::live()),
+        }
+        queue.policy = Some(Arc::new(policy));
+        Ok(())
+    }
+
+    /// Closes the connections that the application has not accepted.
+    pub(crate) fn stop_listening(&self) {
+        let mut queue = lock(&self.queue);
+        self.port.router().engine.set_listening(false);
+        queue.rejections.clear();
+        // The application's callback may own connections, so it is dropped outside the lock.
+        let (_policy, backlog) = (queue.policy.take(), std::mem::take(&mut queue.backlog));
+        drop(queue);
+
+        for Accepted { socket, .. } in backlog {
+            self.port.discard(&socket, CloseNotice::engine(CloseReason::DEADLSN));
+        }
+    }
+
+    /// Admits nobody from here on, and then [shuts the port down](Multiplexer::shut_down).
+    pub(crate) fn shut_down(&self) -> Vec<Arc<Socket>> {
+        lock(&self.queue).is_shut_down = true;
+        let sockets = self.port.shut_down();
+        self.changed.notify_waiters();
+        sockets
+    }
+
+    /// Fails once the endpoint has shut down and there is nothing left to take.
+    pub(crate) fn try_take<T>(
+        &self,
+        take: impl FnOnce(&mut AcceptQueue) -> Option<T>,
+    ) -> Result<Option<T>, Error> {
+        let mut queue = lock(&self.queue);
+        match take(&mut queue) {
+            None if queue.is_shut_down => Err(Error::EndpointClosed),
+            taken => Ok(taken),
+        }
+    }
+
+    pub(crate) async fn wait_for<T>(
+        &self,
+        take: impl Fn(&mut AcceptQueue) -> Option<T>,
+    ) -> Result<T, Error> {
+        loop {
+            let changed = self.changed.notified();
+            if let Some(taken) = self.try_take(&take)? {
+                return Ok(taken);
+            }
+            changed.await;
+        }
+    }
+
+    /// Decides on a caller at once, or starts the task that does.
+    pub(crate) fn on_incoming(self: &Arc<Self>, now: Instant, incoming: Incoming) {
+        let policy = lock(&self.queue).policy.clone();
+        let decision = match policy.as_deref() {
+            None => Err(RejectCode::DOWN),
+            // The application would reject it for its missing stream id, which would hide the cause.
+            Some(_) if incoming.is_obsolete() => Err(RejectCode::VERSION),
+            Some(Policy::AcceptAll(config)) => Ok(Config::clone(config)),
+            Some(Policy::Callback(callback)) => {
+                let decision = ask(callback.clone(), Request::new(&incoming, self.groups.clone()));
+                let this = self.clone();
+                tokio::spawn(async move {
+                    let decision = decision.await;
+                    this.conclude(crate::now(), incoming, &policy, decision);
+                });
+                return;
+            }
+        };
+        self.conclude(now, incoming, &policy, decision);
+    }
+
+    /// Answers the caller, and queues its connection or its rejection. `policy` made the decision.
+    fn conclude(
+        &self,
+        now: Instant,
+        incoming: Incoming,
+        policy: &Option<Arc<Policy>>,
+        decision: Decision,
+    ) {
+        let remote_addr = incoming.remote_addr();
+        let stream_id = incoming.stream_id().map(str::to_owned);
+        let _span = tracing::debug_span!(parent: None, "srt_caller", peer = %remote_addr).entered();
+
+        let mut queue = lock(&self.queue);
+        let is_current = queue.policy.as_ref().map(Arc::as_ptr) == policy.as_ref().map(Arc::as_ptr);
+        let decision =
+            if is_current && !queue.is_shut_down { decision } else { Err(RejectCode::DOWN) };
+        match self.answer(now, incoming, decision, queue.backlog.len() < self.backlog_limit) {
+            Ok(accepted) => queue.backlog.extend(accepted),
+            Err(code) => {
+                tracing::debug!(%code, "rejected a caller");
+                if queue.rejections.len()
+                    == self.backlog_limit.clamp(FEWEST_REJECTIONS, MOST_REJECTIONS)
+                {
+                    queue.rejections.pop_front();
+                }
+                queue.rejections.push_back(Rejection { remote_addr, stream_id, code });
+                self.port.wake_driver();
+            }
+        }
+        drop(queue);
+        self.changed.notify_waiters();
+    }
+
+    /// `None` is a further link of a group, which needs no room in the backlog.
+    fn answer(
+        &self,
+        now: Instant,
+        incoming: Incoming,
+        decision: Decision,
+        has_room: bool,
+    ) -> Result<Option<Accepted>, RejectCode> {
+        match (decision, incoming.group_id()) {
+            (Err(code), _) => Err(self.port.reject(incoming, code)),
+            (Ok(config), Some(id)) => {
+                let new = self.groups.accept(&self.port, now, (id, incoming), config, has_room)?;
+                Ok(new.map(|group| Accepted { socket: group.socket.clone(), group: Some(group) }))
+            }
+            (Ok(_), None) if !has_room => Err(self.port.reject(incoming, RejectCode::BACKLOG)),
+            (Ok(config), None) => {
+                let mut router = self.port.router();
+                let engine = router.engine.accept(now, incoming, config)?;
+                Ok(Some(Accepted { socket: self.port.insert(router, engine), group: None }))
+            }
+        }
+    }
+}
+
+async fn ask(callback: Callback, request: Request) -> Decision {
+    // A task of its own contains a panic in the application's code.
+    let decision =
+        tokio::spawn(tokio::time::timeout(
+            CALLBACK_TIMEOUT,
+            async move { callback(request).await },
+        ));
+    decision.await.map_err(|_| RejectCode::ISE)?.map_err(|_| RejectCode::TIMEOUT)?
+}

@@ -1,0 +1,227 @@
+//! The SRT sockets that share one UDP port (draft-sharabayko-srt, 4.1 "Stream Multiplexing"), and the
+//! queue through which their handles reach the driver.
+
+use std::{
+    collections::VecDeque,
+    net::SocketAddr,
+    ops::{Deref, Range},
+    sync::{Arc, Mutex, MutexGuard},
+    task::Waker,
+    time::Instant,
+};
+
+use rustc_hash::FxHashMap;
+use srt_proto::{
+    CloseNotice, CloseReason, CloseRecord, ConnectError, DatagramEvent, Incoming, RejectCode,
+    Route, SocketId,
+};
+
+use crate::{
+    error::Error,
+    lock, now,
+    socket::{Guard, Socket},
+};
+
+#[derive(Debug)]
+pub(crate) struct Multiplexer {
+    pub(crate) local_addr: SocketAddr,
+    router: Mutex<Router>,
+    run_queue: Mutex<RunQueue>,
+}
+
+/// What the port's lock guards. Every connection needs it, so nothing slow runs under it.
+#[derive(Debug)]
+pub(crate) struct Router {
+    pub(crate) engine: srt_proto::Endpoint,
+    sockets: FxHashMap<SocketId, Arc<Socket>>,
+    is_shut_down: bool,
+}
+
+/// Work for the driver from other tasks.
+#[derive(Debug, Default)]
+struct RunQueue {
+    /// Holds each socket at most once.
+    sockets: Vec<Arc<Socket>>,
+    driver: Option<Waker>,
+    /// The [`Handle`] is gone.
+    is_released: bool,
+}
+
+/// Where received datagrams go.
+#[derive(Debug)]
+pub(crate) enum Routed {
+    /// Those at these positions in their batch.
+    Socket(Arc<Socket>, Range<usize>),
+    Listener(Incoming),
+}
+
+/// Keeps the driver running. Once it is dropped, the driver stops with its last socket.
+#[derive(Debug)]
+pub(crate) struct Handle(pub(crate) Arc<Multiplexer>);
+
+impl Deref for Handle {
+    type Target = Arc<Multiplexer>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.0.notify_driver(|queue| queue.is_released = true);
+    }
+}
+
+impl Multiplexer {
+    pub(crate) fn new(engine: srt_proto::Endpoint, local_addr: SocketAddr) -> Arc<Self> {
+        let router = Router { engine, sockets: FxHashMap::default(), is_shut_down: false };
+        Arc::new(Self { local_addr, router: Mutex::new(router), run_queue: Mutex::default() })
+    }
+
+    /// Takes the port's lock.
+    pub(crate) fn router(&self) -> MutexGuard<'_, Router> {
+        lock(&self.router)
+    }
+
+    /// Appends to `routed` where each datagram goes. The caller hands them over, outside the port's lock.
+    pub(crate) fn route<'a>(
+        &self,
+        now: Instant,
+        route: Route,
+        datagrams: impl Iterator<Item = &'a [u8]>,
+        routed: &mut Vec<Routed>,
+    ) {
+        let mut router = self.router();
+        for (at, datagram) in datagrams.enumerate() {
+            match (router.engine.handle(now, route, datagram), routed.last_mut()) {
+                // A batch is nearly always for one socket, which is then locked once.
+                (Some(DatagramEvent::Connection(id)), Some(Routed::Socket(socket, positions)))
+                    if socket.id == id && positions.end == at =>
+                {
+                    positions.end += 1;
+                }
+                (Some(DatagramEvent::Connection(id)), _) => {
+                    routed.push(Routed::Socket(router.sockets[&id].clone(), at..at + 1));
+                }
+                (Some(DatagramEvent::Incoming(caller)), _) => routed.push(Routed::Listener(caller)),
+                _ => {}
+            }
+        }
+    }
+
+    /// Has the engine begin a handshake, and gives the new socket to the driver.
+    pub(crate) fn connect(
+        &self,
+        begin: impl FnOnce(&mut srt_proto::Endpoint) -> Result<srt_proto::Connection, ConnectError>,
+    ) -> Result<Arc<Socket>, Error> {
+        let mut router = self.router();
+        if router.is_shut_down {
+            return Err(Error::EndpointClosed);
+        }
+        let engine = begin(&mut router.engine)?;
+        Ok(self.insert(router, engine))
+    }
+
+    /// Gives a new connection to the driver. It takes the lock that the engine made the connection
+    /// under, so that no datagram is routed to it before it can be found.
+    pub(crate) fn insert(
+        &self,
+        mut router: MutexGuard<'_, Router>,
+        engine: srt_proto::Connection,
+    ) -> Arc<Socket> {
+        let socket = Socket::new(engine);
+        router.sockets.insert(socket.id, socket.clone());
+        drop(router);
+        self.schedule(&socket, socket.lock());
+        socket
+    }
+
+    /// Rejects a caller, and returns `code`.
+    pub(crate) fn reject(&self, incoming: Incoming, code: RejectCode) -> RejectCode {
+        self.router().engine.reject(incoming, code);
+        code
+    }
+
+    /// Stops routing to a connection.
+    pub(crate) fn remove(&self, engine: &srt_proto::Connection) {
+        let mut router = self.router();
+        router.engine.remove(engine);
+        router.sockets.remove(&engine.id());
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.router().sockets.is_empty()
+    }
+
+    pub(crate) fn close_record(&self, id: SocketId) -> Option<CloseRecord> {
+        let router = self.router();
+        let Some(socket) = router.sockets.get(&id).cloned() else {
+            return router.engine.close_record(id).cloned();
+        };
+        drop(router);
+        socket.lock().engine.close_record().cloned()
+    }
+
+    /// Aborts a connection that nobody will use again.
+    pub(crate) fn discard(&self, socket: &Arc<Socket>, notice: CloseNotice) {
+        let mut state = socket.lock();
+        state.engine.abort(now(), notice);
+        state.release();
+        state.wake_group();
+        self.schedule(socket, state);
+    }
+
+    /// Unlocks a socket that may have something to send, and has the task that drives it look.
+    pub(crate) fn schedule(&self, socket: &Arc<Socket>, mut state: Guard<'_>) {
+        if state.engine.group_kind().is_some() {
+            state.wake_group();
+            return state.unlock_and_wake();
+        }
+        let is_new = state.enqueue();
+        state.unlock_and_wake();
+        if is_new {
+            self.notify_driver(|queue| queue.sockets.push(socket.clone()));
+        }
+    }
+
+    pub(crate) fn wake_driver(&self) {
+        self.notify_driver(|_| {});
+    }
+
+    fn notify_driver(&self, change: impl FnOnce(&mut RunQueue)) {
+        let mut queue = lock(&self.run_queue);
+        change(&mut queue);
+        let driver = queue.driver.take();
+        drop(queue);
+        if let Some(driver) = driver {
+            driver.wake();
+        }
+    }
+
+    /// Moves the scheduled sockets to `ready`, and returns whether the [`Handle`] is gone.
+    pub(crate) fn take_scheduled(&self, driver: &Waker, ready: &mut VecDeque<Arc<Socket>>) -> bool {
+        let mut queue = lock(&self.run_queue);
+        ready.extend(queue.sockets.drain(..));
+        if !queue.driver.as_ref().is_some_and(|known| known.will_wake(driver)) {
+            queue.driver = Some(driver.clone());
+        }
+        queue.is_released
+    }
+
+    /// Stops listening, refuses to connect from here on, and aborts every connection. Returns them.
+    pub(crate) fn shut_down(&self) -> Vec<Arc<Socket>> {
+        let mut router = self.router();
+        router.is_shut_down = true;
+        router.engine.set_listening(false);
+        let sockets: Vec<_> = router.sockets.values().cloned().collect();
+        drop(router);
+
+        for socket in &sockets {
+            let mut state = socket.lock();
+            state.engine.abort(now(), CloseNotice::engine(CloseReason::CLEANUP));
+            self.schedule(socket, state);
+        }
+        sockets
+    }
+}

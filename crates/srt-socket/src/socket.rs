@@ -1,0 +1,233 @@
+//! An SRT socket: the state that one connection's handle and the driver share.
+
+use std::{
+    io,
+    ops::{Deref, DerefMut},
+    sync::{Arc, Mutex, MutexGuard},
+    task::Waker,
+    time::{Duration, Instant},
+};
+
+use srt_proto::{CloseNotice, CloseReason, SocketId};
+use tokio::sync::Notify;
+use tracing::{Span, span::Entered};
+
+use crate::{lock, now};
+
+/// Each socket has a lock of its own, so tasks on different connections never wait for each other.
+#[derive(Debug)]
+pub(crate) struct Socket {
+    pub(crate) id: SocketId,
+    span: Span,
+    state: Mutex<State>,
+    /// Wakes every task in [`lock_when`](Self::lock_when).
+    changed: Notify,
+}
+
+/// Who still needs a socket. It only moves down this list, and may skip steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lifecycle {
+    /// A handle, the accept queue or a group holds it.
+    Owned,
+    /// Its owner has let go, which the driver has yet to see.
+    Released,
+    /// Its close goes on in the background. This is its key among the lingering sockets.
+    Lingering(u64),
+    /// Too many linger, so it goes as soon as it has sent what is due.
+    Evicted,
+    /// Nothing drives it any more: it has drained, or the driver has stopped.
+    Detached,
+}
+
+/// Where a socket stands in the driver's round of sending.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Turn {
+    Idle,
+    /// It is in the run queue, and must not be put there again.
+    Queued,
+    /// As `Queued`, and its last datagram may not be with the kernel yet. For a group: one of its
+    /// links may still have something to send.
+    Sending,
+}
+
+#[derive(Debug)]
+pub(crate) struct State {
+    pub(crate) engine: srt_proto::Connection,
+    pub(crate) lifecycle: Lifecycle,
+    pub(crate) turn: Turn,
+    /// The deadline of its entry in the driver's timers.
+    pub(crate) timer: Option<Instant>,
+    /// The tasks in `poll_read`, and in `poll_write` or `poll_shutdown`.
+    pub(crate) reader: Option<Waker>,
+    pub(crate) writer: Option<Waker>,
+    /// Why the system would not send our handshake.
+    pub(crate) send_error: Option<io::Error>,
+    /// Wakes the task of the group that this is, or is a link of.
+    pub(crate) group_task: Option<Arc<Notify>>,
+    /// A task waits for all data to be acknowledged. Without one, an ACK wakes nobody.
+    pub(crate) awaits_acknowledgement: bool,
+    announced: [bool; 7],
+}
+
+impl State {
+    /// Whether waiting tasks have to look again.
+    fn announce(&mut self) -> bool {
+        let engine = &self.engine;
+        let is_acknowledged = self.awaits_acknowledgement && engine.unacknowledged_bytes() == 0;
+        self.awaits_acknowledgement &= !is_acknowledged;
+        let current = [
+            engine.is_readable(),
+            engine.is_writable(),
+            engine.is_user_data_readable(),
+            engine.is_user_data_writable(),
+            engine.handshake_result().is_some(),
+            engine.close_record().is_some(),
+            self.is_settled(),
+        ];
+        std::mem::replace(&mut self.announced, current) != current || is_acknowledged
+    }
+
+    /// Whether the close needs no more of the program's time.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.lifecycle == Lifecycle::Detached
+            || (self.engine.is_settled() && self.turn != Turn::Sending)
+    }
+
+    /// Whether the engine wants its timer sooner than the driver has set it.
+    pub(crate) fn needs_earlier_timer(&self) -> bool {
+        let deadline = self.engine.poll_timeout();
+        deadline.is_some_and(|deadline| self.timer.is_none_or(|timer| deadline < timer))
+    }
+
+    pub(crate) fn wake_group(&self) {
+        if let Some(task) = &self.group_task {
+            task.notify_one();
+        }
+    }
+
+    /// For when its owner will not use it again.
+    pub(crate) fn release(&mut self) {
+        if self.lifecycle == Lifecycle::Owned {
+            self.lifecycle = Lifecycle::Released;
+        }
+    }
+
+    /// For when the task that drives it stops early. What it has received stays readable.
+    pub(crate) fn detach(&mut self) {
+        self.engine.abort(now(), CloseNotice::engine(CloseReason::CLEANUP));
+        // No timer will release live messages from now on.
+        self.engine.handle_timeout(now() + Duration::from_secs(3600));
+        self.lifecycle = Lifecycle::Detached;
+        self.wake_group();
+    }
+
+    /// Returns true if the caller has to put the socket in the run queue.
+    pub(crate) fn enqueue(&mut self) -> bool {
+        let is_new = self.turn == Turn::Idle && self.lifecycle != Lifecycle::Detached;
+        if is_new {
+            self.turn = Turn::Queued;
+        }
+        is_new
+    }
+}
+
+impl Socket {
+    pub(crate) fn new(engine: srt_proto::Connection) -> Arc<Self> {
+        let id = engine.id();
+        // Without a parent, since a connection outlives the task that happens to make it.
+        let span = match engine.group_kind() {
+            None => tracing::debug_span!(parent: None, "srt", %id, peer = %engine.remote_addr()),
+            Some(kind) => tracing::debug_span!(parent: None, "srt_group", %id, ?kind),
+        };
+        let state = Mutex::new(State {
+            engine,
+            lifecycle: Lifecycle::Owned,
+            turn: Turn::Idle,
+            timer: None,
+            reader: None,
+            writer: None,
+            send_error: None,
+            group_task: None,
+            awaits_acknowledgement: false,
+            announced: Default::default(),
+        });
+        Arc::new(Self { id, span, state, changed: Notify::new() })
+    }
+
+    /// Enters the connection's span too, so that whatever the engine logs is in it.
+    pub(crate) fn lock(&self) -> Guard<'_> {
+        Guard { socket: self, _span: Some(self.span.enter()), state: lock(&self.state) }
+    }
+
+    /// For a group's task, which holds all its links at once and logs in the group's span.
+    pub(crate) fn lock_outside_span(&self) -> Guard<'_> {
+        Guard { socket: self, _span: None, state: lock(&self.state) }
+    }
+
+    /// Waits until `condition` gives a value, and keeps the lock that it did so under. Any number of
+    /// tasks may wait at once.
+    pub(crate) async fn lock_when<T>(
+        &self,
+        mut condition: impl FnMut(&mut State) -> Option<T>,
+    ) -> (T, Guard<'_>) {
+        loop {
+            let changed = {
+                let mut state = self.lock();
+                if let Some(value) = condition(&mut state) {
+                    return (value, state);
+                }
+                // The next change has to count from what the condition saw.
+                if state.announce() {
+                    self.changed.notify_waiters();
+                }
+                self.changed.notified()
+            };
+            changed.await;
+        }
+    }
+
+    pub(crate) async fn wait_for<T>(&self, condition: impl FnMut(&mut State) -> Option<T>) -> T {
+        self.lock_when(condition).await.0
+    }
+
+    pub(crate) async fn settled(&self) {
+        self.wait_for(|state| state.is_settled().then_some(())).await;
+    }
+}
+
+/// A locked socket.
+pub(crate) struct Guard<'a> {
+    socket: &'a Socket,
+    state: MutexGuard<'a, State>,
+    _span: Option<Entered<'a>>,
+}
+
+impl Guard<'_> {
+    /// Unlocks, and then wakes every task that can go on.
+    pub(crate) fn unlock_and_wake(self) {
+        let Self { socket, mut state, .. } = self;
+        let changed = state.announce();
+        let [is_readable, is_writable, ..] = state.announced;
+        let wakers = [state.reader.take_if(|_| is_readable), state.writer.take_if(|_| is_writable)];
+        drop(state);
+
+        wakers.into_iter().flatten().for_each(Waker::wake);
+        if changed {
+            socket.changed.notify_waiters();
+        }
+    }
+}
+
+impl Deref for Guard<'_> {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.state
+    }
+}
+
+impl DerefMut for Guard<'_> {
+    fn deref_mut(&mut self) -> &mut State {
+        &mut self.state
+    }
+}

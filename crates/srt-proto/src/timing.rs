@@ -8,7 +8,7 @@ pub(crate) const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(1);
 
 /// How long our receiver holds back an ACK in a live stream that has time to spare. Losses are
 /// reported at once in any case, and at video rates ACKs would be two packets in three.
-pub(crate) fn leisurely_ack_interval(latency: Duration, rtt: Duration) -> Duration {
+pub(crate) fn delayed_ack_interval(latency: Duration, rtt: Duration) -> Duration {
     (latency.saturating_sub(2 * rtt) / 3).clamp(ACK_INTERVAL, 4 * ACK_INTERVAL)
 }
 
@@ -114,12 +114,12 @@ impl Liveness {
 
 /// Limits the work that a peer can ask for: a few bytes can name a range of a whole window.
 #[derive(Debug)]
-pub(crate) struct Allowance {
+pub(crate) struct RateLimiter {
     /// When the work so far is paid for.
     paid_at: Instant,
 }
 
-impl Allowance {
+impl RateLimiter {
     /// Two million packets a second, which no real loss comes near.
     const PRICE_NANOS: u64 = 500;
     const CREDIT: Duration = Duration::from_millis(20);
@@ -129,7 +129,7 @@ impl Allowance {
     }
 
     /// False if the request is to be ignored. The peer repeats one that it means.
-    pub(crate) fn spend(&mut self, now: Instant, packets: u64) -> bool {
+    pub(crate) fn try_acquire(&mut self, now: Instant, packets: u64) -> bool {
         let is_allowed = self.paid_at <= now + Self::CREDIT;
         if is_allowed {
             self.paid_at =

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use crate::{
     Stats,
-    packet::{Envelope, Extension, user_data_from_wire},
+    packet::{Extension, PacketHeader, user_data_from_wire},
 };
 
 /// One packet of user data from the peer.
@@ -53,10 +53,10 @@ impl UserDataQueues {
         self.outgoing.pop_front().map(|(kind, _, data)| (kind, data))
     }
 
-    pub(crate) fn poll_packet(&mut self, mut envelope: Envelope, buf: &mut Vec<u8>) -> bool {
+    pub(crate) fn poll_packet(&mut self, mut header: PacketHeader, buf: &mut Vec<u8>) -> bool {
         let Some((kind, timestamp, body)) = self.outgoing.pop_front() else { return false };
-        envelope.timestamp = timestamp.unwrap_or(envelope.timestamp);
-        Extension::UserData { kind, body: &body }.encode(envelope, buf);
+        header.timestamp = timestamp.unwrap_or(header.timestamp);
+        Extension::UserData { kind, body: &body }.encode(header, buf);
         true
     }
 

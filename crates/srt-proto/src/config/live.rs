@@ -11,10 +11,10 @@ const LATENCY_RANGE: RangeInclusive<Duration> =
 pub(crate) struct LiveConfig {
     pub(crate) receive_latency: Duration,
     pub(crate) peer_latency: Duration,
-    pub(crate) timed_delivery: bool,
-    pub(crate) drop_late: bool,
+    pub(crate) tsbpd: bool,
+    pub(crate) too_late_drop: bool,
     pub(crate) send_drop_delay: Option<Duration>,
-    pub(crate) correct_drift: bool,
+    pub(crate) drift_tracer: bool,
     pub(crate) payload_size: usize,
     pub(crate) input_rate: Option<InputRate>,
     pub(crate) overhead_percent: u32,
@@ -33,10 +33,10 @@ impl Default for LiveConfig {
         Self {
             receive_latency: Duration::from_millis(120),
             peer_latency: Duration::ZERO,
-            timed_delivery: true,
-            drop_late: true,
+            tsbpd: true,
+            too_late_drop: true,
             send_drop_delay: Some(Duration::ZERO),
-            correct_drift: true,
+            drift_tracer: true,
             payload_size: 1316,
             input_rate: None,
             overhead_percent: 25,
@@ -83,7 +83,7 @@ impl Config {
     /// Without it nothing is dropped for being late.
     #[must_use]
     pub fn with_timed_delivery(mut self, timed: bool) -> Self {
-        self.live.timed_delivery = timed;
+        self.live.tsbpd = timed;
         self
     }
 
@@ -91,7 +91,7 @@ impl Config {
     /// sender do so too (`tlpktdrop`, yes).
     #[must_use]
     pub fn with_late_drop(mut self, drop: bool) -> Self {
-        self.live.drop_late = drop;
+        self.live.too_late_drop = drop;
         self
     }
 
@@ -110,7 +110,7 @@ impl Config {
     /// Whether delivery follows a peer whose clock runs fast or slow (`drifttracer`, yes).
     #[must_use]
     pub fn with_drift_correction(mut self, correct: bool) -> Self {
-        self.live.correct_drift = correct;
+        self.live.drift_tracer = correct;
         self
     }
 
@@ -197,8 +197,8 @@ impl Config {
     pub(crate) fn check_for_group(&self) -> Result<(), ConfigError> {
         let needs = [
             (self.mode == Mode::Live, "live mode (transtype)"),
-            (self.live.timed_delivery, "timed delivery (tsbpdmode)"),
-            (self.live.drop_late, "late packets to be dropped (tlpktdrop)"),
+            (self.live.tsbpd, "timed delivery (tsbpdmode)"),
+            (self.live.too_late_drop, "late packets to be dropped (tlpktdrop)"),
             (self.live.filter.is_none(), "to do without FEC (packetfilter)"),
         ];
         match needs.into_iter().find(|(is_met, _)| !is_met) {

@@ -14,7 +14,7 @@ use live::LiveConfig;
 
 use crate::packet::{
     IPV4_OVERHEAD,
-    handshake::{GroupBlock, MAX_TEXT_LEN},
+    handshake::{GroupMembership, MAX_TEXT_LEN},
 };
 
 pub(crate) const MSS_RANGE: RangeInclusive<usize> = 76..=1500;
@@ -55,7 +55,7 @@ pub struct Config {
     pub(crate) send_buffer: usize,
     pub(crate) receive_buffer: usize,
     pub(crate) max_bandwidth: Option<u64>,
-    pub(crate) repeat_naks: bool,
+    pub(crate) periodic_nak: bool,
     pub(crate) reorder_tolerance: u64,
     pub(crate) user_data_queue: usize,
     pub(crate) min_peer_version: u32,
@@ -65,7 +65,7 @@ pub struct Config {
     pub(crate) live: LiveConfig,
     pub(crate) encryption: EncryptionConfig,
     /// Present in the settings of a group's link.
-    pub(crate) link: Option<GroupBlock>,
+    pub(crate) link: Option<GroupMembership>,
 }
 
 impl Default for Config {
@@ -86,7 +86,7 @@ impl Config {
             send_buffer: 8192 * FULL_PAYLOAD,
             receive_buffer: 8192 * FULL_PAYLOAD,
             max_bandwidth: None,
-            repeat_naks: true,
+            periodic_nak: true,
             reorder_tolerance: 0,
             user_data_queue: 64,
             min_peer_version: 0,
@@ -187,7 +187,7 @@ impl Config {
     /// mode.
     #[must_use]
     pub fn with_repeated_naks(mut self, repeat: bool) -> Self {
-        self.repeat_naks = repeat;
+        self.periodic_nak = repeat;
         self
     }
 

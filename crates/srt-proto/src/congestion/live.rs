@@ -10,7 +10,7 @@ const MEASURING_PERIOD: Duration = Duration::from_secs(1);
 
 /// Sizes are bytes on the wire, and rates are those per second.
 #[derive(Debug)]
-pub(crate) struct LiveRate {
+pub(crate) struct LiveCc {
     input: Option<InputRate>,
     overhead: f64,
     period_began: Instant,
@@ -19,7 +19,7 @@ pub(crate) struct LiveRate {
     last_input: Option<Instant>,
 }
 
-impl LiveRate {
+impl LiveCc {
     pub(crate) fn new(now: Instant, config: &Config) -> Self {
         Self {
             input: config.live.input_rate,
@@ -44,7 +44,7 @@ impl LiveRate {
         self.period_bytes += bytes;
     }
 
-    pub(crate) fn cap(&self) -> f64 {
+    pub(crate) fn max_bandwidth(&self) -> f64 {
         let input = match (self.input, self.last_period_rate) {
             (Some(InputRate::Declared(rate)), _) => rate as f64,
             (Some(InputRate::Measured { at_least }), Some(measured)) => measured

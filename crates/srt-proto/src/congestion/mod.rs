@@ -14,10 +14,10 @@ mod sampler;
 use std::time::{Duration, Instant};
 
 use ceiling::{Ceiling, Conditions};
-pub(crate) use live::LiveRate;
+pub(crate) use live::LiveCc;
 pub(crate) use pacer::Pacer;
 use phase::{Phase, RoundSummary};
-pub(crate) use sampler::Stamp;
+pub(crate) use sampler::Transmission;
 use sampler::{RateSample, Sampler};
 
 use crate::timing::ACK_INTERVAL;
@@ -57,7 +57,7 @@ impl Round {
 
 /// Sizes are bytes on the wire, and rates are those per second.
 #[derive(Debug)]
-pub(crate) struct Controller {
+pub(crate) struct FileCc {
     packet_size: u64,
     sampler: Sampler,
     phase: Phase,
@@ -68,7 +68,7 @@ pub(crate) struct Controller {
     ceiling: Ceiling,
 }
 
-impl Controller {
+impl FileCc {
     pub(crate) fn new(now: Instant, packet_size: usize) -> Self {
         let sampler = Sampler::new(now);
         Self {
@@ -115,11 +115,11 @@ impl Controller {
     }
 
     /// Whether this transmission, or a later one, is known to have arrived.
-    pub(crate) fn is_resolved(&self, stamp: &Stamp) -> bool {
-        stamp.position <= self.sampler.resolved
+    pub(crate) fn is_resolved(&self, transmission: &Transmission) -> bool {
+        transmission.position <= self.sampler.resolved
     }
 
-    pub(crate) fn on_sent(&mut self, now: Instant, bytes: u64) -> Stamp {
+    pub(crate) fn on_sent(&mut self, now: Instant, bytes: u64) -> Transmission {
         self.round.most_in_flight = self.round.most_in_flight.max(self.sampler.in_flight() + bytes);
         self.sampler.on_sent(now, bytes)
     }
@@ -151,10 +151,10 @@ impl Controller {
         self.min_rtt = Some((rtt, now));
     }
 
-    pub(crate) fn on_arrived(&mut self, now: Instant, stamp: &Stamp) {
-        let Some(sample) = self.sampler.on_arrived(now, stamp) else { return };
+    pub(crate) fn on_arrived(&mut self, now: Instant, transmission: &Transmission) {
+        let Some(sample) = self.sampler.on_arrived(now, transmission) else { return };
         self.record_rate(sample);
-        if stamp.position > self.round.sent && now >= self.round.began_at + SHORTEST_ROUND {
+        if transmission.position > self.round.sent && now >= self.round.began_at + SHORTEST_ROUND {
             self.end_round(now, sample.app_limited || matches!(self.phase, Phase::ProbeRtt { .. }));
         }
     }

@@ -23,7 +23,7 @@ impl Pacer {
     }
 
     /// How many packets may leave now.
-    pub(crate) fn allowance(&self, now: Instant, rate: f64, packet_size: usize) -> usize {
+    pub(crate) fn budget(&self, now: Instant, rate: f64, packet_size: usize) -> usize {
         if now < self.next_batch_at {
             return 0;
         }
@@ -31,7 +31,7 @@ impl Pacer {
     }
 
     /// It was time for a batch, but there was nothing that could be sent.
-    pub(crate) fn on_passed(&mut self) {
+    pub(crate) fn on_idle(&mut self) {
         self.passed = true;
     }
 

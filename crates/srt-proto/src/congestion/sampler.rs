@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 /// The sampler's state at the moment of one transmission.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Stamp {
+pub(crate) struct Transmission {
     /// Bytes ever sent, this transmission included. It orders transmissions.
     pub(crate) position: u64,
     pub(crate) sent_at: Instant,
@@ -62,13 +62,13 @@ impl Sampler {
         self.resolved.saturating_sub(self.lost)
     }
 
-    pub(super) fn on_sent(&mut self, now: Instant, bytes: u64) -> Stamp {
+    pub(super) fn on_sent(&mut self, now: Instant, bytes: u64) -> Transmission {
         // Idle time says nothing about the path.
         if self.in_flight() == 0 {
             self.last_arrival = Arrival { sent_at: now, learned_at: now };
         }
         self.sent += bytes;
-        Stamp {
+        Transmission {
             position: self.sent,
             sent_at: now,
             delivered: self.delivered(),
@@ -82,19 +82,24 @@ impl Sampler {
     }
 
     /// `None` if a later transmission was already known to have arrived.
-    pub(super) fn on_arrived(&mut self, now: Instant, stamp: &Stamp) -> Option<RateSample> {
-        if stamp.position <= self.resolved {
+    pub(super) fn on_arrived(
+        &mut self,
+        now: Instant,
+        transmission: &Transmission,
+    ) -> Option<RateSample> {
+        if transmission.position <= self.resolved {
             return None;
         }
-        self.resolved = stamp.position;
-        self.last_arrival = Arrival { sent_at: stamp.sent_at, learned_at: now };
+        self.resolved = transmission.position;
+        self.last_arrival = Arrival { sent_at: transmission.sent_at, learned_at: now };
         // Bunched ACKs shorten one interval and bursts the other, so the longer is the true one.
-        let sending = stamp.sent_at.saturating_duration_since(stamp.last_arrival.sent_at);
-        let learning = now.saturating_duration_since(stamp.last_arrival.learned_at);
+        let sending =
+            transmission.sent_at.saturating_duration_since(transmission.last_arrival.sent_at);
+        let learning = now.saturating_duration_since(transmission.last_arrival.learned_at);
         Some(RateSample {
-            bytes: self.delivered().saturating_sub(stamp.delivered),
+            bytes: self.delivered().saturating_sub(transmission.delivered),
             interval: sending.max(learning),
-            app_limited: stamp.app_limited,
+            app_limited: transmission.app_limited,
         })
     }
 }

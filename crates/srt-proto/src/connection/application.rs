@@ -23,7 +23,7 @@ impl Connection {
 
     /// How the handshake ended, or `None` while it goes on.
     pub fn handshake_result(&self) -> Option<Result<(), ConnectError>> {
-        self.opening.result()
+        self.handshake.result()
     }
 
     /// What the connection carries.
@@ -82,7 +82,7 @@ impl Connection {
     }
 
     fn close_by(&mut self, now: Instant, notice: CloseNotice, deadline: Instant) {
-        if let outcome @ Some(_) = self.opening.give_up(now, ConnectError::Closed) {
+        if let outcome @ Some(_) = self.handshake.abort(now, ConnectError::Closed) {
             return self.on_outcome(now, outcome);
         }
         let was_transferring = self.closer.is_transferring();

@@ -10,7 +10,7 @@ use crate::{
     CloseNotice, CloseReason, ConnectError, GroupKind, LinkState,
     crypto::Keys,
     group::{Member, Membership, Survey},
-    handshake::Terms,
+    handshake::Negotiated,
     timing::{KEEPALIVE_INTERVAL, earliest, timestamp},
 };
 
@@ -66,14 +66,16 @@ impl Connection {
         else {
             return;
         };
-        let Some(terms) = member.terms.take().map(|terms| *terms) else { return };
-        let peer_id = terms.peer_group.map(|block| block.id);
+        let Some(negotiated) = member.negotiated.take().map(|negotiated| *negotiated) else {
+            return;
+        };
+        let peer_id = negotiated.peer_group.map(|block| block.id);
         let transfer = self.transfer.get_or_insert_with(|| {
             (group.peer_id, group.is_sealed, self.route) = (peer_id, is_sealed, link.route);
-            self.opening.on_first_link();
-            let agreement = (Terms { sealed_as: None, ..terms }, Keys::default());
+            self.handshake.on_first_link();
+            let concluded = (Negotiated { sealed_as: None, ..negotiated }, Keys::default());
             let mut transfer =
-                Transfer::new(now, self.epoch, self.id, &self.config, agreement, false, None);
+                Transfer::new(now, self.epoch, self.id, &self.config, concluded, false, None);
             transfer.sender.limit_to(&carrier.sender);
             transfer
         });
@@ -165,7 +167,7 @@ impl Connection {
                 self.closer.end_with(record.clone())
             }
             (None, Some(error)) if !is_trying => {
-                let outcome = self.opening.give_up(now, error);
+                let outcome = self.handshake.abort(now, error);
                 self.on_outcome(now, outcome);
             }
             _ => {}

@@ -6,7 +6,7 @@ use super::Connection;
 use crate::{
     CloseNotice, CloseReason,
     close::Fault,
-    packet::{Envelope, Extension, Malformed, Packet, handshake::Handshake},
+    packet::{Extension, Malformed, Packet, PacketHeader, handshake::Handshake},
     seal,
     timing::PeerTime,
 };
@@ -20,26 +20,26 @@ impl Connection {
     }
 
     fn on_datagram(&mut self, now: Instant, datagram: &[u8]) -> Result<(), Malformed> {
-        let time = PeerTime { timestamp: Envelope::parse(datagram)?.timestamp, arrived: now };
+        let time = PeerTime { timestamp: PacketHeader::parse(datagram)?.timestamp, arrived: now };
         let packet = Packet::parse(datagram)?;
         let outcome = match packet {
             Packet::Handshake(body) => {
                 let handshake = Handshake::parse(body)?;
                 // A rendezvous peer that has restarted must not keep its dead connection alive.
-                if self.transfer.is_some() && handshake.socket_id != self.opening.peer_id() {
+                if self.transfer.is_some() && handshake.socket_id != self.handshake.peer_id() {
                     return Ok(());
                 }
-                let was_responding = self.opening.is_responding();
-                let outcome = self.opening.on_handshake(&self.config, &handshake, time);
+                let was_responding = self.handshake.is_responding();
+                let outcome = self.handshake.on_handshake(&self.config, &handshake, time);
                 // In a rendezvous, the stream id is that of whichever end makes the offer.
-                if !was_responding && self.opening.is_responding() {
+                if !was_responding && self.handshake.is_responding() {
                     self.config.stream_id =
-                        handshake.blocks.stream_id.or(self.config.stream_id.take());
+                        handshake.extensions.stream_id.or(self.config.stream_id.take());
                 }
                 outcome
             }
             Packet::Data(_) | Packet::Keepalive | Packet::Extension(_) => {
-                self.opening.on_traffic(now)
+                self.handshake.on_traffic(now)
             }
             _ => None,
         };

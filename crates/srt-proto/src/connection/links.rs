@@ -6,8 +6,8 @@ use super::{Connection, Role};
 use crate::{
     Config, GroupKind, LinkState, Route, SocketId,
     group::{Duty, Group, Member, Membership},
-    handshake::Opening,
-    packet::handshake::GroupBlock,
+    handshake::HandshakeState,
+    packet::handshake::GroupMembership,
     seq::{SeqNo, SeqSpace},
 };
 
@@ -21,7 +21,7 @@ impl Connection {
     ) -> Self {
         let route = Route::new(([0, 0, 0, 0], 0).into());
         let role = Role::Group(Box::new(Group::new(kind, initial_seq)));
-        Self { role, ..Self::new(now, id, route, config, Opening::gather()) }
+        Self { role, ..Self::new(now, id, route, config, HandshakeState::for_group()) }
     }
 
     pub(super) fn group(&self) -> Option<&Group> {
@@ -35,7 +35,7 @@ impl Connection {
     /// The settings and first sequence number of a new link, if this is a group that is open.
     pub(crate) fn link_terms(&self, weight: u16) -> Option<(Config, SeqNo)> {
         let group = self.group().filter(|_| self.closer.is_transferring())?;
-        let block = GroupBlock { id: self.id, kind: Some(group.kind), weight };
+        let block = GroupMembership { id: self.id, kind: Some(group.kind), weight };
         let next = self.transfer.as_ref().map_or(0, |transfer| transfer.sender.next_index());
         // libsrt refuses the highest number, and goes by the group's in any case.
         let seq = SeqSpace::new(group.initial_seq).seq(next).value() % SeqNo::MAX.value();
@@ -49,7 +49,7 @@ impl Connection {
         self.role = Role::Link(Box::new(Member {
             initial_seq: *initial_seq,
             floor: group.transfer.as_ref().map_or(0, |transfer| transfer.receiver.floor()),
-            terms: None,
+            negotiated: None,
             membership: Membership::Applying,
             duty: Duty::new(weight),
             received_at: None,

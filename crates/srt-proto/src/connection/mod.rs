@@ -17,7 +17,7 @@ use crate::{
     CloseNotice, CloseReason, Config, Route, SocketId, Stats,
     close::{Closer, Delivery},
     group::{Group, Member},
-    handshake::{Agreement, Opening, Outcome},
+    handshake::{Concluded, HandshakeState, Outcome},
     seal::Seal,
     timing::earliest,
 };
@@ -41,7 +41,7 @@ pub struct Connection {
     /// Timestamps count from here.
     epoch: Instant,
     config: Config,
-    opening: Opening,
+    handshake: HandshakeState,
     /// Present once the handshake has succeeded. It outlives the close, for the reader's sake.
     transfer: Option<Transfer>,
     seal: Option<Box<Seal>>,
@@ -56,14 +56,14 @@ impl Connection {
         id: SocketId,
         route: Route,
         config: Config,
-        opening: Opening,
+        handshake: HandshakeState,
     ) -> Self {
         Self {
             id,
             route,
             epoch: now,
             config,
-            opening,
+            handshake,
             transfer: None,
             seal: None,
             role: Role::Single,
@@ -76,8 +76,8 @@ impl Connection {
     pub(crate) fn on_outcome(&mut self, now: Instant, outcome: Option<Outcome>) {
         match outcome {
             None => {}
-            Some(Outcome::Agreed(agreement)) => self.begin_transfer(now, agreement),
-            Some(Outcome::RefusedLate(_, code, seal)) => {
+            Some(Outcome::Connected(concluded)) => self.begin_transfer(now, concluded),
+            Some(Outcome::ResponseRejected(_, code, seal)) => {
                 self.seal = seal;
                 self.abort(
                     now,
@@ -88,15 +88,16 @@ impl Connection {
         }
     }
 
-    fn begin_transfer(&mut self, now: Instant, (mut terms, mut keys): Agreement) {
+    fn begin_transfer(&mut self, now: Instant, (mut negotiated, mut keys): Concluded) {
         self.seal = keys.seal.take();
         if let Role::Link(member) = &mut self.role {
-            (terms.send_seq, terms.receive_seq) = (member.initial_seq, member.initial_seq);
-            member.terms = Some(Box::new(terms));
+            (negotiated.send_seq, negotiated.receive_seq) =
+                (member.initial_seq, member.initial_seq);
+            member.negotiated = Some(Box::new(negotiated));
         }
-        let (ipv6, rtt) = (self.route.remote_addr.is_ipv6(), self.opening.round_trip(now));
+        let (ipv6, rtt) = (self.route.remote_addr.is_ipv6(), self.handshake.round_trip(now));
         let mut transfer =
-            Transfer::new(now, self.epoch, self.id, &self.config, (terms, keys), ipv6, rtt);
+            Transfer::new(now, self.epoch, self.id, &self.config, (negotiated, keys), ipv6, rtt);
         if let Some(member) = self.member() {
             transfer.sender.become_link();
             transfer.receiver.become_link(member.floor);
@@ -106,7 +107,7 @@ impl Connection {
 
     /// Does what was due at [`poll_timeout`](Self::poll_timeout). An early call is harmless.
     pub fn handle_timeout(&mut self, now: Instant) {
-        let outcome = self.opening.on_timeout(now);
+        let outcome = self.handshake.on_timeout(now);
         self.on_outcome(now, outcome);
         let was_transferring = self.closer.is_transferring();
         if let Some(transfer) = &mut self.transfer {
@@ -145,7 +146,7 @@ impl Connection {
         let transfer = self.transfer.as_ref();
         let open = transfer.filter(|_| self.closer.is_transferring());
         earliest([
-            self.opening.deadline(),
+            self.handshake.deadline(),
             open.and_then(|transfer| match self.group() {
                 Some(group) => earliest([group.deadline, transfer.sender.expiry_deadline()]),
                 None => transfer.deadline(),
@@ -159,7 +160,7 @@ impl Connection {
     /// Whether the connection has ended and has nothing more to send of its own accord. The driver
     /// may then pass it to [`Endpoint::remove`](crate::Endpoint::remove); unread data stays readable.
     pub fn is_drained(&self) -> bool {
-        self.closer.is_drained() && self.opening.deadline().is_none()
+        self.closer.is_drained() && self.handshake.deadline().is_none()
     }
 }
 

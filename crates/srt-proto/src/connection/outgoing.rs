@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::Connection;
 use crate::{
     Transmit,
-    packet::{Envelope, Packet},
+    packet::{Packet, PacketHeader},
     seal,
     timing::timestamp,
 };
@@ -23,21 +23,23 @@ impl Connection {
         if self.group().is_some() {
             return None;
         }
-        let envelope =
-            Envelope { timestamp: timestamp(self.epoch, now), destination: self.opening.peer_id() };
-        let mut segment_size = if let Some(handshake) = self.opening.poll_handshake(now) {
-            handshake.encode(envelope, self.route.remote_addr.ip(), buf);
+        let header = PacketHeader {
+            timestamp: timestamp(self.epoch, now),
+            destination: self.handshake.peer_id(),
+        };
+        let mut segment_size = if let Some(handshake) = self.handshake.poll_handshake(now) {
+            handshake.encode(header, self.route.remote_addr.ip(), buf);
             buf.len()
         } else if self.closer.is_transferring() {
             self.transfer.as_mut()?.poll_transmit(
                 now,
-                envelope,
+                header,
                 max_segments,
                 &mut self.stats,
                 buf,
             )?
         } else {
-            self.poll_farewell(now, envelope, buf)?;
+            self.poll_farewell(now, header, buf)?;
             buf.len()
         };
         if let Some(seal) = &mut self.seal
@@ -49,17 +51,22 @@ impl Connection {
         Some(Transmit { route: self.route, segment_size })
     }
 
-    fn poll_farewell(&mut self, now: Instant, envelope: Envelope, buf: &mut Vec<u8>) -> Option<()> {
+    fn poll_farewell(
+        &mut self,
+        now: Instant,
+        header: PacketHeader,
+        buf: &mut Vec<u8>,
+    ) -> Option<()> {
         // A last ACK goes first, or the peer would count as undelivered what we have read.
         let has_last_words =
             self.transfer.as_mut().filter(|_| self.closer.is_repeating()).is_some_and(|transfer| {
-                transfer.user_data.poll_packet(envelope, buf)
-                    || transfer.receiver.poll_ack(now, envelope, &mut self.stats, buf)
+                transfer.user_data.poll_packet(header, buf)
+                    || transfer.receiver.poll_ack(now, header, &mut self.stats, buf)
             });
         if !has_last_words {
             let sealed = self.transfer.as_ref().filter(|_| self.seal.is_some());
             let end = sealed.map(|transfer| transfer.sender.next_seq()).unwrap_or_default();
-            self.closer.poll_shutdown(now, end)?.encode(envelope, buf);
+            self.closer.poll_shutdown(now, end)?.encode(header, buf);
         }
         Some(())
     }

@@ -5,8 +5,8 @@ use crate::{
     close::{Delivery, Fault},
     crypto::Keys,
     fec::Fec,
-    handshake::Terms,
-    packet::{self, Envelope, Extension, IPV4_OVERHEAD, IPV6_OVERHEAD, Packet},
+    handshake::Negotiated,
+    packet::{self, Extension, IPV4_OVERHEAD, IPV6_OVERHEAD, Packet, PacketHeader},
     receive::Receiver,
     seal::{SEAL_OVERHEAD, Side},
     send::Sender,
@@ -52,7 +52,7 @@ impl Transfer {
         epoch: Instant,
         id: SocketId,
         config: &Config,
-        (terms, keys): (Terms, Keys),
+        (negotiated, keys): (Negotiated, Keys),
         ipv6: bool,
         handshake_rtt: Option<Duration>,
     ) -> Self {
@@ -61,16 +61,16 @@ impl Transfer {
             rtt.update(sample);
         }
         let overhead = if ipv6 { IPV6_OVERHEAD } else { IPV4_OVERHEAD };
-        let sealing = terms.sealed_as.map_or(0, |_| SEAL_OVERHEAD);
+        let sealing = negotiated.sealed_as.map_or(0, |_| SEAL_OVERHEAD);
         Self {
-            sender: Sender::new(now, epoch, config, &terms, overhead, rtt, keys.send),
-            receiver: Receiver::new(now, id, config, &terms, rtt, keys.receive),
+            sender: Sender::new(now, epoch, config, &negotiated, overhead, rtt, keys.send),
+            receiver: Receiver::new(now, id, config, &negotiated, rtt, keys.receive),
             user_data: UserDataQueues::new(config.user_data_queue),
-            max_user_data: terms.mss.saturating_sub(overhead + sealing),
-            fec: terms.fec,
-            peer_version: terms.peer_version,
+            max_user_data: negotiated.mss.saturating_sub(overhead + sealing),
+            fec: negotiated.fec,
+            peer_version: negotiated.peer_version,
             liveness: Liveness::new(now, config.peer_idle_timeout),
-            confirmation: match terms.sealed_as {
+            confirmation: match negotiated.sealed_as {
                 None => Confirmation::Settled,
                 Some(Side::Initiator) => Confirmation::Owed { at: now, repeats: true },
                 Some(Side::Responder) => Confirmation::Awaited,
@@ -136,10 +136,10 @@ impl Transfer {
 
     fn on_extension(&mut self, time: PeerTime, extension: Extension<'_>, stats: &mut Stats) {
         match (extension, &mut self.sender.keys, &mut self.receiver.keys) {
-            (Extension::KeyRequest(message), _, Some(keys)) => {
-                keys.on_request(time.arrived, message)
+            (Extension::KmRequest(message), _, Some(keys)) => {
+                keys.on_km_request(time.arrived, message)
             }
-            (Extension::KeyResponse(message), Some(keys), _) => keys.on_response(message),
+            (Extension::KmResponse(message), Some(keys), _) => keys.on_km_response(message),
             (Extension::UserData { kind, body }, ..) => {
                 if body.len() <= self.receiver.max_payload() {
                     self.user_data.on_packet(kind, time.timestamp, body, stats);
@@ -155,18 +155,18 @@ impl Transfer {
     pub(super) fn poll_transmit(
         &mut self,
         now: Instant,
-        envelope: Envelope,
+        header: PacketHeader,
         max_segments: usize,
         stats: &mut Stats,
         buf: &mut Vec<u8>,
     ) -> Option<usize> {
-        let segment_size = if self.poll_control(now, envelope, stats, buf) {
+        let segment_size = if self.poll_control(now, header, stats, buf) {
             buf.len()
-        } else if let Some(size) = self.sender.poll_batch(now, envelope, max_segments, stats, buf) {
+        } else if let Some(size) = self.sender.poll_batch(now, header, max_segments, stats, buf) {
             size
         } else if !self.is_unconfirmed() && self.liveness.keepalive_at() <= now {
             self.release_spare_memory();
-            packet::encode_keepalive(envelope, buf);
+            packet::encode_keepalive(header, buf);
             buf.len()
         } else {
             return None;
@@ -178,7 +178,7 @@ impl Transfer {
     fn poll_control(
         &mut self,
         now: Instant,
-        envelope: Envelope,
+        header: PacketHeader,
         stats: &mut Stats,
         buf: &mut Vec<u8>,
     ) -> bool {
@@ -187,16 +187,16 @@ impl Transfer {
         {
             let again = Confirmation::Owed { at: now + CONFIRMATION_RETRY, repeats };
             self.confirmation = if repeats { again } else { Confirmation::Settled };
-            packet::encode_keepalive(envelope, buf);
+            packet::encode_keepalive(header, buf);
             return true;
         }
         if let Some(number) = self.ack_to_confirm.take() {
-            packet::encode_ackack(envelope, number, buf);
+            packet::encode_ackack(header, number, buf);
             return true;
         }
-        self.receiver.poll_control(now, envelope, stats, buf)
-            || self.sender.poll_control(now, envelope, stats, buf)
-            || self.user_data.poll_packet(envelope, buf)
+        self.receiver.poll_control(now, header, stats, buf)
+            || self.sender.poll_control(now, header, stats, buf)
+            || self.user_data.poll_packet(header, buf)
     }
 
     /// A connection that has been idle for a second shrinks back to its starting size.

@@ -14,7 +14,7 @@ use aes_gcm::{AeadInOut, AesGcm};
 use ctr::{CtrCore, flavors::Ctr32BE};
 
 use super::cipher::{Entropy, Salt, Secret, WrappingKey, keyed};
-use crate::{Cipher, KeyLength, packet::Header};
+use crate::{Cipher, KeyLength, packet::HeaderBytes};
 
 pub(crate) const TAG_LEN: usize = 16;
 
@@ -23,25 +23,25 @@ type Text<'a> = InOutBuf<'a, 'a, u8>;
 /// `header` is that of the packet's first transmission. Each call copies as it goes, which hides the
 /// wait for memory behind the cipher.
 trait PayloadCipher: Send + Sync {
-    fn encrypt(&self, salt: &Salt, header: &Header, text: Text<'_>) -> Option<[u8; TAG_LEN]>;
+    fn encrypt(&self, salt: &Salt, header: &HeaderBytes, text: Text<'_>) -> Option<[u8; TAG_LEN]>;
 
     fn decrypt<'a>(
         &self,
         salt: &Salt,
-        header: &Header,
+        header: &HeaderBytes,
         payload: &[u8],
         buffer: &'a mut [u8],
     ) -> Option<&'a [u8]>;
 }
 
-fn sequence_number(header: &Header) -> u128 {
+fn sequence_number(header: &HeaderBytes) -> u128 {
     u128::from_be_bytes(*header) >> 96
 }
 
 struct Counter<Aes>(Aes);
 
 impl<Aes: BlockCipherEncrypt<BlockSize = U16> + Send + Sync> PayloadCipher for Counter<Aes> {
-    fn encrypt(&self, salt: &Salt, header: &Header, text: Text<'_>) -> Option<[u8; TAG_LEN]> {
+    fn encrypt(&self, salt: &Salt, header: &HeaderBytes, text: Text<'_>) -> Option<[u8; TAG_LEN]> {
         // The sequence number goes into bytes 10 to 13, and the last two count blocks.
         let counter = (u128::from_be_bytes(*salt) >> 16 ^ sequence_number(header)) << 16;
         CtrCore::<_, Ctr32BE>::inner_iv_init(&self.0, &counter.to_be_bytes().into())
@@ -52,7 +52,7 @@ impl<Aes: BlockCipherEncrypt<BlockSize = U16> + Send + Sync> PayloadCipher for C
     fn decrypt<'a>(
         &self,
         salt: &Salt,
-        header: &Header,
+        header: &HeaderBytes,
         payload: &[u8],
         buffer: &'a mut [u8],
     ) -> Option<&'a [u8]> {
@@ -63,13 +63,13 @@ impl<Aes: BlockCipherEncrypt<BlockSize = U16> + Send + Sync> PayloadCipher for C
 }
 
 /// The first 12 bytes of the salt, with the sequence number in the last four.
-fn gcm_nonce(salt: &Salt, header: &Header) -> aes_gcm::Nonce<U12> {
+fn gcm_nonce(salt: &Salt, header: &HeaderBytes) -> aes_gcm::Nonce<U12> {
     let block = (u128::from_be_bytes(*salt) ^ sequence_number(header) << 32).to_be_bytes();
     std::array::from_fn(|at| block[at]).into()
 }
 
 impl<Aes: BlockCipherEncrypt<BlockSize = U16> + Send + Sync> PayloadCipher for AesGcm<Aes, U12> {
-    fn encrypt(&self, salt: &Salt, header: &Header, text: Text<'_>) -> Option<[u8; TAG_LEN]> {
+    fn encrypt(&self, salt: &Salt, header: &HeaderBytes, text: Text<'_>) -> Option<[u8; TAG_LEN]> {
         let tag = self.encrypt_inout_detached(&gcm_nonce(salt, header), header, text);
         Some(tag.expect("a packet is far below GCM's limit").into())
     }
@@ -77,7 +77,7 @@ impl<Aes: BlockCipherEncrypt<BlockSize = U16> + Send + Sync> PayloadCipher for A
     fn decrypt<'a>(
         &self,
         salt: &Salt,
-        header: &Header,
+        header: &HeaderBytes,
         payload: &[u8],
         buffer: &'a mut [u8],
     ) -> Option<&'a [u8]> {
@@ -125,7 +125,7 @@ impl DataKey {
     }
 
     /// Appends the payload that these two parts make, encrypted, and the tag if the cipher has one.
-    pub(super) fn encrypt(&self, header: &Header, parts: [&[u8]; 2], buf: &mut Vec<u8>) {
+    pub(super) fn encrypt(&self, header: &HeaderBytes, parts: [&[u8]; 2], buf: &mut Vec<u8>) {
         let start = buf.len();
         let text = if let [whole, []] | [[], whole] = parts {
             buf.resize(start + whole.len(), 0);
@@ -142,7 +142,7 @@ impl DataKey {
     /// Writes the plaintext into `buffer` and returns its length, or `None` if the tag fails.
     pub(super) fn decrypt(
         &self,
-        header: &Header,
+        header: &HeaderBytes,
         payload: &[u8],
         buffer: &mut [u8],
     ) -> Option<usize> {

@@ -5,7 +5,7 @@ use super::{
     cipher::{Salt, Secret, WRAP_OVERHEAD, WrappingKey},
     data_key::DataKey,
 };
-use crate::{Cipher, KeyLength, packet::Parity};
+use crate::{Cipher, KeyLength, packet::KeyParity};
 
 /// Version 1, "keying material", and the vendor's signature.
 const SIGNATURE: [u8; 3] = [0x12, 0x20, 0x29];
@@ -20,7 +20,7 @@ pub(super) struct KeyMaterial<'a> {
     pub(super) length: KeyLength,
     pub(super) cipher: Cipher,
     /// In the order of the wrapped keys.
-    pub(super) parities: &'static [Parity],
+    pub(super) parities: &'static [KeyParity],
     pub(super) wrapped: &'a [u8],
 }
 
@@ -30,9 +30,9 @@ impl<'a> KeyMaterial<'a> {
         let (header, rest) = message.split_first_chunk::<16>().ok_or(KeyState::BadSecret)?;
         let (&salt, wrapped) = rest.split_first_chunk().ok_or(KeyState::BadSecret)?;
         let parities: &[_] = match header[3] & 0b11 {
-            1 => &[Parity::Even],
-            2 => &[Parity::Odd],
-            3 => &[Parity::Even, Parity::Odd],
+            1 => &[KeyParity::Even],
+            2 => &[KeyParity::Odd],
+            3 => &[KeyParity::Even, KeyParity::Odd],
             _ => return Err(KeyState::BadSecret),
         };
         let length =

@@ -18,7 +18,7 @@ pub(crate) use sending::SendKeys;
 use crate::{
     Cipher, KeyLength, RejectCode, Sealing,
     config::EncryptionConfig,
-    packet::Parity,
+    packet::KeyParity,
     seal::{Schedule, Seal, Side},
 };
 
@@ -76,7 +76,7 @@ impl Keys {
         let wrapping = WrappingKey::derive(passphrase, entropy.bytes(), length, cipher);
         let key = DataKey::generate(&wrapping, &mut entropy);
         let receive = ReceiveKeys::new(config, Some(wrapping.clone()), KeyState::Unsecured);
-        let send = SendKeys::new(config, wrapping, Parity::Even, key, entropy);
+        let send = SendKeys::new(config, wrapping, KeyParity::Even, key, entropy);
         let request = send.material();
         (
             Self { send: Some(Box::new(send)), receive: Some(Box::new(receive)), seal: None },
@@ -91,7 +91,7 @@ impl Keys {
             let wrapping =
                 WrappingKey::random(&mut entropy, length, config.cipher.unwrap_or(Cipher::Ctr));
             let key = DataKey::generate(&wrapping, &mut entropy);
-            Box::new(SendKeys::new(config, wrapping, Parity::Even, key, entropy))
+            Box::new(SendKeys::new(config, wrapping, KeyParity::Even, key, entropy))
         });
         Self { send, ..Self::default() }
     }

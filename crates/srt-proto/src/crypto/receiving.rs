@@ -19,7 +19,7 @@ use super::{
 use crate::{
     Cipher,
     config::{EncryptionConfig, Passphrase},
-    packet::{Header, Parity},
+    packet::{HeaderBytes, KeyParity},
 };
 
 /// The previous key, the active one, the announced one, and one more for very late packets.
@@ -30,7 +30,7 @@ const MAX_DERIVATIONS: u8 = 4;
 
 #[derive(Debug)]
 struct Generation {
-    parity: Parity,
+    parity: KeyParity,
     key: DataKey,
     /// The lowest and highest packet that it has decrypted.
     used: Option<RangeInclusive<u64>>,
@@ -42,9 +42,9 @@ struct Generation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Undecryptable {
     /// The ends have no passphrase in common.
-    Never,
+    NoSecret,
     /// Its key may still come, or the packet is not the peer's.
-    NotNow,
+    NoKey,
 }
 
 #[derive(Debug)]
@@ -59,7 +59,7 @@ pub(crate) struct ReceiveKeys {
     generations: VecDeque<Generation>,
     response: Option<Vec<u8>>,
     pub(crate) state: KeyState,
-    pub(crate) changes: u64,
+    pub(crate) refreshes: u64,
 }
 
 impl ReceiveKeys {
@@ -77,7 +77,7 @@ impl ReceiveKeys {
             generations: VecDeque::new(),
             response: None,
             state,
-            changes: 0,
+            refreshes: 0,
         }
     }
 
@@ -86,7 +86,7 @@ impl ReceiveKeys {
         &mut self,
         now: Instant,
         message: &[u8],
-    ) -> Result<(WrappingKey, Parity, DataKey), KeyState> {
+    ) -> Result<(WrappingKey, KeyParity, DataKey), KeyState> {
         let passphrase = self.passphrase.as_ref().ok_or(KeyState::NoSecret)?;
         let KeyMaterial { salt, length, cipher, parities, wrapped } = KeyMaterial::parse(message)?;
         if self.cipher.is_some_and(|required| required != cipher) {
@@ -141,7 +141,7 @@ impl ReceiveKeys {
         self.cipher == Some(Cipher::Gcm) && !self.generations.is_empty()
     }
 
-    pub(crate) fn on_request(&mut self, now: Instant, message: &[u8]) {
+    pub(crate) fn on_km_request(&mut self, now: Instant, message: &[u8]) {
         self.response = match self.learn(now, message) {
             Ok(_) => Some(message.to_vec()),
             Err(KeyState::Securing) => None,
@@ -149,7 +149,7 @@ impl ReceiveKeys {
         };
     }
 
-    pub(crate) fn poll_response(&mut self) -> Option<Vec<u8>> {
+    pub(crate) fn poll_km_response(&mut self) -> Option<Vec<u8>> {
         self.response.take()
     }
 
@@ -161,23 +161,23 @@ impl ReceiveKeys {
     /// Writes the plaintext into `buffer`, and returns its length.
     pub(crate) fn decrypt(
         &mut self,
-        parity: Parity,
+        parity: KeyParity,
         index: u64,
-        header: &Header,
+        header: &HeaderBytes,
         payload: &[u8],
         buffer: &mut [u8],
     ) -> Result<usize, Undecryptable> {
         if self.generations.is_empty() {
-            return Err(Undecryptable::Never);
+            return Err(Undecryptable::NoSecret);
         }
         let only = if self.authenticates() { None } else { Some(self.fitting(parity, index)?) };
         let (position, len) = (self.generations.iter().enumerate().rev())
             .filter(|&(at, it)| it.parity == parity && only.is_none_or(|only| only == at))
             .find_map(|(at, it)| Some((at, it.key.decrypt(header, payload, buffer)?)))
-            .ok_or(Undecryptable::NotNow)?;
+            .ok_or(Undecryptable::NoKey)?;
 
         let generation = &mut self.generations[position];
-        self.changes += u64::from(generation.used.is_none() && position > 0);
+        self.refreshes += u64::from(generation.used.is_none() && position > 0);
         let used = generation.used.take().unwrap_or(index..=index);
         if index >= *used.end() {
             self.state = KeyState::Secured;
@@ -187,7 +187,7 @@ impl ReceiveKeys {
     }
 
     /// The position of the one key that a packet without a tag can be under.
-    fn fitting(&mut self, parity: Parity, index: u64) -> Result<usize, Undecryptable> {
+    fn fitting(&mut self, parity: KeyParity, index: u64) -> Result<usize, Undecryptable> {
         let fits = |&candidate: &usize| {
             self.generations.iter().enumerate().all(|(position, generation)| {
                 match &generation.used {
@@ -209,7 +209,7 @@ impl ReceiveKeys {
                 }
             }
             self.state = KeyState::Securing;
-            return Err(Undecryptable::NotNow);
+            return Err(Undecryptable::NoKey);
         };
         Ok(position)
     }

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     Cipher, KeyLength,
     config::EncryptionConfig,
-    packet::{Header, Parity},
+    packet::{HeaderBytes, KeyParity},
     seq::SeqNo,
 };
 
@@ -30,7 +30,7 @@ enum Refresh {
 pub(crate) struct SendKeys {
     wrapping: WrappingKey,
     entropy: Entropy,
-    parity: Parity,
+    parity: KeyParity,
     active: DataKey,
     /// The previous key, for retransmissions, until the next one takes its place.
     other: Option<DataKey>,
@@ -42,14 +42,14 @@ pub(crate) struct SendKeys {
     refresh_packets: u64,
     announce_packets: u64,
     pub(crate) state: KeyState,
-    pub(crate) changes: u64,
+    pub(crate) refreshes: u64,
 }
 
 impl SendKeys {
     pub(super) fn new(
         config: &EncryptionConfig,
         wrapping: WrappingKey,
-        parity: Parity,
+        parity: KeyParity,
         key: DataKey,
         entropy: Entropy,
     ) -> Self {
@@ -65,7 +65,7 @@ impl SendKeys {
             refresh_packets: config.refresh_packets,
             announce_packets: config.announce_packets,
             state: KeyState::Secured,
-            changes: 0,
+            refreshes: 0,
         }
     }
 
@@ -118,16 +118,16 @@ impl SendKeys {
         self.refresh = Refresh::Announcing { message: self.material(), send_at: now };
     }
 
-    fn key(&self, parity: Parity) -> Option<&DataKey> {
+    fn key(&self, parity: KeyParity) -> Option<&DataKey> {
         if parity == self.parity { Some(&self.active) } else { self.other.as_ref() }
     }
 
     pub(super) fn material(&self) -> Vec<u8> {
-        material::encode(&self.wrapping, self.key(Parity::Even), self.key(Parity::Odd))
+        material::encode(&self.wrapping, self.key(KeyParity::Even), self.key(KeyParity::Odd))
     }
 
     /// The key for the new packet `index`, when all before `acknowledged` have arrived.
-    pub(crate) fn assign(&mut self, now: Instant, index: u64, acknowledged: u64) -> Parity {
+    pub(crate) fn select_key(&mut self, now: Instant, index: u64, acknowledged: u64) -> KeyParity {
         let active_since = *self.active_since.get_or_insert(index);
         let used = index - active_since;
         match self.refresh {
@@ -146,7 +146,7 @@ impl SendKeys {
                 }
                 (self.parity, self.active_since, self.refresh) =
                     (self.parity.other(), Some(index), Refresh::Idle);
-                self.changes += 1;
+                self.refreshes += 1;
             }
             _ => {}
         }
@@ -163,8 +163,8 @@ impl SendKeys {
     /// Appends the payload that these two parts make, encrypted, and any tag.
     pub(crate) fn encrypt(
         &self,
-        parity: Parity,
-        header: &Header,
+        parity: KeyParity,
+        header: &HeaderBytes,
         parts: [&[u8]; 2],
         buf: &mut Vec<u8>,
     ) {
@@ -174,7 +174,7 @@ impl SendKeys {
     }
 
     /// The announcement, if it is due.
-    pub(crate) fn poll_request(&mut self, now: Instant, retry_after: Duration) -> Option<&[u8]> {
+    pub(crate) fn poll_km_request(&mut self, now: Instant, retry_after: Duration) -> Option<&[u8]> {
         match &mut self.refresh {
             Refresh::Announcing { message, send_at } if *send_at <= now => {
                 *send_at = now + retry_after;
@@ -185,7 +185,7 @@ impl SendKeys {
     }
 
     /// A refusal changes nothing: the peer has the active key, and anyone could have sent it.
-    pub(crate) fn on_response(&mut self, response: &[u8]) {
+    pub(crate) fn on_km_response(&mut self, response: &[u8]) {
         if matches!(&self.refresh, Refresh::Announcing { message, .. } if message == response) {
             self.refresh = Refresh::Confirmed;
         }
@@ -208,11 +208,11 @@ mod tests {
     fn a_key_is_not_used_again_after_a_skip_of_nearly_all_sequence_numbers() {
         let (now, config) = (Instant::now(), Config::live().with_passphrase("0123456789").unwrap());
         let mut keys = Keys::offer(&config.encryption, None, Entropy::new([0; 32])).0.send.unwrap();
-        let first = keys.assign(now, 0, 0);
+        let first = keys.select_key(now, 0, 0);
         keys.on_skip(now, 1 << 31);
         assert!(!keys.is_ready() && !keys.is_exhausted(1 << 31));
-        let announcement = keys.poll_request(now, Duration::ZERO).unwrap().to_vec();
-        keys.on_response(&announcement);
-        assert!(keys.is_ready() && keys.assign(now, 1 << 31, 1 << 31) != first);
+        let announcement = keys.poll_km_request(now, Duration::ZERO).unwrap().to_vec();
+        keys.on_km_response(&announcement);
+        assert!(keys.is_ready() && keys.select_key(now, 1 << 31, 1 << 31) != first);
     }
 }

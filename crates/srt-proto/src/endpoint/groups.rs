@@ -8,13 +8,13 @@ use std::{net::SocketAddr, time::Instant};
 use super::{Endpoint, Incoming, SOCKET_ID_LIMIT};
 use crate::{
     Config, ConfigError, ConnectError, Connection, GroupKind, RejectCode, SocketId,
-    handshake::Opening,
+    handshake::HandshakeState,
 };
 
 impl Incoming {
     /// The caller's group, if the caller is a link of one. [`Endpoint::accept`] rejects it then.
     pub fn group_id(&self) -> Option<SocketId> {
-        self.request.blocks.group.map(|block| block.id)
+        self.request.extensions.group.map(|block| block.id)
     }
 }
 
@@ -53,7 +53,7 @@ impl Endpoint {
         weight: u16,
     ) -> Result<Connection, ConnectError> {
         let (config, seq) = group.link_terms(weight).ok_or(ConnectError::Closed)?;
-        let mut link = self.open(now, remote, config, seq, Opening::call)?;
+        let mut link = self.open(now, remote, config, seq, HandshakeState::call)?;
         link.enlist(group, weight);
         Ok(link)
     }
@@ -69,13 +69,13 @@ impl Endpoint {
         incoming: Incoming,
         mut config: Config,
     ) -> Result<(Connection, Connection), RejectCode> {
-        let kind = incoming.request.blocks.group.and_then(|block| block.kind);
+        let kind = incoming.request.extensions.group.and_then(|block| block.kind);
         let is_allowed = config.live.accepts_groups && config.check_for_group().is_ok();
         let Some(kind) = kind.filter(|_| is_allowed) else {
             self.reject(incoming, RejectCode::GROUP);
             return Err(RejectCode::GROUP);
         };
-        config.stream_id.clone_from(&incoming.request.blocks.stream_id);
+        config.stream_id.clone_from(&incoming.request.extensions.stream_id);
         let mut group =
             Connection::new_group(now, self.group_id(), kind, incoming.request.initial_seq, config);
         let mut link = self.accept_link(now, incoming, &group)?;
@@ -95,9 +95,10 @@ impl Endpoint {
         incoming: Incoming,
         group: &Connection,
     ) -> Result<Connection, RejectCode> {
-        let weight = incoming.request.blocks.group.map_or(0, |block| block.weight);
-        let terms = group.link_terms(weight).filter(|_| group.stream_id() == incoming.stream_id());
-        let Some((config, _)) = terms else {
+        let weight = incoming.request.extensions.group.map_or(0, |block| block.weight);
+        let negotiated =
+            group.link_terms(weight).filter(|_| group.stream_id() == incoming.stream_id());
+        let Some((config, _)) = negotiated else {
             self.reject(incoming, RejectCode::GROUP);
             return Err(RejectCode::GROUP);
         };

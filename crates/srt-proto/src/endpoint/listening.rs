@@ -8,10 +8,10 @@ use super::{
 };
 use crate::{
     Config, Connection, RejectCode, Route, Transmit,
-    handshake::{Opening, Outcome, listener},
+    handshake::{HandshakeState, Outcome, listener},
     packet::{
-        Envelope,
-        handshake::{Handshake, Kind},
+        PacketHeader,
+        handshake::{Handshake, HandshakeType},
     },
     timing::PeerTime,
 };
@@ -37,7 +37,7 @@ impl Incoming {
 
     /// The caller's stream id, decoded lossily. Escape it before printing.
     pub fn stream_id(&self) -> Option<&str> {
-        self.request.blocks.stream_id.as_deref()
+        self.request.extensions.stream_id.as_deref()
     }
 
     /// Whether the caller speaks the handshake of SRT before 1.3. It has no stream id then, and
@@ -60,14 +60,14 @@ impl Endpoint {
         time: PeerTime,
     ) -> Option<DatagramEvent> {
         match request.kind {
-            Kind::Induction if self.listening => {
+            HandshakeType::Induction if self.listening => {
                 let cookie = self.cookies.issue(time.arrived, route.remote_addr);
                 self.respond(
                     route,
                     listener::induction_response(&request, cookie, self.advertised_key_length),
                 );
             }
-            Kind::Conclusion => {
+            HandshakeType::Conclusion => {
                 let incoming = Incoming { route, request: Box::new(request), time };
                 return self.on_conclusion(time.arrived, incoming);
             }
@@ -83,15 +83,16 @@ impl Endpoint {
         }
         match self.attempts.get(&incoming.key()) {
             Some(Attempt::Accepted(id)) => return Some(DatagramEvent::Connection(id)),
-            Some(Attempt::Rejected(code)) => {
-                self.respond(incoming.route, incoming.request.bare(Kind::Rejection(code)))
-            }
+            Some(Attempt::Rejected(code)) => self.respond(
+                incoming.route,
+                incoming.request.without_extensions(HandshakeType::Rejection(code)),
+            ),
             Some(Attempt::Pending | Attempt::Over) => {}
             None if !self.listening => self.reject(incoming, RejectCode::DOWN),
             None if self.attempts.pending() >= self.config.max_pending_handshakes => {
                 self.reject(incoming, RejectCode::BACKLOG);
             }
-            None if incoming.request.blocks.key_material.is_some()
+            None if incoming.request.extensions.key_material.is_some()
                 && !self.derivations.allow(now, incoming.route.remote_addr.ip()) =>
             {
                 self.stats.throttled += 1
@@ -128,7 +129,7 @@ impl Endpoint {
         let concluded = self.unused_id().ok_or(RejectCode::RESOURCE).and_then(|id| {
             listener::conclude(&incoming.request, incoming.time, &config, id, self.entropy.fork())
         });
-        let (agreement, response) = match concluded {
+        let (concluded, response) = match concluded {
             Ok(concluded) => concluded,
             Err(code) => {
                 self.reject(incoming, code);
@@ -138,11 +139,11 @@ impl Endpoint {
         let (id, key) = (response.socket_id, incoming.key());
         self.members.insert(id, Member { remote: incoming.route.remote_addr, attempt: Some(key) });
         self.attempts.set(key, Attempt::Accepted(id));
-        config.stream_id = incoming.request.blocks.stream_id;
-        let opening = Opening::accepted(now, incoming.request.socket_id, response);
-        let mut connection = Connection::new(now, id, incoming.route, config, opening);
+        config.stream_id = incoming.request.extensions.stream_id;
+        let handshake = HandshakeState::accepted(now, incoming.request.socket_id, response);
+        let mut connection = Connection::new(now, id, incoming.route, config, handshake);
         prepare(&mut connection);
-        connection.on_outcome(now, Some(Outcome::Agreed(agreement)));
+        connection.on_outcome(now, Some(Outcome::Connected(concluded)));
         Ok(connection)
     }
 
@@ -150,7 +151,10 @@ impl Endpoint {
     pub fn reject(&mut self, incoming: Incoming, code: RejectCode) {
         self.stats.rejected += 1;
         self.attempts.set(incoming.key(), Attempt::Rejected(code));
-        self.respond(incoming.route, incoming.request.bare(Kind::Rejection(code)));
+        self.respond(
+            incoming.route,
+            incoming.request.without_extensions(HandshakeType::Rejection(code)),
+        );
     }
 
     fn respond(&mut self, route: Route, response: Handshake) {
@@ -163,8 +167,8 @@ impl Endpoint {
     pub fn poll_transmit(&mut self, buf: &mut Vec<u8>) -> Option<Transmit> {
         buf.clear();
         let (route, response) = self.responses.pop_front()?;
-        let envelope = Envelope { timestamp: 0, destination: response.socket_id };
-        response.encode(envelope, route.remote_addr.ip(), buf);
+        let header = PacketHeader { timestamp: 0, destination: response.socket_id };
+        response.encode(header, route.remote_addr.ip(), buf);
         Some(Transmit { route, segment_size: buf.len() })
     }
 }

@@ -21,8 +21,8 @@ use crate::{
     CloseRecord, Config, ConnectError, Connection, EndpointConfig, EndpointStats, KeyLength, Route,
     SocketId,
     crypto::Entropy,
-    handshake::{CookieJar, Opening},
-    packet::{Envelope, Malformed, Packet, handshake::Handshake},
+    handshake::{HandshakeState, SynCookies},
+    packet::{Malformed, Packet, PacketHeader, handshake::Handshake},
     seq::SeqNo,
     timing::PeerTime,
 };
@@ -54,7 +54,7 @@ struct Member {
 pub struct Endpoint {
     config: EndpointConfig,
     entropy: Entropy,
-    cookies: CookieJar,
+    cookies: SynCookies,
     listening: bool,
     advertised_key_length: Option<KeyLength>,
     /// A rendezvous peer writes to socket id 0 until it has heard from us.
@@ -78,7 +78,7 @@ impl Endpoint {
         Self {
             derivations: Derivations::new(config.max_key_derivations),
             config,
-            cookies: CookieJar::new(entropy.bytes()),
+            cookies: SynCookies::new(entropy.bytes()),
             entropy,
             advertised_key_length: None,
             rendezvous: HashMap::new(),
@@ -113,7 +113,7 @@ impl Endpoint {
         config: Config,
     ) -> Result<Connection, ConnectError> {
         let seq = self.initial_seq();
-        self.open(now, remote, config, seq, Opening::call)
+        self.open(now, remote, config, seq, HandshakeState::call)
     }
 
     /// Begins a rendezvous with a peer that does the same towards this endpoint. An earlier one with
@@ -129,7 +129,7 @@ impl Endpoint {
         config: Config,
     ) -> Result<Connection, ConnectError> {
         let seq = self.initial_seq();
-        let connection = self.open(now, remote, config, seq, Opening::meet)?;
+        let connection = self.open(now, remote, config, seq, HandshakeState::rendezvous)?;
         self.rendezvous.insert(identity(remote), connection.id());
         Ok(connection)
     }
@@ -140,12 +140,12 @@ impl Endpoint {
         remote: SocketAddr,
         config: Config,
         initial_seq: SeqNo,
-        begin: fn(Instant, &Config, SocketId, SeqNo, Entropy) -> Opening,
+        begin: fn(Instant, &Config, SocketId, SeqNo, Entropy) -> HandshakeState,
     ) -> Result<Connection, ConnectError> {
         let id = self.unused_id().ok_or(ConnectError::TooManyConnections)?;
         self.members.insert(id, Member { remote, attempt: None });
-        let opening = begin(now, &config, id, initial_seq, self.entropy.fork());
-        Ok(Connection::new(now, id, Route::new(remote), config, opening))
+        let handshake = begin(now, &config, id, initial_seq, self.entropy.fork());
+        Ok(Connection::new(now, id, Route::new(remote), config, handshake))
     }
 
     fn initial_seq(&mut self) -> SeqNo {
@@ -177,7 +177,7 @@ impl Endpoint {
         route: Route,
         datagram: &[u8],
     ) -> Result<Option<DatagramEvent>, Malformed> {
-        let Envelope { timestamp, destination: id } = Envelope::parse(datagram)?;
+        let PacketHeader { timestamp, destination: id } = PacketHeader::parse(datagram)?;
         if self
             .members
             .get(&id)

@@ -2,7 +2,7 @@ use super::{
     matrix::{Axis, Line, Matrix},
     sum::{PARITY_OVERHEAD, ROW_MARK, Sum},
 };
-use crate::packet::{Data, Label};
+use crate::packet::{Data, DataHeader};
 
 /// A staircase reaches into the next matrix, and a repair there can complete a line here.
 const MATRICES_KEPT: u64 = 3;
@@ -52,7 +52,7 @@ pub(crate) struct Decoder {
     /// The tallies that could give a packet when they last changed.
     promising: Vec<(Axis, usize)>,
     /// Parity does not cover the message number, so it is counted from this packet's.
-    latest: (u64, Label),
+    latest: (u64, DataHeader),
 }
 
 impl Decoder {
@@ -63,19 +63,19 @@ impl Decoder {
             matrix,
             rings: Axis::BOTH.map(ring),
             promising: Vec::new(),
-            latest: (0, Label::whole(0, 0)),
+            latest: (0, DataHeader::solo(0, 0)),
         }
     }
 
     /// Takes a packet that has come or was rebuilt. Repeats do no harm.
-    pub(crate) fn on_packet(&mut self, index: u64, label: Label, payload: &[u8]) {
-        self.latest = (index, label);
+    pub(crate) fn on_packet(&mut self, index: u64, header: DataHeader, payload: &[u8]) {
+        self.latest = (index, header);
         for axis in Axis::BOTH {
             self.update(axis, index, |tally, line| {
                 let position = line.position(index);
                 if !tally.has(position) {
                     tally.present[position as usize / 64] |= 1 << (position % 64);
-                    tally.sum.add_packet(label, payload);
+                    tally.sum.add_packet(header, payload);
                 }
             });
         }
@@ -122,7 +122,10 @@ impl Decoder {
 
     /// Writes the next packet that can be rebuilt into `buffer`. Passing it to
     /// [`on_packet`](Self::on_packet) may make another one possible.
-    pub(crate) fn rebuild<'a>(&mut self, buffer: &'a mut [u8]) -> Option<(u64, Label, &'a [u8])> {
+    pub(crate) fn rebuild<'a>(
+        &mut self,
+        buffer: &'a mut [u8],
+    ) -> Option<(u64, DataHeader, &'a [u8])> {
         loop {
             let (axis, slot) = self.promising.pop()?;
             let tally = &mut self.rings[axis as usize][slot];
@@ -130,15 +133,16 @@ impl Decoder {
             tally.parity = ParityState::Used;
 
             let (sum, (known, neighbour)) = (&tally.sum, self.latest);
-            let label = Label { timestamp: sum.timestamp, first: true, last: true, ..neighbour }
-                .counted_on(index as i64 - known as i64)
-                .with_key_bits(sum.key_bits);
+            let header =
+                DataHeader { timestamp: sum.timestamp, first: true, last: true, ..neighbour }
+                    .counted_on(index as i64 - known as i64)
+                    .with_key_bits(sum.key_bits);
             let len = usize::from(sum.len);
-            if let (Some(label), Some(payload)) = (label, sum.payload.get(..len))
+            if let (Some(header), Some(payload)) = (header, sum.payload.get(..len))
                 && len <= buffer.len()
             {
                 buffer[..len].copy_from_slice(payload);
-                return Some((index, label, &buffer[..len]));
+                return Some((index, header, &buffer[..len]));
             }
         }
     }

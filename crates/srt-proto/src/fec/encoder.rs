@@ -2,7 +2,7 @@ use super::{
     matrix::{Axis, Matrix},
     sum::{ROW_MARK, Sum},
 };
-use crate::{SocketId, packet::Label, seq::SeqSpace};
+use crate::{SocketId, packet::DataHeader, seq::SeqSpace};
 
 /// Sums up the new packets, and makes a parity packet at the end of each line.
 #[derive(Debug)]
@@ -22,13 +22,13 @@ impl Encoder {
     }
 
     /// Takes each packet once, in order. Any parity has to be polled before the next.
-    pub(crate) fn on_packet(&mut self, index: u64, label: Label, payload: &[u8]) {
+    pub(crate) fn on_packet(&mut self, index: u64, header: DataHeader, payload: &[u8]) {
         self.latest = index;
         for axis in Axis::BOTH {
             let Some(line) = self.matrix.line(axis, index) else { continue };
             let columns = self.matrix.columns;
             let slot = if axis == Axis::Row { columns } else { index % columns } as usize;
-            self.sums[slot].add_packet(label, payload);
+            self.sums[slot].add_packet(header, payload);
             self.complete[axis as usize] = (index == line.last()).then_some(slot);
         }
     }
@@ -47,7 +47,7 @@ impl Encoder {
         let Some(slot) = self.complete.iter_mut().find_map(Option::take) else { return false };
         let mark = if slot as u64 == self.matrix.columns { ROW_MARK } else { slot as u8 };
         let sum = &mut self.sums[slot];
-        Label::parity(sum.timestamp).encode(destination, space.seq(self.latest), false, buf);
+        DataHeader::fec(sum.timestamp).encode(destination, space.seq(self.latest), false, buf);
         sum.encode(mark, buf);
         sum.clear();
         true

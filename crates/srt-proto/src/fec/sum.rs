@@ -1,6 +1,6 @@
 //! The XOR of some packets, and its form on the wire.
 
-use crate::packet::{Data, Label};
+use crate::packet::{Data, DataHeader};
 
 /// A parity packet is this much longer than the longest packet that it covers.
 pub(crate) const PARITY_OVERHEAD: usize = 4;
@@ -22,13 +22,13 @@ impl Sum {
         self.payload.clear();
     }
 
-    pub(super) fn add_packet(&mut self, label: Label, payload: &[u8]) {
-        self.add(label.key_bits(), payload.len() as u16, label.timestamp, payload);
+    pub(super) fn add_packet(&mut self, header: DataHeader, payload: &[u8]) {
+        self.add(header.key_bits(), payload.len() as u16, header.timestamp, payload);
     }
 
     pub(super) fn add_parity(&mut self, parity: &Data<'_>) {
         if let Some((&[_, key_bits, high, low], payload)) = parity.payload.split_first_chunk() {
-            self.add(key_bits, u16::from_be_bytes([high, low]), parity.label.timestamp, payload);
+            self.add(key_bits, u16::from_be_bytes([high, low]), parity.header.timestamp, payload);
         }
     }
 

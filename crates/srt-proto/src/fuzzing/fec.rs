@@ -3,14 +3,14 @@ use crate::{
     SocketId,
     config::FULL_PAYLOAD,
     fec::{Decoder, Encoder, Filter},
-    packet::{Label, Packet},
+    packet::{DataHeader, Packet},
     seq::{SeqNo, SeqSpace},
 };
 
-fn original(index: u64) -> (Label, Vec<u8>) {
-    let label = Label::whole(index, (index as u32).wrapping_mul(0x9E37_79B9));
+fn original(index: u64) -> (DataHeader, Vec<u8>) {
+    let header = DataHeader::solo(index, (index as u32).wrapping_mul(0x9E37_79B9));
     let payload = (0..=index * 7 % 40).map(|at| (index * 31 + at) as u8).collect();
-    (label.with_key_bits((index / 9 % 3) as u8).unwrap(), payload)
+    (header.with_key_bits((index / 9 % 3) as u8).unwrap(), payload)
 }
 
 /// However packets are lost, repeated and reordered, what is rebuilt is what was sent. Once one has
@@ -31,9 +31,9 @@ pub fn fec(input: &[u8]) {
         match (order % 16, under_way.len()) {
             (0..=3, _) | (_, 0) => {
                 for _ in 0..=amount % (3 * columns) {
-                    let ((label, payload), mut buf) = (original(next), Vec::new());
-                    encoder.on_packet(next, label, &payload);
-                    label.encode(destination, space.seq(next), false, &mut buf);
+                    let ((header, payload), mut buf) = (original(next), Vec::new());
+                    encoder.on_packet(next, header, &payload);
+                    header.encode(destination, space.seq(next), false, &mut buf);
                     buf.extend(payload);
                     under_way.push(std::mem::take(&mut buf));
                     while encoder.poll_parity(space, destination, &mut buf) {
@@ -55,15 +55,15 @@ pub fn fec(input: &[u8]) {
         for datagram in arrivals {
             let Ok(Packet::Data(data)) = Packet::parse(&datagram) else { continue };
             let Some(index) = space.index(data.seq, next) else { continue };
-            if data.label.is_parity() {
+            if data.header.is_fec() {
                 assert!(decoder.on_parity(index, &data) || !is_honest);
             } else {
-                decoder.on_packet(index, data.label, data.payload);
+                decoder.on_packet(index, data.header, data.payload);
             }
             let mut buffer = [0; FULL_PAYLOAD];
-            while let Some((index, label, payload)) = decoder.rebuild(&mut buffer) {
-                assert!(!is_honest || (label, payload.to_vec()) == original(index));
-                decoder.on_packet(index, label, payload);
+            while let Some((index, header, payload)) = decoder.rebuild(&mut buffer) {
+                assert!(!is_honest || (header, payload.to_vec()) == original(index));
+                decoder.on_packet(index, header, payload);
             }
         }
     }

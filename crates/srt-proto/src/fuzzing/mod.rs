@@ -10,7 +10,7 @@ pub use seal::seal;
 
 use crate::{
     fec::Filter,
-    packet::{Envelope, Packet, handshake::Handshake},
+    packet::{Packet, PacketHeader, handshake::Handshake},
     sim::scenario::Scenario,
 };
 
@@ -55,24 +55,24 @@ pub fn packets(datagram: &[u8]) {
         assert_eq!(fec.to_string().parse::<Filter>().unwrap().merge(&filter), Some(fec));
     }
 
-    let (Ok(packet), Ok(envelope)) = (Packet::parse(datagram), Envelope::parse(datagram)) else {
+    let (Ok(packet), Ok(header)) = (Packet::parse(datagram), PacketHeader::parse(datagram)) else {
         return;
     };
     let mut buf = Vec::new();
     match &packet {
         Packet::Data(data) => {
-            data.label.encode(envelope.destination, data.seq, data.retransmitted, &mut buf);
+            data.header.encode(header.destination, data.seq, data.retransmitted, &mut buf);
             buf.extend_from_slice(data.payload);
         }
-        Packet::Shutdown(shutdown) => shutdown.encode(envelope, &mut buf),
-        Packet::Ack(ack) => ack.encode(envelope, &mut buf),
+        Packet::Shutdown(shutdown) => shutdown.encode(header, &mut buf),
+        Packet::Ack(ack) => ack.encode(header, &mut buf),
         Packet::Nak(report) => return assert!(report.clone().count() <= datagram.len() / 4),
         Packet::Handshake(body) => {
             let Ok(handshake) = Handshake::parse(body) else { return };
-            handshake.encode(envelope, [127, 0, 0, 1].into(), &mut buf);
+            handshake.encode(header, [127, 0, 0, 1].into(), &mut buf);
             // Lossy decoding can make a text too long, and keys go only with options.
             if let Ok(again) = Handshake::parse(&buf[16..])
-                && handshake.blocks.options.is_some()
+                && handshake.extensions.hs.is_some()
             {
                 assert_eq!(again, handshake);
             }

@@ -1,7 +1,7 @@
 use super::Input;
 use crate::{
     SocketId,
-    packet::{Envelope, Extension},
+    packet::{Extension, PacketHeader},
     seal::{Schedule, Side},
 };
 
@@ -18,8 +18,8 @@ pub fn seal(input: &[u8]) {
         let order = input.byte();
         if order % 4 == 0 || sent.is_empty() {
             let (body, mut packet) = (input.chunk(), Vec::new());
-            let envelope = Envelope { timestamp: order.into(), destination: responder };
-            Extension::UserData { kind: 7, body }.encode(envelope, &mut packet);
+            let header = PacketHeader { timestamp: order.into(), destination: responder };
+            Extension::UserData { kind: 7, body }.encode(header, &mut packet);
             for _ in 0..if order > 240 { 70 } else { 1 } {
                 let mut sealed = packet.clone();
                 sender.seal(&mut sealed);

@@ -9,7 +9,7 @@ use std::time::Instant;
 pub(crate) use duty::{Duty, Survey};
 pub(crate) use once::DeliveredOnce;
 
-use crate::{CloseRecord, SocketId, Stats, handshake::Terms, seq::SeqNo};
+use crate::{CloseRecord, SocketId, Stats, handshake::Negotiated, seq::SeqNo};
 
 /// How a group uses its links.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -101,7 +101,7 @@ pub(crate) struct Member {
     pub(crate) initial_seq: SeqNo,
     /// Where the group's receiver stood when the link was made.
     pub(crate) floor: u64,
-    pub(crate) terms: Option<Box<Terms>>,
+    pub(crate) negotiated: Option<Box<Negotiated>>,
     pub(crate) membership: Membership,
     pub(crate) duty: Duty,
     pub(crate) received_at: Option<Instant>,

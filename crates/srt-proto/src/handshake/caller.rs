@@ -1,12 +1,12 @@
 use super::{
     ConnectError, RejectCode, VERSION,
-    opening::{Outcome, Step},
-    terms::Offer,
+    negotiation::Offer,
+    state::{Outcome, Step},
 };
 use crate::{
     Config,
     crypto::Entropy,
-    packet::handshake::{Handshake, Kind, extension_field},
+    packet::handshake::{Handshake, HandshakeType, extension_field},
     timing::PeerTime,
 };
 
@@ -34,7 +34,7 @@ impl Caller {
                 version: INDUCTION_VERSION,
                 key_length: None,
                 extension_field: extension_field::DATAGRAM_SOCKET,
-                ..self.ours.bare(Kind::Induction)
+                ..self.ours.without_extensions(HandshakeType::Induction)
             },
         }
     }
@@ -46,23 +46,25 @@ impl Caller {
         time: PeerTime,
     ) -> Step {
         match (response.kind, &mut self.offer) {
-            (Kind::Induction, None) if response.version < VERSION => {
+            (HandshakeType::Induction, None) if response.version < VERSION => {
                 Step::failed(ConnectError::Incompatible(RejectCode::VERSION), None)
             }
-            (Kind::Induction, None) => {
+            (HandshakeType::Induction, None) => {
                 self.ours.cookie = response.cookie;
                 self.offer =
                     Some(Offer::new(config, &self.ours, response.key_length, self.entropy.fork()));
                 Step::Advanced
             }
-            (Kind::Conclusion, Some(offer)) => {
+            (HandshakeType::Conclusion, Some(offer)) => {
                 let same_seq = response.initial_seq == self.ours.initial_seq;
                 let outcome = match offer.conclude(config, response, time) {
-                    Ok(agreement) if same_seq => Outcome::Agreed(agreement),
+                    Ok(concluded) if same_seq => Outcome::Connected(concluded),
                     Ok((_, keys)) => {
-                        Outcome::RefusedLate(response.socket_id, RejectCode::ROGUE, keys.seal)
+                        Outcome::ResponseRejected(response.socket_id, RejectCode::ROGUE, keys.seal)
                     }
-                    Err(code) => Outcome::RefusedLate(response.socket_id, code, offer.take_seal()),
+                    Err(code) => {
+                        Outcome::ResponseRejected(response.socket_id, code, offer.take_seal())
+                    }
                 };
                 Step::Finished { outcome, reply: None }
             }

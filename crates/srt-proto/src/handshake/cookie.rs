@@ -11,13 +11,13 @@ use siphasher::sip::SipHasher24;
 ///
 /// libsrt's cookie is an unkeyed hash that anyone can compute. Ours is keyed, and good for one to
 /// two minutes.
-pub(crate) struct CookieJar {
+pub(crate) struct SynCookies {
     key: [u8; 16],
     /// The first time seen; minutes count from here.
     epoch: Option<Instant>,
 }
 
-impl CookieJar {
+impl SynCookies {
     pub(crate) fn new(key: [u8; 16]) -> Self {
         Self { key, epoch: None }
     }
@@ -46,9 +46,9 @@ impl CookieJar {
     }
 }
 
-impl fmt::Debug for CookieJar {
+impl fmt::Debug for SynCookies {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("CookieJar").finish_non_exhaustive()
+        f.debug_struct("SynCookies").finish_non_exhaustive()
     }
 }
 
@@ -61,13 +61,13 @@ mod tests {
     #[test]
     fn a_cookie_holds_for_one_address_one_key_and_two_minutes() {
         let (start, caller) = (Instant::now(), "127.0.0.1:5000".parse().unwrap());
-        let mut jar = CookieJar::new([1; 16]);
+        let mut jar = SynCookies::new([1; 16]);
         let cookie = jar.issue(start, caller);
 
         assert!(jar.verify(start + Duration::from_secs(119), caller, cookie));
         assert!(!jar.verify(start + Duration::from_secs(120), caller, cookie));
         assert!(!jar.verify(start, "127.0.0.1:5001".parse().unwrap(), cookie));
         assert!(!jar.verify(start, "127.0.0.2:5000".parse().unwrap(), cookie));
-        assert!(!CookieJar::new([2; 16]).verify(start, caller, cookie));
+        assert!(!SynCookies::new([2; 16]).verify(start, caller, cookie));
     }
 }

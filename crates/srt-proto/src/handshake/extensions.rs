@@ -5,7 +5,7 @@ use crate::{
     Config, Mode, Sealing,
     crypto::Keys,
     fec::{Fec, Filter},
-    packet::handshake::{GroupBlock, Handshake, Options, SealBlock},
+    packet::handshake::{GroupMembership, Handshake, HsExtension, SealExtension},
     seal::{Side, transcript},
 };
 
@@ -13,11 +13,11 @@ use crate::{
 pub(super) fn agree_on_fec(
     config: &Config,
     peer: &Handshake,
-    options: Options,
+    options: HsExtension,
 ) -> Result<Option<Fec>, RejectCode> {
-    let theirs = peer.blocks.filter.as_deref().map(str::parse::<Filter>);
+    let theirs = peer.extensions.filter.as_deref().map(str::parse::<Filter>);
     let theirs = theirs.transpose().map_err(|_| RejectCode::FILTER)?;
-    let may_impose = !options.is_response && options.flags & Options::KNOWS_FILTERS != 0;
+    let may_impose = !options.is_response && options.flags & HsExtension::PACKET_FILTER != 0;
     let fec = match (config.live.filter.as_deref(), theirs.as_ref()) {
         (None, None) => return Ok(None),
         (Some(ours), None) if may_impose => ours.merge(ours),
@@ -36,7 +36,7 @@ pub(super) fn agree_on_fec(
 pub(super) fn filter_response(fec: Fec, request: &Handshake) -> String {
     let says_it_all =
         |text: &String| text.parse::<Filter>().is_ok_and(|it| it.merge(&it) == Some(fec));
-    request.blocks.filter.clone().filter(says_it_all).unwrap_or_else(|| fec.to_string())
+    request.extensions.filter.clone().filter(says_it_all).unwrap_or_else(|| fec.to_string())
 }
 
 /// A link meets only a link, of the same kind of group.
@@ -44,8 +44,8 @@ pub(super) fn agree_on_group(
     config: &Config,
     peer: &Handshake,
     is_timed_both_ways: bool,
-) -> Result<Option<GroupBlock>, RejectCode> {
-    match (config.link, peer.blocks.group) {
+) -> Result<Option<GroupMembership>, RejectCode> {
+    match (config.link, peer.extensions.group) {
         (None, None) => Ok(None),
         (Some(ours), Some(theirs)) if ours.kind == theirs.kind && is_timed_both_ways => {
             Ok(Some(theirs))
@@ -65,10 +65,10 @@ pub(super) fn answer_seal(
     request: &Handshake,
     response: &Handshake,
     nonce: [u8; 16],
-) -> Option<SealBlock> {
-    request.blocks.options.filter(|it| it.flags & Options::SEALS != 0 && offers_seal(config))?;
+) -> Option<SealExtension> {
+    request.extensions.hs.filter(|it| it.flags & HsExtension::SEALS != 0 && offers_seal(config))?;
     let proof = keys.seal(Side::Responder, &transcript(nonce, request, response))?;
-    Some(SealBlock { nonce, proof })
+    Some(SealExtension { nonce, proof })
 }
 
 /// Seals the initiator's keys if the responder has sealed its own.
@@ -78,7 +78,9 @@ pub(super) fn conclude_seal(
     request: &Handshake,
     response: &Handshake,
 ) -> Result<(), RejectCode> {
-    let Some(block) = response.blocks.seal.filter(|_| offers_seal(config)) else { return Ok(()) };
+    let Some(block) = response.extensions.seal.filter(|_| offers_seal(config)) else {
+        return Ok(());
+    };
     // The proof is public and is checked once, so the time that this takes tells nothing.
     let proof = keys.seal(Side::Initiator, &transcript(block.nonce, request, response));
     if proof == Some(block.proof) { Ok(()) } else { Err(RejectCode::BADSECRET) }

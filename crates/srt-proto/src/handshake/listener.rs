@@ -2,13 +2,13 @@
 //! request, so the listener cannot amplify forged traffic.
 
 use super::{
-    Agreement, RejectCode, VERSION,
-    terms::{respond, template},
+    Concluded, RejectCode, VERSION,
+    negotiation::{respond, template},
 };
 use crate::{
     Config, KeyLength, SocketId,
     crypto::Entropy,
-    packet::handshake::{Handshake, Kind, extension_field},
+    packet::handshake::{Handshake, HandshakeType, extension_field},
     timing::PeerTime,
 };
 
@@ -23,7 +23,7 @@ pub(crate) fn induction_response(
         key_length,
         extension_field: extension_field::MAGIC,
         cookie,
-        ..request.bare(Kind::Induction)
+        ..request.without_extensions(HandshakeType::Induction)
     }
 }
 
@@ -34,7 +34,7 @@ pub(crate) fn conclude(
     config: &Config,
     id: SocketId,
     entropy: Entropy,
-) -> Result<(Agreement, Handshake), RejectCode> {
+) -> Result<(Concluded, Handshake), RejectCode> {
     respond(
         config,
         &template(config, id, request.initial_seq, request.cookie),

@@ -12,15 +12,15 @@ mod caller;
 mod cookie;
 mod extensions;
 pub(crate) mod listener;
-mod opening;
+mod negotiation;
 mod reject;
 mod rendezvous;
-mod terms;
+mod state;
 
-pub(crate) use cookie::CookieJar;
-pub(crate) use opening::{Opening, Outcome};
+pub(crate) use cookie::SynCookies;
+pub(crate) use negotiation::{Concluded, Negotiated};
 pub use reject::RejectCode;
-pub(crate) use terms::{Agreement, Terms};
+pub(crate) use state::{HandshakeState, Outcome};
 
 const VERSION: u32 = 5;
 

@@ -2,14 +2,14 @@
 //! offers and who responds, and the initiator's agreement ends it.
 
 use super::{
-    Agreement, ConnectError, RejectCode, VERSION,
-    opening::{Outcome, Step},
-    terms::{Offer, respond},
+    Concluded, ConnectError, RejectCode, VERSION,
+    negotiation::{Offer, respond},
+    state::{Outcome, Step},
 };
 use crate::{
     Config,
     crypto::Entropy,
-    packet::handshake::{Handshake, Kind},
+    packet::handshake::{Handshake, HandshakeType},
     timing::PeerTime,
 };
 
@@ -21,7 +21,7 @@ enum Stage {
     Waving,
     Offering(Offer),
     AwaitingOffer,
-    AwaitingAgreement { agreement: Agreement, response: Handshake },
+    AwaitingAgreement { concluded: Concluded, response: Handshake },
 }
 
 #[derive(Debug)]
@@ -51,9 +51,9 @@ impl Rendezvous {
 
     pub(super) fn request(&self) -> Handshake {
         match &self.stage {
-            Stage::Waving => self.ours.bare(Kind::Wave),
+            Stage::Waving => self.ours.without_extensions(HandshakeType::Waveahand),
             Stage::Offering(offer) => offer.request.clone(),
-            Stage::AwaitingOffer => self.ours.bare(Kind::Conclusion),
+            Stage::AwaitingOffer => self.ours.without_extensions(HandshakeType::Conclusion),
             Stage::AwaitingAgreement { response, .. } => response.clone(),
         }
     }
@@ -65,8 +65,8 @@ impl Rendezvous {
         time: PeerTime,
     ) -> Step {
         match peer.kind {
-            Kind::Wave | Kind::Conclusion => {}
-            Kind::Agreement => return self.on_peer_connected(),
+            HandshakeType::Waveahand | HandshakeType::Conclusion => {}
+            HandshakeType::Agreement => return self.on_peer_connected(),
             _ => return Step::Ignored,
         }
         if peer.version != VERSION {
@@ -76,28 +76,30 @@ impl Rendezvous {
             return self.refuse(RejectCode::RDVCOOKIE);
         }
 
-        let is_response = peer.blocks.options.map(|options| options.is_response);
+        let is_response = peer.extensions.hs.map(|options| options.is_response);
         match (&mut self.stage, is_response) {
             (Stage::Waving | Stage::AwaitingOffer, Some(false)) => {
                 match respond(config, &self.ours, peer, time, self.entropy.fork()) {
-                    Ok((agreement, response)) => {
-                        self.stage = Stage::AwaitingAgreement { agreement, response }
+                    Ok((concluded, response)) => {
+                        self.stage = Stage::AwaitingAgreement { concluded, response }
                     }
                     Err(code) => return self.refuse(code),
                 }
             }
             (Stage::Offering(offer), Some(true)) => {
                 return match offer.conclude(config, peer, time) {
-                    Ok(agreement) => Step::Finished {
-                        outcome: Outcome::Agreed(agreement),
-                        reply: Some(Box::new(self.ours.bare(Kind::Agreement))),
+                    Ok(concluded) => Step::Finished {
+                        outcome: Outcome::Connected(concluded),
+                        reply: Some(Box::new(
+                            self.ours.without_extensions(HandshakeType::Agreement),
+                        )),
                     },
                     Err(code) => self.refuse(code),
                 };
             }
             // A conclusion without an offer is the peer's way of saying that it will respond.
             (Stage::Waving, None) => match contest(self.ours.cookie, peer.cookie)
-                .or((peer.kind == Kind::Conclusion).then_some(true))
+                .or((peer.kind == HandshakeType::Conclusion).then_some(true))
             {
                 Some(true) => {
                     self.stage = Stage::Offering(Offer::new(
@@ -118,8 +120,8 @@ impl Rendezvous {
     /// The agreement has come, or a packet that only a connected peer sends stands in for it.
     pub(super) fn on_peer_connected(&mut self) -> Step {
         match std::mem::replace(&mut self.stage, Stage::Waving) {
-            Stage::AwaitingAgreement { agreement, .. } => {
-                Step::Finished { outcome: Outcome::Agreed(agreement), reply: None }
+            Stage::AwaitingAgreement { concluded, .. } => {
+                Step::Finished { outcome: Outcome::Connected(concluded), reply: None }
             }
             earlier => {
                 self.stage = earlier;
@@ -129,6 +131,9 @@ impl Rendezvous {
     }
 
     fn refuse(&self, code: RejectCode) -> Step {
-        Step::failed(ConnectError::Incompatible(code), Some(self.ours.bare(Kind::Rejection(code))))
+        Step::failed(
+            ConnectError::Incompatible(code),
+            Some(self.ours.without_extensions(HandshakeType::Rejection(code))),
+        )
     }
 }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::{Envelope, Malformed, control_type, put_words, words};
+use super::{Malformed, PacketHeader, control_type, put_words, words};
 use crate::{seq::SeqNo, timing::Rtt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,9 +57,9 @@ impl Ack {
         Ok(Self { next, details: Some(details) })
     }
 
-    pub(crate) fn encode(&self, envelope: Envelope, buf: &mut Vec<u8>) {
+    pub(crate) fn encode(&self, header: PacketHeader, buf: &mut Vec<u8>) {
         let number = self.details.map_or(0, |details| details.number);
-        envelope.put_control_header(control_type::ACK, number, buf);
+        header.put_control_header(control_type::ACK, number, buf);
         put_words(&[self.next.value()], buf);
         if let Some(AckDetails { rtt_micros, rtt_variance_micros, free_packets, rates, .. }) =
             self.details

@@ -1,4 +1,4 @@
-use super::{Envelope, Header, Malformed};
+use super::{HeaderBytes, Malformed, PacketHeader};
 use crate::{SocketId, seq::SeqNo};
 
 const FIRST: u32 = 1 << 31;
@@ -10,12 +10,12 @@ const NUMBER_MASK: u32 = (1 << 26) - 1;
 
 /// Which of the two current keys. The values are those on the wire.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Parity {
+pub(crate) enum KeyParity {
     Even = 1,
     Odd = 2,
 }
 
-impl Parity {
+impl KeyParity {
     pub(crate) fn other(self) -> Self {
         match self {
             Self::Even => Self::Odd,
@@ -26,37 +26,38 @@ impl Parity {
 
 /// What a data packet says of itself, and repeats when it is sent again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Label {
+pub(crate) struct DataHeader {
     /// The first packet of its message.
     pub(crate) first: bool,
     pub(crate) last: bool,
     pub(crate) in_order: bool,
-    pub(crate) key: Option<Parity>,
-    pub(crate) number: u32,
+    pub(crate) key: Option<KeyParity>,
+    pub(crate) message_number: u32,
     pub(crate) timestamp: u32,
 }
 
-impl Label {
+impl DataHeader {
     /// A whole message in the clear, the connection's `ordinal`th.
-    pub(crate) fn whole(ordinal: u64, timestamp: u32) -> Self {
+    pub(crate) fn solo(ordinal: u64, timestamp: u32) -> Self {
         // Message number 0 marks a packet filter's packets, so the count skips it.
-        let number = (ordinal % u64::from(NUMBER_MASK)) as u32 + 1;
-        Self { first: true, last: true, in_order: true, key: None, number, timestamp }
+        let message_number = (ordinal % u64::from(NUMBER_MASK)) as u32 + 1;
+        Self { first: true, last: true, in_order: true, key: None, message_number, timestamp }
     }
 
     /// A packet filter's own packet.
-    pub(crate) fn parity(timestamp: u32) -> Self {
-        Self { first: true, last: true, in_order: false, key: None, number: 0, timestamp }
+    pub(crate) fn fec(timestamp: u32) -> Self {
+        Self { first: true, last: true, in_order: false, key: None, message_number: 0, timestamp }
     }
 
-    pub(crate) fn is_parity(self) -> bool {
-        self.number == 0
+    pub(crate) fn is_fec(self) -> bool {
+        self.message_number == 0
     }
 
     /// With the number of the message that is `distance` further on.
     pub(crate) fn counted_on(self, distance: i64) -> Self {
-        let ordinal = (i64::from(self.number) - 1 + distance).rem_euclid(NUMBER_MASK.into());
-        Self { number: ordinal as u32 + 1, ..self }
+        let ordinal =
+            (i64::from(self.message_number) - 1 + distance).rem_euclid(NUMBER_MASK.into());
+        Self { message_number: ordinal as u32 + 1, ..self }
     }
 
     pub(crate) fn key_bits(self) -> u8 {
@@ -66,14 +67,19 @@ impl Label {
     pub(crate) fn with_key_bits(self, bits: u8) -> Option<Self> {
         let key = match bits {
             0 => None,
-            1 => Some(Parity::Even),
-            2 => Some(Parity::Odd),
+            1 => Some(KeyParity::Even),
+            2 => Some(KeyParity::Odd),
             _ => return None,
         };
         Some(Self { key, ..self })
     }
 
-    pub(crate) fn header(self, destination: SocketId, seq: SeqNo, retransmitted: bool) -> Header {
+    pub(crate) fn to_bytes(
+        self,
+        destination: SocketId,
+        seq: SeqNo,
+        retransmitted: bool,
+    ) -> HeaderBytes {
         let flags = [
             (self.first, FIRST),
             (self.last, LAST),
@@ -81,10 +87,12 @@ impl Label {
             (retransmitted, RETRANSMITTED),
         ];
         let key = u32::from(self.key_bits()) << KEY_SHIFT;
-        let info = flags
-            .into_iter()
-            .fold(key | self.number, |info, (set, bit)| if set { info | bit } else { info });
-        Envelope { timestamp: self.timestamp, destination }.header(seq.value(), info)
+        let info =
+            flags.into_iter().fold(
+                key | self.message_number,
+                |info, (set, bit)| if set { info | bit } else { info },
+            );
+        PacketHeader { timestamp: self.timestamp, destination }.to_bytes(seq.value(), info)
     }
 
     pub(crate) fn encode(
@@ -94,7 +102,7 @@ impl Label {
         retransmitted: bool,
         buf: &mut Vec<u8>,
     ) {
-        buf.extend_from_slice(&self.header(destination, seq, retransmitted));
+        buf.extend_from_slice(&self.to_bytes(destination, seq, retransmitted));
     }
 }
 
@@ -102,7 +110,7 @@ impl Label {
 pub(crate) struct Data<'a> {
     pub(crate) seq: SeqNo,
     pub(crate) retransmitted: bool,
-    pub(crate) label: Label,
+    pub(crate) header: DataHeader,
     pub(crate) payload: &'a [u8],
 }
 
@@ -112,15 +120,15 @@ impl<'a> Data<'a> {
         payload: &'a [u8],
     ) -> Result<Self, Malformed> {
         let has = |bit| info & bit != 0;
-        let label = Label {
+        let header = DataHeader {
             first: has(FIRST),
             last: has(LAST),
             in_order: has(IN_ORDER),
             key: None,
-            number: info & NUMBER_MASK,
+            message_number: info & NUMBER_MASK,
             timestamp,
         };
-        let label = label.with_key_bits((info >> KEY_SHIFT & 0b11) as u8).ok_or(Malformed)?;
-        Ok(Self { seq: SeqNo::wrapping(seq), retransmitted: has(RETRANSMITTED), label, payload })
+        let header = header.with_key_bits((info >> KEY_SHIFT & 0b11) as u8).ok_or(Malformed)?;
+        Ok(Self { seq: SeqNo::wrapping(seq), retransmitted: has(RETRANSMITTED), header, payload })
     }
 }

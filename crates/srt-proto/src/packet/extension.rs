@@ -1,6 +1,6 @@
 //! Control type 0x7FFF, whose subtypes carry what SRT added to UDT.
 
-use super::{CONTROL_BIT, Envelope, control_type, reverse_words};
+use super::{CONTROL_BIT, PacketHeader, control_type, reverse_words};
 
 const KEY_REQUEST: u16 = 3;
 const KEY_RESPONSE: u16 = 4;
@@ -10,8 +10,8 @@ const SEALED: u16 = 0x434C;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Extension<'a> {
-    KeyRequest(&'a [u8]),
-    KeyResponse(&'a [u8]),
+    KmRequest(&'a [u8]),
+    KmResponse(&'a [u8]),
     /// When received, `body` is still in wire order; see [`user_data_from_wire`].
     UserData {
         kind: u32,
@@ -27,22 +27,22 @@ impl<'a> Extension<'a> {
 
     pub(super) fn parse(subtype: u16, info: u32, body: &'a [u8]) -> Option<Self> {
         match subtype {
-            KEY_REQUEST => Some(Self::KeyRequest(body)),
-            KEY_RESPONSE => Some(Self::KeyResponse(body)),
+            KEY_REQUEST => Some(Self::KmRequest(body)),
+            KEY_RESPONSE => Some(Self::KmResponse(body)),
             USER_DATA => Some(Self::UserData { kind: info, body }),
             SEALED => Some(Self::Sealed(body)),
             _ => None,
         }
     }
 
-    pub(crate) fn encode(self, envelope: Envelope, buf: &mut Vec<u8>) {
+    pub(crate) fn encode(self, header: PacketHeader, buf: &mut Vec<u8>) {
         let (subtype, info, body) = match self {
-            Self::KeyRequest(body) => (KEY_REQUEST, 0, body),
-            Self::KeyResponse(body) => (KEY_RESPONSE, 0, body),
+            Self::KmRequest(body) => (KEY_REQUEST, 0, body),
+            Self::KmResponse(body) => (KEY_RESPONSE, 0, body),
             Self::UserData { kind, body } => (USER_DATA, kind, body),
             Self::Sealed(body) => (SEALED, 0, body),
         };
-        envelope.put_header(
+        header.put_header(
             CONTROL_BIT | u32::from(control_type::EXTENSION) << 16 | u32::from(subtype),
             info,
             buf,

@@ -2,8 +2,13 @@
 
 use std::net::IpAddr;
 
-pub(crate) use super::blocks::{Blocks, GroupBlock, MAX_TEXT_LEN, Options, SealBlock};
-use super::{Envelope, Malformed, blocks::put_word_reversed, control_type, put_words, words};
+pub(crate) use super::handshake_extensions::{
+    Extensions, GroupMembership, HsExtension, MAX_TEXT_LEN, SealExtension,
+};
+use super::{
+    Malformed, PacketHeader, control_type, handshake_extensions::put_word_reversed, put_words,
+    words,
+};
 use crate::{KeyLength, RejectCode, SocketId, seq::SeqNo};
 
 const FIXED_LEN: usize = 48;
@@ -16,17 +21,17 @@ pub(crate) mod extension_field {
     /// In an induction response: the listener speaks version 5.
     pub(crate) const MAGIC: u16 = 0x4A17;
     /// In a conclusion: an options block follows.
-    pub(crate) const HAS_OPTIONS: u16 = 1;
+    pub(crate) const HSREQ: u16 = 1;
     /// In a conclusion: key material follows.
-    pub(crate) const HAS_KEYS: u16 = 2;
+    pub(crate) const KMREQ: u16 = 2;
     /// In a conclusion: a stream id, congestion, filter or group block follows.
-    pub(crate) const HAS_CONFIG: u16 = 4;
+    pub(crate) const CONFIG: u16 = 4;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum HandshakeType {
     /// Opens a rendezvous.
-    Wave,
+    Waveahand,
     Induction,
     Conclusion,
     /// Ends a rendezvous.
@@ -35,10 +40,10 @@ pub(crate) enum Kind {
     Other(u32),
 }
 
-impl Kind {
+impl HandshakeType {
     fn from_wire(value: u32) -> Self {
         match value {
-            0 => Self::Wave,
+            0 => Self::Waveahand,
             1 => Self::Induction,
             0xFFFF_FFFE => Self::Agreement,
             u32::MAX => Self::Conclusion,
@@ -51,7 +56,7 @@ impl Kind {
 
     fn to_wire(self) -> u32 {
         match self {
-            Self::Wave => 0,
+            Self::Waveahand => 0,
             Self::Induction => 1,
             Self::Agreement => 0xFFFF_FFFE,
             Self::Conclusion => u32::MAX,
@@ -70,23 +75,23 @@ pub(crate) struct Handshake {
     pub(crate) initial_seq: SeqNo,
     pub(crate) mss: u32,
     pub(crate) flow_window: u32,
-    pub(crate) kind: Kind,
+    pub(crate) kind: HandshakeType,
     pub(crate) socket_id: SocketId,
     pub(crate) cookie: u32,
-    pub(crate) blocks: Blocks,
+    pub(crate) extensions: Extensions,
 }
 
 impl Handshake {
     /// The same fields as another kind of packet, without the blocks.
-    pub(crate) fn bare(&self, kind: Kind) -> Self {
-        Self { kind, extension_field: 0, blocks: Blocks::default(), ..*self }
+    pub(crate) fn without_extensions(&self, kind: HandshakeType) -> Self {
+        Self { kind, extension_field: 0, extensions: Extensions::default(), ..*self }
     }
 
     pub(crate) fn parse(body: &[u8]) -> Result<Self, Malformed> {
-        let (fixed, blocks) = body.split_at_checked(FIXED_LEN).ok_or(Malformed)?;
+        let (fixed, extensions) = body.split_at_checked(FIXED_LEN).ok_or(Malformed)?;
         let [version, fields, initial_seq, mss, flow_window, kind, socket_id, cookie] =
             words(fixed).ok_or(Malformed)?;
-        let kind = Kind::from_wire(kind);
+        let kind = HandshakeType::from_wire(kind);
         Ok(Self {
             version,
             key_length: KeyLength::from_bytes(8 * (fields >> 16) as usize),
@@ -97,17 +102,17 @@ impl Handshake {
             kind,
             socket_id: SocketId(socket_id),
             cookie,
-            blocks: if kind == Kind::Conclusion {
-                Blocks::parse(blocks)?
+            extensions: if kind == HandshakeType::Conclusion {
+                Extensions::parse(extensions)?
             } else {
-                Blocks::default()
+                Extensions::default()
             },
         })
     }
 
     /// libsrt fills the address field with the recipient's address, not the sender's.
-    pub(crate) fn encode(&self, envelope: Envelope, recipient: IpAddr, buf: &mut Vec<u8>) {
-        envelope.put_control_header(control_type::HANDSHAKE, 0, buf);
+    pub(crate) fn encode(&self, header: PacketHeader, recipient: IpAddr, buf: &mut Vec<u8>) {
+        header.put_control_header(control_type::HANDSHAKE, 0, buf);
         let key_length = self.key_length.map_or(0, |length| length.bytes() as u32 / 8);
         put_words(
             &[
@@ -125,6 +130,6 @@ impl Handshake {
             IpAddr::V6(ip) => put_word_reversed(&ip.octets(), buf),
         }
         buf.resize(address_end, 0);
-        self.blocks.encode(buf);
+        self.extensions.encode(buf);
     }
 }

@@ -1,22 +1,22 @@
 //! The wire format: parsing borrows from the datagram, and encoding appends to a buffer.
 
 mod ack;
-mod blocks;
 mod data;
 mod extension;
 pub(crate) mod handshake;
+mod handshake_extensions;
 pub(crate) mod nak;
 mod shutdown;
 
 pub(crate) use ack::{Ack, AckDetails, ArrivalRates};
-pub(crate) use data::{Data, Label, Parity};
+pub(crate) use data::{Data, DataHeader, KeyParity};
 pub(crate) use extension::{Extension, user_data_from_wire};
 pub(crate) use shutdown::Shutdown;
 
 use crate::{SocketId, seq::SeqNo};
 
 pub(crate) const HEADER_LEN: usize = 16;
-pub(crate) type Header = [u8; HEADER_LEN];
+pub(crate) type HeaderBytes = [u8; HEADER_LEN];
 
 /// IPv4, UDP and SRT headers together.
 pub(crate) const IPV4_OVERHEAD: usize = 20 + 8 + HEADER_LEN;
@@ -91,25 +91,25 @@ impl<'a> Packet<'a> {
 
 /// The half of the header that every packet has in common.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Envelope {
+pub(crate) struct PacketHeader {
     /// Microseconds since the sender's connection began, wrapping.
     pub(crate) timestamp: u32,
     pub(crate) destination: SocketId,
 }
 
-impl Envelope {
+impl PacketHeader {
     pub(crate) fn parse(datagram: &[u8]) -> Result<Self, Malformed> {
         let [_, _, timestamp, destination] = words(datagram).ok_or(Malformed)?;
         Ok(Self { timestamp, destination: SocketId(destination) })
     }
 
-    fn header(self, first: u32, info: u32) -> Header {
+    fn to_bytes(self, first: u32, info: u32) -> HeaderBytes {
         let words = [first, info, self.timestamp, self.destination.0];
         words.into_iter().fold(0, |header, word| header << 32 | u128::from(word)).to_be_bytes()
     }
 
     fn put_header(self, first: u32, info: u32, buf: &mut Vec<u8>) {
-        buf.extend_from_slice(&self.header(first, info));
+        buf.extend_from_slice(&self.to_bytes(first, info));
     }
 
     fn put_control_header(self, control_type: u16, info: u32, buf: &mut Vec<u8>) {
@@ -117,24 +117,24 @@ impl Envelope {
     }
 }
 
-pub(crate) fn encode_keepalive(envelope: Envelope, buf: &mut Vec<u8>) {
-    envelope.put_control_header(control_type::KEEPALIVE, 0, buf);
+pub(crate) fn encode_keepalive(header: PacketHeader, buf: &mut Vec<u8>) {
+    header.put_control_header(control_type::KEEPALIVE, 0, buf);
     put_words(&[0], buf);
 }
 
-pub(crate) fn encode_ackack(envelope: Envelope, ack_number: u32, buf: &mut Vec<u8>) {
-    envelope.put_control_header(control_type::ACKACK, ack_number, buf);
+pub(crate) fn encode_ackack(header: PacketHeader, ack_number: u32, buf: &mut Vec<u8>) {
+    header.put_control_header(control_type::ACKACK, ack_number, buf);
     put_words(&[0], buf);
 }
 
 /// Names no message: given a number, libsrt 1.5.1 drops only packets that it already has.
 pub(crate) fn encode_drop_request(
-    envelope: Envelope,
+    header: PacketHeader,
     first: SeqNo,
     last: SeqNo,
     buf: &mut Vec<u8>,
 ) {
-    envelope.put_control_header(control_type::DROP_REQUEST, 0, buf);
+    header.put_control_header(control_type::DROP_REQUEST, 0, buf);
     put_words(&[first.value(), last.value()], buf);
 }
 

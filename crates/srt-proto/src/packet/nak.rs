@@ -1,6 +1,6 @@
 //! Loss reports: single numbers, and ranges whose first word has its top bit set.
 
-use super::{Envelope, Malformed, control_type, put_words};
+use super::{Malformed, PacketHeader, control_type, put_words};
 use crate::seq::SeqNo;
 
 const RANGE_BIT: u32 = 1 << 31;
@@ -33,8 +33,8 @@ impl Iterator for LossReport<'_> {
     }
 }
 
-pub(crate) fn encode_header(envelope: Envelope, buf: &mut Vec<u8>) {
-    envelope.put_control_header(control_type::NAK, 0, buf);
+pub(crate) fn encode_header(header: PacketHeader, buf: &mut Vec<u8>) {
+    header.put_control_header(control_type::NAK, 0, buf);
 }
 
 pub(crate) fn encode_entry(first: SeqNo, last: SeqNo, buf: &mut Vec<u8>) {

@@ -1,4 +1,4 @@
-use super::{Envelope, Malformed, control_type, pad_to_words, put_words, words};
+use super::{Malformed, PacketHeader, control_type, pad_to_words, put_words, words};
 use crate::seq::SeqNo;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,8 +29,8 @@ impl<'a> Shutdown<'a> {
         text.get(..len).filter(|_| len <= Self::MAX_MESSAGE_LEN)
     }
 
-    pub(crate) fn encode(&self, envelope: Envelope, buf: &mut Vec<u8>) {
-        envelope.put_control_header(control_type::SHUTDOWN, self.end.value(), buf);
+    pub(crate) fn encode(&self, header: PacketHeader, buf: &mut Vec<u8>) {
+        header.put_control_header(control_type::SHUTDOWN, self.end.value(), buf);
         put_words(&[self.code], buf);
         if !self.message.is_empty() {
             let start = buf.len();

@@ -1,10 +1,10 @@
 use super::{
-    handshake::{Blocks, Handshake, Kind},
+    handshake::{Extensions, Handshake, HandshakeType},
     *,
 };
 use crate::seq::SeqNo;
 
-const ENVELOPE: Envelope = Envelope { timestamp: 0x0102_0304, destination: SocketId(9) };
+const ENVELOPE: PacketHeader = PacketHeader { timestamp: 0x0102_0304, destination: SocketId(9) };
 
 fn control(control_type: u16, body: &[u8]) -> Vec<u8> {
     let mut datagram = Vec::new();
@@ -16,13 +16,18 @@ fn control(control_type: u16, body: &[u8]) -> Vec<u8> {
 #[test]
 fn a_data_header_has_the_layout_of_a_whole_message() {
     let mut buf = Vec::new();
-    Label::whole(0, ENVELOPE.timestamp).encode(ENVELOPE.destination, SeqNo::MAX, true, &mut buf);
+    DataHeader::solo(0, ENVELOPE.timestamp).encode(
+        ENVELOPE.destination,
+        SeqNo::MAX,
+        true,
+        &mut buf,
+    );
     assert_eq!(words(&buf), Some([0x7FFF_FFFF, 0xE400_0001, 0x0102_0304, 9]));
 }
 
 #[test]
 fn message_numbers_skip_zero_when_they_wrap() {
-    let number = |ordinal| Label::whole(ordinal, 0).number;
+    let number = |ordinal| DataHeader::solo(ordinal, 0).message_number;
     assert_eq!([(1 << 26) - 2, (1 << 26) - 1].map(number), [0x03FF_FFFF, 1]);
 }
 
@@ -82,10 +87,10 @@ fn handshake_text_and_addresses_travel_in_reversed_words() {
         initial_seq: SeqNo::wrapping(1),
         mss: 1500,
         flow_window: 8192,
-        kind: Kind::Conclusion,
+        kind: HandshakeType::Conclusion,
         socket_id: SocketId(2),
         cookie: 3,
-        blocks: Blocks { stream_id: Some("abcde".to_owned()), ..Blocks::default() },
+        extensions: Extensions { stream_id: Some("abcde".to_owned()), ..Extensions::default() },
     };
     let mut buf = Vec::new();
     handshake.encode(ENVELOPE, [127, 0, 0, 1].into(), &mut buf);

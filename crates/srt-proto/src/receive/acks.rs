@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::timing::{ACK_INTERVAL, KEEPALIVE_INTERVAL, Rtt, backoff, leisurely_ack_interval};
+use crate::timing::{ACK_INTERVAL, KEEPALIVE_INTERVAL, Rtt, backoff, delayed_ack_interval};
 
 /// Between full ACKs, this many packets earn a light one, which keeps the sender's window moving.
 const LIGHT_ACK_PACKETS: u64 = 16;
@@ -90,7 +90,7 @@ impl AckSchedule {
         {
             ACK_INTERVAL
         } else if progress.next > next {
-            self.leisure.map_or(ACK_INTERVAL, |it| leisurely_ack_interval(it, self.rtt.smoothed()))
+            self.leisure.map_or(ACK_INTERVAL, |it| delayed_ack_interval(it, self.rtt.smoothed()))
         } else if !self.unconfirmed.is_empty() {
             backoff(self.rtt.upper_bound() + ACK_INTERVAL, self.repeats, KEEPALIVE_INTERVAL)
         } else {

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Stats,
-    packet::{Ack, AckDetails, Envelope, Extension, nak},
+    packet::{Ack, AckDetails, Extension, PacketHeader, nak},
     timing::{PeerTime, Rtt, earliest},
 };
 
@@ -40,14 +40,14 @@ impl Receiver {
         match self.acks.rtt().measured() {
             Some(rtt) => self.on_clock_sample(time, rtt),
             // Its confirmation measures the round trip.
-            None if self.playout.is_some() => self.acks.request_full(),
+            None if self.tsbpd.is_some() => self.acks.request_full(),
             None => {}
         }
     }
 
     fn on_clock_sample(&mut self, time: PeerTime, rtt: Duration) {
-        match (&mut self.playout, &mut self.tap) {
-            (Some(playout), _) => playout.on_sample(time, rtt),
+        match (&mut self.tsbpd, &mut self.tap) {
+            (Some(tsbpd), _) => tsbpd.on_sample(time, rtt),
             (_, Some(tap)) => tap.clock_sample = Some((time, rtt)),
             _ => {}
         }
@@ -72,22 +72,22 @@ impl Receiver {
     pub(crate) fn poll_control(
         &mut self,
         now: Instant,
-        envelope: Envelope,
+        header: PacketHeader,
         stats: &mut Stats,
         buf: &mut Vec<u8>,
     ) -> bool {
-        if let Some(response) = self.keys.as_mut().and_then(|keys| keys.poll_response()) {
-            Extension::KeyResponse(&response).encode(envelope, buf);
+        if let Some(response) = self.keys.as_mut().and_then(|keys| keys.poll_km_response()) {
+            Extension::KmResponse(&response).encode(header, buf);
             return true;
         }
         // The ACK goes first: at a loss, libsrt sets its pace by the last rate that it has heard.
-        self.poll_ack(now, envelope, stats, buf) || self.poll_nak(now, envelope, stats, buf)
+        self.poll_ack(now, header, stats, buf) || self.poll_nak(now, header, stats, buf)
     }
 
     pub(crate) fn poll_ack(
         &mut self,
         now: Instant,
-        envelope: Envelope,
+        header: PacketHeader,
         stats: &mut Stats,
         buf: &mut Vec<u8>,
     ) -> bool {
@@ -104,21 +104,21 @@ impl Receiver {
             }),
         };
         stats.acks_sent += u64::from(details.is_some());
-        Ack { next: self.space.seq(progress.next), details }.encode(envelope, buf);
+        Ack { next: self.space.seq(progress.next), details }.encode(header, buf);
         true
     }
 
     fn poll_nak(
         &mut self,
         now: Instant,
-        envelope: Envelope,
+        header: PacketHeader,
         stats: &mut Stats,
         buf: &mut Vec<u8>,
     ) -> bool {
         if self.losses.deadline().is_none_or(|due| now < due) {
             return false;
         }
-        nak::encode_header(envelope, buf);
+        nak::encode_header(header, buf);
         let header_end = buf.len();
         let (interval, repeats, is_live) = (self.nak_interval(), self.repeats_naks, self.is_live);
         let repeat_at = |reports| {

@@ -17,10 +17,10 @@ impl Receiver {
         if let Some(last) = self.index(last).filter(|_| !self.inbox.is_stream()) {
             self.skip_what_the_group_has(last + 1);
             let packets = self.index(first).unwrap_or(0)..self.limit.min(last + 1);
-            if !self
-                .allowance
-                .spend(now, packets.end.saturating_sub(packets.start.max(self.reorder.next())))
-            {
+            if !self.rate_limiter.try_acquire(
+                now,
+                packets.end.saturating_sub(packets.start.max(self.reorder.next())),
+            ) {
                 return;
             }
             self.give_up(now, packets, stats);

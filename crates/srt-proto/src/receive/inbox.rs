@@ -70,13 +70,13 @@ impl Inbox {
     }
 
     /// Takes the next packet in sequence. `due` gives the time for a timestamp.
-    pub(super) fn push(&mut self, content: Content<'_>, due: impl FnOnce(u32) -> Instant) {
+    pub(super) fn push(&mut self, content: Content<'_>, play_time: impl FnOnce(u32) -> Instant) {
         match content {
             _ if self.discarding || self.broken => self.in_order.packets = 0,
             Some((_, payload)) if self.is_stream() => self.bytes.push(payload),
             _ => {
                 let mut assembly = std::mem::take(&mut self.in_order);
-                self.assemble(&mut assembly, content, due);
+                self.assemble(&mut assembly, content, play_time);
                 self.in_order = assembly;
             }
         }
@@ -88,20 +88,20 @@ impl Inbox {
         &mut self,
         assembly: &mut Assembly,
         content: Content<'_>,
-        due: impl FnOnce(u32) -> Instant,
+        play_time: impl FnOnce(u32) -> Instant,
     ) {
-        let Some((label, payload)) =
-            content.filter(|(label, _)| !self.discarding && (label.first || assembly.packets > 0))
+        let Some((header, payload)) = content
+            .filter(|(header, _)| !self.discarding && (header.first || assembly.packets > 0))
         else {
             assembly.packets = 0;
             return;
         };
-        if label.first {
+        if header.first {
             assembly.bytes.clear();
             assembly.packets = 0;
         }
         assembly.packets += 1;
-        if !label.last {
+        if !header.last {
             return assembly.bytes.extend_from_slice(payload);
         }
         let (unread, packets) =
@@ -113,7 +113,10 @@ impl Inbox {
             messages.push_back(Message {
                 unread,
                 packets,
-                info: MessageInfo { number: label.number, time: due(label.timestamp) },
+                info: MessageInfo {
+                    number: header.message_number,
+                    time: play_time(header.timestamp),
+                },
             });
         }
     }
@@ -124,7 +127,7 @@ impl Inbox {
     }
 
     pub(super) fn release_due(&mut self, now: Instant) {
-        while self.deadline().is_some_and(|due| due <= now) {
+        while self.deadline().is_some_and(|play_time| play_time <= now) {
             self.released += 1;
         }
     }

@@ -8,7 +8,7 @@ use crate::{
     close::Fault,
     config::FULL_PAYLOAD,
     crypto::Undecryptable,
-    packet::{Data, Label},
+    packet::{Data, DataHeader},
 };
 
 /// A packet's plaintext, or why there is none.
@@ -25,7 +25,7 @@ impl Receiver {
             stats.packets_malformed += 1;
             return Ok(());
         }
-        if self.decoder.is_some() && data.label.is_parity() {
+        if self.decoder.is_some() && data.header.is_fec() {
             self.on_parity(data, stats);
         } else {
             self.on_payload(now, data, stats)?;
@@ -61,15 +61,15 @@ impl Receiver {
         };
         // Under AES-GCM the tag is checked first, so that a forged packet cannot move the window.
         if self.authenticates() {
-            return self.open(index, data.label, data.payload, |this, opened| {
+            return self.open(index, data.header, data.payload, |this, opened| {
                 if this.make_way(index, opened.is_ok(), stats)? {
-                    this.take_in(now, index, (data.label, data.payload), opened, stats);
+                    this.take_in(now, index, (data.header, data.payload), opened, stats);
                 }
                 Ok(())
             });
         }
         if self.make_way(index, true, stats)? {
-            self.open_and_take_in(now, index, (data.label, data.payload), stats);
+            self.open_and_take_in(now, index, (data.header, data.payload), stats);
         }
         Ok(())
     }
@@ -109,19 +109,19 @@ impl Receiver {
     fn open<T>(
         &mut self,
         index: u64,
-        label: Label,
+        header: DataHeader,
         payload: &[u8],
         then: impl FnOnce(&mut Self, Opened<'_>) -> T,
     ) -> T {
         let mut buffer;
-        let opened = match (label.key, &mut self.keys) {
+        let opened = match (header.key, &mut self.keys) {
             (None, keys) if keys.as_ref().is_none_or(|keys| keys.takes_cleartext()) => Ok(payload),
             (Some(parity), Some(keys)) => {
-                let header = label.header(self.id, self.space.seq(index), false);
+                let aad = header.to_bytes(self.id, self.space.seq(index), false);
                 buffer = [0; FULL_PAYLOAD];
-                keys.decrypt(parity, index, &header, payload, &mut buffer).map(|len| &buffer[..len])
+                keys.decrypt(parity, index, &aad, payload, &mut buffer).map(|len| &buffer[..len])
             }
-            _ => Err(Undecryptable::NotNow),
+            _ => Err(Undecryptable::NoKey),
         };
         then(self, opened)
     }
@@ -131,10 +131,10 @@ impl Receiver {
         &mut self,
         now: Instant,
         index: u64,
-        packet @ (label, payload): (Label, &[u8]),
+        packet @ (header, payload): (DataHeader, &[u8]),
         stats: &mut Stats,
     ) -> bool {
-        self.open(index, label, payload, |this, opened| {
+        self.open(index, header, payload, |this, opened| {
             this.take_in(now, index, packet, opened, stats);
             opened.is_ok()
         })
@@ -146,7 +146,7 @@ impl Receiver {
         &mut self,
         now: Instant,
         index: u64,
-        (label, payload): (Label, &[u8]),
+        (header, payload): (DataHeader, &[u8]),
         opened: Opened<'_>,
         stats: &mut Stats,
     ) {
@@ -154,14 +154,14 @@ impl Receiver {
             Ok(plaintext) => {
                 stats.packets_received += 1;
                 stats.bytes_received += plaintext.len() as u64;
-                self.settle(now, index, Some((label, plaintext)), stats);
+                self.settle(now, index, Some((header, plaintext)), stats);
                 if let Some(decoder) = &mut self.decoder {
-                    decoder.on_packet(index, label, payload);
+                    decoder.on_packet(index, header, payload);
                 }
             }
             Err(cause) => {
                 stats.packets_undecryptable += 1;
-                if cause == Undecryptable::Never {
+                if cause == Undecryptable::NoSecret {
                     self.inbox.broken = true;
                     self.settle(now, index, None, stats);
                 }
@@ -185,13 +185,13 @@ impl Receiver {
     fn rebuild(&mut self, now: Instant, stats: &mut Stats) {
         let mut buffer = [0; FULL_PAYLOAD];
         while let Some(decoder) = &mut self.decoder
-            && let Some((index, label, payload)) = decoder.rebuild(&mut buffer)
+            && let Some((index, header, payload)) = decoder.rebuild(&mut buffer)
         {
             if !self.reorder.is_missing(index) {
                 // It is too late for the reader, but may complete the line that crosses here.
-                decoder.on_packet(index, label, payload);
+                decoder.on_packet(index, header, payload);
             } else if index < self.limit
-                && self.open_and_take_in(now, index, (label, payload), stats)
+                && self.open_and_take_in(now, index, (header, payload), stats)
             {
                 stats.packets_rebuilt += 1;
             }

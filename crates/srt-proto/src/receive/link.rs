@@ -8,13 +8,13 @@ use std::{
 };
 
 use super::Receiver;
-use crate::{Stats, packet::Label, timing::PeerTime};
+use crate::{Stats, packet::DataHeader, timing::PeerTime};
 
 /// What passes between a link's receiver and its group's.
 #[derive(Debug, Default)]
 pub(super) struct Tap {
     /// The index, label and length of each packet in `bytes`. The window bounds them.
-    arrivals: VecDeque<(u64, Label, usize)>,
+    arrivals: VecDeque<(u64, DataHeader, usize)>,
     bytes: Vec<u8>,
     /// The latest timely control packet, and the round trip then.
     pub(super) clock_sample: Option<(PeerTime, Duration)>,
@@ -25,8 +25,8 @@ pub(super) struct Tap {
 }
 
 impl Tap {
-    pub(super) fn push(&mut self, index: u64, label: Label, payload: &[u8]) {
-        self.arrivals.push_back((index, label, payload.len()));
+    pub(super) fn push(&mut self, index: u64, header: DataHeader, payload: &[u8]) {
+        self.arrivals.push_back((index, header, payload.len()));
         self.bytes.extend_from_slice(payload);
     }
 
@@ -40,7 +40,7 @@ impl Receiver {
     pub(crate) fn become_link(&mut self, floor: u64) {
         self.tap = Some(Box::new(Tap { floor, ..Tap::default() }));
         // The sender judges a link by its ACKs.
-        (self.playout, self.drops_late, self.acks.leisure) = (None, false, None);
+        (self.tsbpd, self.drops_late, self.acks.leisure) = (None, false, None);
     }
 
     /// Stops waiting for what the group has, now that the sender is known to have reached `index`.
@@ -69,7 +69,7 @@ impl Receiver {
     pub(crate) fn collect(&mut self, now: Instant, link: &mut Self, stats: &mut Stats) -> bool {
         let Some(tap) = &mut link.tap else { return false };
         let (mut rest, any) = (&tap.bytes[..], !tap.arrivals.is_empty());
-        for (index, label, len) in tap.arrivals.drain(..) {
+        for (index, header, len) in tap.arrivals.drain(..) {
             let payload;
             (payload, rest) = rest.split_at(len);
             if index >= self.limit && self.backlog() == 0 {
@@ -84,7 +84,7 @@ impl Receiver {
                 stats.packets_received += 1;
                 stats.bytes_received += len as u64;
                 // A group has no way to end a link whose message never ends.
-                let whole = Label { first: true, last: true, ..label };
+                let whole = DataHeader { first: true, last: true, ..header };
                 self.settle(now, index, Some((whole, payload)), stats);
             }
         }
@@ -96,8 +96,8 @@ impl Receiver {
     /// Follows the peer's clock by what this link has seen of it.
     pub(crate) fn sample_clock(&mut self, link: &mut Self) {
         let sample = link.tap.as_mut().and_then(|tap| tap.clock_sample.take());
-        if let Some(((time, rtt), playout)) = sample.zip(self.playout.as_mut()) {
-            playout.on_sample(time, rtt);
+        if let Some(((time, rtt), tsbpd)) = sample.zip(self.tsbpd.as_mut()) {
+            tsbpd.on_sample(time, rtt);
         }
     }
 

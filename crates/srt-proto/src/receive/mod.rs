@@ -8,8 +8,8 @@ mod intake;
 mod link;
 mod losses;
 mod meter;
-mod playout;
 mod reorder;
+mod tsbpd;
 
 use std::time::{Duration, Instant};
 
@@ -18,18 +18,18 @@ use inbox::{Assembly, Inbox};
 use link::Tap;
 use losses::LossList;
 use meter::ArrivalMeter;
-use playout::Playout;
 use reorder::{Content, Reorder};
+use tsbpd::Tsbpd;
 
 use crate::{
     Config, KeyState, MessageInfo, Mode, SocketId, Stats,
     crypto::ReceiveKeys,
     fec::{Arq, Decoder},
-    handshake::Terms,
+    handshake::Negotiated,
     packet::{IPV4_OVERHEAD, IPV6_OVERHEAD, nak},
     seal::SEAL_OVERHEAD,
     seq::{SeqNo, SeqSpace},
-    timing::{Allowance, Rtt, earliest},
+    timing::{RateLimiter, Rtt, earliest},
 };
 
 /// When a missing packet is first asked for: after this many later ones, or after this long.
@@ -61,12 +61,12 @@ pub(crate) struct Receiver {
     seen_end: u64,
     reorder: Reorder,
     inbox: Inbox,
-    playout: Option<Playout>,
+    tsbpd: Option<Tsbpd>,
     /// When the first packet behind a gap is due, which is when the gap is given up.
     skip_at: Option<(Instant, u64)>,
     losses: LossList,
     /// For drop requests.
-    allowance: Allowance,
+    rate_limiter: RateLimiter,
     acks: AckSchedule,
     meter: ArrivalMeter,
     pub(crate) keys: Option<Box<ReceiveKeys>>,
@@ -79,52 +79,53 @@ impl Receiver {
         now: Instant,
         id: SocketId,
         config: &Config,
-        terms: &Terms,
+        negotiated: &Negotiated,
         rtt: Rtt,
         keys: Option<Box<ReceiveKeys>>,
     ) -> Self {
         let window = config.receive_window(config.mss) as u64;
         let at_once = Patience { packets: config.reorder_tolerance, time: Duration::ZERO };
-        let patience = terms.fec.map_or(Some(at_once), |fec| match fec.arq {
+        let patience = negotiated.fec.map_or(Some(at_once), |fec| match fec.arq {
             Arq::Never => None,
             // Parity that takes over half the latency would leave a request no time.
             Arq::OnRequest => Some(Patience {
                 packets: at_once.packets + fec.matrix.size(),
-                time: terms.receive_latency.unwrap_or_default() / 2,
+                time: negotiated.receive_latency.unwrap_or_default() / 2,
             }),
             Arq::Always => Some(at_once),
         });
-        let leisure = terms.receive_latency.filter(|_| config.live.drop_late && config.repeat_naks);
+        let leisure =
+            negotiated.receive_latency.filter(|_| config.live.too_late_drop && config.periodic_nak);
         Self {
             id,
-            space: SeqSpace::new(terms.receive_seq),
-            mss: terms.mss,
+            space: SeqSpace::new(negotiated.receive_seq),
+            mss: negotiated.mss,
             // Our own MSS counts, because srt-rs states its payload size as its MSS. And libsrt 1.5
             // reckons with IPv4's headers on IPv6 too.
             max_payload: config.mss - IPV4_OVERHEAD,
-            nak_entries: (terms.mss.saturating_sub(IPV6_OVERHEAD + SEAL_OVERHEAD)
+            nak_entries: (negotiated.mss.saturating_sub(IPV6_OVERHEAD + SEAL_OVERHEAD)
                 / nak::MAX_ENTRY_LEN)
                 .max(1),
             is_live: config.mode == Mode::Live,
-            drops_late: terms.receive_latency.is_some() && config.live.drop_late,
-            repeats_naks: config.repeat_naks,
+            drops_late: negotiated.receive_latency.is_some() && config.live.too_late_drop,
+            repeats_naks: config.periodic_nak,
             patience,
-            trusts_peers_window: terms.sealed_as.is_some(),
+            trusts_peers_window: negotiated.sealed_as.is_some(),
             window,
             limit: window,
             seen_end: 0,
             reorder: Reorder::default(),
             inbox: Inbox::new(config.mode == Mode::Stream),
-            playout: terms
+            tsbpd: negotiated
                 .receive_latency
-                .map(|latency| Playout::new(terms.time_base, latency, config.live.correct_drift)),
+                .map(|latency| Tsbpd::new(negotiated.time_base, latency, config.live.drift_tracer)),
             skip_at: None,
             losses: LossList::default(),
-            allowance: Allowance::new(now),
+            rate_limiter: RateLimiter::new(now),
             acks: AckSchedule::new(now, window, rtt, leisure),
             meter: ArrivalMeter::default(),
             keys,
-            decoder: terms.fec.map(|fec| Box::new(Decoder::new(fec.matrix))),
+            decoder: negotiated.fec.map(|fec| Box::new(Decoder::new(fec.matrix))),
             tap: None,
         }
     }
@@ -156,35 +157,39 @@ impl Receiver {
             }
         }
         if let Some(tap) = &mut self.tap {
-            if let Some((label, payload)) = content {
-                tap.push(index, label, payload);
+            if let Some((header, payload)) = content {
+                tap.push(index, header, payload);
             }
             return self.reorder.insert(index, None, |_| {});
         }
 
-        let (inbox, playout) = (&mut self.inbox, &self.playout);
-        let due = |timestamp| playout.as_ref().map_or(now, |playout| playout.due(now, timestamp));
-        self.reorder.insert(index, content, |content| inbox.push(content, due));
-        if content.is_some_and(|(label, _)| !label.in_order)
-            && playout.is_none()
+        let (inbox, tsbpd) = (&mut self.inbox, &self.tsbpd);
+        let play_time =
+            |timestamp| tsbpd.as_ref().map_or(now, |tsbpd| tsbpd.play_time(now, timestamp));
+        self.reorder.insert(index, content, |content| inbox.push(content, play_time));
+        if content.is_some_and(|(header, _)| !header.in_order)
+            && tsbpd.is_none()
             && !inbox.is_stream()
         {
             let mut assembly = Assembly::default();
-            self.reorder.take_message(index, |content| inbox.assemble(&mut assembly, content, due));
+            self.reorder
+                .take_message(index, |content| inbox.assemble(&mut assembly, content, play_time));
         }
     }
 
     /// Gives up on the gaps and releases the messages whose time has come.
     pub(crate) fn advance(&mut self, now: Instant, stats: &mut Stats) {
-        while let Some(playout) = self.playout.as_ref().filter(|_| self.drops_late) {
+        while let Some(tsbpd) = self.tsbpd.as_ref().filter(|_| self.drops_late) {
             let held = self.losses.first_end().and_then(|end| self.reorder.first_held_from(end));
             // The time is worked out once for each packet, because one that is far ahead is capped.
-            self.skip_at = held.map(|(index, label)| {
+            self.skip_at = held.map(|(index, header)| {
                 self.skip_at
                     .filter(|&(_, known)| known == index)
-                    .unwrap_or_else(|| (playout.due(now, label.timestamp), index))
+                    .unwrap_or_else(|| (tsbpd.play_time(now, header.timestamp), index))
             });
-            let Some((_, index)) = self.skip_at.filter(|&(due, _)| due <= now) else { break };
+            let Some((_, index)) = self.skip_at.filter(|&(play_time, _)| play_time <= now) else {
+                break;
+            };
             self.give_up(now, 0..index, stats);
         }
         self.inbox.release_due(now);
@@ -202,7 +207,7 @@ impl Receiver {
 
     /// When [`advance`](Self::advance) has work. While there is one, the reader has more to come.
     pub(crate) fn playout_deadline(&self) -> Option<Instant> {
-        earliest([self.inbox.deadline(), self.skip_at.map(|(due, _)| due)])
+        earliest([self.inbox.deadline(), self.skip_at.map(|(play_time, _)| play_time)])
     }
 
     /// Hands `sink` at most `limit` bytes, of one message at most. Call it only if readable.
@@ -244,8 +249,8 @@ impl Receiver {
     pub(crate) fn report(&self, stats: &mut Stats) {
         stats.receive_buffer_bytes = self.inbox.len();
         stats.mss = self.mss;
-        stats.receive_latency = self.playout.as_ref().map(|playout| playout.latency);
+        stats.receive_latency = self.tsbpd.as_ref().map(|tsbpd| tsbpd.latency);
         stats.receive_key_state = self.keys.as_ref().map_or(KeyState::Unsecured, |keys| keys.state);
-        stats.receive_key_changes = self.keys.as_ref().map_or(0, |keys| keys.changes);
+        stats.receive_key_changes = self.keys.as_ref().map_or(0, |keys| keys.refreshes);
     }
 }

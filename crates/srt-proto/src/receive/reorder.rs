@@ -1,14 +1,14 @@
 use std::collections::VecDeque;
 
-use crate::packet::Label;
+use crate::packet::DataHeader;
 
 /// A packet's content, or `None` for one that the reader will have to do without.
-pub(super) type Content<'a> = Option<(Label, &'a [u8])>;
+pub(super) type Content<'a> = Option<(DataHeader, &'a [u8])>;
 
 #[derive(Clone, Debug)]
 enum Slot {
     Missing,
-    Held(Label, Vec<u8>),
+    Held(DataHeader, Vec<u8>),
     /// Given up on, or delivered out of order.
     Gone,
 }
@@ -39,13 +39,13 @@ impl Reorder {
     }
 
     /// The first packet that is held from `index` on.
-    pub(super) fn first_held_from(&self, index: u64) -> Option<(u64, Label)> {
-        (index..self.end()).find_map(|index| Some((index, self.label(index)?)))
+    pub(super) fn first_held_from(&self, index: u64) -> Option<(u64, DataHeader)> {
+        (index..self.end()).find_map(|index| Some((index, self.header(index)?)))
     }
 
-    fn label(&self, index: u64) -> Option<Label> {
+    fn header(&self, index: u64) -> Option<DataHeader> {
         match self.slots.get(index.checked_sub(self.next)? as usize)? {
-            Slot::Held(label, _) => Some(*label),
+            Slot::Held(header, _) => Some(*header),
             _ => None,
         }
     }
@@ -85,19 +85,19 @@ impl Reorder {
         if self.slots.len() <= position {
             self.slots.resize(position + 1, Slot::Missing);
         }
-        self.slots[position] = content.map_or(Slot::Gone, |(label, payload)| {
+        self.slots[position] = content.map_or(Slot::Gone, |(header, payload)| {
             let mut buffer = self.spare_buffers.pop().unwrap_or_default();
             buffer.clear();
             buffer.reserve_exact(payload.len());
             buffer.extend_from_slice(payload);
-            Slot::Held(label, buffer)
+            Slot::Held(header, buffer)
         });
     }
 
     fn hand_over(&mut self, position: usize, deliver: &mut impl FnMut(Content<'_>)) {
         match std::mem::replace(&mut self.slots[position], Slot::Gone) {
-            Slot::Held(label, payload) => {
-                deliver(Some((label, &payload)));
+            Slot::Held(header, payload) => {
+                deliver(Some((header, &payload)));
                 self.spare_buffers.push(payload);
             }
             _ => deliver(None),
@@ -106,16 +106,16 @@ impl Reorder {
 
     /// Hands `deliver` the message that packet `index` belongs to, if all of it is held.
     pub(super) fn take_message(&mut self, index: u64, mut deliver: impl FnMut(Content<'_>)) {
-        let reach = |is_edge: fn(Label) -> bool, step: fn(u64) -> u64| {
+        let reach = |is_edge: fn(DataHeader) -> bool, step: fn(u64) -> u64| {
             let mut at = index;
-            while !is_edge(self.label(at)?) {
+            while !is_edge(self.header(at)?) {
                 at = step(at);
             }
             Some(at)
         };
         // Packets mostly come in order, so the search for the end is the one that fails at once.
-        let Some(last) = reach(|label| label.last, |at| at + 1) else { return };
-        let Some(first) = reach(|label| label.first, |at| at - 1) else { return };
+        let Some(last) = reach(|header| header.last, |at| at + 1) else { return };
+        let Some(first) = reach(|header| header.first, |at| at - 1) else { return };
         for index in first..=last {
             self.hand_over((index - self.next) as usize, &mut deliver);
         }

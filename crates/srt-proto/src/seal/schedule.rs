@@ -6,7 +6,7 @@ use sha2::Sha256;
 use zeroize::Zeroizing;
 
 use super::Seal;
-use crate::packet::handshake::{GroupBlock, Handshake, Options};
+use crate::packet::handshake::{GroupMembership, Handshake, HsExtension};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Side {
@@ -34,16 +34,19 @@ impl Side {
 /// The responder's `nonce` makes the keys of a replayed request differ.
 pub(crate) fn transcript(nonce: [u8; 16], request: &Handshake, response: &Handshake) -> Vec<u8> {
     let mut bytes = nonce.to_vec();
-    for Handshake { initial_seq, mss, flow_window, socket_id, blocks, .. } in [request, response] {
+    for Handshake { initial_seq, mss, flow_window, socket_id, extensions, .. } in
+        [request, response]
+    {
         let fixed = [initial_seq.value(), *mss, *flow_window, socket_id.value()];
-        let options = blocks.options.map(Options::words).unwrap_or_default();
-        let group = blocks.group.map(GroupBlock::words).unwrap_or_default();
+        let options = extensions.hs.map(HsExtension::words).unwrap_or_default();
+        let group = extensions.group.map(GroupMembership::words).unwrap_or_default();
         bytes
             .extend([&fixed[..], &options, &group].concat().into_iter().flat_map(u32::to_be_bytes));
     }
-    let [stream_id, filter] = [&request.blocks.stream_id, &response.blocks.filter]
+    let [stream_id, filter] = [&request.extensions.stream_id, &response.extensions.filter]
         .map(|text| text.as_deref().unwrap_or_default().as_bytes());
-    for part in [request.blocks.key_material.as_deref().unwrap_or_default(), stream_id, filter] {
+    for part in [request.extensions.key_material.as_deref().unwrap_or_default(), stream_id, filter]
+    {
         bytes.extend((part.len() as u32).to_be_bytes());
         bytes.extend(part);
     }

@@ -22,7 +22,7 @@ fn vector(name: &str) -> Vec<u8> {
 fn keys_and_packets_are_as_specified() {
     let [request, response] =
         ["request", "response"].map(|it| Handshake::parse(&vector(it)).unwrap());
-    let block = response.blocks.seal.unwrap();
+    let block = response.extensions.seal.unwrap();
     let transcript = transcript(block.nonce, &request, &response);
     assert_eq!(transcript, vector("salt"));
     let schedule = Schedule::new(&vector("handshake key"), &transcript);
@@ -34,7 +34,7 @@ fn keys_and_packets_are_as_specified() {
     let (mut keys, _) = Keys::answer(
         Instant::now(),
         &config,
-        request.blocks.key_material.as_deref(),
+        request.extensions.key_material.as_deref(),
         Entropy::new([0; 32]),
     )
     .unwrap();

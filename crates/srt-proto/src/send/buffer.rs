@@ -1,13 +1,13 @@
 use std::{collections::VecDeque, time::Instant};
 
-use crate::{byte_queue::ByteQueue, packet::Label};
+use crate::{byte_queue::ByteQueue, packet::DataHeader};
 
 /// A message of which some bytes are still unsent.
 #[derive(Debug)]
 struct Waiting {
     unsent: usize,
     packets_sent: u32,
-    label: Label,
+    header: DataHeader,
     expires: Option<Instant>,
 }
 
@@ -16,7 +16,7 @@ struct Waiting {
 pub(super) struct Piece {
     pub(super) offset: u64,
     pub(super) len: usize,
-    pub(super) label: Label,
+    pub(super) header: DataHeader,
     /// How many packets of its message come before it.
     pub(super) position: u32,
     pub(super) expires: Option<Instant>,
@@ -71,15 +71,15 @@ impl SendBuffer {
         expires: Option<Instant>,
     ) {
         self.write(data);
-        let label = Label { in_order, ..self.next_label(timestamp) };
-        self.messages.push_back(Waiting { unsent: data.len(), packets_sent: 0, label, expires });
+        let header = DataHeader { in_order, ..self.next_label(timestamp) };
+        self.messages.push_back(Waiting { unsent: data.len(), packets_sent: 0, header, expires });
     }
 
     /// Queues a group's packet as it is. The group sees to its expiry.
     pub(super) fn write_copy(&mut self, group: &Self, piece: &Piece) {
         group.slices(piece).into_iter().for_each(|part| self.write(part));
-        let (unsent, label) = (piece.len, piece.label);
-        self.messages.push_back(Waiting { unsent, packets_sent: 0, label, expires: None });
+        let (unsent, header) = (piece.len, piece.header);
+        self.messages.push_back(Waiting { unsent, packets_sent: 0, header, expires: None });
     }
 
     /// Drops up to `count` messages, of which none has begun.
@@ -96,9 +96,9 @@ impl SendBuffer {
         }
     }
 
-    fn next_label(&mut self, timestamp: u32) -> Label {
+    fn next_label(&mut self, timestamp: u32) -> DataHeader {
         self.messages_written += 1;
-        Label::whole(self.messages_written - 1, timestamp)
+        DataHeader::solo(self.messages_written - 1, timestamp)
     }
 
     /// The payload size of the next new packet.
@@ -115,18 +115,21 @@ impl SendBuffer {
             return Piece {
                 offset,
                 len,
-                label: self.next_label(timestamp),
+                header: self.next_label(timestamp),
                 position: 0,
                 expires: None,
             };
         };
         message.unsent -= len;
-        let label =
-            Label { first: message.packets_sent == 0, last: message.unsent == 0, ..message.label };
+        let header = DataHeader {
+            first: message.packets_sent == 0,
+            last: message.unsent == 0,
+            ..message.header
+        };
         let piece =
-            Piece { offset, len, label, position: message.packets_sent, expires: message.expires };
+            Piece { offset, len, header, position: message.packets_sent, expires: message.expires };
         message.packets_sent += 1;
-        if label.last {
+        if header.last {
             self.messages.pop_front();
         }
         piece

@@ -8,7 +8,7 @@ use crate::{
     close::Fault,
     fec::Arq,
     packet::{Ack, nak::LossReport},
-    timing::{ACK_INTERVAL, backoff, leisurely_ack_interval, timestamp},
+    timing::{ACK_INTERVAL, backoff, delayed_ack_interval, timestamp},
 };
 
 /// Covers late timers at both ends.
@@ -44,8 +44,8 @@ impl Sender {
         let (mut newest, mut bytes) = (None::<Sent>, 0);
         while let Some(packet) = self.flight.pop_before(next) {
             bytes += packet.piece.len;
-            let is_newer =
-                newest.is_none_or(|newest| newest.stamp.position < packet.stamp.position);
+            let is_newer = newest
+                .is_none_or(|newest| newest.transmission.position < packet.transmission.position);
             if is_newer && !packet.abandoned && !self.is_too_fresh(now, &packet) {
                 newest = Some(packet);
             }
@@ -60,7 +60,7 @@ impl Sender {
             self.on_arrived(now, &packet);
         }
         if self.flight.is_empty() {
-            self.controller.on_all_acknowledged();
+            self.file_cc.on_all_acknowledged();
         }
         Ok(())
     }
@@ -80,7 +80,7 @@ impl Sender {
             if first > last || last >= self.flight.end() {
                 return Err(Fault(CloseReason::ROGUE, "NAK of a packet that was never sent"));
             }
-            if !self.allowance.spend(now, (last + 1).saturating_sub(first.max(cursor))) {
+            if !self.rate_limiter.try_acquire(now, (last + 1).saturating_sub(first.max(cursor))) {
                 return Ok(());
             }
             // The receiver gives a gap up when the packet behind it is due.
@@ -102,7 +102,7 @@ impl Sender {
 
     fn on_reported(&mut self, now: Instant, index: u64, stats: &mut Stats) {
         let Some(packet) = self.flight.get(index) else { return };
-        let since = now.saturating_duration_since(packet.stamp.sent_at);
+        let since = now.saturating_duration_since(packet.transmission.sent_at);
         // A report that left before the repair could have arrived is no news.
         if packet.retransmitted && since < self.repair_time() {
             // But if the news would come too late to act on, it is better not to wait for it.
@@ -118,7 +118,7 @@ impl Sender {
 
     /// For how much longer a copy that is sent arrives in time, if late ones are of no use.
     fn time_to_play(&self, now: Instant, packet: &Sent) -> Option<Duration> {
-        let age = timestamp(self.epoch, now).wrapping_sub(packet.piece.label.timestamp) as i32;
+        let age = timestamp(self.epoch, now).wrapping_sub(packet.piece.header.timestamp) as i32;
         let latency = self.lifetime.and(self.latency)?;
         Some(latency.saturating_sub(Duration::from_micros(age.max(0) as u64)))
     }
@@ -126,37 +126,36 @@ impl Sender {
     /// Whether news of this packet must be about an earlier transmission than its latest.
     fn is_too_fresh(&self, now: Instant, packet: &Sent) -> bool {
         packet.retransmitted
-            && now < packet.stamp.sent_at + self.controller.min_rtt().unwrap_or_default()
+            && now < packet.transmission.sent_at + self.file_cc.min_rtt().unwrap_or_default()
     }
 
     /// The least time in which a repair arrives and the peer can tell us.
     fn repair_time(&self) -> Duration {
-        self.controller.min_rtt().unwrap_or_default().max(self.rtt.smoothed() * 3 / 4)
+        self.file_cc.min_rtt().unwrap_or_default().max(self.rtt.smoothed() * 3 / 4)
     }
 
     fn on_arrived(&mut self, now: Instant, packet: &Sent) {
-        if !packet.retransmitted && !self.controller.is_resolved(&packet.stamp) {
-            let rtt = now.saturating_duration_since(packet.stamp.sent_at);
+        if !packet.retransmitted && !self.file_cc.is_resolved(&packet.transmission) {
+            let rtt = now.saturating_duration_since(packet.transmission.sent_at);
             self.rtt.update(rtt);
-            self.controller.on_rtt(now, rtt);
+            self.file_cc.on_rtt(now, rtt);
         }
-        self.controller.on_arrived(now, &packet.stamp);
+        self.file_cc.on_arrived(now, &packet.transmission);
     }
 
     fn declare_lost(&mut self, index: u64, stats: &mut Stats) {
         if self.flight.request_resend(index)
             && let Some(packet) = self.flight.get(index)
         {
-            self.controller.on_lost(self.wire_size(packet.piece.len));
+            self.file_cc.on_lost(self.wire_size(packet.piece.len));
             stats.packets_reported_lost += 1;
         }
     }
 
     pub(super) fn patience(&self) -> Duration {
         let leisure = self.lifetime.and(self.latency).filter(|_| self.link.is_none());
-        let rtt = self.controller.min_rtt().unwrap_or_default();
-        let held_back =
-            leisure.map_or(ACK_INTERVAL, |latency| leisurely_ack_interval(latency, rtt));
+        let rtt = self.file_cc.min_rtt().unwrap_or_default();
+        let held_back = leisure.map_or(ACK_INTERVAL, |latency| delayed_ack_interval(latency, rtt));
         self.rtt.upper_bound() + held_back + TIMER_SLACK
     }
 
@@ -165,13 +164,13 @@ impl Sender {
             Some(oldest) if oldest.awaits_resend => return None,
             // Only its expiry ends the wait for a packet that is never sent again.
             Some(oldest) if self.arq == Arq::Never && self.lifetime.is_some() => {
-                oldest.piece.expires?.max(oldest.stamp.sent_at)
+                oldest.piece.expires?.max(oldest.transmission.sent_at)
             }
             // While packets flow, parity or the request that follows its failure is still to come.
             Some(oldest) if self.arq == Arq::OnRequest => {
-                oldest.stamp.sent_at.max(self.last_sent_at)
+                oldest.transmission.sent_at.max(self.last_sent_at)
             }
-            Some(oldest) => oldest.stamp.sent_at,
+            Some(oldest) => oldest.transmission.sent_at,
             // The peer's buffer is full, and the ACK that says otherwise may get lost.
             None if self.buffer.unsent() > 0 && !self.has_new_data() && !self.stall.may_probe => {
                 return Some(self.last_sent_at + self.patience().max(MAX_PROBE_INTERVAL));
@@ -207,14 +206,14 @@ impl Sender {
             if self
                 .flight
                 .get(index)
-                .is_some_and(|packet| packet.stamp.sent_at + self.patience() <= now)
+                .is_some_and(|packet| packet.transmission.sent_at + self.patience() <= now)
             {
                 self.declare_lost(index, stats);
             }
         }
 
         // If nothing later is known to have arrived, the newest packet draws a report of all gaps.
-        if !self.controller.is_resolved(&oldest.stamp) {
+        if !self.file_cc.is_resolved(&oldest.transmission) {
             self.flight.request_resend(self.flight.end() - 1);
         }
     }

@@ -3,13 +3,13 @@
 use std::{collections::VecDeque, time::Instant};
 
 use super::buffer::Piece;
-use crate::{Stats, congestion::Stamp};
+use crate::{Stats, congestion::Transmission};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Sent {
     pub(super) piece: Piece,
     /// Of the latest transmission.
-    pub(super) stamp: Stamp,
+    pub(super) transmission: Transmission,
     pub(super) retransmitted: bool,
     pub(super) awaits_resend: bool,
     /// Repairs that did not wait to hear of the one before.
@@ -53,10 +53,10 @@ impl Flight {
         self.position(index).and_then(|at| self.packets.get_mut(at))
     }
 
-    pub(super) fn push(&mut self, piece: Piece, stamp: Stamp) {
+    pub(super) fn push(&mut self, piece: Piece, transmission: Transmission) {
         self.packets.push_back(Sent {
             piece,
-            stamp,
+            transmission,
             retransmitted: false,
             awaits_resend: false,
             hasty_repairs: 0,
@@ -91,9 +91,9 @@ impl Flight {
     }
 
     /// The packet from [`next_resend`](Self::next_resend) has gone out.
-    pub(super) fn on_resent(&mut self, stamp: Stamp) {
+    pub(super) fn on_resent(&mut self, transmission: Transmission) {
         if let Some(packet) = self.resend_queue.pop_front().and_then(|index| self.get_mut(index)) {
-            *packet = Sent { stamp, retransmitted: true, awaits_resend: false, ..*packet };
+            *packet = Sent { transmission, retransmitted: true, awaits_resend: false, ..*packet };
         }
         self.skip_needless_resends();
     }
@@ -103,12 +103,12 @@ impl Flight {
     pub(super) fn abandon_from(&mut self, now: Instant, start: u64, stats: &mut Stats) -> u64 {
         let mut index = start.max(self.first);
         while let Some(packet) = self.get_mut(index) {
-            let begins_another = index > start && packet.piece.label.first;
+            let begins_another = index > start && packet.piece.header.first;
             if begins_another && !(packet.awaits_resend && packet.piece.has_expired(now)) {
                 break;
             }
             stats.packets_expired += u64::from(!packet.abandoned);
-            packet.stamp.sent_at = now;
+            packet.transmission.sent_at = now;
             *packet =
                 Sent { retransmitted: true, awaits_resend: false, abandoned: true, ..*packet };
             index += 1;

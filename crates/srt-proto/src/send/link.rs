@@ -6,7 +6,7 @@ use std::{ops::Range, time::Instant};
 use super::Sender;
 use crate::{
     Stats,
-    packet::{self, AckDetails, Envelope},
+    packet::{self, AckDetails, PacketHeader},
 };
 
 const MAX_LAG: u64 = 256;
@@ -72,12 +72,12 @@ impl Sender {
     }
 
     /// Appends the drop request that keeps the peer from asking for what was skipped.
-    pub(super) fn poll_skip(&mut self, envelope: Envelope, buf: &mut Vec<u8>) -> bool {
+    pub(super) fn poll_skip(&mut self, header: PacketHeader, buf: &mut Vec<u8>) -> bool {
         let Some(skipped) = self.link.as_mut().and_then(|link| link.skipped.take()) else {
             return false;
         };
         let (first, last) = (self.space.seq(skipped.start), self.space.seq(skipped.end - 1));
-        packet::encode_drop_request(envelope, first, last, buf);
+        packet::encode_drop_request(header, first, last, buf);
         true
     }
 
@@ -123,7 +123,7 @@ impl Sender {
             && self.buffer.in_flight() < self.buffer_limit
         {
             let piece = self.buffer.take(self.buffer.next_len(self.max_payload), 0);
-            self.flight.push(piece, self.controller.on_sent(now, 0));
+            self.flight.push(piece, self.file_cc.on_sent(now, 0));
             stats.packets_sent += 1;
             stats.bytes_sent += piece.len as u64;
         }

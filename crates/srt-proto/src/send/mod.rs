@@ -15,12 +15,12 @@ use link::LinkProgress;
 
 use crate::{
     Config, KeyState, Mode, SendOptions, Stats,
-    congestion::{Controller, LiveRate, Pacer},
+    congestion::{FileCc, LiveCc, Pacer},
     crypto::SendKeys,
     fec::{Arq, Encoder, PARITY_OVERHEAD},
-    handshake::Terms,
+    handshake::Negotiated,
     seq::{SeqNo, SeqSpace},
-    timing::{Allowance, Rtt, earliest, timestamp},
+    timing::{RateLimiter, Rtt, earliest, timestamp},
 };
 
 /// In the reliable modes, written data may wait this much, or a congestion window if that is more.
@@ -67,10 +67,10 @@ pub(crate) struct Sender {
     rtt: Rtt,
     stall: Stall,
     /// For loss reports.
-    allowance: Allowance,
+    rate_limiter: RateLimiter,
     /// Measures the path in every mode, and sets the pace unless there is a live rate.
-    controller: Controller,
-    live_rate: Option<LiveRate>,
+    file_cc: FileCc,
+    live_cc: Option<LiveCc>,
     pacer: Pacer,
     last_sent_at: Instant,
     /// When the peer plays the last message written.
@@ -88,27 +88,29 @@ impl Sender {
         now: Instant,
         epoch: Instant,
         config: &Config,
-        terms: &Terms,
+        negotiated: &Negotiated,
         overhead: usize,
         rtt: Rtt,
         keys: Option<Box<SendKeys>>,
     ) -> Self {
         let tag_len = keys.as_ref().map_or(0, |keys| keys.tag_len());
         let (is_live, overhead) = (config.mode == Mode::Live, overhead + tag_len);
-        let reserved = overhead + terms.fec.map_or(0, |_| PARITY_OVERHEAD);
-        let max_payload = terms.mss.saturating_sub(reserved).max(1);
-        let peer_window = u64::from(terms.peer_window);
-        let lifetime =
-            terms.send_latency.zip(config.live.send_drop_delay).filter(|_| terms.peer_drops_late);
+        let reserved = overhead + negotiated.fec.map_or(0, |_| PARITY_OVERHEAD);
+        let max_payload = negotiated.mss.saturating_sub(reserved).max(1);
+        let peer_window = u64::from(negotiated.peer_window);
+        let lifetime = negotiated
+            .send_latency
+            .zip(config.live.send_drop_delay)
+            .filter(|_| negotiated.peer_too_late_drop);
         Self {
-            space: SeqSpace::new(terms.send_seq),
+            space: SeqSpace::new(negotiated.send_seq),
             epoch,
             max_payload,
             max_message: if is_live {
                 max_payload.min(config.live.payload_size)
             } else {
                 // The peer must hold a whole message at once, and libsrt keeps one place free.
-                let packets = config.flow_window.min(terms.peer_window as usize - 1);
+                let packets = config.flow_window.min(negotiated.peer_window as usize - 1);
                 config.send_buffer.min(packets * max_payload)
             },
             overhead,
@@ -121,26 +123,26 @@ impl Sender {
                 0
             },
             max_rate: config.max_bandwidth.map(|rate| rate as f64),
-            latency: terms.send_latency,
+            latency: negotiated.send_latency,
             lifetime: lifetime.map(|(latency, delay)| {
                 (latency + delay + Duration::from_millis(20)).max(MIN_LIVE_LIFETIME)
             }),
-            can_abandon: lifetime.is_some() || terms.peer_version >= OLDEST_DROPPING_PEER,
+            can_abandon: lifetime.is_some() || negotiated.peer_version >= OLDEST_DROPPING_PEER,
             buffer: SendBuffer::default(),
             flight: Flight::default(),
             peer_limit: peer_window,
             rtt,
             stall: Stall::default(),
-            allowance: Allowance::new(now),
-            controller: Controller::new(now, terms.mss),
-            live_rate: is_live.then(|| LiveRate::new(now, config)),
+            rate_limiter: RateLimiter::new(now),
+            file_cc: FileCc::new(now, negotiated.mss),
+            live_cc: is_live.then(|| LiveCc::new(now, config)),
             pacer: Pacer::new(now),
             last_sent_at: now,
             last_play_time: None,
             last_message_at: None,
             keys,
-            encoder: terms.fec.map(|fec| Box::new(Encoder::new(fec.matrix))),
-            arq: terms.fec.map_or(Arq::Always, |fec| fec.arq),
+            encoder: negotiated.fec.map(|fec| Box::new(Encoder::new(fec.matrix))),
+            arq: negotiated.fec.map_or(Arq::Always, |fec| fec.arq),
             link: None,
         }
     }
@@ -179,7 +181,7 @@ impl Sender {
 
     fn on_input(&mut self, now: Instant, len: usize) {
         let wire_size = self.wire_size(len);
-        if let Some(rate) = &mut self.live_rate {
+        if let Some(rate) = &mut self.live_cc {
             rate.on_input(now, wire_size);
         }
     }
@@ -195,10 +197,10 @@ impl Sender {
     }
 
     fn unsent_limit(&self) -> usize {
-        let wanted = if self.live_rate.is_some() {
+        let wanted = if self.live_cc.is_some() {
             u64::MAX
         } else {
-            self.controller.window().max(MIN_UNSENT_LIMIT as u64)
+            self.file_cc.window().max(MIN_UNSENT_LIMIT as u64)
         };
         wanted.min(self.buffer_limit as u64) as usize
     }
@@ -291,6 +293,6 @@ impl Sender {
         stats.send_key_state = self.keys.as_ref().map_or(KeyState::Unsecured, |keys| keys.state);
         stats.key_length = self.keys.as_ref().map(|keys| keys.length());
         stats.cipher = self.keys.as_ref().map(|keys| keys.cipher());
-        stats.send_key_changes = self.keys.as_ref().map_or(0, |keys| keys.changes);
+        stats.send_key_changes = self.keys.as_ref().map_or(0, |keys| keys.refreshes);
     }
 }

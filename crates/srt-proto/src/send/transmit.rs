@@ -5,19 +5,19 @@ use std::time::Instant;
 use super::{Sender, buffer::Piece};
 use crate::{
     Stats, Transmit,
-    packet::{self, Envelope, Extension, HEADER_LEN},
+    packet::{self, Extension, HEADER_LEN, PacketHeader},
 };
 
 impl Sender {
     pub(super) fn rate(&self) -> f64 {
-        match &self.live_rate {
-            Some(live) => self.max_rate.unwrap_or_else(|| live.cap()),
-            None => self.controller.pacing_rate().min(self.max_rate.unwrap_or(f64::INFINITY)),
+        match &self.live_cc {
+            Some(live) => self.max_rate.unwrap_or_else(|| live.max_bandwidth()),
+            None => self.file_cc.pacing_rate().min(self.max_rate.unwrap_or(f64::INFINITY)),
         }
     }
 
     fn congestion_room(&self) -> usize {
-        if self.live_rate.is_some() { usize::MAX } else { self.controller.room_in_packets() }
+        if self.live_cc.is_some() { usize::MAX } else { self.file_cc.room_in_packets() }
     }
 
     /// Whether unsent data waits that the peer and our own buffer have room for.
@@ -47,19 +47,19 @@ impl Sender {
     pub(crate) fn poll_control(
         &mut self,
         now: Instant,
-        envelope: Envelope,
+        header: PacketHeader,
         stats: &mut Stats,
         buf: &mut Vec<u8>,
     ) -> bool {
         let retry_after =
             self.keys.as_ref().and_then(|keys| keys.deadline()).map(|_| self.patience());
         if let Some(request) =
-            self.keys.as_mut().and_then(|keys| keys.poll_request(now, retry_after?))
+            self.keys.as_mut().and_then(|keys| keys.poll_km_request(now, retry_after?))
         {
-            Extension::KeyRequest(request).encode(envelope, buf);
+            Extension::KmRequest(request).encode(header, buf);
             return true;
         }
-        if self.poll_skip(envelope, buf) {
+        if self.poll_skip(header, buf) {
             return true;
         }
         let Some((index, piece)) =
@@ -70,7 +70,7 @@ impl Sender {
         // From the message's first packet on, or libsrt would wait for the rest of what it holds.
         let first = index - u64::from(piece.position);
         let end = self.flight.abandon_from(now, first, stats);
-        packet::encode_drop_request(envelope, self.space.seq(first), self.space.seq(end - 1), buf);
+        packet::encode_drop_request(header, self.space.seq(first), self.space.seq(end - 1), buf);
         true
     }
 
@@ -78,23 +78,23 @@ impl Sender {
     pub(crate) fn poll_batch(
         &mut self,
         now: Instant,
-        envelope: Envelope,
+        header: PacketHeader,
         max_segments: usize,
         stats: &mut Stats,
         buf: &mut Vec<u8>,
     ) -> Option<usize> {
         if self.is_at_rest() && !self.has_parity() {
-            self.controller.on_app_limited();
-            self.pacer.on_passed();
+            self.file_cc.on_app_limited();
+            self.pacer.on_idle();
             return None;
         }
         let rate = self.rate();
-        let allowed = self.pacer.allowance(now, rate, self.max_payload + self.overhead);
+        let allowed = self.pacer.budget(now, rate, self.max_payload + self.overhead);
         let framing = HEADER_LEN + self.tag_len;
         let allowed =
             allowed.min(max_segments).min(Transmit::MAX_LEN / (framing + self.max_payload));
         if let Some(encoder) = self.encoder.as_mut().filter(|_| allowed > 0)
-            && encoder.poll_parity(self.space, envelope.destination, buf)
+            && encoder.poll_parity(self.space, header.destination, buf)
         {
             stats.parity_packets_sent += 1;
             self.pacer.on_sent(now, rate, (buf.len() + self.overhead - framing) as u64);
@@ -118,7 +118,7 @@ impl Sender {
                 None if has_new => self.buffer.next_len(self.max_payload),
                 None => {
                     if room > 0 {
-                        self.controller.on_app_limited();
+                        self.file_cc.on_app_limited();
                     }
                     break;
                 }
@@ -128,17 +128,17 @@ impl Sender {
                 break;
             }
 
-            let stamp = self.controller.on_sent(now, self.wire_size(len));
+            let transmission = self.file_cc.on_sent(now, self.wire_size(len));
             let (index, piece) =
-                resend.unwrap_or_else(|| self.cut_packet(now, len, envelope.timestamp));
+                resend.unwrap_or_else(|| self.cut_packet(now, len, header.timestamp));
             if resend.is_some() {
-                self.flight.on_resent(stamp);
+                self.flight.on_resent(transmission);
                 stats.packets_retransmitted += 1;
                 stats.bytes_retransmitted += len as u64;
             } else {
-                self.flight.push(piece, stamp);
+                self.flight.push(piece, transmission);
             }
-            self.encode(envelope, index, &piece, resend.is_some(), buf);
+            self.encode(header, index, &piece, resend.is_some(), buf);
             stats.packets_sent += 1;
             stats.bytes_sent += len as u64;
             room = room.saturating_sub(1);
@@ -149,7 +149,7 @@ impl Sender {
         }
 
         if allowed > 0 && first_len.is_none() {
-            self.pacer.on_passed();
+            self.pacer.on_idle();
         }
         let segment_size = framing + first_len?;
         self.pacer.on_sent(now, rate, wire_bytes);
@@ -159,8 +159,8 @@ impl Sender {
 
     fn cut_packet(&mut self, now: Instant, len: usize, timestamp: u32) -> (u64, Piece) {
         let (index, mut piece) = (self.flight.end(), self.buffer.take(len, timestamp));
-        piece.label.key =
-            self.keys.as_mut().map(|keys| keys.assign(now, index, self.flight.first()));
+        piece.header.key =
+            self.keys.as_mut().map(|keys| keys.select_key(now, index, self.flight.first()));
         piece.expires = piece.expires.filter(|_| self.can_abandon);
         self.stall.may_probe = false;
         (index, piece)
@@ -168,22 +168,27 @@ impl Sender {
 
     fn encode(
         &mut self,
-        envelope: Envelope,
+        header: PacketHeader,
         index: u64,
         piece: &Piece,
         retransmitted: bool,
         buf: &mut Vec<u8>,
     ) {
         let seq = self.space.seq(index);
-        piece.label.encode(envelope.destination, seq, retransmitted, buf);
+        piece.header.encode(header.destination, seq, retransmitted, buf);
         let (start, parts) = (buf.len(), self.buffer.slices(piece));
-        if let Some((keys, parity)) = self.keys.as_ref().zip(piece.label.key) {
-            keys.encrypt(parity, &piece.label.header(envelope.destination, seq, false), parts, buf);
+        if let Some((keys, parity)) = self.keys.as_ref().zip(piece.header.key) {
+            keys.encrypt(
+                parity,
+                &piece.header.to_bytes(header.destination, seq, false),
+                parts,
+                buf,
+            );
         } else {
             parts.into_iter().for_each(|part| buf.extend_from_slice(part));
         }
         if let Some(encoder) = self.encoder.as_mut().filter(|_| !retransmitted) {
-            encoder.on_packet(index, piece.label, &buf[start..]);
+            encoder.on_packet(index, piece.header, &buf[start..]);
         }
     }
 }

@@ -15,10 +15,10 @@ pub(crate) use rival::Rival;
 
 use crate::{
     Config, DatagramEvent, GroupKind, Incoming, RejectCode,
-    handshake::Opening,
+    handshake::HandshakeState,
     packet::{
-        Envelope, HEADER_LEN, Packet,
-        handshake::{Handshake, Kind},
+        HEADER_LEN, Packet, PacketHeader,
+        handshake::{Handshake, HandshakeType},
     },
     seq::SeqNo,
 };
@@ -71,7 +71,7 @@ impl Sim {
         let mut response = Handshake::parse(&sim.listener.control_log[1].1[HEADER_LEN..]).unwrap();
         change(&mut response);
         let (now, ip) = (sim.now, sim.caller.address.ip());
-        sim.caller.inject(now, |envelope, buf| response.encode(envelope, ip, buf));
+        sim.caller.inject(now, |header, buf| response.encode(header, ip, buf));
         sim
     }
 
@@ -87,7 +87,7 @@ impl Sim {
             self.listener.address,
             config,
             Self::INITIAL_SEQ,
-            Opening::call,
+            HandshakeState::call,
         );
         self.caller.connection = Some(call.unwrap());
     }
@@ -102,7 +102,7 @@ impl Sim {
     pub(crate) fn alter_request(&mut self, change: impl FnOnce(&mut Handshake)) {
         let conclusion = |packet: &Packet<'_>| match packet {
             Packet::Handshake(body) => {
-                Handshake::parse(body).ok().filter(|it| it.kind == Kind::Conclusion)
+                Handshake::parse(body).ok().filter(|it| it.kind == HandshakeType::Conclusion)
             }
             _ => None,
         };
@@ -115,8 +115,8 @@ impl Sim {
 
         let (mut request, mut datagram) = (logged(&self.caller).unwrap(), Vec::new());
         change(&mut request);
-        let envelope = Envelope::parse(&self.caller.control_log.last().unwrap().1).unwrap();
-        request.encode(envelope, self.listener.address.ip(), &mut datagram);
+        let header = PacketHeader::parse(&self.caller.control_log.last().unwrap().1).unwrap();
+        request.encode(header, self.listener.address.ip(), &mut datagram);
         let last_path = self.caller.side_wires.len();
         self.caller.path(last_path).send(self.now, &datagram);
     }

@@ -8,7 +8,7 @@ use rand::{Rng, SeedableRng, rngs::StdRng};
 use super::{Link, Source, Wire};
 use crate::{
     CloseReason, Connection, Endpoint, EndpointConfig, Route, SocketId, Stats, TransferError,
-    packet::{Envelope, Packet},
+    packet::{Packet, PacketHeader},
 };
 
 /// Returns true for the packets to drop.
@@ -31,6 +31,8 @@ pub(crate) struct Node {
     pub(crate) logs_data: bool,
     /// How much faster its clock runs than the simulator's.
     pub(crate) clock_rate: f64,
+    /// Its timers fire only at multiples of this.
+    pub(crate) timer_granularity: Duration,
     start: Instant,
     pub(crate) source: Option<Source>,
     /// When each message was sent, by the simulator's clock.
@@ -63,6 +65,7 @@ impl Node {
             control_log: Vec::new(),
             logs_data: false,
             clock_rate: 1.0,
+            timer_granularity: Duration::from_millis(1),
             start: now,
             source: None,
             sent_at: Vec::new(),
@@ -137,9 +140,9 @@ impl Node {
     }
 
     /// Hands the connection a packet as if its peer had sent it.
-    pub(crate) fn inject(&mut self, now: Instant, encode: impl FnOnce(Envelope, &mut Vec<u8>)) {
+    pub(crate) fn inject(&mut self, now: Instant, encode: impl FnOnce(PacketHeader, &mut Vec<u8>)) {
         let mut datagram = Vec::new();
-        encode(Envelope { timestamp: 0, destination: self.conn().id() }, &mut datagram);
+        encode(PacketHeader { timestamp: 0, destination: self.conn().id() }, &mut datagram);
         self.conn_mut().handle_datagram(now, &datagram);
     }
 
@@ -156,11 +159,12 @@ impl Node {
         }
     }
 
-    /// When it next has to run. Like a runtime's, its timers fire on the next whole millisecond.
+    /// When it next has to run. Like a runtime's, its timers fire on the next tick.
     pub(crate) fn next_event(&self, now: Instant) -> Option<Instant> {
         let timer = self.deadline().map(|deadline| {
             let elapsed = (deadline - self.start).div_f64(self.clock_rate).max(now - self.start);
-            self.start + Duration::from_millis(elapsed.as_millis() as u64 + 1)
+            let ticks = elapsed.as_nanos() / self.timer_granularity.as_nanos() + 1;
+            self.start + self.timer_granularity * ticks as u32
         });
         crate::timing::earliest([
             timer,

@@ -1,6 +1,6 @@
 use crate::{
     CloseReason, Config,
-    packet::{Ack, Envelope, Label, encode_drop_request, nak},
+    packet::{Ack, DataHeader, PacketHeader, encode_drop_request, nak},
     seq::{SeqNo, SeqSpace},
     sim::{Link, PAYLOAD, Sim, ms},
 };
@@ -9,9 +9,9 @@ fn seq(index: u64) -> SeqNo {
     SeqSpace::new(Sim::INITIAL_SEQ).seq(index)
 }
 
-fn nak_of(first: u64, last: u64) -> impl Fn(Envelope, &mut Vec<u8>) {
-    move |envelope, buf| {
-        nak::encode_header(envelope, buf);
+fn nak_of(first: u64, last: u64) -> impl Fn(PacketHeader, &mut Vec<u8>) {
+    move |header, buf| {
+        nak::encode_header(header, buf);
         nak::encode_entry(seq(first), seq(last), buf);
     }
 }
@@ -26,12 +26,15 @@ fn sending() -> Sim {
 
 #[test]
 fn feedback_about_unsent_packets_closes_with_rogue() {
-    let ack = |envelope: Envelope, buf: &mut Vec<u8>| {
-        Ack { next: seq(6), details: None }.encode(envelope, buf)
+    let ack = |header: PacketHeader, buf: &mut Vec<u8>| {
+        Ack { next: seq(6), details: None }.encode(header, buf)
     };
-    for packet in
-        [&ack as &dyn Fn(Envelope, &mut Vec<u8>), &nak_of(5, 5), &nak_of(0, 1 << 29), &nak_of(3, 1)]
-    {
+    for packet in [
+        &ack as &dyn Fn(PacketHeader, &mut Vec<u8>),
+        &nak_of(5, 5),
+        &nak_of(0, 1 << 29),
+        &nak_of(3, 1),
+    ] {
         let mut sim = sending();
         let now = sim.now;
         sim.caller.inject(now, packet);
@@ -58,7 +61,7 @@ fn a_flood_of_drop_requests_for_whole_windows_is_cut_off() {
     let now = sim.now;
     for round in 0..1000 {
         let (first, last) = (seq(0), seq(8192 * round));
-        sim.listener.inject(now, |envelope, buf| encode_drop_request(envelope, first, last, buf));
+        sim.listener.inject(now, |header, buf| encode_drop_request(header, first, last, buf));
     }
     assert!((40_000..50_000).contains(&sim.listener.stats().packets_dropped));
 }
@@ -68,8 +71,8 @@ fn unusable_packets_are_counted_and_change_nothing() {
     let mut sim = Sim::connected();
     let now = sim.now;
     let data = |index, len, key_bits| {
-        move |envelope: Envelope, buf: &mut Vec<u8>| {
-            Label::whole(0, 0).encode(envelope.destination, seq(index), false, buf);
+        move |header: PacketHeader, buf: &mut Vec<u8>| {
+            DataHeader::solo(0, 0).encode(header.destination, seq(index), false, buf);
             buf[4] |= key_bits;
             buf.resize(16 + len, 0);
         }

@@ -240,8 +240,8 @@ fn a_stock_close_behind_a_gap_is_an_error_after_the_contiguous_data() {
     sim.caller.to_write = 10 * PAYLOAD;
     sim.run_for(ms(50));
     let now = sim.now;
-    sim.listener.inject(now, |envelope, buf| {
-        Shutdown { code: 0, message: &[], end: Default::default() }.encode(envelope, buf)
+    sim.listener.inject(now, |header, buf| {
+        Shutdown { code: 0, message: &[], end: Default::default() }.encode(header, buf)
     });
 
     assert_eq!(sim.listener_hears(), Some(CloseReason::FALLBACK));

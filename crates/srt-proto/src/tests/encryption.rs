@@ -1,6 +1,6 @@
 use crate::{
     CloseNotice, Config, ConnectError, KeyLength, KeyState, RejectCode, Sealing, TransferError,
-    packet::{Extension, Label, Packet, Parity},
+    packet::{DataHeader, Extension, KeyParity, Packet},
     seq::SeqSpace,
     sim::{Link, Sim, Source, ms},
 };
@@ -20,7 +20,7 @@ pub(super) fn meeting(caller: Config, listener: Config) -> Sim {
 }
 
 pub(super) fn is_announcement(packet: &Packet<'_>) -> bool {
-    matches!(packet, Packet::Extension(Extension::KeyRequest(_)))
+    matches!(packet, Packet::Extension(Extension::KmRequest(_)))
 }
 
 pub(super) fn contains(haystack: &[u8], needle: &[u8]) -> bool {
@@ -177,9 +177,8 @@ fn packets_under_a_key_that_never_came_are_not_delivered_as_noise() {
     let announcement =
         log.iter().rfind(|(_, it)| is_announcement(&Packet::parse(it).unwrap())).unwrap().1.clone();
     let now = sim.now;
-    sim.caller.inject(now, |envelope, buf| {
-        Extension::KeyResponse(&announcement[16..]).encode(envelope, buf)
-    });
+    sim.caller
+        .inject(now, |header, buf| Extension::KmResponse(&announcement[16..]).encode(header, buf));
     sim.run_for(ms(100));
     let stats = sim.listener.stats();
     assert!(stats.packets_undecryptable > 0 && stats.receive_key_state == KeyState::Securing);
@@ -245,13 +244,13 @@ fn an_old_key_is_not_used_again_after_two_unannounced_changes() {
     sim.run_for(ms(100));
 
     let (now, received) = (sim.now, sim.listener.stats().packets_received);
-    for (index, key) in [(20, Parity::Odd), (40, Parity::Even)] {
-        let (label, seq) = (
-            Label { key: Some(key), ..Label::whole(0, 0) },
+    for (index, key) in [(20, KeyParity::Odd), (40, KeyParity::Even)] {
+        let (data_header, seq) = (
+            DataHeader { key: Some(key), ..DataHeader::solo(0, 0) },
             SeqSpace::new(Sim::INITIAL_SEQ).seq(index),
         );
         sim.listener
-            .inject(now, |envelope, buf| label.encode(envelope.destination, seq, false, buf));
+            .inject(now, |header, buf| data_header.encode(header.destination, seq, false, buf));
     }
     let stats = sim.listener.stats();
     assert_eq!(

@@ -6,8 +6,8 @@ use crate::{
     CloseNotice, CloseReason, Config, ConnectError, DatagramEvent, Endpoint, EndpointConfig,
     Incoming, RejectCode, Route, SocketId,
     packet::{
-        Envelope,
-        handshake::{Handshake, Kind, Options},
+        PacketHeader,
+        handshake::{Handshake, HandshakeType, HsExtension},
     },
 };
 
@@ -45,7 +45,7 @@ impl Listener {
     fn send(&mut self, port: u16, request: &Handshake, extra_blocks: &[u8]) -> Option<Incoming> {
         let mut buf = Vec::new();
         request.encode(
-            Envelope { timestamp: 0, destination: SocketId::LISTENER },
+            PacketHeader { timestamp: 0, destination: SocketId::LISTENER },
             route(1).remote_addr.ip(),
             &mut buf,
         );
@@ -61,7 +61,7 @@ impl Listener {
         self.send(port, &request, &[])
     }
 
-    fn answer(&mut self) -> Option<Kind> {
+    fn answer(&mut self) -> Option<HandshakeType> {
         let mut buf = Vec::new();
         self.endpoint.poll_transmit(&mut buf)?;
         Some(Handshake::parse(&buf[16..]).unwrap().kind)
@@ -79,18 +79,18 @@ fn a_cookie_from_another_address_gets_silence() {
 
 #[test]
 fn each_mismatch_is_rejected_with_its_own_code() {
-    fn options(request: &mut Handshake) -> &mut Options {
-        request.blocks.options.as_mut().unwrap()
+    fn options(request: &mut Handshake) -> &mut HsExtension {
+        request.extensions.hs.as_mut().unwrap()
     }
     type Change = fn(&mut Handshake);
     let cases: [(Change, &[u8], _); 12] = [
         (|it| it.version = 4, &[], Err(RejectCode::VERSION)),
         (|it| options(it).srt_version = 0x01_02_00, &[], Err(RejectCode::VERSION)),
-        (|it| it.blocks.options = None, &[], Err(RejectCode::ROGUE)),
+        (|it| it.extensions.hs = None, &[], Err(RejectCode::ROGUE)),
         (|it| it.mss = 64, &[], Err(RejectCode::ROGUE)),
         (|it| it.flow_window = 1, &[], Err(RejectCode::ROGUE)),
-        (|it| options(it).flags &= !Options::STREAM_MODE, &[], Err(RejectCode::MESSAGEAPI)),
-        (|it| it.blocks.congestion = None, &[], Err(RejectCode::CONGESTION)),
+        (|it| options(it).flags &= !HsExtension::STREAM, &[], Err(RejectCode::MESSAGEAPI)),
+        (|it| it.extensions.congestion = None, &[], Err(RejectCode::CONGESTION)),
         (|_| {}, &[0, 3, 0, 1, 0, 0, 0, 0], Err(RejectCode::UNSECURE)),
         (|_| {}, &[0, 7, 0, 1, 0, 0, 0, 0], Err(RejectCode::FILTER)),
         (|_| {}, &[0, 8, 0, 2, 64, 0, 0, 1, 1, 0, 0, 0], Err(RejectCode::GROUP)),
@@ -106,7 +106,7 @@ fn each_mismatch_is_rejected_with_its_own_code() {
             listener.endpoint.accept(listener.now, incoming, Config::stream()).map(drop),
             expected
         );
-        assert_eq!(listener.answer(), expected.err().map(Kind::Rejection));
+        assert_eq!(listener.answer(), expected.err().map(HandshakeType::Rejection));
     }
 }
 
@@ -115,7 +115,7 @@ fn pending_handshakes_are_limited() {
     let mut listener = Listener::new(EndpointConfig::default().with_max_pending_handshakes(1));
     let first = listener.call(5000).unwrap();
     assert!(listener.call(5001).is_none());
-    assert_eq!(listener.answer(), Some(Kind::Rejection(RejectCode::BACKLOG)));
+    assert_eq!(listener.answer(), Some(HandshakeType::Rejection(RejectCode::BACKLOG)));
 
     listener.endpoint.accept(listener.now, first, Config::stream()).unwrap();
     assert!(listener.call(5002).is_some());
@@ -161,7 +161,7 @@ fn a_connection_takes_datagrams_from_its_peer_alone() {
     let connection = listener.endpoint.accept(listener.now, incoming, Config::stream()).unwrap();
     let mut keepalive = Vec::new();
     crate::packet::encode_keepalive(
-        Envelope { timestamp: 0, destination: connection.id() },
+        PacketHeader { timestamp: 0, destination: connection.id() },
         &mut keepalive,
     );
 

@@ -8,7 +8,7 @@ use crate::{
     Cipher, CloseNotice, Config, ConnectError, RejectCode,
     packet::{
         Packet,
-        handshake::{Handshake, Options},
+        handshake::{Handshake, HsExtension},
     },
     sim::{Link, Sim, Source, ms},
 };
@@ -23,7 +23,7 @@ fn streaming(config: Config, count: usize, is_lost: impl Fn(u64) -> bool + 'stat
     let len = sim.caller.conn().max_message_len();
     sim.caller.source = Some(Source { len, ..Source::new(count, ms(1)) });
     sim.caller.drop_if(move |packet| match packet {
-        Packet::Data(data) if !data.label.is_parity() && !data.retransmitted => {
+        Packet::Data(data) if !data.header.is_fec() && !data.retransmitted => {
             data_index(packet).is_some_and(&is_lost)
         }
         _ => false,
@@ -93,9 +93,9 @@ fn the_two_ends_fields_are_merged() {
 #[test]
 fn a_peer_without_fec_or_with_absurd_dimensions_is_refused() {
     let changes: [fn(&mut Handshake); 3] = [
-        |it| it.blocks.filter = None,
-        |it| it.blocks.filter = Some("fec,cols:4,rows:2000000000".to_owned()),
-        |it| it.blocks.filter = Some("fec,cols:5".to_owned()),
+        |it| it.extensions.filter = None,
+        |it| it.extensions.filter = Some("fec,cols:4,rows:2000000000".to_owned()),
+        |it| it.extensions.filter = Some("fec,cols:5".to_owned()),
     ];
     for change in changes {
         let sim = Sim::answered_by(filtered("fec,cols:4"), change);
@@ -104,7 +104,7 @@ fn a_peer_without_fec_or_with_absurd_dimensions_is_refused() {
     }
 
     let mut sim = meeting(Config::live(), filtered("fec,cols:4"));
-    sim.alter_request(|it| it.blocks.options.as_mut().unwrap().flags &= !Options::KNOWS_FILTERS);
+    sim.alter_request(|it| it.extensions.hs.as_mut().unwrap().flags &= !HsExtension::PACKET_FILTER);
     assert_eq!(sim.handshake(), Err(ConnectError::Rejected(RejectCode::FILTER)));
 }
 
@@ -179,7 +179,7 @@ fn repairs_resume_after_a_long_outage() {
         let mut sim = Sim::connected_with(Link::with_rtt(ms(20)), 0, config);
         sim.caller.source = Some(Source::new(8000, ms(1) / 2));
         sim.caller.drop_if(|packet| {
-            let is_parity = matches!(packet, Packet::Data(data) if data.label.is_parity());
+            let is_parity = matches!(packet, Packet::Data(data) if data.header.is_fec());
             data_index(packet)
                 .is_some_and(|it| OUTAGE.contains(&it) || (it % 17 == 0 && !is_parity))
         });

@@ -4,8 +4,8 @@ use super::{
 };
 use crate::{
     Cipher, Config, ConnectError, KeyLength, RejectCode, Sealing, SocketId,
-    packet::Envelope,
-    packet::{Label, Packet, Parity, handshake::Handshake},
+    packet::PacketHeader,
+    packet::{DataHeader, KeyParity, Packet, handshake::Handshake},
     seq::SeqNo,
     seq::SeqSpace,
     sim::{Link, Sim, Source, ms},
@@ -32,7 +32,7 @@ fn a_listener_follows_the_caller_unless_it_insists() {
 #[test]
 fn the_form_that_reuses_nonces_is_refused_in_both_roles() {
     let config = gcm(Config::live()).with_sealing(Sealing::Off).with_enforced_encryption(false);
-    let outdate = |it: &mut Handshake| it.blocks.options.as_mut().unwrap().srt_version = 0x01_05_03;
+    let outdate = |it: &mut Handshake| it.extensions.hs.as_mut().unwrap().srt_version = 0x01_05_03;
 
     let mut sim = Sim::answered_by(config.clone(), outdate);
     let error = sim.handshake().unwrap_err();
@@ -72,8 +72,8 @@ fn a_flip_of_any_bit_counts_as_a_loss_and_is_repaired() {
 }
 
 pub(super) fn forged_far_ahead(destination: SocketId, initial: SeqNo, buf: &mut Vec<u8>) {
-    let label = Label { key: Some(Parity::Even), ..Label::whole(0, 0) };
-    label.encode(destination, SeqSpace::new(initial).seq(100_000), false, buf);
+    let data_header = DataHeader { key: Some(KeyParity::Even), ..DataHeader::solo(0, 0) };
+    data_header.encode(destination, SeqSpace::new(initial).seq(100_000), false, buf);
     buf.extend([0; 100]);
 }
 
@@ -81,7 +81,8 @@ pub(super) fn forged_far_ahead(destination: SocketId, initial: SeqNo, buf: &mut 
 fn a_forged_packet_beyond_the_window_ends_nothing() {
     let mut sim =
         Sim::connected_with(Link::default(), 0, gcm(Config::live()).with_sealing(Sealing::Off));
-    let forge = |to: Envelope, buf: &mut _| forged_far_ahead(to.destination, Sim::INITIAL_SEQ, buf);
+    let forge =
+        |to: PacketHeader, buf: &mut _| forged_far_ahead(to.destination, Sim::INITIAL_SEQ, buf);
     sim.listener.inject(sim.now, forge);
     assert_eq!(sim.listener.reasons(), None);
 }
@@ -96,10 +97,10 @@ fn without_a_seal_no_data_goes_under_the_key_that_both_ends_have() {
     sim.run_for(ms(500));
     for node in [&sim.caller, &sim.listener] {
         let keys = node.control_log.iter().filter_map(|(_, it)| match Packet::parse(it) {
-            Ok(Packet::Data(data)) => Some(data.label.key),
+            Ok(Packet::Data(data)) => Some(data.header.key),
             _ => None,
         });
-        assert_eq!((keys.collect(), node.played.len()), (vec![Some(Parity::Odd); 100], 100));
+        assert_eq!((keys.collect(), node.played.len()), (vec![Some(KeyParity::Odd); 100], 100));
     }
 }
 

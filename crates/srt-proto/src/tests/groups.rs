@@ -4,7 +4,7 @@ use crate::{
     GroupKind::{Backup, Broadcast},
     LinkState::{self, Active, Down, Standby, Unstable},
     RejectCode,
-    packet::handshake::Options,
+    packet::handshake::HsExtension,
     sim::{Link, Node, Sim, Source, ms},
 };
 
@@ -288,7 +288,7 @@ fn a_link_that_leads_elsewhere_or_is_less_safe_is_turned_down() {
         sim.call_link(path, 0);
         let is_downgraded = objection == "not sealed";
         if is_downgraded {
-            sim.alter_request(|it| it.blocks.options.as_mut().unwrap().flags &= !Options::SEALS);
+            sim.alter_request(|it| it.extensions.hs.as_mut().unwrap().flags &= !HsExtension::SEALS);
         } else {
             sim.listener.connection = None;
         }

@@ -2,13 +2,13 @@ use crate::{
     CloseNotice, CloseReason, Config, ConnectError, RejectCode, TransferError,
     packet::{
         Packet,
-        handshake::{Handshake, Kind},
+        handshake::{Handshake, HandshakeType},
     },
     sim::{Link, Sim, ms},
 };
 
 pub(super) fn is_conclusion(packet: &Packet<'_>) -> bool {
-    matches!(packet, Packet::Handshake(body) if Handshake::parse(body).unwrap().kind == Kind::Conclusion)
+    matches!(packet, Packet::Handshake(body) if Handshake::parse(body).unwrap().kind == HandshakeType::Conclusion)
 }
 
 pub(super) fn is_handshake(packet: &Packet<'_>) -> bool {
@@ -103,7 +103,8 @@ fn a_listener_that_stops_half_way_says_so() {
 
 #[test]
 fn a_caller_that_refuses_the_response_tells_the_listener() {
-    let mut sim = Sim::answered_by(Config::stream(), |response| response.blocks.congestion = None);
+    let mut sim =
+        Sim::answered_by(Config::stream(), |response| response.extensions.congestion = None);
     assert_eq!(sim.handshake(), Err(ConnectError::Incompatible(RejectCode::CONGESTION)));
     sim.run_until(ms(100), |sim| sim.caller.conn().is_drained());
     assert_eq!(sim.listener.reasons(), Some((CloseReason::PEER, Some(CloseReason::LATE))));

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     CloseNotice, CloseReason, Config, SendOptions, TransferError,
-    packet::Label,
+    packet::DataHeader,
     seq::SeqSpace,
     sim::{Link, Sim, Source, ms},
 };
@@ -198,8 +198,8 @@ fn the_stream_resumes_after_an_outage_longer_than_the_buffers() {
 fn a_packet_beyond_an_empty_buffer_closes_with_overflow() {
     let mut sim = streaming(link(), Config::live(), 0);
     let (now, seq) = (sim.now, SeqSpace::new(Sim::INITIAL_SEQ).seq(9000));
-    sim.listener.inject(now, |envelope, buf| {
-        Label::whole(0, 0).encode(envelope.destination, seq, false, buf)
+    sim.listener.inject(now, |header, buf| {
+        DataHeader::solo(0, 0).encode(header.destination, seq, false, buf)
     });
     sim.run_for(ms(100));
     assert_eq!(sim.caller.reasons(), Some((CloseReason::PEER, Some(CloseReason::OVERFLOW))));

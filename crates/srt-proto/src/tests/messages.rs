@@ -1,7 +1,7 @@
 use super::transfer::{data_index, is_original_in};
 use crate::{
     CloseNotice, CloseReason, Config, SendOptions, TransferError,
-    packet::{Label, Packet},
+    packet::{DataHeader, Packet},
     seq::SeqSpace,
     sim::{Link, PAYLOAD, Sim, Source, ms},
 };
@@ -99,12 +99,12 @@ fn a_message_too_large_for_the_peer_is_refused_at_either_end() {
     assert_eq!(error, Err(TransferError::Size { len: 32 * PAYLOAD, limit: 31 * PAYLOAD }));
 
     for index in 0..32 {
-        let (label, seq) = (
-            Label { first: index == 0, last: false, ..Label::whole(0, 0) },
+        let (data_header, seq) = (
+            DataHeader { first: index == 0, last: false, ..DataHeader::solo(0, 0) },
             SeqSpace::new(Sim::INITIAL_SEQ).seq(index),
         );
         sim.listener
-            .inject(now, |envelope, buf| label.encode(envelope.destination, seq, false, buf));
+            .inject(now, |header, buf| data_header.encode(header.destination, seq, false, buf));
     }
     assert_eq!(sim.listener.reasons(), Some((CloseReason::OVERFLOW, None)));
 }
@@ -121,7 +121,7 @@ fn a_close_leaves_the_reader_time_for_the_last_message() {
 #[test]
 fn a_peer_that_would_stall_is_sent_no_drop_request() {
     let mut sim = Sim::answered_by(Config::message(), |response| {
-        response.blocks.options.as_mut().unwrap().srt_version = 0x01_05_01;
+        response.extensions.hs.as_mut().unwrap().srt_version = 0x01_05_01;
     });
     sim.caller.source =
         Some(Source { options: SendOptions::default().with_ttl(ms(5)), ..Source::new(3, ms(1)) });

@@ -1,7 +1,7 @@
 use super::handshake::is_handshake;
 use crate::{
     Config, ConnectError, RejectCode,
-    packet::handshake::{Handshake, Kind},
+    packet::handshake::{Handshake, HandshakeType},
     sim::{Link, Sim, Source, ms},
 };
 
@@ -77,16 +77,18 @@ fn contest(cookie: impl Fn(i32) -> i32, initiates: fn(i32, i32) -> bool) -> (boo
     let peer_initiates = initiates(theirs, ours.cookie as i32);
 
     // An initiator's offer is left out: whatever we think, we answer an offer.
-    for kind in [Kind::Wave, Kind::Conclusion].into_iter().take(if peer_initiates { 1 } else { 2 })
+    for kind in [HandshakeType::Waveahand, HandshakeType::Conclusion]
+        .into_iter()
+        .take(if peer_initiates { 1 } else { 2 })
     {
         let (packet, now, ip) = (
-            Handshake { cookie: theirs as u32, ..ours.bare(kind) },
+            Handshake { cookie: theirs as u32, ..ours.without_extensions(kind) },
             sim.now,
             sim.caller.address.ip(),
         );
-        sim.caller.inject(now, |envelope, buf| packet.encode(envelope, ip, buf));
+        sim.caller.inject(now, |header, buf| packet.encode(header, ip, buf));
     }
-    (peer_initiates, latest(&mut sim).blocks.options.is_some())
+    (peer_initiates, latest(&mut sim).extensions.hs.is_some())
 }
 
 #[test]

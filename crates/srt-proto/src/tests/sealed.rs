@@ -5,8 +5,8 @@ use super::{
 use crate::{
     CloseNotice, CloseReason, Config, ConnectError, RejectCode, Sealing,
     packet::{
-        Ack, Extension, Label, Packet, Shutdown, encode_drop_request,
-        handshake::{Handshake, Options},
+        Ack, DataHeader, Extension, Packet, Shutdown, encode_drop_request,
+        handshake::{Handshake, HsExtension},
         nak,
     },
     seq::SeqSpace,
@@ -72,15 +72,16 @@ fn a_rendezvous_seals_too() {
 #[test]
 fn an_altered_handshake_is_noticed() {
     let config = secret(Config::stream()).with_stream_id("camera 1").unwrap();
-    let strip = |it: &mut Handshake| it.blocks.options.as_mut().unwrap().flags &= !Options::SEALS;
+    let strip =
+        |it: &mut Handshake| it.extensions.hs.as_mut().unwrap().flags &= !HsExtension::SEALS;
     let mut sim = meeting(config.clone().with_sealing(Sealing::Required), config.clone());
     sim.alter_request(strip);
     assert_eq!(sim.handshake(), Err(ConnectError::Incompatible(RejectCode::UNSECURE)));
 
     let bad_proof = Err(ConnectError::Incompatible(RejectCode::BADSECRET));
     let changes: [fn(&mut Handshake); 4] = [
-        |it| it.blocks.stream_id = Some("camera 2".to_owned()),
-        |it| it.blocks.options.as_mut().unwrap().own_latency = 1,
+        |it| it.extensions.stream_id = Some("camera 2".to_owned()),
+        |it| it.extensions.hs.as_mut().unwrap().own_latency = 1,
         |it| it.initial_seq = Default::default(),
         |it| it.mss = 100,
     ];
@@ -89,7 +90,7 @@ fn an_altered_handshake_is_noticed() {
         sim.alter_request(change);
         assert_eq!(sim.handshake(), bad_proof);
     }
-    let mut sim = Sim::answered_by(config, |it| it.blocks.seal.as_mut().unwrap().nonce[0] ^= 1);
+    let mut sim = Sim::answered_by(config, |it| it.extensions.seal.as_mut().unwrap().nonce[0] ^= 1);
     assert_eq!(sim.handshake(), bad_proof);
 }
 
@@ -106,13 +107,13 @@ fn forged_shutdowns_and_user_data_change_nothing_and_are_counted() {
     let mut sim = sealed(Config::stream());
     let now = sim.now;
     let shutdown = Shutdown { code: 4103, message: b"go away", end: Default::default() };
-    sim.listener.inject(now, |envelope, buf| shutdown.encode(envelope, buf));
+    sim.listener.inject(now, |header, buf| shutdown.encode(header, buf));
     for forged in [
         Extension::UserData { kind: 1, body: b"tally" },
         Extension::Sealed(&[]),
         Extension::Sealed(&[0; 40]),
     ] {
-        sim.listener.inject(now, |envelope, buf| forged.encode(envelope, buf));
+        sim.listener.inject(now, |header, buf| forged.encode(header, buf));
     }
     assert_eq!(effects(&mut sim), (false, 0, 4));
     sim.caller.to_write = 100_000;
@@ -153,7 +154,7 @@ fn forgeries_keep_no_dead_connection_alive() {
     sim.caller.drop_if(|_| true);
     for _ in 0..51 {
         let now = sim.now;
-        sim.listener.inject(now, |envelope, buf| Extension::Sealed(&[0; 40]).encode(envelope, buf));
+        sim.listener.inject(now, |header, buf| Extension::Sealed(&[0; 40]).encode(header, buf));
         sim.run_for(ms(100));
     }
     let record = sim.listener.conn().close_record().unwrap();
@@ -164,13 +165,13 @@ fn forgeries_keep_no_dead_connection_alive() {
 fn no_other_forged_packet_ends_the_connection() {
     let mut sim = sealed(Config::live());
     let (now, far) = (sim.now, SeqSpace::new(Sim::INITIAL_SEQ).seq(100_000));
-    sim.listener
-        .inject(now, |envelope, buf| Ack { next: far, details: None }.encode(envelope, buf));
-    sim.listener.inject(now, |envelope, buf| {
-        nak::encode_header(envelope, buf);
+    sim.listener.inject(now, |header, buf| Ack { next: far, details: None }.encode(header, buf));
+    sim.listener.inject(now, |header, buf| {
+        nak::encode_header(header, buf);
         nak::encode_entry(far, far, buf);
     });
-    sim.listener.inject(now, |it, buf| Label::whole(0, 0).encode(it.destination, far, false, buf));
+    sim.listener
+        .inject(now, |it, buf| DataHeader::solo(0, 0).encode(it.destination, far, false, buf));
     assert_eq!(sim.listener.reasons(), None);
 }
 
@@ -184,10 +185,10 @@ fn a_replayed_key_announcement_or_a_forged_ack_or_drop_request_loses_nothing() {
 
     let (now, [first, last, next]) =
         (sim.now, [3, 4, 5].map(|it| SeqSpace::new(Sim::INITIAL_SEQ).seq(it)));
-    let replay = Extension::KeyRequest(request.blocks.key_material.as_ref().unwrap());
-    sim.listener.inject(now, |envelope, buf| replay.encode(envelope, buf));
-    sim.listener.inject(now, |envelope, buf| encode_drop_request(envelope, first, last, buf));
-    sim.caller.inject(now, |envelope, buf| Ack { next, details: None }.encode(envelope, buf));
+    let replay = Extension::KmRequest(request.extensions.key_material.as_ref().unwrap());
+    sim.listener.inject(now, |header, buf| replay.encode(header, buf));
+    sim.listener.inject(now, |header, buf| encode_drop_request(header, first, last, buf));
+    sim.caller.inject(now, |header, buf| Ack { next, details: None }.encode(header, buf));
     sim.caller_closes(CloseNotice::plain());
     assert_eq!(sim.listener_hears(), Some(CloseReason::API));
     assert_eq!((sim.played().len(), sim.listener.stats().packets_unauthentic), (5, 2));
@@ -195,7 +196,7 @@ fn a_replayed_key_announcement_or_a_forged_ack_or_drop_request_loses_nothing() {
 
 #[test]
 fn a_responder_takes_no_data_from_an_initiator_that_has_not_shown_its_keys() {
-    let mut sim = Sim::answered_by(secret(Config::stream()), |it| it.blocks.seal = None);
+    let mut sim = Sim::answered_by(secret(Config::stream()), |it| it.extensions.seal = None);
     sim.caller.to_write = 10_000;
     sim.caller.reading = false;
     assert_eq!((sim.listener_hears(), sim.listener.received), (None, 0));
@@ -214,7 +215,7 @@ fn a_handshake_that_is_ignored_leaves_the_stream_id_alone() {
     );
     let mut sim = meeting(config.clone(), config);
     let (now, ip) = (sim.now, sim.caller.address.ip());
-    sim.caller.inject(now, |envelope, buf| forged.unwrap().encode(envelope, ip, buf));
+    sim.caller.inject(now, |header, buf| forged.unwrap().encode(header, ip, buf));
     sim.handshake().unwrap();
     assert_eq!(sim.listener.conn().stream_id(), Some("camera 1"));
 }
@@ -226,7 +227,7 @@ fn a_forgery_that_completes_a_rendezvous_is_not_delivered() {
     for _ in 0..100 {
         let (now, forged) = (sim.now, Extension::UserData { kind: 1, body: b"tally" });
         for node in [&mut sim.caller, &mut sim.listener] {
-            node.inject(now, |envelope, buf| forged.encode(envelope, buf));
+            node.inject(now, |header, buf| forged.encode(header, buf));
             assert_eq!(node.conn_mut().receive_user_data(), None);
         }
         sim.run_for(ms(1));

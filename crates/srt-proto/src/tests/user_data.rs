@@ -48,7 +48,7 @@ fn a_reader_that_ignores_it_loses_the_oldest_and_holds_nothing_up() {
 #[test]
 fn it_is_refused_for_a_peer_that_it_could_crash() {
     let mut sim = Sim::answered_by(Config::stream(), |response| {
-        response.blocks.options.as_mut().unwrap().srt_version = 0x01_03_01;
+        response.extensions.hs.as_mut().unwrap().srt_version = 0x01_03_01;
     });
     assert!(matches!(
         sim.caller.conn_mut().send_user_data(0, b"x"),

@@ -22,7 +22,7 @@ struct Sample {
 }
 
 #[derive(Debug)]
-pub(super) struct Playout {
+pub(super) struct Tsbpd {
     base: PeerTime,
     pub(super) latency: Duration,
     corrects_drift: bool,
@@ -33,7 +33,7 @@ pub(super) struct Playout {
     quickest: Option<Sample>,
 }
 
-impl Playout {
+impl Tsbpd {
     pub(super) fn new(base: PeerTime, latency: Duration, corrects_drift: bool) -> Self {
         Self {
             base,
@@ -54,7 +54,7 @@ impl Playout {
         (peers_present.wrapping_sub(timestamp) as i32).into()
     }
 
-    pub(super) fn due(&self, now: Instant, timestamp: u32) -> Instant {
+    pub(super) fn play_time(&self, now: Instant, timestamp: u32) -> Instant {
         let lateness = self.lateness(now, timestamp);
         let (on_time, distance) =
             (now + self.latency, Duration::from_micros(lateness.unsigned_abs()));

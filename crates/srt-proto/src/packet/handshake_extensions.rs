@@ -17,21 +17,21 @@ mod block {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Blocks {
-    pub(crate) options: Option<Options>,
+pub(crate) struct Extensions {
+    pub(crate) hs: Option<HsExtension>,
     pub(crate) stream_id: Option<String>,
     /// Absent means `live`.
     pub(crate) congestion: Option<String>,
     /// A request or a response, as the options are.
     pub(crate) key_material: Option<Vec<u8>>,
     pub(crate) filter: Option<String>,
-    pub(crate) group: Option<GroupBlock>,
-    pub(crate) seal: Option<SealBlock>,
+    pub(crate) group: Option<GroupMembership>,
+    pub(crate) seal: Option<SealExtension>,
 }
 
 /// Says that the connection is a link of a group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct GroupBlock {
+pub(crate) struct GroupMembership {
     /// The sender's own id for the group.
     pub(crate) id: SocketId,
     /// `None` for a type or a flag that we do not know.
@@ -39,7 +39,7 @@ pub(crate) struct GroupBlock {
     pub(crate) weight: u16,
 }
 
-impl GroupBlock {
+impl GroupMembership {
     pub(crate) fn words(self) -> [u32; 2] {
         let kind = self.kind.map_or(0, GroupKind::to_wire);
         [self.id.0, u32::from(kind) << 24 | u32::from(self.weight)]
@@ -48,12 +48,12 @@ impl GroupBlock {
 
 /// A responder's consent to sealed control.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct SealBlock {
+pub(crate) struct SealExtension {
     pub(crate) nonce: [u8; 16],
     pub(crate) proof: [u8; 16],
 }
 
-impl SealBlock {
+impl SealExtension {
     /// With the version. Nobody assigns block types, so a vendor may have chosen ours too.
     const MAGIC: &[u8] = b"SEAL\0\0\0\x01";
 
@@ -67,7 +67,7 @@ impl SealBlock {
 
 /// The HSREQ or HSRSP block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Options {
+pub(crate) struct HsExtension {
     pub(crate) is_response: bool,
     /// Major, minor and patch, a byte each.
     pub(crate) srt_version: u32,
@@ -78,16 +78,16 @@ pub(crate) struct Options {
     pub(crate) peer_latency: u16,
 }
 
-impl Options {
-    pub(crate) const SENDS_TIMED: u32 = 1;
-    pub(crate) const RECEIVES_TIMED: u32 = 1 << 1;
+impl HsExtension {
+    pub(crate) const TSBPDSND: u32 = 1;
+    pub(crate) const TSBPDRCV: u32 = 1 << 1;
     /// Set by every peer since 1.3, whether or not it encrypts.
-    pub(crate) const KNOWS_KEY_BITS: u32 = 1 << 2;
-    pub(crate) const DROPS_LATE: u32 = 1 << 3;
-    pub(crate) const REPEATS_NAKS: u32 = 1 << 4;
-    pub(crate) const MARKS_RETRANSMISSIONS: u32 = 1 << 5;
-    pub(crate) const STREAM_MODE: u32 = 1 << 6;
-    pub(crate) const KNOWS_FILTERS: u32 = 1 << 7;
+    pub(crate) const CRYPT: u32 = 1 << 2;
+    pub(crate) const TLPKTDROP: u32 = 1 << 3;
+    pub(crate) const PERIODICNAK: u32 = 1 << 4;
+    pub(crate) const REXMITFLG: u32 = 1 << 5;
+    pub(crate) const STREAM: u32 = 1 << 6;
+    pub(crate) const PACKET_FILTER: u32 = 1 << 7;
     /// Ours: an initiator offers sealed control.
     pub(crate) const SEALS: u32 = 1 << 30;
 
@@ -97,9 +97,9 @@ impl Options {
     }
 }
 
-impl Blocks {
+impl Extensions {
     pub(super) fn parse(mut rest: &[u8]) -> Result<Self, Malformed> {
-        let mut blocks = Self::default();
+        let mut extensions = Self::default();
         while let Some([header]) = words(rest) {
             let len = 4 * usize::from(header as u16);
             let (content, after) = rest[4..].split_at_checked(len).ok_or(Malformed)?;
@@ -109,7 +109,7 @@ impl Blocks {
                     let [srt_version, flags, latencies] = words(content).ok_or(Malformed)?;
                     let is_response = kind == block::OPTIONS_RESPONSE;
                     let (own_latency, peer_latency) = ((latencies >> 16) as u16, latencies as u16);
-                    blocks.options = Some(Options {
+                    extensions.hs = Some(HsExtension {
                         is_response,
                         srt_version,
                         flags,
@@ -118,28 +118,28 @@ impl Blocks {
                     });
                 }
                 block::KEY_REQUEST | block::KEY_RESPONSE => {
-                    blocks.key_material = Some(content.to_vec())
+                    extensions.key_material = Some(content.to_vec())
                 }
-                block::STREAM_ID => blocks.stream_id = Some(parse_text(content)?),
-                block::CONGESTION => blocks.congestion = Some(parse_text(content)?),
-                block::FILTER => blocks.filter = Some(parse_text(content)?),
+                block::STREAM_ID => extensions.stream_id = Some(parse_text(content)?),
+                block::CONGESTION => extensions.congestion = Some(parse_text(content)?),
+                block::FILTER => extensions.filter = Some(parse_text(content)?),
                 block::GROUP => {
                     let [id, details] = words(content).ok_or(Malformed)?;
                     let [kind, flags, ..] = details.to_be_bytes();
                     let kind = GroupKind::from_wire(kind).filter(|_| flags == 0);
-                    blocks.group =
-                        Some(GroupBlock { id: SocketId(id), kind, weight: details as u16 });
+                    extensions.group =
+                        Some(GroupMembership { id: SocketId(id), kind, weight: details as u16 });
                 }
-                block::SEAL => blocks.seal = SealBlock::parse(content),
+                block::SEAL => extensions.seal = SealExtension::parse(content),
                 // Vendors add blocks of their own.
                 _ => {}
             }
         }
-        Ok(blocks)
+        Ok(extensions)
     }
 
     pub(super) fn encode(&self, buf: &mut Vec<u8>) {
-        if let Some(options) = self.options {
+        if let Some(options) = self.hs {
             let kind =
                 if options.is_response { block::OPTIONS_RESPONSE } else { block::OPTIONS_REQUEST };
             put_block_header(kind, 12, buf);
@@ -165,8 +165,8 @@ impl Blocks {
             put_block_header(block::GROUP, 8, buf);
             put_words(&group.words(), buf);
         }
-        if let Some(SealBlock { nonce, proof }) = &self.seal {
-            let content = [SealBlock::MAGIC, nonce, proof].concat();
+        if let Some(SealExtension { nonce, proof }) = &self.seal {
+            let content = [SealExtension::MAGIC, nonce, proof].concat();
             put_block_header(block::SEAL, content.len(), buf);
             buf.extend_from_slice(&content);
         }

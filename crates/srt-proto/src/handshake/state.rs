@@ -3,15 +3,15 @@
 use std::time::{Duration, Instant};
 
 use super::{
-    Agreement, ConnectError, RejectCode,
+    Concluded, ConnectError, RejectCode,
     caller::Caller,
+    negotiation::template,
     rendezvous::{self, Rendezvous},
-    terms::template,
 };
 use crate::{
     Config, SocketId,
     crypto::Entropy,
-    packet::handshake::{Handshake, Kind},
+    packet::handshake::{Handshake, HandshakeType},
     seal::Seal,
     seq::SeqNo,
     timing::PeerTime,
@@ -25,9 +25,9 @@ const REFUSAL_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub(crate) enum Outcome {
-    Agreed(Agreement),
+    Connected(Concluded),
     /// We refuse the answer of a listener, which already has a connection with this id.
-    RefusedLate(SocketId, RejectCode, Option<Box<Seal>>),
+    ResponseRejected(SocketId, RejectCode, Option<Box<Seal>>),
     Failed(ConnectError),
 }
 
@@ -62,7 +62,7 @@ enum State {
 }
 
 #[derive(Debug)]
-pub(crate) struct Opening {
+pub(crate) struct HandshakeState {
     state: State,
     /// Where handshakes go: 0 until the peer has a connection of its own.
     peer_id: SocketId,
@@ -72,7 +72,7 @@ pub(crate) struct Opening {
     request_sent: Option<(Instant, bool)>,
 }
 
-impl Opening {
+impl HandshakeState {
     pub(crate) fn call(
         now: Instant,
         config: &Config,
@@ -84,7 +84,7 @@ impl Opening {
         Self::new(now, State::Calling(Box::new(caller)), Some(now + config.connect_timeout))
     }
 
-    pub(crate) fn meet(
+    pub(crate) fn rendezvous(
         now: Instant,
         config: &Config,
         id: SocketId,
@@ -113,7 +113,7 @@ impl Opening {
         }
     }
 
-    pub(crate) fn gather() -> Self {
+    pub(crate) fn for_group() -> Self {
         let (state, peer_id) = (State::Gathering, SocketId::LISTENER);
         Self { state, peer_id, send_at: None, ends_at: None, request_sent: None }
     }
@@ -149,11 +149,12 @@ impl Opening {
         time: PeerTime,
     ) -> Option<Outcome> {
         let step = match (&mut self.state, handshake.kind) {
-            (State::Finished { reply: Some(_), .. }, Kind::Wave | Kind::Conclusion) => {
-                Step::Advanced
-            }
+            (
+                State::Finished { reply: Some(_), .. },
+                HandshakeType::Waveahand | HandshakeType::Conclusion,
+            ) => Step::Advanced,
             (State::Finished { .. } | State::Gathering, _) => Step::Ignored,
-            (_, Kind::Rejection(code)) => Step::failed(ConnectError::Rejected(code), None),
+            (_, HandshakeType::Rejection(code)) => Step::failed(ConnectError::Rejected(code), None),
             (State::Calling(caller), _) => caller.on_response(config, handshake, time),
             (State::Meeting(rendezvous), _) => {
                 let step = rendezvous.on_handshake(config, handshake, time);
@@ -175,11 +176,11 @@ impl Opening {
 
     pub(crate) fn on_timeout(&mut self, now: Instant) -> Option<Outcome> {
         self.ends_at.take_if(|end| *end <= now)?;
-        self.give_up(now, ConnectError::TimedOut)
+        self.abort(now, ConnectError::TimedOut)
     }
 
     /// Does nothing once the handshake is over.
-    pub(crate) fn give_up(&mut self, now: Instant, error: ConnectError) -> Option<Outcome> {
+    pub(crate) fn abort(&mut self, now: Instant, error: ConnectError) -> Option<Outcome> {
         if self.result().is_some() { None } else { self.take(now, Step::failed(error, None)) }
     }
 
@@ -191,11 +192,11 @@ impl Opening {
             return None;
         };
         let result = match outcome {
-            Outcome::Agreed((terms, _)) => {
-                self.peer_id = terms.peer_id;
+            Outcome::Connected((negotiated, _)) => {
+                self.peer_id = negotiated.peer_id;
                 Ok(())
             }
-            Outcome::RefusedLate(peer_id, code, _) => {
+            Outcome::ResponseRejected(peer_id, code, _) => {
                 self.peer_id = peer_id;
                 Err(ConnectError::Incompatible(code))
             }

@@ -9,7 +9,9 @@ use crate::{
     config::MSS_RANGE,
     crypto::{Entropy, Keys},
     fec::Fec,
-    packet::handshake::{Blocks, GroupBlock, Handshake, Kind, Options, extension_field},
+    packet::handshake::{
+        Extensions, GroupMembership, Handshake, HandshakeType, HsExtension, extension_field,
+    },
     seal::{Seal, Side},
     seq::SeqNo,
     timing::PeerTime,
@@ -22,7 +24,7 @@ const OLDEST_SRT_VERSION: u32 = 0x01_03_00;
 
 /// What a finished handshake has settled.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Terms {
+pub(crate) struct Negotiated {
     pub(crate) peer_id: SocketId,
     pub(crate) peer_version: u32,
     pub(crate) send_seq: SeqNo,
@@ -33,15 +35,15 @@ pub(crate) struct Terms {
     /// Each is present if delivery in that direction is timed.
     pub(crate) send_latency: Option<Duration>,
     pub(crate) receive_latency: Option<Duration>,
-    pub(crate) peer_drops_late: bool,
+    pub(crate) peer_too_late_drop: bool,
     pub(crate) sealed_as: Option<Side>,
     pub(crate) fec: Option<Fec>,
-    pub(crate) peer_group: Option<GroupBlock>,
+    pub(crate) peer_group: Option<GroupMembership>,
     /// Of the peer's conclusion. It ties the peer's clock to ours.
     pub(crate) time_base: PeerTime,
 }
 
-pub(crate) type Agreement = (Terms, Keys);
+pub(crate) type Concluded = (Negotiated, Keys);
 
 /// The fields that all of one end's handshake packets have in common.
 pub(super) fn template(
@@ -57,10 +59,10 @@ pub(super) fn template(
         initial_seq,
         mss: config.mss as u32,
         flow_window: config.receive_window(config.mss) as u32,
-        kind: Kind::Conclusion,
+        kind: HandshakeType::Conclusion,
         socket_id: id,
         cookie,
-        blocks: Blocks::default(),
+        extensions: Extensions::default(),
     }
 }
 
@@ -87,11 +89,11 @@ impl Offer {
             timed(config.live.receive_latency),
         );
         let filter = config.live.filter.as_ref().map(|filter| filter.text.clone());
-        let blocks = Blocks { key_material, filter, ..Blocks::default() };
+        let extensions = Extensions { key_material, filter, ..Extensions::default() };
         let request = Handshake {
             // Also the default one: srt-rs panics unless this field matches its own.
             key_length: keys.send.as_ref().map(|keys| keys.length()),
-            ..conclusion(ours, config, options, blocks)
+            ..conclusion(ours, config, options, extensions)
         };
         Self { request, keys }
     }
@@ -101,13 +103,16 @@ impl Offer {
         config: &Config,
         response: &Handshake,
         time: PeerTime,
-    ) -> Result<Agreement, RejectCode> {
+    ) -> Result<Concluded, RejectCode> {
         let keys = self.conclude_keys(config, response, time);
-        let terms = agree(config, &self.request, response, true, time)?;
+        let negotiated = agree(config, &self.request, response, true, time)?;
         keys?;
-        self.keys.finish(time.arrived, &config.encryption, terms.peer_version)?;
+        self.keys.finish(time.arrived, &config.encryption, negotiated.peer_version)?;
         Ok((
-            Terms { sealed_as: self.keys.seal.as_ref().map(|_| Side::Initiator), ..terms },
+            Negotiated {
+                sealed_as: self.keys.seal.as_ref().map(|_| Side::Initiator),
+                ..negotiated
+            },
             std::mem::take(&mut self.keys),
         ))
     }
@@ -118,7 +123,7 @@ impl Offer {
         response: &Handshake,
         time: PeerTime,
     ) -> Result<(), RejectCode> {
-        let answer = response.blocks.key_material.as_deref();
+        let answer = response.extensions.key_material.as_deref();
         let mut keys =
             std::mem::take(&mut self.keys).conclude(time.arrived, &config.encryption, answer)?;
         extensions::conclude_seal(config, &mut keys, &self.request, response)?;
@@ -139,32 +144,33 @@ pub(super) fn respond(
     request: &Handshake,
     time: PeerTime,
     mut entropy: Entropy,
-) -> Result<(Agreement, Handshake), RejectCode> {
-    let terms = agree(config, ours, request, false, time)?;
+) -> Result<(Concluded, Handshake), RejectCode> {
+    let negotiated = agree(config, ours, request, false, time)?;
     let nonce = entropy.bytes();
     let (mut keys, key_material) = Keys::answer(
         time.arrived,
         &config.encryption,
-        request.blocks.key_material.as_deref(),
+        request.extensions.key_material.as_deref(),
         entropy,
     )?;
-    let filter = terms.fec.map(|fec| extensions::filter_response(fec, request));
-    let blocks = Blocks { key_material, filter, ..Blocks::default() };
-    let options = options(config, true, terms.send_latency, terms.receive_latency);
+    let filter = negotiated.fec.map(|fec| extensions::filter_response(fec, request));
+    let extensions = Extensions { key_material, filter, ..Extensions::default() };
+    let options = options(config, true, negotiated.send_latency, negotiated.receive_latency);
     let mut response = Handshake {
-        mss: terms.mss as u32,
+        mss: negotiated.mss as u32,
         key_length: keys.send.as_ref().map(|keys| keys.length()),
-        ..conclusion(ours, config, options, blocks)
+        ..conclusion(ours, config, options, extensions)
     };
-    response.blocks.seal = extensions::answer_seal(config, &mut keys, request, &response, nonce);
-    let sealed_as = response.blocks.seal.map(|_| Side::Responder);
-    response.extension_field |= sealed_as.map_or(0, |_| extension_field::HAS_CONFIG);
-    keys.finish(time.arrived, &config.encryption, terms.peer_version)?;
-    Ok(((Terms { sealed_as, ..terms }, keys), response))
+    response.extensions.seal =
+        extensions::answer_seal(config, &mut keys, request, &response, nonce);
+    let sealed_as = response.extensions.seal.map(|_| Side::Responder);
+    response.extension_field |= sealed_as.map_or(0, |_| extension_field::CONFIG);
+    keys.finish(time.arrived, &config.encryption, negotiated.peer_version)?;
+    Ok(((Negotiated { sealed_as, ..negotiated }, keys), response))
 }
 
 fn is_timed(config: &Config) -> bool {
-    config.mode == Mode::Live && config.live.timed_delivery
+    config.mode == Mode::Live && config.live.tsbpd
 }
 
 /// Absent on the wire in live mode.
@@ -178,12 +184,12 @@ fn agree(
     peer: &Handshake,
     is_response: bool,
     time_base: PeerTime,
-) -> Result<Terms, RejectCode> {
+) -> Result<Negotiated, RejectCode> {
     let require = |holds: bool, otherwise: RejectCode| if holds { Ok(()) } else { Err(otherwise) };
-    let blocks = &peer.blocks;
+    let extensions = &peer.extensions;
 
     require(peer.version == VERSION, RejectCode::VERSION)?;
-    let options = blocks.options.ok_or(RejectCode::ROGUE)?;
+    let options = extensions.hs.ok_or(RejectCode::ROGUE)?;
     let has = |flag| options.flags & flag != 0;
     let sane = options.is_response == is_response
         && peer.mss as usize >= *MSS_RANGE.start()
@@ -196,11 +202,11 @@ fn agree(
     )?;
     // A response never repeats the mode; the responder has checked it.
     require(
-        is_response || has(Options::STREAM_MODE) == (config.mode == Mode::Stream),
+        is_response || has(HsExtension::STREAM) == (config.mode == Mode::Stream),
         RejectCode::MESSAGEAPI,
     )?;
     require(
-        blocks.congestion.as_deref().filter(|&name| name != "live") == congestion(config),
+        extensions.congestion.as_deref().filter(|&name| name != "live") == congestion(config),
         RejectCode::CONGESTION,
     )?;
 
@@ -210,18 +216,15 @@ fn agree(
         timed.then_some(if is_response { theirs } else { theirs.max(wish) })
     };
     let live = config.mode == Mode::Live;
-    let send_latency = latency(
-        live && has(Options::RECEIVES_TIMED),
-        options.own_latency,
-        config.live.peer_latency,
-    );
+    let send_latency =
+        latency(live && has(HsExtension::TSBPDRCV), options.own_latency, config.live.peer_latency);
     let receive_latency = latency(
-        is_timed(config) && has(Options::SENDS_TIMED),
+        is_timed(config) && has(HsExtension::TSBPDSND),
         options.peer_latency,
         config.live.receive_latency,
     );
     let is_timed_both_ways = send_latency.and(receive_latency).is_some();
-    Ok(Terms {
+    Ok(Negotiated {
         peer_id: peer.socket_id,
         peer_version: options.srt_version,
         send_seq: ours.initial_seq,
@@ -232,7 +235,7 @@ fn agree(
         receive_latency,
         peer_group: extensions::agree_on_group(config, peer, is_timed_both_ways)?,
         fec: extensions::agree_on_fec(config, peer, options)?,
-        peer_drops_late: has(Options::DROPS_LATE),
+        peer_too_late_drop: has(HsExtension::TLPKTDROP),
         sealed_as: None,
         time_base,
     })
@@ -243,19 +246,19 @@ fn options(
     is_response: bool,
     send_latency: Option<Duration>,
     receive_latency: Option<Duration>,
-) -> Options {
+) -> HsExtension {
     let flags = [
-        (send_latency.is_some(), Options::SENDS_TIMED),
-        (receive_latency.is_some(), Options::RECEIVES_TIMED),
-        (true, Options::KNOWS_KEY_BITS | Options::MARKS_RETRANSMISSIONS),
-        (receive_latency.is_some() && config.live.drop_late, Options::DROPS_LATE),
-        (config.repeat_naks, Options::REPEATS_NAKS),
-        (!is_response && config.mode == Mode::Stream, Options::STREAM_MODE),
-        (config.mode == Mode::Live, Options::KNOWS_FILTERS),
-        (!is_response && extensions::offers_seal(config), Options::SEALS),
+        (send_latency.is_some(), HsExtension::TSBPDSND),
+        (receive_latency.is_some(), HsExtension::TSBPDRCV),
+        (true, HsExtension::CRYPT | HsExtension::REXMITFLG),
+        (receive_latency.is_some() && config.live.too_late_drop, HsExtension::TLPKTDROP),
+        (config.periodic_nak, HsExtension::PERIODICNAK),
+        (!is_response && config.mode == Mode::Stream, HsExtension::STREAM),
+        (config.mode == Mode::Live, HsExtension::PACKET_FILTER),
+        (!is_response && extensions::offers_seal(config), HsExtension::SEALS),
     ];
     let millis = |latency: Option<Duration>| latency.unwrap_or_default().as_millis() as u16;
-    Options {
+    HsExtension {
         is_response,
         srt_version: SRT_VERSION,
         flags: flags.into_iter().filter_map(|(set, flag)| set.then_some(flag)).sum(),
@@ -264,19 +267,24 @@ fn options(
     }
 }
 
-fn conclusion(ours: &Handshake, config: &Config, options: Options, blocks: Blocks) -> Handshake {
-    let blocks = Blocks {
-        options: Some(options),
+fn conclusion(
+    ours: &Handshake,
+    config: &Config,
+    options: HsExtension,
+    extensions: Extensions,
+) -> Handshake {
+    let extensions = Extensions {
+        hs: Some(options),
         stream_id: config.stream_id.clone().filter(|_| !options.is_response),
         congestion: congestion(config).map(str::to_owned),
         group: config.link,
-        ..blocks
+        ..extensions
     };
-    let keys = if blocks.key_material.is_some() { extension_field::HAS_KEYS } else { 0 };
-    let more = if blocks.has_config() { extension_field::HAS_CONFIG } else { 0 };
+    let keys = if extensions.key_material.is_some() { extension_field::KMREQ } else { 0 };
+    let more = if extensions.has_config() { extension_field::CONFIG } else { 0 };
     Handshake {
-        extension_field: extension_field::HAS_OPTIONS | keys | more,
-        blocks,
-        ..ours.bare(Kind::Conclusion)
+        extension_field: extension_field::HSREQ | keys | more,
+        extensions,
+        ..ours.without_extensions(HandshakeType::Conclusion)
     }
 }

@@ -5,8 +5,9 @@
 //! both ends why a connection ended. Most programs want `srt-socket`, which drives it on tokio.
 //!
 //! An [`Endpoint`] routes the datagrams of one UDP port, and a [`Connection`] holds the state of one
-//! peer. Datagrams and the time go in through `handle_*`; datagrams and the next deadline come out of
-//! `poll_*`. Nothing that a peer sends makes either panic.
+//! peer. A [`Group`] bonds several connections into one. Datagrams and the time go in through
+//! `handle_*`; datagrams, [events](Event) and the next deadline come out of `poll_*`. Nothing that a
+//! peer sends makes any of them panic.
 //!
 //! Here one loop drives two ports on a clock of its own. A real driver has a UDP socket where this
 //! hands each datagram to the other port, and sleeps where this sets the clock.
@@ -88,7 +89,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! [`Connection`] and [`Endpoint`] each say what their driver has to call, and when.
+//! [`Connection`], [`Endpoint`] and [`Group`] each say what their driver has to call, and when.
 
 mod byte_queue;
 mod close;
@@ -117,10 +118,10 @@ mod user_data;
 
 pub use close::{CloseNotice, CloseReason, CloseRecord};
 pub use config::{Cipher, Config, ConfigError, EndpointConfig, KeyLength, Mode, Sealing};
-pub use connection::{Connection, TransferError};
+pub use connection::{Connection, Event, TransferError};
 pub use crypto::KeyState;
-pub use endpoint::{DatagramEvent, Endpoint, Incoming};
-pub use group::{GroupKind, LinkState};
+pub use endpoint::{Accepting, DatagramEvent, Endpoint, Incoming};
+pub use group::{Group, GroupEvent, GroupKind, LinkId, LinkState, LinkStatus};
 pub use handshake::{ConnectError, RejectCode};
 pub use message::{MessageInfo, SendOptions};
 pub use route::{Route, SocketId, Transmit};

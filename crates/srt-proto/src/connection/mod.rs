@@ -1,55 +1,58 @@
-//! One connection's state: the handshake, then the transfer, then the close.
+//! One SRT connection: the handshake, then the transfer, then the close.
+//!
+//! It follows draft-sharabayko-srt, section 4, "SRT Data Transmission and Control". This module is
+//! the API, and passes each packet to the mechanism that it is for.
 
-mod application;
-mod data;
-mod exchange;
-mod incoming;
-mod links;
-mod outgoing;
+mod error;
+mod event;
 mod transfer;
 
-use std::{fmt, time::Instant};
+use std::{borrow::BorrowMut, fmt, net::SocketAddr, time::Instant};
 
-pub use data::TransferError;
-use transfer::Transfer;
+pub use error::TransferError;
+use error::check_size;
+pub use event::Event;
+use event::Reported;
+pub(crate) use transfer::Transfer;
 
 use crate::{
-    CloseNotice, CloseReason, Config, Route, SocketId, Stats,
-    close::{Closer, Delivery},
-    group::{Group, Member},
+    CloseNotice, CloseReason, CloseRecord, Config, ConnectError, GroupKind, LinkState, MessageInfo,
+    Mode, Route, SendOptions, SocketId, Stats, Transmit, UserData,
+    close::{Closer, Delivery, Fault},
+    group::{Bonding, Member, Role},
     handshake::{Concluded, HandshakeState, Outcome},
-    seal::Seal,
-    timing::earliest,
+    packet::{Extension, Malformed, Packet, PacketHeader, handshake::Handshake},
+    seal::{self, Seal},
+    timing::{PeerTime, earliest, timestamp},
 };
 
-#[derive(Debug)]
-enum Role {
-    Single,
-    Link(Box<Member>),
-    Group(Box<Group>),
-}
+/// User data can crash srt-rs, which gives an older version than this.
+const OLDEST_USER_DATA_PEER: u32 = 0x01_04_00;
 
-/// One SRT connection, made by an [`Endpoint`](crate::Endpoint). It may also be a
-/// [group](crate::Endpoint::new_group), or one of a group's links.
+/// One SRT connection, made by an [`Endpoint`](crate::Endpoint). The links of a
+/// [`Group`](crate::Group) are connections, and so is the side that it shows to the application.
 ///
 /// After any call that takes `&mut self`, the driver calls
-/// [`poll_transmit`](Self::poll_transmit) until it returns `None`, and then sets its timer to
-/// [`poll_timeout`](Self::poll_timeout). Handling a batch of datagrams first is fine, and saves ACKs.
+/// [`poll_transmit`](Self::poll_transmit) and [`poll_event`](Self::poll_event) until they return
+/// `None`, and then sets its timer to [`poll_timeout`](Self::poll_timeout). Handling a batch of
+/// datagrams first is fine, and saves ACKs.
 pub struct Connection {
     id: SocketId,
-    route: Route,
+    pub(crate) route: Route,
     /// Timestamps count from here.
-    epoch: Instant,
-    config: Config,
-    handshake: HandshakeState,
+    pub(crate) epoch: Instant,
+    pub(crate) config: Config,
+    pub(crate) handshake: HandshakeState,
     /// Present once the handshake has succeeded. It outlives the close, for the reader's sake.
-    transfer: Option<Transfer>,
+    pub(crate) transfer: Option<Transfer>,
     seal: Option<Box<Seal>>,
-    role: Role,
-    closer: Closer,
-    stats: Stats,
+    pub(crate) role: Role,
+    pub(crate) closer: Closer,
+    pub(crate) stats: Stats,
+    reported: Reported,
 }
 
+/// # Driving it
 impl Connection {
     pub(crate) fn new(
         now: Instant,
@@ -69,6 +72,7 @@ impl Connection {
             role: Role::Single,
             closer: Closer::new(),
             stats: Stats::default(),
+            reported: Reported::new(),
         }
     }
 
@@ -98,7 +102,7 @@ impl Connection {
         let (ipv6, rtt) = (self.route.remote_addr.is_ipv6(), self.handshake.round_trip(now));
         let mut transfer =
             Transfer::new(now, self.epoch, self.id, &self.config, (negotiated, keys), ipv6, rtt);
-        if let Some(member) = self.member() {
+        if let Some(member) = self.role.member() {
             transfer.sender.become_link();
             transfer.receiver.become_link(member.floor);
         }
@@ -112,7 +116,7 @@ impl Connection {
         let was_transferring = self.closer.is_transferring();
         if let Some(transfer) = &mut self.transfer {
             transfer.receiver.advance(now, &mut self.stats);
-            let is_on_wire = was_transferring && !matches!(self.role, Role::Group(_));
+            let is_on_wire = was_transferring && self.role.aggregate().is_none();
             if is_on_wire && transfer.is_peer_idle(now) {
                 self.closer.on_peer_idle(now);
             } else if is_on_wire {
@@ -122,7 +126,7 @@ impl Connection {
         self.advance_close(now, was_transferring);
     }
 
-    fn advance_close(&mut self, now: Instant, was_transferring: bool) {
+    pub(crate) fn advance_close(&mut self, now: Instant, was_transferring: bool) {
         if self.closer.record().is_none() {
             return;
         }
@@ -138,16 +142,19 @@ impl Connection {
             transfer.receiver.release_spare_memory();
             transfer.receiver.acknowledge_now();
         }
+        // A repeated SHUTDOWN unsettles the close until it has been answered.
+        self.refresh(Event::Settled);
+        self.refresh(Event::Drained);
     }
 
     /// When to call [`handle_timeout`](Self::handle_timeout) next. A live connection has deadlines
-    /// until its last message is due, also after it has drained.
+    /// until its last message's play time, also after it has drained.
     pub fn poll_timeout(&self) -> Option<Instant> {
         let transfer = self.transfer.as_ref();
         let open = transfer.filter(|_| self.closer.is_transferring());
         earliest([
             self.handshake.deadline(),
-            open.and_then(|transfer| match self.group() {
+            open.and_then(|transfer| match self.role.aggregate() {
                 Some(group) => earliest([group.deadline, transfer.sender.expiry_deadline()]),
                 None => transfer.deadline(),
             }),
@@ -161,6 +168,553 @@ impl Connection {
     /// may then pass it to [`Endpoint::remove`](crate::Endpoint::remove); unread data stays readable.
     pub fn is_drained(&self) -> bool {
         self.closer.is_drained() && self.handshake.deadline().is_none()
+    }
+
+    /// Takes a datagram that the endpoint routed here. During the handshake, and when the peer
+    /// announces a key, this may derive a key from the passphrase, which takes about a millisecond.
+    pub fn handle_datagram(&mut self, now: Instant, datagram: &[u8]) {
+        if let Err(Malformed) = self.on_datagram(now, datagram) {
+            self.stats.packets_malformed += 1;
+        }
+    }
+
+    fn on_datagram(&mut self, now: Instant, datagram: &[u8]) -> Result<(), Malformed> {
+        let time = PeerTime { timestamp: PacketHeader::parse(datagram)?.timestamp, arrived: now };
+        let packet = Packet::parse(datagram)?;
+        let outcome = match packet {
+            Packet::Handshake(body) => {
+                let handshake = Handshake::parse(body)?;
+                // A rendezvous peer that has restarted must not keep its dead connection alive.
+                if self.transfer.is_some() && handshake.socket_id != self.handshake.peer_id() {
+                    return Ok(());
+                }
+                let was_responding = self.handshake.is_responding();
+                let outcome = self.handshake.on_handshake(&self.config, &handshake, time);
+                // In a rendezvous, the stream id is that of the initiator.
+                if !was_responding && self.handshake.is_responding() {
+                    self.config.stream_id =
+                        handshake.extensions.stream_id.or(self.config.stream_id.take());
+                }
+                outcome
+            }
+            Packet::Data(_) | Packet::Keepalive | Packet::Extension(_) => {
+                self.handshake.on_traffic(now)
+            }
+            _ => None,
+        };
+        self.on_outcome(now, outcome);
+
+        match (packet, &mut self.seal) {
+            (Packet::Extension(Extension::Sealed(_)), Some(seal)) => {
+                let mut scratch = [0; _];
+                let opened = seal.open(datagram, &mut scratch).map(Packet::parse).transpose()?;
+                match opened.filter(seal::covers) {
+                    Some(packet) => self.on_packet(time, packet),
+                    None => self.stats.packets_unauthentic += 1,
+                }
+            }
+            (packet, Some(_)) if seal::covers(&packet) => self.stats.packets_unauthentic += 1,
+            (packet, _) => self.on_packet(time, packet),
+        }
+        Ok(())
+    }
+
+    fn on_packet(&mut self, time: PeerTime, packet: Packet<'_>) {
+        let now = time.arrived;
+        // Data and SHUTDOWNs that overtake the end of the handshake will come again.
+        if self.transfer.is_none() && self.closer.record().is_none() {
+            return;
+        }
+        let was_transferring = self.closer.is_transferring();
+        match (packet, &mut self.transfer) {
+            (Packet::Shutdown(shutdown), transfer) => {
+                if let Some(transfer) = transfer.as_mut().filter(|_| self.seal.is_some()) {
+                    transfer.receiver.on_stated_end(shutdown.end);
+                }
+                self.closer.on_shutdown(now, shutdown, self.seal.is_some());
+            }
+            (packet, Some(transfer)) if was_transferring => {
+                if let Err(fault) = transfer.handle(time, packet, &mut self.stats) {
+                    self.on_fault(now, fault);
+                }
+            }
+            _ => self.closer.on_peer_traffic(),
+        }
+        self.advance_close(now, was_transferring);
+    }
+
+    fn on_fault(&mut self, now: Instant, Fault(reason, what): Fault) {
+        // On a link, libsrt speaks of packets that another one carried.
+        if reason == CloseReason::ROGUE && self.role.member().is_some() {
+            self.stats.packets_malformed += 1;
+        } else {
+            self.abort(now, CloseNotice::engine(reason).with_message(what));
+        }
+    }
+
+    /// Replaces the contents of `buf` with the next datagrams to send: at most `max_segments`, which
+    /// must be 1 or more, and at most [`Transmit::MAX_LEN`] bytes.
+    pub fn poll_transmit(
+        &mut self,
+        now: Instant,
+        max_segments: usize,
+        buf: &mut Vec<u8>,
+    ) -> Option<Transmit> {
+        buf.clear();
+        if self.role.aggregate().is_some() {
+            return None;
+        }
+        let header = PacketHeader {
+            timestamp: timestamp(self.epoch, now),
+            destination: self.handshake.peer_id(),
+        };
+        let mut segment_size = if let Some(handshake) = self.handshake.poll_handshake(now) {
+            handshake.encode(header, self.route.remote_addr.ip(), buf);
+            buf.len()
+        } else if self.closer.is_transferring() {
+            self.transfer.as_mut()?.poll_transmit(
+                now,
+                header,
+                max_segments,
+                &mut self.stats,
+                buf,
+            )?
+        } else {
+            self.poll_closing(now, header, buf)?;
+            buf.len()
+        };
+        if let Some(seal) = &mut self.seal
+            && Packet::parse(buf).is_ok_and(|packet| seal::covers(&packet))
+        {
+            seal.seal(buf);
+            segment_size = buf.len();
+        }
+        Some(Transmit { route: self.route, segment_size })
+    }
+
+    fn poll_closing(
+        &mut self,
+        now: Instant,
+        header: PacketHeader,
+        buf: &mut Vec<u8>,
+    ) -> Option<()> {
+        // A last ACK goes first, or the peer would count as undelivered what we have read.
+        let is_flushing =
+            self.transfer.as_mut().filter(|_| self.closer.is_repeating()).is_some_and(|transfer| {
+                transfer.user_data.poll_packet(header, buf)
+                    || transfer.receiver.poll_ack(now, header, &mut self.stats, buf)
+            });
+        if !is_flushing {
+            let sealed = self.transfer.as_ref().filter(|_| self.seal.is_some());
+            let end = sealed.map(|transfer| transfer.sender.next_seq()).unwrap_or_default();
+            self.closer.poll_shutdown(now, end)?.encode(header, buf);
+        }
+        Some(())
+    }
+
+    /// The next change that the application may be waiting for.
+    ///
+    /// An event comes when its condition turns true, and again only after the condition was false.
+    /// So a reader that has been woken reads until it is blocked. Events take no memory while they
+    /// wait, and one whose condition has passed is not reported.
+    pub fn poll_event(&mut self) -> Option<Event> {
+        let handshake =
+            self.handshake_result()?.map_or_else(Event::ConnectFailed, |()| Event::Connected);
+        if self.reported.insert(handshake) {
+            return Some(handshake);
+        }
+        Event::AFTER_HANDSHAKE
+            .into_iter()
+            .find(|&event| self.refresh(event) && self.reported.insert(event))
+    }
+
+    /// Returns whether the event's condition holds. If not, the event may be reported again.
+    fn refresh(&mut self, event: Event) -> bool {
+        let holds = match event {
+            Event::Connected | Event::ConnectFailed(_) => true,
+            Event::Readable => self.is_readable(),
+            Event::Writable => self.is_writable(),
+            Event::UserDataReadable => self.is_user_data_readable(),
+            Event::UserDataWritable => self.is_user_data_writable(),
+            Event::Acknowledged => self.unacknowledged_bytes() == 0,
+            Event::Closed => self.close_record().is_some(),
+            Event::Settled => self.is_settled(),
+            Event::Drained => self.is_drained(),
+        };
+        if !holds {
+            self.reported.remove(event);
+        }
+        holds
+    }
+
+    /// For when nothing will drive the connection any more. It is aborted with `CLEANUP` unless it has
+    /// ended, and the messages that wait for their play time become readable at once.
+    pub fn abandon(&mut self, now: Instant) {
+        self.abort(now, CloseNotice::engine(CloseReason::CLEANUP));
+        if let Some(transfer) = &mut self.transfer {
+            transfer.receiver.flush(now, &mut self.stats);
+        }
+    }
+}
+
+/// # Reading and writing
+impl Connection {
+    /// Queues as much of `data` as there is room for, and returns how much that is. Outside stream
+    /// mode, that part is one message.
+    ///
+    /// # Errors
+    ///
+    /// [`TransferError::Blocked`] while there is no room, and [`TransferError::Closed`] or
+    /// [`TransferError::NotConnected`] once the connection has ended. On a link of a group,
+    /// [`TransferError::Unsupported`].
+    pub fn write(&mut self, now: Instant, data: &[u8]) -> Result<usize, TransferError> {
+        let is_stream = self.mode() == Mode::Stream;
+        let sender = &mut self.open_transfer()?.sender;
+        let message = &data[..data.len().min(sender.max_message())];
+        let written = match data {
+            [] => return Ok(0),
+            _ if is_stream => sender.write(data),
+            _ if sender.write_message(now, message, SendOptions::default()) => message.len(),
+            _ => 0,
+        };
+        self.on_write();
+        if written > 0 { Ok(written) } else { Err(TransferError::Blocked) }
+    }
+
+    /// Queues one message of up to [`max_message_len`](Self::max_message_len) bytes.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`write`](Self::write), [`TransferError::Size`], and in stream mode
+    /// [`TransferError::Unsupported`].
+    pub fn send_message(
+        &mut self,
+        now: Instant,
+        data: &[u8],
+        options: SendOptions,
+    ) -> Result<(), TransferError> {
+        self.require_messages()?;
+        let sender = &mut self.open_transfer()?.sender;
+        check_size(data, sender.max_message())?;
+        let is_queued = sender.write_message(now, data, options);
+        self.on_write();
+        if is_queued { Ok(()) } else { Err(TransferError::Blocked) }
+    }
+
+    fn on_write(&mut self) {
+        self.refresh(Event::Writable);
+        self.refresh(Event::Acknowledged);
+    }
+
+    /// Hands `sink` up to `limit` received bytes, in one or more parts, and returns how many. Outside
+    /// stream mode they are of one message, whose rest stays for the next read.
+    ///
+    /// Everything that arrived in order comes first, in live mode each at its time. Then `Ok(0)` is
+    /// the end of a complete transfer: the peer closed plainly or without a reason, and nothing is
+    /// missing that the mode promises to deliver. Every other ending is an error. A `limit` of 0 also
+    /// gives `Ok(0)`.
+    ///
+    /// # Errors
+    ///
+    /// [`TransferError::Blocked`] while nothing is due. After the last data, [`TransferError::Closed`],
+    /// [`TransferError::Truncated`] or [`TransferError::NotConnected`].
+    pub fn read(&mut self, limit: usize, sink: impl FnMut(&[u8])) -> Result<usize, TransferError> {
+        if limit == 0 { Ok(0) } else { self.read_part(limit, sink).map(|(len, _)| len) }
+    }
+
+    /// Hands `sink` the next message, in one or more parts. `Ok(None)` is the end of a complete
+    /// transfer, as for [`read`](Self::read).
+    ///
+    /// # Errors
+    ///
+    /// Those of [`read`](Self::read), and in stream mode [`TransferError::Unsupported`].
+    pub fn receive_message(
+        &mut self,
+        sink: impl FnMut(&[u8]),
+    ) -> Result<Option<MessageInfo>, TransferError> {
+        self.require_messages()?;
+        self.read_part(usize::MAX, sink).map(|(_, info)| info)
+    }
+
+    fn read_part(
+        &mut self,
+        limit: usize,
+        sink: impl FnMut(&[u8]),
+    ) -> Result<(usize, Option<MessageInfo>), TransferError> {
+        if !self.refresh(Event::Readable) {
+            return Err(TransferError::Blocked);
+        }
+        let is_missing_data = match self.transfer.as_mut().map(|transfer| &mut transfer.receiver) {
+            Some(receiver) if receiver.is_readable() => {
+                let read = receiver.read(limit, sink);
+                self.refresh(Event::Readable);
+                return Ok(read);
+            }
+            receiver => receiver.is_some_and(|receiver| receiver.is_missing_data()),
+        };
+        match self.ending().unwrap_or(TransferError::Blocked) {
+            TransferError::Closed(record) if record.peer_finished() => {
+                if is_missing_data {
+                    Err(TransferError::Truncated(record))
+                } else {
+                    Ok((0, None))
+                }
+            }
+            error => Err(error),
+        }
+    }
+
+    /// Queues one unreliable packet of up to [`max_user_data_len`](Self::max_user_data_len) bytes,
+    /// which goes out ahead of all data and outside the pacing. `kind` is the application's to
+    /// choose. Stock peers ignore it.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`write`](Self::write), and [`TransferError::Size`]. [`TransferError::Unsupported`] for a peer
+    /// older than SRT 1.4.0, and unless the connection [allows it](Self::is_control_payload_allowed).
+    pub fn send_user_data(&mut self, kind: u32, data: &[u8]) -> Result<(), TransferError> {
+        if !self.is_control_payload_allowed() {
+            return Err(TransferError::Unsupported(
+                "the connection is not sealed, so user data would travel in the clear; allow that with cleartextcontrol",
+            ));
+        }
+        let transfer = self.open_transfer()?;
+        if transfer.peer_version < OLDEST_USER_DATA_PEER {
+            return Err(TransferError::Unsupported(
+                "user data can crash a peer older than SRT 1.4.0",
+            ));
+        }
+        check_size(data, transfer.max_user_data)?;
+        if !transfer.user_data.has_room() {
+            return Err(TransferError::Blocked);
+        }
+        transfer.user_data.send(kind, data);
+        self.refresh(Event::UserDataWritable);
+        Ok(())
+    }
+
+    /// The oldest user data that is waiting. Beyond the
+    /// [queue's limit](crate::Config::with_user_data_queue), the oldest is dropped and counted.
+    pub fn receive_user_data(&mut self) -> Option<UserData> {
+        let data = self.transfer.as_mut()?.user_data.receive();
+        self.refresh(Event::UserDataReadable);
+        data
+    }
+
+    /// The largest message: the payload size in live mode, and else what both ends' buffers hold.
+    /// It is 0 until the handshake is over.
+    pub fn max_message_len(&self) -> usize {
+        self.transfer.as_ref().map_or(0, |transfer| transfer.sender.max_message())
+    }
+
+    /// The most user data that fits a packet. It is 0 until the handshake is over.
+    pub fn max_user_data_len(&self) -> usize {
+        self.transfer.as_ref().map_or(0, |transfer| transfer.max_user_data)
+    }
+
+    /// Whether a blocked reader should try again.
+    pub fn is_readable(&self) -> bool {
+        let Some(Transfer { receiver, .. }) = &self.transfer else { return self.has_ended() };
+        receiver.is_readable() || (self.has_ended() && receiver.playout_deadline().is_none())
+    }
+
+    /// Whether a blocked writer should try again.
+    pub fn is_writable(&self) -> bool {
+        self.has_ended()
+            || self.transfer.as_ref().is_some_and(|transfer| transfer.sender.is_writable())
+    }
+
+    /// Whether user data is waiting.
+    pub fn is_user_data_readable(&self) -> bool {
+        self.transfer.as_ref().is_some_and(|transfer| transfer.user_data.has_incoming())
+    }
+
+    /// Whether a blocked sender of user data should try again.
+    pub fn is_user_data_writable(&self) -> bool {
+        self.has_ended()
+            || self.transfer.as_ref().is_some_and(|transfer| transfer.user_data.has_room())
+    }
+
+    fn require_messages(&self) -> Result<(), TransferError> {
+        if self.mode() == Mode::Stream {
+            Err(TransferError::Unsupported("stream mode has no messages"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn open_transfer(&mut self) -> Result<&mut Transfer, TransferError> {
+        match self.ending() {
+            Some(error) => Err(error),
+            None if self.role.member().is_some() => {
+                Err(TransferError::Unsupported("a link carries only what its group sends"))
+            }
+            None => self.transfer.as_mut().ok_or(TransferError::Blocked),
+        }
+    }
+
+    fn ending(&self) -> Option<TransferError> {
+        match self.handshake_result()? {
+            Ok(()) => self.close_record().cloned().map(TransferError::Closed),
+            Err(error) => Some(TransferError::NotConnected(error)),
+        }
+    }
+
+    fn has_ended(&self) -> bool {
+        self.close_record().is_some() || matches!(self.handshake_result(), Some(Err(_)))
+    }
+}
+
+/// # State and closing
+impl Connection {
+    /// This end's socket id.
+    pub fn id(&self) -> SocketId {
+        self.id
+    }
+
+    /// The peer's address; for a group, that of its first link.
+    pub fn remote_addr(&self) -> SocketAddr {
+        self.route.remote_addr
+    }
+
+    /// The stream id that the caller sent. A peer's is decoded lossily; escape it before printing.
+    pub fn stream_id(&self) -> Option<&str> {
+        self.config.stream_id.as_deref()
+    }
+
+    /// How the handshake ended, or `None` while it goes on.
+    pub fn handshake_result(&self) -> Option<Result<(), ConnectError>> {
+        self.handshake.result()
+    }
+
+    /// What the connection carries.
+    pub fn mode(&self) -> Mode {
+        self.config.mode
+    }
+
+    /// Whether the ends have agreed on [sealed control](crate::Config::with_sealing).
+    pub fn is_sealed(&self) -> bool {
+        self.seal.is_some() || self.role.aggregate().is_some_and(|group| group.is_sealed)
+    }
+
+    /// Whether close messages and user data may be sent. With a passphrase, that takes a seal or
+    /// [`Config::with_cleartext_control`](crate::Config::with_cleartext_control).
+    pub fn is_control_payload_allowed(&self) -> bool {
+        let encryption = &self.config.encryption;
+        encryption.passphrase.is_none() || encryption.cleartext_control || self.is_sealed()
+    }
+
+    /// The peer's SRT version as major, minor and patch, once the handshake has succeeded.
+    pub fn peer_version(&self) -> Option<[u8; 3]> {
+        let [_, version @ ..] = self.transfer.as_ref()?.peer_version.to_be_bytes();
+        Some(version)
+    }
+
+    /// The FEC settings that the ends have agreed on, with every field given.
+    pub fn packet_filter(&self) -> Option<String> {
+        self.transfer.as_ref()?.fec.map(|fec| fec.to_string())
+    }
+
+    /// How many written bytes the peer has not acknowledged. After the close, how many it never did.
+    pub fn unacknowledged_bytes(&self) -> usize {
+        self.transfer.as_ref().map_or(0, |transfer| transfer.sender.unacknowledged())
+    }
+
+    /// Whether the connection ended with written data unacknowledged or, at our own close, with live
+    /// messages not yet played.
+    pub fn is_cut_short(&self) -> bool {
+        !self.closer.is_transferring()
+            && (self.unacknowledged_bytes() > 0 || self.closer.is_cut_short())
+    }
+
+    /// Records the reason, waits up to the linger time for written data to be acknowledged and, in
+    /// live mode, played, and then tells the peer. Data that arrives from now on is dropped.
+    ///
+    /// If the wait is cut short, a plain or unstated close goes out as `INTERNAL`, so that the
+    /// peer does not take the transfer for complete. Once the connection has ended, this does nothing.
+    pub fn close(&mut self, now: Instant, notice: CloseNotice) {
+        self.close_by(now, notice, now + self.config.linger);
+    }
+
+    /// Like [`close`](Self::close) without the wait. It also cuts short an earlier close, whose reason
+    /// stands.
+    pub fn abort(&mut self, now: Instant, notice: CloseNotice) {
+        self.close_by(now, notice, now);
+    }
+
+    fn close_by(&mut self, now: Instant, notice: CloseNotice, deadline: Instant) {
+        if let outcome @ Some(_) = self.handshake.abort(now, ConnectError::Closed) {
+            return self.on_outcome(now, outcome);
+        }
+        let was_transferring = self.closer.is_transferring();
+        self.closer.close(now, notice, deadline, self.is_sealed());
+        if !self.is_control_payload_allowed() {
+            self.closer.withhold_message();
+        }
+        if let Some(transfer) = self.transfer.as_mut().filter(|_| was_transferring) {
+            transfer.receiver.discard_further_data();
+        }
+        self.advance_close(now, was_transferring);
+    }
+
+    /// Who ended the connection and why, or `None` while it is open.
+    pub fn close_record(&self) -> Option<&CloseRecord> {
+        self.closer.record()
+    }
+
+    /// Whether a program may now exit: the peer has answered our SHUTDOWN, its first few copies are
+    /// out, or there is none to send. Further copies follow for as long as the connection is driven.
+    /// For a group, this has to hold for each of its links too.
+    pub fn is_settled(&self) -> bool {
+        self.closer.is_settled()
+    }
+
+    /// The counters so far. A group counts each message once; retransmissions show in those of its links.
+    pub fn stats(&self) -> Stats {
+        let mut stats = self.stats;
+        if let Some(transfer) = &self.transfer {
+            transfer.report(&mut stats);
+        }
+        if let Some(group) = self.role.aggregate() {
+            let Stats { rtt, send_key_state, receive_key_state, key_length, cipher, .. } =
+                group.link_stats;
+            stats = Stats { rtt, send_key_state, receive_key_state, key_length, cipher, ..stats };
+        }
+        stats
+    }
+}
+
+/// # Groups
+impl Connection {
+    /// Lets a group from [`Endpoint::new_group`](crate::Endpoint::new_group) or
+    /// [`accept_group`](crate::Endpoint::accept_group) and its links act on one another, as
+    /// [`Group::exchange`](crate::Group::exchange) does, but for timeouts and redialing. On other
+    /// connections it does nothing.
+    pub fn exchange<L: BorrowMut<Self>>(&mut self, now: Instant, links: &mut [L]) {
+        Bonding::exchange_embedded(now, self, links);
+    }
+
+    /// How it uses its links, if it is a group from [`Endpoint::new_group`](crate::Endpoint::new_group)
+    /// or [`accept_group`](crate::Endpoint::accept_group).
+    pub fn group_kind(&self) -> Option<GroupKind> {
+        self.role.bonding().map(|bonding| bonding.kind)
+    }
+
+    /// What it is doing, if it is a link of a group.
+    pub fn link_state(&self) -> Option<LinkState> {
+        self.role
+            .member()
+            .map(|member| if self.has_ended() { LinkState::Down } else { member.state })
+    }
+
+    /// The weight that the caller gave it, if it is a link of a group.
+    pub fn link_weight(&self) -> Option<u16> {
+        self.role.member().map(|member| member.weight)
+    }
+
+    /// Makes this new connection a link of a group.
+    pub(crate) fn join(&mut self, member: Box<Member>) {
+        (self.epoch, self.role) = (member.epoch, Role::Link(member));
     }
 }
 

@@ -1,3 +1,9 @@
+//! The connected state: a sender, a receiver, and what concerns both.
+//!
+//! That is keep-alives and the idle timeout (draft-sharabayko-srt, section 3.2.3, "Keep-Alive"), and
+//! answering full ACKs (section 3.2.8, "ACKACK (Acknowledgement of Acknowledgement)"). Key
+//! confirmation belongs to sealing, which the draft does not have.
+
 use std::time::{Duration, Instant};
 
 use crate::{
@@ -19,8 +25,8 @@ const CONFIRMATION_RETRY: Duration = Duration::from_millis(50);
 /// A request can be replayed and a response stripped of its seal, so a sealed responder takes no
 /// data until a sealed packet has shown that the initiator has the same keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Confirmation {
-    Settled,
+enum KeyConfirmation {
+    Confirmed,
     Awaited,
     /// A keepalive is due then. The initiator repeats it until the responder has answered.
     Owed {
@@ -31,23 +37,23 @@ enum Confirmation {
 
 /// The part of a connection that moves data, in both directions.
 #[derive(Debug)]
-pub(super) struct Transfer {
-    pub(super) sender: Sender,
-    pub(super) receiver: Receiver,
-    pub(super) user_data: UserDataQueues,
-    pub(super) max_user_data: usize,
-    pub(super) peer_version: u32,
-    pub(super) fec: Option<Fec>,
+pub(crate) struct Transfer {
+    pub(crate) sender: Sender,
+    pub(crate) receiver: Receiver,
+    pub(crate) user_data: UserDataQueues,
+    pub(crate) max_user_data: usize,
+    pub(crate) peer_version: u32,
+    pub(crate) fec: Option<Fec>,
     liveness: Liveness,
-    confirmation: Confirmation,
+    confirmation: KeyConfirmation,
     /// As the peer's receiver measures it. Ours can do so only while data comes in.
     reported_rtt: Option<Duration>,
-    /// The number of the latest full ACK, until it has been confirmed.
-    ack_to_confirm: Option<u32>,
+    /// The number of the latest full ACK, until its ACKACK has gone out.
+    pending_ackack: Option<u32>,
 }
 
 impl Transfer {
-    pub(super) fn new(
+    pub(crate) fn new(
         now: Instant,
         epoch: Instant,
         id: SocketId,
@@ -71,16 +77,16 @@ impl Transfer {
             peer_version: negotiated.peer_version,
             liveness: Liveness::new(now, config.peer_idle_timeout),
             confirmation: match negotiated.sealed_as {
-                None => Confirmation::Settled,
-                Some(Side::Initiator) => Confirmation::Owed { at: now, repeats: true },
-                Some(Side::Responder) => Confirmation::Awaited,
+                None => KeyConfirmation::Confirmed,
+                Some(Side::Initiator) => KeyConfirmation::Owed { at: now, repeats: true },
+                Some(Side::Responder) => KeyConfirmation::Awaited,
             },
             reported_rtt: None,
-            ack_to_confirm: None,
+            pending_ackack: None,
         }
     }
 
-    pub(super) fn handle(
+    pub(crate) fn handle(
         &mut self,
         time: PeerTime,
         packet: Packet<'_>,
@@ -89,12 +95,14 @@ impl Transfer {
         let now = time.arrived;
         match (self.confirmation, &packet) {
             // Anyone can repeat one, and it says nothing new.
-            (_, Packet::Handshake(_)) | (Confirmation::Awaited, Packet::Data(_)) => return Ok(()),
-            (Confirmation::Awaited, _) => {
-                self.confirmation = Confirmation::Owed { at: now, repeats: false };
+            (_, Packet::Handshake(_)) | (KeyConfirmation::Awaited, Packet::Data(_)) => {
+                return Ok(());
             }
-            (Confirmation::Owed { repeats: true, .. }, Packet::Keepalive | Packet::Ack(_)) => {
-                self.confirmation = Confirmation::Settled;
+            (KeyConfirmation::Awaited, _) => {
+                self.confirmation = KeyConfirmation::Owed { at: now, repeats: false };
+            }
+            (KeyConfirmation::Owed { repeats: true, .. }, Packet::Keepalive | Packet::Ack(_)) => {
+                self.confirmation = KeyConfirmation::Confirmed;
             }
             _ => {}
         }
@@ -104,7 +112,7 @@ impl Transfer {
             Packet::Ack(ack) => {
                 self.sender.on_ack(now, &ack)?;
                 if let Some(details) = ack.details {
-                    self.ack_to_confirm = Some(details.number);
+                    self.pending_ackack = Some(details.number);
                     self.reported_rtt = details.rtt();
                     stats.acks_received += 1;
                     if details.rates.capacity_packets > 0 {
@@ -152,7 +160,7 @@ impl Transfer {
     }
 
     /// Fills the empty `buf` with the most urgent packet or batch, and returns the segment size.
-    pub(super) fn poll_transmit(
+    pub(crate) fn poll_transmit(
         &mut self,
         now: Instant,
         header: PacketHeader,
@@ -182,15 +190,15 @@ impl Transfer {
         stats: &mut Stats,
         buf: &mut Vec<u8>,
     ) -> bool {
-        if let Confirmation::Owed { at, repeats } = self.confirmation
+        if let KeyConfirmation::Owed { at, repeats } = self.confirmation
             && at <= now
         {
-            let again = Confirmation::Owed { at: now + CONFIRMATION_RETRY, repeats };
-            self.confirmation = if repeats { again } else { Confirmation::Settled };
+            let again = KeyConfirmation::Owed { at: now + CONFIRMATION_RETRY, repeats };
+            self.confirmation = if repeats { again } else { KeyConfirmation::Confirmed };
             packet::encode_keepalive(header, buf);
             return true;
         }
-        if let Some(number) = self.ack_to_confirm.take() {
+        if let Some(number) = self.pending_ackack.take() {
             packet::encode_ackack(header, number, buf);
             return true;
         }
@@ -207,19 +215,19 @@ impl Transfer {
         }
     }
 
-    pub(super) fn is_unconfirmed(&self) -> bool {
-        self.confirmation == Confirmation::Awaited
+    pub(crate) fn is_unconfirmed(&self) -> bool {
+        self.confirmation == KeyConfirmation::Awaited
     }
 
-    pub(super) fn last_heard(&self) -> Instant {
+    pub(crate) fn last_heard(&self) -> Instant {
         self.liveness.last_heard()
     }
 
-    pub(super) fn is_peer_idle(&self, now: Instant) -> bool {
+    pub(crate) fn is_peer_idle(&self, now: Instant) -> bool {
         self.liveness.idle_at() <= now
     }
 
-    pub(super) fn delivery(&self, now: Instant) -> Delivery {
+    pub(crate) fn delivery(&self, now: Instant) -> Delivery {
         match self.sender.played_out_at() {
             _ if !self.sender.is_delivered(now) => Delivery::Incomplete,
             Some(at) if now < at => Delivery::BeingRead,
@@ -228,21 +236,21 @@ impl Transfer {
     }
 
     /// When a graceful close that waits for nothing else may go ahead.
-    pub(super) fn played_out_at(&self) -> Option<Instant> {
+    pub(crate) fn played_out_at(&self) -> Option<Instant> {
         self.sender.played_out_at().filter(|_| self.sender.unacknowledged() == 0)
     }
 
-    pub(super) fn deadline(&self) -> Option<Instant> {
+    pub(crate) fn deadline(&self) -> Option<Instant> {
         let (keepalive_at, idle_at) = (self.liveness.keepalive_at(), self.liveness.idle_at());
         let liveness = idle_at.min(match self.confirmation {
-            Confirmation::Settled => keepalive_at,
-            Confirmation::Awaited => idle_at,
-            Confirmation::Owed { at, .. } => at,
+            KeyConfirmation::Confirmed => keepalive_at,
+            KeyConfirmation::Awaited => idle_at,
+            KeyConfirmation::Owed { at, .. } => at,
         });
         earliest([Some(liveness), self.sender.deadline(), self.receiver.feedback_deadline()])
     }
 
-    pub(super) fn report(&self, stats: &mut Stats) {
+    pub(crate) fn report(&self, stats: &mut Stats) {
         self.sender.report(stats);
         self.receiver.report(stats);
         stats.rtt = self.reported_rtt.or(self.receiver.rtt().measured());

@@ -1,3 +1,5 @@
+//! What became of each caller's conclusion request.
+
 use std::{
     collections::{HashMap, VecDeque},
     net::SocketAddr,
@@ -6,7 +8,7 @@ use std::{
 use crate::{RejectCode, SocketId, packet::handshake::Handshake, seq::SeqNo};
 
 /// How many finished attempts are remembered.
-const MEMORY: usize = 1024;
+const MAX_FINISHED: usize = 1024;
 
 /// What the repeats of one conclusion have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,7 +27,7 @@ pub(super) enum Attempt {
     Accepted(SocketId),
     Rejected(RejectCode),
     /// Its connection has come and gone.
-    Over,
+    Closed,
 }
 
 /// The callers that have shown a cookie, so that a repeated conclusion gets the same answer and the
@@ -35,7 +37,7 @@ pub(super) struct Attempts {
     /// Callers choose the keys, so this map keeps the standard, flood-proof hasher.
     states: HashMap<AttemptKey, Attempt>,
     pending: usize,
-    /// The rejected and the over, oldest first.
+    /// The rejected and the closed, oldest first.
     finished: VecDeque<AttemptKey>,
 }
 
@@ -55,9 +57,9 @@ impl Attempts {
         match attempt {
             Attempt::Pending => self.pending += 1,
             Attempt::Accepted(_) => {}
-            Attempt::Rejected(_) | Attempt::Over => self.finished.push_back(key),
+            Attempt::Rejected(_) | Attempt::Closed => self.finished.push_back(key),
         }
-        if self.finished.len() > MEMORY
+        if self.finished.len() > MAX_FINISHED
             && let Some(oldest) = self.finished.pop_front()
         {
             self.states.remove(&oldest);

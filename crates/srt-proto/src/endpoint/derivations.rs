@@ -1,5 +1,7 @@
-//! A caller with a passphrase costs a key derivation of up to a millisecond, during which established
-//! connections wait. So callers are let in at a limited rate, and the others ask again.
+//! A rate limiter for callers with a passphrase, which the draft does not have.
+//!
+//! Each costs a PBKDF2 run of up to a millisecond (draft-sharabayko-srt, section 6.1.4, "Key
+//! Encrypting Key (KEK)"). Callers beyond the rate are ignored, and repeat their request.
 
 use std::{
     collections::VecDeque,
@@ -12,17 +14,17 @@ use std::{
 const BURST: u32 = 32;
 
 #[derive(Debug)]
-pub(super) struct Derivations {
-    gap: Duration,
-    /// When those so far would be done, at one each `gap`.
+pub(super) struct DerivationLimiter {
+    interval: Duration,
+    /// When those so far would be done, at one each `interval`.
     done_at: Option<Instant>,
     latest: VecDeque<IpAddr>,
 }
 
-impl Derivations {
+impl DerivationLimiter {
     pub(super) fn new(per_second: u32) -> Self {
-        let gap = Duration::from_secs(1) / per_second.max(1);
-        Self { gap, done_at: None, latest: VecDeque::new() }
+        let interval = Duration::from_secs(1) / per_second.max(1);
+        Self { interval, done_at: None, latest: VecDeque::new() }
     }
 
     pub(super) fn allow(&mut self, now: Instant, caller: IpAddr) -> bool {
@@ -33,10 +35,10 @@ impl Derivations {
         };
         let burst = if self.latest.contains(&caller) { BURST / 2 } else { BURST };
         let start = self.done_at.map_or(now, |done| done.max(now));
-        if start > now + self.gap * (burst - 1) {
+        if start > now + self.interval * (burst - 1) {
             return false;
         }
-        self.done_at = Some(start + self.gap);
+        self.done_at = Some(start + self.interval);
         self.latest.truncate(BURST as usize - 1);
         self.latest.push_front(caller);
         true
@@ -49,7 +51,7 @@ mod tests {
 
     #[test]
     fn a_flood_from_one_host_keeps_to_the_rate_and_keeps_nobody_else_out() {
-        let (start, mut derivations) = (Instant::now(), Derivations::new(250));
+        let (start, mut derivations) = (Instant::now(), DerivationLimiter::new(250));
         let mut allowed = 0;
         for tick in 0..10_000u16 {
             let now = start + Duration::from_micros(100) * tick.into();

@@ -1,9 +1,12 @@
-//! One UDP port: routes datagrams to connections, and answers callers.
+//! One UDP port: routes datagrams to connections by their destination socket id, and answers callers.
+//!
+//! See draft-sharabayko-srt, section 4.1, "Stream Multiplexing". A datagram also has to come from
+//! its connection's peer address.
 
 mod attempts;
 mod derivations;
-mod groups;
-mod listening;
+mod incoming;
+mod listener;
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -12,23 +15,24 @@ use std::{
     time::Instant,
 };
 
-use attempts::{Attempt, AttemptKey, Attempts};
-use derivations::Derivations;
-pub use listening::Incoming;
+use attempts::{Attempt, AttemptKey};
+pub use incoming::{Accepting, Incoming};
+use listener::{Conclusion, Listener, Request};
 use rustc_hash::FxHashMap;
 
 use crate::{
-    CloseRecord, Config, ConnectError, Connection, EndpointConfig, EndpointStats, KeyLength, Route,
-    SocketId,
+    CloseRecord, Config, ConfigError, ConnectError, Connection, EndpointConfig, EndpointStats,
+    GroupKind, RejectCode, Route, SocketId, Transmit,
     crypto::Entropy,
-    handshake::{HandshakeState, SynCookies},
+    group::{Bonding, LinkParams},
+    handshake::{HandshakeState, Outcome, SynCookies},
     packet::{Malformed, Packet, PacketHeader, handshake::Handshake},
     seq::SeqNo,
     timing::PeerTime,
 };
 
-/// Bit 30 marks a group's id.
-const SOCKET_ID_LIMIT: u32 = 1 << 30;
+/// Set in a group's id, and in no socket's.
+pub(crate) const GROUP_ID_BIT: u32 = 1 << 30;
 
 /// What the driver should do with a datagram. It may ignore a kind that it does not know.
 #[derive(Debug)]
@@ -41,7 +45,7 @@ pub enum DatagramEvent {
 }
 
 #[derive(Debug)]
-struct Member {
+struct Entry {
     remote: SocketAddr,
     /// Only accepted connections have one.
     attempt: Option<AttemptKey>,
@@ -53,16 +57,12 @@ struct Member {
 /// calls [`poll_transmit`](Self::poll_transmit) until it returns `None`. An endpoint has no timers.
 pub struct Endpoint {
     config: EndpointConfig,
-    entropy: Entropy,
-    cookies: SynCookies,
-    listening: bool,
-    advertised_key_length: Option<KeyLength>,
+    pub(crate) entropy: Entropy,
+    listener: Listener,
     /// A rendezvous peer writes to socket id 0 until it has heard from us.
     rendezvous: HashMap<(IpAddr, u16), SocketId>,
-    members: FxHashMap<SocketId, Member>,
-    attempts: Attempts,
-    derivations: Derivations,
-    responses: VecDeque<(Route, Handshake)>,
+    connections: FxHashMap<SocketId, Entry>,
+
     /// Oldest first.
     history: VecDeque<(SocketId, CloseRecord)>,
     stats: EndpointStats,
@@ -76,16 +76,11 @@ impl Endpoint {
     pub fn new(config: EndpointConfig, seed: [u8; 32]) -> Self {
         let mut entropy = Entropy::new(seed);
         Self {
-            derivations: Derivations::new(config.max_key_derivations),
+            listener: Listener::new(&config, SynCookies::new(entropy.bytes())),
             config,
-            cookies: SynCookies::new(entropy.bytes()),
             entropy,
-            advertised_key_length: None,
             rendezvous: HashMap::new(),
-            listening: false,
-            members: FxHashMap::default(),
-            attempts: Attempts::default(),
-            responses: VecDeque::new(),
+            connections: FxHashMap::default(),
             history: VecDeque::new(),
             stats: EndpointStats::default(),
         }
@@ -93,12 +88,12 @@ impl Endpoint {
 
     /// Starts or stops answering callers. One that is half-way through when it stops gets `DOWN`.
     pub fn set_listening(&mut self, listening: bool) {
-        self.listening = listening;
+        self.listener.is_listening = listening;
     }
 
     /// Tells callers that have chosen no key length to use the one in these settings.
     pub fn advertise(&mut self, config: &Config) {
-        self.advertised_key_length = config.encryption.key_length;
+        self.listener.advertised_key_length = config.encryption.key_length;
     }
 
     /// Begins to call a listener.
@@ -112,12 +107,12 @@ impl Endpoint {
         remote: SocketAddr,
         config: Config,
     ) -> Result<Connection, ConnectError> {
-        let seq = self.initial_seq();
+        let seq = initial_seq(&mut self.entropy);
         self.open(now, remote, config, seq, HandshakeState::call)
     }
 
     /// Begins a rendezvous with a peer that does the same towards this endpoint. An earlier one with
-    /// the same peer stops getting its waves.
+    /// the same peer stops getting its WAVEAHAND packets.
     ///
     /// # Errors
     ///
@@ -128,7 +123,7 @@ impl Endpoint {
         remote: SocketAddr,
         config: Config,
     ) -> Result<Connection, ConnectError> {
-        let seq = self.initial_seq();
+        let seq = initial_seq(&mut self.entropy);
         let connection = self.open(now, remote, config, seq, HandshakeState::rendezvous)?;
         self.rendezvous.insert(identity(remote), connection.id());
         Ok(connection)
@@ -142,25 +137,38 @@ impl Endpoint {
         initial_seq: SeqNo,
         begin: fn(Instant, &Config, SocketId, SeqNo, Entropy) -> HandshakeState,
     ) -> Result<Connection, ConnectError> {
-        let id = self.unused_id().ok_or(ConnectError::TooManyConnections)?;
-        self.members.insert(id, Member { remote, attempt: None });
+        if self.is_full() {
+            return Err(ConnectError::TooManyConnections);
+        }
+        let id = self.unused_id();
+        self.connections.insert(id, Entry { remote, attempt: None });
         let handshake = begin(now, &config, id, initial_seq, self.entropy.fork());
         Ok(Connection::new(now, id, Route::new(remote), config, handshake))
     }
 
-    fn initial_seq(&mut self) -> SeqNo {
-        // libsrt refuses the highest number.
-        SeqNo::wrapping(u32::from_be_bytes(self.entropy.bytes()) % SeqNo::MAX.value())
+    pub(crate) fn open_link(
+        &mut self,
+        now: Instant,
+        remote: SocketAddr,
+        params: LinkParams,
+    ) -> Result<Connection, ConnectError> {
+        let mut link =
+            self.open(now, remote, params.config, params.initial_seq, HandshakeState::call)?;
+        link.join(params.member);
+        Ok(link)
     }
 
-    fn unused_id(&mut self) -> Option<SocketId> {
-        if self.members.len() >= self.config.max_connections {
-            return None;
+    fn is_full(&self) -> bool {
+        self.connections.len() >= self.config.max_connections
+    }
+
+    fn unused_id(&mut self) -> SocketId {
+        loop {
+            let id = SocketId(u32::from_be_bytes(self.entropy.bytes()) % GROUP_ID_BIT);
+            if id != SocketId::LISTENER && !self.connections.contains_key(&id) {
+                return id;
+            }
         }
-        std::iter::repeat_with(|| {
-            SocketId(u32::from_be_bytes(self.entropy.bytes()) % SOCKET_ID_LIMIT)
-        })
-        .find(|id| *id != SocketId::LISTENER && !self.members.contains_key(id))
     }
 
     /// Takes a received datagram. `None` means that it was answered, or dropped and counted.
@@ -179,9 +187,9 @@ impl Endpoint {
     ) -> Result<Option<DatagramEvent>, Malformed> {
         let PacketHeader { timestamp, destination: id } = PacketHeader::parse(datagram)?;
         if self
-            .members
+            .connections
             .get(&id)
-            .is_some_and(|member| identity(member.remote) == identity(route.remote_addr))
+            .is_some_and(|entry| identity(entry.remote) == identity(route.remote_addr))
         {
             return Ok(Some(DatagramEvent::Connection(id)));
         }
@@ -192,20 +200,95 @@ impl Endpoint {
                 return Ok(Some(DatagramEvent::Connection(id)));
             }
             let time = PeerTime { timestamp, arrived: now };
-            return Ok(self.on_request(route, Handshake::parse(body)?, time));
+            let request = Request { route, handshake: Box::new(Handshake::parse(body)?), time };
+            return Ok(self.listener.on_request(request, &mut self.stats).map(|conclusion| {
+                match conclusion {
+                    Conclusion::Repeated(id) => DatagramEvent::Connection(id),
+                    Conclusion::New(request) => {
+                        let (id, entropy) = (self.unused_id(), self.entropy.fork());
+                        DatagramEvent::Incoming(Incoming { request, id, entropy })
+                    }
+                }
+            }));
         }
         self.stats.unroutable += 1;
         Ok(None)
     }
 
+    /// Lets a caller in with these settings. With a passphrase this derives a key; [`Incoming::prepare`]
+    /// does that apart from the endpoint.
+    ///
+    /// # Errors
+    ///
+    /// The code that the caller is rejected with, if its settings do not fit these or the endpoint is full.
+    pub fn accept(
+        &mut self,
+        now: Instant,
+        incoming: Incoming,
+        config: Config,
+    ) -> Result<Connection, RejectCode> {
+        self.finish_accept(now, incoming.prepare(config))
+    }
+
+    /// The last step of accepting a caller that came to this endpoint.
+    ///
+    /// # Errors
+    ///
+    /// As for [`accept`](Self::accept).
+    pub fn finish_accept(
+        &mut self,
+        now: Instant,
+        mut accepting: Accepting,
+    ) -> Result<Connection, RejectCode> {
+        if self.is_full() {
+            accepting.settings = accepting.settings.and(Err(RejectCode::RESOURCE));
+        }
+        // Ids are random and not reserved, so another connection may have drawn it since.
+        if self.connections.contains_key(&accepting.incoming.id) {
+            (accepting.incoming.id, accepting.response) = (self.unused_id(), None);
+        }
+        accepting.negotiate();
+        let Accepting { incoming, settings, response } = accepting;
+        let ((mut config, member), (concluded, response)) = match (settings, response) {
+            (Ok(settings), Some(response)) => (settings, *response),
+            (settings, _) => {
+                let code = settings.err().unwrap_or(RejectCode::IPE);
+                self.reject(incoming, code);
+                return Err(code);
+            }
+        };
+        let Incoming { request, id, .. } = incoming;
+        self.connections
+            .insert(id, Entry { remote: request.route.remote_addr, attempt: Some(request.key()) });
+        self.listener.attempts.set(request.key(), Attempt::Accepted(id));
+        config.stream_id = request.handshake.extensions.stream_id;
+        let handshake = HandshakeState::accepted(now, request.handshake.socket_id, response);
+        let mut connection = Connection::new(now, id, request.route, config, handshake);
+        if let Some(member) = member {
+            connection.join(member);
+        }
+        connection.on_outcome(now, Some(Outcome::Connected(concluded)));
+        Ok(connection)
+    }
+
+    /// Turns a caller down.
+    pub fn reject(&mut self, incoming: Incoming, code: RejectCode) {
+        self.listener.reject(&incoming.request, code, &mut self.stats);
+    }
+
+    /// Replaces the contents of `buf` with the next response to a caller that has no connection.
+    pub fn poll_transmit(&mut self, buf: &mut Vec<u8>) -> Option<Transmit> {
+        self.listener.poll_transmit(buf)
+    }
+
     /// Stops routing to a connection, and keeps its close record in the history.
     pub fn remove(&mut self, connection: &Connection) {
-        let Some(member) = self.members.remove(&connection.id()) else { return };
-        if self.rendezvous.get(&identity(member.remote)) == Some(&connection.id()) {
-            self.rendezvous.remove(&identity(member.remote));
+        let Some(entry) = self.connections.remove(&connection.id()) else { return };
+        if self.rendezvous.get(&identity(entry.remote)) == Some(&connection.id()) {
+            self.rendezvous.remove(&identity(entry.remote));
         }
-        if let Some(key) = member.attempt {
-            self.attempts.set(key, Attempt::Over);
+        if let Some(key) = entry.attempt {
+            self.listener.attempts.set(key, Attempt::Closed);
         }
         if let Some(record) = connection.close_record() {
             self.history.push_back((connection.id(), record.clone()));
@@ -227,6 +310,91 @@ impl Endpoint {
     }
 }
 
+/// # Groups without membership
+///
+/// These give a group as a bare [`Connection`], whose driver keeps the list of links and redials
+/// them. [`Group`](crate::Group) does both.
+impl Endpoint {
+    /// A group without links. It counts as connected when its first link is, and has failed when all
+    /// have. See [`Connection::exchange`] for how to drive it.
+    ///
+    /// # Errors
+    ///
+    /// If the settings are not live, or have FEC, or lack timed delivery or late drop.
+    pub fn new_group(
+        &mut self,
+        now: Instant,
+        kind: GroupKind,
+        config: Config,
+    ) -> Result<Connection, ConfigError> {
+        Bonding::for_caller(now, kind, config, &mut self.entropy).map(Bonding::embed)
+    }
+
+    /// Begins to call a listener as a link of `group`, with the group's settings. In a backup group,
+    /// a greater weight is preferred.
+    ///
+    /// # Errors
+    ///
+    /// [`ConnectError::TooManyConnections`], or [`ConnectError::Closed`] unless `group` is an open group.
+    pub fn connect_link(
+        &mut self,
+        now: Instant,
+        remote: SocketAddr,
+        group: &Connection,
+        weight: u16,
+    ) -> Result<Connection, ConnectError> {
+        let params = group.role.bonding().and_then(|bonding| bonding.link_params(group, weight));
+        self.open_link(now, remote, params.ok_or(ConnectError::Closed)?)
+    }
+
+    /// Lets in the first link of a caller's group, and returns the new group and that link.
+    ///
+    /// # Errors
+    ///
+    /// As for [`accept`](Self::accept), and `GROUP` unless the settings [accept groups](Config::with_groups).
+    pub fn accept_group(
+        &mut self,
+        now: Instant,
+        mut incoming: Incoming,
+        config: Config,
+    ) -> Result<(Connection, Connection), RejectCode> {
+        let mut group = match Bonding::for_listener(now, &mut incoming, config) {
+            Ok(parts) => Bonding::embed(parts),
+            Err(code) => {
+                self.reject(incoming, code);
+                return Err(code);
+            }
+        };
+        let mut link = self.accept_link(now, incoming, &group)?;
+        group.exchange(now, &mut [&mut link]);
+        Ok((group, link))
+    }
+
+    /// Lets in a further link of the caller's group that `group` was accepted for, with the group's
+    /// settings.
+    ///
+    /// # Errors
+    ///
+    /// As for [`accept`](Self::accept), and `GROUP` if the group has ended or has another stream id.
+    pub fn accept_link(
+        &mut self,
+        now: Instant,
+        incoming: Incoming,
+        group: &Connection,
+    ) -> Result<Connection, RejectCode> {
+        let accepting = match group.role.bonding() {
+            Some(bonding) => bonding.prepare_link(group, incoming),
+            None => incoming.prepare_as(Err(RejectCode::GROUP)),
+        };
+        self.finish_accept(now, accepting)
+    }
+}
+
+/// A random initial sequence number. libsrt refuses the highest.
+pub(crate) fn initial_seq(entropy: &mut Entropy) -> SeqNo {
+    SeqNo::wrapping(u32::from_be_bytes(entropy.bytes()) % SeqNo::MAX.value())
+}
+
 /// Ignores IPv6 flow labels and scope ids, which the system may fill in differently than the caller.
 fn identity(address: SocketAddr) -> (IpAddr, u16) {
     (address.ip(), address.port())
@@ -235,8 +403,8 @@ fn identity(address: SocketAddr) -> (IpAddr, u16) {
 impl fmt::Debug for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Endpoint")
-            .field("listening", &self.listening)
-            .field("connections", &self.members.len())
+            .field("listening", &self.listener.is_listening)
+            .field("connections", &self.connections.len())
             .field("stats", &self.stats)
             .finish_non_exhaustive()
     }

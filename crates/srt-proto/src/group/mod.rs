@@ -1,15 +1,29 @@
 //! Connection groups, which libsrt also calls bonding: several links that carry one live stream
 //! under the same sequence numbers and timestamps.
+//!
+//! draft-sharabayko-srt has only their handshake, in section 3.2.1.4, "Group Membership Extension".
+//! Of its group types we have broadcast and main/backup, and not balancing or multicast.
 
-mod duty;
-mod once;
+mod backup_failover;
+mod bonding;
+mod dedup;
+mod link;
+mod redial;
+mod role;
+mod stability;
 
-use std::time::Instant;
+use std::{borrow::BorrowMut, collections::VecDeque, net::SocketAddr, time::Instant};
 
-pub(crate) use duty::{Duty, Survey};
-pub(crate) use once::DeliveredOnce;
+use bonding::each;
+pub(crate) use bonding::{Bonding, LinkParams};
+use link::{Dial, Link};
+pub use link::{LinkId, LinkState, LinkStatus};
+pub(crate) use role::{Member, Role};
 
-use crate::{CloseRecord, SocketId, Stats, handshake::Negotiated, seq::SeqNo};
+use crate::{
+    Accepting, CloseNotice, CloseReason, Config, ConfigError, ConnectError, Connection, Endpoint,
+    Incoming, RejectCode,
+};
 
 /// How a group uses its links.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,8 +31,8 @@ use crate::{CloseRecord, SocketId, Stats, handshake::Negotiated, seq::SeqNo};
 pub enum GroupKind {
     /// Every message goes over every link.
     Broadcast,
-    /// Messages go over the heaviest link that works. When it falters, another one takes over and
-    /// repeats what has not been acknowledged.
+    /// Messages go over the heaviest link that works. When it turns unstable, another takes over
+    /// and retransmits what has not been acknowledged.
     Backup,
 }
 
@@ -35,75 +49,298 @@ impl GroupKind {
     }
 }
 
-/// What one link of a group is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// What a group asks of its driver, or tells it; see [`Group::poll_event`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum LinkState {
-    /// Its handshake is under way.
-    Connecting,
-    /// It is connected, and held in reserve.
-    Standby,
-    /// It carries the stream.
-    Active,
-    /// What is sent on it goes unacknowledged.
-    Unstable,
-    /// It has ended, or never connected.
-    Down,
+pub enum GroupEvent {
+    /// Answer with [`Group::dial`] or [`Group::dial_failed`].
+    Dial(LinkId),
+    /// This link was added or removed, or its [status](Group::links) has changed.
+    LinkChanged(LinkId),
 }
 
-/// What a connection that is a group has besides.
+/// Several links that are read, written and closed as one live connection.
+///
+/// The group has the send buffer, the TSBPD buffer and the list of links, and decides when a link is
+/// dialed again. Each link's [`Connection`] belongs to an [`Endpoint`], so the driver keeps it and
+/// drives it like any other.
+///
+/// The driver calls [`exchange`](Self::exchange) after any call that takes `&mut self`, after a link has
+/// handled datagrams or a timeout, and at [`poll_timeout`](Self::poll_timeout). It then polls the
+/// links, the group and its [connection](Self::connection_mut).
+///
+/// A group is connected when its first link is, and has failed when all have. It ends with its last
+/// link, for the reason of the link that was heard from last.
 #[derive(Debug)]
-pub(crate) struct Group {
-    pub(crate) kind: GroupKind,
-    /// Of both directions, on every link.
-    pub(crate) initial_seq: SeqNo,
-    /// Known from the first link on, whose terms all others have to meet.
-    pub(crate) peer_id: Option<SocketId>,
-    pub(crate) is_sealed: bool,
-    /// Packets before this one are acknowledged or too old.
-    pub(crate) first_wanted: u64,
-    pub(crate) user_data: DeliveredOnce,
-    /// Of the ended links, the one that was heard from last, and when that was.
-    pub(crate) last_ending: Option<(Instant, CloseRecord)>,
-    /// Of the link that stands for the group in its statistics.
-    pub(crate) link_stats: Stats,
-    pub(crate) deadline: Option<Instant>,
+pub struct Group {
+    connection: Connection,
+    bonding: Bonding,
+    /// In the order of their ids.
+    links: Vec<Link>,
+    next_id: u64,
+    /// Each at most once, oldest first.
+    changed: VecDeque<LinkId>,
 }
 
 impl Group {
-    pub(crate) fn new(kind: GroupKind, initial_seq: SeqNo) -> Self {
-        Self {
-            kind,
-            initial_seq,
-            peer_id: None,
-            is_sealed: false,
-            first_wanted: 0,
-            user_data: DeliveredOnce::default(),
-            last_ending: None,
-            link_stats: Stats::default(),
-            deadline: None,
+    /// The most links that a group has at a time.
+    pub const MAX_LINKS: usize = 16;
+
+    /// A caller's group, without links. Its id and first sequence number come from `endpoint`; its links
+    /// may be on any.
+    ///
+    /// # Errors
+    ///
+    /// If the settings are not live, or have FEC, or lack timed delivery or late drop.
+    pub fn new(
+        now: Instant,
+        endpoint: &mut Endpoint,
+        kind: GroupKind,
+        config: Config,
+    ) -> Result<Self, ConfigError> {
+        Bonding::for_caller(now, kind, config, &mut endpoint.entropy).map(Self::from_parts)
+    }
+
+    /// A listener's group for the one that this caller is a link of. It has no links yet: pass the caller
+    /// on to [`prepare_link`](Self::prepare_link).
+    ///
+    /// # Errors
+    ///
+    /// `GROUP`, to reject the caller with, unless it is a link and the settings
+    /// [accept groups](Config::with_groups).
+    pub fn accept(
+        now: Instant,
+        incoming: &mut Incoming,
+        config: Config,
+    ) -> Result<Self, RejectCode> {
+        Bonding::for_listener(now, incoming, config).map(Self::from_parts)
+    }
+
+    fn from_parts((bonding, connection): (Bonding, Connection)) -> Self {
+        Self { connection, bonding, links: Vec::new(), next_id: 0, changed: VecDeque::new() }
+    }
+
+    /// How it uses its links.
+    pub fn kind(&self) -> GroupKind {
+        self.bonding.kind
+    }
+
+    /// The application's side of the group. It takes and sends no datagrams.
+    pub fn connection(&self) -> &Connection {
+        &self.connection
+    }
+
+    /// The same, to read, write and close.
+    pub fn connection_mut(&mut self) -> &mut Connection {
+        &mut self.connection
+    }
+
+    /// The links by id, with those that have ended until their places are needed.
+    pub fn links(&self) -> impl Iterator<Item = &LinkStatus> {
+        self.links.iter().map(|link| &link.status)
+    }
+
+    /// Adds a link that this end dials, now and whenever it cannot connect, times out or is unstable.
+    /// In a backup group, a greater weight is preferred.
+    ///
+    /// # Errors
+    ///
+    /// [`ConnectError::TooManyConnections`] at [`MAX_LINKS`](Self::MAX_LINKS), and
+    /// [`ConnectError::Closed`] once the group has ended.
+    pub fn add_link(&mut self, remote: SocketAddr, weight: u16) -> Result<LinkId, ConnectError> {
+        self.push(remote, weight, Dial::Due)
+    }
+
+    fn has_room(&self) -> bool {
+        self.links.len() < Self::MAX_LINKS || self.links.iter().any(Link::is_finished)
+    }
+
+    fn push(
+        &mut self,
+        remote: SocketAddr,
+        weight: u16,
+        dial: Dial,
+    ) -> Result<LinkId, ConnectError> {
+        if !self.connection.closer.is_transferring() {
+            return Err(ConnectError::Closed);
+        }
+        if self.links.len() == Self::MAX_LINKS {
+            let finished = self.links.iter().position(Link::is_finished);
+            self.remove(finished.ok_or(ConnectError::TooManyConnections)?);
+        }
+        let id = LinkId(self.next_id);
+        self.next_id += 1;
+        self.links.push(Link::new(id, remote, weight, dial));
+        self.report(self.links.len() - 1);
+        Ok(id)
+    }
+
+    fn remove(&mut self, position: usize) {
+        self.links[position].status.state = LinkState::Down;
+        self.report(position);
+        self.links.remove(position);
+    }
+
+    fn position(&self, id: LinkId) -> Option<usize> {
+        self.links.iter().position(|link| link.status.id == id)
+    }
+
+    /// Begins the handshake of a link that the group has asked for. The connection takes the place of
+    /// that link's earlier one.
+    ///
+    /// # Errors
+    ///
+    /// [`ConnectError::TooManyConnections`], after which the group asks again, and
+    /// [`ConnectError::Closed`] if the link is no longer wanted.
+    pub fn dial(
+        &mut self,
+        now: Instant,
+        id: LinkId,
+        endpoint: &mut Endpoint,
+        remote: SocketAddr,
+    ) -> Result<Connection, ConnectError> {
+        let at = self
+            .position(id)
+            .filter(|&at| self.links[at].awaits_dial())
+            .ok_or(ConnectError::Closed)?;
+        let params = self.bonding.link_params(&self.connection, self.links[at].status.weight);
+        let opened =
+            params.ok_or(ConnectError::Closed).and_then(|it| endpoint.open_link(now, remote, it));
+        let mut connection = opened.inspect_err(|&error| self.dial_failed(now, id, error))?;
+        self.links[at].dial = Dial::OnFailure;
+        self.links[at].attach(&mut connection);
+        self.report(at);
+        Ok(connection)
+    }
+
+    /// Says that a link cannot be dialed. The group asks again in 2 s after [`ConnectError::Unreachable`],
+    /// never after [`ConnectError::Closed`], and otherwise in 5 s.
+    pub fn dial_failed(&mut self, now: Instant, id: LinkId, error: ConnectError) {
+        let Some(at) = self.position(id).filter(|&at| self.links[at].awaits_dial()) else { return };
+        self.bonding.on_connect_error(error);
+        if self.links[at].on_dial_error(now, error) {
+            self.report(at);
         }
     }
-}
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Membership {
-    /// The group has not seen it connected yet.
-    Applying,
-    Joined,
-    /// It has ended, or the group has turned it down.
-    Gone,
-}
+    /// Begins to accept a link of the caller's group, with this group's settings. The connection that
+    /// [`Endpoint::finish_accept`] makes of it goes to [`insert_link`](Self::insert_link).
+    ///
+    /// `finish_accept` rejects it with `GROUP` if the group has ended or has another stream id, and
+    /// with `RESOURCE` if the group is full.
+    pub fn prepare_link(&self, incoming: Incoming) -> Accepting {
+        if self.has_room() {
+            self.bonding.prepare_link(&self.connection, incoming)
+        } else {
+            incoming.prepare_as(Err(RejectCode::RESOURCE))
+        }
+    }
 
-/// What a connection that is a link has besides.
-#[derive(Debug)]
-pub(crate) struct Member {
-    pub(crate) initial_seq: SeqNo,
-    /// Where the group's receiver stood when the link was made.
-    pub(crate) floor: u64,
-    pub(crate) negotiated: Option<Box<Negotiated>>,
-    pub(crate) membership: Membership,
-    pub(crate) duty: Duty,
-    pub(crate) received_at: Option<Instant>,
-    pub(crate) state: LinkState,
+    /// Adds a link that was accepted by way of this group's [`prepare_link`](Self::prepare_link).
+    ///
+    /// # Errors
+    ///
+    /// Those of [`add_link`](Self::add_link), if the group has filled up or ended meanwhile. The link is then
+    /// aborted with `LATE`.
+    pub fn insert_link(
+        &mut self,
+        now: Instant,
+        link: &mut Connection,
+    ) -> Result<LinkId, ConnectError> {
+        let weight = link.link_weight().ok_or(ConnectError::Incompatible(RejectCode::GROUP));
+        let pushed = weight.and_then(|weight| self.push(link.remote_addr(), weight, Dial::Never));
+        let id = pushed.inspect_err(|_| link.abort(now, CloseNotice::engine(CloseReason::LATE)))?;
+        if let Some(last) = self.links.last_mut() {
+            last.attach(link);
+        }
+        self.bonding.admit(now, &mut self.connection, link);
+        Ok(id)
+    }
+
+    /// Ends one link for good at the next exchange, and tells the peer why. One that has never been dialed
+    /// is removed. Returns false if the group has no such link.
+    pub fn close_link(&mut self, id: LinkId, notice: CloseNotice) -> bool {
+        let Some(at) = self.position(id) else { return false };
+        let link = &mut self.links[at];
+        link.dial = Dial::Never;
+        link.pending_close.get_or_insert(notice);
+        if link.socket_id.is_none() {
+            self.bonding.on_connect_error(ConnectError::Unreachable);
+            self.remove(at);
+        }
+        true
+    }
+
+    /// Does what was due at [`poll_timeout`](Self::poll_timeout), and moves packets between the group and
+    /// its links. A link may be left out once its status is [`LinkState::Down`].
+    pub fn exchange<L: BorrowMut<Connection>>(&mut self, now: Instant, links: &mut [L]) {
+        self.connection.handle_timeout(now);
+        for link in self.links.iter_mut().filter(|link| link.pending_close.is_some()) {
+            let connection = each(links).find(|it| link.runs_on(it));
+            if let Some((connection, notice)) = connection.zip(link.pending_close.take()) {
+                connection.abort(now, notice);
+            }
+        }
+        let is_dialing = self.links.iter().any(Link::awaits_first_dial);
+        self.bonding.exchange(now, &mut self.connection, links, is_dialing);
+
+        let (is_open, is_connected) =
+            (self.connection.closer.is_transferring(), self.is_connected());
+        for at in 0..self.links.len() {
+            let link = &mut self.links[at];
+            let mut has_changed =
+                each(links).find(|it| link.runs_on(it)).is_some_and(|it| link.observe(now, it));
+            if !is_open {
+                if link.awaits_first_dial() {
+                    has_changed = link.on_dial_error(now, ConnectError::Closed);
+                }
+                link.dial = Dial::Never;
+            } else if link.redial_deadline(is_connected).is_some_and(|due| due <= now) {
+                link.dial = Dial::Due;
+            }
+            if has_changed {
+                self.report(at);
+            }
+        }
+    }
+
+    fn is_connected(&self) -> bool {
+        self.connection.handshake_result() == Some(Ok(()))
+    }
+
+    fn report(&mut self, position: usize) {
+        let Link { status, dial, .. } = &self.links[position];
+        tracing::debug!(
+            link = %status.id,
+            remote = %status.remote_addr,
+            state = ?status.state,
+            error = ?status.connect_error,
+            redial = matches!(dial, Dial::At(_)),
+            "link changed"
+        );
+        self.changed.retain(|&id| id != status.id);
+        // If nobody polls, those of links that have long been removed would pile up.
+        if self.changed.len() == 2 * Self::MAX_LINKS {
+            let is_removed = |id: &LinkId| self.position(*id).is_none();
+            self.changed.remove(self.changed.iter().position(is_removed).unwrap_or(0));
+        }
+        self.changed.push_back(status.id);
+    }
+
+    /// When to call [`exchange`](Self::exchange) at the latest.
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        let redials =
+            self.links.iter().filter_map(|link| link.redial_deadline(self.is_connected()));
+        redials.chain(self.connection.poll_timeout()).min()
+    }
+
+    /// The next request to dial, or change in the links. What readers and writers wait for comes
+    /// from the [connection](Self::connection_mut).
+    pub fn poll_event(&mut self) -> Option<GroupEvent> {
+        if let Some(link) = self.links.iter_mut().find(|link| link.dial == Dial::Due) {
+            link.dial = Dial::Requested;
+            return Some(GroupEvent::Dial(link.status.id));
+        }
+        self.changed.pop_front().map(GroupEvent::LinkChanged)
+    }
 }

@@ -126,8 +126,8 @@ impl Inbox {
         Some(self.messages.as_ref()?.get(self.released)?.info.time)
     }
 
-    pub(super) fn release_due(&mut self, now: Instant) {
-        while self.deadline().is_some_and(|play_time| play_time <= now) {
+    pub(super) fn release_due(&mut self, is_due: impl Fn(Instant) -> bool) {
+        while self.deadline().is_some_and(&is_due) {
             self.released += 1;
         }
     }

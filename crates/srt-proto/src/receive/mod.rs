@@ -179,6 +179,15 @@ impl Receiver {
 
     /// Gives up on the gaps and releases the messages whose time has come.
     pub(crate) fn advance(&mut self, now: Instant, stats: &mut Stats) {
+        self.release(now, |play_time| play_time <= now, stats);
+    }
+
+    /// Like [`advance`](Self::advance), whatever the play times.
+    pub(crate) fn flush(&mut self, now: Instant, stats: &mut Stats) {
+        self.release(now, |_| true, stats);
+    }
+
+    fn release(&mut self, now: Instant, is_due: impl Fn(Instant) -> bool, stats: &mut Stats) {
         while let Some(tsbpd) = self.tsbpd.as_ref().filter(|_| self.drops_late) {
             let held = self.losses.first_end().and_then(|end| self.reorder.first_held_from(end));
             // The time is worked out once for each packet, because one that is far ahead is capped.
@@ -187,12 +196,12 @@ impl Receiver {
                     .filter(|&(_, known)| known == index)
                     .unwrap_or_else(|| (tsbpd.play_time(now, header.timestamp), index))
             });
-            let Some((_, index)) = self.skip_at.filter(|&(play_time, _)| play_time <= now) else {
+            let Some((_, index)) = self.skip_at.filter(|&(play_time, _)| is_due(play_time)) else {
                 break;
             };
             self.give_up(now, 0..index, stats);
         }
-        self.inbox.release_due(now);
+        self.inbox.release_due(is_due);
         self.update_limit();
     }
 

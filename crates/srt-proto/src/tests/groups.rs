@@ -105,7 +105,8 @@ fn a_backup_group_whose_main_link_is_cut_loses_nothing() {
 fn a_forged_packet_does_not_move_a_link() {
     let config = secret(Config::live()).with_cipher(Cipher::Gcm);
     let mut sim = bonded(Backup, config, [clean(); 2], 0);
-    let (_, next) = sim.listener.conn().link_terms(0).unwrap();
+    let group = sim.listener.conn();
+    let next = group.role.bonding().unwrap().link_params(group, 0).unwrap().initial_seq;
     for link in &mut sim.listener.links {
         let mut datagram = Vec::new();
         super::gcm::forged_far_ahead(link.id(), next, &mut datagram);

@@ -1,4 +1,5 @@
-//! User data goes over every link, and its timestamp tells the copies from one another.
+//! Deduplication of user data. It goes over every link, and the copies of one packet share a
+//! timestamp that no other has.
 
 use std::{
     collections::VecDeque,
@@ -6,12 +7,12 @@ use std::{
 };
 
 /// How many packets one link may lag behind another.
-const MEMORY: usize = 1024;
+const MAX_REMEMBERED: usize = 1024;
 /// No copy is this much older, in microseconds, so such a timestamp has come round again.
 const MAX_LAG: u32 = 60_000_000;
 
 #[derive(Debug, Default)]
-pub(crate) struct DeliveredOnce {
+pub(crate) struct Deduplicator {
     last_stamped: Option<u32>,
     /// In the order of arrival.
     delivered: VecDeque<u32>,
@@ -24,7 +25,7 @@ fn is_behind(timestamp: u32, mark: u32) -> bool {
     mark.wrapping_sub(timestamp) < MAX_LAG
 }
 
-impl DeliveredOnce {
+impl Deduplicator {
     /// A timestamp from `now` on that no other user data has.
     pub(crate) fn stamp(&mut self, now: u32) -> u32 {
         let last = self.last_stamped.filter(|&last| is_behind(now, last));
@@ -39,7 +40,7 @@ impl DeliveredOnce {
         if is_too_old(self, timestamp) || self.delivered.iter().rev().any(|&it| it == timestamp) {
             return false;
         }
-        if self.delivered.len() == MEMORY
+        if self.delivered.len() == MAX_REMEMBERED
             && let Some(oldest) = self.delivered.pop_front().filter(|&it| !is_too_old(self, it))
         {
             self.forgotten = Some((oldest, now + Duration::from_micros(MAX_LAG.into())));
@@ -55,9 +56,10 @@ mod tests {
 
     #[test]
     fn a_burst_across_the_wrap_is_delivered_once_however_late_its_copies_are() {
-        let (mut sender, mut receiver) = (DeliveredOnce::default(), DeliveredOnce::default());
+        let (mut sender, mut receiver) = (Deduplicator::default(), Deduplicator::default());
         let now = Instant::now();
-        let stamps: Vec<_> = (0..3 * MEMORY).map(|_| sender.stamp(u32::MAX - 1000)).collect();
+        let stamps: Vec<_> =
+            (0..3 * MAX_REMEMBERED).map(|_| sender.stamp(u32::MAX - 1000)).collect();
         assert!(stamps.iter().all(|&stamp| receiver.admit(now, stamp)));
         assert!(!stamps.iter().any(|&stamp| receiver.admit(now, stamp)));
         assert!(receiver.admit(now + Duration::from_secs(71 * 60), stamps[0]), "it has come round");

@@ -1,0 +1,70 @@
+//! What a connection tells its driver.
+
+use crate::ConnectError;
+
+/// A change that the application may be waiting for; see
+/// [`Connection::poll_event`](crate::Connection::poll_event).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event {
+    /// The handshake has succeeded.
+    Connected,
+    /// The handshake has failed.
+    ConnectFailed(ConnectError),
+    /// A read would give data, or tell how the connection ended.
+    Readable,
+    /// A blocked writer should try again.
+    Writable,
+    /// User data is waiting.
+    UserDataReadable,
+    /// A blocked sender of user data should try again.
+    UserDataWritable,
+    /// No written data is unacknowledged any more. On a slow live stream this follows most ACKs.
+    Acknowledged,
+    /// The connection has a [close record](crate::Connection::close_record).
+    Closed,
+    /// The program [may exit](crate::Connection::is_settled).
+    Settled,
+    /// The connection [may be removed](crate::Connection::is_drained) from its endpoint.
+    Drained,
+}
+
+impl Event {
+    /// Those that can follow the handshake, in the order in which they are reported.
+    pub(super) const AFTER_HANDSHAKE: [Self; 8] = [
+        Self::Readable,
+        Self::Writable,
+        Self::UserDataReadable,
+        Self::UserDataWritable,
+        Self::Acknowledged,
+        Self::Closed,
+        Self::Settled,
+        Self::Drained,
+    ];
+
+    fn bit(self) -> u16 {
+        Self::AFTER_HANDSHAKE.iter().position(|&it| it == self).map_or(1, |at| 2 << at)
+    }
+}
+
+/// The events that were reported and still hold. Unlike a queue, it cannot grow or go stale.
+#[derive(Debug)]
+pub(super) struct Reported(u16);
+
+impl Reported {
+    /// That nothing is unacknowledged before the first write is no news.
+    pub(super) fn new() -> Self {
+        Self(Event::Acknowledged.bit())
+    }
+
+    /// Returns whether it had not been reported.
+    pub(super) fn insert(&mut self, event: Event) -> bool {
+        let is_new = self.0 & event.bit() == 0;
+        self.0 |= event.bit();
+        is_new
+    }
+
+    pub(super) fn remove(&mut self, event: Event) {
+        self.0 &= !event.bit();
+    }
+}

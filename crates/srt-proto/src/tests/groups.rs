@@ -4,7 +4,7 @@ use crate::{
     GroupKind::{Backup, Broadcast},
     LinkState::{self, Active, Down, Standby, Unstable},
     RejectCode,
-    packet::handshake::Options,
+    packet::handshake::HsExtension,
     sim::{Link, Node, Sim, Source, ms},
 };
 
@@ -105,7 +105,8 @@ fn a_backup_group_whose_main_link_is_cut_loses_nothing() {
 fn a_forged_packet_does_not_move_a_link() {
     let config = secret(Config::live()).with_cipher(Cipher::Gcm);
     let mut sim = bonded(Backup, config, [clean(); 2], 0);
-    let (_, next) = sim.listener.conn().link_terms(0).unwrap();
+    let group = sim.listener.conn();
+    let next = group.role.bonding().unwrap().link_params(group, 0).unwrap().initial_seq;
     for link in &mut sim.listener.links {
         let mut datagram = Vec::new();
         super::gcm::forged_far_ahead(link.id(), next, &mut datagram);
@@ -288,7 +289,7 @@ fn a_link_that_leads_elsewhere_or_is_less_safe_is_turned_down() {
         sim.call_link(path, 0);
         let is_downgraded = objection == "not sealed";
         if is_downgraded {
-            sim.alter_request(|it| it.blocks.options.as_mut().unwrap().flags &= !Options::SEALS);
+            sim.alter_request(|it| it.extensions.hs.as_mut().unwrap().flags &= !HsExtension::SEALS);
         } else {
             sim.listener.connection = None;
         }

@@ -1,23 +1,16 @@
 //! Where a caller's links go: from what the application gave to bound ports and resolved addresses.
 
-use std::{
-    io,
-    net::SocketAddr,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{io, net::SocketAddr, sync::Arc};
 
 use srt_proto::{CloseNotice, Config, GroupKind};
 
 pub(crate) use crate::bonding::MAX_LINKS;
 use crate::{
     Endpoint, Error, LinkId,
-    bonding::{Group, Target, too_many_links},
+    bonding::{Dialer, Group, Target, Task, too_many_links},
     error::invalid_input,
     now,
 };
-
-const RETRY_DELAY: Duration = Duration::from_secs(2);
 
 /// Where one link of a group goes. A bare address is one too.
 #[derive(Clone, Debug)]
@@ -47,14 +40,17 @@ impl LinkConfig {
         self
     }
 
-    pub(crate) fn resolve(self) -> io::Result<Target> {
-        Ok(self.bind()?.1)
+    pub(crate) fn add_to(self, group: &Group) -> Result<LinkId, Error> {
+        let weight = self.weight;
+        let (_, target) = self.bind()?;
+        group.add_link(target.remote, weight, Dialer::Resolved(target))
     }
 
     fn bind(self) -> io::Result<(Endpoint, Target)> {
         let endpoint = self.endpoint.map_or_else(|| Endpoint::for_calling(self.remote), Ok)?;
-        let (remote, port) = (endpoint.reachable(self.remote)?, endpoint.port.clone());
-        Ok((endpoint, Target { remote, weight: self.weight, port }))
+        let target =
+            Target { remote: endpoint.reachable(self.remote)?, port: endpoint.port.clone() };
+        Ok((endpoint, target))
     }
 }
 
@@ -82,7 +78,7 @@ impl Plan for LinkConfig {
     }
 }
 
-async fn target(plan: &impl Plan) -> io::Result<(Endpoint, Target)> {
+async fn resolve(plan: &impl Plan) -> io::Result<(Endpoint, Target)> {
     let target = plan.locate().await.and_then(LinkConfig::bind);
     target.inspect_err(|error| tracing::debug!(%error, "a link cannot be called"))
 }
@@ -98,7 +94,7 @@ pub(crate) async fn dial(
     }
     let (mut targets, mut first_failure) = (Vec::new(), None);
     for plan in &plans {
-        targets.push(match target(plan).await {
+        targets.push(match resolve(plan).await {
             Ok(target) => Some(target),
             Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
                 return Err(error.into());
@@ -114,33 +110,24 @@ pub(crate) async fn dial(
         return Err(first_failure.map_or_else(no_link, Error::Io));
     };
     let endpoint = first.0.clone();
-    let group = Group::new(endpoint.port.router().engine.new_group(now(), kind, config)?);
-    // The task comes last, so that the group cannot fail before it has all its links.
+    let engine = srt_proto::Group::new(now(), &mut endpoint.port.router().engine, kind, config)?;
+    let group = Group::new(engine, true);
     let added = plans.into_iter().zip(targets).try_for_each(|(plan, target)| {
-        let Some((_, target)) = target else {
-            let id = group.add_pending(plan.outline());
-            tokio::spawn(fill(Arc::downgrade(&group), id, plan));
-            return Ok(());
-        };
-        group.add_target(target).map(drop)
+        let (remote, weight) = plan.outline();
+        let dialer =
+            target.map_or_else(|| unresolved(plan), |(_, target)| Dialer::Resolved(target));
+        group.add_link(remote, weight, dialer).map(drop)
     });
-    group.spawn();
-    if let Err(error) = added {
-        endpoint.port.discard(&group.socket, CloseNotice::unstated());
-        return Err(error);
-    }
+    // The task comes last, so that the group cannot fail before it has all its links.
+    tokio::spawn(Task::new(group.clone()).run());
+    added.inspect_err(|_| endpoint.port.discard(&group.socket, CloseNotice::unstated()))?;
     Ok((endpoint, group))
 }
 
-/// Tries until the link has been called, or it or its group has been closed.
-async fn fill(group: Weak<Group>, id: LinkId, plan: impl Plan) {
-    loop {
-        tokio::time::sleep(RETRY_DELAY).await;
-        if !group.upgrade().is_some_and(|group| group.is_pending(id)) {
-            return;
-        }
-        if let (Ok((_, target)), Some(group)) = (target(&plan).await, group.upgrade()) {
-            group.fill(id, target);
-        }
-    }
+fn unresolved(plan: impl Plan) -> Dialer {
+    let plan = Arc::new(plan);
+    Dialer::Unresolved(Box::new(move || {
+        let plan = plan.clone();
+        Box::pin(async move { Ok(resolve(&*plan).await?.1) })
+    }))
 }

@@ -46,7 +46,8 @@
 // 5. any other socket (only a group's task holds several, and only its own links);
 // 6. a port's router, or its run queue.
 //
-// Ciphers and FEC run under their own socket's lock alone.
+// Ciphers, FEC and a dial's key derivation run under their own socket's lock alone, and a listener's
+// key derivation under none.
 mod admission;
 mod bonding;
 mod connection;

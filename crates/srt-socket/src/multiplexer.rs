@@ -19,7 +19,7 @@ use srt_proto::{
 use crate::{
     error::Error,
     lock, now,
-    socket::{Guard, Socket},
+    socket::{Engine, Guard, Socket},
 };
 
 #[derive(Debug)]
@@ -130,7 +130,7 @@ impl Multiplexer {
         mut router: MutexGuard<'_, Router>,
         engine: srt_proto::Connection,
     ) -> Arc<Socket> {
-        let socket = Socket::new(engine);
+        let socket = Socket::new(Engine::Connection(engine));
         router.sockets.insert(socket.id, socket.clone());
         drop(router);
         self.schedule(&socket, socket.lock());
@@ -174,7 +174,7 @@ impl Multiplexer {
 
     /// Unlocks a socket that may have something to send, and has the task that drives it look.
     pub(crate) fn schedule(&self, socket: &Arc<Socket>, mut state: Guard<'_>) {
-        if state.engine.group_kind().is_some() {
+        if let Engine::Group(_) = state.engine {
             state.wake_group();
             return state.unlock_and_wake();
         }

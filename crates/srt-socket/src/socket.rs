@@ -5,10 +5,10 @@ use std::{
     ops::{Deref, DerefMut},
     sync::{Arc, Mutex, MutexGuard},
     task::Waker,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
-use srt_proto::{CloseNotice, CloseReason, SocketId};
+use srt_proto::{Event, SocketId};
 use tokio::sync::Notify;
 use tracing::{Span, span::Entered};
 
@@ -50,9 +50,45 @@ pub(crate) enum Turn {
     Sending,
 }
 
+/// Either kind is read, written and closed as the connection that it dereferences to.
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "the data path is spared a pointer")]
+pub(crate) enum Engine {
+    Connection(srt_proto::Connection),
+    Group(Box<srt_proto::Group>),
+}
+
+impl Engine {
+    /// Only for the socket that a `bonding::Group` has made.
+    pub(crate) fn group(&mut self) -> &mut srt_proto::Group {
+        let Self::Group(group) = self else { unreachable!("a group's socket holds a group") };
+        group
+    }
+}
+
+impl Deref for Engine {
+    type Target = srt_proto::Connection;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Connection(connection) => connection,
+            Self::Group(group) => group.connection(),
+        }
+    }
+}
+
+impl DerefMut for Engine {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        match self {
+            Self::Connection(connection) => connection,
+            Self::Group(group) => group.connection_mut(),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct State {
-    pub(crate) engine: srt_proto::Connection,
+    pub(crate) engine: Engine,
     pub(crate) lifecycle: Lifecycle,
     pub(crate) turn: Turn,
     /// The deadline of its entry in the driver's timers.
@@ -66,25 +102,40 @@ pub(crate) struct State {
     pub(crate) group_task: Option<Arc<Notify>>,
     /// A task waits for all data to be acknowledged. Without one, an ACK wakes nobody.
     pub(crate) awaits_acknowledgement: bool,
-    announced: [bool; 7],
+}
+
+/// The tasks that can go on.
+#[derive(Default)]
+struct Wakeups {
+    reader: Option<Waker>,
+    writer: Option<Waker>,
+    /// Those in [`Socket::lock_when`].
+    others: bool,
+}
+
+impl Wakeups {
+    fn wake(self, socket: &Socket) {
+        [self.reader, self.writer].into_iter().flatten().for_each(Waker::wake);
+        if self.others {
+            socket.changed.notify_waiters();
+        }
+    }
 }
 
 impl State {
-    /// Whether waiting tasks have to look again.
-    fn announce(&mut self) -> bool {
-        let engine = &self.engine;
-        let is_acknowledged = self.awaits_acknowledgement && engine.unacknowledged_bytes() == 0;
-        self.awaits_acknowledgement &= !is_acknowledged;
-        let current = [
-            engine.is_readable(),
-            engine.is_writable(),
-            engine.is_user_data_readable(),
-            engine.is_user_data_writable(),
-            engine.handshake_result().is_some(),
-            engine.close_record().is_some(),
-            self.is_settled(),
-        ];
-        std::mem::replace(&mut self.announced, current) != current || is_acknowledged
+    fn drain_events(&mut self) -> Wakeups {
+        let mut wakeups = Wakeups::default();
+        while let Some(event) = self.engine.poll_event() {
+            match event {
+                Event::Readable => wakeups.reader = self.reader.take(),
+                Event::Writable => wakeups.writer = self.writer.take(),
+                Event::Acknowledged if !self.awaits_acknowledgement => continue,
+                Event::Acknowledged => self.awaits_acknowledgement = false,
+                _ => {}
+            }
+            wakeups.others = true;
+        }
+        wakeups
     }
 
     /// Whether the close needs no more of the program's time.
@@ -114,9 +165,7 @@ impl State {
 
     /// For when the task that drives it stops early. What it has received stays readable.
     pub(crate) fn detach(&mut self) {
-        self.engine.abort(now(), CloseNotice::engine(CloseReason::CLEANUP));
-        // No timer will release live messages from now on.
-        self.engine.handle_timeout(now() + Duration::from_secs(3600));
+        self.engine.abandon(now());
         self.lifecycle = Lifecycle::Detached;
         self.wake_group();
     }
@@ -132,12 +181,16 @@ impl State {
 }
 
 impl Socket {
-    pub(crate) fn new(engine: srt_proto::Connection) -> Arc<Self> {
+    pub(crate) fn new(engine: Engine) -> Arc<Self> {
         let id = engine.id();
         // Without a parent, since a connection outlives the task that happens to make it.
-        let span = match engine.group_kind() {
-            None => tracing::debug_span!(parent: None, "srt", %id, peer = %engine.remote_addr()),
-            Some(kind) => tracing::debug_span!(parent: None, "srt_group", %id, ?kind),
+        let span = match &engine {
+            Engine::Connection(it) => {
+                tracing::debug_span!(parent: None, "srt", %id, peer = %it.remote_addr())
+            }
+            Engine::Group(it) => {
+                tracing::debug_span!(parent: None, "srt_group", %id, kind = ?it.kind())
+            }
         };
         let state = Mutex::new(State {
             engine,
@@ -149,7 +202,6 @@ impl Socket {
             send_error: None,
             group_task: None,
             awaits_acknowledgement: false,
-            announced: Default::default(),
         });
         Arc::new(Self { id, span, state, changed: Notify::new() })
     }
@@ -176,10 +228,8 @@ impl Socket {
                 if let Some(value) = condition(&mut state) {
                     return (value, state);
                 }
-                // The next change has to count from what the condition saw.
-                if state.announce() {
-                    self.changed.notify_waiters();
-                }
+                // Events mark changes, so the next has to count from what the condition saw.
+                state.drain_events().wake(self);
                 self.changed.notified()
             };
             changed.await;
@@ -206,15 +256,14 @@ impl Guard<'_> {
     /// Unlocks, and then wakes every task that can go on.
     pub(crate) fn unlock_and_wake(self) {
         let Self { socket, mut state, .. } = self;
-        let changed = state.announce();
-        let [is_readable, is_writable, ..] = state.announced;
-        let wakers = [state.reader.take_if(|_| is_readable), state.writer.take_if(|_| is_writable)];
-        drop(state);
-
-        wakers.into_iter().flatten().for_each(Waker::wake);
-        if changed {
-            socket.changed.notify_waiters();
+        let mut wakeups = state.drain_events();
+        // The engine's `Settled` comes too early: it cannot know when the kernel has its SHUTDOWN.
+        if state.is_settled() {
+            wakeups.writer = wakeups.writer.or(state.writer.take());
+            wakeups.others = true;
         }
+        drop(state);
+        wakeups.wake(socket);
     }
 }
 

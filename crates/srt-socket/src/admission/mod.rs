@@ -1,6 +1,7 @@
 //! Admission: what a listener does with a caller's conclusion request (draft-sharabayko-srt, 4.3.1
 //! "Caller-Listener Handshake"), and the accept queue that the caller then waits in.
 
+mod registry;
 mod request;
 
 use std::{
@@ -11,20 +12,19 @@ use std::{
     time::{Duration, Instant},
 };
 
+use registry::Key;
+pub(crate) use registry::Registry;
 pub use request::{Rejection, Request};
 use srt_proto::{CloseNotice, CloseReason, Config, Incoming, RejectCode};
 use tokio::sync::Notify;
 
-use crate::{
-    bonding::{Group, Registry},
-    error::Error,
-    lock,
-    multiplexer::Multiplexer,
-    socket::Socket,
-};
+use crate::{bonding::Group, error::Error, lock, multiplexer::Multiplexer, socket::Socket};
 
 /// Far longer than a caller waits by default.
 const CALLBACK_TIMEOUT: Duration = Duration::from_secs(10);
+/// During a link's key derivation its group may end, or begin with a link on another port. The
+/// handshake response names the group, so it is then made again.
+const ACCEPT_ATTEMPTS: usize = 3;
 /// As many rejections are kept as the backlog holds, within these bounds.
 const FEWEST_REJECTIONS: usize = 64;
 const MOST_REJECTIONS: usize = 4096;
@@ -186,48 +186,94 @@ impl Admission {
         let stream_id = incoming.stream_id().map(str::to_owned);
         let _span = tracing::debug_span!(parent: None, "srt_caller", peer = %remote_addr).entered();
 
-        let mut queue = lock(&self.queue);
-        let is_current = queue.policy.as_ref().map(Arc::as_ptr) == policy.as_ref().map(Arc::as_ptr);
-        let decision =
-            if is_current && !queue.is_shut_down { decision } else { Err(RejectCode::DOWN) };
-        match self.answer(now, incoming, decision, queue.backlog.len() < self.backlog_limit) {
-            Ok(accepted) => queue.backlog.extend(accepted),
+        let accepted = match decision {
+            Ok(config) => self.accept(now, incoming, policy, &config),
             Err(code) => {
-                tracing::debug!(%code, "rejected a caller");
-                if queue.rejections.len()
-                    == self.backlog_limit.clamp(FEWEST_REJECTIONS, MOST_REJECTIONS)
-                {
-                    queue.rejections.pop_front();
-                }
-                queue.rejections.push_back(Rejection { remote_addr, stream_id, code });
-                self.port.wake_driver();
+                let code = self.check(&lock(&self.queue), policy, false).err().unwrap_or(code);
+                Err(self.port.reject(incoming, code))
             }
+        };
+        if let Err(code) = accepted {
+            tracing::debug!(%code, "rejected a caller");
+            let rejections = &mut lock(&self.queue).rejections;
+            if rejections.len() == self.backlog_limit.clamp(FEWEST_REJECTIONS, MOST_REJECTIONS) {
+                rejections.pop_front();
+            }
+            rejections.push_back(Rejection { remote_addr, stream_id, code });
+            self.port.wake_driver();
         }
-        drop(queue);
         self.changed.notify_waiters();
     }
 
-    /// `None` is a further link of a group, which needs no room in the backlog.
-    fn answer(
+    /// Whether the listener with `policy` is still there and, if that is needed, has room in its backlog.
+    fn check(
+        &self,
+        queue: &AcceptQueue,
+        policy: &Option<Arc<Policy>>,
+        needs_room: bool,
+    ) -> Result<(), RejectCode> {
+        if queue.is_shut_down
+            || queue.policy.as_ref().map(Arc::as_ptr) != policy.as_ref().map(Arc::as_ptr)
+        {
+            Err(RejectCode::DOWN)
+        } else if needs_room && queue.backlog.len() >= self.backlog_limit {
+            Err(RejectCode::BACKLOG)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Derives the keys with nothing locked, and then locks and checks that all is as it was. On an
+    /// error the caller has been answered.
+    fn accept(
         &self,
         now: Instant,
-        incoming: Incoming,
-        decision: Decision,
-        has_room: bool,
-    ) -> Result<Option<Accepted>, RejectCode> {
-        match (decision, incoming.group_id()) {
-            (Err(code), _) => Err(self.port.reject(incoming, code)),
-            (Ok(config), Some(id)) => {
-                let new = self.groups.accept(&self.port, now, (id, incoming), config, has_room)?;
-                Ok(new.map(|group| Accepted { socket: group.socket.clone(), group: Some(group) }))
+        mut incoming: Incoming,
+        policy: &Option<Arc<Policy>>,
+        config: &Config,
+    ) -> Result<(), RejectCode> {
+        let key = Key::of(&incoming);
+        for _ in 0..ACCEPT_ATTEMPTS {
+            // A further link of a known group takes no place in the backlog.
+            let known = self.groups.lock().find(key.as_ref());
+            let check = |queue: &AcceptQueue| self.check(queue, policy, known.is_none());
+            let checked = check(&lock(&self.queue));
+            let group = checked.and_then(|()| match (&known, &key) {
+                (None, Some(_)) => srt_proto::Group::accept(now, &mut incoming, config.clone())
+                    .map(|engine| Some(Group::new(engine, false))),
+                _ => Ok(known.clone()),
+            });
+            let (mut accepting, group) = match group {
+                Ok(Some(group)) => (group.prepare_link(incoming), Some(group)),
+                Ok(None) => (incoming.prepare(config.clone()), None),
+                Err(code) => return Err(self.port.reject(incoming, code)),
+            };
+            accepting.negotiate();
+
+            let (mut queue, groups) = (lock(&self.queue), self.groups.lock());
+            let is_same_group = groups.find(key.as_ref()).as_ref().map(Arc::as_ptr)
+                == known.as_ref().map(Arc::as_ptr);
+            if !is_same_group || check(&queue).is_err() {
+                incoming = accepting.into_incoming();
+                continue;
             }
-            (Ok(_), None) if !has_room => Err(self.port.reject(incoming, RejectCode::BACKLOG)),
-            (Ok(config), None) => {
+            let Some((group, key)) = group.zip(key) else {
                 let mut router = self.port.router();
-                let engine = router.engine.accept(now, incoming, config)?;
-                Ok(Some(Accepted { socket: self.port.insert(router, engine), group: None }))
+                let engine = router.engine.finish_accept(now, accepting)?;
+                let socket = self.port.insert(router, engine);
+                queue.backlog.push_back(Accepted { socket, group: None });
+                return Ok(());
+            };
+            group.accept_link(&self.port, now, accepting)?;
+            if known.is_none() {
+                groups.spawn(key, &group);
+                queue
+                    .backlog
+                    .push_back(Accepted { socket: group.socket.clone(), group: Some(group) });
             }
+            return Ok(());
         }
+        Err(self.port.reject(incoming, RejectCode::RESOURCE))
     }
 }
 

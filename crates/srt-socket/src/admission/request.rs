@@ -2,31 +2,24 @@
 
 use std::{fmt, net::SocketAddr};
 
-use srt_proto::{ConnectError, Incoming, RejectCode, SocketId};
+use srt_proto::{ConnectError, Incoming, RejectCode};
 
-use crate::{
-    bonding::Registry,
-    stream_id::{StreamId, StreamIdError},
-};
+use super::registry::{Key, Registry};
+use crate::stream_id::{StreamId, StreamIdError};
 
 /// A caller that asks to be let in; see [`Endpoint::listen_with`](crate::Endpoint::listen_with).
 #[derive(Clone)]
 pub struct Request {
     remote_addr: SocketAddr,
     stream_id: Option<String>,
-    group_id: Option<SocketId>,
+    group: Option<Key>,
     groups: Registry,
 }
 
 impl Request {
     pub(super) fn new(incoming: &Incoming, groups: Registry) -> Self {
         let stream_id = incoming.stream_id().map(str::to_owned);
-        Self {
-            remote_addr: incoming.remote_addr(),
-            stream_id,
-            group_id: incoming.group_id(),
-            groups,
-        }
+        Self { remote_addr: incoming.remote_addr(), stream_id, group: Key::of(incoming), groups }
     }
 
     /// The caller's address. The caller has shown that it receives there.
@@ -54,7 +47,7 @@ impl Request {
     /// Anyone on the path can claim this, and the group may end before the decision, which makes the
     /// caller a new one. So the settings that you return must be fit for a new caller.
     pub fn is_further_link(&self) -> bool {
-        self.group_id.is_some_and(|id| self.groups.has(id, self.stream_id.clone()))
+        self.groups.lock().find(self.group.as_ref()).is_some()
     }
 }
 

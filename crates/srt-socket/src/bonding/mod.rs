@@ -1,23 +1,25 @@
-//! Connection bonding: runs a group over links that may each be on another port.
+//! Connection bonding: drives the engine's group, whose links may each be on another port.
+//!
+//! The engine decides who is a member and when to dial. This keeps the sockets, and does the dialing.
 
-mod link;
+mod info;
 mod member;
-mod registry;
 mod task;
 
 use std::{
-    borrow::{Borrow, BorrowMut},
+    collections::BTreeMap,
     net::SocketAddr,
     sync::{Arc, Mutex},
     time::Instant,
 };
 
-pub use link::{LinkId, LinkInfo};
-pub(crate) use member::Target;
-use member::{Member, REDIAL_DELAY_AFTER_REFUSAL};
-pub(crate) use registry::Registry;
-use smallvec::SmallVec;
-use srt_proto::{CloseNotice, CloseReason, ConnectError, LinkState, Stats};
+pub use info::{LinkId, LinkInfo};
+pub(crate) use member::{Dialer, Target};
+use member::{Link, Member};
+use srt_proto::{
+    Accepting, CloseNotice, CloseReason, ConnectError, GroupEvent, Incoming, RejectCode,
+};
+pub(crate) use task::Task;
 use tokio::sync::Notify;
 
 use crate::{
@@ -25,260 +27,165 @@ use crate::{
     lock,
     multiplexer::Multiplexer,
     now,
-    socket::{Guard, Socket, Turn},
+    socket::{Engine, Socket, Turn},
 };
 
-pub(crate) const MAX_LINKS: usize = 16;
+pub(crate) const MAX_LINKS: usize = srt_proto::Group::MAX_LINKS;
 
 pub(crate) fn too_many_links() -> Error {
     invalid_input(&format!("a group can have at most {MAX_LINKS} links"))
 }
 
-#[derive(Debug, Default)]
-struct Members {
-    list: Vec<Member>,
-    /// The links that could not be called yet.
-    pending: Vec<LinkInfo>,
-    added: u64,
-    is_callers: bool,
-    /// The task has stopped, so nothing would ever close a further link.
-    is_finished: bool,
-}
+type Members = BTreeMap<srt_proto::LinkId, Member>;
 
-impl Members {
-    fn is_full(&self) -> bool {
-        self.list.len() + self.pending.len() >= MAX_LINKS
-    }
-
-    fn make_room(&mut self) -> bool {
-        if let Some(spent) = self.list.iter().position(Member::is_spent).filter(|_| self.is_full())
-        {
-            self.list.remove(spent);
-        }
-        !self.is_full()
-    }
-
-    fn next_id(&mut self) -> LinkId {
-        self.added += 1;
-        LinkId(self.added - 1)
-    }
-
-    /// Returns whether there was one with this id.
-    fn remove_pending(&mut self, id: LinkId) -> bool {
-        self.pending.extract_if(.., |vacancy| vacancy.id == id).count() > 0
-    }
-}
-
-/// A locked link, as the engine wants it.
-struct Locked<'a>(Guard<'a>);
-
-impl Borrow<srt_proto::Connection> for Locked<'_> {
-    fn borrow(&self) -> &srt_proto::Connection {
-        &self.0.engine
-    }
-}
-
-impl BorrowMut<srt_proto::Connection> for Locked<'_> {
-    fn borrow_mut(&mut self) -> &mut srt_proto::Connection {
-        &mut self.0.engine
-    }
-}
-
+/// What a group's handle and its task share.
 #[derive(Debug)]
 pub(crate) struct Group {
+    /// Holds the engine. The application reads and writes it like any other socket.
     pub(crate) socket: Arc<Socket>,
     members: Mutex<Members>,
+    /// This end dials the links.
+    pub(crate) is_callers: bool,
     /// Wakes the task.
-    pub(super) news: Arc<Notify>,
+    task: Arc<Notify>,
     /// Signals a change in the links or their states.
-    pub(super) changed: Notify,
+    changed: Notify,
 }
 
 impl Group {
-    pub(crate) fn new(engine: srt_proto::Connection) -> Arc<Self> {
-        let (group, news) = (Socket::new(engine), Arc::<Notify>::default());
-        let mut state = group.lock();
-        (state.group_task, state.turn) = (Some(news.clone()), Turn::Sending);
+    /// Nothing drives it before its [`Task`] runs.
+    pub(crate) fn new(engine: srt_proto::Group, is_callers: bool) -> Arc<Self> {
+        let (socket, task) =
+            (Socket::new(Engine::Group(Box::new(engine))), Arc::<Notify>::default());
+        let mut state = socket.lock();
+        (state.group_task, state.turn) = (Some(task.clone()), Turn::Sending);
         drop(state);
-        Arc::new(Self { socket: group, members: Mutex::default(), news, changed: Notify::new() })
+        Arc::new(Self {
+            socket,
+            members: Mutex::default(),
+            is_callers,
+            task,
+            changed: Notify::new(),
+        })
     }
 
-    pub(crate) fn is_callers(&self) -> bool {
-        lock(&self.members).is_callers
-    }
-
-    /// Whether a further link has a place, if need be that of one that has ended.
-    pub(super) fn make_room(&self) -> bool {
-        lock(&self.members).make_room()
-    }
-
-    /// Closes the link if the group has ended or filled up since the link was made.
-    pub(super) fn add(
+    /// Adds a link that this end dials, and dials it unless it is unresolved. If its port refuses, it is
+    /// not added.
+    pub(crate) fn add_link(
         &self,
-        port: Arc<Multiplexer>,
-        link: Arc<Socket>,
-        target: Option<Target>,
+        remote: SocketAddr,
+        weight: u16,
+        dialer: Dialer,
     ) -> Result<LinkId, Error> {
-        let mut members = lock(&self.members);
-        if members.is_finished || !members.make_room() {
-            port.discard(&link, CloseNotice::engine(CloseReason::LATE));
-            return Err(if members.is_finished {
-                ConnectError::Closed.into()
-            } else {
-                too_many_links()
-            });
+        let (mut members, mut state) = (lock(&self.members), self.socket.lock());
+        let (engine, mut member) =
+            (state.engine.group(), Member { dialer: Some(dialer), link: None });
+        let id = engine.add_link(remote, weight).map_err(|error| match error {
+            ConnectError::TooManyConnections => too_many_links(),
+            error => error.into(),
+        })?;
+        if let Err(error) = self.dial(engine, id, &mut member) {
+            engine.close_link(id, CloseNotice::plain());
+            return Err(error);
         }
-        let id = members.next_id();
-        self.insert(&mut members, Member::new(id, port, link, target));
-        Ok(id)
+        members.insert(id, member);
+        Ok(LinkId::of(id))
     }
 
-    fn insert(&self, members: &mut Members, member: Member) {
-        members.is_callers |= member.target.is_some();
-        self.attend(&member.link);
-        members.list.push(member);
-        self.changed.notify_waiters();
-    }
-
-    pub(crate) fn add_pending(&self, (remote_addr, weight): (SocketAddr, u16)) -> LinkId {
-        let mut members = lock(&self.members);
-        let id = members.next_id();
-        members.pending.push(LinkInfo {
-            id,
-            remote_addr,
-            weight,
-            state: LinkState::Down,
-            stats: Stats::default(),
-            close_record: None,
-            connect_error: Some(ConnectError::Unreachable),
-        });
-        id
-    }
-
-    pub(crate) fn is_pending(&self, id: LinkId) -> bool {
-        let members = lock(&self.members);
-        !members.is_finished && members.pending.iter().any(|vacancy| vacancy.id == id)
-    }
-
-    /// The vacancy stays if the call cannot begin.
-    pub(crate) fn fill(&self, id: LinkId, target: Target) {
-        let Ok(link) = self.call(&target) else { return };
-        let (port, mut members) = (target.port.0.clone(), lock(&self.members));
-        if !members.is_finished && members.remove_pending(id) {
-            self.insert(&mut members, Member::new(id, port, link, Some(target)));
-        } else {
-            port.discard(&link, CloseNotice::plain());
-        }
-    }
-
-    fn attend(&self, link: &Socket) {
-        link.lock().group_task = Some(self.news.clone());
-        self.news.notify_one();
-    }
-
-    pub(crate) fn add_target(&self, target: Target) -> Result<LinkId, Error> {
-        if !self.make_room() {
-            return Err(too_many_links());
-        }
-        self.add(target.port.0.clone(), self.call(&target)?, Some(target))
-    }
-
-    fn call(&self, Target { port, remote, weight }: &Target) -> Result<Arc<Socket>, Error> {
-        let group = self.socket.lock();
-        port.connect(|engine| engine.connect_link(now(), *remote, &group.engine, *weight))
-    }
-
-    pub(super) fn redial(&self, now: Instant) {
-        let take_due = |member: &mut Member| {
-            member.redial_at.take_if(|at| *at <= now)?;
-            Some((member.id, member.target.clone()?))
-        };
-        let due: Vec<_> = lock(&self.members).list.iter_mut().filter_map(take_due).collect();
-        for (id, target) in due {
-            let called = self.call(&target);
-            let mut members = lock(&self.members);
-            match (members.list.iter_mut().find(|it| it.id == id && it.target.is_some()), called) {
-                (Some(member), Ok(link)) => {
-                    self.attend(&link);
-                    (member.link, member.state) = (link, LinkState::Connecting);
+    /// Does what the engine asks for.
+    fn handle_events(self: &Arc<Self>, engine: &mut srt_proto::Group, members: &mut Members) {
+        while let Some(event) = engine.poll_event() {
+            match event {
+                GroupEvent::Dial(id) => match members.get_mut(&id) {
+                    Some(Member { dialer: Some(Dialer::Unresolved(resolve)), .. }) => {
+                        self.resolve_and_dial(id, resolve());
+                    }
+                    Some(member) => drop(self.dial(engine, id, member)),
+                    None => {}
+                },
+                GroupEvent::LinkChanged(_) => {
+                    members.retain(|&id, _| engine.links().any(|link| link.id == id));
                     self.changed.notify_waiters();
                 }
-                (Some(member), Err(Error::EndpointClosed)) => member.target = None,
-                (Some(member), Err(_)) => member.redial_at = Some(now + REDIAL_DELAY_AFTER_REFUSAL),
-                // The application has closed it meanwhile.
-                (None, Ok(link)) => target.port.discard(&link, CloseNotice::plain()),
-                (None, Err(_)) => {}
+                _ => {}
             }
         }
+    }
+
+    /// Answers [`GroupEvent::Dial`]. The engine knows of any error, and decides whether to ask again.
+    fn dial(
+        &self,
+        engine: &mut srt_proto::Group,
+        id: srt_proto::LinkId,
+        member: &mut Member,
+    ) -> Result<(), Error> {
+        self.task.notify_one();
+        let Some(Dialer::Resolved(Target { port, remote })) = &member.dialer else {
+            engine.dial_failed(now(), id, ConnectError::Unreachable);
+            return Ok(());
+        };
+        let dialed = port.connect(|endpoint| engine.dial(now(), id, endpoint, *remote));
+        if let Err(Error::EndpointClosed) = dialed {
+            engine.dial_failed(now(), id, ConnectError::Closed);
+        }
+        member.link = Some(Link::new(port, dialed?, &self.task));
+        Ok(())
+    }
+
+    fn resolve_and_dial(self: &Arc<Self>, id: srt_proto::LinkId, target: member::Resolving) {
+        let group = Arc::downgrade(self);
+        tokio::spawn(async move {
+            let (target, Some(group)) = (target.await, group.upgrade()) else { return };
+            let (mut members, mut state) = (lock(&group.members), group.socket.lock());
+            // The link or the group may have been closed meanwhile.
+            if let Some(member) = members.get_mut(&id).filter(|member| member.dialer.is_some()) {
+                if let Ok(target) = target {
+                    member.dialer = Some(Dialer::Resolved(target));
+                }
+                group.dial(state.engine.group(), id, member).ok();
+            }
+        });
+    }
+
+    pub(crate) fn prepare_link(&self, incoming: Incoming) -> Accepting {
+        self.socket.lock().engine.group().prepare_link(incoming)
+    }
+
+    /// Answers a caller that [`prepare_link`](Self::prepare_link) began with, and makes it a member.
+    pub(crate) fn accept_link(
+        &self,
+        port: &Arc<Multiplexer>,
+        now: Instant,
+        accepting: Accepting,
+    ) -> Result<(), RejectCode> {
+        let (mut members, mut state) = (lock(&self.members), self.socket.lock());
+        let mut router = port.router();
+        let mut connection = router.engine.finish_accept(now, accepting)?;
+        let inserted = state.engine.group().insert_link(now, &mut connection);
+        let socket = port.insert(router, connection);
+        let Ok(id) = inserted else {
+            port.discard(&socket, CloseNotice::engine(CloseReason::LATE));
+            return Err(RejectCode::GROUP);
+        };
+        let link = Some(Link::new(port, socket, &self.task));
+        members.insert(id, Member { dialer: None, link });
+        self.task.notify_one();
+        Ok(())
     }
 
     pub(crate) fn close_link(&self, id: LinkId, notice: CloseNotice) -> bool {
-        let mut members = lock(&self.members);
-        if members.remove_pending(id) {
-            self.changed.notify_waiters();
-            return true;
-        }
-        members
-            .list
-            .iter_mut()
-            .find(|member| member.id == id)
-            .map(|member| member.close(notice))
-            .is_some()
-    }
-
-    /// For when the task stops. Links are left only if its runtime has, and theirs may go on.
-    pub(super) fn finish(&self) {
-        let mut members = lock(&self.members);
-        members.is_finished = true;
-        for member in &mut members.list {
-            member.close(CloseNotice::engine(CloseReason::CLEANUP));
-            if member.state != LinkState::Down {
-                let mut state = member.link.lock();
-                state.release();
-                member.port.schedule(&member.link, state);
-                member.state = LinkState::Down;
-            }
-        }
-        self.changed.notify_waiters();
-    }
-
-    /// Runs the group's engine. Returns when to do so again, or `Err` if there is no more need.
-    pub(super) fn exchange(&self, now: Instant) -> Result<Option<Instant>, Finished> {
-        let (mut members, mut group) = (lock(&self.members), self.socket.lock());
-        let links: SmallVec<[_; 4]> =
-            members.list.iter().map(|member| member.link.clone()).collect();
-        let mut locked: SmallVec<[_; 4]> =
-            links.iter().map(|link| Locked(link.lock_outside_span())).collect();
-        group.engine.handle_timeout(now);
-        group.engine.exchange(now, &mut locked);
-
-        let is_over = group.engine.is_drained();
-        let may_redial = !is_over && group.engine.handshake_result().is_some();
-        let mut deadline = group.engine.poll_timeout();
-        let is_sending = !is_over || locked.iter().any(|link| !link.0.is_settled());
-        group.turn = if is_sending { Turn::Sending } else { Turn::Idle };
-        for ((member, link), Locked(mut state)) in members.list.iter_mut().zip(&links).zip(locked) {
-            let was_down = member.state == LinkState::Down;
-            if let Some(current) = state.engine.link_state().filter(|&it| it != member.state) {
-                member.on_state(now, current, &mut state);
-                self.changed.notify_waiters();
-            }
-            if !was_down {
-                member.port.schedule(link, state);
-            }
-            deadline = deadline.into_iter().chain(member.redial_at.filter(|_| may_redial)).min();
-        }
-        let is_finished = !is_sending && deadline.is_none();
-        group.unlock_and_wake();
-        if is_finished { Err(Finished) } else { Ok(deadline) }
+        let mut state = self.socket.lock();
+        let engine = state.engine.group();
+        let known = engine.links().map(|link| link.id).find(|&known| id == LinkId::of(known));
+        self.task.notify_one();
+        known.is_some_and(|id| engine.close_link(id, notice))
     }
 
     pub(crate) fn links(&self) -> Vec<LinkInfo> {
-        let members = lock(&self.members);
-        let mut links = members.pending.clone();
-        links.extend(members.list.iter().map(Member::info));
-        links.sort_by_key(|link| link.id);
-        links
+        let (members, mut state) = (lock(&self.members), self.socket.lock());
+        let links = state.engine.group().links();
+        let stats = |id| Some(members.get(&id)?.link.as_ref()?.socket.lock().engine.stats());
+        links.map(|status| LinkInfo::new(status, stats(status.id).unwrap_or_default())).collect()
     }
 
     pub(crate) async fn links_changed(&self, known: &[LinkInfo]) -> Vec<LinkInfo> {
@@ -295,21 +202,14 @@ impl Group {
         }
     }
 
+    /// Waits for the first link. If the system would not send, its own error is given.
     pub(crate) async fn connected(&self) -> Result<(), Error> {
         let result = self.socket.wait_for(|state| state.engine.handshake_result()).await;
-        result.map_err(|error| self.explain(error))
-    }
-
-    pub(crate) fn spawn(self: &Arc<Self>) {
-        task::spawn(self.clone(), None);
-    }
-
-    /// The system's own words, if the group failed because it would not send.
-    pub(super) fn explain(&self, error: ConnectError) -> Error {
-        let unreachable =
-            lock(&self.members).list.iter().find_map(|member| member.link.lock().send_error.take());
-        unreachable.filter(|_| error == ConnectError::Closed).map_or(error.into(), Error::Io)
+        result.map_err(|error| {
+            let members = lock(&self.members);
+            let mut links = members.values().filter_map(|member| member.link.as_ref());
+            let send_error = links.find_map(|link| link.socket.lock().send_error.take());
+            send_error.filter(|_| error == ConnectError::Closed).map_or(error.into(), Error::Io)
+        })
     }
 }
-
-pub(super) struct Finished;

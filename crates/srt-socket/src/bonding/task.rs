@@ -1,47 +1,120 @@
 //! The task behind a group, which stands to it as an endpoint's driver does to a connection.
 
-use std::{pin::pin, sync::Arc, task::Poll};
+use std::{
+    borrow::{Borrow, BorrowMut},
+    ops::ControlFlow,
+    pin::pin,
+    sync::Arc,
+    task::Poll,
+    time::Instant,
+};
 
-use super::{Group, registry::Registration};
-use crate::{now, socket::Turn};
+use smallvec::SmallVec;
+use srt_proto::{CloseNotice, CloseReason, Connection, LinkState};
 
-/// Runs when the runtime stops, too, so that no task is left waiting.
-struct Guard(Arc<Group>);
+use super::{Group, Members};
+use crate::{
+    lock, now,
+    socket::{Guard, Lifecycle, Turn},
+};
 
-impl Drop for Guard {
-    fn drop(&mut self) {
-        self.0.finish();
-        let mut state = self.0.socket.lock();
-        if state.turn == Turn::Sending || state.engine.poll_timeout().is_some() {
-            state.detach();
-        }
-        state.unlock_and_wake();
-    }
+pub(crate) struct Task {
+    group: Arc<Group>,
+    is_finished: bool,
 }
 
-pub(super) fn spawn(group: Arc<Group>, registration: Option<Registration>) {
-    let guard = Guard(group);
-    tokio::spawn(async move {
-        let (Guard(group), _registration) = (&guard, registration);
+impl Task {
+    pub(crate) fn new(group: Arc<Group>) -> Self {
+        Self { group, is_finished: false }
+    }
+
+    pub(crate) async fn run(mut self) {
         let mut sleep = pin!(tokio::time::sleep_until(now().into()));
-        while let Ok(deadline) = group.exchange(now()) {
+        while let ControlFlow::Continue(deadline) = self.take_turn(now()) {
             // Most turns only push the deadline back, and an early one does no harm.
             if let Some(deadline) = deadline.map(Into::into)
                 && (sleep.is_elapsed() || deadline < sleep.deadline())
             {
                 sleep.as_mut().reset(deadline);
             }
-            let mut news = pin!(group.news.notified());
-            std::future::poll_fn(|cx| match news.as_mut().poll(cx) {
+            let mut woken = pin!(self.group.task.notified());
+            std::future::poll_fn(|cx| match woken.as_mut().poll(cx) {
                 Poll::Pending if deadline.is_some() => sleep.as_mut().poll(cx),
                 polled => polled,
             })
             .await;
-            // With news always waiting, the task would never yield to the drivers that it wakes.
+            // If it were always woken already, it would never yield to the drivers that it wakes.
             tokio::task::coop::consume_budget().await;
-            if group.socket.lock().engine.handshake_result().is_some() {
-                group.redial(now());
-            }
         }
-    });
+        self.is_finished = true;
+    }
+
+    /// Runs the group's engine. Returns when to do so again at the latest, unless there is no more need.
+    fn take_turn(&self, now: Instant) -> ControlFlow<(), Option<Instant>> {
+        let (mut members, mut state) = (lock(&self.group.members), self.group.socket.lock());
+        let engine = state.engine.group();
+        let are_links_settled = exchange(now, engine, &members);
+        self.group.handle_events(engine, &mut members);
+
+        let deadline = engine.poll_timeout();
+        let is_settled = are_links_settled && engine.connection().is_drained();
+        state.turn = if is_settled { Turn::Idle } else { Turn::Sending };
+        state.unlock_and_wake();
+        match deadline {
+            None if is_settled => ControlFlow::Break(()),
+            _ => ControlFlow::Continue(deadline),
+        }
+    }
+}
+
+/// Runs when the runtime stops, too, so that no task is left waiting. The links' ports may be on
+/// another runtime, and go on.
+impl Drop for Task {
+    fn drop(&mut self) {
+        if !self.is_finished {
+            let (members, mut state) = (lock(&self.group.members), self.group.socket.lock());
+            for &id in members.keys() {
+                state.engine.group().close_link(id, CloseNotice::engine(CloseReason::CLEANUP));
+            }
+            state.detach();
+            drop((state, members));
+            let _ = self.take_turn(now());
+        }
+        lock(&self.group.members).values_mut().for_each(|member| member.dialer = None);
+    }
+}
+
+/// Moves packets between the group and its links, and has their ports send. Returns whether every
+/// link's close has settled.
+fn exchange(now: Instant, engine: &mut srt_proto::Group, members: &Members) -> bool {
+    let links = || members.values().filter_map(|member| member.link.as_ref());
+    let mut locked: SmallVec<[_; 4]> =
+        links().map(|link| Locked(link.socket.lock_outside_span())).collect();
+    engine.exchange(now, &mut locked);
+
+    let are_settled = locked.iter().all(|Locked(state)| state.is_settled());
+    for (link, Locked(mut state)) in links().zip(locked) {
+        if state.lifecycle == Lifecycle::Owned {
+            if state.engine.link_state() == Some(LinkState::Down) {
+                state.release();
+            }
+            link.port.schedule(&link.socket, state);
+        }
+    }
+    are_settled
+}
+
+/// A locked link, as the engine wants it.
+struct Locked<'a>(Guard<'a>);
+
+impl Borrow<Connection> for Locked<'_> {
+    fn borrow(&self) -> &Connection {
+        &self.0.engine
+    }
+}
+
+impl BorrowMut<Connection> for Locked<'_> {
+    fn borrow_mut(&mut self) -> &mut Connection {
+        &mut self.0.engine
+    }
 }

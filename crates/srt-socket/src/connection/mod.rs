@@ -464,7 +464,7 @@ impl Connection {
 
     /// How it uses its links, if it is a group.
     pub fn group_kind(&self) -> Option<GroupKind> {
-        self.link.lock().engine.group_kind()
+        self.bond.as_ref().map(|group| group.socket.lock().engine.group().kind())
     }
 
     /// Begins to call a further link, of a group that this end has called.
@@ -478,10 +478,10 @@ impl Connection {
     ///
     /// For a link without an endpoint, outside a tokio runtime that has I/O and time enabled.
     pub fn add_link(&self, link: impl Into<LinkConfig>) -> Result<LinkId, Error> {
-        let group = self.bond.as_ref().filter(|group| group.is_callers());
+        let group = self.bond.as_ref().filter(|group| group.is_callers);
         let group =
             group.ok_or_else(|| invalid_input("only the caller of a group can add a link"))?;
-        group.add_target(link.into().resolve()?)
+        link.into().add_to(group)
     }
 
     /// Ends one link at once and for good, and tells the peer why. The other links take over what

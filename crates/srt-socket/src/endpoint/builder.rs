@@ -5,8 +5,7 @@ use srt_proto::EndpointConfig;
 
 use super::Endpoint;
 use crate::{
-    admission::Admission,
-    bonding::Registry,
+    admission::{Admission, Registry},
     driver::Driver,
     multiplexer::{Handle, Multiplexer},
     udp::{self, Udp},

@@ -2,13 +2,17 @@
 
 use std::{fmt, net::SocketAddr};
 
-use srt_proto::{CloseRecord, ConnectError, LinkState, Stats};
+use srt_proto::{CloseRecord, ConnectError, LinkState, LinkStatus, Stats};
 
 /// Names a link within its group. They are counted from 0, in the order in which they were added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct LinkId(pub(super) u64);
+pub struct LinkId(u64);
 
 impl LinkId {
+    pub(super) fn of(id: srt_proto::LinkId) -> Self {
+        Self(id.value())
+    }
+
     /// The number.
     pub const fn value(self) -> u64 {
         self.0
@@ -39,4 +43,12 @@ pub struct LinkInfo {
     pub close_record: Option<CloseRecord>,
     /// Why the latest call failed, until one succeeds.
     pub connect_error: Option<ConnectError>,
+}
+
+impl LinkInfo {
+    pub(super) fn new(status: &LinkStatus, stats: Stats) -> Self {
+        let LinkStatus { id, remote_addr, weight, state, close_record, connect_error, .. } =
+            status.clone();
+        Self { id: LinkId::of(id), remote_addr, weight, state, stats, close_record, connect_error }
+    }
 }

@@ -116,7 +116,10 @@ mod timing;
 mod user_data;
 
 pub use close::{CloseNotice, CloseReason, CloseRecord};
-pub use config::{Cipher, Config, ConfigError, EndpointConfig, KeyLength, Mode, Sealing};
+pub use config::{
+    Cipher, Config, ConfigError, ConfigErrorKind, EndpointConfig, KeyLength, Mode, OptionUnit,
+    OptionValue, Sealing, SocketOption,
+};
 pub use connection::{Connection, TransferError};
 pub use crypto::KeyState;
 pub use endpoint::{DatagramEvent, Endpoint, Incoming};

@@ -2,7 +2,11 @@ use std::{fmt, sync::Arc};
 
 use zeroize::Zeroizing;
 
-use super::{Config, ConfigError, checked};
+use super::{Config, ConfigError, SocketOption};
+
+/// libsrt's defaults, in packets. The draft recommends 2^25 and 4000.
+pub(super) const KM_REFRESH_PERIOD: u32 = 1 << 24;
+pub(super) const KM_PRE_ANNOUNCE: u32 = 1 << 16;
 
 /// The size of the keys. AES has these three and no others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -78,8 +82,8 @@ pub(crate) struct EncryptionConfig {
     pub(crate) cipher: Option<Cipher>,
     pub(crate) sealing: Sealing,
     pub(crate) enforced: bool,
-    pub(crate) refresh_packets: u64,
-    pub(crate) announce_packets: u64,
+    pub(crate) km_refresh_period: u32,
+    pub(crate) km_pre_announce: u32,
     pub(crate) cleartext_control: bool,
 }
 
@@ -91,8 +95,8 @@ impl Default for EncryptionConfig {
             cipher: None,
             sealing: Sealing::Preferred,
             enforced: true,
-            refresh_packets: 1 << 24,
-            announce_packets: 1 << 16,
+            km_refresh_period: KM_REFRESH_PERIOD,
+            km_pre_announce: KM_PRE_ANNOUNCE,
             cleartext_control: false,
         }
     }
@@ -109,7 +113,7 @@ impl Config {
     ///
     /// Unless it is from 10 to 80 bytes long.
     pub fn with_passphrase(mut self, passphrase: &str) -> Result<Self, ConfigError> {
-        checked("passphrase length", passphrase.len(), 10..=80, " bytes")?;
+        SocketOption::Passphrase.check(passphrase.len())?;
         self.encryption.passphrase = Some(Passphrase(Arc::new(Zeroizing::new(passphrase.into()))));
         Ok(self)
     }
@@ -164,11 +168,19 @@ impl Config {
         packets: u32,
         announce_ahead: u32,
     ) -> Result<Self, ConfigError> {
-        // The counter holds 31 bits of sequence number, and must not come round under one key.
-        let packets = checked("key refresh rate", packets, 2..=1 << 30, " packets")?;
-        let ahead = checked("key announcement lead", announce_ahead, 0..=packets / 2, " packets")?;
-        (self.encryption.refresh_packets, self.encryption.announce_packets) =
-            (packets.into(), ahead.into());
+        let allowed = 0..=SocketOption::KmRefreshRate.check(packets)? / 2;
+        if !allowed.contains(&announce_ahead) {
+            let (option, noun) = (Some(SocketOption::KmPreAnnounce), "key announcement lead");
+            return Err(ConfigError::out_of_range(
+                option,
+                noun,
+                announce_ahead,
+                allowed,
+                " packets",
+            ));
+        }
+        (self.encryption.km_refresh_period, self.encryption.km_pre_announce) =
+            (packets, announce_ahead);
         Ok(self)
     }
 

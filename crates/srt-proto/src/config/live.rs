@@ -1,11 +1,7 @@
-use std::{ops::RangeInclusive, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use super::{Config, ConfigError, DAY, FULL_PAYLOAD, Mode, RATE_RANGE, checked};
+use super::{Config, ConfigError, ConfigErrorKind, Mode, SocketOption};
 use crate::fec::Filter;
-
-/// The handshake has 16 bits of milliseconds for it.
-const LATENCY_RANGE: RangeInclusive<Duration> =
-    Duration::ZERO..=Duration::from_millis(u16::MAX as u64);
 
 #[derive(Clone, Debug)]
 pub(crate) struct LiveConfig {
@@ -16,16 +12,14 @@ pub(crate) struct LiveConfig {
     pub(crate) send_drop_delay: Option<Duration>,
     pub(crate) drift_tracer: bool,
     pub(crate) payload_size: usize,
-    pub(crate) input_rate: Option<InputRate>,
+    /// `maxbw=0`: the maximum bandwidth is the input bandwidth plus the overhead.
+    pub(crate) follows_input: bool,
+    /// Estimated if absent.
+    pub(crate) input_bandwidth: Option<u64>,
+    pub(crate) min_input_bandwidth: u64,
     pub(crate) overhead_percent: u32,
     pub(crate) filter: Option<Arc<Filter>>,
     pub(crate) accepts_groups: bool,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum InputRate {
-    Declared(u64),
-    Measured { at_least: u64 },
 }
 
 impl Default for LiveConfig {
@@ -38,7 +32,9 @@ impl Default for LiveConfig {
             send_drop_delay: Some(Duration::ZERO),
             drift_tracer: true,
             payload_size: 1316,
-            input_rate: None,
+            follows_input: false,
+            input_bandwidth: None,
+            min_input_bandwidth: 0,
             overhead_percent: 25,
             filter: None,
             accepts_groups: false,
@@ -55,6 +51,7 @@ impl Config {
     ///
     /// If it is over 65,535 ms.
     pub fn with_latency(self, latency: Duration) -> Result<Self, ConfigError> {
+        SocketOption::Latency.check_time(latency)?;
         self.with_receive_latency(latency)?.with_peer_latency(latency)
     }
 
@@ -65,7 +62,7 @@ impl Config {
     ///
     /// If it is over 65,535 ms.
     pub fn with_receive_latency(mut self, latency: Duration) -> Result<Self, ConfigError> {
-        self.live.receive_latency = checked("latency", latency, LATENCY_RANGE, "")?;
+        self.live.receive_latency = SocketOption::RcvLatency.check_time(latency)?;
         Ok(self)
     }
 
@@ -75,7 +72,7 @@ impl Config {
     ///
     /// If it is over 65,535 ms.
     pub fn with_peer_latency(mut self, latency: Duration) -> Result<Self, ConfigError> {
-        self.live.peer_latency = checked("latency", latency, LATENCY_RANGE, "")?;
+        self.live.peer_latency = SocketOption::PeerLatency.check_time(latency)?;
         Ok(self)
     }
 
@@ -102,7 +99,7 @@ impl Config {
     ///
     /// If it is over a day.
     pub fn with_send_drop_delay(mut self, delay: Option<Duration>) -> Result<Self, ConfigError> {
-        checked("send drop delay", delay.unwrap_or_default(), Duration::ZERO..=DAY, "")?;
+        SocketOption::SndDropDelay.check_time(delay.unwrap_or_default())?;
         self.live.send_drop_delay = delay;
         Ok(self)
     }
@@ -121,7 +118,7 @@ impl Config {
     ///
     /// Unless it is from 1 to 1456 bytes.
     pub fn with_payload_size(mut self, bytes: usize) -> Result<Self, ConfigError> {
-        self.live.payload_size = checked("payload size", bytes, 1..=FULL_PAYLOAD, " bytes")?;
+        self.live.payload_size = SocketOption::PayloadSize.check(bytes)?;
         Ok(self)
     }
 
@@ -132,8 +129,8 @@ impl Config {
     ///
     /// Unless it is from 1000 to 2^40 bytes per second.
     pub fn with_input_bandwidth(mut self, bytes_per_second: u64) -> Result<Self, ConfigError> {
-        let rate = checked("input bandwidth", bytes_per_second, RATE_RANGE, " bytes per second")?;
-        self.live.input_rate = Some(InputRate::Declared(rate));
+        self.live.input_bandwidth = Some(SocketOption::InputBw.check(bytes_per_second)?);
+        self.live.follows_input = true;
         Ok(self)
     }
 
@@ -141,7 +138,8 @@ impl Config {
     /// to be no less than `at_least` bytes per second (`maxbw=0`, `inputbw=0` and `mininputbw`).
     #[must_use]
     pub fn with_measured_input_bandwidth(mut self, at_least: u64) -> Self {
-        self.live.input_rate = Some(InputRate::Measured { at_least });
+        (self.live.input_bandwidth, self.live.min_input_bandwidth) = (None, at_least);
+        self.live.follows_input = true;
         self
     }
 
@@ -151,7 +149,7 @@ impl Config {
     ///
     /// Unless it is from 5 to 100.
     pub fn with_overhead_percent(mut self, percent: u32) -> Result<Self, ConfigError> {
-        self.live.overhead_percent = checked("overhead", percent, 5..=100, " percent")?;
+        self.live.overhead_percent = SocketOption::OheadBw.check(percent)?;
         Ok(self)
     }
 
@@ -172,11 +170,15 @@ impl Config {
     ///
     /// If the text is malformed or over 64 bytes long, and outside live mode.
     pub fn with_packet_filter(mut self, filter: &str) -> Result<Self, ConfigError> {
-        let refusal = |problem| ConfigError(format!("packet filter {problem}"));
+        let refusal = |kind, problem| {
+            ConfigError::new(SocketOption::PacketFilter, kind, format!("packet filter {problem}"))
+        };
         if self.mode != Mode::Live {
-            return Err(refusal("needs live mode".to_owned()));
+            return Err(refusal(ConfigErrorKind::Conflict, "needs live mode".to_owned()));
         }
-        self.live.filter = Some(Arc::new(filter.parse().map_err(refusal)?));
+        let filter =
+            filter.parse().map_err(|problem| refusal(ConfigErrorKind::Invalid, problem))?;
+        self.live.filter = Some(Arc::new(filter));
         Ok(self)
     }
 
@@ -196,13 +198,16 @@ impl Config {
 
     pub(crate) fn check_for_group(&self) -> Result<(), ConfigError> {
         let needs = [
-            (self.mode == Mode::Live, "live mode (transtype)"),
-            (self.live.tsbpd, "timed delivery (tsbpdmode)"),
-            (self.live.too_late_drop, "late packets to be dropped (tlpktdrop)"),
-            (self.live.filter.is_none(), "to do without FEC (packetfilter)"),
+            (self.mode == Mode::Live, "live mode", SocketOption::TransType),
+            (self.live.tsbpd, "timed delivery", SocketOption::TsbpdMode),
+            (self.live.too_late_drop, "late packets to be dropped", SocketOption::TlPktDrop),
+            (self.live.filter.is_none(), "to do without FEC", SocketOption::PacketFilter),
         ];
-        match needs.into_iter().find(|(is_met, _)| !is_met) {
-            Some((_, need)) => Err(ConfigError(format!("a group needs {need}"))),
+        match needs.into_iter().find(|(is_met, ..)| !is_met) {
+            Some((_, need, option)) => {
+                let text = format!("a group needs {need} ({})", option.name());
+                Err(ConfigError::new(option, ConfigErrorKind::Conflict, text))
+            }
             None => Ok(()),
         }
     }

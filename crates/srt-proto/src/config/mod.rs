@@ -2,27 +2,26 @@
 
 mod encryption;
 mod endpoint;
+mod error;
 mod live;
+mod option;
+mod table;
 
-use std::{fmt::Debug, ops::RangeInclusive, time::Duration};
+use std::{ops::RangeInclusive, time::Duration};
 
 pub use encryption::{Cipher, KeyLength, Sealing};
 pub(crate) use encryption::{EncryptionConfig, Passphrase};
 pub use endpoint::EndpointConfig;
-pub(crate) use live::InputRate;
+pub use error::{ConfigError, ConfigErrorKind};
 use live::LiveConfig;
+use option::Argument;
+pub use option::{OptionUnit, OptionValue};
+pub use table::SocketOption;
 
-use crate::packet::{
-    IPV4_OVERHEAD,
-    handshake::{GroupMembership, MAX_TEXT_LEN},
-};
+use crate::packet::{IPV4_OVERHEAD, handshake::GroupMembership};
 
 pub(crate) const MSS_RANGE: RangeInclusive<usize> = 76..=1500;
 pub(crate) const FULL_PAYLOAD: usize = *MSS_RANGE.end() - IPV4_OVERHEAD;
-const WINDOW_RANGE: RangeInclusive<usize> = 32..=1 << 20;
-const BUFFER_RANGE: RangeInclusive<usize> = *WINDOW_RANGE.start() * FULL_PAYLOAD..=1 << 30;
-const RATE_RANGE: RangeInclusive<u64> = 1000..=1 << 40;
-const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// What a connection carries. Both ends must choose the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -114,15 +113,48 @@ impl Config {
         self.mode
     }
 
+    /// An option's value; `None` for the passphrase.
+    pub fn option(&self, option: SocketOption) -> Option<OptionValue> {
+        (option.row().get)(self)
+    }
+
+    /// Sets an option by name.
+    ///
+    /// # Errors
+    ///
+    /// If the value has the wrong type or cannot work. Nothing has changed then.
+    pub fn set_option(
+        &mut self,
+        option: SocketOption,
+        value: OptionValue,
+    ) -> Result<(), ConfigError> {
+        *self = (option.row().set)(self.clone(), &Argument { option, value })?;
+        Ok(())
+    }
+
+    /// [`set_option`](Self::set_option) for the settings of an established connection.
+    #[cfg_attr(not(test), allow(dead_code))]
+    pub(crate) fn change_option(
+        &mut self,
+        option: SocketOption,
+        value: OptionValue,
+    ) -> Result<(), ConfigError> {
+        if !option.can_change_once_connected() {
+            return Err(option.error(ConfigErrorKind::Connected, "cannot change once connected"));
+        }
+        self.set_option(option, value)
+    }
+
     /// What a caller tells the listener it wants (`streamid`, none). It is never encrypted.
     ///
     /// # Errors
     ///
     /// If it is over 512 bytes long, or has a NUL character.
     pub fn with_stream_id(mut self, id: &str) -> Result<Self, ConfigError> {
-        checked("stream id length", id.len(), 0..=MAX_TEXT_LEN, " bytes")?;
+        SocketOption::StreamId.check(id.len())?;
         if id.contains('\0') {
-            return Err(ConfigError("stream id must not contain a NUL character".to_owned()));
+            let text = "stream id must not contain a NUL character".to_owned();
+            return Err(ConfigError::new(SocketOption::StreamId, ConfigErrorKind::Invalid, text));
         }
         // libsrt fails a handshake that has an empty block.
         self.stream_id = (!id.is_empty()).then(|| id.to_owned());
@@ -135,7 +167,7 @@ impl Config {
     ///
     /// Unless it is from 76 to 1500 bytes.
     pub fn with_mss(mut self, bytes: usize) -> Result<Self, ConfigError> {
-        self.mss = checked("MSS", bytes, MSS_RANGE, " bytes")?;
+        self.mss = SocketOption::Mss.check(bytes)?;
         Ok(self)
     }
 
@@ -145,7 +177,7 @@ impl Config {
     ///
     /// Unless it is from 32 to 2^20 packets.
     pub fn with_flow_window(mut self, packets: usize) -> Result<Self, ConfigError> {
-        self.flow_window = checked("flow window", packets, WINDOW_RANGE, " packets")?;
+        self.flow_window = SocketOption::Fc.check(packets)?;
         Ok(self)
     }
 
@@ -156,7 +188,7 @@ impl Config {
     ///
     /// Unless it is from 46,592 bytes, which is 32 packets, to 1 GiB.
     pub fn with_send_buffer(mut self, bytes: usize) -> Result<Self, ConfigError> {
-        self.send_buffer = checked("send buffer", bytes, BUFFER_RANGE, " bytes")?;
+        self.send_buffer = SocketOption::SndBuf.check(bytes)?;
         Ok(self)
     }
 
@@ -167,7 +199,7 @@ impl Config {
     ///
     /// Unless it is from 46,592 bytes, which is 32 packets, to 1 GiB.
     pub fn with_receive_buffer(mut self, bytes: usize) -> Result<Self, ConfigError> {
-        self.receive_buffer = checked("receive buffer", bytes, BUFFER_RANGE, " bytes")?;
+        self.receive_buffer = SocketOption::RcvBuf.check(bytes)?;
         Ok(self)
     }
 
@@ -178,8 +210,7 @@ impl Config {
     ///
     /// Unless it is from 1000 to 2^40 bytes per second.
     pub fn with_max_bandwidth(mut self, bytes_per_second: u64) -> Result<Self, ConfigError> {
-        self.max_bandwidth =
-            Some(checked("maximum bandwidth", bytes_per_second, RATE_RANGE, " bytes per second")?);
+        self.max_bandwidth = Some(SocketOption::MaxBw.check(bytes_per_second)?);
         Ok(self)
     }
 
@@ -198,8 +229,7 @@ impl Config {
     ///
     /// If it is over 2^20 packets.
     pub fn with_reorder_tolerance(mut self, packets: usize) -> Result<Self, ConfigError> {
-        self.reorder_tolerance =
-            checked("reorder tolerance", packets, 0..=*WINDOW_RANGE.end(), " packets")? as u64;
+        self.reorder_tolerance = SocketOption::LossMaxTtl.check(packets)? as u64;
         Ok(self)
     }
 
@@ -210,7 +240,11 @@ impl Config {
     ///
     /// Unless it is from 1 to 65,536 packets.
     pub fn with_user_data_queue(mut self, packets: usize) -> Result<Self, ConfigError> {
-        self.user_data_queue = checked("user data queue", packets, 1..=65_536, " packets")?;
+        let (noun, allowed) = ("user data queue", 1..=65_536);
+        if !allowed.contains(&packets) {
+            return Err(ConfigError::out_of_range(None, noun, packets, allowed, " packets"));
+        }
+        self.user_data_queue = packets;
         Ok(self)
     }
 
@@ -228,8 +262,7 @@ impl Config {
     ///
     /// Unless it is from 1 ms to a day.
     pub fn with_connect_timeout(mut self, timeout: Duration) -> Result<Self, ConfigError> {
-        self.connect_timeout =
-            checked("connect timeout", timeout, Duration::from_millis(1)..=DAY, "")?;
+        self.connect_timeout = SocketOption::ConnTimeo.check_time(timeout)?;
         Ok(self)
     }
 
@@ -239,8 +272,7 @@ impl Config {
     ///
     /// Unless it is from 1.5 s to a day. An idle peer speaks only once a second.
     pub fn with_peer_idle_timeout(mut self, timeout: Duration) -> Result<Self, ConfigError> {
-        self.peer_idle_timeout =
-            checked("peer idle timeout", timeout, Duration::from_millis(1500)..=DAY, "")?;
+        self.peer_idle_timeout = SocketOption::PeerIdleTimeo.check_time(timeout)?;
         Ok(self)
     }
 
@@ -251,30 +283,17 @@ impl Config {
     ///
     /// If it is over a day.
     pub fn with_linger(mut self, timeout: Duration) -> Result<Self, ConfigError> {
-        self.linger = checked("linger", timeout, Duration::ZERO..=DAY, "")?;
+        self.linger = SocketOption::Linger.check_time(timeout)?;
         Ok(self)
+    }
+
+    /// The name of the congestion controller, as the handshake has it.
+    pub(crate) fn congestion(&self) -> &'static str {
+        if self.mode == Mode::Live { "live" } else { "file" }
     }
 
     /// How many packets of this MSS the receiver holds.
     pub(crate) fn receive_window(&self, mss: usize) -> usize {
         self.flow_window.min(self.receive_buffer / (mss - IPV4_OVERHEAD))
     }
-}
-
-/// A setting that cannot work. The text names it and what is allowed.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ConfigError(String);
-
-fn checked<T: PartialOrd + Debug>(
-    setting: &str,
-    value: T,
-    allowed: RangeInclusive<T>,
-    unit: &str,
-) -> Result<T, ConfigError> {
-    if allowed.contains(&value) {
-        return Ok(value);
-    }
-    let (least, most) = allowed.into_inner();
-    Err(ConfigError(format!("{setting} must be from {least:?} to {most:?}{unit}, not {value:?}")))
 }

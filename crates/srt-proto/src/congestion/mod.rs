@@ -6,7 +6,7 @@
 //! libsrt's it does not take light random loss for congestion.
 
 mod ceiling;
-mod live;
+mod live_cc;
 mod pacer;
 mod phase;
 mod sampler;
@@ -14,7 +14,7 @@ mod sampler;
 use std::time::{Duration, Instant};
 
 use ceiling::{Ceiling, Conditions};
-pub(crate) use live::LiveCc;
+pub(crate) use live_cc::LiveCc;
 pub(crate) use pacer::Pacer;
 use phase::{Phase, RoundSummary};
 pub(crate) use sampler::Transmission;

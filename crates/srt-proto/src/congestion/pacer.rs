@@ -9,13 +9,15 @@ const CATCH_UP: Duration = Duration::from_millis(3);
 #[derive(Debug)]
 pub(crate) struct Pacer {
     next_batch_at: Instant,
+    /// The rate at which the last batch is being paid for.
+    rate: f64,
     /// A turn went unused, so the time since is not owed to the sender.
     passed: bool,
 }
 
 impl Pacer {
     pub(crate) fn new(now: Instant) -> Self {
-        Self { next_batch_at: now, passed: true }
+        Self { next_batch_at: now, rate: 0.0, passed: true }
     }
 
     pub(crate) fn next_batch_at(&self) -> Instant {
@@ -35,7 +37,17 @@ impl Pacer {
         self.passed = true;
     }
 
+    /// A bandwidth option has changed, so what is left of the wait passes at the new rate.
+    #[allow(dead_code)]
+    pub(crate) fn on_rate_change(&mut self, now: Instant, rate: f64) {
+        if let Some(wait) = self.next_batch_at.checked_duration_since(now) {
+            self.next_batch_at = now + wait.mul_f64(self.rate / rate);
+        }
+        self.rate = rate;
+    }
+
     pub(crate) fn on_sent(&mut self, now: Instant, rate: f64, bytes: u64) {
+        self.rate = rate;
         let owed = if std::mem::take(&mut self.passed) { BATCH_PERIOD } else { CATCH_UP };
         let earliest = now.checked_sub(owed).unwrap_or(now);
         self.next_batch_at =

@@ -39,8 +39,8 @@ pub(crate) struct SendKeys {
     /// The active key must encrypt nothing, so data waits for the next.
     shuns_active: bool,
     refresh: Refresh,
-    refresh_packets: u64,
-    announce_packets: u64,
+    km_refresh_period: u64,
+    km_pre_announce: u64,
     pub(crate) state: KeyState,
     pub(crate) refreshes: u64,
 }
@@ -62,8 +62,8 @@ impl SendKeys {
             active_since: None,
             shuns_active: false,
             refresh: Refresh::Idle,
-            refresh_packets: config.refresh_packets,
-            announce_packets: config.announce_packets,
+            km_refresh_period: config.km_refresh_period.into(),
+            km_pre_announce: config.km_pre_announce.into(),
             state: KeyState::Secured,
             refreshes: 0,
         }
@@ -134,12 +134,12 @@ impl SendKeys {
             // Until a packet under this key has arrived, the previous one may still be needed.
             Refresh::Idle
                 if self.state == KeyState::Secured
-                    && used + self.announce_packets >= self.refresh_packets
+                    && used + self.km_pre_announce >= self.km_refresh_period
                     && acknowledged > active_since =>
             {
                 self.announce(now)
             }
-            Refresh::Confirmed if used >= self.refresh_packets || self.shuns_active => {
+            Refresh::Confirmed if used >= self.km_refresh_period || self.shuns_active => {
                 self.shuns_active = false;
                 if let Some(next) = &mut self.other {
                     std::mem::swap(&mut self.active, next);

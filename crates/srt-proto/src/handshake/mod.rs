@@ -18,7 +18,7 @@ mod rendezvous;
 mod state;
 
 pub(crate) use cookie::SynCookies;
-pub(crate) use negotiation::{Concluded, Negotiated};
+pub(crate) use negotiation::{Concluded, Negotiated, OLDEST_SRT_VERSION};
 pub use reject::RejectCode;
 pub(crate) use state::{HandshakeState, Outcome};
 

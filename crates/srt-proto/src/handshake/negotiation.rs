@@ -20,7 +20,7 @@ use crate::{
 /// The libsrt release whose wire behaviour we follow.
 const SRT_VERSION: u32 = 0x01_05_05;
 /// The first release with the version 5 handshake.
-const OLDEST_SRT_VERSION: u32 = 0x01_03_00;
+pub(crate) const OLDEST_SRT_VERSION: u32 = 0x01_03_00;
 
 /// What a finished handshake has settled.
 #[derive(Clone, Copy, Debug)]
@@ -175,7 +175,7 @@ fn is_timed(config: &Config) -> bool {
 
 /// Absent on the wire in live mode.
 fn congestion(config: &Config) -> Option<&'static str> {
-    (config.mode != Mode::Live).then_some("file")
+    (config.mode != Mode::Live).then_some(config.congestion())
 }
 
 fn agree(

@@ -12,6 +12,7 @@ mod groups;
 mod handshake;
 mod live;
 mod messages;
+mod options;
 mod rendezvous;
 mod scenarios;
 mod sealed;

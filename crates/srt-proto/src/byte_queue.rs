@@ -1,3 +1,5 @@
+//! The bytes of the send and receive buffers.
+
 use std::{collections::VecDeque, ops::Range};
 
 /// A ring of bytes that grows with use. Packets are cut from it and joined into it, so the data path

@@ -114,6 +114,7 @@ mod send;
 mod seq;
 mod stats;
 mod timing;
+mod too_late_drop;
 mod user_data;
 
 pub use close::{CloseNotice, CloseReason, CloseRecord};

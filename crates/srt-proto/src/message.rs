@@ -1,4 +1,6 @@
 //! What goes with a message in live and message mode.
+//!
+//! See draft-sharabayko-srt, section 4.2.1, "Message Mode".
 
 use std::time::{Duration, Instant};
 
@@ -20,7 +22,7 @@ impl SendOptions {
         self
     }
 
-    /// Whether the message may overtake earlier ones that are still being repaired. Timed delivery
+    /// Whether the message may overtake earlier ones that still await a retransmission. Timed delivery
     /// ignores this. Default: no.
     pub fn with_out_of_order(mut self, allow: bool) -> Self {
         self.out_of_order = allow;
@@ -42,6 +44,6 @@ pub struct MessageInfo {
     /// The sender's count, from 1 and wrapping at 26 bits. A jump shows dropped messages, but gosrt
     /// always sends 1.
     pub number: u32,
-    /// When it was due, or without timed delivery when it became ready.
+    /// Its play time, or without timed delivery when it became ready.
     pub time: Instant,
 }

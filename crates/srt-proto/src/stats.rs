@@ -1,3 +1,5 @@
+//! Counters, after libsrt's `srt_bstats`.
+
 use std::time::Duration;
 
 use crate::{Cipher, KeyLength, KeyState};

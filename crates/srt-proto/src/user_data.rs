@@ -1,4 +1,7 @@
 //! Out-of-band user data: single unreliable packets that pass the send queue and the pacing.
+//!
+//! They are control packets of the User-Defined Type of draft-sharabayko-srt, section 3.2, "Control
+//! Packets". Their subtype and format are our own.
 
 use std::collections::VecDeque;
 

@@ -1,7 +1,9 @@
 //! Ending a connection: the record of the first cause, and getting a SHUTDOWN through.
 //!
-//! SRT's SHUTDOWN is one unacknowledged datagram. Ours is repeated until any SHUTDOWN comes back,
-//! and we answer the peer's with one whose code is `PEER`. Stock peers ignore both.
+//! In draft-sharabayko-srt, section 3.2.7, "Shutdown", SHUTDOWN is one unacknowledged datagram with
+//! no reason. Ours carries one and is retransmitted until any SHUTDOWN comes back, and we answer the
+//! peer's with one whose code is `PEER`. Stock peers ignore both. The closing and draining states are
+//! named after those of RFC 9000, section 10.2, "Immediate Close".
 
 mod notice;
 mod reason;
@@ -30,7 +32,7 @@ pub(crate) struct Fault(pub(crate) CloseReason, pub(crate) &'static str);
 
 /// How far written data has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Delivery {
+pub(crate) enum SendProgress {
     Incomplete,
     /// Delivered, but worth a short wait for the peer's reader.
     BeingRead,
@@ -45,17 +47,17 @@ enum Phase {
         deadline: Instant,
     },
     /// Sending our SHUTDOWN on schedule.
-    Repeating {
+    Closing {
         since: Instant,
         copies: usize,
     },
-    /// The peer's SHUTDOWN has come. Its repeats are still answered.
-    Answering,
-    Silent,
+    /// The peer's SHUTDOWN has come. Its retransmissions are still answered.
+    Draining,
+    Closed,
 }
 
 #[derive(Debug)]
-pub(crate) struct Closer {
+pub(crate) struct CloseState {
     phase: Phase,
     record: Option<CloseRecord>,
     /// What our SHUTDOWN says.
@@ -65,7 +67,7 @@ pub(crate) struct Closer {
     cut_short: bool,
 }
 
-impl Closer {
+impl CloseState {
     pub(crate) fn new() -> Self {
         Self {
             phase: Phase::Open,
@@ -86,20 +88,20 @@ impl Closer {
         matches!(self.phase, Phase::Open | Phase::Lingering { .. })
     }
 
-    pub(crate) fn is_repeating(&self) -> bool {
-        matches!(self.phase, Phase::Repeating { .. })
+    pub(crate) fn is_closing(&self) -> bool {
+        matches!(self.phase, Phase::Closing { .. })
     }
 
     pub(crate) fn is_settled(&self) -> bool {
         match self.phase {
             Phase::Open | Phase::Lingering { .. } => false,
-            Phase::Repeating { copies, .. } => copies >= COPIES_BEFORE_EXIT,
-            Phase::Answering | Phase::Silent => !self.reply_wanted,
+            Phase::Closing { copies, .. } => copies >= COPIES_BEFORE_EXIT,
+            Phase::Draining | Phase::Closed => !self.reply_wanted,
         }
     }
 
     pub(crate) fn is_drained(&self) -> bool {
-        matches!(self.phase, Phase::Answering | Phase::Silent) && !self.reply_wanted
+        matches!(self.phase, Phase::Draining | Phase::Closed) && !self.reply_wanted
     }
 
     /// Begins a close that may wait until `deadline`. A later call can only bring that forward.
@@ -112,12 +114,20 @@ impl Closer {
     ) {
         match &mut self.phase {
             Phase::Open => {
-                self.record = Some(CloseRecord::local(now, &notice, sealed));
+                self.set_record(CloseRecord::local(now, &notice, sealed));
                 self.outgoing = notice;
                 self.phase = Phase::Lingering { deadline };
             }
             Phase::Lingering { deadline: current } => *current = deadline.min(*current),
             _ => {}
+        }
+    }
+
+    /// The first cause stands.
+    fn set_record(&mut self, record: CloseRecord) {
+        if self.record.is_none() {
+            tracing::debug!(agent = ?record.agent, peer = ?record.peer, text = ?record.message, authenticated = record.authenticated, "closed");
+            self.record = Some(record);
         }
     }
 
@@ -135,19 +145,22 @@ impl Closer {
         matches!(self.phase, Phase::Lingering { .. })
     }
 
-    /// Moves on when lingering or repeating is over.
-    pub(crate) fn advance(&mut self, now: Instant, delivery: Delivery) {
+    /// Moves on when lingering or closing is over.
+    pub(crate) fn advance(&mut self, now: Instant, progress: SendProgress) {
         match self.phase {
-            Phase::Lingering { deadline } if delivery == Delivery::Complete || deadline <= now => {
-                self.cut_short = delivery == Delivery::Incomplete;
+            Phase::Lingering { deadline }
+                if progress == SendProgress::Complete || deadline <= now =>
+            {
+                self.cut_short = progress == SendProgress::Incomplete;
                 if self.cut_short && self.outgoing.reason.vouches_for_transfer() {
                     self.outgoing.reason = CloseReason::INTERNAL;
                 }
-                self.phase = Phase::Repeating { since: now, copies: 0 };
+                tracing::debug!(reason = ?self.outgoing.reason, cut_short = self.cut_short, "sending SHUTDOWN");
+                self.phase = Phase::Closing { since: now, copies: 0 };
             }
             // A stalled driver must not make the connection leave without a word.
-            Phase::Repeating { since, copies: 1.. } if since + CLOSING_PERIOD <= now => {
-                self.fall_silent()
+            Phase::Closing { since, copies: 1.. } if since + CLOSING_PERIOD <= now => {
+                self.enter_closed()
             }
             _ => {}
         }
@@ -159,40 +172,42 @@ impl Closer {
     }
 
     pub(crate) fn end_with(&mut self, record: CloseRecord) {
-        self.record.get_or_insert(record);
-        self.fall_silent();
+        self.set_record(record);
+        self.enter_closed();
     }
 
-    /// For a group, whose links do the repeating.
-    pub(crate) fn hand_over_notice(&mut self) -> Option<CloseNotice> {
-        let notice = self.is_repeating().then(|| self.outgoing.clone());
-        self.fall_silent();
+    /// For a group, whose links send the SHUTDOWNs.
+    pub(crate) fn take_notice(&mut self) -> Option<CloseNotice> {
+        let notice = self.is_closing().then(|| self.outgoing.clone());
+        self.enter_closed();
         notice
     }
 
-    pub(crate) fn fall_silent(&mut self) {
-        self.phase = Phase::Silent;
+    pub(crate) fn enter_closed(&mut self) {
+        self.phase = Phase::Closed;
         self.reply_wanted = false;
     }
 
     pub(crate) fn on_shutdown(&mut self, now: Instant, shutdown: Shutdown<'_>, sealed: bool) {
-        self.record.get_or_insert_with(|| CloseRecord::remote(now, shutdown, sealed));
-        // Answering an answer would never end.
-        if shutdown.code == CloseReason::PEER.value() {
-            return self.fall_silent();
+        if self.record.is_none() {
+            self.set_record(CloseRecord::remote(now, shutdown, sealed));
         }
-        self.phase = Phase::Answering;
+        // Draining an answer would never end.
+        if shutdown.code == CloseReason::PEER.value() {
+            return self.enter_closed();
+        }
+        self.phase = Phase::Draining;
         self.outgoing = CloseNotice::engine(CloseReason::PEER);
         self.reply_wanted = true;
     }
 
     /// The peer sent something else, so it has not heard yet.
     pub(crate) fn on_peer_traffic(&mut self) {
-        self.reply_wanted |= self.is_repeating();
+        self.reply_wanted |= self.is_closing();
     }
 
     fn next_copy_at(&self) -> Option<Instant> {
-        let Phase::Repeating { since, copies } = self.phase else { return None };
+        let Phase::Closing { since, copies } = self.phase else { return None };
         SCHEDULE_MS.get(copies).map(|&offset| since + Duration::from_millis(offset))
     }
 
@@ -206,7 +221,7 @@ impl Closer {
         if !copy_due && !reply_due {
             return None;
         }
-        if let (true, Phase::Repeating { copies, .. }) = (copy_due, &mut self.phase) {
+        if let (true, Phase::Closing { copies, .. }) = (copy_due, &mut self.phase) {
             *copies += 1;
         }
         self.reply_wanted = false;
@@ -221,7 +236,7 @@ impl Closer {
     pub(crate) fn deadline(&self) -> Option<Instant> {
         let phase_end = match self.phase {
             Phase::Lingering { deadline } => Some(deadline),
-            Phase::Repeating { since, .. } => Some(since + CLOSING_PERIOD),
+            Phase::Closing { since, .. } => Some(since + CLOSING_PERIOD),
             _ => None,
         };
         crate::timing::earliest([phase_end, self.next_copy_at(), self.next_reply_at()])

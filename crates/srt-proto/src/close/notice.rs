@@ -1,3 +1,5 @@
+//! What this end's SHUTDOWN says.
+
 use super::CloseReason;
 use crate::packet::Shutdown;
 

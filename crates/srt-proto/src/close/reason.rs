@@ -1,3 +1,5 @@
+//! The codes in a SHUTDOWN.
+
 use crate::named::named_values;
 
 /// Why a connection ended, in libsrt's numbers. From 100 on they are the application's.

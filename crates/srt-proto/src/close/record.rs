@@ -1,3 +1,5 @@
+//! Who ended a connection, and why.
+
 use std::{fmt, time::Instant};
 
 use super::{CloseNotice, CloseReason};

@@ -133,7 +133,6 @@ impl Config {
     }
 
     /// [`set_option`](Self::set_option) for the settings of an established connection.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub(crate) fn change_option(
         &mut self,
         option: SocketOption,

@@ -38,7 +38,6 @@ impl Pacer {
     }
 
     /// A bandwidth option has changed, so what is left of the wait passes at the new rate.
-    #[allow(dead_code)]
     pub(crate) fn on_rate_change(&mut self, now: Instant, rate: f64) {
         if let Some(wait) = self.next_batch_at.checked_duration_since(now) {
             self.next_batch_at = now + wait.mul_f64(self.rate / rate);

@@ -16,13 +16,16 @@ use event::Reported;
 pub(crate) use transfer::Transfer;
 
 use crate::{
-    CloseNotice, CloseReason, CloseRecord, Config, ConnectError, GroupKind, LinkState, MessageInfo,
-    Mode, Route, SendOptions, SocketId, Stats, Transmit, UserData,
-    close::{Closer, Delivery, Fault},
+    CloseNotice, CloseReason, CloseRecord, Config, ConfigError, ConnectError, GroupKind, KeyLength,
+    LinkState, MessageInfo, Mode, OptionValue, Route, SendOptions, SocketId, SocketOption, Stats,
+    Transmit, UserData,
+    close::{CloseState, Fault, SendProgress},
     group::{Bonding, Member, Role},
     handshake::{Concluded, HandshakeState, Outcome},
     packet::{Extension, Malformed, Packet, PacketHeader, handshake::Handshake},
+    receive,
     seal::{self, Seal},
+    send,
     timing::{PeerTime, earliest, timestamp},
 };
 
@@ -47,7 +50,7 @@ pub struct Connection {
     pub(crate) transfer: Option<Transfer>,
     seal: Option<Box<Seal>>,
     pub(crate) role: Role,
-    pub(crate) closer: Closer,
+    pub(crate) close_state: CloseState,
     pub(crate) stats: Stats,
     reported: Reported,
 }
@@ -70,7 +73,7 @@ impl Connection {
             transfer: None,
             seal: None,
             role: Role::Single,
-            closer: Closer::new(),
+            close_state: CloseState::new(),
             stats: Stats::default(),
             reported: Reported::new(),
         }
@@ -88,7 +91,7 @@ impl Connection {
                     CloseNotice::engine(CloseReason::LATE).with_message(code.description()),
                 );
             }
-            Some(Outcome::Failed(_)) => self.closer.fall_silent(),
+            Some(Outcome::Failed(_)) => self.close_state.enter_closed(),
         }
     }
 
@@ -103,8 +106,8 @@ impl Connection {
         let mut transfer =
             Transfer::new(now, self.epoch, self.id, &self.config, (negotiated, keys), ipv6, rtt);
         if let Some(member) = self.role.member() {
-            transfer.sender.become_link();
-            transfer.receiver.become_link(member.floor);
+            send::bonding::become_link(&mut transfer.sender);
+            receive::bonding::become_link(&mut transfer.receiver, member.floor);
         }
         self.transfer = Some(transfer);
     }
@@ -113,12 +116,12 @@ impl Connection {
     pub fn handle_timeout(&mut self, now: Instant) {
         let outcome = self.handshake.on_timeout(now);
         self.on_outcome(now, outcome);
-        let was_transferring = self.closer.is_transferring();
+        let was_transferring = self.close_state.is_transferring();
         if let Some(transfer) = &mut self.transfer {
             transfer.receiver.advance(now, &mut self.stats);
             let is_on_wire = was_transferring && self.role.aggregate().is_none();
             if is_on_wire && transfer.is_peer_idle(now) {
-                self.closer.on_peer_idle(now);
+                self.close_state.on_peer_idle(now);
             } else if is_on_wire {
                 transfer.sender.on_timeout(now, &mut self.stats);
             }
@@ -127,16 +130,18 @@ impl Connection {
     }
 
     pub(crate) fn advance_close(&mut self, now: Instant, was_transferring: bool) {
-        if self.closer.record().is_none() {
+        if self.close_state.record().is_none() {
             return;
         }
-        self.closer.advance(
+        self.close_state.advance(
             now,
-            self.transfer.as_ref().map_or(Delivery::Complete, |transfer| transfer.delivery(now)),
+            self.transfer
+                .as_ref()
+                .map_or(SendProgress::Complete, |transfer| transfer.send_progress(now)),
         );
         if let Some(transfer) = &mut self.transfer
             && was_transferring
-            && !self.closer.is_transferring()
+            && !self.close_state.is_transferring()
         {
             transfer.sender.release();
             transfer.receiver.release_spare_memory();
@@ -151,23 +156,23 @@ impl Connection {
     /// until its last message's play time, also after it has drained.
     pub fn poll_timeout(&self) -> Option<Instant> {
         let transfer = self.transfer.as_ref();
-        let open = transfer.filter(|_| self.closer.is_transferring());
+        let open = transfer.filter(|_| self.close_state.is_transferring());
         earliest([
             self.handshake.deadline(),
             open.and_then(|transfer| match self.role.aggregate() {
                 Some(group) => earliest([group.deadline, transfer.sender.expiry_deadline()]),
                 None => transfer.deadline(),
             }),
-            open.filter(|_| self.closer.is_lingering()).and_then(Transfer::played_out_at),
-            transfer.and_then(|transfer| transfer.receiver.playout_deadline()),
-            self.closer.deadline(),
+            open.filter(|_| self.close_state.is_lingering()).and_then(Transfer::played_out_at),
+            transfer.and_then(|transfer| transfer.receiver.next_play_time()),
+            self.close_state.deadline(),
         ])
     }
 
     /// Whether the connection has ended and has nothing more to send of its own accord. The driver
     /// may then pass it to [`Endpoint::remove`](crate::Endpoint::remove); unread data stays readable.
     pub fn is_drained(&self) -> bool {
-        self.closer.is_drained() && self.handshake.deadline().is_none()
+        self.close_state.is_drained() && self.handshake.deadline().is_none()
     }
 
     /// Takes a datagram that the endpoint routed here. During the handshake, and when the peer
@@ -222,23 +227,23 @@ impl Connection {
     fn on_packet(&mut self, time: PeerTime, packet: Packet<'_>) {
         let now = time.arrived;
         // Data and SHUTDOWNs that overtake the end of the handshake will come again.
-        if self.transfer.is_none() && self.closer.record().is_none() {
+        if self.transfer.is_none() && self.close_state.record().is_none() {
             return;
         }
-        let was_transferring = self.closer.is_transferring();
+        let was_transferring = self.close_state.is_transferring();
         match (packet, &mut self.transfer) {
             (Packet::Shutdown(shutdown), transfer) => {
                 if let Some(transfer) = transfer.as_mut().filter(|_| self.seal.is_some()) {
                     transfer.receiver.on_stated_end(shutdown.end);
                 }
-                self.closer.on_shutdown(now, shutdown, self.seal.is_some());
+                self.close_state.on_shutdown(now, shutdown, self.seal.is_some());
             }
             (packet, Some(transfer)) if was_transferring => {
                 if let Err(fault) = transfer.handle(time, packet, &mut self.stats) {
                     self.on_fault(now, fault);
                 }
             }
-            _ => self.closer.on_peer_traffic(),
+            _ => self.close_state.on_peer_traffic(),
         }
         self.advance_close(now, was_transferring);
     }
@@ -271,7 +276,7 @@ impl Connection {
         let mut segment_size = if let Some(handshake) = self.handshake.poll_handshake(now) {
             handshake.encode(header, self.route.remote_addr.ip(), buf);
             buf.len()
-        } else if self.closer.is_transferring() {
+        } else if self.close_state.is_transferring() {
             self.transfer.as_mut()?.poll_transmit(
                 now,
                 header,
@@ -300,14 +305,16 @@ impl Connection {
     ) -> Option<()> {
         // A last ACK goes first, or the peer would count as undelivered what we have read.
         let is_flushing =
-            self.transfer.as_mut().filter(|_| self.closer.is_repeating()).is_some_and(|transfer| {
-                transfer.user_data.poll_packet(header, buf)
-                    || transfer.receiver.poll_ack(now, header, &mut self.stats, buf)
-            });
+            self.transfer.as_mut().filter(|_| self.close_state.is_closing()).is_some_and(
+                |transfer| {
+                    transfer.user_data.poll_packet(header, buf)
+                        || transfer.receiver.poll_ack(now, header, &mut self.stats, buf)
+                },
+            );
         if !is_flushing {
             let sealed = self.transfer.as_ref().filter(|_| self.seal.is_some());
             let end = sealed.map(|transfer| transfer.sender.next_seq()).unwrap_or_default();
-            self.closer.poll_shutdown(now, end)?.encode(header, buf);
+            self.close_state.poll_shutdown(now, end)?.encode(header, buf);
         }
         Some(())
     }
@@ -515,7 +522,7 @@ impl Connection {
     /// Whether a blocked reader should try again.
     pub fn is_readable(&self) -> bool {
         let Some(Transfer { receiver, .. }) = &self.transfer else { return self.has_ended() };
-        receiver.is_readable() || (self.has_ended() && receiver.playout_deadline().is_none())
+        receiver.is_readable() || (self.has_ended() && receiver.next_play_time().is_none())
     }
 
     /// Whether a blocked writer should try again.
@@ -623,8 +630,8 @@ impl Connection {
     /// Whether the connection ended with written data unacknowledged or, at our own close, with live
     /// messages not yet played.
     pub fn is_cut_short(&self) -> bool {
-        !self.closer.is_transferring()
-            && (self.unacknowledged_bytes() > 0 || self.closer.is_cut_short())
+        !self.close_state.is_transferring()
+            && (self.unacknowledged_bytes() > 0 || self.close_state.is_cut_short())
     }
 
     /// Records the reason, waits up to the linger time for written data to be acknowledged and, in
@@ -646,10 +653,10 @@ impl Connection {
         if let outcome @ Some(_) = self.handshake.abort(now, ConnectError::Closed) {
             return self.on_outcome(now, outcome);
         }
-        let was_transferring = self.closer.is_transferring();
-        self.closer.close(now, notice, deadline, self.is_sealed());
+        let was_transferring = self.close_state.is_transferring();
+        self.close_state.close(now, notice, deadline, self.is_sealed());
         if !self.is_control_payload_allowed() {
-            self.closer.withhold_message();
+            self.close_state.withhold_message();
         }
         if let Some(transfer) = self.transfer.as_mut().filter(|_| was_transferring) {
             transfer.receiver.discard_further_data();
@@ -659,14 +666,14 @@ impl Connection {
 
     /// Who ended the connection and why, or `None` while it is open.
     pub fn close_record(&self) -> Option<&CloseRecord> {
-        self.closer.record()
+        self.close_state.record()
     }
 
     /// Whether a program may now exit: the peer has answered our SHUTDOWN, its first few copies are
     /// out, or there is none to send. Further copies follow for as long as the connection is driven.
     /// For a group, this has to hold for each of its links too.
     pub fn is_settled(&self) -> bool {
-        self.closer.is_settled()
+        self.close_state.is_settled()
     }
 
     /// The counters so far. A group counts each message once; retransmissions show in those of its links.
@@ -681,6 +688,57 @@ impl Connection {
             stats = Stats { rtt, send_key_state, receive_key_state, key_length, cipher, ..stats };
         }
         stats
+    }
+}
+
+/// # Options
+impl Connection {
+    /// An option's value, as for [`Config::option`]. Once connected, the latencies, the MSS and the key
+    /// length are those that were negotiated, as in libsrt.
+    pub fn option(&self, option: SocketOption) -> Option<OptionValue> {
+        let stats = self.transfer.as_ref().map(|_| self.stats());
+        let size = |bytes: usize| OptionValue::Int(bytes as i64);
+        let negotiated = stats.and_then(|stats| match option {
+            SocketOption::Latency | SocketOption::RcvLatency => {
+                stats.receive_latency.map(OptionValue::Duration)
+            }
+            SocketOption::PeerLatency => stats.send_latency.map(OptionValue::Duration),
+            SocketOption::Mss => Some(size(stats.mss)),
+            SocketOption::PbKeyLen => stats.key_length.map(KeyLength::bytes).map(size),
+            _ => None,
+        });
+        negotiated.or_else(|| self.config.option(option))
+    }
+
+    /// Changes an option that [can change once connected](SocketOption::can_change_once_connected).
+    ///
+    /// It takes effect at once. `snddropdelay` also holds for what is already in the send buffer, but
+    /// never keeps a message with a time to live for longer. A close that has begun keeps its `linger`.
+    ///
+    /// # Errors
+    ///
+    /// Of kind [`Connected`](crate::ConfigErrorKind::Connected) for any other option, and those of
+    /// [`Config::set_option`]. Nothing has changed then.
+    pub fn set_option(
+        &mut self,
+        now: Instant,
+        option: SocketOption,
+        value: OptionValue,
+    ) -> Result<(), ConfigError> {
+        self.config.change_option(option, value)?;
+        tracing::debug!(option = option.name(), value = ?self.config.option(option), "option changed");
+        if let Role::Aggregate(aggregate) = &mut self.role {
+            aggregate.options_version += 1;
+        }
+        self.apply_options(now);
+        Ok(())
+    }
+
+    pub(crate) fn apply_options(&mut self, now: Instant) {
+        if let Some(transfer) = &mut self.transfer {
+            transfer.sender.configure(now, &self.config);
+            transfer.receiver.configure(&self.config);
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use crate::{
     CloseReason, Config, SocketId, Stats,
-    close::{Delivery, Fault},
+    close::{Fault, SendProgress},
     crypto::Keys,
     fec::Fec,
     handshake::Negotiated,
@@ -227,11 +227,11 @@ impl Transfer {
         self.liveness.idle_at() <= now
     }
 
-    pub(crate) fn delivery(&self, now: Instant) -> Delivery {
+    pub(crate) fn send_progress(&self, now: Instant) -> SendProgress {
         match self.sender.played_out_at() {
-            _ if !self.sender.is_delivered(now) => Delivery::Incomplete,
-            Some(at) if now < at => Delivery::BeingRead,
-            _ => Delivery::Complete,
+            _ if !self.sender.is_delivered(now) => SendProgress::Incomplete,
+            Some(at) if now < at => SendProgress::BeingRead,
+            _ => SendProgress::Complete,
         }
     }
 

@@ -23,6 +23,8 @@ use crate::{
     endpoint::{GROUP_ID_BIT, initial_seq},
     handshake::{HandshakeState, Negotiated},
     packet::handshake::GroupMembership,
+    receive::bonding as receive,
+    send::bonding as send,
     seq::{SeqNo, SeqSpace},
     timing::{KEEPALIVE_INTERVAL, earliest, timestamp},
 };
@@ -143,19 +145,20 @@ impl Bonding {
     /// `None` once the group has ended.
     pub(crate) fn link_params(&self, group: &Connection, weight: u16) -> Option<LinkParams> {
         let transfer = group.transfer.as_ref();
-        let next = transfer.map_or(0, |transfer| transfer.sender.next_index());
+        let next = transfer.map_or(0, |transfer| send::next_index(&transfer.sender));
         // libsrt refuses the highest number, and goes by the group's in any case.
         let seq = SeqSpace::new(self.initial_seq).seq(next).value() % SeqNo::MAX.value();
         let link = Some(GroupMembership { id: group.id(), kind: Some(self.kind), weight });
-        group.closer.is_transferring().then(|| LinkParams {
+        group.close_state.is_transferring().then(|| LinkParams {
             config: Config { link, ..group.config.clone() },
             initial_seq: SeqNo::wrapping(seq),
             member: Box::new(Member {
                 id: None,
+                options_version: group.role.aggregate().map_or(0, |it| it.options_version),
                 weight,
                 epoch: group.epoch,
                 initial_seq: self.initial_seq,
-                floor: transfer.map_or(0, |transfer| transfer.receiver.floor()),
+                floor: transfer.map_or(0, |transfer| receive::floor(&transfer.receiver)),
                 negotiated: None,
                 admission: Admission::Pending,
                 stability: LinkStability::new(),
@@ -192,8 +195,9 @@ impl Bonding {
         links: &mut [L],
         is_dialing: bool,
     ) {
-        let was_transferring = group.closer.is_transferring();
+        let was_transferring = group.close_state.is_transferring();
         if was_transferring {
+            each(links).for_each(|link| pass_on_options(now, group, link));
             each(links).for_each(|link| self.admit(now, group, link));
             self.receive_from(now, group, links);
         }
@@ -203,7 +207,7 @@ impl Bonding {
             self.send_over(now, group, links);
             group.advance_close(now, was_transferring);
         }
-        if !group.closer.is_transferring() {
+        if !group.close_state.is_transferring() {
             Self::close_links(now, group, links);
         }
     }
@@ -226,7 +230,7 @@ impl Bonding {
             let concluded = (Negotiated { sealed_as: None, ..negotiated }, Keys::default());
             let mut transfer =
                 Transfer::new(now, group.epoch, id, &group.config, concluded, false, None);
-            transfer.sender.limit_to(&on_link.sender);
+            send::limit_to(&mut transfer.sender, &on_link.sender);
             transfer
         });
         let objection = if peer_id != self.peer_id {
@@ -255,13 +259,13 @@ impl Bonding {
         };
         let mut has_clock = false;
         for (member, link) in joined(links) {
-            if transfer.receiver.collect(now, &mut link.receiver, &mut group.stats) {
+            if receive::collect(&mut transfer.receiver, now, &mut link.receiver, &mut group.stats) {
                 member.received_at = Some(now);
             }
             // Paths differ in delay, so the clock is read over one at a time.
             if !has_clock && now < link.last_heard() + 2 * KEEPALIVE_INTERVAL {
                 has_clock = true;
-                transfer.receiver.sample_clock(&mut link.receiver);
+                receive::sample_drift(&mut transfer.receiver, &mut link.receiver);
                 link.report(&mut aggregate.link_stats);
             }
             while let Some(data) = link.user_data.receive() {
@@ -269,10 +273,15 @@ impl Bonding {
                     transfer.user_data.deliver(data, &mut group.stats);
                 }
             }
-            transfer.sender.on_acknowledged_by_link(now, link.sender.acknowledged_on_link());
+            send::on_acknowledged_by_link(
+                &mut transfer.sender,
+                now,
+                send::acknowledged(&link.sender),
+            );
         }
         transfer.receiver.advance(now, &mut group.stats);
-        joined(links).for_each(|(_, link)| transfer.receiver.lead(&mut link.receiver));
+        joined(links)
+            .for_each(|(_, link)| receive::update_link(&transfer.receiver, &mut link.receiver));
     }
 
     fn send_user_data_over<L: BorrowMut<Connection>>(
@@ -307,7 +316,7 @@ impl Bonding {
                 Some(Ok(())) => {}
             }
             if let (Role::Link(member), Some(transfer), Some(record)) =
-                (&mut link.role, &link.transfer, link.closer.record())
+                (&mut link.role, &link.transfer, link.close_state.record())
                 && member.admission == Admission::Joined
             {
                 member.admission = Admission::Left;
@@ -324,7 +333,7 @@ impl Bonding {
         }
         match (&self.last_close, self.connect_error) {
             (Some((_, record)), _) if joined(links).next().is_none() => {
-                group.closer.end_with(record.clone())
+                group.close_state.end_with(record.clone())
             }
             (None, Some(error)) if !is_connecting => {
                 let outcome = group.handshake.abort(now, error);
@@ -345,12 +354,12 @@ impl Bonding {
         else {
             return;
         };
-        sender.number_messages(now, &mut group.stats);
-        self.first_wanted = sender.first_wanted(now, self.first_wanted, &mut group.stats);
+        send::number_messages(sender, now, &mut group.stats);
+        self.first_wanted = send::first_wanted(sender, now, self.first_wanted, &mut group.stats);
 
         let mut selection = LinkSelection::default();
         for (position, (member, link)) in joined(links).enumerate() {
-            let acknowledged = link.sender.acknowledged_on_link();
+            let acknowledged = send::acknowledged(&link.sender);
             member.stability.observe(now, acknowledged, link.sender.rtt(), sender.latency());
             selection.add(position, member);
         }
@@ -364,18 +373,18 @@ impl Bonding {
                 GroupKind::Backup => selection.fail_over(now, position, member),
             }
             let stability = &mut member.stability;
-            if stability.is_active && self.first_wanted < sender.next_index() {
-                link.sender.keep_up_with(now, self.first_wanted);
-                link.sender.copy_from(now, sender);
-                stability.on_queued(now, link.sender.given_end());
+            if stability.is_active && self.first_wanted < send::next_index(sender) {
+                send::keep_up_with(&mut link.sender, now, self.first_wanted);
+                send::copy_from(&mut link.sender, now, sender);
+                stability.on_queued(now, send::queued_end(&link.sender));
             } else {
                 // It keeps its last packet, whose retransmissions find out whether it works.
-                let last = link.sender.given_end().saturating_sub(1);
-                link.sender.keep_up_with(now, self.first_wanted.min(last));
+                let last = send::queued_end(&link.sender).saturating_sub(1);
+                send::keep_up_with(&mut link.sender, now, self.first_wanted.min(last));
             }
 
             let receives_until = member.received_at.map(|at| at + KEEPALIVE_INTERVAL);
-            let sends = stability.is_active && sender.next_index() > 0;
+            let sends = stability.is_active && send::next_index(sender) > 0;
             member.state = if stability.is_unstable() {
                 LinkState::Unstable
             } else if sends || self.kind == GroupKind::Broadcast || receives_until > Some(now) {
@@ -407,16 +416,26 @@ impl Bonding {
         group: &mut Connection,
         links: &mut [L],
     ) {
-        let notice = group.closer.hand_over_notice().unwrap_or_else(|| {
+        let notice = group.close_state.take_notice().unwrap_or_else(|| {
             CloseNotice::engine(CloseReason::LATE).with_message("the group has ended")
         });
         for link in each(links) {
             // Whether all was delivered is for the group to say, and its notice does.
             if let Some(Transfer { sender, .. }) = &mut link.transfer {
-                sender.pass_over(now, sender.given_end());
+                send::skip_to(sender, now, send::queued_end(sender));
             }
             link.abort(now, notice.clone());
         }
+    }
+}
+
+fn pass_on_options(now: Instant, group: &Connection, link: &mut Connection) {
+    if let (Role::Aggregate(aggregate), Role::Link(member)) = (&group.role, &mut link.role)
+        && member.options_version != aggregate.options_version
+    {
+        member.options_version = aggregate.options_version;
+        link.config = Config { link: link.config.link, ..group.config.clone() };
+        link.apply_options(now);
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) use role::{Member, Role};
 
 use crate::{
     Accepting, CloseNotice, CloseReason, Config, ConfigError, ConnectError, Connection, Endpoint,
-    Incoming, RejectCode,
+    Incoming, OptionValue, RejectCode, SocketOption,
 };
 
 /// How a group uses its links.
@@ -135,6 +135,26 @@ impl Group {
         &mut self.connection
     }
 
+    /// An option's value; see [`Connection::option`].
+    pub fn option(&self, option: SocketOption) -> Option<OptionValue> {
+        self.connection.option(option)
+    }
+
+    /// Changes an option of the group and, at the next exchange, of each link. A limit on bandwidth
+    /// holds for each link by itself.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Connection::set_option`].
+    pub fn set_option(
+        &mut self,
+        now: Instant,
+        option: SocketOption,
+        value: OptionValue,
+    ) -> Result<(), ConfigError> {
+        self.connection.set_option(now, option, value)
+    }
+
     /// The links by id, with those that have ended until their places are needed.
     pub fn links(&self) -> impl Iterator<Item = &LinkStatus> {
         self.links.iter().map(|link| &link.status)
@@ -161,7 +181,7 @@ impl Group {
         weight: u16,
         dial: Dial,
     ) -> Result<LinkId, ConnectError> {
-        if !self.connection.closer.is_transferring() {
+        if !self.connection.close_state.is_transferring() {
             return Err(ConnectError::Closed);
         }
         if self.links.len() == Self::MAX_LINKS {
@@ -285,7 +305,7 @@ impl Group {
         self.bonding.exchange(now, &mut self.connection, links, is_dialing);
 
         let (is_open, is_connected) =
-            (self.connection.closer.is_transferring(), self.is_connected());
+            (self.connection.close_state.is_transferring(), self.is_connected());
         for at in 0..self.links.len() {
             let link = &mut self.links[at];
             let mut has_changed =

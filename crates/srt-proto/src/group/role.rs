@@ -35,6 +35,8 @@ pub(crate) struct Aggregate {
     pub(crate) link_stats: Stats,
     /// When the links have to be looked at again.
     pub(crate) deadline: Option<Instant>,
+    /// Counts the changes of options, for the links to follow.
+    pub(crate) options_version: u64,
     /// Only for a group from `Endpoint::new_group` or `accept_group`, which has no `Group` to hold it.
     pub(super) bonding: Option<Box<Bonding>>,
 }
@@ -60,6 +62,8 @@ pub(crate) struct Member {
     pub(crate) floor: u64,
     /// Kept from the end of the handshake until the group has checked it.
     pub(crate) negotiated: Option<Box<Negotiated>>,
+    /// That of the group's options which the link has.
+    pub(super) options_version: u64,
     pub(super) admission: Admission,
     pub(super) stability: LinkStability,
     pub(super) received_at: Option<Instant>,

@@ -1,57 +1,48 @@
-//! The receiving half: puts packets in order, and gives them to the reader when they are due.
+//! The receiver: decrypts each data packet, and hands it to its two halves.
+//!
+//! [`arq`] is loss recovery, which asks the sender for what is missing. [`delivery`] is the receive
+//! buffer, which gives the reader each message at its play time. This module has what concerns both:
+//! the receive window, and dropping packets, as too late or at the sender's request
+//! (draft-sharabayko-srt, section 3.2.9, "Message Drop Request").
+//!
+//! Packets are named by an index that counts from 0 and, unlike a sequence number, never wraps.
 
-mod acks;
-mod feedback;
-mod gaps;
-mod inbox;
-mod intake;
-mod link;
-mod losses;
-mod meter;
-mod reorder;
-mod tsbpd;
+mod arq;
+pub(crate) mod bonding;
+mod delivery;
 
-use std::time::{Duration, Instant};
-
-use acks::AckSchedule;
-use inbox::{Assembly, Inbox};
-use link::Tap;
-use losses::LossList;
-use meter::ArrivalMeter;
-use reorder::{Content, Reorder};
-use tsbpd::Tsbpd;
-
-use crate::{
-    Config, KeyState, MessageInfo, Mode, SocketId, Stats,
-    crypto::ReceiveKeys,
-    fec::{Arq, Decoder},
-    handshake::Negotiated,
-    packet::{IPV4_OVERHEAD, IPV6_OVERHEAD, nak},
-    seal::SEAL_OVERHEAD,
-    seq::{SeqNo, SeqSpace},
-    timing::{RateLimiter, Rtt, earliest},
+use std::{
+    ops::Range,
+    time::{Duration, Instant},
 };
 
-/// When a missing packet is first asked for: after this many later ones, or after this long.
-#[derive(Clone, Copy, Debug)]
-struct Patience {
-    packets: u64,
-    time: Duration,
-}
+use arq::{AckState, ReceiveArq};
+use bonding::LinkReceiver;
+use delivery::{Content, Delivery};
+
+use crate::{
+    CloseReason, Config, KeyState, MessageInfo, SocketId, Stats,
+    close::Fault,
+    config::FULL_PAYLOAD,
+    crypto::{ReceiveKeys, Undecryptable},
+    fec::Decoder,
+    handshake::Negotiated,
+    packet::{Data, DataHeader, Extension, IPV4_OVERHEAD, PacketHeader},
+    seq::{SeqNo, SeqSpace},
+    timing::{PeerTime, RateLimiter, Rtt},
+};
+
+/// A packet's plaintext, or why there is none.
+type Decrypted<'a> = Result<&'a [u8], Undecryptable>;
 
 #[derive(Debug)]
 pub(crate) struct Receiver {
+    arq: ReceiveArq,
+    delivery: Delivery,
     id: SocketId,
     space: SeqSpace,
     mss: usize,
     max_payload: usize,
-    /// The most gaps in one NAK.
-    nak_entries: usize,
-    is_live: bool,
-    drops_late: bool,
-    repeats_naks: bool,
-    /// Absent if packets are never asked for.
-    patience: Option<Patience>,
     /// The peer is known to keep to the window, so a packet beyond it is someone else's.
     trusts_peers_window: bool,
     window: u64,
@@ -59,19 +50,10 @@ pub(crate) struct Receiver {
     limit: u64,
     /// One past the highest packet seen, also if it could not be taken in.
     seen_end: u64,
-    reorder: Reorder,
-    inbox: Inbox,
-    tsbpd: Option<Tsbpd>,
-    /// When the first packet behind a gap is due, which is when the gap is given up.
-    skip_at: Option<(Instant, u64)>,
-    losses: LossList,
-    /// For drop requests.
-    rate_limiter: RateLimiter,
-    acks: AckSchedule,
-    meter: ArrivalMeter,
+    drop_requests: RateLimiter,
     pub(crate) keys: Option<Box<ReceiveKeys>>,
     decoder: Option<Box<Decoder>>,
-    tap: Option<Box<Tap>>,
+    link: Option<Box<LinkReceiver>>,
 }
 
 impl Receiver {
@@ -84,50 +66,29 @@ impl Receiver {
         keys: Option<Box<ReceiveKeys>>,
     ) -> Self {
         let window = config.receive_window(config.mss) as u64;
-        let at_once = Patience { packets: config.reorder_tolerance, time: Duration::ZERO };
-        let patience = negotiated.fec.map_or(Some(at_once), |fec| match fec.arq {
-            Arq::Never => None,
-            // Parity that takes over half the latency would leave a request no time.
-            Arq::OnRequest => Some(Patience {
-                packets: at_once.packets + fec.matrix.size(),
-                time: negotiated.receive_latency.unwrap_or_default() / 2,
-            }),
-            Arq::Always => Some(at_once),
-        });
-        let leisure =
-            negotiated.receive_latency.filter(|_| config.live.too_late_drop && config.periodic_nak);
         Self {
+            arq: ReceiveArq::new(now, config, negotiated, window, rtt),
+            delivery: Delivery::new(config, negotiated),
             id,
             space: SeqSpace::new(negotiated.receive_seq),
             mss: negotiated.mss,
             // Our own MSS counts, because srt-rs states its payload size as its MSS. And libsrt 1.5
             // reckons with IPv4's headers on IPv6 too.
             max_payload: config.mss - IPV4_OVERHEAD,
-            nak_entries: (negotiated.mss.saturating_sub(IPV6_OVERHEAD + SEAL_OVERHEAD)
-                / nak::MAX_ENTRY_LEN)
-                .max(1),
-            is_live: config.mode == Mode::Live,
-            drops_late: negotiated.receive_latency.is_some() && config.live.too_late_drop,
-            repeats_naks: config.periodic_nak,
-            patience,
             trusts_peers_window: negotiated.sealed_as.is_some(),
             window,
             limit: window,
             seen_end: 0,
-            reorder: Reorder::default(),
-            inbox: Inbox::new(config.mode == Mode::Stream),
-            tsbpd: negotiated
-                .receive_latency
-                .map(|latency| Tsbpd::new(negotiated.time_base, latency, config.live.drift_tracer)),
-            skip_at: None,
-            losses: LossList::default(),
-            rate_limiter: RateLimiter::new(now),
-            acks: AckSchedule::new(now, window, rtt, leisure),
-            meter: ArrivalMeter::default(),
+            drop_requests: RateLimiter::new(now),
             keys,
             decoder: negotiated.fec.map(|fec| Box::new(Decoder::new(fec.matrix))),
-            tap: None,
+            link: None,
         }
+    }
+
+    /// Takes the options that can change once connected.
+    pub(crate) fn configure(&mut self, config: &Config) {
+        self.arq.configure(config);
     }
 
     pub(crate) fn max_payload(&self) -> usize {
@@ -135,49 +96,257 @@ impl Receiver {
     }
 
     fn index(&self, seq: SeqNo) -> Option<u64> {
-        let floor = self.tap.as_ref().map_or(0, |tap| tap.floor);
-        self.space.index(seq, self.reorder.next().max(floor))
+        let floor = self.link.as_ref().map_or(0, |link| link.floor);
+        self.space.index(seq, self.delivery.next().max(floor))
     }
 
-    /// Fills the place of a missing packet within the window.
-    fn settle(&mut self, now: Instant, index: u64, content: Content<'_>, stats: &mut Stats) {
-        stats.packets_dropped += u64::from(content.is_none());
-        let end = self.reorder.end();
-        if index < end {
-            self.losses.remove(index);
-            self.acks.request_light();
+    pub(crate) fn on_data(
+        &mut self,
+        now: Instant,
+        data: &Data<'_>,
+        stats: &mut Stats,
+    ) -> Result<(), Fault> {
+        if data.payload.len() > self.max_payload() {
+            stats.packets_malformed += 1;
+            return Ok(());
+        }
+        if self.decoder.is_some() && data.header.is_fec() {
+            self.on_fec_packet(data, stats);
         } else {
-            if index > end {
-                stats.packets_lost += index - end;
-                let wait = self.patience.map(|patience| patience.time.max(self.nak_interval()));
-                self.losses.push(end..index, wait.map(|wait| now + wait));
-            }
-            if let Some(patience) = self.patience {
-                self.losses.hurry(now, index.saturating_sub(patience.packets));
-            }
+            self.on_payload(now, data, stats)?;
         }
-        if let Some(tap) = &mut self.tap {
-            if let Some((header, payload)) = content {
-                tap.push(index, header, payload);
-            }
-            return self.reorder.insert(index, None, |_| {});
+        if self.decoder.as_ref().is_some_and(|decoder| decoder.may_rebuild()) {
+            self.rebuild(now, stats);
         }
+        self.advance(now, stats);
 
-        let (inbox, tsbpd) = (&mut self.inbox, &self.tsbpd);
-        let play_time =
-            |timestamp| tsbpd.as_ref().map_or(now, |tsbpd| tsbpd.play_time(now, timestamp));
-        self.reorder.insert(index, content, |content| inbox.push(content, play_time));
-        if content.is_some_and(|(header, _)| !header.in_order)
-            && tsbpd.is_none()
-            && !inbox.is_stream()
-        {
-            let mut assembly = Assembly::default();
-            self.reorder
-                .take_message(index, |content| inbox.assemble(&mut assembly, content, play_time));
+        if self.delivery.unfinished_packets() as u64 >= self.window {
+            return Err(Fault(
+                CloseReason::OVERFLOW,
+                "a message is larger than the receive buffer",
+            ));
+        }
+        Ok(())
+    }
+
+    fn on_payload(
+        &mut self,
+        now: Instant,
+        data: &Data<'_>,
+        stats: &mut Stats,
+    ) -> Result<(), Fault> {
+        self.arq.on_arrival(now, data);
+        stats.packets_received_again += u64::from(data.retransmitted);
+
+        let Some(index) = self.index(data.seq).filter(|&index| self.delivery.is_missing(index))
+        else {
+            stats.packets_duplicate += 1;
+            self.arq.request_full_ack();
+            return Ok(());
+        };
+        // Under AES-GCM the tag is checked first, so that a forged packet cannot move the window.
+        if self.authenticates() {
+            return self.decrypt(index, data.header, data.payload, |this, decrypted| {
+                if this.fits_window(index, decrypted.is_ok(), stats)? {
+                    this.insert(now, index, (data.header, data.payload), decrypted, stats);
+                }
+                Ok(())
+            });
+        }
+        if self.fits_window(index, true, stats)? {
+            self.decrypt_and_insert(now, index, (data.header, data.payload), stats);
+        }
+        Ok(())
+    }
+
+    /// Whether there is a place for a packet that may lie beyond the window. One that has failed
+    /// authentication is not credible, and has no other effect.
+    fn fits_window(
+        &mut self,
+        index: u64,
+        is_credible: bool,
+        stats: &mut Stats,
+    ) -> Result<bool, Fault> {
+        if is_credible && self.link.is_some() {
+            bonding::follow_group(self, index);
+        }
+        if index < self.limit {
+            return Ok(true);
+        }
+        stats.packets_beyond_window += 1;
+        self.arq.request_full_ack();
+        if is_credible && !self.trusts_peers_window {
+            self.seen_end = self.seen_end.max(index + 1);
+            if self.delivery.has_run_dry() {
+                let what = "a packet lies beyond the empty receive buffer";
+                return Err(Fault(CloseReason::OVERFLOW, what));
+            }
+        }
+        Ok(false)
+    }
+
+    fn authenticates(&self) -> bool {
+        self.keys.as_ref().is_some_and(|keys| keys.authenticates())
+    }
+
+    /// Hands `then` the plaintext, which is copied only if it has to be decrypted.
+    fn decrypt<T>(
+        &mut self,
+        index: u64,
+        header: DataHeader,
+        payload: &[u8],
+        then: impl FnOnce(&mut Self, Decrypted<'_>) -> T,
+    ) -> T {
+        let mut buffer;
+        let decrypted = match (header.key, &mut self.keys) {
+            (None, keys) if keys.as_ref().is_none_or(|keys| keys.takes_cleartext()) => Ok(payload),
+            (Some(parity), Some(keys)) => {
+                let aad = header.to_bytes(self.id, self.space.seq(index), false);
+                buffer = [0; FULL_PAYLOAD];
+                keys.decrypt(parity, index, &aad, payload, &mut buffer).map(|len| &buffer[..len])
+            }
+            _ => Err(Undecryptable::NoKey),
+        };
+        then(self, decrypted)
+    }
+
+    /// Returns whether it could be decrypted.
+    fn decrypt_and_insert(
+        &mut self,
+        now: Instant,
+        index: u64,
+        packet @ (header, payload): (DataHeader, &[u8]),
+        stats: &mut Stats,
+    ) -> bool {
+        self.decrypt(index, header, payload, |this, decrypted| {
+            this.insert(now, index, packet, decrypted, stats);
+            decrypted.is_ok()
+        })
+    }
+
+    /// Takes a missing packet within the window. One that cannot be decrypted now stays missing, and
+    /// is asked for like any other once a later one shows the gap.
+    fn insert(
+        &mut self,
+        now: Instant,
+        index: u64,
+        (header, payload): (DataHeader, &[u8]),
+        decrypted: Decrypted<'_>,
+        stats: &mut Stats,
+    ) {
+        match decrypted {
+            Ok(plaintext) => {
+                stats.packets_received += 1;
+                stats.bytes_received += plaintext.len() as u64;
+                self.resolve(now, index, Some((header, plaintext)), stats);
+                if let Some(decoder) = &mut self.decoder {
+                    decoder.on_packet(index, header, payload);
+                }
+            }
+            Err(cause) => {
+                stats.packets_undecryptable += 1;
+                if cause == Undecryptable::NoSecret {
+                    self.delivery.on_undecryptable();
+                    self.resolve(now, index, None, stats);
+                }
+            }
+        }
+        if decrypted.is_ok() || !self.authenticates() {
+            self.seen_end = self.seen_end.max(index + 1);
         }
     }
 
-    /// Gives up on the gaps and releases the messages whose time has come.
+    fn on_fec_packet(&mut self, parity: &Data<'_>, stats: &mut Stats) {
+        let index = self.index(parity.seq).filter(|&index| index < self.limit);
+        let Some((index, decoder)) = index.zip(self.decoder.as_mut()) else { return };
+        if decoder.on_parity(index, parity) {
+            stats.parity_packets_received += 1;
+        } else {
+            stats.packets_malformed += 1;
+        }
+    }
+
+    fn rebuild(&mut self, now: Instant, stats: &mut Stats) {
+        let mut buffer = [0; FULL_PAYLOAD];
+        while let Some(decoder) = &mut self.decoder
+            && let Some((index, header, payload)) = decoder.rebuild(&mut buffer)
+        {
+            if !self.delivery.is_missing(index) {
+                // It is too late for the reader, but may complete its other row or column.
+                decoder.on_packet(index, header, payload);
+            } else if index < self.limit
+                && self.decrypt_and_insert(now, index, (header, payload), stats)
+            {
+                stats.packets_rebuilt += 1;
+            }
+        }
+    }
+
+    /// Fills the place of a missing packet within the window, with its content or as dropped.
+    fn resolve(&mut self, now: Instant, index: u64, mut content: Content<'_>, stats: &mut Stats) {
+        stats.packets_dropped += u64::from(content.is_none());
+        self.arq.on_resolved(now, index, self.delivery.end(), stats);
+        if let Some(link) = &mut self.link
+            && let Some((header, payload)) = content.take()
+        {
+            link.push(index, header, payload);
+        }
+        self.delivery.insert(now, index, content);
+    }
+
+    /// A stream cannot do without any of its bytes, so there the request is ignored.
+    pub(crate) fn on_drop_request(
+        &mut self,
+        now: Instant,
+        first: SeqNo,
+        last: SeqNo,
+        stats: &mut Stats,
+    ) {
+        if let Some(last) = self.index(last).filter(|_| !self.delivery.is_stream()) {
+            bonding::skip_what_the_group_has(self, last + 1);
+            let packets = self.index(first).unwrap_or(0)..self.limit.min(last + 1);
+            if !self.drop_requests.try_acquire(
+                now,
+                packets.end.saturating_sub(packets.start.max(self.delivery.next())),
+            ) {
+                return;
+            }
+            tracing::debug!(
+                first = first.value(),
+                last = self.space.seq(last).value(),
+                "dropped at the sender's request"
+            );
+            self.drop_packets(now, packets, stats);
+            self.arq.request_full_ack();
+            self.advance(now, stats);
+        }
+    }
+
+    fn drop_packets(&mut self, now: Instant, packets: Range<u64>, stats: &mut Stats) {
+        // From the front, a gap of any length costs the work of one packet.
+        while packets.contains(&self.delivery.next()) {
+            let last = self.arq.first_gap_end().map_or(packets.end, |end| end.min(packets.end)) - 1;
+            stats.packets_dropped += last - self.delivery.next();
+            self.skip_to(last);
+            self.resolve(now, last, None, stats);
+        }
+        for index in packets.start.max(self.delivery.next())..packets.end {
+            if self.delivery.is_missing(index) {
+                self.resolve(now, index, None, stats);
+            }
+        }
+    }
+
+    /// Forgets the packets before `index`, of which none may be held.
+    fn skip_to(&mut self, index: u64) {
+        if index > self.delivery.next() {
+            self.delivery.skip_to(index);
+            self.arq.forget_before(index);
+            self.update_limit();
+        }
+    }
+
+    /// Drops the gaps that are too late, and releases the messages whose play time has come.
     pub(crate) fn advance(&mut self, now: Instant, stats: &mut Stats) {
         self.release(now, |play_time| play_time <= now, stats);
     }
@@ -188,35 +357,32 @@ impl Receiver {
     }
 
     fn release(&mut self, now: Instant, is_due: impl Fn(Instant) -> bool, stats: &mut Stats) {
-        while let Some(tsbpd) = self.tsbpd.as_ref().filter(|_| self.drops_late) {
-            let held = self.losses.first_end().and_then(|end| self.reorder.first_held_from(end));
-            // The time is worked out once for each packet, because one that is far ahead is capped.
-            self.skip_at = held.map(|(index, header)| {
-                self.skip_at
-                    .filter(|&(_, known)| known == index)
-                    .unwrap_or_else(|| (tsbpd.play_time(now, header.timestamp), index))
-            });
-            let Some((_, index)) = self.skip_at.filter(|&(play_time, _)| is_due(play_time)) else {
-                break;
-            };
-            self.give_up(now, 0..index, stats);
+        while let Some(index) = self.delivery.poll_too_late(now, self.arq.first_gap_end(), &is_due)
+        {
+            let first = self.delivery.next();
+            tracing::debug!(
+                first = self.space.seq(first).value(),
+                packets = index - first,
+                "dropped as too late"
+            );
+            self.drop_packets(now, 0..index, stats);
         }
-        self.inbox.release_due(is_due);
+        self.delivery.release(is_due);
         self.update_limit();
     }
 
     fn update_limit(&mut self) {
-        let unread = match &self.tap {
-            Some(tap) => tap.backlog(),
-            None => self.inbox.packets(self.max_payload()),
+        let unread = match &self.link {
+            Some(link) => link.backlog(),
+            None => self.delivery.unread_packets(self.max_payload),
         };
         let room = self.window.saturating_sub(unread as u64);
-        self.limit = self.limit.max(self.reorder.next() + room);
+        self.limit = self.limit.max(self.delivery.next() + room);
     }
 
     /// When [`advance`](Self::advance) has work. While there is one, the reader has more to come.
-    pub(crate) fn playout_deadline(&self) -> Option<Instant> {
-        earliest([self.inbox.deadline(), self.skip_at.map(|(play_time, _)| play_time)])
+    pub(crate) fn next_play_time(&self) -> Option<Instant> {
+        self.delivery.deadline()
     }
 
     /// Hands `sink` at most `limit` bytes, of one message at most. Call it only if readable.
@@ -225,16 +391,16 @@ impl Receiver {
         limit: usize,
         sink: impl FnMut(&[u8]),
     ) -> (usize, Option<MessageInfo>) {
-        let read = self.inbox.read(limit, sink);
+        let read = self.delivery.read(limit, sink);
         self.update_limit();
         read
     }
 
     pub(crate) fn is_readable(&self) -> bool {
-        self.inbox.is_readable()
+        self.delivery.is_readable()
     }
 
-    /// With the peer's word on where it stopped, a missing tail cannot go unnoticed.
+    /// A sealed SHUTDOWN says where the peer stopped, so that a missing tail cannot go unnoticed.
     pub(crate) fn on_stated_end(&mut self, end: SeqNo) {
         self.seen_end = self.index(end).unwrap_or(u64::MAX);
     }
@@ -242,23 +408,87 @@ impl Receiver {
     /// Whether a reader that was promised everything has not got all that the peer is known to have
     /// sent.
     pub(crate) fn is_missing_data(&self) -> bool {
-        let has_gap = self.seen_end > self.reorder.next() || self.inbox.unfinished_packets() > 0;
-        self.inbox.broken || (has_gap && !self.drops_late)
+        self.delivery.is_missing_data(self.seen_end)
     }
 
     pub(crate) fn discard_further_data(&mut self) {
-        self.inbox.discarding = true;
+        self.delivery.discard_further_data();
+    }
+
+    fn ack_state(&self) -> AckState {
+        AckState { next: self.delivery.next(), limit: self.limit }
+    }
+
+    pub(crate) fn rtt(&self) -> &Rtt {
+        self.arq.rtt()
+    }
+
+    pub(crate) fn on_ackack(&mut self, time: PeerTime, number: u32) {
+        if let Some(rtt) = self.arq.on_ackack(time.arrived, number) {
+            self.on_drift_sample(time, rtt);
+        }
+    }
+
+    /// Keeps the drift correction going while no data flows.
+    pub(crate) fn on_keepalive(&mut self, time: PeerTime) {
+        match self.arq.rtt().measured() {
+            Some(rtt) => self.on_drift_sample(time, rtt),
+            // Its ACKACK measures the round trip.
+            None if self.delivery.is_timed() => self.arq.request_full_ack(),
+            None => {}
+        }
+    }
+
+    fn on_drift_sample(&mut self, time: PeerTime, rtt: Duration) {
+        match &mut self.link {
+            Some(link) => link.drift_sample = Some((time, rtt)),
+            None => self.delivery.on_drift_sample(time, rtt),
+        }
+    }
+
+    /// Makes the next [`poll_ack`](Self::poll_ack) cover everything that has come.
+    pub(crate) fn acknowledge_now(&mut self) {
+        self.arq.request_light_ack();
+    }
+
+    /// Appends a NAK, an ACK or a KMRSP, if one is due.
+    pub(crate) fn poll_control(
+        &mut self,
+        now: Instant,
+        header: PacketHeader,
+        stats: &mut Stats,
+        buf: &mut Vec<u8>,
+    ) -> bool {
+        if let Some(response) = self.keys.as_mut().and_then(|keys| keys.poll_km_response()) {
+            Extension::KmResponse(&response).encode(header, buf);
+            return true;
+        }
+        // The ACK goes first: at a loss, libsrt sets its pace by the last rate that it has heard.
+        self.poll_ack(now, header, stats, buf) || self.arq.poll_nak(now, header, stats, buf)
+    }
+
+    pub(crate) fn poll_ack(
+        &mut self,
+        now: Instant,
+        header: PacketHeader,
+        stats: &mut Stats,
+        buf: &mut Vec<u8>,
+    ) -> bool {
+        self.arq.poll_ack(now, self.ack_state(), header, stats, buf)
+    }
+
+    /// When the next ACK or NAK is due.
+    pub(crate) fn feedback_deadline(&self) -> Option<Instant> {
+        self.arq.deadline(self.ack_state())
     }
 
     pub(crate) fn release_spare_memory(&mut self) {
-        self.inbox.release_spare_memory();
-        self.reorder.release_spare_memory();
+        self.delivery.release_spare_memory();
     }
 
     pub(crate) fn report(&self, stats: &mut Stats) {
-        stats.receive_buffer_bytes = self.inbox.len();
+        self.delivery.report(stats);
         stats.mss = self.mss;
-        stats.receive_latency = self.tsbpd.as_ref().map(|tsbpd| tsbpd.latency);
         stats.receive_key_state = self.keys.as_ref().map_or(KeyState::Unsecured, |keys| keys.state);
         stats.receive_key_changes = self.keys.as_ref().map_or(0, |keys| keys.refreshes);
     }

@@ -1,28 +1,36 @@
+//! The send buffer, which cuts messages or a stream into packets.
+//!
+//! See draft-sharabayko-srt, section 4.2, "Data Transmission Modes". Unlike libsrt's it holds bytes and
+//! not packets, so a message that expires unsent takes no sequence numbers.
+
 use std::{collections::VecDeque, time::Instant};
 
 use crate::{byte_queue::ByteQueue, packet::DataHeader};
 
 /// A message of which some bytes are still unsent.
 #[derive(Debug)]
-struct Waiting {
+struct UnsentMessage {
     unsent: usize,
     packets_sent: u32,
     header: DataHeader,
     expires: Option<Instant>,
+    has_ttl: bool,
 }
 
 /// One packet's share of the buffer.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Piece {
+pub(super) struct Segment {
     pub(super) offset: u64,
     pub(super) len: usize,
     pub(super) header: DataHeader,
     /// How many packets of its message come before it.
     pub(super) position: u32,
     pub(super) expires: Option<Instant>,
+    /// The application gave its message a time to live, so `expires` may only come sooner.
+    pub(super) has_ttl: bool,
 }
 
-impl Piece {
+impl Segment {
     pub(super) fn has_expired(&self, now: Instant) -> bool {
         self.expires.is_some_and(|at| at <= now)
     }
@@ -37,7 +45,7 @@ pub(super) struct SendBuffer {
     sent: u64,
     unsent: usize,
     /// Empty in stream mode, where each packet counts as a message of its own.
-    messages: VecDeque<Waiting>,
+    messages: VecDeque<UnsentMessage>,
     messages_written: u64,
 }
 
@@ -69,17 +77,30 @@ impl SendBuffer {
         timestamp: u32,
         in_order: bool,
         expires: Option<Instant>,
+        has_ttl: bool,
     ) {
         self.write(data);
-        let header = DataHeader { in_order, ..self.next_label(timestamp) };
-        self.messages.push_back(Waiting { unsent: data.len(), packets_sent: 0, header, expires });
+        let header = DataHeader { in_order, ..self.next_header(timestamp) };
+        self.messages.push_back(UnsentMessage {
+            unsent: data.len(),
+            packets_sent: 0,
+            header,
+            expires,
+            has_ttl,
+        });
     }
 
     /// Queues a group's packet as it is. The group sees to its expiry.
-    pub(super) fn write_copy(&mut self, group: &Self, piece: &Piece) {
-        group.slices(piece).into_iter().for_each(|part| self.write(part));
-        let (unsent, header) = (piece.len, piece.header);
-        self.messages.push_back(Waiting { unsent, packets_sent: 0, header, expires: None });
+    pub(super) fn write_copy(&mut self, group: &Self, segment: &Segment) {
+        group.slices(segment).into_iter().for_each(|part| self.write(part));
+        let (unsent, header) = (segment.len, segment.header);
+        self.messages.push_back(UnsentMessage {
+            unsent,
+            packets_sent: 0,
+            header,
+            expires: None,
+            has_ttl: false,
+        });
     }
 
     /// Drops up to `count` messages, of which none has begun.
@@ -96,7 +117,7 @@ impl SendBuffer {
         }
     }
 
-    fn next_label(&mut self, timestamp: u32) -> DataHeader {
+    fn next_header(&mut self, timestamp: u32) -> DataHeader {
         self.messages_written += 1;
         DataHeader::solo(self.messages_written - 1, timestamp)
     }
@@ -107,17 +128,18 @@ impl SendBuffer {
     }
 
     /// Marks [`next_len`](Self::next_len) more bytes as sent.
-    pub(super) fn take(&mut self, len: usize, timestamp: u32) -> Piece {
+    pub(super) fn take(&mut self, len: usize, timestamp: u32) -> Segment {
         let offset = self.sent;
         self.sent += len as u64;
         self.unsent -= len;
         let Some(message) = self.messages.front_mut() else {
-            return Piece {
+            return Segment {
                 offset,
                 len,
-                header: self.next_label(timestamp),
+                header: self.next_header(timestamp),
                 position: 0,
                 expires: None,
+                has_ttl: false,
             };
         };
         message.unsent -= len;
@@ -126,13 +148,30 @@ impl SendBuffer {
             last: message.unsent == 0,
             ..message.header
         };
-        let piece =
-            Piece { offset, len, header, position: message.packets_sent, expires: message.expires };
+        let segment = Segment {
+            offset,
+            len,
+            header,
+            position: message.packets_sent,
+            expires: message.expires,
+            has_ttl: message.has_ttl,
+        };
         message.packets_sent += 1;
         if header.last {
             self.messages.pop_front();
         }
-        piece
+        segment
+    }
+
+    /// Gives each unsent message the expiry that `change` makes of its timestamp, its present expiry and
+    /// whether it has a time to live.
+    pub(super) fn change_expiries(
+        &mut self,
+        change: impl Fn(u32, Option<Instant>, bool) -> Option<Instant>,
+    ) {
+        for message in &mut self.messages {
+            message.expires = change(message.header.timestamp, message.expires, message.has_ttl);
+        }
     }
 
     /// When the next message expires. One that has begun is sent to its end: the peer would otherwise
@@ -153,9 +192,9 @@ impl SendBuffer {
         packets
     }
 
-    pub(super) fn slices(&self, piece: &Piece) -> [&[u8]; 2] {
-        let start = (piece.offset - self.acknowledged) as usize;
-        self.bytes.slices(start..start + piece.len)
+    pub(super) fn slices(&self, segment: &Segment) -> [&[u8]; 2] {
+        let start = (segment.offset - self.acknowledged) as usize;
+        self.bytes.slices(start..start + segment.len)
     }
 
     pub(super) fn acknowledge(&mut self, len: usize) {

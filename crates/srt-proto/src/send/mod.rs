@@ -1,34 +1,39 @@
-//! The sending half: takes the application's data, and paces it out as packets.
+//! The sender: takes the application's data, and paces it out as packets.
+//!
+//! See draft-sharabayko-srt, section 5, "SRT Packet Pacing and Congestion Control". Packets leave in
+//! batches of about a millisecond, for one GSO send, and not one by one. Where the receiver drops late
+//! packets, new ones go before retransmissions; the draft has it the other way round.
+//!
+//! Packets are named by an index that counts from 0 and, unlike a sequence number, never wraps.
 
+mod arq;
+pub(crate) mod bonding;
 mod buffer;
-mod feedback;
-mod flight;
-mod link;
-mod transmit;
+mod in_flight;
 
 use std::time::{Duration, Instant};
 
-use buffer::SendBuffer;
-use feedback::Stall;
-use flight::Flight;
-use link::LinkProgress;
+use arq::SendArq;
+use bonding::LinkSender;
+use buffer::{Segment, SendBuffer};
 
 use crate::{
-    Config, KeyState, Mode, SendOptions, Stats,
-    congestion::{FileCc, LiveCc, Pacer},
+    CloseReason, Config, KeyState, Mode, SendOptions, Stats, Transmit,
+    close::Fault,
+    congestion::{LiveCc, Pacer},
     crypto::SendKeys,
-    fec::{Arq, Encoder, PARITY_OVERHEAD},
+    fec::{Encoder, PARITY_OVERHEAD},
     handshake::Negotiated,
-    seq::{SeqNo, SeqSpace},
-    timing::{RateLimiter, Rtt, earliest, timestamp},
+    packet::{self, Ack, Extension, HEADER_LEN, PacketHeader, nak::LossReport},
+    seq::SeqNo,
+    timing::{Rtt, earliest, timestamp},
+    too_late_drop::SenderDrop,
 };
 
 /// In the reliable modes, written data may wait this much, or a congestion window if that is more.
 /// More would not fill the path any better, and would delay whatever is written next.
 const MIN_UNSENT_LIMIT: usize = 512 * 1024;
-/// A live message is kept at least this long, so that a large frame can go out whole.
-const MIN_LIVE_LIFETIME: Duration = Duration::from_millis(1020);
-/// Expired messages are cleared in lots, because clearing moves bytes.
+/// Expired messages are cleared in batches, because clearing moves bytes.
 const EXPIRY_SLACK: Duration = Duration::from_millis(100);
 /// Gives the peer's reader time to take the last message. When a SHUTDOWN comes, libsrt discards the
 /// live messages that are not due yet, and in any mode the message that is just being read.
@@ -41,46 +46,34 @@ const OLDEST_DROPPING_PEER: u32 = 0x01_05_02;
 
 #[derive(Debug)]
 pub(crate) struct Sender {
-    space: SeqSpace,
     /// Timestamps count from here.
     epoch: Instant,
     max_payload: usize,
     max_message: usize,
-    /// What a packet has on the wire besides its payload, and how much of that is the cipher's tag.
-    overhead: usize,
+    /// Of the cipher's authentication tag.
     tag_len: usize,
     buffer_limit: usize,
     flight_limit: u64,
     window_reserve: u64,
     max_rate: Option<f64>,
     latency: Option<Duration>,
-    /// How long a live message is worth sending, if the receiver does without late ones.
-    lifetime: Option<Duration>,
-    /// If not, a message expires only while none of it has been sent.
-    can_abandon: bool,
+    peer_handles_drop_requests: bool,
 
     buffer: SendBuffer,
-    flight: Flight,
+    arq: SendArq,
     /// The peer has room for packets before this index.
     peer_limit: u64,
-    /// Data to ACK, so it includes the time that the peer holds an ACK back.
-    rtt: Rtt,
-    stall: Stall,
-    /// For loss reports.
-    rate_limiter: RateLimiter,
-    /// Measures the path in every mode, and sets the pace unless there is a live rate.
-    file_cc: FileCc,
+    /// One new packet may go out although the window is full.
+    may_probe_window: bool,
     live_cc: Option<LiveCc>,
     pacer: Pacer,
-    last_sent_at: Instant,
     /// When the peer plays the last message written.
     last_play_time: Option<Instant>,
     /// When a message was last written or acknowledged. Absent in stream mode.
     last_message_at: Option<Instant>,
     pub(crate) keys: Option<Box<SendKeys>>,
     encoder: Option<Box<Encoder>>,
-    arq: Arq,
-    link: Option<Box<LinkProgress>>,
+    link: Option<Box<LinkSender>>,
 }
 
 impl Sender {
@@ -98,12 +91,8 @@ impl Sender {
         let reserved = overhead + negotiated.fec.map_or(0, |_| PARITY_OVERHEAD);
         let max_payload = negotiated.mss.saturating_sub(reserved).max(1);
         let peer_window = u64::from(negotiated.peer_window);
-        let lifetime = negotiated
-            .send_latency
-            .zip(config.live.send_drop_delay)
-            .filter(|_| negotiated.peer_too_late_drop);
+        let too_late_drop = SenderDrop::new(epoch, config, negotiated);
         Self {
-            space: SeqSpace::new(negotiated.send_seq),
             epoch,
             max_payload,
             max_message: if is_live {
@@ -113,38 +102,55 @@ impl Sender {
                 let packets = config.flow_window.min(negotiated.peer_window as usize - 1);
                 config.send_buffer.min(packets * max_payload)
             },
-            overhead,
             tag_len,
             buffer_limit: config.send_buffer,
             flight_limit: config.flow_window as u64,
-            window_reserve: if lifetime.is_some() {
-                LIVE_WINDOW_RESERVE.min(peer_window / 4)
-            } else {
-                0
-            },
+            window_reserve: LIVE_WINDOW_RESERVE.min(peer_window / 4),
             max_rate: config.max_bandwidth.map(|rate| rate as f64),
             latency: negotiated.send_latency,
-            lifetime: lifetime.map(|(latency, delay)| {
-                (latency + delay + Duration::from_millis(20)).max(MIN_LIVE_LIFETIME)
-            }),
-            can_abandon: lifetime.is_some() || negotiated.peer_version >= OLDEST_DROPPING_PEER,
+            peer_handles_drop_requests: negotiated.peer_version >= OLDEST_DROPPING_PEER,
             buffer: SendBuffer::default(),
-            flight: Flight::default(),
+            arq: SendArq::new(now, negotiated, overhead, rtt, too_late_drop),
             peer_limit: peer_window,
-            rtt,
-            stall: Stall::default(),
-            rate_limiter: RateLimiter::new(now),
-            file_cc: FileCc::new(now, negotiated.mss),
+            may_probe_window: false,
             live_cc: is_live.then(|| LiveCc::new(now, config)),
             pacer: Pacer::new(now),
-            last_sent_at: now,
             last_play_time: None,
             last_message_at: None,
             keys,
             encoder: negotiated.fec.map(|fec| Box::new(Encoder::new(fec.matrix))),
-            arq: negotiated.fec.map_or(Arq::Always, |fec| fec.arq),
             link: None,
         }
+    }
+
+    /// Takes the options that can change once connected.
+    pub(crate) fn configure(&mut self, now: Instant, config: &Config) {
+        self.max_rate = config.max_bandwidth.map(|rate| rate as f64);
+        if let Some(live_cc) = &mut self.live_cc {
+            live_cc.configure(config);
+        }
+        self.pacer.on_rate_change(now, self.rate());
+
+        let (old, new) = (self.arq.too_late_drop, self.arq.too_late_drop.configured(config));
+        self.arq.too_late_drop = new;
+        // A link's packets expire in its group.
+        if new.threshold() == old.threshold() || self.link.is_some() {
+            return;
+        }
+        let expiry = |timestamp, expires: Option<Instant>, has_ttl| {
+            earliest([new.drop_time_of(now, timestamp), expires.filter(|_| has_ttl)])
+        };
+        self.buffer.change_expiries(expiry);
+        let can_drop = self.can_drop_sent_packets();
+        for sent in self.arq.flight.segments_mut() {
+            sent.expires =
+                expiry(sent.header.timestamp, sent.expires, sent.has_ttl).filter(|_| can_drop);
+        }
+    }
+
+    /// If not, a message expires only while none of it has been sent.
+    fn can_drop_sent_packets(&self) -> bool {
+        self.arq.too_late_drop.is_enabled() || self.peer_handles_drop_requests
     }
 
     /// Takes as much of a stream as there is room for.
@@ -166,12 +172,13 @@ impl Sender {
         }
         let origin = options.source_time.unwrap_or(now).max(self.epoch);
         let after = |start: Instant, time: Option<Duration>| start.checked_add(time?);
-        let expires = earliest([after(origin, self.lifetime), after(now, options.ttl)]);
+        let expires = earliest([self.arq.too_late_drop.drop_time(origin), after(now, options.ttl)]);
         self.buffer.write_message(
             data,
             timestamp(self.epoch, origin),
             !options.out_of_order,
             expires,
+            options.ttl.is_some(),
         );
         self.last_play_time = self.last_play_time.max(after(origin, self.latency));
         self.last_message_at = Some(now);
@@ -180,7 +187,7 @@ impl Sender {
     }
 
     fn on_input(&mut self, now: Instant, len: usize) {
-        let wire_size = self.wire_size(len);
+        let wire_size = self.arq.wire_size(len);
         if let Some(rate) = &mut self.live_cc {
             rate.on_input(now, wire_size);
         }
@@ -200,7 +207,7 @@ impl Sender {
         let wanted = if self.live_cc.is_some() {
             u64::MAX
         } else {
-            self.file_cc.window().max(MIN_UNSENT_LIMIT as u64)
+            self.arq.file_cc.window().max(MIN_UNSENT_LIMIT as u64)
         };
         wanted.min(self.buffer_limit as u64) as usize
     }
@@ -210,7 +217,7 @@ impl Sender {
     }
 
     pub(crate) fn next_seq(&self) -> SeqNo {
-        self.space.seq(self.flight.end())
+        self.arq.space.seq(self.arq.flight.end())
     }
 
     pub(crate) fn latency(&self) -> Duration {
@@ -237,21 +244,17 @@ impl Sender {
     }
 
     pub(crate) fn has_exhausted_key(&self) -> bool {
-        self.keys.as_ref().is_some_and(|keys| keys.is_exhausted(self.flight.end()))
+        self.keys.as_ref().is_some_and(|keys| keys.is_exhausted(self.arq.flight.end()))
     }
 
     pub(crate) fn rtt(&self) -> &Rtt {
-        &self.rtt
+        &self.arq.rtt
     }
 
     /// Gives the buffers' memory back. Unacknowledged data can no longer be sent afterwards.
     pub(crate) fn release(&mut self) {
         self.buffer.release();
-        self.flight.release();
-    }
-
-    fn wire_size(&self, payload: usize) -> u64 {
-        (payload + self.overhead) as u64
+        self.arq.flight.release();
     }
 
     pub(crate) fn expiry_deadline(&self) -> Option<Instant> {
@@ -261,8 +264,10 @@ impl Sender {
     fn drop_expired(&mut self, now: Instant, stats: &mut Stats) {
         if self.buffer.next_expiry().is_some_and(|at| at <= now) {
             // An overloaded live stream would otherwise clear a message or two before each batch.
-            let cutoff = if self.lifetime.is_some() { now + EXPIRY_SLACK } else { now };
-            stats.packets_expired += self.buffer.drop_expired(cutoff, self.max_payload);
+            let cutoff = if self.arq.too_late_drop.is_enabled() { now + EXPIRY_SLACK } else { now };
+            let packets = self.buffer.drop_expired(cutoff, self.max_payload);
+            tracing::debug!(packets, "expired before being sent");
+            stats.packets_expired += packets;
         }
     }
 
@@ -270,9 +275,47 @@ impl Sender {
         if self.expiry_deadline().is_some_and(|at| at <= now) {
             self.drop_expired(now, stats);
         }
-        if self.stall_deadline().is_some_and(|at| at <= now) {
-            self.on_stall(now, stats);
+        if self.retransmission_deadline().is_some_and(|at| at <= now) {
+            self.may_probe_window |= self.arq.flight.is_empty();
+            self.arq.on_timeout(now, stats);
         }
+    }
+
+    fn retransmission_deadline(&self) -> Option<Instant> {
+        if !self.arq.flight.is_empty() {
+            return self.arq.deadline();
+        }
+        let is_blocked = self.buffer.unsent() > 0 && !self.has_new_data() && !self.may_probe_window;
+        is_blocked.then(|| self.arq.window_probe_time())
+    }
+
+    pub(crate) fn on_ack(&mut self, now: Instant, ack: &Ack) -> Result<(), Fault> {
+        let Some(next) = self.arq.space.index(ack.next, self.arq.flight.first()) else {
+            return Ok(());
+        };
+        let next = bonding::on_ack(self, next, ack.details);
+        if next > self.arq.flight.end() {
+            return Err(Fault(CloseReason::ROGUE, "ACK of a packet that was never sent"));
+        }
+        if let Some(details) = ack.details {
+            // Taking the greater makes a reordered ACK harmless.
+            self.peer_limit = self.peer_limit.max(next + u64::from(details.free_packets));
+        }
+        let bytes = self.arq.on_ack(now, next);
+        if bytes > 0 {
+            self.buffer.acknowledge(bytes);
+            self.last_message_at = self.last_message_at.and(Some(now));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn on_nak(
+        &mut self,
+        now: Instant,
+        report: LossReport<'_>,
+        stats: &mut Stats,
+    ) -> Result<(), Fault> {
+        self.arq.on_nak(now, report, stats)
     }
 
     pub(crate) fn deadline(&self) -> Option<Instant> {
@@ -280,19 +323,218 @@ impl Sender {
         if self.is_at_rest() && self.encoder.is_none() {
             return keys;
         }
-        earliest([self.pacing_deadline(), self.stall_deadline(), self.expiry_deadline(), keys])
+        earliest([
+            self.pacing_deadline(),
+            self.retransmission_deadline(),
+            self.expiry_deadline(),
+            keys,
+        ])
     }
 
     pub(crate) fn report(&self, stats: &mut Stats) {
         stats.bytes_acknowledged = self.buffer.acknowledged();
         stats.pacing_rate = self.rate() as u64;
-        stats.packets_in_flight = self.flight.end() - self.flight.first();
-        stats.peer_window = self.peer_limit.saturating_sub(self.flight.first());
+        stats.packets_in_flight = self.arq.flight.end() - self.arq.flight.first();
+        stats.peer_window = self.peer_limit.saturating_sub(self.arq.flight.first());
         stats.send_buffer_bytes = self.unacknowledged();
         stats.send_latency = self.latency;
         stats.send_key_state = self.keys.as_ref().map_or(KeyState::Unsecured, |keys| keys.state);
         stats.key_length = self.keys.as_ref().map(|keys| keys.length());
         stats.cipher = self.keys.as_ref().map(|keys| keys.cipher());
         stats.send_key_changes = self.keys.as_ref().map_or(0, |keys| keys.refreshes);
+    }
+
+    fn rate(&self) -> f64 {
+        match &self.live_cc {
+            Some(live) => self.max_rate.unwrap_or_else(|| live.max_bandwidth()),
+            None => self.arq.file_cc.pacing_rate().min(self.max_rate.unwrap_or(f64::INFINITY)),
+        }
+    }
+
+    fn congestion_room(&self) -> usize {
+        if self.live_cc.is_some() { usize::MAX } else { self.arq.file_cc.room_in_packets() }
+    }
+
+    /// Whether unsent data waits that the peer and our own buffer have room for.
+    fn has_new_data(&self) -> bool {
+        let reserve = if self.arq.too_late_drop.is_enabled() { self.window_reserve } else { 0 };
+        let limit = self
+            .peer_limit
+            .saturating_sub(reserve)
+            .min(self.arq.flight.first() + self.flight_limit);
+        let has_room = self.arq.flight.end() < limit && self.buffer.in_flight() < self.buffer_limit;
+        self.buffer.unsent() > 0
+            && (has_room || self.may_probe_window)
+            && self.keys.as_ref().is_none_or(|keys| keys.is_ready())
+    }
+
+    fn has_parity(&self) -> bool {
+        self.encoder.as_ref().is_some_and(|encoder| encoder.has_parity())
+    }
+
+    fn pacing_deadline(&self) -> Option<Instant> {
+        let only_pacing_holds_back = self.arq.flight.next_retransmission().is_some()
+            || self.has_parity()
+            || (self.has_new_data() && self.congestion_room() > 0);
+        only_pacing_holds_back.then(|| self.pacer.next_batch_at())
+    }
+
+    /// Appends a KMREQ or a drop request, if one is due.
+    pub(crate) fn poll_control(
+        &mut self,
+        now: Instant,
+        header: PacketHeader,
+        stats: &mut Stats,
+        buf: &mut Vec<u8>,
+    ) -> bool {
+        let retry_after =
+            self.keys.as_ref().and_then(|keys| keys.deadline()).map(|_| self.arq.rto());
+        if let Some(request) =
+            self.keys.as_mut().and_then(|keys| keys.poll_km_request(now, retry_after?))
+        {
+            Extension::KmRequest(request).encode(header, buf);
+            return true;
+        }
+        if bonding::poll_drop_request(self, header, buf) {
+            return true;
+        }
+        let Some((index, segment)) =
+            self.arq.flight.next_retransmission().filter(|(_, segment)| segment.has_expired(now))
+        else {
+            return false;
+        };
+        // From the message's first packet on, or libsrt would wait for the rest of what it holds.
+        let first = index - u64::from(segment.position);
+        let end = self.arq.flight.drop_from(now, first, stats);
+        tracing::debug!(
+            first = self.arq.space.seq(first).value(),
+            packets = end - first,
+            "expired, and drop requested"
+        );
+        packet::encode_drop_request(
+            header,
+            self.arq.space.seq(first),
+            self.arq.space.seq(end - 1),
+            buf,
+        );
+        true
+    }
+
+    /// Appends one batch of data packets to the empty `buf`, and returns their segment size.
+    pub(crate) fn poll_batch(
+        &mut self,
+        now: Instant,
+        header: PacketHeader,
+        max_segments: usize,
+        stats: &mut Stats,
+        buf: &mut Vec<u8>,
+    ) -> Option<usize> {
+        if self.is_at_rest() && !self.has_parity() {
+            self.arq.file_cc.on_app_limited();
+            self.pacer.on_idle();
+            return None;
+        }
+        let rate = self.rate();
+        let allowed = self.pacer.budget(now, rate, self.arq.wire_size(self.max_payload) as usize);
+        let framing = HEADER_LEN + self.tag_len;
+        let allowed =
+            allowed.min(max_segments).min(Transmit::MAX_LEN / (framing + self.max_payload));
+        if let Some(encoder) = self.encoder.as_mut().filter(|_| allowed > 0)
+            && encoder.poll_parity(self.arq.space, header.destination, buf)
+        {
+            stats.parity_packets_sent += 1;
+            self.pacer.on_sent(now, rate, self.arq.wire_size(buf.len()) - framing as u64);
+            return Some(buf.len());
+        }
+        let mut room = self.congestion_room();
+
+        let (mut first_len, mut wire_bytes) = (None, 0);
+        for _ in 0..allowed {
+            if room > 0 && self.has_new_data() {
+                self.drop_expired(now, stats);
+            }
+            let has_new = room > 0 && self.has_new_data();
+            // Retransmissions ignore the window: the ACK that would open it is waiting for them. They go
+            // first, unless the receiver would rather lose a packet than have the next ones late.
+            let retransmission = self.arq.flight.next_retransmission().filter(|(_, segment)| {
+                !(segment.has_expired(now) || has_new && self.arq.too_late_drop.is_enabled())
+            });
+            let len = match retransmission {
+                Some((_, segment)) => segment.len,
+                None if has_new => self.buffer.next_len(self.max_payload),
+                None => {
+                    if room > 0 {
+                        self.arq.file_cc.on_app_limited();
+                    }
+                    break;
+                }
+            };
+            let segment_len = *first_len.get_or_insert(len);
+            if len > segment_len {
+                break;
+            }
+
+            let transmission = self.arq.file_cc.on_sent(now, self.arq.wire_size(len));
+            let (index, segment) =
+                retransmission.unwrap_or_else(|| self.cut_packet(now, len, header.timestamp));
+            if retransmission.is_some() {
+                self.arq.flight.on_retransmitted(transmission);
+                stats.packets_retransmitted += 1;
+                stats.bytes_retransmitted += len as u64;
+            } else {
+                self.arq.flight.push(segment, transmission);
+            }
+            self.encode(header, index, &segment, retransmission.is_some(), buf);
+            stats.packets_sent += 1;
+            stats.bytes_sent += len as u64;
+            room = room.saturating_sub(1);
+            wire_bytes += self.arq.wire_size(len);
+            if len < segment_len || self.has_parity() {
+                break;
+            }
+        }
+
+        if allowed > 0 && first_len.is_none() {
+            self.pacer.on_idle();
+        }
+        let segment_size = framing + first_len?;
+        self.pacer.on_sent(now, rate, wire_bytes);
+        self.arq.last_sent_at = now;
+        Some(segment_size)
+    }
+
+    fn cut_packet(&mut self, now: Instant, len: usize, timestamp: u32) -> (u64, Segment) {
+        let (index, mut segment) = (self.arq.flight.end(), self.buffer.take(len, timestamp));
+        segment.header.key =
+            self.keys.as_mut().map(|keys| keys.select_key(now, index, self.arq.flight.first()));
+        segment.expires = segment.expires.filter(|_| self.can_drop_sent_packets());
+        self.may_probe_window = false;
+        (index, segment)
+    }
+
+    fn encode(
+        &mut self,
+        header: PacketHeader,
+        index: u64,
+        segment: &Segment,
+        retransmitted: bool,
+        buf: &mut Vec<u8>,
+    ) {
+        let seq = self.arq.space.seq(index);
+        segment.header.encode(header.destination, seq, retransmitted, buf);
+        let (start, parts) = (buf.len(), self.buffer.slices(segment));
+        if let Some((keys, parity)) = self.keys.as_ref().zip(segment.header.key) {
+            keys.encrypt(
+                parity,
+                &segment.header.to_bytes(header.destination, seq, false),
+                parts,
+                buf,
+            );
+        } else {
+            parts.into_iter().for_each(|part| buf.extend_from_slice(part));
+        }
+        if let Some(encoder) = self.encoder.as_mut().filter(|_| !retransmitted) {
+            encoder.on_packet(index, segment.header, &buf[start..]);
+        }
     }
 }

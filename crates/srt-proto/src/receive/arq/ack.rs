@@ -1,4 +1,9 @@
-//! When to acknowledge.
+//! When to send a full or a light ACK, and the RTT that its ACKACK measures.
+//!
+//! See draft-sharabayko-srt, sections 4.8.1, "Packet Acknowledgement (ACKs, ACKACKs)", and 4.10,
+//! "Round-Trip Time Estimation". The draft has a full ACK every 10 ms and a light one every 64
+//! packets. We send none without news, delay them by up to 40 ms in a live stream that has the time,
+//! and otherwise send a light one every 16 packets.
 
 use std::{
     collections::VecDeque,
@@ -14,11 +19,11 @@ const MAX_UNCONFIRMED: usize = 512;
 
 /// What an ACK tells the sender.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Progress {
+pub(in crate::receive) struct AckState {
     /// The first packet that has not come.
-    pub(super) next: u64,
+    pub(crate) next: u64,
     /// There is room for packets before this one.
-    pub(super) limit: u64,
+    pub(crate) limit: u64,
 }
 
 pub(super) enum AckKind {
@@ -28,35 +33,40 @@ pub(super) enum AckKind {
 
 #[derive(Debug)]
 pub(super) struct AckSchedule {
-    /// Room that has grown by this many packets is announced at once.
-    big_step: u64,
+    /// A window that has opened by this many packets is announced at once.
+    window_update_step: u64,
     /// As of the last full ACK, or the handshake.
-    announced: Progress,
+    announced: AckState,
     announced_at: Instant,
     /// As of the last ACK of either kind.
-    told_next: u64,
+    acknowledged: u64,
     last_number: u32,
     /// Numbers and sending times of the full ACKs that await their ACKACK, oldest first.
     unconfirmed: VecDeque<(u32, Instant)>,
-    repeats: u32,
-    /// The latency, if the sender needs ACKs for neither its pace nor its repairs.
-    pub(super) leisure: Option<Duration>,
+    retransmissions: u32,
+    /// The latency, if ACKs may be delayed: the sender needs them neither to pace nor to retransmit.
+    pub(super) delayed_ack_latency: Option<Duration>,
     light_wanted: bool,
     full_wanted: bool,
     rtt: Rtt,
 }
 
 impl AckSchedule {
-    pub(super) fn new(now: Instant, window: u64, rtt: Rtt, leisure: Option<Duration>) -> Self {
+    pub(super) fn new(
+        now: Instant,
+        window: u64,
+        rtt: Rtt,
+        delayed_ack_latency: Option<Duration>,
+    ) -> Self {
         Self {
-            big_step: window / 4,
-            announced: Progress { next: 0, limit: window },
+            window_update_step: window / 4,
+            announced: AckState { next: 0, limit: window },
             announced_at: now.checked_sub(KEEPALIVE_INTERVAL).unwrap_or(now),
-            told_next: 0,
+            acknowledged: 0,
             last_number: 0,
             unconfirmed: VecDeque::new(),
-            repeats: 0,
-            leisure,
+            retransmissions: 0,
+            delayed_ack_latency,
             light_wanted: false,
             full_wanted: false,
             rtt,
@@ -68,7 +78,7 @@ impl AckSchedule {
         &self.rtt
     }
 
-    /// Tells of any progress without delay.
+    /// Acknowledges whatever is new without delay.
     pub(super) fn request_light(&mut self) {
         self.light_wanted = true;
     }
@@ -79,44 +89,47 @@ impl AckSchedule {
     }
 
     /// When the next full ACK is due.
-    pub(super) fn deadline(&self, progress: Progress) -> Option<Instant> {
-        let Progress { next, limit } = self.announced;
-        let new_room = progress.limit.saturating_sub(limit);
-        let sender_is_short_of_room = limit - next < self.big_step;
-        let wait = if new_room >= self.big_step {
+    pub(super) fn deadline(&self, state: AckState) -> Option<Instant> {
+        let AckState { next, limit } = self.announced;
+        let new_room = state.limit.saturating_sub(limit);
+        let sender_is_short_of_room = limit - next < self.window_update_step;
+        let wait = if new_room >= self.window_update_step {
             Duration::ZERO
         } else if self.full_wanted
-            || (sender_is_short_of_room && (new_room > 0 || progress.next > next))
+            || (sender_is_short_of_room && (new_room > 0 || state.next > next))
         {
             ACK_INTERVAL
-        } else if progress.next > next {
-            self.leisure.map_or(ACK_INTERVAL, |it| delayed_ack_interval(it, self.rtt.smoothed()))
+        } else if state.next > next {
+            self.delayed_ack_latency
+                .map_or(ACK_INTERVAL, |it| delayed_ack_interval(it, self.rtt.smoothed()))
         } else if !self.unconfirmed.is_empty() {
-            backoff(self.rtt.upper_bound() + ACK_INTERVAL, self.repeats, KEEPALIVE_INTERVAL)
+            backoff(self.rtt.upper_bound() + ACK_INTERVAL, self.retransmissions, KEEPALIVE_INTERVAL)
         } else {
             return None;
         };
         Some(self.announced_at + wait)
     }
 
-    pub(super) fn poll(&mut self, now: Instant, progress: Progress) -> Option<AckKind> {
-        let untold = progress.next - self.told_next;
-        let is_routine = self.leisure.is_none() && untold >= LIGHT_ACK_PACKETS;
-        let light_due = (std::mem::take(&mut self.light_wanted) && untold > 0) || is_routine;
-        let kind = if self.deadline(progress).is_some_and(|due| due <= now) {
-            AckKind::Full { number: self.announce(now, progress) }
+    pub(super) fn poll(&mut self, now: Instant, state: AckState) -> Option<AckKind> {
+        let unacknowledged = state.next - self.acknowledged;
+        let is_routine = self.delayed_ack_latency.is_none() && unacknowledged >= LIGHT_ACK_PACKETS;
+        let light_due =
+            (std::mem::take(&mut self.light_wanted) && unacknowledged > 0) || is_routine;
+        let kind = if self.deadline(state).is_some_and(|due| due <= now) {
+            AckKind::Full { number: self.announce(now, state) }
         } else if light_due {
             AckKind::Light
         } else {
             return None;
         };
-        self.told_next = progress.next;
+        self.acknowledged = state.next;
         Some(kind)
     }
 
-    fn announce(&mut self, now: Instant, progress: Progress) -> u32 {
-        self.repeats = if progress == self.announced { self.repeats.saturating_add(1) } else { 0 };
-        (self.announced, self.announced_at, self.full_wanted) = (progress, now, false);
+    fn announce(&mut self, now: Instant, state: AckState) -> u32 {
+        self.retransmissions =
+            if state == self.announced { self.retransmissions.saturating_add(1) } else { 0 };
+        (self.announced, self.announced_at, self.full_wanted) = (state, now, false);
         // The field is signed, and 0 marks a light ACK.
         self.last_number = self.last_number % i32::MAX as u32 + 1;
         if self.unconfirmed.len() == MAX_UNCONFIRMED {

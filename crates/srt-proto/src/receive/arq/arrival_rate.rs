@@ -1,5 +1,8 @@
-//! The arrival rates in a full ACK. Our sender has no use for them, but libsrt's sets its window and
-//! its pace by them.
+//! The receiving rate and link capacity in a full ACK.
+//!
+//! See draft-sharabayko-srt, section 5.2.1.3, "Link Capacity and Receiving Rate Estimation". The
+//! receiving rate is a plain mean here, without the draft's median filter. Our sender has no use for
+//! either, but libsrt's sets its window and its pace by them.
 
 use std::time::{Duration, Instant};
 
@@ -14,7 +17,7 @@ const SHORTEST_GAP: Duration = Duration::from_micros(1);
 const ASSUMED_PACKET_RATE: u32 = 8000;
 
 #[derive(Debug, Default)]
-pub(super) struct ArrivalMeter {
+pub(super) struct ArrivalRateEstimator {
     span: Option<Span>,
     probe_began: Option<(SeqNo, Instant)>,
     /// The latest probe pairs' gaps in nanoseconds, newest first; zero until there is one.
@@ -31,7 +34,7 @@ struct Span {
     bytes: u64,
 }
 
-impl ArrivalMeter {
+impl ArrivalRateEstimator {
     pub(super) fn on_packet(
         &mut self,
         now: Instant,

@@ -1,28 +1,30 @@
+//! The part of the receive buffer from the first missing packet on.
+
 use std::collections::VecDeque;
 
 use crate::packet::DataHeader;
 
-/// A packet's content, or `None` for one that the reader will have to do without.
-pub(super) type Content<'a> = Option<(DataHeader, &'a [u8])>;
+/// A packet's content, or `None` for one that is dropped.
+pub(in crate::receive) type Content<'a> = Option<(DataHeader, &'a [u8])>;
 
 #[derive(Clone, Debug)]
 enum Slot {
     Missing,
     Held(DataHeader, Vec<u8>),
-    /// Given up on, or delivered out of order.
+    /// Dropped, or delivered out of order.
     Gone,
 }
 
 /// Holds the packets that came after a gap. The receive window bounds how far ahead they lie.
 #[derive(Debug, Default)]
-pub(super) struct Reorder {
+pub(super) struct ReorderBuffer {
     next: u64,
     /// Slot `i` is packet `next + i`. The first is missing, and the last is not.
     slots: VecDeque<Slot>,
     spare_buffers: Vec<Vec<u8>>,
 }
 
-impl Reorder {
+impl ReorderBuffer {
     /// The first packet that has not come.
     pub(super) fn next(&self) -> u64 {
         self.next
@@ -50,7 +52,7 @@ impl Reorder {
         }
     }
 
-    /// Settles a missing packet, and hands `deliver` everything that is now in order.
+    /// Fills the place of a missing packet, and hands `deliver` everything that is now in order.
     pub(super) fn insert(
         &mut self,
         index: u64,

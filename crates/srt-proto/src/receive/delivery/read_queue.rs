@@ -1,4 +1,7 @@
-//! Data that is in order, waiting for its time and for the reader.
+//! The part of the receive buffer that is in order, and waits for its play time and for the reader.
+//!
+//! It keeps messages whole or joins them into a stream, as in draft-sharabayko-srt, section 4.2,
+//! "Data Transmission Modes".
 
 use std::{collections::VecDeque, time::Instant};
 
@@ -14,37 +17,37 @@ struct Message {
 
 /// Joins the packets of one message.
 #[derive(Debug, Default)]
-pub(super) struct Assembly {
+pub(super) struct Reassembly {
     bytes: Vec<u8>,
     /// Zero between messages.
     packets: usize,
 }
 
 #[derive(Debug)]
-pub(super) struct Inbox {
+pub(super) struct ReadQueue {
     bytes: ByteQueue,
     /// Absent in stream mode.
     messages: Option<VecDeque<Message>>,
-    /// How many of them are due.
+    /// How many of them have reached their play time.
     released: usize,
     message_packets: usize,
-    in_order: Assembly,
+    in_order: Reassembly,
     /// After a local close, data is still acknowledged, so that a peer closing too can finish.
-    pub(super) discarding: bool,
+    pub(super) is_discarding: bool,
     /// Data has come that can never be decrypted, so nothing after it may be read.
-    pub(super) broken: bool,
+    pub(super) is_undecryptable: bool,
 }
 
-impl Inbox {
+impl ReadQueue {
     pub(super) fn new(is_stream: bool) -> Self {
         Self {
             bytes: ByteQueue::default(),
             messages: (!is_stream).then(VecDeque::new),
             released: 0,
             message_packets: 0,
-            in_order: Assembly::default(),
-            discarding: false,
-            broken: false,
+            in_order: Reassembly::default(),
+            is_discarding: false,
+            is_undecryptable: false,
         }
     }
 
@@ -69,45 +72,45 @@ impl Inbox {
         self.in_order.packets
     }
 
-    /// Takes the next packet in sequence. `due` gives the time for a timestamp.
+    /// Takes the next packet in sequence.
     pub(super) fn push(&mut self, content: Content<'_>, play_time: impl FnOnce(u32) -> Instant) {
         match content {
-            _ if self.discarding || self.broken => self.in_order.packets = 0,
+            _ if self.is_discarding || self.is_undecryptable => self.in_order.packets = 0,
             Some((_, payload)) if self.is_stream() => self.bytes.push(payload),
             _ => {
-                let mut assembly = std::mem::take(&mut self.in_order);
-                self.assemble(&mut assembly, content, play_time);
-                self.in_order = assembly;
+                let mut reassembly = std::mem::take(&mut self.in_order);
+                self.reassemble(&mut reassembly, content, play_time);
+                self.in_order = reassembly;
             }
         }
     }
 
-    /// Adds a packet to `assembly`, and queues the message that it completes. What is left of a
+    /// Adds a packet to `reassembly`, and queues the message that it completes. What is left of a
     /// message with a hole is dropped.
-    pub(super) fn assemble(
+    pub(super) fn reassemble(
         &mut self,
-        assembly: &mut Assembly,
+        reassembly: &mut Reassembly,
         content: Content<'_>,
         play_time: impl FnOnce(u32) -> Instant,
     ) {
         let Some((header, payload)) = content
-            .filter(|(header, _)| !self.discarding && (header.first || assembly.packets > 0))
+            .filter(|(header, _)| !self.is_discarding && (header.first || reassembly.packets > 0))
         else {
-            assembly.packets = 0;
+            reassembly.packets = 0;
             return;
         };
         if header.first {
-            assembly.bytes.clear();
-            assembly.packets = 0;
+            reassembly.bytes.clear();
+            reassembly.packets = 0;
         }
-        assembly.packets += 1;
+        reassembly.packets += 1;
         if !header.last {
-            return assembly.bytes.extend_from_slice(payload);
+            return reassembly.bytes.extend_from_slice(payload);
         }
         let (unread, packets) =
-            (assembly.bytes.len() + payload.len(), std::mem::take(&mut assembly.packets));
+            (reassembly.bytes.len() + payload.len(), std::mem::take(&mut reassembly.packets));
         if let Some(messages) = self.messages.as_mut().filter(|_| unread > 0) {
-            self.bytes.push(&assembly.bytes);
+            self.bytes.push(&reassembly.bytes);
             self.bytes.push(payload);
             self.message_packets += packets;
             messages.push_back(Message {
@@ -121,7 +124,7 @@ impl Inbox {
         }
     }
 
-    /// When the next message that is held back is due.
+    /// The play time of the next message that is held back.
     pub(super) fn deadline(&self) -> Option<Instant> {
         Some(self.messages.as_ref()?.get(self.released)?.info.time)
     }
@@ -165,7 +168,7 @@ impl Inbox {
             messages.shrink_to_fit();
         }
         if self.in_order.packets == 0 {
-            self.in_order = Assembly::default();
+            self.in_order = Reassembly::default();
         }
     }
 }

@@ -1,3 +1,7 @@
+//! The receiver's loss list: the missing packets, and when each is next reported in a NAK.
+//!
+//! See draft-sharabayko-srt, section 4.8.2, "Packet Retransmission (NAKs)".
+
 use std::{collections::VecDeque, ops::Range, time::Instant};
 
 #[derive(Debug)]
@@ -5,11 +9,10 @@ struct Gap {
     packets: Range<u64>,
     report_at: Option<Instant>,
     reports: u8,
-    is_hurried: bool,
+    is_declared_lost: bool,
 }
 
-/// The missing packets, and when to report each. It has at most one entry for every two packets of
-/// the receive window.
+/// It has at most one entry for every two packets of the receive window.
 #[derive(Debug, Default)]
 pub(super) struct LossList {
     /// In ascending order.
@@ -19,17 +22,18 @@ pub(super) struct LossList {
 }
 
 impl LossList {
-    /// Adds a gap above all others, to be reported at `report_at` or when it is hurried.
+    /// Adds a gap above all others, to be reported at `report_at` or once it is declared lost.
     pub(super) fn push(&mut self, packets: Range<u64>, report_at: Option<Instant>) {
-        self.gaps.push_back(Gap { packets, report_at, reports: 0, is_hurried: false });
+        self.gaps.push_back(Gap { packets, report_at, reports: 0, is_declared_lost: false });
         self.next_report_at = crate::timing::earliest([self.deadline(), report_at]);
     }
 
-    /// Makes the unreported gaps due that end at or before `index`.
-    pub(super) fn hurry(&mut self, now: Instant, index: u64) {
+    /// The unreported gaps that end at or before `index` are not mere reordering, so they are due.
+    pub(super) fn declare_lost(&mut self, now: Instant, index: u64) {
         let end = self.gaps.partition_point(|gap| gap.packets.end <= index);
-        for gap in self.gaps.range_mut(..end).rev().take_while(|gap| !gap.is_hurried) {
-            (gap.report_at, gap.is_hurried, self.next_report_at) = (Some(now), true, Some(now));
+        for gap in self.gaps.range_mut(..end).rev().take_while(|gap| !gap.is_declared_lost) {
+            (gap.report_at, gap.is_declared_lost, self.next_report_at) =
+                (Some(now), true, Some(now));
         }
     }
 
@@ -81,7 +85,7 @@ impl LossList {
             self.gaps.iter_mut().filter(|gap| gap.report_at.is_some_and(|at| at <= now)).take(limit)
         {
             report(gap.packets.clone());
-            (gap.report_at, gap.is_hurried) = (repeat_at(gap.reports), true);
+            (gap.report_at, gap.is_declared_lost) = (repeat_at(gap.reports), true);
             gap.reports = gap.reports.saturating_add(1);
         }
         self.next_report_at = self.gaps.iter().filter_map(|gap| gap.report_at).min();

@@ -1,8 +1,12 @@
-//! Turns the peer's timestamps into the times at which messages are due.
+//! Timestamp-based packet delivery (TSBPD): the time at which each message is played.
 //!
-//! The handshake ties the two clocks together. After that, control packets show how far the peer's
-//! clock has drifted: the quickest of each period was delayed least by queues, and half of any change
-//! in the round trip is put down to the path and not to the clock.
+//! See draft-sharabayko-srt, sections 4.5, "Timestamp-Based Packet Delivery", and 4.7, "Drift
+//! Management". A message waits in the [read queue](super::read_queue) until that time.
+//!
+//! We depart from the draft in two ways. A timestamp is compared with the present, so there is no
+//! wrapping period. And drift is not an average over many samples: it follows the quickest control
+//! packet of each second, which queues delayed least, and half of any change in the RTT is put down to
+//! the path and not to the clock.
 
 use std::time::{Duration, Instant};
 
@@ -15,7 +19,7 @@ const MAX_DRIFT_STEP_MICROS: i64 = 1000;
 const MAX_LEAD: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug)]
-struct Sample {
+struct DriftSample {
     /// How much later it came than its timestamp says, in microseconds.
     lateness: i64,
     rtt: Duration,
@@ -23,6 +27,7 @@ struct Sample {
 
 #[derive(Debug)]
 pub(super) struct Tsbpd {
+    /// The peer's conclusion handshake, which gives the draft's TsbpdTimeBase.
     base: PeerTime,
     pub(super) latency: Duration,
     corrects_drift: bool,
@@ -30,7 +35,7 @@ pub(super) struct Tsbpd {
     drift: i64,
     first_rtt: Option<Duration>,
     period_ends: Instant,
-    quickest: Option<Sample>,
+    quickest: Option<DriftSample>,
 }
 
 impl Tsbpd {
@@ -54,6 +59,7 @@ impl Tsbpd {
         (peers_present.wrapping_sub(timestamp) as i32).into()
     }
 
+    /// The draft's PktTsbpdTime.
     pub(super) fn play_time(&self, now: Instant, timestamp: u32) -> Instant {
         let lateness = self.lateness(now, timestamp);
         let (on_time, distance) =
@@ -66,11 +72,11 @@ impl Tsbpd {
     }
 
     /// Takes a control packet that the peer sent without delay.
-    pub(super) fn on_sample(&mut self, time: PeerTime, rtt: Duration) {
+    pub(super) fn on_drift_sample(&mut self, time: PeerTime, rtt: Duration) {
         if !self.corrects_drift {
             return;
         }
-        let sample = Sample { lateness: self.lateness(time.arrived, time.timestamp), rtt };
+        let sample = DriftSample { lateness: self.lateness(time.arrived, time.timestamp), rtt };
         let quickest = self
             .quickest
             .take()

@@ -1,0 +1,117 @@
+//! Receiving in a group. Each link does its own loss recovery, but passes every packet straight on to
+//! the group's receiver, which alone does delivery. So no link can drop a packet that another has.
+
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
+
+use super::Receiver;
+use crate::{Stats, packet::DataHeader, timing::PeerTime};
+
+/// What passes between a link's receiver and its group's.
+#[derive(Debug, Default)]
+pub(super) struct LinkReceiver {
+    /// The index, header and length of each packet in `bytes`. The window bounds them.
+    arrivals: VecDeque<(u64, DataHeader, usize)>,
+    bytes: Vec<u8>,
+    /// The latest timely control packet, and the round trip then.
+    pub(super) drift_sample: Option<(PeerTime, Duration)>,
+    /// The group needs no packet before this one.
+    pub(super) floor: u64,
+    /// How many packets wait in the group.
+    group_backlog: usize,
+}
+
+impl LinkReceiver {
+    pub(super) fn push(&mut self, index: u64, header: DataHeader, payload: &[u8]) {
+        self.arrivals.push_back((index, header, payload.len()));
+        self.bytes.extend_from_slice(payload);
+    }
+
+    pub(super) fn backlog(&self) -> usize {
+        self.group_backlog + self.arrivals.len()
+    }
+}
+
+pub(crate) fn become_link(link: &mut Receiver, floor: u64) {
+    link.link = Some(Box::new(LinkReceiver { floor, ..LinkReceiver::default() }));
+    link.delivery.disable_tsbpd();
+    // The sender judges a link's stability by its ACKs.
+    link.arq.disable_delayed_acks();
+}
+
+/// Stops waiting for what the group has, now that the sender is known to have reached `index`.
+/// It must not go further, because libsrt drops a link that acknowledges what it never carried.
+pub(super) fn skip_what_the_group_has(link: &mut Receiver, index: u64) {
+    link.skip_to(link.link.as_ref().map_or(0, |it| it.floor.min(index)));
+}
+
+/// Moves a link's window for a data packet. After an outage of all links, it may be any distance ahead.
+pub(super) fn follow_group(link: &mut Receiver, index: u64) {
+    skip_what_the_group_has(link, index);
+    if index >= link.limit && link.link.as_ref().is_some_and(|it| it.backlog() == 0) {
+        link.skip_to(index);
+    }
+}
+
+/// The first packet that the group still waits for.
+pub(crate) fn floor(group: &Receiver) -> u64 {
+    group.delivery.next()
+}
+
+/// Takes what a link has received, and returns whether there was any.
+pub(crate) fn collect(
+    group: &mut Receiver,
+    now: Instant,
+    link: &mut Receiver,
+    stats: &mut Stats,
+) -> bool {
+    let Some(passed) = &mut link.link else { return false };
+    let (mut rest, any) = (&passed.bytes[..], !passed.arrivals.is_empty());
+    for (index, header, len) in passed.arrivals.drain(..) {
+        let payload;
+        (payload, rest) = rest.split_at(len);
+        if index >= group.limit && backlog(group) == 0 {
+            stats.packets_dropped += index - group.delivery.next();
+            group.skip_to(index);
+        }
+        if !group.delivery.is_missing(index) {
+            stats.packets_duplicate += 1;
+        } else if index >= group.limit {
+            stats.packets_beyond_window += 1;
+        } else {
+            stats.packets_received += 1;
+            stats.bytes_received += len as u64;
+            // A group has no way to end a link whose message never ends.
+            let whole = DataHeader { first: true, last: true, ..header };
+            group.resolve(now, index, Some((whole, payload)), stats);
+        }
+    }
+    passed.bytes.clear();
+    if link.delivery.is_undecryptable() {
+        group.delivery.on_undecryptable();
+    }
+    any
+}
+
+/// Follows the peer's clock by what this link has seen of it.
+pub(crate) fn sample_drift(group: &mut Receiver, link: &mut Receiver) {
+    if let Some((time, rtt)) = link.link.as_mut().and_then(|it| it.drift_sample.take()) {
+        group.delivery.on_drift_sample(time, rtt);
+    }
+}
+
+/// Tells a link how far the group has got.
+pub(crate) fn update_link(group: &Receiver, link: &mut Receiver) {
+    if let Some(passed) = &mut link.link {
+        (passed.floor, passed.group_backlog) = (floor(group), backlog(group));
+        link.skip_to(floor(group).min(link.delivery.end()));
+        link.update_limit();
+    }
+}
+
+fn backlog(group: &Receiver) -> usize {
+    let is_holding = group.delivery.end() > group.delivery.next();
+    group.delivery.unread_packets(group.max_payload) + usize::from(is_holding)
+}

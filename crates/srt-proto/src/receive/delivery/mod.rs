@@ -1,0 +1,179 @@
+//! Delivery: the receive buffer, which puts packets in order and gives them to the reader on time.
+//!
+//! See draft-sharabayko-srt, section 4.4, "SRT Buffer Latency". [`tsbpd`] says when a message is
+//! played, and [`too_late_drop`](crate::too_late_drop) when a gap is no longer waited for.
+
+mod read_queue;
+mod reorder;
+mod tsbpd;
+
+use std::time::{Duration, Instant};
+
+use read_queue::{ReadQueue, Reassembly};
+pub(super) use reorder::Content;
+use reorder::ReorderBuffer;
+use tsbpd::Tsbpd;
+
+use crate::{
+    Config, MessageInfo, Mode, Stats,
+    handshake::Negotiated,
+    timing::{PeerTime, earliest},
+    too_late_drop::ReceiverDrop,
+};
+
+#[derive(Debug)]
+pub(super) struct Delivery {
+    reorder: ReorderBuffer,
+    queue: ReadQueue,
+    tsbpd: Option<Tsbpd>,
+    too_late_drop: Option<ReceiverDrop>,
+}
+
+impl Delivery {
+    pub(super) fn new(config: &Config, negotiated: &Negotiated) -> Self {
+        let latency = negotiated.receive_latency;
+        Self {
+            reorder: ReorderBuffer::default(),
+            queue: ReadQueue::new(config.mode == Mode::Stream),
+            tsbpd: latency
+                .map(|latency| Tsbpd::new(negotiated.time_base, latency, config.live.drift_tracer)),
+            too_late_drop: (latency.is_some() && config.live.too_late_drop)
+                .then(ReceiverDrop::default),
+        }
+    }
+
+    /// For a link, whose group does the timing.
+    pub(super) fn disable_tsbpd(&mut self) {
+        (self.tsbpd, self.too_late_drop) = (None, None);
+    }
+
+    pub(super) fn is_timed(&self) -> bool {
+        self.tsbpd.is_some()
+    }
+
+    pub(super) fn is_stream(&self) -> bool {
+        self.queue.is_stream()
+    }
+
+    /// The first packet that has not come.
+    pub(super) fn next(&self) -> u64 {
+        self.reorder.next()
+    }
+
+    /// One past the highest packet that has come.
+    pub(super) fn end(&self) -> u64 {
+        self.reorder.end()
+    }
+
+    pub(super) fn is_missing(&self, index: u64) -> bool {
+        self.reorder.is_missing(index)
+    }
+
+    /// Fills the place of a missing packet within the window.
+    pub(super) fn insert(&mut self, now: Instant, index: u64, content: Content<'_>) {
+        let (queue, tsbpd) = (&mut self.queue, &self.tsbpd);
+        let play_time =
+            |timestamp| tsbpd.as_ref().map_or(now, |tsbpd| tsbpd.play_time(now, timestamp));
+        self.reorder.insert(index, content, |content| queue.push(content, play_time));
+        let may_overtake = content.is_some_and(|(header, _)| !header.in_order);
+        if may_overtake && tsbpd.is_none() && !queue.is_stream() {
+            let mut message = Reassembly::default();
+            self.reorder
+                .take_message(index, |content| queue.reassemble(&mut message, content, play_time));
+        }
+    }
+
+    /// Forgets the packets before `index`, of which none may be held.
+    pub(super) fn skip_to(&mut self, index: u64) {
+        self.reorder.skip_to(index);
+    }
+
+    /// The packet before which everything is too late, if there is one.
+    pub(super) fn poll_too_late(
+        &mut self,
+        now: Instant,
+        first_gap_end: Option<u64>,
+        is_due: impl FnOnce(Instant) -> bool,
+    ) -> Option<u64> {
+        let (too_late_drop, tsbpd) = self.too_late_drop.as_mut().zip(self.tsbpd.as_ref())?;
+        let held = first_gap_end.and_then(|end| self.reorder.first_held_from(end));
+        let behind_gap = held.map(|(index, header)| (index, header.timestamp));
+        too_late_drop.poll(behind_gap, |timestamp| tsbpd.play_time(now, timestamp), is_due)
+    }
+
+    /// Makes the messages readable whose play time is due.
+    pub(super) fn release(&mut self, is_due: impl Fn(Instant) -> bool) {
+        self.queue.release_due(is_due);
+    }
+
+    /// The next play time. While there is one, the reader has more to come.
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        earliest([
+            self.queue.deadline(),
+            self.too_late_drop.as_ref().and_then(ReceiverDrop::deadline),
+        ])
+    }
+
+    /// Whether it is live and has nothing to play, so that its window would never move again.
+    pub(super) fn has_run_dry(&self) -> bool {
+        self.too_late_drop.as_ref().is_some_and(|it| it.deadline().is_none())
+            && self.queue.len() == 0
+    }
+
+    pub(super) fn on_drift_sample(&mut self, time: PeerTime, rtt: Duration) {
+        if let Some(tsbpd) = &mut self.tsbpd {
+            tsbpd.on_drift_sample(time, rtt);
+        }
+    }
+
+    pub(super) fn is_readable(&self) -> bool {
+        self.queue.is_readable()
+    }
+
+    pub(super) fn read(
+        &mut self,
+        limit: usize,
+        sink: impl FnMut(&[u8]),
+    ) -> (usize, Option<MessageInfo>) {
+        self.queue.read(limit, sink)
+    }
+
+    /// How many places of the receive window the packets that are in order take up.
+    pub(super) fn unread_packets(&self, max_payload: usize) -> usize {
+        self.queue.packets(max_payload)
+    }
+
+    /// How many packets there are of a message whose end has not come.
+    pub(super) fn unfinished_packets(&self) -> usize {
+        self.queue.unfinished_packets()
+    }
+
+    /// Whether the reader was promised packets before `end` that it does not get.
+    pub(super) fn is_missing_data(&self, end: u64) -> bool {
+        let has_gap = end > self.next() || self.unfinished_packets() > 0;
+        self.is_undecryptable() || (has_gap && self.too_late_drop.is_none())
+    }
+
+    pub(super) fn is_undecryptable(&self) -> bool {
+        self.queue.is_undecryptable
+    }
+
+    /// Data has come that can never be decrypted, so nothing after it may be read.
+    pub(super) fn on_undecryptable(&mut self) {
+        self.queue.is_undecryptable = true;
+    }
+
+    pub(super) fn discard_further_data(&mut self) {
+        self.queue.is_discarding = true;
+    }
+
+    pub(super) fn release_spare_memory(&mut self) {
+        self.queue.release_spare_memory();
+        self.reorder.release_spare_memory();
+    }
+
+    pub(super) fn report(&self, stats: &mut Stats) {
+        stats.receive_buffer_bytes = self.queue.len();
+        stats.receive_latency = self.tsbpd.as_ref().map(|tsbpd| tsbpd.latency);
+    }
+}

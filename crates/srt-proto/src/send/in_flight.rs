@@ -1,0 +1,157 @@
+//! The packets that were sent and are not yet acknowledged, and the sender's loss list.
+//!
+//! See draft-sharabayko-srt, section 4.8.2, "Packet Retransmission (NAKs)".
+
+use std::{collections::VecDeque, time::Instant};
+
+use super::buffer::Segment;
+use crate::{Stats, congestion::Transmission};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct SentPacket {
+    pub(super) segment: Segment,
+    /// Of the latest transmission.
+    pub(super) transmission: Transmission,
+    pub(super) retransmitted: bool,
+    pub(super) awaits_retransmission: bool,
+    /// Retransmissions sent before the previous one could have been heard of.
+    pub(super) early_retransmissions: u8,
+    /// The peer was sent a drop request for it.
+    pub(super) is_dropped: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct InFlight {
+    first: u64,
+    packets: VecDeque<SentPacket>,
+    /// The packets to retransmit. Its front always awaits a retransmission. Entries behind it may no longer.
+    loss_list: VecDeque<u64>,
+}
+
+impl InFlight {
+    /// The index of the oldest unacknowledged packet.
+    pub(super) fn first(&self) -> u64 {
+        self.first
+    }
+
+    /// The index that the next new packet gets.
+    pub(super) fn end(&self) -> u64 {
+        self.first + self.packets.len() as u64
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.packets.is_empty()
+    }
+
+    pub(super) fn get(&self, index: u64) -> Option<&SentPacket> {
+        self.packets.get(self.position(index)?)
+    }
+
+    fn position(&self, index: u64) -> Option<usize> {
+        index.checked_sub(self.first)?.try_into().ok()
+    }
+
+    pub(super) fn get_mut(&mut self, index: u64) -> Option<&mut SentPacket> {
+        self.position(index).and_then(|at| self.packets.get_mut(at))
+    }
+
+    pub(super) fn push(&mut self, segment: Segment, transmission: Transmission) {
+        self.packets.push_back(SentPacket {
+            segment,
+            transmission,
+            retransmitted: false,
+            awaits_retransmission: false,
+            early_retransmissions: 0,
+            is_dropped: false,
+        });
+    }
+
+    /// Removes the oldest packet if it lies before `index`.
+    pub(super) fn pop_before(&mut self, index: u64) -> Option<SentPacket> {
+        if self.first >= index {
+            return None;
+        }
+        let packet = self.packets.pop_front()?;
+        self.first += 1;
+        self.trim_loss_list();
+        Some(packet)
+    }
+
+    /// Queues a packet to be sent again. False if it already is, or is not in flight.
+    pub(super) fn schedule_retransmission(&mut self, index: u64) -> bool {
+        let Some(packet) = self.get_mut(index) else { return false };
+        let is_new = !std::mem::replace(&mut packet.awaits_retransmission, true);
+        if is_new {
+            self.loss_list.push_back(index);
+        }
+        is_new
+    }
+
+    pub(super) fn next_retransmission(&self) -> Option<(u64, Segment)> {
+        let &index = self.loss_list.front()?;
+        Some((index, self.get(index)?.segment))
+    }
+
+    /// The packet from [`next_retransmission`](Self::next_retransmission) has gone out.
+    pub(super) fn on_retransmitted(&mut self, transmission: Transmission) {
+        if let Some(packet) = self.loss_list.pop_front().and_then(|index| self.get_mut(index)) {
+            *packet = SentPacket {
+                transmission,
+                retransmitted: true,
+                awaits_retransmission: false,
+                ..*packet
+            };
+        }
+        self.trim_loss_list();
+    }
+
+    /// Drops the message that begins at `start`, and on the expired ones right behind it that
+    /// the peer is missing too. Returns where they end. The drop request counts as their retransmission.
+    pub(super) fn drop_from(&mut self, now: Instant, start: u64, stats: &mut Stats) -> u64 {
+        let mut index = start.max(self.first);
+        while let Some(packet) = self.get_mut(index) {
+            let begins_another = index > start && packet.segment.header.first;
+            if begins_another && !(packet.awaits_retransmission && packet.segment.has_expired(now))
+            {
+                break;
+            }
+            stats.packets_expired += u64::from(!packet.is_dropped);
+            packet.transmission.sent_at = now;
+            *packet = SentPacket {
+                retransmitted: true,
+                awaits_retransmission: false,
+                is_dropped: true,
+                ..*packet
+            };
+            index += 1;
+        }
+        self.trim_loss_list();
+        index
+    }
+
+    fn trim_loss_list(&mut self) {
+        while self.loss_list.front().is_some_and(|&index| {
+            self.get(index).is_none_or(|packet| !packet.awaits_retransmission)
+        }) {
+            self.loss_list.pop_front();
+        }
+    }
+
+    /// Every packet that the peer has not been told to drop.
+    pub(super) fn segments_mut(&mut self) -> impl Iterator<Item = &mut Segment> {
+        self.packets
+            .iter_mut()
+            .filter(|packet| !packet.is_dropped)
+            .map(|packet| &mut packet.segment)
+    }
+
+    /// Makes `index` the next packet of an empty flight.
+    pub(super) fn skip_to(&mut self, index: u64) {
+        self.first = index;
+    }
+
+    /// Forgets every packet and gives the memory back.
+    pub(super) fn release(&mut self) {
+        *self = Self { first: self.end(), ..Self::default() };
+    }
+}

@@ -75,9 +75,10 @@ pub use error::Error;
 pub use group::LinkConfig;
 pub use listener::Listener;
 pub use srt_proto::{
-    Cipher, CloseNotice, CloseReason, CloseRecord, Config, ConfigError, ConnectError,
-    EndpointConfig, EndpointStats, GroupKind, KeyLength, KeyState, LinkState, MessageInfo, Mode,
-    RejectCode, Sealing, SendOptions, SocketId, Stats, TransferError, UserData,
+    Cipher, CloseNotice, CloseReason, CloseRecord, Config, ConfigError, ConfigErrorKind,
+    ConnectError, EndpointConfig, EndpointStats, GroupKind, KeyLength, KeyState, LinkState,
+    MessageInfo, Mode, OptionUnit, OptionValue, RejectCode, Sealing, SendOptions, SocketId,
+    SocketOption, Stats, TransferError, UserData,
 };
 pub use stream_id::{Intent, StreamId, StreamIdError};
 pub use url::{Role, Url, UrlError};

@@ -100,6 +100,10 @@ fn the_driver_allocates_nothing_per_packet() {
                     for _ in 0..10 {
                         receiver.recv(&mut message).await.unwrap().unwrap();
                     }
+                    receiver.try_recv(&mut message).unwrap_err();
+                    sender.try_send(&[7; 1316]).unwrap();
+                    receiver.readable().await;
+                    receiver.try_recv(&mut message).unwrap().unwrap();
                 }
             })
         };

@@ -3,8 +3,8 @@ mod async_io;
 use std::{io, net::SocketAddr, sync::Arc, task::Poll};
 
 use srt_proto::{
-    CloseNotice, CloseReason, CloseRecord, Config, GroupKind, MessageInfo, Mode, SendOptions,
-    SocketId, Stats, TransferError, UserData,
+    CloseNotice, CloseReason, CloseRecord, Config, ConfigError, GroupKind, MessageInfo, Mode,
+    OptionValue, SendOptions, SocketId, SocketOption, Stats, TransferError, UserData,
 };
 use tokio::io::ReadBuf;
 
@@ -123,6 +123,23 @@ impl Connection {
     /// The counters so far. A group counts each message once; retransmissions show in its [links](Self::links).
     pub fn stats(&self) -> Stats {
         self.link.lock().engine.stats()
+    }
+
+    /// An option's value, as for [`Config::option`]. The latencies, the MSS and the key length are those
+    /// that were negotiated.
+    pub fn option(&self, option: SocketOption) -> Option<OptionValue> {
+        self.link.lock().engine.option(option)
+    }
+
+    /// Changes an option that [can change once connected](SocketOption::can_change_once_connected), with
+    /// effect at once. On a group it holds for every link.
+    ///
+    /// # Errors
+    ///
+    /// Of kind [`Connected`](crate::ConfigErrorKind::Connected) for any other option, and those of
+    /// [`Config::set_option`]. Nothing has changed then.
+    pub fn set_option(&self, option: SocketOption, value: OptionValue) -> Result<(), ConfigError> {
+        self.update(|state| state.engine.set_option(now(), option, value))
     }
 
     /// Waits until no written data is unacknowledged, and leaves the connection open. A live message

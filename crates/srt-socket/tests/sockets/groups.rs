@@ -192,3 +192,21 @@ async fn a_group_has_from_1_to_16_links_and_reuses_the_place_of_a_closed_one() {
     assert!(!caller.close_link(first, CloseNotice::plain()));
     assert_carries(&caller, &accepted).await;
 }
+
+/// Each port derives its link's keys at the same time as the other, before there is a group to join.
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
+async fn first_links_that_reach_two_ports_at_once_make_one_group() {
+    let config = Config::live().with_passphrase("open-sesame").unwrap();
+    let first = listener(config.clone());
+    let second = Endpoint::builder().with_groups_of(first.endpoint()).bind(loopback()).unwrap();
+    let listeners = [first, second.listen(config.clone().with_groups(true).unwrap()).unwrap()];
+    for _ in 0..8 {
+        let links = listeners.each_ref().map(|listener| link(listener.local_addr()));
+        let caller = Connection::connect_group(GroupKind::Broadcast, links, config.clone());
+        let caller = bounded(caller).await.unwrap();
+        links_up(&caller, 2).await;
+        let groups: Vec<_> = listeners.iter().filter_map(|it| it.try_accept().unwrap()).collect();
+        assert_eq!(groups.iter().map(|group| group.links().len()).collect::<Vec<_>>(), [2]);
+        assert!(caller.links().iter().all(|link| link.close_record.is_none()));
+    }
+}

@@ -6,6 +6,7 @@ mod examples;
 mod groups;
 mod listening;
 mod live;
+mod options;
 mod readiness;
 mod sending;
 mod transfer;
@@ -49,10 +50,18 @@ fn peer_reason(error: &io::Error) -> Option<CloseReason> {
     }
 }
 
-/// Waits until the runtime has no task left. Tokio has no event for that.
+fn alive_tasks() -> usize {
+    tokio::runtime::Handle::current().metrics().num_alive_tasks()
+}
+
 async fn all_tasks_end() {
+    tasks_fall_to(0).await;
+}
+
+/// Tokio has no event for the end of a task that it did not hand us.
+async fn tasks_fall_to(count: usize) {
     bounded(async {
-        while tokio::runtime::Handle::current().metrics().num_alive_tasks() > 0 {
+        while alive_tasks() > count {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
     })

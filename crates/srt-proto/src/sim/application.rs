@@ -8,7 +8,7 @@ use std::{
 use rand::{Rng, SeedableRng, rngs::StdRng};
 
 use super::Node;
-use crate::{Mode, SendOptions};
+use crate::{Group, Mode, SendOptions};
 
 /// Every stream repeats this. Its length is prime, so no misplaced packet fits by chance.
 static CONTENT: LazyLock<Vec<u8>> = LazyLock::new(|| {
@@ -76,7 +76,8 @@ impl Node {
     }
 
     pub(super) fn exchange_bytes(&mut self, clock: Instant) {
-        let Some(connection) = &mut self.connection else { return };
+        let group = self.group.as_mut().map(Group::connection_mut);
+        let Some(connection) = self.connection.as_mut().or(group) else { return };
         while self.to_write > 0 && (!self.write_blocked || connection.is_writable()) {
             let rest = &CONTENT[self.written % CONTENT.len()..];
             let result = connection.write(clock, &rest[..rest.len().min(self.to_write)]);

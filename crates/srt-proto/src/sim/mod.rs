@@ -1,6 +1,7 @@
 //! Two endpoints on a simulated network, in virtual time. A seed decides everything.
 
 mod application;
+mod events;
 mod network;
 mod node;
 mod rival;
@@ -9,12 +10,13 @@ pub(crate) mod scenario;
 use std::time::{Duration, Instant};
 
 pub(crate) use application::Source;
+pub(crate) use events::EventLog;
 pub(crate) use network::{Bottleneck, Link, Wire};
 pub(crate) use node::Node;
 pub(crate) use rival::Rival;
 
 use crate::{
-    Config, DatagramEvent, GroupKind, Incoming, RejectCode,
+    Config, DatagramEvent, Group, GroupKind, Incoming, LinkId, RejectCode,
     handshake::HandshakeState,
     packet::{
         HEADER_LEN, Packet, PacketHeader,
@@ -134,7 +136,21 @@ impl Sim {
         path
     }
 
-    /// Makes the caller's connection a group without links.
+    /// Gives the caller a [`Group`] without links. The listener then accepts them into one too.
+    pub(crate) fn call_group(&mut self, kind: GroupKind, config: Config) {
+        self.caller.group =
+            Some(Group::new(self.now, &mut self.caller.endpoint, kind, config).unwrap());
+    }
+
+    pub(crate) fn add_link(
+        &mut self,
+        path: usize,
+        weight: u16,
+    ) -> Result<LinkId, crate::ConnectError> {
+        self.caller.group_mut().add_link(self.listener.address_on(path), weight)
+    }
+
+    /// Makes the caller's connection a bare group without links, which nothing redials.
     pub(crate) fn call_as_group(&mut self, kind: GroupKind, config: Config) {
         self.caller.connection =
             Some(self.caller.endpoint.new_group(self.now, kind, config).unwrap());
@@ -211,6 +227,9 @@ impl Sim {
 
     fn answer(&mut self, clock: Instant, incoming: Incoming) {
         self.callers_seen += 1;
+        if let (Some(_), Ok(config)) = (&self.caller.group, &self.verdict) {
+            return self.listener.accept_link(clock, incoming, config.clone());
+        }
         let Node { endpoint, connection, links, .. } = &mut self.listener;
         match (self.verdict.clone(), incoming.group_id(), &connection) {
             (Err(code), ..) => endpoint.reject(incoming, code),

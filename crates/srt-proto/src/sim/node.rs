@@ -5,9 +5,10 @@ use std::{
 
 use rand::{Rng, SeedableRng, rngs::StdRng};
 
-use super::{Link, Source, Wire};
+use super::{EventLog, Link, Source, Wire};
 use crate::{
-    CloseReason, Connection, Endpoint, EndpointConfig, Route, SocketId, Stats, TransferError,
+    CloseReason, Config, ConnectError, Connection, Endpoint, EndpointConfig, Group, GroupEvent,
+    Incoming, LinkId, Route, SocketId, Stats, TransferError,
     packet::{Packet, PacketHeader},
 };
 
@@ -19,8 +20,18 @@ pub(crate) struct Node {
     pub(crate) address: SocketAddr,
     pub(crate) endpoint: Endpoint,
     pub(crate) connection: Option<Connection>,
-    /// If the connection is a group.
+    /// In place of the connection.
+    pub(crate) group: Option<Group>,
+    /// Every connection that the group's links have had.
     pub(crate) links: Vec<Connection>,
+    /// Each time that the group asked for a link to be dialed.
+    pub(crate) dials: Vec<(LinkId, Instant)>,
+    /// Each that the application closed, and when.
+    pub(crate) closed_links: Vec<(LinkId, Instant)>,
+    /// What dialing fails with.
+    pub(crate) dial_error: Option<ConnectError>,
+    pub(crate) changed_links: Vec<LinkId>,
+    pub(crate) event_log: Option<EventLog>,
     /// Carries what this node sends.
     pub(crate) wire: Wire,
     /// Further paths. On path `n`, both nodes' ports are `n` higher.
@@ -57,7 +68,13 @@ impl Node {
             address: address.parse().unwrap(),
             endpoint: Endpoint::new(EndpointConfig::default(), key),
             connection: None,
+            group: None,
             links: Vec::new(),
+            dials: Vec::new(),
+            closed_links: Vec::new(),
+            dial_error: None,
+            changed_links: Vec::new(),
+            event_log: None,
             side_wires: Vec::new(),
             checks_content: true,
             wire: Wire::new(now, link, seed),
@@ -80,11 +97,44 @@ impl Node {
     }
 
     pub(crate) fn conn(&self) -> &Connection {
-        self.connection.as_ref().unwrap()
+        self.try_conn().unwrap()
+    }
+
+    /// What the application reads and writes.
+    pub(crate) fn try_conn(&self) -> Option<&Connection> {
+        self.connection.as_ref().or(self.group.as_ref().map(Group::connection))
+    }
+
+    pub(crate) fn try_conn_mut(&mut self) -> Option<&mut Connection> {
+        self.connection.as_mut().or(self.group.as_mut().map(Group::connection_mut))
+    }
+
+    pub(crate) fn connections(&self) -> impl Iterator<Item = &Connection> {
+        self.try_conn().into_iter().chain(&self.links)
+    }
+
+    pub(crate) fn group_mut(&mut self) -> &mut Group {
+        self.group.as_mut().unwrap()
+    }
+
+    pub(super) fn accept_link(&mut self, clock: Instant, mut incoming: Incoming, config: Config) {
+        let mut group =
+            match self.group.take().map_or_else(|| Group::accept(clock, &mut incoming, config), Ok)
+            {
+                Ok(group) => group,
+                Err(code) => return self.endpoint.reject(incoming, code),
+            };
+        let mut accepting = group.prepare_link(incoming);
+        accepting.negotiate();
+        if let Ok(mut link) = self.endpoint.finish_accept(clock, accepting) {
+            group.insert_link(clock, &mut link).unwrap();
+            self.links.push(link);
+        }
+        self.group = Some(group).filter(|_| !self.links.is_empty());
     }
 
     pub(crate) fn conn_mut(&mut self) -> &mut Connection {
-        self.connection.as_mut().unwrap()
+        self.try_conn_mut().unwrap()
     }
 
     pub(crate) fn path(&mut self, path: usize) -> &mut Wire {
@@ -127,7 +177,7 @@ impl Node {
 
     /// The `agent` and `peer` of the close record.
     pub(crate) fn reasons(&self) -> Option<(CloseReason, Option<CloseReason>)> {
-        self.connection.as_ref()?.close_record().map(|record| (record.agent, record.peer))
+        self.try_conn()?.close_record().map(|record| (record.agent, record.peer))
     }
 
     /// When it sent each SHUTDOWN, and with which code.
@@ -175,7 +225,8 @@ impl Node {
     }
 
     fn deadline(&self) -> Option<Instant> {
-        self.connection.iter().chain(&self.links).filter_map(Connection::poll_timeout).min()
+        let group = self.group.as_ref().and_then(Group::poll_timeout);
+        self.connections().filter_map(Connection::poll_timeout).chain(group).min()
     }
 
     /// Like a real driver, it goes on for as long as a deadline has passed.
@@ -194,15 +245,46 @@ impl Node {
                 connection.handle_timeout(clock);
             }
         }
-        if let Some(connection) = &mut self.connection {
-            connection.exchange(clock, &mut self.links);
+        if self.try_conn().is_some() {
+            self.exchange(now);
+            self.with_event_log(EventLog::poll);
             self.exchange_messages(now);
             self.exchange_bytes(clock);
+            self.with_event_log(EventLog::wait);
+            self.exchange(now);
         }
+        self.transmit(now);
+    }
+
+    fn with_event_log(&mut self, act: fn(&mut EventLog, &mut Connection)) {
+        if let Some(mut log) = self.event_log.take() {
+            act(&mut log, self.conn_mut());
+            self.event_log = Some(log);
+        }
+    }
+
+    fn exchange(&mut self, now: Instant) {
+        let clock = self.clock(now);
         if let Some(connection) = &mut self.connection {
             connection.exchange(clock, &mut self.links);
         }
-        self.transmit(now);
+        let Some(group) = &mut self.group else { return };
+        group.exchange(clock, &mut self.links);
+        while let Some(event) = group.poll_event() {
+            match event {
+                GroupEvent::LinkChanged(id) => self.changed_links.push(id),
+                GroupEvent::Dial(id) => {
+                    self.dials.push((id, now));
+                    let remote = group.links().find(|link| link.id == id).unwrap().remote_addr;
+                    match self.dial_error {
+                        Some(error) => group.dial_failed(clock, id, error),
+                        None => self
+                            .links
+                            .push(group.dial(clock, id, &mut self.endpoint, remote).unwrap()),
+                    }
+                }
+            }
+        }
     }
 
     fn transmit(&mut self, now: Instant) {

@@ -1,18 +1,23 @@
 //! The engine in the simulator.
 
+mod accepting;
 mod bad_input;
 mod close;
 mod congestion;
 mod encryption;
 mod endpoint;
+mod events;
 mod fairness;
 mod fec;
 mod gcm;
 mod groups;
 mod handshake;
 mod live;
+mod live_options;
+mod logs;
 mod messages;
 mod options;
+mod redial;
 mod rendezvous;
 mod scenarios;
 mod sealed;

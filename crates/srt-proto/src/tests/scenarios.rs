@@ -3,10 +3,13 @@ use std::{ops::Range, panic};
 use crate::sim::scenario::Scenario;
 
 fn run(seeds: Range<u64>) {
-    let (mut failed, mut connected) = (Vec::new(), 0);
+    let (mut failed, mut connected, mut returned) = (Vec::new(), 0, 0);
     for seed in seeds.clone() {
         match panic::catch_unwind(|| Scenario::new(seed).run()) {
-            Ok(is_connected) => connected += u64::from(is_connected),
+            Ok(coverage) => {
+                connected += u64::from(coverage.is_connected);
+                returned += u64::from(coverage.has_link_returned);
+            }
             Err(_) => {
                 eprintln!("That was seed {seed}.");
                 failed.push(seed);
@@ -18,6 +21,8 @@ fn run(seeds: Range<u64>) {
     }
     assert!(failed.is_empty(), "failed with these seeds: {failed:?}");
     assert!(connected >= (seeds.end - seeds.start) * 8 / 10, "only {connected} connected");
+    assert!(returned >= (seeds.end - seeds.start) / 20, "links came back in only {returned}");
+    println!("{connected} connected, and links came back in {returned}");
 }
 
 #[test]

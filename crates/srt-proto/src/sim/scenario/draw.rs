@@ -4,15 +4,15 @@ use std::{ops::RangeInclusive, time::Duration};
 
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
-use super::{Deed, End, Opening, Scenario, Way, Weather};
+use super::{Action, Direction, End, Network, Scenario, Setup};
 use crate::{
-    Cipher, Config, GroupKind, KeyLength, Mode, Sealing, SendOptions,
+    Cipher, Config, GroupKind, KeyLength, Mode, Sealing, SendOptions, SocketOption,
     sim::{Bottleneck, Link, Source, ms},
 };
 
-struct Dice(StdRng);
+struct Generator(StdRng);
 
-impl Dice {
+impl Generator {
     fn new(seed: u64) -> Self {
         Self(StdRng::seed_from_u64(seed))
     }
@@ -84,8 +84,8 @@ impl Dice {
         }
     }
 
-    fn way(&mut self, weather: Weather, is_authenticated: bool) -> Way {
-        let is_fair = weather == Weather::Fair;
+    fn direction(&mut self, network: Network, is_authenticated: bool) -> Direction {
+        let is_good = network == Network::Good;
         let bottleneck = Bottleneck {
             bits_per_second: self.pick(&[2e6, 20e6]),
             queue: ms(self.pick(&[20, 200])),
@@ -93,20 +93,20 @@ impl Dice {
         let link = Link {
             delay: ms(self.pick(&[0, 1, 10, 40, 150])),
             jitter: ms(self.pick(&[0, 0, 2, 30])),
-            loss: self.pick(&[0.0, 0.01, 0.05, if is_fair { 0.0 } else { 0.3 }]),
-            burstiness: self.pick(&[0.0, 0.0, if is_fair { 0.3 } else { 0.9 }]),
+            loss: self.pick(&[0.0, 0.01, 0.05, if is_good { 0.0 } else { 0.3 }]),
+            burstiness: self.pick(&[0.0, 0.0, if is_good { 0.3 } else { 0.9 }]),
             duplication: self.pick(&[0.0, 0.0, 0.1]),
-            corruption: match weather {
-                Weather::Wild => 0.05,
-                Weather::Foul if is_authenticated => self.pick(&[0.0, 0.1]),
+            corruption: match network {
+                Network::Corrupting => 0.05,
+                Network::Lossy if is_authenticated => self.pick(&[0.0, 0.1]),
                 _ => 0.0,
             },
-            spares_control: weather < Weather::Wild,
+            spares_control: network < Network::Corrupting,
             bottleneck: self.one_in(4).then_some(bottleneck),
         };
-        let count = if is_fair { 0 } else { self.pick(&[0, 0, 1, 2]) };
+        let count = if is_good { 0 } else { self.pick(&[0, 0, 1, 2]) };
         let outage = |_| (self.millis(0..=3000), ms(self.pick(&[50, 500, 2000, 7000])));
-        Way { link, outages: (0..count).map(outage).collect() }
+        Direction { link, outages: (0..count).map(outage).collect() }
     }
 
     fn source(&mut self, mode: Mode, is_silent: bool) -> Source {
@@ -124,80 +124,119 @@ impl Dice {
         Source { count, len, interval: ms(self.pick(&[0, 1, 10])), options }
     }
 
-    fn deeds(&mut self, weather: Weather, ends_it: bool) -> Vec<(Duration, Deed)> {
-        let mut deeds = vec![(self.millis(0..=2000), Deed::SendUserData)];
+    /// Cuts a path for longer than the idle timeout, and keeps the group busy until it is back.
+    fn fail_path(&mut self, ends: &mut [End; 2], path: usize) {
+        let (outage, [calling, listening]) = (
+            (self.millis(600..=1500), ms(6000)),
+            self.pick(&[[true, true], [true, false], [false, true]]),
+        );
+        for (end, is_cut) in ends.iter_mut().zip([calling, listening]) {
+            end.directions[path].outages.extend(is_cut.then_some(outage));
+            end.source.interval = ms(30);
+            for (at, action) in &mut end.actions {
+                if matches!(action, Action::Close(_) | Action::Abort(_) | Action::Vanish) {
+                    *at += ms(7000);
+                }
+            }
+        }
+    }
+
+    fn option_change(&mut self) -> Option<(Duration, Action)> {
+        use SocketOption::*;
+        let (option, value) = self.pick(&[
+            (MaxBw, 300_000),
+            (MaxBw, -1),
+            (SndDropDelay, -1),
+            (SndDropDelay, 500),
+            (LossMaxTtl, 20),
+        ]);
+        self.one_in(4).then_some((self.millis(0..=2000), Action::SetOption(option, value)))
+    }
+
+    fn actions(&mut self, network: Network, ends_it: bool) -> Vec<(Duration, Action)> {
+        let mut actions = vec![(self.millis(0..=2000), Action::SendUserData)];
         if self.one_in(5) {
             let at = self.millis(0..=1000);
-            deeds.extend([
-                (at, Deed::StopReading),
-                (at + self.millis(1..=3000), Deed::ResumeReading),
+            actions.extend([
+                (at, Action::StopReading),
+                (at + self.millis(1..=3000), Action::ResumeReading),
             ]);
         }
         let code = self.pick(&[0, 7, 7, 4103]);
-        let ending = match weather {
+        let ending = match network {
             // By then the other end, too, has finished its handshake.
-            Weather::Fair => (self.millis(1500..=4000), Deed::Close(code)),
+            Network::Good => (self.millis(1500..=4000), Action::Close(code)),
             _ => {
                 let choices =
-                    [Deed::Close(code), Deed::Close(code), Deed::Abort(code), Deed::Vanish];
+                    [Action::Close(code), Action::Close(code), Action::Abort(code), Action::Vanish];
                 (self.millis(0..=4000), self.pick(&choices))
             }
         };
-        deeds.extend(ends_it.then_some(ending));
-        deeds
+        actions.extend(ends_it.then_some(ending));
+        actions
     }
 }
 
 impl Scenario {
     pub(crate) fn new(seed: u64) -> Self {
-        use {GroupKind::*, Opening::*, Weather::*};
-        let mut dice = Dice::new(seed);
-        let opening = dice.pick(&[Call, Call, Call, Rendezvous, Group(Broadcast), Group(Backup)]);
-        let weather = dice.pick(&[Fair, Fair, Foul, Foul, Foul, Wild]);
-        let paths = if let Group(_) = opening { dice.pick(&[2, 3]) } else { 1 };
-        let shared = dice.shared_settings(paths > 1);
+        use {GroupKind::*, Network::*, Setup::*};
+        let mut random = Generator::new(seed);
+        let setup = random.pick(&[Call, Call, Call, Rendezvous, Group(Broadcast), Group(Backup)]);
+        let network = random.pick(&[Good, Good, Lossy, Lossy, Lossy, Corrupting]);
+        let paths = if let Group(_) = setup { random.pick(&[2, 3]) } else { 1 };
+        let shared = random.shared_settings(paths > 1);
         let encryption = &shared.encryption;
         let is_authenticated = encryption.cipher == Some(Cipher::Gcm);
 
-        let closer = dice.pick(&[0, 1]);
+        let closer = random.pick(&[0, 1]);
         let mut ends = [0, 1].map(|side| {
-            let (is_silent, ends_it) = (dice.one_in(3), weather > Fair && dice.one_in(4));
+            let (is_silent, ends_it) = (random.one_in(3), network > Good && random.one_in(4));
             End {
-                config: dice.own_settings(shared.clone()),
-                clock_rate: dice.pick(&[1.0, 1.0, 0.9999, 1.0001]),
-                ways: (0..paths).map(|_| dice.way(weather, is_authenticated)).collect(),
-                bytes: if is_silent { 0 } else { dice.pick(&[1, 20_000, 400_000]) },
-                source: dice.source(shared.mode, is_silent),
-                deeds: dice.deeds(weather, side == closer || ends_it),
+                config: random.own_settings(shared.clone()),
+                clock_rate: random.pick(&[1.0, 1.0, 0.9999, 1.0001]),
+                directions: (0..paths)
+                    .map(|_| random.direction(network, is_authenticated))
+                    .collect(),
+                bytes: if is_silent { 0 } else { random.pick(&[1, 20_000, 400_000]) },
+                source: random.source(shared.mode, is_silent),
+                actions: random.actions(network, side == closer || ends_it),
             }
         });
         for path in 1..paths {
-            ends[0].deeds.push((ms(dice.pick(&[0, 0, 500])), Deed::CallLink(path)));
-            if weather > Fair && dice.one_in(4) {
-                let deed = Deed::CloseLink(dice.pick(&[0, path]));
-                ends[dice.pick(&[0, 1])].deeds.push((dice.millis(0..=3000), deed));
+            ends[0].actions.push((ms(random.pick(&[0, 0, 500])), Action::AddLink(path)));
+            if network > Good && random.one_in(4) {
+                let action = Action::CloseLink(random.pick(&[0, path]));
+                ends[random.pick(&[0, 1])].actions.push((random.millis(0..=3000), action));
             }
         }
-        if weather > Fair {
+        if network > Good {
             // The end that was to close may not have had its connection by then.
-            ends[0].deeds.push((ms(5000), Deed::Close(4104)));
+            ends[0].actions.push((ms(5000), Action::Close(4104)));
         }
-        Self { seed, opening, weather, ends, tampering: Vec::new() }
+        if paths > 1 && random.one_in(2) {
+            // On a good network the first path stays, so that the group must come through.
+            let path = random.pick(&[usize::from(network == Good), paths - 1]);
+            random.fail_path(&mut ends, path);
+        }
+        for end in &mut ends {
+            end.actions.extend(random.option_change());
+        }
+        Self { seed, setup, network, ends, tampering: Vec::new() }
     }
 
-    /// A short one on a decent network, with someone on the path.
+    /// A short one on a good network, with someone on the path.
     pub(crate) fn tampered(seed: u64, script: &[u8]) -> Self {
         let mut scenario =
-            Self { weather: Weather::Wild, tampering: script.to_vec(), ..Self::new(seed) };
+            Self { network: Network::Corrupting, tampering: script.to_vec(), ..Self::new(seed) };
         for end in &mut scenario.ends {
             (end.bytes, end.source.count) = (end.bytes.min(20_000), end.source.count.min(30));
             end.config = end.config.clone().with_linger(ms(500)).unwrap();
-            end.ways.fill(Way {
+            end.directions.fill(Direction {
                 link: Link { loss: 0.05, ..Link::with_rtt(ms(4)) },
                 outages: Vec::new(),
             });
-            end.deeds.iter_mut().for_each(|(at, _)| *at /= 50);
-            end.deeds.push((ms(200), Deed::Vanish));
+            end.actions.iter_mut().for_each(|(at, _)| *at /= 50);
+            end.actions.push((ms(200), Action::Vanish));
         }
         scenario
     }

@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
-use super::{Deed, End, Scenario, Weather, nodes};
+use super::{Action, End, Network, Scenario, nodes};
 use crate::{
-    CloseReason, CloseRecord, Config, Connection, Mode, SocketId,
+    CloseReason, CloseRecord, Config, Connection, Group, LinkId, LinkState, Mode, SocketId,
     config::FULL_PAYLOAD,
     packet::Packet,
     sim::{Node, Sim, ms},
@@ -12,14 +12,17 @@ use crate::{
 
 /// Remembers what has to stay as it is.
 #[derive(Default)]
-pub(super) struct Watch {
+pub(super) struct Monitor {
     records: Vec<(SocketId, CloseRecord)>,
+    /// The caller's links that have failed and are yet to be dialed again, and since when.
+    failed_links: Vec<(LinkId, Instant)>,
+    pub(super) has_link_returned: bool,
 }
 
-impl Watch {
+impl Monitor {
     pub(super) fn check_step(&mut self, scenario: &Scenario, sim: &Sim) {
         for (node, end) in [&sim.caller, &sim.listener].into_iter().zip(&scenario.ends) {
-            for connection in node.connection.iter().chain(&node.links) {
+            for connection in node.connections() {
                 check_buffers(connection, &end.config);
                 let known = self.records.iter().find(|(id, _)| *id == connection.id());
                 match (known, connection.close_record()) {
@@ -30,8 +33,48 @@ impl Watch {
                     (None, None) => {}
                 }
             }
+            node.group.iter().for_each(|group| check_membership(node, group));
+        }
+        sim.caller.group.iter().for_each(|group| self.check_redialing(&sim.caller, group, sim.now));
+    }
+
+    /// A link that has failed is dialed again in time, and one that was closed on purpose never.
+    fn check_redialing(&mut self, caller: &Node, group: &Group, now: Instant) {
+        let failures = [CloseReason::PEERIDLE, CloseReason::UNSTABLE, CloseReason::OVERFLOW];
+        let is_open = group.connection().handshake_result() == Some(Ok(()))
+            && group.connection().close_record().is_none();
+        for link in group.links() {
+            let closed = caller.closed_links.iter().find(|&&(id, _)| id == link.id);
+            let last_dial = caller.dials.iter().rfind(|&&(id, _)| id == link.id);
+            assert!(
+                closed.zip(last_dial).is_none_or(|(closed, dial)| dial.1 <= closed.1),
+                "{link:?}"
+            );
+            let record = link.close_record.as_ref();
+            let is_deliberate =
+                record.is_some_and(|it| !failures.contains(&it.peer.unwrap_or(it.agent)));
+            let is_down = link.state == LinkState::Down;
+            assert!(is_down || !is_deliberate, "{link:?}");
+            self.has_link_returned |=
+                record.is_some() && !is_down && link.state != LinkState::Connecting;
+
+            let known = self.failed_links.extract_if(.., |&mut (id, _)| id == link.id).last();
+            if is_open && is_down && closed.is_none() && !is_deliberate {
+                let since = known.map_or(now, |(_, since)| since);
+                assert!(now - since < ms(5100), "never dialed again: {link:?}");
+                self.failed_links.push((link.id, since));
+            }
         }
     }
+}
+
+/// Each link that is up has one connection, and no other is left running.
+fn check_membership(node: &Node, group: &Group) {
+    let up = group.links().filter(|link| link.state != LinkState::Down).count();
+    let running = node.links.iter().filter(|it| it.link_state() != Some(LinkState::Down)).count();
+    assert_eq!(up, running, "{:?}", group.links().collect::<Vec<_>>());
+    assert!(group.links().is_sorted_by(|a, b| a.id < b.id));
+    assert!(group.links().all(|link| node.changed_links.contains(&link.id)));
 }
 
 fn check_buffers(connection: &Connection, config: &Config) {
@@ -46,23 +89,23 @@ impl Scenario {
     pub(super) fn check_outcome(&self, sim: &mut Sim) {
         sim.step();
         for node in nodes(sim) {
-            for connection in node.connection.iter().chain(&node.links) {
+            for connection in node.connections() {
                 let has_failed = matches!(connection.handshake_result(), Some(Err(_)));
                 assert!(has_failed || connection.close_record().is_some(), "no reason");
             }
-            assert!(node.connection.is_none() || node.read_end.is_some(), "a reader hangs");
+            assert!(node.try_conn().is_none() || node.read_end.is_some(), "a reader hangs");
         }
-        if self.weather == Weather::Wild {
+        if self.network == Network::Corrupting {
             return;
         }
         let (caller, listener, [calling, listening]) = (&sim.caller, &sim.listener, &self.ends);
         for (writer, reader, end) in [(caller, listener, calling), (listener, caller, listening)] {
-            if writer.connection.is_some() && reader.connection.is_some() {
+            if writer.try_conn().is_some() && reader.try_conn().is_some() {
                 check_reasons(writer, reader);
                 check_data(writer, reader, end, sim.now);
             }
-            if self.weather == Weather::Fair {
-                check_fair_close(writer, reader, end);
+            if self.network == Network::Good {
+                check_graceful_close(writer, reader, end);
             }
         }
     }
@@ -77,9 +120,8 @@ fn check_reasons(writer: &Node, reader: &Node) {
             Ok(Packet::Extension(crate::packet::Extension::Sealed(_)))
         )
     };
-    let own_records =
-        || writer.connection.iter().chain(&writer.links).filter_map(Connection::close_record);
-    for connection in reader.connection.iter().chain(&reader.links) {
+    let own_records = || writer.connections().filter_map(Connection::close_record);
+    for connection in reader.connections() {
         let Some(record) = connection.close_record().filter(|it| it.peer.is_some()) else {
             continue;
         };
@@ -123,11 +165,12 @@ fn check_data(writer: &Node, reader: &Node, end: &End, now: Instant) {
     assert!(is_complete || reader.read_end != Some(Ok(())), "end-of-file with data missing");
 }
 
-/// On a decent network, a graceful close delivers what was written, and then its reason.
-fn check_fair_close(writer: &Node, reader: &Node, end: &End) {
-    let closes =
-        |&(_, deed): &(_, Deed)| if let Deed::Close(code) = deed { Some(code) } else { None };
-    let Some(code) = end.deeds.iter().find_map(closes) else { return };
+/// On a good network, a graceful close delivers what was written, and then its reason.
+fn check_graceful_close(writer: &Node, reader: &Node, end: &End) {
+    let closes = |&(_, action): &(_, Action)| {
+        if let Action::Close(code) = action { Some(code) } else { None }
+    };
+    let Some(code) = end.actions.iter().find_map(closes) else { return };
     assert_eq!(writer.conn().handshake_result(), Some(Ok(())));
     assert!(!writer.conn().is_cut_short(), "{:?}", writer.conn().close_record());
     assert_eq!(reader.conn().close_record().and_then(|record| record.code), Some(code));

@@ -5,23 +5,25 @@ mod invariants;
 
 use std::time::Duration;
 
-use invariants::Watch;
+use invariants::Monitor;
 
-use super::{Link, Node, Sim, Source, ms};
-use crate::{CloseNotice, CloseReason, Config, GroupKind, Mode, fuzzing::Input};
+use super::{EventLog, Link, Node, Sim, Source, ms};
+use crate::{
+    CloseNotice, CloseReason, Config, GroupKind, Mode, OptionValue, SocketOption, fuzzing::Input,
+};
 
 /// Longer than any linger, closing period, idle timeout and latency together.
 const WINDING_DOWN: Duration = Duration::from_secs(90);
 
 #[derive(Clone, Copy, Debug)]
-enum Opening {
+enum Setup {
     Call,
     Rendezvous,
     Group(GroupKind),
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Deed {
+enum Action {
     Close(u32),
     Abort(u32),
     /// The process is killed, or every cable is pulled.
@@ -29,13 +31,14 @@ enum Deed {
     StopReading,
     ResumeReading,
     SendUserData,
-    CallLink(usize),
+    AddLink(usize),
     CloseLink(usize),
+    SetOption(SocketOption, i64),
 }
 
-/// One way in one path. An outage has a start and a length.
+/// One direction of one path. An outage has a start and a length.
 #[derive(Clone, Debug)]
-struct Way {
+struct Direction {
     link: Link,
     outages: Vec<(Duration, Duration)>,
 }
@@ -45,33 +48,40 @@ struct End {
     config: Config,
     clock_rate: f64,
     /// One for each path.
-    ways: Vec<Way>,
+    directions: Vec<Direction>,
     bytes: usize,
     source: Source,
     /// Counted from the end of the handshake.
-    deeds: Vec<(Duration, Deed)>,
+    actions: Vec<(Duration, Action)>,
 }
 
 /// How hostile the network is, and so how much can be expected of a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Weather {
+enum Network {
     /// A graceful close delivers everything and is heard.
-    Fair,
+    Good,
     /// The connection may fail, but never tells a lie.
-    Foul,
+    Lossy,
     /// Packets that no key protects are altered. The connection must end, and no more.
-    Wild,
+    Corrupting,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Scenario {
     seed: u64,
-    opening: Opening,
-    weather: Weather,
+    setup: Setup,
+    network: Network,
     /// The caller, and the listener.
     ends: [End; 2],
     /// Says which packets someone on the path replays and alters.
     tampering: Vec<u8>,
+}
+
+/// How far a scenario got, which shows that the invariants were put to the test.
+pub(crate) struct Coverage {
+    pub(crate) is_connected: bool,
+    /// A link of a group ended, was dialed again, and connected.
+    pub(crate) has_link_returned: bool,
 }
 
 fn nodes(sim: &mut Sim) -> [&mut Node; 2] {
@@ -79,10 +89,10 @@ fn nodes(sim: &mut Sim) -> [&mut Node; 2] {
 }
 
 impl Scenario {
-    /// Returns whether the ends got as far as connecting. It panics if an invariant fails.
-    pub(crate) fn run(&self) -> bool {
-        let (mut sim, mut watch) = (self.open(), Watch::default());
-        let mut check = |sim: &Sim| watch.check_step(self, sim);
+    /// Panics if an invariant fails.
+    pub(crate) fn run(&self) -> Coverage {
+        let (mut sim, mut monitor) = (self.open(), Monitor::default());
+        let mut check = |sim: &Sim| monitor.check_step(self, sim);
         sim.run(WINDING_DOWN, |sim| {
             check(sim);
             sim.caller.conn().handshake_result().is_some()
@@ -97,22 +107,22 @@ impl Scenario {
         }
 
         let began = sim.now;
-        let mut deeds: Vec<_> = (self.ends.iter().enumerate())
-            .flat_map(|(side, end)| end.deeds.iter().map(move |&(at, deed)| (at, side, deed)))
+        let mut actions: Vec<_> = (self.ends.iter().enumerate())
+            .flat_map(|(side, end)| end.actions.iter().map(move |&(at, action)| (at, side, action)))
             .collect();
-        deeds.sort_by_key(|&(at, ..)| at);
-        for (at, side, deed) in deeds {
+        actions.sort_by_key(|&(at, ..)| at);
+        for (at, side, action) in actions {
             sim.run(began + at - sim.now, |sim| {
                 check(sim);
                 false
             });
-            act(&mut sim, side, deed);
+            act(&mut sim, side, action);
         }
 
         nodes(&mut sim).into_iter().for_each(|node| node.reading = true);
         let is_over = |node: &Node| {
-            let mut connections = node.connection.iter().chain(&node.links);
-            connections.all(|it| it.is_drained() && it.poll_timeout().is_none())
+            node.connections().all(|it| it.is_drained() && it.poll_timeout().is_none())
+                && node.group.as_ref().is_none_or(|group| group.poll_timeout().is_none())
         };
         let has_ended = sim.run(WINDING_DOWN, |sim| {
             check(sim);
@@ -120,22 +130,24 @@ impl Scenario {
         });
         assert!(has_ended, "a connection never ends");
         self.check_outcome(&mut sim);
-        is_connected
+        Coverage { is_connected, has_link_returned: monitor.has_link_returned }
     }
 
     fn open(&self) -> Sim {
         let mut sim = Sim::new(Link::default(), self.seed);
-        for _ in 1..self.ends[0].ways.len() {
+        for _ in 1..self.ends[0].directions.len() {
             sim.add_path(Link::default(), self.seed);
         }
         let now = sim.now;
         for (node, end) in nodes(&mut sim).into_iter().zip(&self.ends) {
-            for (path, Way { link, outages }) in end.ways.iter().enumerate() {
+            for (path, Direction { link, outages }) in end.directions.iter().enumerate() {
                 node.path(path).link = *link;
                 node.path(path).outages =
                     outages.iter().map(|&(at, length)| now + at..now + at + length).collect();
             }
-            (node.clock_rate, node.checks_content) = (end.clock_rate, self.weather < Weather::Wild);
+            (node.clock_rate, node.checks_content) =
+                (end.clock_rate, self.network < Network::Corrupting);
+            node.event_log = Some(EventLog::default());
             node.logs_data = !self.tampering.is_empty();
             match end.config.mode {
                 Mode::Stream => node.to_write = end.bytes,
@@ -145,12 +157,12 @@ impl Scenario {
 
         let [ours, theirs] = self.ends.each_ref().map(|end| end.config.clone());
         sim.verdict = Ok(theirs.clone());
-        match self.opening {
-            Opening::Call => sim.call(ours),
-            Opening::Rendezvous => sim.meet(ours, theirs),
-            Opening::Group(kind) => {
-                sim.call_as_group(kind, ours);
-                sim.call_link(0, 1);
+        match self.setup {
+            Setup::Call => sim.call(ours),
+            Setup::Rendezvous => sim.meet(ours, theirs),
+            Setup::Group(kind) => {
+                sim.call_group(kind, ours);
+                sim.add_link(0, 1).unwrap();
             }
         }
         sim
@@ -174,26 +186,33 @@ fn notice(code: u32) -> CloseNotice {
     CloseNotice::engine(CloseReason::new(code)).with_message(&format!("because of {code}"))
 }
 
-fn act(sim: &mut Sim, side: usize, deed: Deed) {
-    if let Deed::CallLink(path) = deed {
-        sim.call_link(path, path as u16 % 3);
+fn act(sim: &mut Sim, side: usize, action: Action) {
+    if let Action::AddLink(path) = action {
+        // The group may have ended.
+        sim.add_link(path, path as u16 % 3).ok();
     }
     let now = sim.now;
     let node = &mut *nodes(sim)[side];
     let clock = node.clock(now);
-    match (deed, &mut node.connection) {
-        (Deed::Close(code), Some(connection)) => connection.close(clock, notice(code)),
-        (Deed::Abort(code), Some(connection)) => connection.abort(clock, notice(code)),
-        (Deed::SendUserData, Some(connection)) => drop(connection.send_user_data(7, b"tally")),
-        (Deed::CloseLink(position), _) => {
-            if let Some(link) = node.links.get_mut(position) {
-                link.abort(clock, notice(999));
+    match (action, node.try_conn_mut()) {
+        (Action::Close(code), Some(connection)) => connection.close(clock, notice(code)),
+        (Action::Abort(code), Some(connection)) => connection.abort(clock, notice(code)),
+        (Action::SendUserData, Some(connection)) => drop(connection.send_user_data(7, b"tally")),
+        (Action::CloseLink(position), _) => {
+            let id =
+                node.group.iter().flat_map(|group| group.links()).nth(position).map(|link| link.id);
+            if let Some(id) = id {
+                assert!(node.group_mut().close_link(id, notice(999)));
+                node.closed_links.push((id, now));
             }
         }
-        (Deed::Vanish, _) => (0..=node.side_wires.len())
+        (Action::SetOption(option, value), Some(connection)) => {
+            connection.set_option(clock, option, OptionValue::Int(value)).unwrap();
+        }
+        (Action::Vanish, _) => (0..=node.side_wires.len())
             .for_each(|path| node.path(path).outages.push(now..now + ms(1_000_000))),
-        (Deed::StopReading, _) => node.reading = false,
-        (Deed::ResumeReading, _) => node.reading = true,
+        (Action::StopReading, _) => node.reading = false,
+        (Action::ResumeReading, _) => node.reading = true,
         _ => {}
     }
 }

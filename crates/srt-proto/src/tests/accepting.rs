@@ -1,0 +1,51 @@
+use super::encryption::secret;
+use crate::{
+    Accepting, Config, ConnectError, DatagramEvent, RejectCode, Route,
+    sim::{Link, Sim, ms},
+};
+
+/// Carries the caller's datagrams by hand until its conclusion is with the listener.
+fn negotiated(listening: Config) -> (Sim, Accepting) {
+    let (mut sim, mut buf) = (Sim::new(Link::with_rtt(ms(20)), 0), Vec::new());
+    sim.call(secret(Config::stream()));
+    loop {
+        let Sim { now, caller, listener, .. } = &mut sim;
+        caller.conn_mut().poll_transmit(*now, 1, &mut buf).unwrap();
+        let event = listener.endpoint.handle(*now, Route::new(caller.address), &buf);
+        if let Some(DatagramEvent::Incoming(incoming)) = event {
+            let mut accepting = incoming.prepare(listening);
+            accepting.negotiate();
+            return (sim, accepting);
+        }
+        listener.endpoint.poll_transmit(&mut buf).unwrap();
+        caller.conn_mut().handle_datagram(*now, &buf);
+    }
+}
+
+#[test]
+fn a_caller_waits_while_its_key_is_derived_apart_from_the_endpoint() {
+    let (mut sim, accepting) = negotiated(secret(Config::stream()));
+    sim.run_for(ms(600));
+    assert_eq!((sim.callers_seen, sim.caller.conn().handshake_result()), (0, None));
+
+    sim.listener.connection = sim.listener.endpoint.finish_accept(sim.now, accepting).ok();
+    sim.caller.to_write = 10_000;
+    sim.run_until(ms(200), |sim| sim.listener.received == 10_000);
+    assert!(sim.listener.conn().is_sealed());
+}
+
+#[test]
+fn a_wrong_passphrase_is_rejected_at_the_last_step() {
+    let (mut sim, accepting) =
+        negotiated(Config::stream().with_passphrase("not the same one").unwrap());
+    let accepted = sim.listener.endpoint.finish_accept(sim.now, accepting);
+    assert_eq!(accepted.unwrap_err(), RejectCode::BADSECRET);
+    assert_eq!(sim.handshake(), Err(ConnectError::Rejected(RejectCode::BADSECRET)));
+}
+
+#[test]
+fn a_caller_can_still_be_rejected_after_the_derivation() {
+    let (mut sim, accepting) = negotiated(secret(Config::stream()));
+    sim.listener.endpoint.reject(accepting.into_incoming(), RejectCode::BACKLOG);
+    assert_eq!(sim.handshake(), Err(ConnectError::Rejected(RejectCode::BACKLOG)));
+}

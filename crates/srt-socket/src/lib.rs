@@ -46,9 +46,10 @@ pub use error::Error;
 pub use group::{LinkConfig, LinkId, LinkInfo};
 pub use listener::{Listener, Rejection, Request};
 pub use srt_proto::{
-    Cipher, CloseNotice, CloseReason, CloseRecord, Config, ConfigError, ConnectError,
-    EndpointConfig, EndpointStats, GroupKind, KeyLength, KeyState, LinkState, MessageInfo, Mode,
-    RejectCode, Sealing, SendOptions, SocketId, Stats, TransferError, UserData,
+    Cipher, CloseNotice, CloseReason, CloseRecord, Config, ConfigError, ConfigErrorKind,
+    ConnectError, EndpointConfig, EndpointStats, GroupKind, KeyLength, KeyState, LinkState,
+    MessageInfo, Mode, OptionUnit, OptionValue, RejectCode, Sealing, SendOptions, SocketId,
+    SocketOption, Stats, TransferError, UserData,
 };
 pub use stream_id::{Intent, StreamId, StreamIdError};
 pub use url::{Role, Url, UrlError};

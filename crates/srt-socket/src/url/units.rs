@@ -121,11 +121,11 @@ pub(super) fn bytes_per_second(text: &str) -> Parsed<u64> {
 }
 
 /// `1.4.2`, or libsrt's `0x010402`.
-pub(super) fn version(text: &str) -> Parsed<[u8; 3]> {
+pub(super) fn version(text: &str) -> Parsed<u32> {
     let parts: Option<Vec<u8>> = text.split('.').map(|part| part.parse().ok()).collect();
     match (parts.as_deref(), whole(text).map(u32::to_be_bytes)) {
         (Some(&[major, minor, patch]), _) | (_, Ok([0, major, minor, patch])) => {
-            Ok([major, minor, patch])
+            Ok(u32::from_be_bytes([0, major, minor, patch]))
         }
         _ => Err("it must be a version such as 1.4.2 or 0x010402".to_owned()),
     }

@@ -13,6 +13,7 @@ mod handshake;
 mod live;
 mod messages;
 mod options;
+mod pacing;
 mod rendezvous;
 mod scenarios;
 mod sealed;

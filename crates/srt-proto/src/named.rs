@@ -1,3 +1,5 @@
+//! Wire codes that have names.
+
 /// Gives a `u32` newtype its constants, `name`, `description`, `Display` and `Debug` from one list.
 macro_rules! named_values {
     ($type:ident, unnamed: $unnamed:expr, { $($name:ident = $value:literal, $text:literal;)* }) => {

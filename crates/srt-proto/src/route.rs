@@ -1,4 +1,5 @@
-//! Where datagrams come from and go to.
+//! Where datagrams come from and go to. Socket ids let connections share a UDP port: draft section
+//! 4.1, "Stream Multiplexing".
 
 use std::{
     fmt,

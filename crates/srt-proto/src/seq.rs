@@ -1,5 +1,7 @@
-//! Sequence numbers. They wrap at 31 bits on the wire; the engine counts packets from 0 in 64 bits
-//! and converts at the edge, so that no other module has to think about the wrap.
+//! Packet sequence numbers. Draft section 3.1, "Data Packets".
+//!
+//! They wrap at 31 bits on the wire. The engine counts packets from 0 in 64 bits, calls that an
+//! index, and converts at the edge, so that no other module has to think about the wrap.
 
 const MASK: u32 = 0x7FFF_FFFF;
 

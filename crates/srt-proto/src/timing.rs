@@ -1,4 +1,9 @@
-//! Round-trip time, keepalives, the idle timeout, and a limit on work over time.
+//! Timers and clocks that both directions share: the RTT estimate (draft section 4.10, "Round-Trip
+//! Time Estimation"), keep-alives (3.2.3, "Keep-Alive") with the idle timeout, and a rate limiter.
+//!
+//! The first RTT sample replaces the draft's initial 100 ms instead of being averaged with it. And
+//! where section 4.8.1, "Packet Acknowledgement (ACKs, ACKACKs)", has a full ACK every 10 ms, a
+//! live stream with latency to spare delays it up to 40 ms.
 
 use std::time::{Duration, Instant};
 
@@ -72,7 +77,7 @@ impl Rtt {
         self.variance
     }
 
-    /// An answer that takes longer than this is probably not coming.
+    /// RTT + 4 * RTTVar, the base of every retransmission timeout.
     pub(crate) fn upper_bound(&self) -> Duration {
         self.smoothed + self.variance * 4
     }
@@ -112,28 +117,28 @@ impl Liveness {
     }
 }
 
-/// Limits the work that a peer can ask for: a few bytes can name a range of a whole window.
+/// Limits the work that a peer can ask for: one NAK entry or drop request can name a whole window.
 #[derive(Debug)]
 pub(crate) struct RateLimiter {
-    /// When the work so far is paid for.
-    paid_at: Instant,
+    /// When the work so far would be done at the limited rate.
+    busy_until: Instant,
 }
 
 impl RateLimiter {
     /// Two million packets a second, which no real loss comes near.
-    const PRICE_NANOS: u64 = 500;
-    const CREDIT: Duration = Duration::from_millis(20);
+    const NANOS_PER_PACKET: u64 = 500;
+    const BURST: Duration = Duration::from_millis(20);
 
     pub(crate) fn new(now: Instant) -> Self {
-        Self { paid_at: now }
+        Self { busy_until: now }
     }
 
-    /// False if the request is to be ignored. The peer repeats one that it means.
+    /// False if the request is to be ignored. An honest peer repeats it.
     pub(crate) fn try_acquire(&mut self, now: Instant, packets: u64) -> bool {
-        let is_allowed = self.paid_at <= now + Self::CREDIT;
+        let is_allowed = self.busy_until <= now + Self::BURST;
         if is_allowed {
-            self.paid_at =
-                self.paid_at.max(now) + Duration::from_nanos(packets * Self::PRICE_NANOS);
+            self.busy_until =
+                self.busy_until.max(now) + Duration::from_nanos(packets * Self::NANOS_PER_PACKET);
         }
         is_allowed
     }

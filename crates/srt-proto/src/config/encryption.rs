@@ -1,3 +1,5 @@
+//! The settings of encryption. Draft section 6, "Encryption".
+
 use std::{fmt, sync::Arc};
 
 use zeroize::Zeroizing;

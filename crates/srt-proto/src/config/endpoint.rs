@@ -1,3 +1,5 @@
+//! The settings of a UDP port.
+
 /// The limits of one UDP port.
 #[derive(Clone, Debug)]
 pub struct EndpointConfig {

@@ -1,3 +1,6 @@
+//! The settings of live mode: latency, TSBPD, too-late drop, bandwidth, FEC and groups. Draft
+//! section 7.1, "Live Streaming".
+
 use std::{sync::Arc, time::Duration};
 
 use super::{Config, ConfigError, ConfigErrorKind, Mode, SocketOption};

@@ -1,4 +1,7 @@
 //! Settings. Each setter checks its value, so every `Config` can be used.
+//!
+//! The typed setters are here, in [`live`] and in [`encryption`]. [`table`] lists the same options
+//! by name, and holds their ranges.
 
 mod encryption;
 mod endpoint;
@@ -156,7 +159,7 @@ impl Config {
             let text = "stream id must not contain a NUL character".to_owned();
             return Err(ConfigError::new(SocketOption::StreamId, ConfigErrorKind::Invalid, text));
         }
-        // libsrt fails a handshake that has an empty block.
+        // libsrt fails a handshake that has an empty extension.
         self.stream_id = (!id.is_empty()).then(|| id.to_owned());
         Ok(self)
     }

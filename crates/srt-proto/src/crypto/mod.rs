@@ -1,19 +1,25 @@
-//! Payload encryption: agreeing on a first key in the handshake, and each direction's keys after it.
+//! Encryption. This file is the exchange of the first key in the handshake: draft section 6.1.5,
+//! "Key Material Exchange". Every later key is [`km_refresh`]'s.
+//!
+//! In the draft both directions start with the initiator's SEK, and so with one key stream. A
+//! [sealed](crate::seal) connection derives a key for each direction instead. An unsealed one with
+//! AES-GCM refreshes its key before it sends any data.
 
-mod cipher;
-mod data_key;
-mod material;
-mod receiving;
-mod sending;
+mod entropy;
+mod kek;
+mod key_material;
+mod km_refresh;
+mod sek;
 
 use std::time::Instant;
 
-pub(crate) use cipher::Entropy;
-use cipher::WrappingKey;
-use data_key::DataKey;
-pub(crate) use data_key::TAG_LEN;
-pub(crate) use receiving::{ReceiveKeys, Undecryptable};
-pub(crate) use sending::SendKeys;
+pub(crate) use entropy::Entropy;
+use kek::Kek;
+pub(crate) use km_refresh::{ReceiveKeys, SendKeys, Undecryptable};
+use sek::Sek;
+pub(crate) use sek::TAG_LEN;
+
+use tracing::debug;
 
 use crate::{
     Cipher, KeyLength, RejectCode, Sealing,
@@ -64,8 +70,8 @@ pub(crate) struct Keys {
 }
 
 impl Keys {
-    /// The initiator's first key, and the message that carries it.
-    pub(crate) fn offer(
+    /// The initiator's first SEK, and the KMREQ that carries it.
+    pub(crate) fn request(
         config: &EncryptionConfig,
         peers_length: Option<KeyLength>,
         mut entropy: Entropy,
@@ -73,31 +79,31 @@ impl Keys {
         let Some(passphrase) = &config.passphrase else { return (Self::default(), None) };
         let length = config.key_length.or(peers_length).unwrap_or(KeyLength::Aes128);
         let cipher = config.cipher.unwrap_or(Cipher::Ctr);
-        let wrapping = WrappingKey::derive(passphrase, entropy.bytes(), length, cipher);
-        let key = DataKey::generate(&wrapping, &mut entropy);
-        let receive = ReceiveKeys::new(config, Some(wrapping.clone()), KeyState::Unsecured);
-        let send = SendKeys::new(config, wrapping, KeyParity::Even, key, entropy);
-        let request = send.material();
+        let kek = Kek::derive(passphrase, entropy.bytes(), length, cipher);
+        let key = Sek::generate(&kek, &mut entropy);
+        let receive = ReceiveKeys::new(config, Some(kek.clone()), KeyState::Unsecured);
+        let send = SendKeys::new(config, kek, KeyParity::Even, key, entropy);
+        let request = send.km_message();
         (
             Self { send: Some(Box::new(send)), receive: Some(Box::new(receive)), seal: None },
             Some(request),
         )
     }
 
-    /// For an end whose peer can never have its key. Deriving one would let any caller cost us that.
+    /// A random KEK, for an end whose peer cannot have its key. Deriving one would let any caller
+    /// cost us a PBKDF2.
     fn unshared(config: &EncryptionConfig, mut entropy: Entropy) -> Self {
         let send = config.passphrase.as_ref().map(|_| {
             let length = config.key_length.unwrap_or(KeyLength::Aes128);
-            let wrapping =
-                WrappingKey::random(&mut entropy, length, config.cipher.unwrap_or(Cipher::Ctr));
-            let key = DataKey::generate(&wrapping, &mut entropy);
-            Box::new(SendKeys::new(config, wrapping, KeyParity::Even, key, entropy))
+            let kek = Kek::random(&mut entropy, length, config.cipher.unwrap_or(Cipher::Ctr));
+            let key = Sek::generate(&kek, &mut entropy);
+            Box::new(SendKeys::new(config, kek, KeyParity::Even, key, entropy))
         });
         Self { send, ..Self::default() }
     }
 
-    /// The responder's keys, and its answer.
-    pub(crate) fn answer(
+    /// The responder's keys, and its KMRSP.
+    pub(crate) fn respond(
         now: Instant,
         config: &EncryptionConfig,
         request: Option<&[u8]>,
@@ -108,9 +114,9 @@ impl Keys {
             None => (KeyState::NoSecret, KeyState::Unsecured),
             Some(request) => {
                 let mut receive = Box::new(ReceiveKeys::new(config, None, KeyState::Unsecured));
-                match receive.learn(now, request) {
-                    Ok((wrapping, parity, key)) => {
-                        let send = Box::new(SendKeys::new(config, wrapping, parity, key, entropy));
+                match receive.install(now, request) {
+                    Ok((kek, parity, key)) => {
+                        let send = Box::new(SendKeys::new(config, kek, parity, key, entropy));
                         return Ok((
                             Self { send: Some(send), receive: Some(receive), seal: None },
                             Some(request.to_vec()),
@@ -121,26 +127,26 @@ impl Keys {
             }
         };
         let keys = Self::mismatched(config, || Self::unshared(config, entropy), ours, theirs)?;
-        Ok((keys, Some(material::encode_failure(theirs))))
+        Ok((keys, Some(key_material::encode_failure(theirs))))
     }
 
-    /// The initiator's keys, once the answer has come.
+    /// The initiator's keys, once the KMRSP has come.
     pub(crate) fn conclude(
         mut self,
         now: Instant,
         config: &EncryptionConfig,
         response: Option<&[u8]>,
     ) -> Result<Self, RejectCode> {
-        let request = self.send.as_ref().map(|send| send.material());
+        let request = self.send.as_ref().map(|send| send.km_message());
         let (ours, theirs) = match (request, response, &mut self.receive) {
             (None, None, _) => return Ok(self),
             (Some(request), Some(echo), Some(receive)) if request == echo => {
-                receive.learn(now, echo).map_err(KeyState::reject_code)?;
+                receive.install(now, echo).map_err(KeyState::reject_code)?;
                 return Ok(self);
             }
             (None, Some(_), _) => (KeyState::Unsecured, KeyState::NoSecret),
             (Some(_), response, _) => {
-                match response.map_or(Some(KeyState::NoSecret), material::parse_failure) {
+                match response.map_or(Some(KeyState::NoSecret), key_material::parse_failure) {
                     Some(KeyState::NoSecret | KeyState::Unsecured) => {
                         (KeyState::NoSecret, KeyState::Unsecured)
                     }
@@ -164,11 +170,12 @@ impl Keys {
         let schedule = Schedule::new(send.secret(), transcript);
         send.replace_first(&*schedule.data_key(ours));
         receive.replace_first(&*schedule.data_key(ours.other()));
+        debug!(side = ?ours, "sealing control packets");
         self.seal = Some(schedule.seal(ours));
         Some(schedule.proof())
     }
 
-    /// The last checks, for either end.
+    /// Refuses an unsealed connection if sealing is required, or if its AES-GCM would reuse nonces.
     pub(crate) fn finish(
         &mut self,
         now: Instant,
@@ -186,18 +193,20 @@ impl Keys {
                 return Err(RejectCode::CRYPTO);
             }
             // The peer sends under the same key and nonces, and one repeat lets anyone forge tags.
-            send.shun_active(now);
+            send.force_refresh(now);
         }
         Ok(())
     }
 
-    /// Refuses, or goes on with these states. An end that has a passphrase never sends in the clear.
+    /// The ends have no key in common: refuses if encryption is enforced, or else goes on with these
+    /// KM states. An end that has a passphrase never sends in the clear.
     fn mismatched(
         config: &EncryptionConfig,
         own: impl FnOnce() -> Self,
         ours: KeyState,
         theirs: KeyState,
     ) -> Result<Self, RejectCode> {
+        debug!(send = ?ours, receive = ?theirs, config.enforced, "key material exchange failed");
         if config.enforced {
             return Err(theirs.reject_code());
         }

@@ -1,6 +1,10 @@
+//! The receiver's side of FEC: rebuilds lost packets from parity.
+
+use tracing::trace;
+
 use super::{
     matrix::{Axis, Line, Matrix},
-    sum::{PARITY_OVERHEAD, ROW_MARK, Sum},
+    sum::{PARITY_OVERHEAD, ROW_MARK, XorSum},
 };
 use crate::packet::{Data, DataHeader};
 
@@ -17,17 +21,17 @@ enum ParityState {
     Used,
 }
 
-/// What has come of one line.
+/// The packets and parity received of one row or column.
 #[derive(Clone, Debug, Default)]
-struct Tally {
+struct LineState {
     line: Option<Line>,
     /// A bit for each position.
     present: [u64; 4],
     parity: ParityState,
-    sum: Sum,
+    sum: XorSum,
 }
 
-impl Tally {
+impl LineState {
     fn has(&self, position: u64) -> bool {
         self.present[position as usize / 64] >> (position % 64) & 1 == 1
     }
@@ -48,9 +52,9 @@ impl Tally {
 #[derive(Debug)]
 pub(crate) struct Decoder {
     matrix: Matrix,
-    rings: [Vec<Tally>; 2],
-    /// The tallies that could give a packet when they last changed.
-    promising: Vec<(Axis, usize)>,
+    rings: [Vec<LineState>; 2],
+    /// The lines that could rebuild a packet when they last changed.
+    rebuildable: Vec<(Axis, usize)>,
     /// Parity does not cover the message number, so it is counted from this packet's.
     latest: (u64, DataHeader),
 }
@@ -58,11 +62,11 @@ pub(crate) struct Decoder {
 impl Decoder {
     pub(crate) fn new(matrix: Matrix) -> Self {
         let matrices = MATRICES_KEPT.max(MIN_PACKETS_KEPT.div_ceil(matrix.size()));
-        let ring = |axis| vec![Tally::default(); (matrices * matrix.lines(axis)) as usize];
+        let ring = |axis| vec![LineState::default(); (matrices * matrix.lines(axis)) as usize];
         Self {
             matrix,
             rings: Axis::BOTH.map(ring),
-            promising: Vec::new(),
+            rebuildable: Vec::new(),
             latest: (0, DataHeader::solo(0, 0)),
         }
     }
@@ -71,11 +75,11 @@ impl Decoder {
     pub(crate) fn on_packet(&mut self, index: u64, header: DataHeader, payload: &[u8]) {
         self.latest = (index, header);
         for axis in Axis::BOTH {
-            self.update(axis, index, |tally, line| {
+            self.update(axis, index, |state, line| {
                 let position = line.position(index);
-                if !tally.has(position) {
-                    tally.present[position as usize / 64] |= 1 << (position % 64);
-                    tally.sum.add_packet(header, payload);
+                if !state.has(position) {
+                    state.present[position as usize / 64] |= 1 << (position % 64);
+                    state.sum.add_packet(header, payload);
                 }
             });
         }
@@ -91,32 +95,32 @@ impl Decoder {
         if self.matrix.line(axis, index).is_none_or(|line| line.last() != index) {
             return false;
         }
-        self.update(axis, index, |tally, _| {
-            if tally.parity == ParityState::Awaited {
-                tally.parity = ParityState::Held;
-                tally.sum.add_parity(parity);
+        self.update(axis, index, |state, _| {
+            if state.parity == ParityState::Awaited {
+                state.parity = ParityState::Held;
+                state.sum.add_parity(parity);
             }
         });
         true
     }
 
-    fn update(&mut self, axis: Axis, index: u64, change: impl FnOnce(&mut Tally, Line)) {
+    fn update(&mut self, axis: Axis, index: u64, change: impl FnOnce(&mut LineState, Line)) {
         let Some(line) = self.matrix.line(axis, index) else { return };
         let ring = &mut self.rings[axis as usize];
         let slot = (line.number % ring.len() as u64) as usize;
-        let tally = &mut ring[slot];
-        match tally.line {
+        let state = &mut ring[slot];
+        match state.line {
             Some(held) if held.number > line.number => return,
             Some(held) if held == line => {}
             _ => {
-                (tally.line, tally.present, tally.parity) =
+                (state.line, state.present, state.parity) =
                     (Some(line), [0; 4], Default::default());
-                tally.sum.clear();
+                state.sum.clear();
             }
         }
-        change(tally, line);
-        if tally.only_missing().is_some() {
-            self.promising.push((axis, slot));
+        change(state, line);
+        if state.only_missing().is_some() {
+            self.rebuildable.push((axis, slot));
         }
     }
 
@@ -127,12 +131,12 @@ impl Decoder {
         buffer: &'a mut [u8],
     ) -> Option<(u64, DataHeader, &'a [u8])> {
         loop {
-            let (axis, slot) = self.promising.pop()?;
-            let tally = &mut self.rings[axis as usize][slot];
-            let Some(index) = tally.only_missing() else { continue };
-            tally.parity = ParityState::Used;
+            let (axis, slot) = self.rebuildable.pop()?;
+            let state = &mut self.rings[axis as usize][slot];
+            let Some(index) = state.only_missing() else { continue };
+            state.parity = ParityState::Used;
 
-            let (sum, (known, neighbour)) = (&tally.sum, self.latest);
+            let (sum, (known, neighbour)) = (&state.sum, self.latest);
             let header =
                 DataHeader { timestamp: sum.timestamp, first: true, last: true, ..neighbour }
                     .counted_on(index as i64 - known as i64)
@@ -142,12 +146,13 @@ impl Decoder {
                 && len <= buffer.len()
             {
                 buffer[..len].copy_from_slice(payload);
+                trace!(index, ?axis, "FEC rebuilt a packet");
                 return Some((index, header, &buffer[..len]));
             }
         }
     }
 
     pub(crate) fn may_rebuild(&self) -> bool {
-        !self.promising.is_empty()
+        !self.rebuildable.is_empty()
     }
 }

@@ -1,6 +1,8 @@
+//! The sender's side of FEC: makes parity packets.
+
 use super::{
     matrix::{Axis, Matrix},
-    sum::{ROW_MARK, Sum},
+    sum::{ROW_MARK, XorSum},
 };
 use crate::{SocketId, packet::DataHeader, seq::SeqSpace};
 
@@ -9,7 +11,7 @@ use crate::{SocketId, packet::DataHeader, seq::SeqSpace};
 pub(crate) struct Encoder {
     matrix: Matrix,
     /// One for each column, and then the row's.
-    sums: Vec<Sum>,
+    sums: Vec<XorSum>,
     /// The latest packet, and for each axis the sum that it completed.
     latest: u64,
     complete: [Option<usize>; 2],
@@ -17,7 +19,7 @@ pub(crate) struct Encoder {
 
 impl Encoder {
     pub(crate) fn new(matrix: Matrix) -> Self {
-        let sums = vec![Sum::default(); matrix.columns as usize + 1];
+        let sums = vec![XorSum::default(); matrix.columns as usize + 1];
         Self { matrix, sums, latest: 0, complete: [None; 2] }
     }
 

@@ -8,7 +8,7 @@ const MAX_TEXT_LEN: usize = 64;
 /// A parity packet names its column in one byte, of which 255 means a row.
 const SIDES: RangeInclusive<u16> = 2..=255;
 
-/// When a lost packet is also asked for.
+/// When a lost packet is also reported in a NAK.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Arq {
     Never,
@@ -17,7 +17,7 @@ pub(crate) enum Arq {
     Always,
 }
 
-/// One end's wishes. What it leaves out is up to the peer, and then to the defaults.
+/// One end's filter settings. What it leaves out is up to the peer, and then to the defaults.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Filter {
     /// As it was written, since a libsrt rendezvous compares the strings.

@@ -1,5 +1,8 @@
 //! libsrt's built-in packet filter: forward error correction by XOR over the rows and columns of a
 //! matrix of packets. A row or column that lacks one packet is completed from its parity packet.
+//!
+//! The draft has only the handshake's filter extension (section 3.2.1, "Handshake"). The rest
+//! follows libsrt, but our parity packets are not padded to the payload size.
 
 mod decoder;
 mod encoder;

@@ -8,7 +8,7 @@ pub(crate) const PARITY_OVERHEAD: usize = 4;
 pub(super) const ROW_MARK: u8 = 0xFF;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Sum {
+pub(super) struct XorSum {
     pub(super) key_bits: u8,
     pub(super) len: u16,
     pub(super) timestamp: u32,
@@ -16,7 +16,7 @@ pub(super) struct Sum {
     pub(super) payload: Vec<u8>,
 }
 
-impl Sum {
+impl XorSum {
     pub(super) fn clear(&mut self) {
         (self.key_bits, self.len, self.timestamp) = (0, 0, 0);
         self.payload.clear();

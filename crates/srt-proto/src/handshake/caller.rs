@@ -1,6 +1,9 @@
+//! The caller's side. Draft sections 4.3.1.1.1, "The Induction Request", and 4.3.1.2.1, "The
+//! Conclusion Request".
+
 use super::{
     ConnectError, RejectCode, VERSION,
-    negotiation::Offer,
+    negotiation::ConclusionRequest,
     state::{Outcome, Step},
 };
 use crate::{
@@ -18,18 +21,18 @@ pub(super) struct Caller {
     ours: Handshake,
     entropy: Entropy,
     /// Present once the listener has given a cookie.
-    offer: Option<Offer>,
+    conclusion: Option<ConclusionRequest>,
 }
 
 impl Caller {
     pub(super) fn new(ours: Handshake, entropy: Entropy) -> Self {
-        Self { ours, entropy, offer: None }
+        Self { ours, entropy, conclusion: None }
     }
 
     /// Both requests go to socket id 0.
     pub(super) fn request(&self) -> Handshake {
-        match &self.offer {
-            Some(offer) => offer.request.clone(),
+        match &self.conclusion {
+            Some(conclusion) => conclusion.request.clone(),
             None => Handshake {
                 version: INDUCTION_VERSION,
                 key_length: None,
@@ -45,25 +48,29 @@ impl Caller {
         response: &Handshake,
         time: PeerTime,
     ) -> Step {
-        match (response.kind, &mut self.offer) {
+        match (response.kind, &mut self.conclusion) {
             (HandshakeType::Induction, None) if response.version < VERSION => {
                 Step::failed(ConnectError::Incompatible(RejectCode::VERSION), None)
             }
             (HandshakeType::Induction, None) => {
                 self.ours.cookie = response.cookie;
-                self.offer =
-                    Some(Offer::new(config, &self.ours, response.key_length, self.entropy.fork()));
+                self.conclusion = Some(ConclusionRequest::new(
+                    config,
+                    &self.ours,
+                    response.key_length,
+                    self.entropy.fork(),
+                ));
                 Step::Advanced
             }
-            (HandshakeType::Conclusion, Some(offer)) => {
+            (HandshakeType::Conclusion, Some(conclusion)) => {
                 let same_seq = response.initial_seq == self.ours.initial_seq;
-                let outcome = match offer.conclude(config, response, time) {
+                let outcome = match conclusion.conclude(config, response, time) {
                     Ok(concluded) if same_seq => Outcome::Connected(concluded),
                     Ok((_, keys)) => {
                         Outcome::ResponseRejected(response.socket_id, RejectCode::ROGUE, keys.seal)
                     }
                     Err(code) => {
-                        Outcome::ResponseRejected(response.socket_id, code, offer.take_seal())
+                        Outcome::ResponseRejected(response.socket_id, code, conclusion.take_seal())
                     }
                 };
                 Step::Finished { outcome, reply: None }

@@ -1,3 +1,6 @@
+//! SYN cookies. Draft section 4.3.1.1, "The Induction Phase". We add a secret key to the address
+//! and the minute that the draft makes them from.
+
 use std::{
     fmt,
     hash::{Hash, Hasher},

@@ -1,4 +1,5 @@
-//! Agreeing on what a connection may do without: FEC, a group, and sealed control.
+//! Negotiates the optional handshake extensions: the packet filter (FEC), group membership (draft
+//! section 3.2.1.4, "Group Membership Extension"), and our own sealed control.
 
 use super::RejectCode;
 use crate::{
@@ -10,14 +11,14 @@ use crate::{
 };
 
 /// A filter that only one end has set holds for both, as in libsrt up to 1.5.4.
-pub(super) fn agree_on_fec(
+pub(super) fn negotiate_fec(
     config: &Config,
     peer: &Handshake,
-    options: HsExtension,
+    hs: HsExtension,
 ) -> Result<Option<Fec>, RejectCode> {
     let theirs = peer.extensions.filter.as_deref().map(str::parse::<Filter>);
     let theirs = theirs.transpose().map_err(|_| RejectCode::FILTER)?;
-    let may_impose = !options.is_response && options.flags & HsExtension::PACKET_FILTER != 0;
+    let may_impose = !hs.is_response && hs.flags & HsExtension::PACKET_FILTER != 0;
     let fec = match (config.live.filter.as_deref(), theirs.as_ref()) {
         (None, None) => return Ok(None),
         (Some(ours), None) if may_impose => ours.merge(ours),
@@ -32,22 +33,23 @@ pub(super) fn agree_on_fec(
         .ok_or(RejectCode::FILTER)
 }
 
-/// The request's own words if they say it all, since a libsrt rendezvous insists on them.
+/// The filter string of the response. It is the request's if that gives the same result, since a
+/// libsrt rendezvous compares the strings.
 pub(super) fn filter_response(fec: Fec, request: &Handshake) -> String {
-    let says_it_all =
+    let is_complete =
         |text: &String| text.parse::<Filter>().is_ok_and(|it| it.merge(&it) == Some(fec));
-    request.extensions.filter.clone().filter(says_it_all).unwrap_or_else(|| fec.to_string())
+    request.extensions.filter.clone().filter(is_complete).unwrap_or_else(|| fec.to_string())
 }
 
-/// A link meets only a link, of the same kind of group.
-pub(super) fn agree_on_group(
+/// Both ends must be links, of the same kind of group.
+pub(super) fn negotiate_group(
     config: &Config,
     peer: &Handshake,
-    is_timed_both_ways: bool,
+    has_tsbpd_both_ways: bool,
 ) -> Result<Option<GroupMembership>, RejectCode> {
     match (config.link, peer.extensions.group) {
         (None, None) => Ok(None),
-        (Some(ours), Some(theirs)) if ours.kind == theirs.kind && is_timed_both_ways => {
+        (Some(ours), Some(theirs)) if ours.kind == theirs.kind && has_tsbpd_both_ways => {
             Ok(Some(theirs))
         }
         _ => Err(RejectCode::GROUP),
@@ -58,7 +60,7 @@ pub(super) fn offers_seal(config: &Config) -> bool {
     config.encryption.passphrase.is_some() && config.encryption.sealing != Sealing::Off
 }
 
-/// Seals the responder's keys if both ends want that, and returns the block that says so.
+/// Seals the responder's keys if both ends want that, and returns the extension that says so.
 pub(super) fn answer_seal(
     config: &Config,
     keys: &mut Keys,

@@ -1,9 +1,14 @@
-//! The listener's answers. Those to an address that has not shown a cookie are no longer than the
-//! request, so the listener cannot amplify forged traffic.
+//! The listener's side. Draft sections 4.3.1.1.2, "The Induction Response", and 4.3.1.2.2, "The
+//! Conclusion Response".
+//!
+//! A response to an address that has not shown a SYN cookie is no longer than the request, so the
+//! listener cannot amplify forged traffic.
+
+use tracing::debug;
 
 use super::{
     Concluded, RejectCode, VERSION,
-    negotiation::{respond, template},
+    negotiation::{common_fields, respond},
 };
 use crate::{
     Config, KeyLength, SocketId,
@@ -12,7 +17,7 @@ use crate::{
     timing::PeerTime,
 };
 
-/// Echoes the caller's own socket id, as libsrt does.
+/// Echoes the caller's own socket id, as libsrt does. The draft has the listener's.
 pub(crate) fn induction_response(
     request: &Handshake,
     cookie: u32,
@@ -37,9 +42,10 @@ pub(crate) fn conclude(
 ) -> Result<(Concluded, Handshake), RejectCode> {
     respond(
         config,
-        &template(config, id, request.initial_seq, request.cookie),
+        &common_fields(config, id, request.initial_seq, request.cookie),
         request,
         time,
         entropy,
     )
+    .inspect_err(|code| debug!(%code, peer_id = %request.socket_id, "cannot accept the conclusion"))
 }

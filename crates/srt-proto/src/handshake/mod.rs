@@ -1,12 +1,16 @@
-//! The version 5 handshake, between a caller and a listener or in a rendezvous.
+//! The version 5 handshake. Draft section 4.3, "Handshake Messages". Unlike the draft's, ours never
+//! falls back to version 4: such a peer is rejected with `VERSION`.
 //!
 //! ```text
-//! caller                              listener
-//!   induction  ------------------------>     keeps nothing
-//!              <------------------------  induction, with a cookie
-//!   conclusion, with cookie and options ->   asks the application
-//!              <------------------------  conclusion, or a rejection
+//! caller                                  listener
+//!   induction  ---------------------------->   keeps no state
+//!              <----------------------------  induction, with a SYN cookie
+//!   conclusion, with the cookie and HSREQ -->   asks the application
+//!              <----------------------------  conclusion with HSRSP, or a rejection
 //! ```
+//!
+//! [`caller`], [`listener`] and [`rendezvous`] are the roles, [`negotiation`] is what they agree
+//! on, and [`state`] holds the timers.
 
 mod caller;
 mod cookie;

@@ -1,7 +1,12 @@
-//! What each end offers in its conclusion, and what the two offers amount to. The caller is the
-//! initiator and the listener the responder; a rendezvous draws lots.
+//! Negotiates the connection's parameters from the HSREQ and the HSRSP. Draft sections 4.3.1.2,
+//! "The Conclusion Phase", and 4.4, "SRT Buffer Latency".
+//!
+//! The caller is the initiator and the listener the responder; in a rendezvous the cookie contest
+//! decides.
 
 use std::time::Duration;
+
+use tracing::debug;
 
 use super::{RejectCode, VERSION, extensions};
 use crate::{
@@ -22,7 +27,7 @@ const SRT_VERSION: u32 = 0x01_05_05;
 /// The first release with the version 5 handshake.
 pub(crate) const OLDEST_SRT_VERSION: u32 = 0x01_03_00;
 
-/// What a finished handshake has settled.
+/// The negotiated parameters of a connection.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Negotiated {
     pub(crate) peer_id: SocketId,
@@ -32,21 +37,22 @@ pub(crate) struct Negotiated {
     pub(crate) mss: usize,
     /// How many packets the peer takes before it has sent any ACK.
     pub(crate) peer_window: u32,
-    /// Each is present if delivery in that direction is timed.
+    /// Each is present if that direction has TSBPD.
     pub(crate) send_latency: Option<Duration>,
     pub(crate) receive_latency: Option<Duration>,
     pub(crate) peer_too_late_drop: bool,
     pub(crate) sealed_as: Option<Side>,
     pub(crate) fec: Option<Fec>,
     pub(crate) peer_group: Option<GroupMembership>,
-    /// Of the peer's conclusion. It ties the peer's clock to ours.
+    /// Of the peer's conclusion, from which the TSBPD time base follows.
     pub(crate) time_base: PeerTime,
 }
 
+/// What the conclusion phase yields.
 pub(crate) type Concluded = (Negotiated, Keys);
 
 /// The fields that all of one end's handshake packets have in common.
-pub(super) fn template(
+pub(super) fn common_fields(
     config: &Config,
     id: SocketId,
     initial_seq: SeqNo,
@@ -66,23 +72,23 @@ pub(super) fn template(
     }
 }
 
-/// The initiator's conclusion, with the keys that it proposes.
+/// The initiator's conclusion request, with the keys that it proposes.
 #[derive(Debug)]
-pub(super) struct Offer {
+pub(super) struct ConclusionRequest {
     pub(super) request: Handshake,
     keys: Keys,
 }
 
-impl Offer {
+impl ConclusionRequest {
     pub(super) fn new(
         config: &Config,
         ours: &Handshake,
         peers_key_length: Option<KeyLength>,
         entropy: Entropy,
     ) -> Self {
-        let (keys, key_material) = Keys::offer(&config.encryption, peers_key_length, entropy);
-        let timed = |latency| is_timed(config).then_some(latency);
-        let options = options(
+        let (keys, key_material) = Keys::request(&config.encryption, peers_key_length, entropy);
+        let timed = |latency| has_tsbpd(config).then_some(latency);
+        let hs = hs_extension(
             config,
             false,
             timed(config.live.peer_latency),
@@ -93,7 +99,7 @@ impl Offer {
         let request = Handshake {
             // Also the default one: srt-rs panics unless this field matches its own.
             key_length: keys.send.as_ref().map(|keys| keys.length()),
-            ..conclusion(ours, config, options, extensions)
+            ..conclusion(ours, config, hs, extensions)
         };
         Self { request, keys }
     }
@@ -105,7 +111,7 @@ impl Offer {
         time: PeerTime,
     ) -> Result<Concluded, RejectCode> {
         let keys = self.conclude_keys(config, response, time);
-        let negotiated = agree(config, &self.request, response, true, time)?;
+        let negotiated = negotiate(config, &self.request, response, true, time)?;
         keys?;
         self.keys.finish(time.arrived, &config.encryption, negotiated.peer_version)?;
         Ok((
@@ -131,13 +137,13 @@ impl Offer {
         Ok(())
     }
 
-    /// After a refusal, the seal without which the responder would not hear of it.
+    /// After we reject the response: the seal that the responder expects on our SHUTDOWN.
     pub(super) fn take_seal(&mut self) -> Option<Box<Seal>> {
         self.keys.seal.take()
     }
 }
 
-/// The responder's agreement, and the conclusion that tells the initiator of it.
+/// The responder's side: the result, and the conclusion response that carries it.
 pub(super) fn respond(
     config: &Config,
     ours: &Handshake,
@@ -145,9 +151,9 @@ pub(super) fn respond(
     time: PeerTime,
     mut entropy: Entropy,
 ) -> Result<(Concluded, Handshake), RejectCode> {
-    let negotiated = agree(config, ours, request, false, time)?;
+    let negotiated = negotiate(config, ours, request, false, time)?;
     let nonce = entropy.bytes();
-    let (mut keys, key_material) = Keys::answer(
+    let (mut keys, key_material) = Keys::respond(
         time.arrived,
         &config.encryption,
         request.extensions.key_material.as_deref(),
@@ -155,11 +161,11 @@ pub(super) fn respond(
     )?;
     let filter = negotiated.fec.map(|fec| extensions::filter_response(fec, request));
     let extensions = Extensions { key_material, filter, ..Extensions::default() };
-    let options = options(config, true, negotiated.send_latency, negotiated.receive_latency);
+    let hs = hs_extension(config, true, negotiated.send_latency, negotiated.receive_latency);
     let mut response = Handshake {
         mss: negotiated.mss as u32,
         key_length: keys.send.as_ref().map(|keys| keys.length()),
-        ..conclusion(ours, config, options, extensions)
+        ..conclusion(ours, config, hs, extensions)
     };
     response.extensions.seal =
         extensions::answer_seal(config, &mut keys, request, &response, nonce);
@@ -169,7 +175,7 @@ pub(super) fn respond(
     Ok(((Negotiated { sealed_as, ..negotiated }, keys), response))
 }
 
-fn is_timed(config: &Config) -> bool {
+fn has_tsbpd(config: &Config) -> bool {
     config.mode == Mode::Live && config.live.tsbpd
 }
 
@@ -178,7 +184,7 @@ fn congestion(config: &Config) -> Option<&'static str> {
     (config.mode != Mode::Live).then_some(config.congestion())
 }
 
-fn agree(
+fn negotiate(
     config: &Config,
     ours: &Handshake,
     peer: &Handshake,
@@ -187,17 +193,29 @@ fn agree(
 ) -> Result<Negotiated, RejectCode> {
     let require = |holds: bool, otherwise: RejectCode| if holds { Ok(()) } else { Err(otherwise) };
     let extensions = &peer.extensions;
+    // The stream id is left out, since services put credentials in it.
+    debug!(
+        peer.version,
+        peer.mss,
+        peer.flow_window,
+        hs = ?extensions.hs,
+        congestion = ?extensions.congestion,
+        filter = ?extensions.filter,
+        group = ?extensions.group,
+        has_key_material = extensions.key_material.is_some(),
+        "negotiating with the peer's conclusion"
+    );
 
     require(peer.version == VERSION, RejectCode::VERSION)?;
-    let options = extensions.hs.ok_or(RejectCode::ROGUE)?;
-    let has = |flag| options.flags & flag != 0;
-    let sane = options.is_response == is_response
+    let hs = extensions.hs.ok_or(RejectCode::ROGUE)?;
+    let has = |flag| hs.flags & flag != 0;
+    let sane = hs.is_response == is_response
         && peer.mss as usize >= *MSS_RANGE.start()
         && peer.flow_window >= 2
         && peer.socket_id != SocketId::LISTENER;
     require(sane, RejectCode::ROGUE)?;
     require(
-        options.srt_version >= OLDEST_SRT_VERSION.max(config.min_peer_version),
+        hs.srt_version >= OLDEST_SRT_VERSION.max(config.min_peer_version),
         RejectCode::VERSION,
     )?;
     // A response never repeats the mode; the responder has checked it.
@@ -210,38 +228,38 @@ fn agree(
         RejectCode::CONGESTION,
     )?;
 
-    // The responder takes the greater of the two wishes, and the initiator takes its word.
+    // The responder takes the greater of the two latencies, and the initiator adopts its answer.
     let latency = |timed: bool, theirs: u16, wish: Duration| {
         let theirs = Duration::from_millis(theirs.into());
         timed.then_some(if is_response { theirs } else { theirs.max(wish) })
     };
     let live = config.mode == Mode::Live;
     let send_latency =
-        latency(live && has(HsExtension::TSBPDRCV), options.own_latency, config.live.peer_latency);
+        latency(live && has(HsExtension::TSBPDRCV), hs.own_latency, config.live.peer_latency);
     let receive_latency = latency(
-        is_timed(config) && has(HsExtension::TSBPDSND),
-        options.peer_latency,
+        has_tsbpd(config) && has(HsExtension::TSBPDSND),
+        hs.peer_latency,
         config.live.receive_latency,
     );
-    let is_timed_both_ways = send_latency.and(receive_latency).is_some();
+    let has_tsbpd_both_ways = send_latency.and(receive_latency).is_some();
     Ok(Negotiated {
         peer_id: peer.socket_id,
-        peer_version: options.srt_version,
+        peer_version: hs.srt_version,
         send_seq: ours.initial_seq,
         receive_seq: peer.initial_seq,
         mss: config.mss.min(peer.mss as usize),
         peer_window: peer.flow_window,
         send_latency,
         receive_latency,
-        peer_group: extensions::agree_on_group(config, peer, is_timed_both_ways)?,
-        fec: extensions::agree_on_fec(config, peer, options)?,
+        peer_group: extensions::negotiate_group(config, peer, has_tsbpd_both_ways)?,
+        fec: extensions::negotiate_fec(config, peer, hs)?,
         peer_too_late_drop: has(HsExtension::TLPKTDROP),
         sealed_as: None,
         time_base,
     })
 }
 
-fn options(
+fn hs_extension(
     config: &Config,
     is_response: bool,
     send_latency: Option<Duration>,
@@ -270,12 +288,12 @@ fn options(
 fn conclusion(
     ours: &Handshake,
     config: &Config,
-    options: HsExtension,
+    hs: HsExtension,
     extensions: Extensions,
 ) -> Handshake {
     let extensions = Extensions {
-        hs: Some(options),
-        stream_id: config.stream_id.clone().filter(|_| !options.is_response),
+        hs: Some(hs),
+        stream_id: config.stream_id.clone().filter(|_| !hs.is_response),
         congestion: congestion(config).map(str::to_owned),
         group: config.link,
         ..extensions

@@ -1,3 +1,6 @@
+//! Rejection reason codes. Draft section 4.3, "Handshake Messages", lists the engine's own, with
+//! the 1000 that the wire adds. Those for access control are libsrt's.
+
 use crate::named::named_values;
 
 /// Why a handshake was turned down.

@@ -1,9 +1,16 @@
-//! Two ends that call each other. Each waves until it hears the other; the cookies then decide who
-//! offers and who responds, and the initiator's agreement ends it.
+//! The rendezvous handshake, in which two ends call each other. Draft section 4.3.2, "Rendezvous
+//! Handshake".
+//!
+//! Each sends WAVEAHAND until it hears the other. The cookie contest then makes one the initiator,
+//! whose AGREEMENT ends the handshake. One state machine serves the draft's serial and parallel
+//! flows. Our cookie is random where the draft hashes the address and the time, and a draw is
+//! rejected with `RDVCOOKIE` where the draft waits for new cookies.
+
+use tracing::debug;
 
 use super::{
     Concluded, ConnectError, RejectCode, VERSION,
-    negotiation::{Offer, respond},
+    negotiation::{ConclusionRequest, respond},
     state::{Outcome, Step},
 };
 use crate::{
@@ -13,15 +20,21 @@ use crate::{
     timing::PeerTime,
 };
 
-/// With a small positive cookie, the two rules of [`contest`] disagree for one peer in 4096 at most.
+/// With a small positive cookie, the two rules of [`cookie_contest`] disagree for one peer in 4096 at most.
 pub(super) const COOKIES: std::ops::Range<u32> = 1..1 << 20;
 
 #[derive(Debug)]
 enum Stage {
     Waving,
-    Offering(Offer),
-    AwaitingOffer,
-    AwaitingAgreement { concluded: Concluded, response: Handshake },
+    /// The initiator sends its HSREQ.
+    Initiating(ConclusionRequest),
+    /// The responder sends a conclusion without extensions.
+    AwaitingRequest,
+    /// The responder sends its HSRSP.
+    AwaitingAgreement {
+        concluded: Concluded,
+        response: Handshake,
+    },
 }
 
 #[derive(Debug)]
@@ -31,9 +44,11 @@ pub(super) struct Rendezvous {
     stage: Stage,
 }
 
-/// Whether we initiate. libsrt 1.5 goes by the sign of the wrapped difference, and the draft and
+/// Whether we are the initiator: draft section 4.3.2.1, "Cookie Contest".
+///
+/// libsrt 1.5 goes by the sign of the wrapped difference, and the draft and
 /// libsrt 1.6 by a signed comparison. Where those disagree, only the peer's next packet can tell.
-fn contest(ours: u32, theirs: u32) -> Option<bool> {
+fn cookie_contest(ours: u32, theirs: u32) -> Option<bool> {
     (ours as i32)
         .checked_sub(theirs as i32)
         .filter(|&difference| difference != i32::MIN)
@@ -52,8 +67,8 @@ impl Rendezvous {
     pub(super) fn request(&self) -> Handshake {
         match &self.stage {
             Stage::Waving => self.ours.without_extensions(HandshakeType::Waveahand),
-            Stage::Offering(offer) => offer.request.clone(),
-            Stage::AwaitingOffer => self.ours.without_extensions(HandshakeType::Conclusion),
+            Stage::Initiating(conclusion) => conclusion.request.clone(),
+            Stage::AwaitingRequest => self.ours.without_extensions(HandshakeType::Conclusion),
             Stage::AwaitingAgreement { response, .. } => response.clone(),
         }
     }
@@ -70,54 +85,55 @@ impl Rendezvous {
             _ => return Step::Ignored,
         }
         if peer.version != VERSION {
-            return self.refuse(RejectCode::VERSION);
+            return self.reject(RejectCode::VERSION);
         }
         if peer.cookie == self.ours.cookie {
-            return self.refuse(RejectCode::RDVCOOKIE);
+            return self.reject(RejectCode::RDVCOOKIE);
         }
 
-        let is_response = peer.extensions.hs.map(|options| options.is_response);
+        let is_response = peer.extensions.hs.map(|hs| hs.is_response);
         match (&mut self.stage, is_response) {
-            (Stage::Waving | Stage::AwaitingOffer, Some(false)) => {
+            (Stage::Waving | Stage::AwaitingRequest, Some(false)) => {
                 match respond(config, &self.ours, peer, time, self.entropy.fork()) {
                     Ok((concluded, response)) => {
                         self.stage = Stage::AwaitingAgreement { concluded, response }
                     }
-                    Err(code) => return self.refuse(code),
+                    Err(code) => return self.reject(code),
                 }
             }
-            (Stage::Offering(offer), Some(true)) => {
-                return match offer.conclude(config, peer, time) {
+            (Stage::Initiating(conclusion), Some(true)) => {
+                return match conclusion.conclude(config, peer, time) {
                     Ok(concluded) => Step::Finished {
                         outcome: Outcome::Connected(concluded),
                         reply: Some(Box::new(
                             self.ours.without_extensions(HandshakeType::Agreement),
                         )),
                     },
-                    Err(code) => self.refuse(code),
+                    Err(code) => self.reject(code),
                 };
             }
-            // A conclusion without an offer is the peer's way of saying that it will respond.
-            (Stage::Waving, None) => match contest(self.ours.cookie, peer.cookie)
+            // A conclusion without an HSREQ is the peer's way of saying that it will respond.
+            (Stage::Waving, None) => match cookie_contest(self.ours.cookie, peer.cookie)
                 .or((peer.kind == HandshakeType::Conclusion).then_some(true))
             {
                 Some(true) => {
-                    self.stage = Stage::Offering(Offer::new(
+                    self.stage = Stage::Initiating(ConclusionRequest::new(
                         config,
                         &self.ours,
                         peer.key_length,
                         self.entropy.fork(),
                     ))
                 }
-                Some(false) => self.stage = Stage::AwaitingOffer,
+                Some(false) => self.stage = Stage::AwaitingRequest,
                 None => return Step::Ignored,
             },
             _ => return Step::Ignored,
         }
+        debug!(initiator = matches!(self.stage, Stage::Initiating(_)), "rendezvous advanced");
         Step::Advanced
     }
 
-    /// The agreement has come, or a packet that only a connected peer sends stands in for it.
+    /// The AGREEMENT has come, or a packet that only a connected peer sends stands in for it.
     pub(super) fn on_peer_connected(&mut self) -> Step {
         match std::mem::replace(&mut self.stage, Stage::Waving) {
             Stage::AwaitingAgreement { concluded, .. } => {
@@ -130,7 +146,7 @@ impl Rendezvous {
         }
     }
 
-    fn refuse(&self, code: RejectCode) -> Step {
+    fn reject(&self, code: RejectCode) -> Step {
         Step::failed(
             ConnectError::Incompatible(code),
             Some(self.ours.without_extensions(HandshakeType::Rejection(code))),

@@ -1,11 +1,14 @@
-//! One connection's handshake in any role: retries, the timeout, and repeating the last word.
+//! One connection's handshake state, in any role: retransmission, the connect timeout, and
+//! repeating the last packet for a peer that missed it. Draft section 4.3, "Handshake Messages".
 
 use std::time::{Duration, Instant};
+
+use tracing::{debug, trace};
 
 use super::{
     Concluded, ConnectError, RejectCode,
     caller::Caller,
-    negotiation::template,
+    negotiation::common_fields,
     rendezvous::{self, Rendezvous},
 };
 use crate::{
@@ -19,14 +22,15 @@ use crate::{
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 /// People start the two ends of a rendezvous by hand.
-const RENDEZVOUS_PATIENCE: u32 = 10;
-/// A rendezvous that has refused stays this long, to say so again if the peer did not hear.
-const REFUSAL_PERIOD: Duration = Duration::from_secs(1);
+const RENDEZVOUS_TIMEOUT_FACTOR: u32 = 10;
+/// A rendezvous that has rejected its peer stays this long, to repeat that if it was lost.
+const REJECTION_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub(crate) enum Outcome {
     Connected(Concluded),
-    /// We refuse the answer of a listener, which already has a connection with this id.
+    /// We reject a listener's conclusion response. It already has a connection with this id, which
+    /// takes a SHUTDOWN to end.
     ResponseRejected(SocketId, RejectCode, Option<Box<Seal>>),
     Failed(ConnectError),
 }
@@ -51,10 +55,10 @@ impl Step {
 
 #[derive(Debug)]
 enum State {
-    Calling(Box<Caller>),
-    Meeting(Box<Rendezvous>),
+    Caller(Box<Caller>),
+    Rendezvous(Box<Rendezvous>),
     /// A group, which waits for the handshake of its first link.
-    Gathering,
+    Group,
     Finished {
         result: Result<(), ConnectError>,
         reply: Option<Box<Handshake>>,
@@ -80,8 +84,8 @@ impl HandshakeState {
         seq: SeqNo,
         entropy: Entropy,
     ) -> Self {
-        let caller = Caller::new(template(config, id, seq, 0), entropy);
-        Self::new(now, State::Calling(Box::new(caller)), Some(now + config.connect_timeout))
+        let caller = Caller::new(common_fields(config, id, seq, 0), entropy);
+        Self::new(now, State::Caller(Box::new(caller)), Some(now + config.connect_timeout))
     }
 
     pub(crate) fn rendezvous(
@@ -94,11 +98,11 @@ impl HandshakeState {
         let cookies = rendezvous::COOKIES;
         let cookie =
             cookies.start + u32::from_be_bytes(entropy.bytes()) % (cookies.end - cookies.start);
-        let rendezvous = Rendezvous::new(template(config, id, seq, cookie), entropy);
+        let rendezvous = Rendezvous::new(common_fields(config, id, seq, cookie), entropy);
         Self::new(
             now,
-            State::Meeting(Box::new(rendezvous)),
-            Some(now + config.connect_timeout * RENDEZVOUS_PATIENCE),
+            State::Rendezvous(Box::new(rendezvous)),
+            Some(now + config.connect_timeout * RENDEZVOUS_TIMEOUT_FACTOR),
         )
     }
 
@@ -114,7 +118,7 @@ impl HandshakeState {
     }
 
     pub(crate) fn for_group() -> Self {
-        let (state, peer_id) = (State::Gathering, SocketId::LISTENER);
+        let (state, peer_id) = (State::Group, SocketId::LISTENER);
         Self { state, peer_id, send_at: None, ends_at: None, request_sent: None }
     }
 
@@ -130,9 +134,9 @@ impl HandshakeState {
         self.peer_id
     }
 
-    /// Whether this is a rendezvous that has taken the peer's offer and awaits its agreement.
+    /// Whether this is a rendezvous that has answered the peer's HSREQ and awaits its AGREEMENT.
     pub(crate) fn is_responding(&self) -> bool {
-        matches!(&self.state, State::Meeting(rendezvous) if rendezvous.is_responding())
+        matches!(&self.state, State::Rendezvous(rendezvous) if rendezvous.is_responding())
     }
 
     pub(crate) fn result(&self) -> Option<Result<(), ConnectError>> {
@@ -148,15 +152,16 @@ impl HandshakeState {
         handshake: &Handshake,
         time: PeerTime,
     ) -> Option<Outcome> {
+        trace!(kind = ?handshake.kind, handshake.version, peer_id = %handshake.socket_id, "received a handshake");
         let step = match (&mut self.state, handshake.kind) {
             (
                 State::Finished { reply: Some(_), .. },
                 HandshakeType::Waveahand | HandshakeType::Conclusion,
             ) => Step::Advanced,
-            (State::Finished { .. } | State::Gathering, _) => Step::Ignored,
+            (State::Finished { .. } | State::Group, _) => Step::Ignored,
             (_, HandshakeType::Rejection(code)) => Step::failed(ConnectError::Rejected(code), None),
-            (State::Calling(caller), _) => caller.on_response(config, handshake, time),
-            (State::Meeting(rendezvous), _) => {
+            (State::Caller(caller), _) => caller.on_response(config, handshake, time),
+            (State::Rendezvous(rendezvous), _) => {
                 let step = rendezvous.on_handshake(config, handshake, time);
                 if !matches!(step, Step::Ignored) {
                     self.peer_id = handshake.socket_id;
@@ -164,14 +169,14 @@ impl HandshakeState {
                 step
             }
         };
-        self.take(time.arrived, step)
+        self.advance(time.arrived, step)
     }
 
     /// The peer sent something that only a connected one sends.
     pub(crate) fn on_traffic(&mut self, now: Instant) -> Option<Outcome> {
-        let State::Meeting(rendezvous) = &mut self.state else { return None };
+        let State::Rendezvous(rendezvous) = &mut self.state else { return None };
         let step = rendezvous.on_peer_connected();
-        self.take(now, step)
+        self.advance(now, step)
     }
 
     pub(crate) fn on_timeout(&mut self, now: Instant) -> Option<Outcome> {
@@ -181,10 +186,10 @@ impl HandshakeState {
 
     /// Does nothing once the handshake is over.
     pub(crate) fn abort(&mut self, now: Instant, error: ConnectError) -> Option<Outcome> {
-        if self.result().is_some() { None } else { self.take(now, Step::failed(error, None)) }
+        if self.result().is_some() { None } else { self.advance(now, Step::failed(error, None)) }
     }
 
-    fn take(&mut self, now: Instant, step: Step) -> Option<Outcome> {
+    fn advance(&mut self, now: Instant, step: Step) -> Option<Outcome> {
         let Step::Finished { outcome, reply } = step else {
             if let Step::Advanced = step {
                 (self.send_at, self.request_sent) = (Some(now), None);
@@ -202,8 +207,11 @@ impl HandshakeState {
             }
             Outcome::Failed(error) => Err(error),
         };
+        if let Err(error) = result {
+            debug!(%error, "handshake failed");
+        }
         self.send_at = reply.is_some().then_some(now);
-        self.ends_at = (reply.is_some() && result.is_err()).then(|| now + REFUSAL_PERIOD);
+        self.ends_at = (reply.is_some() && result.is_err()).then(|| now + REJECTION_PERIOD);
         self.state = State::Finished { result, reply };
         Some(outcome)
     }
@@ -211,18 +219,19 @@ impl HandshakeState {
     pub(crate) fn poll_handshake(&mut self, now: Instant) -> Option<Handshake> {
         self.send_at.take_if(|at| *at <= now)?;
         let request = match &self.state {
-            State::Calling(caller) => caller.request(),
-            State::Meeting(rendezvous) => rendezvous.request(),
-            State::Gathering => return None,
+            State::Caller(caller) => caller.request(),
+            State::Rendezvous(rendezvous) => rendezvous.request(),
+            State::Group => return None,
             State::Finished { reply, .. } => return reply.as_deref().cloned(),
         };
+        debug!(kind = ?request.kind, retransmitted = self.request_sent.is_some(), "sending a handshake");
         self.send_at = Some(now + RETRY_INTERVAL);
         self.request_sent =
             Some(self.request_sent.map_or((now, false), |(first, _)| (first, true)));
         Some(request)
     }
 
-    /// How long the last answer took, unless a retry leaves open which request it answers.
+    /// The first RTT sample, unless a retransmission leaves open which request was answered.
     pub(crate) fn round_trip(&self, now: Instant) -> Option<Duration> {
         self.request_sent
             .filter(|&(_, retried)| !retried)

@@ -1,3 +1,5 @@
+//! Full, small and light ACKs. Draft section 3.2.4, "ACK (Acknowledgment)".
+
 use std::time::Duration;
 
 use super::{Malformed, PacketHeader, control_type, put_words, words};

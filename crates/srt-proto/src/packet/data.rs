@@ -1,3 +1,5 @@
+//! Data packets. Draft section 3.1, "Data Packets".
+
 use super::{HeaderBytes, Malformed, PacketHeader};
 use crate::{SocketId, seq::SeqNo};
 
@@ -8,7 +10,7 @@ const KEY_SHIFT: u32 = 27;
 const RETRANSMITTED: u32 = 1 << 26;
 const NUMBER_MASK: u32 = (1 << 26) - 1;
 
-/// Which of the two current keys. The values are those on the wire.
+/// The KK field: which of the two current SEKs. The values are those on the wire.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum KeyParity {
     Even = 1,
@@ -24,10 +26,11 @@ impl KeyParity {
     }
 }
 
-/// What a data packet says of itself, and repeats when it is sent again.
+/// The fields of a data packet's header that a retransmission repeats, but for the sequence number
+/// and the destination.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct DataHeader {
-    /// The first packet of its message.
+    /// With `last`, the PP field: the packet's position in its message.
     pub(crate) first: bool,
     pub(crate) last: bool,
     pub(crate) in_order: bool,
@@ -37,14 +40,14 @@ pub(crate) struct DataHeader {
 }
 
 impl DataHeader {
-    /// A whole message in the clear, the connection's `ordinal`th.
+    /// An unencrypted message of one packet, the connection's `ordinal`th.
     pub(crate) fn solo(ordinal: u64, timestamp: u32) -> Self {
         // Message number 0 marks a packet filter's packets, so the count skips it.
         let message_number = (ordinal % u64::from(NUMBER_MASK)) as u32 + 1;
         Self { first: true, last: true, in_order: true, key: None, message_number, timestamp }
     }
 
-    /// A packet filter's own packet.
+    /// An FEC parity packet.
     pub(crate) fn fec(timestamp: u32) -> Self {
         Self { first: true, last: true, in_order: false, key: None, message_number: 0, timestamp }
     }

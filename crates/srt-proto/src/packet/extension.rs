@@ -1,9 +1,11 @@
-//! Control type 0x7FFF, whose subtypes carry what SRT added to UDT.
+//! The user-defined control type, 0x7FFF, of draft section 3.2, "Control Packets". Its subtypes
+//! carry the KMREQ and KMRSP of a key refresh and, beyond the draft, user data and sealed control
+//! packets.
 
 use super::{CONTROL_BIT, PacketHeader, control_type, reverse_words};
 
-const KEY_REQUEST: u16 = 3;
-const KEY_RESPONSE: u16 = 4;
+const KMREQ: u16 = 3;
+const KMRSP: u16 = 4;
 const USER_DATA: u16 = 5;
 /// Ours. In ASCII it reads "CL".
 const SEALED: u16 = 0x434C;
@@ -27,8 +29,8 @@ impl<'a> Extension<'a> {
 
     pub(super) fn parse(subtype: u16, info: u32, body: &'a [u8]) -> Option<Self> {
         match subtype {
-            KEY_REQUEST => Some(Self::KmRequest(body)),
-            KEY_RESPONSE => Some(Self::KmResponse(body)),
+            KMREQ => Some(Self::KmRequest(body)),
+            KMRSP => Some(Self::KmResponse(body)),
             USER_DATA => Some(Self::UserData { kind: info, body }),
             SEALED => Some(Self::Sealed(body)),
             _ => None,
@@ -37,8 +39,8 @@ impl<'a> Extension<'a> {
 
     pub(crate) fn encode(self, header: PacketHeader, buf: &mut Vec<u8>) {
         let (subtype, info, body) = match self {
-            Self::KmRequest(body) => (KEY_REQUEST, 0, body),
-            Self::KmResponse(body) => (KEY_RESPONSE, 0, body),
+            Self::KmRequest(body) => (KMREQ, 0, body),
+            Self::KmResponse(body) => (KMRSP, 0, body),
             Self::UserData { kind, body } => (USER_DATA, kind, body),
             Self::Sealed(body) => (SEALED, 0, body),
         };

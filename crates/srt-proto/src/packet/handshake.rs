@@ -1,4 +1,4 @@
-//! The handshake packet.
+//! The handshake packet. Draft section 3.2.1, "Handshake".
 
 use std::net::IpAddr;
 
@@ -20,11 +20,11 @@ pub(crate) mod extension_field {
     pub(crate) const DATAGRAM_SOCKET: u16 = 2;
     /// In an induction response: the listener speaks version 5.
     pub(crate) const MAGIC: u16 = 0x4A17;
-    /// In a conclusion: an options block follows.
+    /// In a conclusion: an HSREQ or HSRSP follows.
     pub(crate) const HSREQ: u16 = 1;
     /// In a conclusion: key material follows.
     pub(crate) const KMREQ: u16 = 2;
-    /// In a conclusion: a stream id, congestion, filter or group block follows.
+    /// In a conclusion: a stream id, congestion, filter or group extension follows.
     pub(crate) const CONFIG: u16 = 4;
 }
 
@@ -82,7 +82,7 @@ pub(crate) struct Handshake {
 }
 
 impl Handshake {
-    /// The same fields as another kind of packet, without the blocks.
+    /// The same fields with another handshake type.
     pub(crate) fn without_extensions(&self, kind: HandshakeType) -> Self {
         Self { kind, extension_field: 0, extensions: Extensions::default(), ..*self }
     }

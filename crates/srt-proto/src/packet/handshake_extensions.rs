@@ -1,14 +1,15 @@
-//! The extension blocks of a conclusion.
+//! The extensions of a conclusion. Draft sections 3.2.1.1, "Handshake Extension Message", to
+//! 3.2.1.4, "Group Membership Extension". The seal extension and the `SEALS` flag are ours.
 
 use super::{Malformed, pad_to_words, put_words, reverse_words, words};
 use crate::{GroupKind, SocketId};
 
-mod block {
-    pub(super) const OPTIONS_REQUEST: u16 = 1;
-    pub(super) const OPTIONS_RESPONSE: u16 = 2;
-    pub(super) const KEY_REQUEST: u16 = 3;
-    pub(super) const KEY_RESPONSE: u16 = 4;
-    pub(super) const STREAM_ID: u16 = 5;
+mod extension_type {
+    pub(super) const HSREQ: u16 = 1;
+    pub(super) const HSRSP: u16 = 2;
+    pub(super) const KMREQ: u16 = 3;
+    pub(super) const KMRSP: u16 = 4;
+    pub(super) const SID: u16 = 5;
     pub(super) const CONGESTION: u16 = 6;
     pub(super) const FILTER: u16 = 7;
     pub(super) const GROUP: u16 = 8;
@@ -22,7 +23,7 @@ pub(crate) struct Extensions {
     pub(crate) stream_id: Option<String>,
     /// Absent means `live`.
     pub(crate) congestion: Option<String>,
-    /// A request or a response, as the options are.
+    /// A KMREQ beside an HSREQ, and a KMRSP beside an HSRSP.
     pub(crate) key_material: Option<Vec<u8>>,
     pub(crate) filter: Option<String>,
     pub(crate) group: Option<GroupMembership>,
@@ -54,7 +55,7 @@ pub(crate) struct SealExtension {
 }
 
 impl SealExtension {
-    /// With the version. Nobody assigns block types, so a vendor may have chosen ours too.
+    /// With the version. Nobody assigns extension types, so a vendor may have chosen ours too.
     const MAGIC: &[u8] = b"SEAL\0\0\0\x01";
 
     fn parse(content: &[u8]) -> Option<Self> {
@@ -65,14 +66,15 @@ impl SealExtension {
     }
 }
 
-/// The HSREQ or HSRSP block.
+/// The HSREQ or HSRSP. Its flags have the names of draft section 3.2.1.1.1, "Handshake Extension
+/// Message Flags".
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct HsExtension {
     pub(crate) is_response: bool,
     /// Major, minor and patch, a byte each.
     pub(crate) srt_version: u32,
     pub(crate) flags: u32,
-    /// Of the receiver at the end that sends this block, in milliseconds.
+    /// Of the receiver at the end that sends this, in milliseconds.
     pub(crate) own_latency: u16,
     /// Of the other end's receiver.
     pub(crate) peer_latency: u16,
@@ -105,9 +107,9 @@ impl Extensions {
             let (content, after) = rest[4..].split_at_checked(len).ok_or(Malformed)?;
             rest = after;
             match (header >> 16) as u16 {
-                kind @ (block::OPTIONS_REQUEST | block::OPTIONS_RESPONSE) => {
+                kind @ (extension_type::HSREQ | extension_type::HSRSP) => {
                     let [srt_version, flags, latencies] = words(content).ok_or(Malformed)?;
-                    let is_response = kind == block::OPTIONS_RESPONSE;
+                    let is_response = kind == extension_type::HSRSP;
                     let (own_latency, peer_latency) = ((latencies >> 16) as u16, latencies as u16);
                     extensions.hs = Some(HsExtension {
                         is_response,
@@ -117,21 +119,21 @@ impl Extensions {
                         peer_latency,
                     });
                 }
-                block::KEY_REQUEST | block::KEY_RESPONSE => {
+                extension_type::KMREQ | extension_type::KMRSP => {
                     extensions.key_material = Some(content.to_vec())
                 }
-                block::STREAM_ID => extensions.stream_id = Some(parse_text(content)?),
-                block::CONGESTION => extensions.congestion = Some(parse_text(content)?),
-                block::FILTER => extensions.filter = Some(parse_text(content)?),
-                block::GROUP => {
+                extension_type::SID => extensions.stream_id = Some(parse_text(content)?),
+                extension_type::CONGESTION => extensions.congestion = Some(parse_text(content)?),
+                extension_type::FILTER => extensions.filter = Some(parse_text(content)?),
+                extension_type::GROUP => {
                     let [id, details] = words(content).ok_or(Malformed)?;
                     let [kind, flags, ..] = details.to_be_bytes();
                     let kind = GroupKind::from_wire(kind).filter(|_| flags == 0);
                     extensions.group =
                         Some(GroupMembership { id: SocketId(id), kind, weight: details as u16 });
                 }
-                block::SEAL => extensions.seal = SealExtension::parse(content),
-                // Vendors add blocks of their own.
+                extension_type::SEAL => extensions.seal = SealExtension::parse(content),
+                // Vendors add extensions of their own.
                 _ => {}
             }
         }
@@ -139,47 +141,46 @@ impl Extensions {
     }
 
     pub(super) fn encode(&self, buf: &mut Vec<u8>) {
-        if let Some(options) = self.hs {
-            let kind =
-                if options.is_response { block::OPTIONS_RESPONSE } else { block::OPTIONS_REQUEST };
-            put_block_header(kind, 12, buf);
-            put_words(&options.words(), buf);
+        if let Some(hs) = self.hs {
+            let kind = if hs.is_response { extension_type::HSRSP } else { extension_type::HSREQ };
+            put_extension_header(kind, 12, buf);
+            put_words(&hs.words(), buf);
             if let Some(keys) = &self.key_material {
                 let kind =
-                    if options.is_response { block::KEY_RESPONSE } else { block::KEY_REQUEST };
-                put_block_header(kind, keys.len(), buf);
+                    if hs.is_response { extension_type::KMRSP } else { extension_type::KMREQ };
+                put_extension_header(kind, keys.len(), buf);
                 buf.extend_from_slice(keys);
             }
         }
         for (kind, text) in [
-            (block::STREAM_ID, &self.stream_id),
-            (block::CONGESTION, &self.congestion),
-            (block::FILTER, &self.filter),
+            (extension_type::SID, &self.stream_id),
+            (extension_type::CONGESTION, &self.congestion),
+            (extension_type::FILTER, &self.filter),
         ] {
             if let Some(text) = text {
-                put_block_header(kind, text.len(), buf);
+                put_extension_header(kind, text.len(), buf);
                 put_word_reversed(text.as_bytes(), buf);
             }
         }
         if let Some(group) = self.group {
-            put_block_header(block::GROUP, 8, buf);
+            put_extension_header(extension_type::GROUP, 8, buf);
             put_words(&group.words(), buf);
         }
         if let Some(SealExtension { nonce, proof }) = &self.seal {
             let content = [SealExtension::MAGIC, nonce, proof].concat();
-            put_block_header(block::SEAL, content.len(), buf);
+            put_extension_header(extension_type::SEAL, content.len(), buf);
             buf.extend_from_slice(&content);
         }
     }
 
-    /// Whether there is a stream id, congestion, filter or group block.
+    /// Whether there is a stream id, congestion, filter or group extension.
     pub(crate) fn has_config(&self) -> bool {
         let texts = [&self.stream_id, &self.congestion, &self.filter];
         texts.iter().any(|text| text.is_some()) || self.group.is_some()
     }
 }
 
-/// The longest text block: a stream id.
+/// The longest text extension: a stream id.
 pub(crate) const MAX_TEXT_LEN: usize = 512;
 
 fn parse_text(content: &[u8]) -> Result<String, Malformed> {
@@ -191,7 +192,7 @@ fn parse_text(content: &[u8]) -> Result<String, Malformed> {
     Ok(String::from_utf8_lossy(&text).trim_end_matches('\0').to_owned())
 }
 
-fn put_block_header(kind: u16, content_len: usize, buf: &mut Vec<u8>) {
+fn put_extension_header(kind: u16, content_len: usize, buf: &mut Vec<u8>) {
     put_words(&[u32::from(kind) << 16 | content_len.div_ceil(4) as u32], buf);
 }
 

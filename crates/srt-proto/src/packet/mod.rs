@@ -1,4 +1,9 @@
-//! The wire format: parsing borrows from the datagram, and encoding appends to a buffer.
+//! The wire format. Draft section 3, "Packet Structure". Parsing borrows from the datagram, and
+//! encoding appends to a buffer.
+//!
+//! The control packets too small for a file are here: sections 3.2.3, "Keep-Alive", 3.2.8, "ACKACK
+//! (Acknowledgement of Acknowledgement)", and 3.2.9, "Message Drop Request". We ignore those of
+//! 3.2.6, "Congestion Warning", and 3.2.10, "Peer Error".
 
 mod ack;
 mod data;

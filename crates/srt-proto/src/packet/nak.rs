@@ -1,4 +1,6 @@
-//! Loss reports: single numbers, and ranges whose first word has its top bit set.
+//! Loss reports: single numbers, and ranges whose first word has its top bit set. Draft section
+//! 3.2.5, "NAK (Negative Acknowledgement or Loss Report)", and the appendix "Packet Sequence List
+//! Coding".
 
 use super::{Malformed, PacketHeader, control_type, put_words};
 use crate::seq::SeqNo;

@@ -1,3 +1,6 @@
+//! SHUTDOWN. Draft section 3.2.7, "Shutdown", gives it no content. Ours carries a close code and a
+//! message, as SPEC.md describes.
+
 use super::{Malformed, PacketHeader, control_type, pad_to_words, put_words, words};
 use crate::seq::SeqNo;
 

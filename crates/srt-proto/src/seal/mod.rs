@@ -1,5 +1,7 @@
 //! Sealed control, our extension for connections with a passphrase: each direction gets keys of its
 //! own, and every control packet after the handshake travels under AES-GCM. SPEC.md has the format.
+//!
+//! The draft protects payloads alone: section 6.1.1, "Encryption Scope".
 
 mod replay;
 mod schedule;
@@ -13,12 +15,15 @@ use aes_gcm::{AeadInOut, AesGcm};
 use replay::ReplayWindow;
 pub(crate) use schedule::{Schedule, Side, transcript};
 
+use tracing::trace;
+
 use crate::{
     crypto::TAG_LEN,
     packet::{Extension, HEADER_LEN, Packet},
 };
 
-/// The header's type and type-specific field move inside, and the envelope stays outside.
+/// The header's type and type-specific field move inside, and the timestamp and socket id stay
+/// outside.
 const KIND_LEN: usize = 8;
 const COUNTER_LEN: usize = 8;
 /// How much longer sealing makes a packet.
@@ -74,6 +79,7 @@ impl Seal {
         let (&counter, rest) = body.split_first_chunk::<COUNTER_LEN>()?;
         let (text, &tag) = rest.split_last_chunk::<TAG_LEN>()?;
         if text.len() < KIND_LEN || !self.received.is_new(u64::from_be_bytes(counter)) {
+            trace!(counter = u64::from_be_bytes(counter), "sealed packet is replayed or cut short");
             return None;
         }
         // The body lands in its place, and the kind then moves to the front.
@@ -82,6 +88,7 @@ impl Seal {
         plaintext.copy_from_slice(text);
         self.receiving
             .decrypt_inout_detached(&nonce(counter).into(), header, plaintext.into(), &tag.into())
+            .inspect_err(|_| trace!("sealed packet failed authentication"))
             .ok()?;
         self.received.insert(u64::from_be_bytes(counter));
         packet.copy_within(HEADER_LEN - KIND_LEN..HEADER_LEN, 0);

@@ -1,3 +1,5 @@
+//! The anti-replay window for sealed control packets.
+
 /// Remembers which of the latest 128 counters have come. Older ones count as having come.
 #[derive(Debug, Default)]
 pub(super) struct ReplayWindow {

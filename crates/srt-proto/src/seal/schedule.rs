@@ -1,4 +1,4 @@
-//! Derives a sealed connection's keys from its handshake.
+//! The key schedule: derives a sealed connection's keys from its handshake, by HKDF.
 
 use aes_gcm::{AesGcm, KeyInit};
 use hkdf::Hkdf;
@@ -38,10 +38,9 @@ pub(crate) fn transcript(nonce: [u8; 16], request: &Handshake, response: &Handsh
         [request, response]
     {
         let fixed = [initial_seq.value(), *mss, *flow_window, socket_id.value()];
-        let options = extensions.hs.map(HsExtension::words).unwrap_or_default();
+        let hs = extensions.hs.map(HsExtension::words).unwrap_or_default();
         let group = extensions.group.map(GroupMembership::words).unwrap_or_default();
-        bytes
-            .extend([&fixed[..], &options, &group].concat().into_iter().flat_map(u32::to_be_bytes));
+        bytes.extend([&fixed[..], &hs, &group].concat().into_iter().flat_map(u32::to_be_bytes));
     }
     let [stream_id, filter] = [&request.extensions.stream_id, &response.extensions.filter]
         .map(|text| text.as_deref().unwrap_or_default().as_bytes());
@@ -56,7 +55,7 @@ pub(crate) fn transcript(nonce: [u8; 16], request: &Handshake, response: &Handsh
 pub(crate) struct Schedule(Hkdf<Sha256>);
 
 impl Schedule {
-    /// `secret` is the data key of the handshake, which is then never used on data.
+    /// `secret` is the SEK of the handshake, which is then never used on data.
     pub(crate) fn new(secret: &[u8], transcript: &[u8]) -> Self {
         Self(Hkdf::new(Some(transcript), secret))
     }

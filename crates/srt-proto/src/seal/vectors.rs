@@ -31,7 +31,7 @@ fn keys_and_packets_are_as_specified() {
     let mut initiator = schedule.seal(Side::Initiator);
 
     let config = Config::live().with_passphrase("correct horse").unwrap().encryption;
-    let (mut keys, _) = Keys::answer(
+    let (mut keys, _) = Keys::respond(
         Instant::now(),
         &config,
         request.extensions.key_material.as_deref(),

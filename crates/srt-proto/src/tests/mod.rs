@@ -10,6 +10,7 @@ mod fec;
 mod gcm;
 mod groups;
 mod handshake;
+mod key_logs;
 mod live;
 mod messages;
 mod options;

@@ -1,44 +1,47 @@
-//! The sender's keys, and changing them.
+//! The sender's side of key refresh: pre-announce, await the KMRSP, switch.
 
 use std::time::{Duration, Instant};
 
-use super::{
-    KeyState,
-    cipher::{Entropy, WrappingKey},
-    data_key::{DataKey, TAG_LEN},
-    material,
-};
+use tracing::debug;
+
 use crate::{
     Cipher, KeyLength,
     config::EncryptionConfig,
+    crypto::{
+        Entropy, KeyState,
+        kek::Kek,
+        key_material,
+        sek::{Sek, TAG_LEN},
+    },
     packet::{HeaderBytes, KeyParity},
     seq::SeqNo,
 };
 
 #[derive(Debug)]
-enum Refresh {
+enum KmRefresh {
     Idle,
-    /// Repeated until the peer echoes it.
-    Announcing {
+    /// The KMREQ is repeated until a KMRSP echoes it.
+    PreAnnouncing {
         message: Vec<u8>,
         send_at: Instant,
     },
+    /// The peer has the next key.
     Confirmed,
 }
 
 #[derive(Debug)]
 pub(crate) struct SendKeys {
-    wrapping: WrappingKey,
+    kek: Kek,
     entropy: Entropy,
     parity: KeyParity,
-    active: DataKey,
+    active: Sek,
     /// The previous key, for retransmissions, until the next one takes its place.
-    other: Option<DataKey>,
+    other: Option<Sek>,
     /// The first packet under the active key.
     active_since: Option<u64>,
     /// The active key must encrypt nothing, so data waits for the next.
-    shuns_active: bool,
-    refresh: Refresh,
+    must_refresh: bool,
+    refresh: KmRefresh,
     km_refresh_period: u64,
     km_pre_announce: u64,
     pub(crate) state: KeyState,
@@ -46,22 +49,22 @@ pub(crate) struct SendKeys {
 }
 
 impl SendKeys {
-    pub(super) fn new(
+    pub(in crate::crypto) fn new(
         config: &EncryptionConfig,
-        wrapping: WrappingKey,
+        kek: Kek,
         parity: KeyParity,
-        key: DataKey,
+        key: Sek,
         entropy: Entropy,
     ) -> Self {
         Self {
-            wrapping,
+            kek,
             entropy,
             parity,
             active: key,
             other: None,
             active_since: None,
-            shuns_active: false,
-            refresh: Refresh::Idle,
+            must_refresh: false,
+            refresh: KmRefresh::Idle,
             km_refresh_period: config.km_refresh_period.into(),
             km_pre_announce: config.km_pre_announce.into(),
             state: KeyState::Secured,
@@ -70,11 +73,11 @@ impl SendKeys {
     }
 
     pub(crate) fn length(&self) -> KeyLength {
-        self.wrapping.length
+        self.kek.length
     }
 
     pub(crate) fn cipher(&self) -> Cipher {
-        self.wrapping.cipher
+        self.kek.cipher
     }
 
     /// How much longer encryption makes a payload.
@@ -82,80 +85,85 @@ impl SendKeys {
         if self.cipher() == Cipher::Gcm { TAG_LEN } else { 0 }
     }
 
-    pub(super) fn secret(&self) -> &[u8] {
+    pub(in crate::crypto) fn secret(&self) -> &[u8] {
         &self.active.bytes
     }
 
-    /// Puts another key in the place of the handshake's.
-    pub(super) fn replace_first(&mut self, bytes: &[u8]) {
-        self.active = DataKey::new(&self.wrapping, &bytes[..self.length().bytes()]);
+    /// Replaces the handshake's SEK with a sealed connection's derived one.
+    pub(in crate::crypto) fn replace_first(&mut self, bytes: &[u8]) {
+        self.active = Sek::new(&self.kek, &bytes[..self.length().bytes()]);
     }
 
     /// Holds data back until the peer has confirmed the next key.
-    pub(super) fn shun_active(&mut self, now: Instant) {
-        self.shuns_active = true;
-        if matches!(self.refresh, Refresh::Idle) {
-            self.announce(now);
+    pub(in crate::crypto) fn force_refresh(&mut self, now: Instant) {
+        debug!("holding data back until the key is refreshed");
+        self.must_refresh = true;
+        if matches!(self.refresh, KmRefresh::Idle) {
+            self.pre_announce(now);
         }
     }
 
-    /// A link that has rested for days comes back with sequence numbers that its key may have seen.
+    /// A group's link skips ahead to packet `index`. After days on standby, the sequence numbers may
+    /// have wrapped to ones that the active key has encrypted.
     pub(crate) fn on_skip(&mut self, now: Instant, index: u64) {
         if self
             .active_since
             .is_some_and(|since| index - since > u64::from(SeqNo::MAX.value()) * 3 / 4)
         {
-            self.shun_active(now);
+            self.force_refresh(now);
         }
     }
 
     pub(crate) fn is_ready(&self) -> bool {
-        !self.shuns_active || matches!(self.refresh, Refresh::Confirmed)
+        !self.must_refresh || matches!(self.refresh, KmRefresh::Confirmed)
     }
 
-    fn announce(&mut self, now: Instant) {
-        self.other = Some(DataKey::generate(&self.wrapping, &mut self.entropy));
-        self.refresh = Refresh::Announcing { message: self.material(), send_at: now };
+    fn pre_announce(&mut self, now: Instant) {
+        debug!(key = ?self.parity.other(), "pre-announcing the next key");
+        self.other = Some(Sek::generate(&self.kek, &mut self.entropy));
+        self.refresh = KmRefresh::PreAnnouncing { message: self.km_message(), send_at: now };
     }
 
-    fn key(&self, parity: KeyParity) -> Option<&DataKey> {
+    fn key(&self, parity: KeyParity) -> Option<&Sek> {
         if parity == self.parity { Some(&self.active) } else { self.other.as_ref() }
     }
 
-    pub(super) fn material(&self) -> Vec<u8> {
-        material::encode(&self.wrapping, self.key(KeyParity::Even), self.key(KeyParity::Odd))
+    pub(in crate::crypto) fn km_message(&self) -> Vec<u8> {
+        key_material::encode(&self.kek, self.key(KeyParity::Even), self.key(KeyParity::Odd))
     }
 
-    /// The key for the new packet `index`, when all before `acknowledged` have arrived.
+    /// Advances the refresh, and returns the key for the new packet `index`. All packets before
+    /// `acknowledged` have arrived.
     pub(crate) fn select_key(&mut self, now: Instant, index: u64, acknowledged: u64) -> KeyParity {
         let active_since = *self.active_since.get_or_insert(index);
         let used = index - active_since;
         match self.refresh {
             // Until a packet under this key has arrived, the previous one may still be needed.
-            Refresh::Idle
+            KmRefresh::Idle
                 if self.state == KeyState::Secured
                     && used + self.km_pre_announce >= self.km_refresh_period
                     && acknowledged > active_since =>
             {
-                self.announce(now)
+                self.pre_announce(now)
             }
-            Refresh::Confirmed if used >= self.km_refresh_period || self.shuns_active => {
-                self.shuns_active = false;
+            KmRefresh::Confirmed if used >= self.km_refresh_period || self.must_refresh => {
+                self.must_refresh = false;
                 if let Some(next) = &mut self.other {
                     std::mem::swap(&mut self.active, next);
                 }
                 (self.parity, self.active_since, self.refresh) =
-                    (self.parity.other(), Some(index), Refresh::Idle);
+                    (self.parity.other(), Some(index), KmRefresh::Idle);
                 self.refreshes += 1;
+                debug!(key = ?self.parity, index, self.refreshes, "refreshed the sending key");
             }
             _ => {}
         }
         self.parity
     }
 
-    /// Whether the counter would come round under the active key, because the peer takes no other.
+    /// Whether the AES counter is about to repeat, because the peer never confirms a next key.
     pub(crate) fn is_exhausted(&self, index: u64) -> bool {
-        !self.shuns_active
+        !self.must_refresh
             && index - self.active_since.unwrap_or(index)
                 > u64::from(SeqNo::MAX.value()) - (1 << 20)
     }
@@ -173,10 +181,10 @@ impl SendKeys {
             .encrypt(header, parts, buf);
     }
 
-    /// The announcement, if it is due.
+    /// The KMREQ, if it is due.
     pub(crate) fn poll_km_request(&mut self, now: Instant, retry_after: Duration) -> Option<&[u8]> {
         match &mut self.refresh {
-            Refresh::Announcing { message, send_at } if *send_at <= now => {
+            KmRefresh::PreAnnouncing { message, send_at } if *send_at <= now => {
                 *send_at = now + retry_after;
                 Some(message)
             }
@@ -184,16 +192,20 @@ impl SendKeys {
         }
     }
 
-    /// A refusal changes nothing: the peer has the active key, and anyone could have sent it.
+    /// A KMRSP with an error changes nothing: the peer has the active key, and anyone could have sent it.
     pub(crate) fn on_km_response(&mut self, response: &[u8]) {
-        if matches!(&self.refresh, Refresh::Announcing { message, .. } if message == response) {
-            self.refresh = Refresh::Confirmed;
+        if matches!(&self.refresh, KmRefresh::PreAnnouncing { message, .. } if message == response)
+        {
+            debug!(key = ?self.parity.other(), "the peer confirmed the next key");
+            self.refresh = KmRefresh::Confirmed;
+        } else if let Some(state) = key_material::parse_failure(response) {
+            debug!(?state, "the peer refused the next key");
         }
     }
 
     pub(crate) fn deadline(&self) -> Option<Instant> {
         match self.refresh {
-            Refresh::Announcing { send_at, .. } => Some(send_at),
+            KmRefresh::PreAnnouncing { send_at, .. } => Some(send_at),
             _ => None,
         }
     }
@@ -207,7 +219,8 @@ mod tests {
     #[test]
     fn a_key_is_not_used_again_after_a_skip_of_nearly_all_sequence_numbers() {
         let (now, config) = (Instant::now(), Config::live().with_passphrase("0123456789").unwrap());
-        let mut keys = Keys::offer(&config.encryption, None, Entropy::new([0; 32])).0.send.unwrap();
+        let mut keys =
+            Keys::request(&config.encryption, None, Entropy::new([0; 32])).0.send.unwrap();
         let first = keys.select_key(now, 0, 0);
         keys.on_skip(now, 1 << 31);
         assert!(!keys.is_ready() && !keys.is_exhausted(1 << 31));

@@ -1,13 +1,14 @@
-//! The controller's cycle: try for more, drain the queue that this made, hold.
+//! The phases of FileCC, named after BBR's: start up, and then cycle through probing for bandwidth,
+//! draining the queue that this made, and cruising.
 
 use std::time::{Duration, Instant};
 
 /// Startup ends after this many rounds in which the rate grew by less than a quarter.
 const STARTUP_FLAT_ROUNDS: u8 = 3;
-/// While a hole holds the ACK back the flight looks fuller than it is, so draining has a limit.
+/// A loss holds the cumulative ACK back, so more seems in flight than is. Draining needs a limit.
 const MAX_DRAIN_ROUNDS: u8 = 3;
-const HOLD_ROUNDS: u8 = 6;
-/// A try that gained this much found room, and the next follows at once.
+const CRUISE_ROUNDS: u8 = 6;
+/// A probe that gained this much found room, and the next follows at once.
 const GOOD_PROBE: f64 = 1.15;
 const RTT_PROBE_DURATION: Duration = Duration::from_millis(200);
 
@@ -18,14 +19,14 @@ pub(super) enum Phase {
         rate: f64,
         flat_rounds: u8,
     },
-    /// Tries for more, for one round.
-    Probe,
-    /// The result of the try comes in meanwhile.
+    /// Sends faster than the path has delivered, for one round.
+    ProbeUp,
+    /// Sends slower to empty the queue, while the probe's result comes in.
     Drain {
         rate_before: f64,
         rounds: u8,
     },
-    Hold {
+    Cruise {
         rounds: u8,
     },
     /// Keeps the queue empty for a moment, to see the round-trip time without it.
@@ -36,7 +37,7 @@ pub(super) enum Phase {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct RoundSummary {
-    pub(super) best_rate: f64,
+    pub(super) max_rate: f64,
     pub(super) app_limited: bool,
     pub(super) heavy_loss: bool,
     pub(super) has_queue: bool,
@@ -45,21 +46,35 @@ pub(super) struct RoundSummary {
 impl Phase {
     pub(super) const START: Self = Self::Startup { rate: 0.0, flat_rounds: 0 };
 
-    /// The pacing rate, as a multiple of the best delivery rate.
-    pub(super) fn gain(self) -> f64 {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Startup { .. } => "startup",
+            Self::ProbeUp => "probe_up",
+            Self::Drain { .. } => "drain",
+            Self::Cruise { .. } => "cruise",
+            Self::ProbeRtt { .. } => "probe_rtt",
+        }
+    }
+
+    pub(super) fn is_probing_bandwidth(self) -> bool {
+        !matches!(self, Self::Startup { .. } | Self::ProbeRtt { .. })
+    }
+
+    /// The pacing rate, as a multiple of the maximum delivery rate.
+    pub(super) fn pacing_gain(self) -> f64 {
         match self {
             Self::Startup { .. } => 2.77,
-            Self::Probe => 1.25,
+            Self::ProbeUp => 1.25,
             Self::Drain { .. } => 0.75,
-            Self::Hold { .. } | Self::ProbeRtt { .. } => 1.0,
+            Self::Cruise { .. } | Self::ProbeRtt { .. } => 1.0,
         }
     }
 
     pub(super) fn after_round(self, now: Instant, round: RoundSummary) -> Self {
-        let drain = Self::Drain { rate_before: round.best_rate, rounds: 1 };
+        let drain = Self::Drain { rate_before: round.max_rate, rounds: 1 };
         match self {
-            Self::Startup { rate, .. } if round.best_rate >= 1.25 * rate => {
-                Self::Startup { rate: round.best_rate, flat_rounds: 0 }
+            Self::Startup { rate, .. } if round.max_rate >= 1.25 * rate => {
+                Self::Startup { rate: round.max_rate, flat_rounds: 0 }
             }
             Self::Startup { .. } if round.app_limited => self,
             Self::Startup { rate, flat_rounds }
@@ -67,21 +82,23 @@ impl Phase {
             {
                 Self::Startup { rate, flat_rounds: flat_rounds + 1 }
             }
-            Self::Startup { .. } | Self::Probe => drain,
+            Self::Startup { .. } | Self::ProbeUp => drain,
 
             Self::Drain { rate_before, .. }
-                if round.best_rate >= GOOD_PROBE * rate_before && !round.heavy_loss =>
+                if round.max_rate >= GOOD_PROBE * rate_before && !round.heavy_loss =>
             {
-                Self::Probe
+                Self::ProbeUp
             }
             Self::Drain { rate_before, rounds } if round.has_queue && rounds < MAX_DRAIN_ROUNDS => {
                 Self::Drain { rate_before, rounds: rounds + 1 }
             }
-            Self::Drain { .. } => Self::Hold { rounds: 1 },
+            Self::Drain { .. } => Self::Cruise { rounds: 1 },
 
-            Self::Hold { rounds } if rounds < HOLD_ROUNDS => Self::Hold { rounds: rounds + 1 },
+            Self::Cruise { rounds } if rounds < CRUISE_ROUNDS => {
+                Self::Cruise { rounds: rounds + 1 }
+            }
             Self::ProbeRtt { until } if now < until => self,
-            Self::Hold { .. } | Self::ProbeRtt { .. } => Self::Probe,
+            Self::Cruise { .. } | Self::ProbeRtt { .. } => Self::ProbeUp,
         }
     }
 

@@ -1,8 +1,9 @@
-//! The peer's keys.
+//! The receiver's side of key refresh: install announced keys, and pick the one for each packet.
 //!
-//! A packet names its key by one bit, and AES-CTR cannot tell a wrong key. libsrt changes keys whether
-//! or not we got the announcement, so trusting the bit would deliver noise. But keys are used in turn,
-//! so a key fits a packet only if the packet lies between those seen under the keys before and after.
+//! A packet names its key only as even or odd, and AES-CTR cannot tell a wrong key. libsrt changes
+//! keys whether or not we got the announcement, so trusting the KK field would deliver noise. But
+//! keys are used in turn, so a key fits a packet only if the packet lies between those seen under
+//! the keys before and after.
 
 use std::{
     collections::VecDeque,
@@ -10,28 +11,31 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{
-    KeyState,
-    cipher::WrappingKey,
-    data_key::DataKey,
-    material::{self, KeyMaterial},
-};
+use tracing::{debug, trace};
+
 use crate::{
     Cipher,
     config::{EncryptionConfig, Passphrase},
+    crypto::{
+        KeyState,
+        kek::Kek,
+        key_material::{self, KeyMaterial},
+        sek::Sek,
+    },
     packet::{HeaderBytes, KeyParity},
 };
 
 /// The previous key, the active one, the announced one, and one more for very late packets.
 const GENERATIONS: usize = 4;
 /// A key refresh keeps the salt, so these only stop someone who changes it to use up the processor.
-const MIN_DERIVATION_GAP: Duration = Duration::from_secs(1);
+const MIN_DERIVATION_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_DERIVATIONS: u8 = 4;
 
+/// One of the peer's successive SEKs.
 #[derive(Debug)]
 struct Generation {
     parity: KeyParity,
-    key: DataKey,
+    key: Sek,
     /// The lowest and highest packet that it has decrypted.
     used: Option<RangeInclusive<u64>>,
     /// From this packet on, the peer is known to have moved to a key that we lack.
@@ -52,7 +56,7 @@ pub(crate) struct ReceiveKeys {
     passphrase: Option<Passphrase>,
     /// Once it is set, the peer cannot change it.
     cipher: Option<Cipher>,
-    wrapping: Option<WrappingKey>,
+    kek: Option<Kek>,
     derived_at: Option<Instant>,
     derivations: u8,
     /// Oldest first.
@@ -63,15 +67,15 @@ pub(crate) struct ReceiveKeys {
 }
 
 impl ReceiveKeys {
-    pub(super) fn new(
+    pub(in crate::crypto) fn new(
         config: &EncryptionConfig,
-        wrapping: Option<WrappingKey>,
+        kek: Option<Kek>,
         state: KeyState,
     ) -> Self {
         Self {
             passphrase: config.passphrase.clone(),
-            cipher: wrapping.as_ref().map(|wrapping| wrapping.cipher).or(config.cipher),
-            wrapping,
+            cipher: kek.as_ref().map(|kek| kek.cipher).or(config.cipher),
+            kek,
             derived_at: None,
             derivations: 0,
             generations: VecDeque::new(),
@@ -81,31 +85,31 @@ impl ReceiveKeys {
         }
     }
 
-    /// Takes the keys in a message, and returns the first with its wrapping key.
-    pub(super) fn learn(
+    /// Installs the SEKs of a KM message, and returns the first with its KEK.
+    pub(in crate::crypto) fn install(
         &mut self,
         now: Instant,
         message: &[u8],
-    ) -> Result<(WrappingKey, KeyParity, DataKey), KeyState> {
+    ) -> Result<(Kek, KeyParity, Sek), KeyState> {
         let passphrase = self.passphrase.as_ref().ok_or(KeyState::NoSecret)?;
         let KeyMaterial { salt, length, cipher, parities, wrapped } = KeyMaterial::parse(message)?;
         if self.cipher.is_some_and(|required| required != cipher) {
             return Err(KeyState::BadCipher);
         }
-        let wrapping = match &self.wrapping {
+        let kek = match &self.kek {
             Some(known) if (known.salt, known.length) == (salt, length) => known.clone(),
             _ if self.derivations == MAX_DERIVATIONS => return Err(KeyState::BadSecret),
-            _ if self.derived_at.is_some_and(|at| now < at + MIN_DERIVATION_GAP) => {
+            _ if self.derived_at.is_some_and(|at| now < at + MIN_DERIVATION_INTERVAL) => {
                 return Err(KeyState::Securing);
             }
             _ => {
                 (self.derived_at, self.derivations) = (Some(now), self.derivations + 1);
-                WrappingKey::derive(passphrase, salt, length, cipher)
+                Kek::derive(passphrase, salt, length, cipher)
             }
         };
-        let keys = wrapping.unwrap(wrapped).ok_or(KeyState::BadSecret)?;
+        let keys = kek.unwrap(wrapped).ok_or(KeyState::BadSecret)?;
         let mut keys: Vec<_> = parities.iter().copied().zip(keys.chunks(length.bytes())).collect();
-        let first = (wrapping.clone(), keys[0].0, DataKey::new(&wrapping, keys[0].1));
+        let first = (kek.clone(), keys[0].0, Sek::new(&kek, keys[0].1));
 
         // If both are new, the one that follows our latest is the older.
         if self.generations.back().is_some_and(|latest| latest.parity == keys[0].0) {
@@ -116,24 +120,24 @@ impl ReceiveKeys {
                 if self.generations.len() == GENERATIONS {
                     self.generations.pop_front();
                 }
+                debug!(key = ?parity, ?length, ?cipher, "installed a receiving key");
                 self.generations.push_back(Generation {
                     parity,
-                    key: DataKey::new(&wrapping, bytes),
+                    key: Sek::new(&kek, bytes),
                     used: None,
                     retired_from: u64::MAX,
                 });
             }
         }
-        (self.wrapping, self.cipher, self.state) =
-            (Some(wrapping), Some(cipher), KeyState::Secured);
+        (self.kek, self.cipher, self.state) = (Some(kek), Some(cipher), KeyState::Secured);
         Ok(first)
     }
 
-    /// Puts another key in the place of the handshake's.
-    pub(super) fn replace_first(&mut self, bytes: &[u8]) {
+    /// Replaces the handshake's SEK with a sealed connection's derived one.
+    pub(in crate::crypto) fn replace_first(&mut self, bytes: &[u8]) {
         self.generations.truncate(1);
-        if let Some((first, wrapping)) = self.generations.front_mut().zip(self.wrapping.as_ref()) {
-            first.key = DataKey::new(wrapping, &bytes[..wrapping.length.bytes()]);
+        if let Some((first, kek)) = self.generations.front_mut().zip(self.kek.as_ref()) {
+            first.key = Sek::new(kek, &bytes[..kek.length.bytes()]);
         }
     }
 
@@ -142,10 +146,11 @@ impl ReceiveKeys {
     }
 
     pub(crate) fn on_km_request(&mut self, now: Instant, message: &[u8]) {
-        self.response = match self.learn(now, message) {
+        let installed = self.install(now, message);
+        self.response = match installed.inspect_err(|state| debug!(?state, "refused a KMREQ")) {
             Ok(_) => Some(message.to_vec()),
             Err(KeyState::Securing) => None,
-            Err(failure) => Some(material::encode_failure(failure)),
+            Err(failure) => Some(key_material::encode_failure(failure)),
         };
     }
 
@@ -168,16 +173,24 @@ impl ReceiveKeys {
         buffer: &mut [u8],
     ) -> Result<usize, Undecryptable> {
         if self.generations.is_empty() {
+            trace!(index, state = ?self.state, "cannot decrypt: no key in common");
             return Err(Undecryptable::NoSecret);
         }
-        let only = if self.authenticates() { None } else { Some(self.fitting(parity, index)?) };
+        let only =
+            if self.authenticates() { None } else { Some(self.generation_for(parity, index)?) };
         let (position, len) = (self.generations.iter().enumerate().rev())
             .filter(|&(at, it)| it.parity == parity && only.is_none_or(|only| only == at))
             .find_map(|(at, it)| Some((at, it.key.decrypt(header, payload, buffer)?)))
-            .ok_or(Undecryptable::NoKey)?;
+            .ok_or(Undecryptable::NoKey)
+            .inspect_err(
+                |_| trace!(index, key = ?parity, "cannot decrypt: authentication failed"),
+            )?;
 
         let generation = &mut self.generations[position];
-        self.refreshes += u64::from(generation.used.is_none() && position > 0);
+        if generation.used.is_none() && position > 0 {
+            self.refreshes += 1;
+            debug!(key = ?parity, index, self.refreshes, "the peer refreshed its key");
+        }
         let used = generation.used.take().unwrap_or(index..=index);
         if index >= *used.end() {
             self.state = KeyState::Secured;
@@ -187,7 +200,7 @@ impl ReceiveKeys {
     }
 
     /// The position of the one key that a packet without a tag can be under.
-    fn fitting(&mut self, parity: KeyParity, index: u64) -> Result<usize, Undecryptable> {
+    fn generation_for(&mut self, parity: KeyParity, index: u64) -> Result<usize, Undecryptable> {
         let fits = |&candidate: &usize| {
             self.generations.iter().enumerate().all(|(position, generation)| {
                 match &generation.used {
@@ -202,12 +215,16 @@ impl ReceiveKeys {
         };
         // Two keys fit only if we saw nothing under the one between them. The newer is then likelier.
         let Some(position) = (0..self.generations.len()).rfind(fits) else {
-            // The key after the missing one has the same bit as the one that we hold.
+            // The key after the missing one has the same parity as the one that we hold.
             for generation in &mut self.generations {
                 if generation.used.as_ref().is_some_and(|used| *used.end() < index) {
                     generation.retired_from = generation.retired_from.min(index);
                 }
             }
+            if self.state != KeyState::Securing {
+                debug!(key = ?parity, index, "the peer uses a key whose KMREQ has not come");
+            }
+            trace!(index, key = ?parity, "cannot decrypt: unknown key");
             self.state = KeyState::Securing;
             return Err(Undecryptable::NoKey);
         };

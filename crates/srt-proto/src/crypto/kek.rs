@@ -1,13 +1,13 @@
-//! Random keys, and the key that wraps them.
+//! The key encrypting key: PBKDF2 of the passphrase, and AES key wrap. Draft section 6.1.4, "Key
+//! Encrypting Key (KEK)".
 
 use std::fmt;
 
 use aes::{Aes128, Aes192, Aes256, cipher::KeyInit};
 use aes_kw::AesKw;
-use rand::{Rng, SeedableRng, rngs::StdRng};
 use zeroize::Zeroizing;
 
-use super::data_key::DataKey;
+use super::Entropy;
 use crate::{Cipher, KeyLength, config::Passphrase};
 
 pub(super) type Salt = [u8; 16];
@@ -17,32 +17,6 @@ pub(super) type Secret = Zeroizing<Vec<u8>>;
 pub(super) const WRAP_OVERHEAD: usize = 8;
 /// A fuzzer would spend nearly all its time on them.
 const PBKDF2_ROUNDS: u32 = if cfg!(fuzzing) { 1 } else { 2048 };
-
-/// A random generator that replaces its own seed at each use, so that its state does not reveal
-/// the keys that it gave out before.
-pub(crate) struct Entropy(Zeroizing<[u8; 32]>);
-
-impl Entropy {
-    pub(crate) fn new(seed: [u8; 32]) -> Self {
-        Self(Zeroizing::new(seed))
-    }
-
-    pub(super) fn fill(&mut self, bytes: &mut [u8]) {
-        let mut rng = StdRng::from_seed(*self.0);
-        rng.fill_bytes(&mut *self.0);
-        rng.fill_bytes(bytes);
-    }
-
-    pub(crate) fn bytes<const N: usize>(&mut self) -> [u8; N] {
-        let mut bytes = [0; N];
-        self.fill(&mut bytes);
-        bytes
-    }
-
-    pub(crate) fn fork(&mut self) -> Self {
-        Self::new(self.bytes())
-    }
-}
 
 /// Evaluates `$body` with `$aes` as the cipher type for a key length.
 macro_rules! with_aes {
@@ -64,17 +38,17 @@ macro_rules! with_aes {
     };
 }
 
-/// The key that the passphrase and a salt give, which protects the data keys.
+/// The key that the passphrase and a salt give, which wraps the SEKs.
 #[derive(Clone)]
-pub(super) struct WrappingKey {
+pub(super) struct Kek {
     pub(super) salt: Salt,
     pub(super) length: KeyLength,
-    /// Of the data keys.
+    /// Of the SEKs.
     pub(super) cipher: Cipher,
     key: Secret,
 }
 
-impl WrappingKey {
+impl Kek {
     /// Takes about a millisecond.
     pub(super) fn derive(
         passphrase: &Passphrase,
@@ -112,14 +86,8 @@ pub(super) fn keyed<C: KeyInit>(key: &[u8]) -> C {
     C::new_from_slice(key).expect("the cipher was chosen by the key's length")
 }
 
-macro_rules! hide_in_debug {
-    ($($secret:ident),*) => {$(
-        impl fmt::Debug for $secret {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.debug_struct(stringify!($secret)).finish_non_exhaustive()
-            }
-        }
-    )*};
+impl fmt::Debug for Kek {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Kek").finish_non_exhaustive()
+    }
 }
-
-hide_in_debug!(Entropy, WrappingKey, DataKey);

@@ -1,9 +1,10 @@
-//! The key material message, which carries one or both data keys under the wrapping key.
+//! The key material (KM) message of a KMREQ or KMRSP, which carries one or both SEKs under the KEK.
+//! Draft section 3.2.2, "Key Material".
 
 use super::{
     KeyState,
-    cipher::{Salt, Secret, WRAP_OVERHEAD, WrappingKey},
-    data_key::DataKey,
+    kek::{Kek, Salt, Secret, WRAP_OVERHEAD},
+    sek::Sek,
 };
 use crate::{Cipher, KeyLength, packet::KeyParity};
 
@@ -52,19 +53,15 @@ impl<'a> KeyMaterial<'a> {
     }
 }
 
-pub(super) fn encode(
-    wrapping: &WrappingKey,
-    even: Option<&DataKey>,
-    odd: Option<&DataKey>,
-) -> Vec<u8> {
-    let mut keys = Secret::new(Vec::with_capacity(2 * wrapping.length.bytes()));
+pub(super) fn encode(kek: &Kek, even: Option<&Sek>, odd: Option<&Sek>) -> Vec<u8> {
+    let mut keys = Secret::new(Vec::with_capacity(2 * kek.length.bytes()));
     [even, odd].into_iter().flatten().for_each(|key| keys.extend_from_slice(&key.bytes));
     let present = u8::from(even.is_some()) | u8::from(odd.is_some()) << 1;
-    let sizes = [wrapping.salt.len(), wrapping.length.bytes()].map(|bytes| bytes as u8 / 4);
-    let cipher = if wrapping.cipher == Cipher::Gcm { GCM } else { CTR };
+    let sizes = [kek.salt.len(), kek.length.bytes()].map(|bytes| bytes as u8 / 4);
+    let cipher = if kek.cipher == Cipher::Gcm { GCM } else { CTR };
     let header =
         [&SIGNATURE[..], &[present, 0, 0, 0, 0], &cipher, &[CARRIED_BY_SRT, 0, 0, 0], &sizes];
-    [&header.concat()[..], &wrapping.salt, &wrapping.wrap(&keys)].concat()
+    [&header.concat()[..], &kek.salt, &kek.wrap(&keys)].concat()
 }
 
 /// The one-word response that says why keys were not taken. Unlike all else it is little-endian.

@@ -1,4 +1,5 @@
-//! Measures the rate at which the path delivers.
+//! Delivery rate estimation, at the sender. It takes the place of the receiver's estimates of draft
+//! section 5.2.1.3, "Link Capacity and Receiving Rate Estimation".
 //!
 //! SRT has no selective acknowledgement, so this counts transmissions instead of packets: once one
 //! is known to have arrived, everything sent before it has left the network, and what was not
@@ -36,7 +37,7 @@ pub(super) struct RateSample {
 #[derive(Debug)]
 pub(super) struct Sampler {
     pub(super) sent: u64,
-    /// Those that have left the network, one way or the other.
+    /// Those that were delivered or lost.
     pub(super) resolved: u64,
     pub(super) lost: u64,
     last_arrival: Arrival,

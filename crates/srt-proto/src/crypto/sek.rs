@@ -1,6 +1,9 @@
-//! SRT's ways of using AES-CTR and AES-GCM on payloads.
+//! The stream encrypting key, and its use on payloads. Draft sections 6.1.3, "Stream Encrypting Key
+//! (SEK)", 6.2.2, "Encrypting the Payload", and 6.3.2, "Decrypting the Payload".
+//!
+//! AES-GCM's nonce is that of libsrt from 1.5.4 on.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use aes::{
     Aes128Enc, Aes192Enc, Aes256Enc,
@@ -13,7 +16,10 @@ use aes::{
 use aes_gcm::{AeadInOut, AesGcm};
 use ctr::{CtrCore, flavors::Ctr32BE};
 
-use super::cipher::{Entropy, Salt, Secret, WrappingKey, keyed};
+use super::{
+    Entropy,
+    kek::{Kek, Salt, Secret, keyed},
+};
 use crate::{Cipher, KeyLength, packet::HeaderBytes};
 
 pub(crate) const TAG_LEN: usize = 16;
@@ -38,9 +44,9 @@ fn sequence_number(header: &HeaderBytes) -> u128 {
     u128::from_be_bytes(*header) >> 96
 }
 
-struct Counter<Aes>(Aes);
+struct AesCtr<Aes>(Aes);
 
-impl<Aes: BlockCipherEncrypt<BlockSize = U16> + Send + Sync> PayloadCipher for Counter<Aes> {
+impl<Aes: BlockCipherEncrypt<BlockSize = U16> + Send + Sync> PayloadCipher for AesCtr<Aes> {
     fn encrypt(&self, salt: &Salt, header: &HeaderBytes, text: Text<'_>) -> Option<[u8; TAG_LEN]> {
         // The sequence number goes into bytes 10 to 13, and the last two count blocks.
         let counter = (u128::from_be_bytes(*salt) >> 16 ^ sequence_number(header)) << 16;
@@ -90,7 +96,7 @@ impl<Aes: BlockCipherEncrypt<BlockSize = U16> + Send + Sync> PayloadCipher for A
 }
 
 #[derive(Clone)]
-pub(super) struct DataKey {
+pub(super) struct Sek {
     pub(super) bytes: Secret,
     salt: Salt,
     /// On the heap, so that moving a key leaves no copy of its schedule behind.
@@ -102,26 +108,26 @@ where
     Aes: BlockCipherEncrypt<BlockSize = U16> + KeyInit + Send + Sync + 'static,
 {
     match cipher {
-        Cipher::Ctr => Arc::new(Counter(keyed::<Aes>(key))),
+        Cipher::Ctr => Arc::new(AesCtr(keyed::<Aes>(key))),
         Cipher::Gcm => Arc::new(keyed::<AesGcm<Aes, U12>>(key)),
     }
 }
 
-impl DataKey {
-    /// `bytes` must have the wrapping key's length.
-    pub(super) fn new(wrapping: &WrappingKey, bytes: &[u8]) -> Self {
-        let schedule = match wrapping.length {
-            KeyLength::Aes128 => schedule::<Aes128Enc>(wrapping.cipher, bytes),
-            KeyLength::Aes192 => schedule::<Aes192Enc>(wrapping.cipher, bytes),
-            KeyLength::Aes256 => schedule::<Aes256Enc>(wrapping.cipher, bytes),
+impl Sek {
+    /// `bytes` must have the KEK's length.
+    pub(super) fn new(kek: &Kek, bytes: &[u8]) -> Self {
+        let schedule = match kek.length {
+            KeyLength::Aes128 => schedule::<Aes128Enc>(kek.cipher, bytes),
+            KeyLength::Aes192 => schedule::<Aes192Enc>(kek.cipher, bytes),
+            KeyLength::Aes256 => schedule::<Aes256Enc>(kek.cipher, bytes),
         };
-        Self { bytes: Secret::new(bytes.to_vec()), salt: wrapping.salt, schedule }
+        Self { bytes: Secret::new(bytes.to_vec()), salt: kek.salt, schedule }
     }
 
-    pub(super) fn generate(wrapping: &WrappingKey, entropy: &mut Entropy) -> Self {
-        let mut bytes = Secret::new(vec![0; wrapping.length.bytes()]);
+    pub(super) fn generate(kek: &Kek, entropy: &mut Entropy) -> Self {
+        let mut bytes = Secret::new(vec![0; kek.length.bytes()]);
         entropy.fill(&mut bytes);
-        Self::new(wrapping, &bytes)
+        Self::new(kek, &bytes)
     }
 
     /// Appends the payload that these two parts make, encrypted, and the tag if the cipher has one.
@@ -147,5 +153,11 @@ impl DataKey {
         buffer: &mut [u8],
     ) -> Option<usize> {
         self.schedule.decrypt(&self.salt, header, payload, buffer).map(<[u8]>::len)
+    }
+}
+
+impl fmt::Debug for Sek {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sek").finish_non_exhaustive()
     }
 }

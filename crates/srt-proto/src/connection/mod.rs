@@ -357,10 +357,11 @@ impl Connection {
     /// For when nothing will drive the connection any more. It is aborted with `CLEANUP` unless it has
     /// ended, and the messages that wait for their play time become readable at once.
     pub fn abandon(&mut self, now: Instant) {
-        self.abort(now, CloseNotice::engine(CloseReason::CLEANUP));
+        // This comes first, because a close discards what is held behind a gap.
         if let Some(transfer) = &mut self.transfer {
             transfer.receiver.flush(now, &mut self.stats);
         }
+        self.abort(now, CloseNotice::engine(CloseReason::CLEANUP));
     }
 }
 

@@ -33,7 +33,7 @@ impl Subscriber for Log {
     fn exit(&self, _: &span::Id) {}
 }
 
-fn logged(work: impl FnOnce()) -> String {
+pub(super) fn logged(work: impl FnOnce()) -> String {
     // With a single subscriber, tracing lets another test's thread switch a call site off for all.
     let (log, _second) = (Log::default(), Dispatch::new(Log::default()));
     tracing::subscriber::with_default(log.clone(), work);

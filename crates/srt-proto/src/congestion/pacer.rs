@@ -23,15 +23,24 @@ pub(crate) struct Pacer {
     /// The rate at which the last batch is being paid for.
     rate: f64,
     last_batch_at: Instant,
-    /// Since the last batch, the sender has had nothing that it could send.
+    /// A turn has gone unused since the last batch.
     is_idle: bool,
+    /// The sender has more to send at `next_batch_at`, so any delay beyond it is the timer's.
+    awaits_timer: bool,
     granularity: TimerGranularity,
 }
 
 impl Pacer {
     pub(crate) fn new(now: Instant) -> Self {
         let granularity = TimerGranularity { longest: [Duration::ZERO; 2], began: now };
-        Self { next_batch_at: now, rate: 0.0, last_batch_at: now, is_idle: true, granularity }
+        Self {
+            next_batch_at: now,
+            rate: 0.0,
+            last_batch_at: now,
+            is_idle: true,
+            awaits_timer: false,
+            granularity,
+        }
     }
 
     pub(crate) fn next_batch_at(&self) -> Instant {
@@ -46,9 +55,15 @@ impl Pacer {
         ((rate * BATCH_PERIOD.as_secs_f64()) as usize / packet_size).max(1)
     }
 
-    /// The sender has nothing that it may send, so the time until its next batch is not lateness.
+    /// It was time for a batch, but there was nothing to send. The time since is not made up for.
     pub(crate) fn on_idle(&mut self) {
         self.is_idle = true;
+    }
+
+    /// The sender has run out of data or of window before its next turn, and sets no timer for it.
+    #[allow(dead_code)]
+    pub(crate) fn on_timer_unset(&mut self) {
+        self.awaits_timer = false;
     }
 
     /// A bandwidth option has changed, so what is left of the wait passes at the new rate.
@@ -66,14 +81,17 @@ impl Pacer {
             let unspent = self.last_batch_at.saturating_duration_since(self.next_batch_at);
             BATCH_PERIOD + unspent.min(self.granularity.estimate())
         } else {
-            let due = self.next_batch_at.max(self.last_batch_at);
-            self.granularity.on_wake_up(now, now.saturating_duration_since(due));
+            if self.awaits_timer {
+                let due = self.next_batch_at.max(self.last_batch_at);
+                self.granularity.on_wake_up(now, now.saturating_duration_since(due));
+            }
             CATCH_UP + self.granularity.estimate()
         };
         let earliest = now.checked_sub(credit).unwrap_or(now);
         self.next_batch_at =
             self.next_batch_at.max(earliest) + Duration::from_secs_f64(bytes as f64 / rate);
-        (self.rate, self.last_batch_at, self.is_idle) = (rate, now, false);
+        (self.rate, self.last_batch_at) = (rate, now);
+        (self.is_idle, self.awaits_timer) = (false, true);
     }
 }
 
@@ -123,6 +141,17 @@ mod tests {
         pacer.on_idle();
         assert_eq!(burst(&mut pacer, start + ms(64)), 2, "a pause earns nothing");
         assert_eq!(burst(&mut pacer, start + ms(3000)), 4, "nor does a stall");
+    }
+
+    #[test]
+    fn pauses_between_frames_say_nothing_of_the_timer() {
+        let start = Instant::now();
+        let mut pacer = Pacer::new(start);
+        let bursts = [0, 16, 32, 48].map(|at| {
+            pacer.on_timer_unset();
+            burst(&mut pacer, start + ms(at))
+        });
+        assert_eq!(bursts, [1, 4, 4, 4]);
     }
 
     #[test]

@@ -61,7 +61,6 @@ impl Pacer {
     }
 
     /// The sender has run out of data or of window before its next turn, and sets no timer for it.
-    #[allow(dead_code)]
     pub(crate) fn on_timer_unset(&mut self) {
         self.awaits_timer = false;
     }

@@ -85,7 +85,7 @@ impl Accepting {
         }
     }
 
-    /// The caller, to be rejected after all.
+    /// The caller, to be rejected after all or prepared with other settings.
     pub fn into_incoming(self) -> Incoming {
         self.incoming
     }

@@ -1,7 +1,7 @@
 //! Failover in a main/backup group: which links are active, and which are on standby.
 //!
 //! draft-sharabayko-srt, section 3.2.1.4, "Group Membership Extension", names this group type and
-//! the links' weights, but gives no rules. Ours follow libsrt's:
+//! the links' weights, but gives no rules. Ours are modelled on libsrt's:
 //!
 //! - The heaviest standby link is activated when no active link is [stable](super::stability), or
 //!   when it outweighs those that are. It begins with the first packet that no link has had acknowledged.

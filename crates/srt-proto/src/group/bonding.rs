@@ -215,7 +215,7 @@ impl Bonding {
     /// Takes in a link that has just connected, or turns it down.
     pub(super) fn admit(&mut self, now: Instant, group: &mut Connection, link: &mut Connection) {
         let (id, is_sealed) = (group.id(), link.is_sealed());
-        let (Role::Aggregate(aggregate), Role::Link(member), Some(on_link)) =
+        let (Role::Aggregate(aggregate), Role::Link(member), Some(link_transfer)) =
             (&mut group.role, &mut link.role, &link.transfer)
         else {
             return;
@@ -230,23 +230,24 @@ impl Bonding {
             let concluded = (Negotiated { sealed_as: None, ..negotiated }, Keys::default());
             let mut transfer =
                 Transfer::new(now, group.epoch, id, &group.config, concluded, false, None);
-            send::limit_to(&mut transfer.sender, &on_link.sender);
+            send::limit_to(&mut transfer.sender, &link_transfer.sender);
             transfer
         });
-        let objection = if peer_id != self.peer_id {
+        let mismatch = if peer_id != self.peer_id {
             "the link leads to another group"
         } else if aggregate.is_sealed && !is_sealed {
             "the link is not sealed, and the group is"
-        } else if on_link.sender.max_message() < transfer.sender.max_message() {
+        } else if link_transfer.sender.max_message() < transfer.sender.max_message() {
             "the link's MSS is too small for the group's messages"
         } else {
-            transfer.max_user_data = transfer.max_user_data.min(on_link.max_user_data);
+            transfer.max_user_data = transfer.max_user_data.min(link_transfer.max_user_data);
             return member.admission = Admission::Joined;
         };
         member.admission = Admission::Left;
-        link.abort(now, CloseNotice::engine(CloseReason::LATE).with_message(objection));
+        link.abort(now, CloseNotice::engine(CloseReason::LATE).with_message(mismatch));
     }
 
+    /// Takes what the links have received: data, user data and ACKs.
     fn receive_from<L: BorrowMut<Connection>>(
         &mut self,
         now: Instant,
@@ -257,14 +258,14 @@ impl Bonding {
         else {
             return;
         };
-        let mut has_clock = false;
+        let mut has_drift_sample = false;
         for (member, link) in joined(links) {
             if receive::collect(&mut transfer.receiver, now, &mut link.receiver, &mut group.stats) {
                 member.received_at = Some(now);
             }
             // Paths differ in delay, so the clock is read over one at a time.
-            if !has_clock && now < link.last_heard() + 2 * KEEPALIVE_INTERVAL {
-                has_clock = true;
+            if !has_drift_sample && now < link.last_heard() + 2 * KEEPALIVE_INTERVAL {
+                has_drift_sample = true;
                 receive::sample_drift(&mut transfer.receiver, &mut link.receiver);
                 link.report(&mut aggregate.link_stats);
             }
@@ -343,6 +344,7 @@ impl Bonding {
         }
     }
 
+    /// Judges each link, queues packets on the active ones, and closes one that has stayed unstable.
     fn send_over<L: BorrowMut<Connection>>(
         &mut self,
         now: Instant,
@@ -399,18 +401,15 @@ impl Bonding {
         }
 
         for link in each(links).filter(|_| selection.has_stable_link()) {
-            let limit = group.config.peer_idle_timeout;
-            if link
-                .role
-                .member()
-                .and_then(|it| it.stability.unstable_deadline(limit))
-                .is_some_and(|at| at <= now)
-            {
+            let (member, limit) = (link.role.member(), group.config.peer_idle_timeout);
+            let deadline = member.and_then(|it| it.stability.unstable_deadline(limit));
+            if deadline.is_some_and(|at| at <= now) {
                 link.abort(now, CloseNotice::engine(CloseReason::UNSTABLE));
             }
         }
     }
 
+    /// The group has ended, so each link tells the peer why.
     fn close_links<L: BorrowMut<Connection>>(
         now: Instant,
         group: &mut Connection,

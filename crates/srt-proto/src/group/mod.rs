@@ -160,6 +160,11 @@ impl Group {
         self.links.iter().map(|link| &link.status)
     }
 
+    /// Whether a link is down and will never be dialed again, so that its port can be freed.
+    pub fn is_link_finished(&self, id: LinkId) -> bool {
+        self.position(id).is_none_or(|at| self.links[at].is_finished())
+    }
+
     /// Adds a link that this end dials, now and whenever it cannot connect, times out or is unstable.
     /// In a backup group, a greater weight is preferred.
     ///
@@ -285,7 +290,6 @@ impl Group {
         link.dial = Dial::Never;
         link.pending_close.get_or_insert(notice);
         if link.socket_id.is_none() {
-            self.bonding.on_connect_error(ConnectError::Unreachable);
             self.remove(at);
         }
         true

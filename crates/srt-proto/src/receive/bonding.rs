@@ -1,5 +1,7 @@
 //! Receiving in a group. Each link does its own loss recovery, but passes every packet straight on to
 //! the group's receiver, which alone does delivery. So no link can drop a packet that another has.
+//!
+//! The draft has none of this; see [`group`](crate::group).
 
 use std::{
     collections::VecDeque,
@@ -73,7 +75,9 @@ pub(crate) fn collect(
         let payload;
         (payload, rest) = rest.split_at(len);
         if index >= group.limit && backlog(group) == 0 {
-            stats.packets_dropped += index - group.delivery.next();
+            let packets = index - group.delivery.next();
+            tracing::debug!(packets, "dropped after an outage of all links");
+            stats.packets_dropped += packets;
             group.skip_to(index);
         }
         if !group.delivery.is_missing(index) {

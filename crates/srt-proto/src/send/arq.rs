@@ -2,7 +2,9 @@
 //!
 //! See draft-sharabayko-srt, section 4.8, "Acknowledgement and Lost Packet Handling". We depart from
 //! it in two ways. A NAK that crossed the retransmission is ignored, unless the packet's play time is
-//! too near to wait for another. And a timeout retransmits a few probes, not everything in flight.
+//! too near to wait for another. And a timeout retransmits a few probes, not everything in flight,
+//! and doubles each time, where the RTO of section 5.1.2, "SRT's Default LiveCC Algorithm", grows
+//! linearly.
 
 use std::{
     ops::Range,
@@ -88,7 +90,7 @@ impl SendArq {
     pub(super) fn on_ack(&mut self, now: Instant, next: u64) -> usize {
         let (mut newest, mut bytes) = (None::<SentPacket>, 0);
         while let Some(packet) = self.flight.pop_before(next) {
-            bytes += packet.segment.len;
+            bytes += packet.block.len;
             let is_newer = newest
                 .is_none_or(|newest| newest.transmission.position < packet.transmission.position);
             if is_newer && !packet.is_dropped && !self.is_ambiguous(now, &packet) {
@@ -132,9 +134,10 @@ impl SendArq {
                 "peer reported loss"
             );
             // The receiver drops a gap at the play time of the packet behind it.
-            let behind = self.flight.get(last + 1).and_then(|next| {
-                self.too_late_drop.time_to_play(now, next.segment.header.timestamp)
-            });
+            let behind = self
+                .flight
+                .get(last + 1)
+                .and_then(|next| self.too_late_drop.time_to_play(now, next.block.header.timestamp));
             if behind != Some(Duration::ZERO) {
                 (first.max(cursor)..=last).for_each(|index| self.on_reported(now, index, stats));
             }
@@ -159,7 +162,7 @@ impl SendArq {
             let wait = self.retransmission_rtt() - since + TIMER_SLACK;
             let is_last_chance = self
                 .too_late_drop
-                .time_to_play(now, packet.segment.header.timestamp)
+                .time_to_play(now, packet.block.header.timestamp)
                 .is_some_and(|left| left < wait);
             if !is_last_chance
                 || since < TIMER_SLACK
@@ -199,7 +202,7 @@ impl SendArq {
         if self.flight.schedule_retransmission(index)
             && let Some(packet) = self.flight.get(index)
         {
-            self.file_cc.on_lost(self.wire_size(packet.segment.len));
+            self.file_cc.on_lost(self.wire_size(packet.block.len));
             stats.packets_reported_lost += 1;
         }
     }
@@ -217,7 +220,7 @@ impl SendArq {
             Some(oldest) if oldest.awaits_retransmission => return None,
             // Only its expiry ends the wait for a packet that is never sent again.
             Some(oldest) if self.fec_arq == Arq::Never && self.too_late_drop.is_enabled() => {
-                oldest.segment.expires?.max(oldest.transmission.sent_at)
+                oldest.block.expires?.max(oldest.transmission.sent_at)
             }
             // While packets flow, FEC or the NAK that follows its failure is still to come.
             Some(oldest) if self.fec_arq == Arq::OnRequest => {
@@ -240,9 +243,9 @@ impl SendArq {
         );
 
         // After an outage, one drop request covers all that is too old to play.
-        if self.too_late_drop.is_enabled() && oldest.segment.has_expired(now) {
+        if self.too_late_drop.is_enabled() && oldest.block.has_expired(now) {
             let mut index = first;
-            while self.flight.get(index).is_some_and(|packet| packet.segment.has_expired(now)) {
+            while self.flight.get(index).is_some_and(|packet| packet.block.has_expired(now)) {
                 self.flight.schedule_retransmission(index);
                 index += 1;
             }

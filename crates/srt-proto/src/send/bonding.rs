@@ -1,5 +1,7 @@
 //! Sending in a group. The group's sender numbers the messages and keeps each until some link has
 //! had it acknowledged. The links send copies under the same numbers, and skip what is done.
+//!
+//! The draft has none of this; see [`group`](crate::group).
 
 use std::{ops::Range, time::Instant};
 
@@ -64,8 +66,7 @@ pub(crate) fn skip_to(link: &mut Sender, now: Instant, index: u64) {
     }
 }
 
-/// Like [`skip_to`], but a link that is only a little slow to get its turn
-/// still sends what is queued on it.
+/// Like [`skip_to`], but a link that is only a little slow to get its turn still sends its queue.
 pub(crate) fn keep_up_with(link: &mut Sender, now: Instant, index: u64) {
     let sent = link.arq.flight.end().max(index.saturating_sub(MAX_LAG));
     skip_to(link, now, if queued_end(link) < index { index } else { index.min(sent) });
@@ -88,14 +89,14 @@ pub(super) fn poll_drop_request(
 /// Queues the group's packets from where this link has got to.
 pub(crate) fn copy_from(link: &mut Sender, now: Instant, group: &Sender) {
     while let Some(sent) = group.arq.flight.get(queued_end(link)) {
-        link.buffer.write_copy(&group.buffer, &sent.segment);
-        link.on_input(now, sent.segment.len);
+        link.buffer.write_copy(&group.buffer, &sent.block);
+        link.on_input(now, sent.block.len);
     }
 }
 
 fn forget_before(link: &mut Sender, index: u64) {
     while let Some(packet) = link.arq.flight.pop_before(index) {
-        link.buffer.acknowledge(packet.segment.len);
+        link.buffer.acknowledge(packet.block.len);
     }
 }
 
@@ -123,10 +124,10 @@ pub(crate) fn number_messages(group: &mut Sender, now: Instant, stats: &mut Stat
         && group.arq.flight.end() - group.arq.flight.first() < group.flight_limit
         && group.buffer.in_flight() < group.buffer_limit
     {
-        let segment = group.buffer.take(group.buffer.next_len(group.max_payload), 0);
-        group.arq.flight.push(segment, group.arq.file_cc.on_sent(now, 0));
+        let block = group.buffer.take(group.buffer.next_len(group.max_payload), 0);
+        group.arq.flight.push(block, group.arq.file_cc.on_sent(now, 0));
         stats.packets_sent += 1;
-        stats.bytes_sent += segment.len as u64;
+        stats.bytes_sent += block.len as u64;
     }
 }
 
@@ -135,10 +136,11 @@ pub(crate) fn number_messages(group: &mut Sender, now: Instant, stats: &mut Stat
 pub(crate) fn first_wanted(group: &Sender, now: Instant, index: u64, stats: &mut Stats) -> u64 {
     let mut index = index.max(group.arq.flight.first());
     while index + 1 < group.arq.flight.end()
-        && group.arq.flight.get(index).is_some_and(|sent| sent.segment.has_expired(now))
+        && group.arq.flight.get(index).is_some_and(|sent| sent.block.has_expired(now))
     {
-        index += 1;
+        tracing::trace!(seq = group.arq.space.seq(index).value(), "expired unacknowledged");
         stats.packets_expired += 1;
+        index += 1;
     }
     index
 }

@@ -19,7 +19,7 @@ struct UnsentMessage {
 
 /// One packet's share of the buffer.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Segment {
+pub(super) struct Block {
     pub(super) offset: u64,
     pub(super) len: usize,
     pub(super) header: DataHeader,
@@ -30,7 +30,7 @@ pub(super) struct Segment {
     pub(super) has_ttl: bool,
 }
 
-impl Segment {
+impl Block {
     pub(super) fn has_expired(&self, now: Instant) -> bool {
         self.expires.is_some_and(|at| at <= now)
     }
@@ -91,9 +91,9 @@ impl SendBuffer {
     }
 
     /// Queues a group's packet as it is. The group sees to its expiry.
-    pub(super) fn write_copy(&mut self, group: &Self, segment: &Segment) {
-        group.slices(segment).into_iter().for_each(|part| self.write(part));
-        let (unsent, header) = (segment.len, segment.header);
+    pub(super) fn write_copy(&mut self, group: &Self, block: &Block) {
+        group.slices(block).into_iter().for_each(|part| self.write(part));
+        let (unsent, header) = (block.len, block.header);
         self.messages.push_back(UnsentMessage {
             unsent,
             packets_sent: 0,
@@ -128,12 +128,12 @@ impl SendBuffer {
     }
 
     /// Marks [`next_len`](Self::next_len) more bytes as sent.
-    pub(super) fn take(&mut self, len: usize, timestamp: u32) -> Segment {
+    pub(super) fn take(&mut self, len: usize, timestamp: u32) -> Block {
         let offset = self.sent;
         self.sent += len as u64;
         self.unsent -= len;
         let Some(message) = self.messages.front_mut() else {
-            return Segment {
+            return Block {
                 offset,
                 len,
                 header: self.next_header(timestamp),
@@ -148,7 +148,7 @@ impl SendBuffer {
             last: message.unsent == 0,
             ..message.header
         };
-        let segment = Segment {
+        let block = Block {
             offset,
             len,
             header,
@@ -160,7 +160,7 @@ impl SendBuffer {
         if header.last {
             self.messages.pop_front();
         }
-        segment
+        block
     }
 
     /// Gives each unsent message the expiry that `change` makes of its timestamp, its present expiry and
@@ -192,9 +192,9 @@ impl SendBuffer {
         packets
     }
 
-    pub(super) fn slices(&self, segment: &Segment) -> [&[u8]; 2] {
-        let start = (segment.offset - self.acknowledged) as usize;
-        self.bytes.slices(start..start + segment.len)
+    pub(super) fn slices(&self, block: &Block) -> [&[u8]; 2] {
+        let start = (block.offset - self.acknowledged) as usize;
+        self.bytes.slices(start..start + block.len)
     }
 
     pub(super) fn acknowledge(&mut self, len: usize) {

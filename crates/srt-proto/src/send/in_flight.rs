@@ -4,12 +4,12 @@
 
 use std::{collections::VecDeque, time::Instant};
 
-use super::buffer::Segment;
+use super::buffer::Block;
 use crate::{Stats, congestion::Transmission};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct SentPacket {
-    pub(super) segment: Segment,
+    pub(super) block: Block,
     /// Of the latest transmission.
     pub(super) transmission: Transmission,
     pub(super) retransmitted: bool,
@@ -55,9 +55,9 @@ impl InFlight {
         self.position(index).and_then(|at| self.packets.get_mut(at))
     }
 
-    pub(super) fn push(&mut self, segment: Segment, transmission: Transmission) {
+    pub(super) fn push(&mut self, block: Block, transmission: Transmission) {
         self.packets.push_back(SentPacket {
-            segment,
+            block,
             transmission,
             retransmitted: false,
             awaits_retransmission: false,
@@ -87,9 +87,9 @@ impl InFlight {
         is_new
     }
 
-    pub(super) fn next_retransmission(&self) -> Option<(u64, Segment)> {
+    pub(super) fn next_retransmission(&self) -> Option<(u64, Block)> {
         let &index = self.loss_list.front()?;
-        Some((index, self.get(index)?.segment))
+        Some((index, self.get(index)?.block))
     }
 
     /// The packet from [`next_retransmission`](Self::next_retransmission) has gone out.
@@ -110,9 +110,8 @@ impl InFlight {
     pub(super) fn drop_from(&mut self, now: Instant, start: u64, stats: &mut Stats) -> u64 {
         let mut index = start.max(self.first);
         while let Some(packet) = self.get_mut(index) {
-            let begins_another = index > start && packet.segment.header.first;
-            if begins_another && !(packet.awaits_retransmission && packet.segment.has_expired(now))
-            {
+            let begins_another = index > start && packet.block.header.first;
+            if begins_another && !(packet.awaits_retransmission && packet.block.has_expired(now)) {
                 break;
             }
             stats.packets_expired += u64::from(!packet.is_dropped);
@@ -138,11 +137,8 @@ impl InFlight {
     }
 
     /// Every packet that the peer has not been told to drop.
-    pub(super) fn segments_mut(&mut self) -> impl Iterator<Item = &mut Segment> {
-        self.packets
-            .iter_mut()
-            .filter(|packet| !packet.is_dropped)
-            .map(|packet| &mut packet.segment)
+    pub(super) fn blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {
+        self.packets.iter_mut().filter(|packet| !packet.is_dropped).map(|packet| &mut packet.block)
     }
 
     /// Makes `index` the next packet of an empty flight.

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use arq::SendArq;
 use bonding::LinkSender;
-use buffer::{Segment, SendBuffer};
+use buffer::{Block, SendBuffer};
 
 use crate::{
     CloseReason, Config, KeyState, Mode, SendOptions, Stats, Transmit,
@@ -142,7 +142,7 @@ impl Sender {
         };
         self.buffer.change_expiries(expiry);
         let can_drop = self.can_drop_sent_packets();
-        for sent in self.arq.flight.segments_mut() {
+        for sent in self.arq.flight.blocks_mut() {
             sent.expires =
                 expiry(sent.header.timestamp, sent.expires, sent.has_ttl).filter(|_| can_drop);
         }
@@ -398,13 +398,13 @@ impl Sender {
         if bonding::poll_drop_request(self, header, buf) {
             return true;
         }
-        let Some((index, segment)) =
-            self.arq.flight.next_retransmission().filter(|(_, segment)| segment.has_expired(now))
+        let Some((index, block)) =
+            self.arq.flight.next_retransmission().filter(|(_, block)| block.has_expired(now))
         else {
             return false;
         };
         // From the message's first packet on, or libsrt would wait for the rest of what it holds.
-        let first = index - u64::from(segment.position);
+        let first = index - u64::from(block.position);
         let end = self.arq.flight.drop_from(now, first, stats);
         tracing::debug!(
             first = self.arq.space.seq(first).value(),
@@ -456,11 +456,11 @@ impl Sender {
             let has_new = room > 0 && self.has_new_data();
             // Retransmissions ignore the window: the ACK that would open it is waiting for them. They go
             // first, unless the receiver would rather lose a packet than have the next ones late.
-            let retransmission = self.arq.flight.next_retransmission().filter(|(_, segment)| {
-                !(segment.has_expired(now) || has_new && self.arq.too_late_drop.is_enabled())
+            let retransmission = self.arq.flight.next_retransmission().filter(|(_, block)| {
+                !(block.has_expired(now) || has_new && self.arq.too_late_drop.is_enabled())
             });
             let len = match retransmission {
-                Some((_, segment)) => segment.len,
+                Some((_, block)) => block.len,
                 None if has_new => self.buffer.next_len(self.max_payload),
                 None => {
                     if room > 0 {
@@ -475,16 +475,16 @@ impl Sender {
             }
 
             let transmission = self.arq.file_cc.on_sent(now, self.arq.wire_size(len));
-            let (index, segment) =
+            let (index, block) =
                 retransmission.unwrap_or_else(|| self.cut_packet(now, len, header.timestamp));
             if retransmission.is_some() {
                 self.arq.flight.on_retransmitted(transmission);
                 stats.packets_retransmitted += 1;
                 stats.bytes_retransmitted += len as u64;
             } else {
-                self.arq.flight.push(segment, transmission);
+                self.arq.flight.push(block, transmission);
             }
-            self.encode(header, index, &segment, retransmission.is_some(), buf);
+            self.encode(header, index, &block, retransmission.is_some(), buf);
             stats.packets_sent += 1;
             stats.bytes_sent += len as u64;
             room = room.saturating_sub(1);
@@ -496,6 +496,8 @@ impl Sender {
 
         if allowed > 0 && first_len.is_none() {
             self.pacer.on_idle();
+        } else if first_len.is_none() && self.pacing_deadline().is_none() {
+            self.pacer.on_timer_unset();
         }
         let segment_size = framing + first_len?;
         self.pacer.on_sent(now, rate, wire_bytes);
@@ -503,30 +505,30 @@ impl Sender {
         Some(segment_size)
     }
 
-    fn cut_packet(&mut self, now: Instant, len: usize, timestamp: u32) -> (u64, Segment) {
-        let (index, mut segment) = (self.arq.flight.end(), self.buffer.take(len, timestamp));
-        segment.header.key =
+    fn cut_packet(&mut self, now: Instant, len: usize, timestamp: u32) -> (u64, Block) {
+        let (index, mut block) = (self.arq.flight.end(), self.buffer.take(len, timestamp));
+        block.header.key =
             self.keys.as_mut().map(|keys| keys.select_key(now, index, self.arq.flight.first()));
-        segment.expires = segment.expires.filter(|_| self.can_drop_sent_packets());
+        block.expires = block.expires.filter(|_| self.can_drop_sent_packets());
         self.may_probe_window = false;
-        (index, segment)
+        (index, block)
     }
 
     fn encode(
         &mut self,
         header: PacketHeader,
         index: u64,
-        segment: &Segment,
+        block: &Block,
         retransmitted: bool,
         buf: &mut Vec<u8>,
     ) {
         let seq = self.arq.space.seq(index);
-        segment.header.encode(header.destination, seq, retransmitted, buf);
-        let (start, parts) = (buf.len(), self.buffer.slices(segment));
-        if let Some((keys, parity)) = self.keys.as_ref().zip(segment.header.key) {
+        block.header.encode(header.destination, seq, retransmitted, buf);
+        let (start, parts) = (buf.len(), self.buffer.slices(block));
+        if let Some((keys, parity)) = self.keys.as_ref().zip(block.header.key) {
             keys.encrypt(
                 parity,
-                &segment.header.to_bytes(header.destination, seq, false),
+                &block.header.to_bytes(header.destination, seq, false),
                 parts,
                 buf,
             );
@@ -534,7 +536,7 @@ impl Sender {
             parts.into_iter().for_each(|part| buf.extend_from_slice(part));
         }
         if let Some(encoder) = self.encoder.as_mut().filter(|_| !retransmitted) {
-            encoder.on_packet(index, segment.header, &buf[start..]);
+            encoder.on_packet(index, block.header, &buf[start..]);
         }
     }
 }

@@ -38,66 +38,64 @@ fn message(number: usize, len: usize) -> Vec<u8> {
     [&number.to_be_bytes(), &CONTENT[number % 1000..][..len - size_of::<usize>()]].concat()
 }
 
-impl Node {
-    pub(super) fn next_message_at(&self, now: Instant) -> Option<Instant> {
-        let source = self.source.filter(|source| self.sent_at.len() < source.count)?;
-        Some(self.sent_at.last().map_or(now, |&last| last + source.interval))
-    }
+pub(super) fn next_message_at(node: &Node, now: Instant) -> Option<Instant> {
+    let source = node.source.filter(|source| node.sent_at.len() < source.count)?;
+    Some(node.sent_at.last().map_or(now, |&last| last + source.interval))
+}
 
-    pub(super) fn exchange_messages(&mut self, now: Instant) {
-        while let Some(source) =
-            self.source.filter(|_| self.next_message_at(now).is_some_and(|at| at <= now))
-        {
-            let (clock, message) = (self.clock(now), message(self.sent_at.len(), source.len));
-            if self.conn_mut().send_message(clock, &message, source.options).is_err() {
-                break;
-            }
-            self.sent_at.push(now);
+pub(super) fn exchange_messages(node: &mut Node, now: Instant) {
+    while let Some(source) =
+        node.source.filter(|_| next_message_at(node, now).is_some_and(|at| at <= now))
+    {
+        let (clock, message) = (node.clock(now), message(node.sent_at.len(), source.len));
+        if node.conn_mut().send_message(clock, &message, source.options).is_err() {
+            break;
         }
-        while self.conn().mode() != Mode::Stream
-            && self.reading
-            && self.read_end.is_none()
-            && self.conn().is_readable()
-        {
-            let mut received = Vec::new();
-            match self.conn_mut().receive_message(|part| received.extend_from_slice(part)) {
-                Ok(Some(_)) => {
-                    let number = received.first_chunk().map_or(0, |&it| usize::from_be_bytes(it));
-                    assert!(
-                        !self.checks_content || received == message(number, received.len()),
-                        "wrong bytes"
-                    );
-                    self.received += received.len();
-                    self.played.push((number, now));
-                }
-                end => self.read_end = Some(end.map(drop)),
-            }
-        }
+        node.sent_at.push(now);
     }
-
-    pub(super) fn exchange_bytes(&mut self, clock: Instant) {
-        let group = self.group.as_mut().map(Group::connection_mut);
-        let Some(connection) = self.connection.as_mut().or(group) else { return };
-        while self.to_write > 0 && (!self.write_blocked || connection.is_writable()) {
-            let rest = &CONTENT[self.written % CONTENT.len()..];
-            let result = connection.write(clock, &rest[..rest.len().min(self.to_write)]);
-            self.write_blocked = result.is_err();
-            let Ok(len) = result else { break };
-            self.written += len;
-            self.to_write -= len;
-        }
-        while self.reading && self.read_end.is_none() && connection.is_readable() {
-            let mut expected = &CONTENT[self.received % CONTENT.len()..];
-            let check = |part: &[u8]| {
+    while node.conn().mode() != Mode::Stream
+        && node.reading
+        && node.read_end.is_none()
+        && node.conn().is_readable()
+    {
+        let mut received = Vec::new();
+        match node.conn_mut().receive_message(|part| received.extend_from_slice(part)) {
+            Ok(Some(_)) => {
+                let number = received.first_chunk().map_or(0, |&it| usize::from_be_bytes(it));
                 assert!(
-                    expected.split_off(..part.len()) == Some(part) || !self.checks_content,
+                    !node.checks_content || received == message(number, received.len()),
                     "wrong bytes"
-                )
-            };
-            match connection.read(CONTENT.len() - self.received % CONTENT.len(), check) {
-                Ok(len @ 1..) => self.received += len,
-                end => self.read_end = Some(end.map(drop)),
+                );
+                node.received += received.len();
+                node.played.push((number, now));
             }
+            end => node.read_end = Some(end.map(drop)),
+        }
+    }
+}
+
+pub(super) fn exchange_bytes(node: &mut Node, clock: Instant) {
+    let group = node.group.as_mut().map(Group::connection_mut);
+    let Some(connection) = node.connection.as_mut().or(group) else { return };
+    while node.to_write > 0 && (!node.write_blocked || connection.is_writable()) {
+        let rest = &CONTENT[node.written % CONTENT.len()..];
+        let result = connection.write(clock, &rest[..rest.len().min(node.to_write)]);
+        node.write_blocked = result.is_err();
+        let Ok(len) = result else { break };
+        node.written += len;
+        node.to_write -= len;
+    }
+    while node.reading && node.read_end.is_none() && connection.is_readable() {
+        let mut expected = &CONTENT[node.received % CONTENT.len()..];
+        let check = |part: &[u8]| {
+            assert!(
+                expected.split_off(..part.len()) == Some(part) || !node.checks_content,
+                "wrong bytes"
+            )
+        };
+        match connection.read(CONTENT.len() - node.received % CONTENT.len(), check) {
+            Ok(len @ 1..) => node.received += len,
+            end => node.read_end = Some(end.map(drop)),
         }
     }
 }

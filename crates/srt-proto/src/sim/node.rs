@@ -5,7 +5,7 @@ use std::{
 
 use rand::{Rng, SeedableRng, rngs::StdRng};
 
-use super::{EventLog, Link, Source, Wire};
+use super::{EventLog, Link, Source, Wire, application};
 use crate::{
     CloseReason, Config, ConnectError, Connection, Endpoint, EndpointConfig, Group, GroupEvent,
     Incoming, LinkId, Route, SocketId, Stats, TransferError,
@@ -220,7 +220,7 @@ impl Node {
             timer,
             self.wire.next_arrival(),
             self.side_wires.iter().filter_map(Wire::next_arrival).min(),
-            self.next_message_at(now).filter(|&at| at > now),
+            application::next_message_at(self, now).filter(|&at| at > now),
         ])
     }
 
@@ -248,8 +248,8 @@ impl Node {
         if self.try_conn().is_some() {
             self.exchange(now);
             self.with_event_log(EventLog::poll);
-            self.exchange_messages(now);
-            self.exchange_bytes(clock);
+            application::exchange_messages(self, now);
+            application::exchange_bytes(self, clock);
             self.with_event_log(EventLog::wait);
             self.exchange(now);
         }

@@ -44,6 +44,14 @@ fn a_wrong_passphrase_is_rejected_at_the_last_step() {
 }
 
 #[test]
+fn a_caller_can_be_prepared_again_with_other_settings() {
+    let (mut sim, accepting) = negotiated(Config::stream());
+    let accepting = accepting.into_incoming().prepare(secret(Config::stream()));
+    sim.listener.connection = sim.listener.endpoint.finish_accept(sim.now, accepting).ok();
+    assert_eq!(sim.handshake(), Ok(()));
+}
+
+#[test]
 fn a_caller_can_still_be_rejected_after_the_derivation() {
     let (mut sim, accepting) = negotiated(secret(Config::stream()));
     sim.listener.endpoint.reject(accepting.into_incoming(), RejectCode::BACKLOG);

@@ -53,3 +53,18 @@ fn a_file_leaves_at_the_maximum_bandwidth_or_the_bottlenecks() {
         }
     }
 }
+
+#[test]
+fn pauses_between_frames_are_not_taken_for_a_coarse_timer() {
+    let config = Config::live().with_max_bandwidth(1_250_000).unwrap();
+    let mut sim = Sim::connected_with(Link::with_rtt(ms(10)), 0, config);
+    for frame in 0..40 {
+        sim.caller.source = Some(Source::new(10 * (frame + 1), Duration::ZERO));
+        sim.step();
+        let burst = sim.caller.stats().packets_sent - 10 * frame as u64;
+        assert!(burst <= 4, "frame {frame} began with {burst} packets at once");
+        sim.run_until(ms(20), |sim| sim.caller.stats().packets_sent == 10 * (frame as u64 + 1));
+        // Nothing wakes the sender in the pause.
+        sim.now += ms(9);
+    }
+}

@@ -112,9 +112,11 @@ fn a_link_that_cannot_be_dialed_is_asked_for_again_unless_its_endpoint_has_gone(
             (states(&sim.caller)[2], links(&sim.caller)[2].connect_error),
             (Down, Some(error))
         );
+        assert_eq!(sim.caller.group_mut().is_link_finished(id), state == Down);
         sim.caller.dial_error = None;
         sim.run_for(ms(3000));
         assert_eq!(states(&sim.caller)[2], state);
+        assert_eq!(sim.caller.group_mut().is_link_finished(id), state == Down);
         assert!(dial_gaps(&sim, id).iter().all(|gap| (2000..2005).contains(gap)));
     }
 }

@@ -1,7 +1,7 @@
 //! The receiving rate and link capacity in a full ACK.
 //!
 //! See draft-sharabayko-srt, section 5.2.1.3, "Link Capacity and Receiving Rate Estimation". The
-//! receiving rate is a plain mean here, without the draft's median filter. Our sender has no use for
+//! receiving rate is a plain mean here, without libsrt's median filter. Our sender has no use for
 //! either, but libsrt's sets its window and its pace by them.
 
 use std::time::{Duration, Instant};

@@ -4,9 +4,9 @@
 //! Management". A message waits in the [read queue](super::read_queue) until that time.
 //!
 //! We depart from the draft in two ways. A timestamp is compared with the present, so there is no
-//! wrapping period. And drift is not an average over many samples: it follows the quickest control
-//! packet of each second, which queues delayed least, and half of any change in the RTT is put down to
-//! the path and not to the clock.
+//! wrapping period. And drift is sampled by time, not by a count of packets: it follows the
+//! quickest control packet of each second, which queues delayed least, and half of any change in
+//! the RTT is put down to the path and not to the clock.
 
 use std::time::{Duration, Instant};
 

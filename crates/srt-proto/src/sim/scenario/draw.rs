@@ -177,67 +177,46 @@ impl Generator {
     }
 }
 
-impl Scenario {
-    pub(crate) fn new(seed: u64) -> Self {
-        use {GroupKind::*, Network::*, Setup::*};
-        let mut random = Generator::new(seed);
-        let setup = random.pick(&[Call, Call, Call, Rendezvous, Group(Broadcast), Group(Backup)]);
-        let network = random.pick(&[Good, Good, Lossy, Lossy, Lossy, Corrupting]);
-        let paths = if let Group(_) = setup { random.pick(&[2, 3]) } else { 1 };
-        let shared = random.shared_settings(paths > 1);
-        let encryption = &shared.encryption;
-        let is_authenticated = encryption.cipher == Some(Cipher::Gcm);
+pub(super) fn scenario(seed: u64) -> Scenario {
+    use {GroupKind::*, Network::*, Setup::*};
+    let mut random = Generator::new(seed);
+    let setup = random.pick(&[Call, Call, Call, Rendezvous, Group(Broadcast), Group(Backup)]);
+    let network = random.pick(&[Good, Good, Lossy, Lossy, Lossy, Corrupting]);
+    let paths = if let Group(_) = setup { random.pick(&[2, 3]) } else { 1 };
+    let shared = random.shared_settings(paths > 1);
+    let encryption = &shared.encryption;
+    let is_authenticated = encryption.cipher == Some(Cipher::Gcm);
 
-        let closer = random.pick(&[0, 1]);
-        let mut ends = [0, 1].map(|side| {
-            let (is_silent, ends_it) = (random.one_in(3), network > Good && random.one_in(4));
-            End {
-                config: random.own_settings(shared.clone()),
-                clock_rate: random.pick(&[1.0, 1.0, 0.9999, 1.0001]),
-                directions: (0..paths)
-                    .map(|_| random.direction(network, is_authenticated))
-                    .collect(),
-                bytes: if is_silent { 0 } else { random.pick(&[1, 20_000, 400_000]) },
-                source: random.source(shared.mode, is_silent),
-                actions: random.actions(network, side == closer || ends_it),
-            }
-        });
-        for path in 1..paths {
-            ends[0].actions.push((ms(random.pick(&[0, 0, 500])), Action::AddLink(path)));
-            if network > Good && random.one_in(4) {
-                let action = Action::CloseLink(random.pick(&[0, path]));
-                ends[random.pick(&[0, 1])].actions.push((random.millis(0..=3000), action));
-            }
+    let closer = random.pick(&[0, 1]);
+    let mut ends = [0, 1].map(|side| {
+        let (is_silent, ends_it) = (random.one_in(3), network > Good && random.one_in(4));
+        End {
+            config: random.own_settings(shared.clone()),
+            clock_rate: random.pick(&[1.0, 1.0, 0.9999, 1.0001]),
+            directions: (0..paths).map(|_| random.direction(network, is_authenticated)).collect(),
+            bytes: if is_silent { 0 } else { random.pick(&[1, 20_000, 400_000]) },
+            source: random.source(shared.mode, is_silent),
+            actions: random.actions(network, side == closer || ends_it),
         }
-        if network > Good {
-            // The end that was to close may not have had its connection by then.
-            ends[0].actions.push((ms(5000), Action::Close(4104)));
+    });
+    for path in 1..paths {
+        ends[0].actions.push((ms(random.pick(&[0, 0, 500])), Action::AddLink(path)));
+        if network > Good && random.one_in(4) {
+            let action = Action::CloseLink(random.pick(&[0, path]));
+            ends[random.pick(&[0, 1])].actions.push((random.millis(0..=3000), action));
         }
-        if paths > 1 && random.one_in(2) {
-            // On a good network the first path stays, so that the group must come through.
-            let path = random.pick(&[usize::from(network == Good), paths - 1]);
-            random.fail_path(&mut ends, path);
-        }
-        for end in &mut ends {
-            end.actions.extend(random.option_change());
-        }
-        Self { seed, setup, network, ends, tampering: Vec::new() }
     }
-
-    /// A short one on a good network, with someone on the path.
-    pub(crate) fn tampered(seed: u64, script: &[u8]) -> Self {
-        let mut scenario =
-            Self { network: Network::Corrupting, tampering: script.to_vec(), ..Self::new(seed) };
-        for end in &mut scenario.ends {
-            (end.bytes, end.source.count) = (end.bytes.min(20_000), end.source.count.min(30));
-            end.config = end.config.clone().with_linger(ms(500)).unwrap();
-            end.directions.fill(Direction {
-                link: Link { loss: 0.05, ..Link::with_rtt(ms(4)) },
-                outages: Vec::new(),
-            });
-            end.actions.iter_mut().for_each(|(at, _)| *at /= 50);
-            end.actions.push((ms(200), Action::Vanish));
-        }
-        scenario
+    if network > Good {
+        // The end that was to close may not have had its connection by then.
+        ends[0].actions.push((ms(5000), Action::Close(4104)));
     }
+    if paths > 1 && random.one_in(2) {
+        // On a good network the first path stays, so that the group must come through.
+        let path = random.pick(&[usize::from(network == Good), paths - 1]);
+        random.fail_path(&mut ends, path);
+    }
+    for end in &mut ends {
+        end.actions.extend(random.option_change());
+    }
+    Scenario { seed, setup, network, ends, tampering: Vec::new() }
 }

@@ -85,28 +85,26 @@ fn check_buffers(connection: &Connection, config: &Config) {
     assert!(stats.packets_in_flight <= config.flow_window as u64 + 1, "{stats:?}");
 }
 
-impl Scenario {
-    pub(super) fn check_outcome(&self, sim: &mut Sim) {
-        sim.step();
-        for node in nodes(sim) {
-            for connection in node.connections() {
-                let has_failed = matches!(connection.handshake_result(), Some(Err(_)));
-                assert!(has_failed || connection.close_record().is_some(), "no reason");
-            }
-            assert!(node.try_conn().is_none() || node.read_end.is_some(), "a reader hangs");
+pub(super) fn check_outcome(scenario: &Scenario, sim: &mut Sim) {
+    sim.step();
+    for node in nodes(sim) {
+        for connection in node.connections() {
+            let has_failed = matches!(connection.handshake_result(), Some(Err(_)));
+            assert!(has_failed || connection.close_record().is_some(), "no reason");
         }
-        if self.network == Network::Corrupting {
-            return;
+        assert!(node.try_conn().is_none() || node.read_end.is_some(), "a reader hangs");
+    }
+    if scenario.network == Network::Corrupting {
+        return;
+    }
+    let (caller, listener, [calling, listening]) = (&sim.caller, &sim.listener, &scenario.ends);
+    for (writer, reader, end) in [(caller, listener, calling), (listener, caller, listening)] {
+        if writer.try_conn().is_some() && reader.try_conn().is_some() {
+            check_reasons(writer, reader);
+            check_data(writer, reader, end, sim.now);
         }
-        let (caller, listener, [calling, listening]) = (&sim.caller, &sim.listener, &self.ends);
-        for (writer, reader, end) in [(caller, listener, calling), (listener, caller, listening)] {
-            if writer.try_conn().is_some() && reader.try_conn().is_some() {
-                check_reasons(writer, reader);
-                check_data(writer, reader, end, sim.now);
-            }
-            if self.network == Network::Good {
-                check_graceful_close(writer, reader, end);
-            }
+        if scenario.network == Network::Good {
+            check_graceful_close(writer, reader, end);
         }
     }
 }

@@ -89,6 +89,27 @@ fn nodes(sim: &mut Sim) -> [&mut Node; 2] {
 }
 
 impl Scenario {
+    pub(crate) fn new(seed: u64) -> Self {
+        draw::scenario(seed)
+    }
+
+    /// A short one on a good network, with someone on the path.
+    pub(crate) fn tampered(seed: u64, script: &[u8]) -> Self {
+        let mut scenario =
+            Self { network: Network::Corrupting, tampering: script.to_vec(), ..Self::new(seed) };
+        for end in &mut scenario.ends {
+            (end.bytes, end.source.count) = (end.bytes.min(20_000), end.source.count.min(30));
+            end.config = end.config.clone().with_linger(ms(500)).unwrap();
+            end.directions.fill(Direction {
+                link: Link { loss: 0.05, ..Link::with_rtt(ms(4)) },
+                outages: Vec::new(),
+            });
+            end.actions.iter_mut().for_each(|(at, _)| *at /= 50);
+            end.actions.push((ms(200), Action::Vanish));
+        }
+        scenario
+    }
+
     /// Panics if an invariant fails.
     pub(crate) fn run(&self) -> Coverage {
         let (mut sim, mut monitor) = (self.open(), Monitor::default());
@@ -129,7 +150,7 @@ impl Scenario {
             is_over(&sim.caller) && is_over(&sim.listener)
         });
         assert!(has_ended, "a connection never ends");
-        self.check_outcome(&mut sim);
+        invariants::check_outcome(self, &mut sim);
         Coverage { is_connected, has_link_returned: monitor.has_link_returned }
     }
 

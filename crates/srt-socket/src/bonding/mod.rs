@@ -110,6 +110,10 @@ impl Group {
                 _ => {}
             }
         }
+        // This frees a port that was bound for the link alone.
+        for (&id, member) in members {
+            member.dialer.take_if(|_| engine.is_link_finished(id));
+        }
     }
 
     /// Answers [`GroupEvent::Dial`]. The engine knows of any error, and decides whether to ask again.

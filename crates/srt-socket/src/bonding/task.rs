@@ -80,7 +80,6 @@ impl Drop for Task {
             drop((state, members));
             let _ = self.take_turn(now());
         }
-        lock(&self.group.members).values_mut().for_each(|member| member.dialer = None);
     }
 }
 

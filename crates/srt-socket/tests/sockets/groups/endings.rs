@@ -5,7 +5,7 @@ use srt_socket::{
 };
 
 use super::{KINDS, assert_carries, link, links_up, listener, next, pair};
-use crate::{all_tasks_end, bounded, loopback, peer_reason};
+use crate::{alive_tasks, all_tasks_end, bounded, loopback, peer_reason, tasks_fall_to};
 
 #[tokio::test]
 async fn the_reason_reaches_the_peer_on_every_link_after_the_data() {
@@ -120,4 +120,28 @@ async fn a_runtime_that_stops_closes_the_links_that_run_on_another() {
     let accepted = listener.accept().await.unwrap();
     assert_eq!(bounded(accepted.closed()).await.peer, Some(CloseReason::CLEANUP));
     assert_eq!(bounded(orphan.closed()).await.agent, CloseReason::CLEANUP);
+}
+
+#[tokio::test]
+async fn a_link_that_either_end_closes_frees_its_port_while_the_group_goes_on() {
+    for by_caller in [true, false] {
+        let listener = listener(Config::live());
+        let caller = Connection::connect_group(
+            GroupKind::Broadcast,
+            [link(listener.local_addr())],
+            Config::live(),
+        );
+        let (caller, accepted) = (bounded(caller).await.unwrap(), listener.accept().await.unwrap());
+        let tasks = alive_tasks();
+        caller.add_link(link(listener.local_addr())).unwrap();
+        let (ours, theirs) = (links_up(&caller, 2).await, links_up(&accepted, 2).await);
+
+        let (end, links) = if by_caller { (&caller, &ours) } else { (&accepted, &theirs) };
+        assert!(end.close_link(links[1].id, CloseNotice::plain()));
+        tasks_fall_to(tasks).await;
+        std::net::UdpSocket::bind(theirs[1].remote_addr).unwrap();
+        assert_carries(&caller, &accepted).await;
+        drop((caller, accepted, listener));
+        all_tasks_end().await;
+    }
 }

@@ -1,10 +1,13 @@
 //! Out-of-band user data: single unreliable packets that pass the send queue and the pacing.
+//!
+//! They are control packets of the User-Defined Type of draft-sharabayko-srt, section 3.2, "Control
+//! Packets". Their subtype and format are our own.
 
 use std::collections::VecDeque;
 
 use crate::{
     Stats,
-    packet::{Envelope, Extension, user_data_from_wire},
+    packet::{Extension, PacketHeader, user_data_from_wire},
 };
 
 /// One packet of user data from the peer.
@@ -53,10 +56,10 @@ impl UserDataQueues {
         self.outgoing.pop_front().map(|(kind, _, data)| (kind, data))
     }
 
-    pub(crate) fn poll_packet(&mut self, mut envelope: Envelope, buf: &mut Vec<u8>) -> bool {
+    pub(crate) fn poll_packet(&mut self, mut header: PacketHeader, buf: &mut Vec<u8>) -> bool {
         let Some((kind, timestamp, body)) = self.outgoing.pop_front() else { return false };
-        envelope.timestamp = timestamp.unwrap_or(envelope.timestamp);
-        Extension::UserData { kind, body: &body }.encode(envelope, buf);
+        header.timestamp = timestamp.unwrap_or(header.timestamp);
+        Extension::UserData { kind, body: &body }.encode(header, buf);
         true
     }
 

@@ -1,8 +1,12 @@
+//! The receiver's side of FEC: rebuilds lost packets from parity.
+
+use tracing::trace;
+
 use super::{
     matrix::{Axis, Line, Matrix},
-    sum::{PARITY_OVERHEAD, ROW_MARK, Sum},
+    sum::{PARITY_OVERHEAD, ROW_MARK, XorSum},
 };
-use crate::packet::{Data, Label};
+use crate::packet::{Data, DataHeader};
 
 /// A staircase reaches into the next matrix, and a repair there can complete a line here.
 const MATRICES_KEPT: u64 = 3;
@@ -17,17 +21,17 @@ enum ParityState {
     Used,
 }
 
-/// What has come of one line.
+/// The packets and parity received of one row or column.
 #[derive(Clone, Debug, Default)]
-struct Tally {
+struct LineState {
     line: Option<Line>,
     /// A bit for each position.
     present: [u64; 4],
     parity: ParityState,
-    sum: Sum,
+    sum: XorSum,
 }
 
-impl Tally {
+impl LineState {
     fn has(&self, position: u64) -> bool {
         self.present[position as usize / 64] >> (position % 64) & 1 == 1
     }
@@ -48,34 +52,34 @@ impl Tally {
 #[derive(Debug)]
 pub(crate) struct Decoder {
     matrix: Matrix,
-    rings: [Vec<Tally>; 2],
-    /// The tallies that could give a packet when they last changed.
-    promising: Vec<(Axis, usize)>,
+    rings: [Vec<LineState>; 2],
+    /// The lines that could rebuild a packet when they last changed.
+    rebuildable: Vec<(Axis, usize)>,
     /// Parity does not cover the message number, so it is counted from this packet's.
-    latest: (u64, Label),
+    latest: (u64, DataHeader),
 }
 
 impl Decoder {
     pub(crate) fn new(matrix: Matrix) -> Self {
         let matrices = MATRICES_KEPT.max(MIN_PACKETS_KEPT.div_ceil(matrix.size()));
-        let ring = |axis| vec![Tally::default(); (matrices * matrix.lines(axis)) as usize];
+        let ring = |axis| vec![LineState::default(); (matrices * matrix.lines(axis)) as usize];
         Self {
             matrix,
             rings: Axis::BOTH.map(ring),
-            promising: Vec::new(),
-            latest: (0, Label::whole(0, 0)),
+            rebuildable: Vec::new(),
+            latest: (0, DataHeader::solo(0, 0)),
         }
     }
 
     /// Takes a packet that has come or was rebuilt. Repeats do no harm.
-    pub(crate) fn on_packet(&mut self, index: u64, label: Label, payload: &[u8]) {
-        self.latest = (index, label);
+    pub(crate) fn on_packet(&mut self, index: u64, header: DataHeader, payload: &[u8]) {
+        self.latest = (index, header);
         for axis in Axis::BOTH {
-            self.update(axis, index, |tally, line| {
+            self.update(axis, index, |state, line| {
                 let position = line.position(index);
-                if !tally.has(position) {
-                    tally.present[position as usize / 64] |= 1 << (position % 64);
-                    tally.sum.add_packet(label, payload);
+                if !state.has(position) {
+                    state.present[position as usize / 64] |= 1 << (position % 64);
+                    state.sum.add_packet(header, payload);
                 }
             });
         }
@@ -91,59 +95,64 @@ impl Decoder {
         if self.matrix.line(axis, index).is_none_or(|line| line.last() != index) {
             return false;
         }
-        self.update(axis, index, |tally, _| {
-            if tally.parity == ParityState::Awaited {
-                tally.parity = ParityState::Held;
-                tally.sum.add_parity(parity);
+        self.update(axis, index, |state, _| {
+            if state.parity == ParityState::Awaited {
+                state.parity = ParityState::Held;
+                state.sum.add_parity(parity);
             }
         });
         true
     }
 
-    fn update(&mut self, axis: Axis, index: u64, change: impl FnOnce(&mut Tally, Line)) {
+    fn update(&mut self, axis: Axis, index: u64, change: impl FnOnce(&mut LineState, Line)) {
         let Some(line) = self.matrix.line(axis, index) else { return };
         let ring = &mut self.rings[axis as usize];
         let slot = (line.number % ring.len() as u64) as usize;
-        let tally = &mut ring[slot];
-        match tally.line {
+        let state = &mut ring[slot];
+        match state.line {
             Some(held) if held.number > line.number => return,
             Some(held) if held == line => {}
             _ => {
-                (tally.line, tally.present, tally.parity) =
+                (state.line, state.present, state.parity) =
                     (Some(line), [0; 4], Default::default());
-                tally.sum.clear();
+                state.sum.clear();
             }
         }
-        change(tally, line);
-        if tally.only_missing().is_some() {
-            self.promising.push((axis, slot));
+        change(state, line);
+        if state.only_missing().is_some() {
+            self.rebuildable.push((axis, slot));
         }
     }
 
     /// Writes the next packet that can be rebuilt into `buffer`. Passing it to
     /// [`on_packet`](Self::on_packet) may make another one possible.
-    pub(crate) fn rebuild<'a>(&mut self, buffer: &'a mut [u8]) -> Option<(u64, Label, &'a [u8])> {
+    pub(crate) fn rebuild<'a>(
+        &mut self,
+        buffer: &'a mut [u8],
+    ) -> Option<(u64, DataHeader, &'a [u8])> {
         loop {
-            let (axis, slot) = self.promising.pop()?;
-            let tally = &mut self.rings[axis as usize][slot];
-            let Some(index) = tally.only_missing() else { continue };
-            tally.parity = ParityState::Used;
+            let (axis, slot) = self.rebuildable.pop()?;
+            let state = &mut self.rings[axis as usize][slot];
+            let Some(index) = state.only_missing() else { continue };
+            state.parity = ParityState::Used;
 
-            let (sum, (known, neighbour)) = (&tally.sum, self.latest);
-            let label = Label { timestamp: sum.timestamp, first: true, last: true, ..neighbour }
-                .counted_on(index as i64 - known as i64)
-                .with_key_bits(sum.key_bits);
+            let (sum, (known, neighbour)) = (&state.sum, self.latest);
+            let header =
+                DataHeader { timestamp: sum.timestamp, first: true, last: true, ..neighbour }
+                    .counted_on(index as i64 - known as i64)
+                    .with_key_bits(sum.key_bits);
             let len = usize::from(sum.len);
-            if let (Some(label), Some(payload)) = (label, sum.payload.get(..len))
+            if let (Some(header), Some(payload)) = (header, sum.payload.get(..len))
                 && len <= buffer.len()
             {
                 buffer[..len].copy_from_slice(payload);
-                return Some((index, label, &buffer[..len]));
+                trace!(index, ?axis, "FEC rebuilt a packet");
+                return Some((index, header, &buffer[..len]));
             }
         }
     }
 
     pub(crate) fn may_rebuild(&self) -> bool {
-        !self.promising.is_empty()
+        !self.rebuildable.is_empty()
     }
 }

@@ -1,6 +1,6 @@
 //! The XOR of some packets, and its form on the wire.
 
-use crate::packet::{Data, Label};
+use crate::packet::{Data, DataHeader};
 
 /// A parity packet is this much longer than the longest packet that it covers.
 pub(crate) const PARITY_OVERHEAD: usize = 4;
@@ -8,7 +8,7 @@ pub(crate) const PARITY_OVERHEAD: usize = 4;
 pub(super) const ROW_MARK: u8 = 0xFF;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Sum {
+pub(super) struct XorSum {
     pub(super) key_bits: u8,
     pub(super) len: u16,
     pub(super) timestamp: u32,
@@ -16,19 +16,19 @@ pub(super) struct Sum {
     pub(super) payload: Vec<u8>,
 }
 
-impl Sum {
+impl XorSum {
     pub(super) fn clear(&mut self) {
         (self.key_bits, self.len, self.timestamp) = (0, 0, 0);
         self.payload.clear();
     }
 
-    pub(super) fn add_packet(&mut self, label: Label, payload: &[u8]) {
-        self.add(label.key_bits(), payload.len() as u16, label.timestamp, payload);
+    pub(super) fn add_packet(&mut self, header: DataHeader, payload: &[u8]) {
+        self.add(header.key_bits(), payload.len() as u16, header.timestamp, payload);
     }
 
     pub(super) fn add_parity(&mut self, parity: &Data<'_>) {
         if let Some((&[_, key_bits, high, low], payload)) = parity.payload.split_first_chunk() {
-            self.add(key_bits, u16::from_be_bytes([high, low]), parity.label.timestamp, payload);
+            self.add(key_bits, u16::from_be_bytes([high, low]), parity.header.timestamp, payload);
         }
     }
 

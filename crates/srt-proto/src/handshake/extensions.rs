@@ -1,23 +1,24 @@
-//! Agreeing on what a connection may do without: FEC, a group, and sealed control.
+//! Negotiates the optional handshake extensions: the packet filter (FEC), group membership (draft
+//! section 3.2.1.4, "Group Membership Extension"), and our own sealed control.
 
 use super::RejectCode;
 use crate::{
     Config, Mode, Sealing,
     crypto::Keys,
     fec::{Fec, Filter},
-    packet::handshake::{GroupBlock, Handshake, Options, SealBlock},
+    packet::handshake::{GroupMembership, Handshake, HsExtension, SealExtension},
     seal::{Side, transcript},
 };
 
 /// A filter that only one end has set holds for both, as in libsrt up to 1.5.4.
-pub(super) fn agree_on_fec(
+pub(super) fn negotiate_fec(
     config: &Config,
     peer: &Handshake,
-    options: Options,
+    hs: HsExtension,
 ) -> Result<Option<Fec>, RejectCode> {
-    let theirs = peer.blocks.filter.as_deref().map(str::parse::<Filter>);
+    let theirs = peer.extensions.filter.as_deref().map(str::parse::<Filter>);
     let theirs = theirs.transpose().map_err(|_| RejectCode::FILTER)?;
-    let may_impose = !options.is_response && options.flags & Options::KNOWS_FILTERS != 0;
+    let may_impose = !hs.is_response && hs.flags & HsExtension::PACKET_FILTER != 0;
     let fec = match (config.live.filter.as_deref(), theirs.as_ref()) {
         (None, None) => return Ok(None),
         (Some(ours), None) if may_impose => ours.merge(ours),
@@ -32,22 +33,23 @@ pub(super) fn agree_on_fec(
         .ok_or(RejectCode::FILTER)
 }
 
-/// The request's own words if they say it all, since a libsrt rendezvous insists on them.
+/// The filter string of the response. It is the request's if that gives the same result, since a
+/// libsrt rendezvous compares the strings.
 pub(super) fn filter_response(fec: Fec, request: &Handshake) -> String {
-    let says_it_all =
+    let is_complete =
         |text: &String| text.parse::<Filter>().is_ok_and(|it| it.merge(&it) == Some(fec));
-    request.blocks.filter.clone().filter(says_it_all).unwrap_or_else(|| fec.to_string())
+    request.extensions.filter.clone().filter(is_complete).unwrap_or_else(|| fec.to_string())
 }
 
-/// A link meets only a link, of the same kind of group.
-pub(super) fn agree_on_group(
+/// Both ends must be links, of the same kind of group.
+pub(super) fn negotiate_group(
     config: &Config,
     peer: &Handshake,
-    is_timed_both_ways: bool,
-) -> Result<Option<GroupBlock>, RejectCode> {
-    match (config.link, peer.blocks.group) {
+    has_tsbpd_both_ways: bool,
+) -> Result<Option<GroupMembership>, RejectCode> {
+    match (config.link, peer.extensions.group) {
         (None, None) => Ok(None),
-        (Some(ours), Some(theirs)) if ours.kind == theirs.kind && is_timed_both_ways => {
+        (Some(ours), Some(theirs)) if ours.kind == theirs.kind && has_tsbpd_both_ways => {
             Ok(Some(theirs))
         }
         _ => Err(RejectCode::GROUP),
@@ -58,17 +60,17 @@ pub(super) fn offers_seal(config: &Config) -> bool {
     config.encryption.passphrase.is_some() && config.encryption.sealing != Sealing::Off
 }
 
-/// Seals the responder's keys if both ends want that, and returns the block that says so.
+/// Seals the responder's keys if both ends want that, and returns the extension that says so.
 pub(super) fn answer_seal(
     config: &Config,
     keys: &mut Keys,
     request: &Handshake,
     response: &Handshake,
     nonce: [u8; 16],
-) -> Option<SealBlock> {
-    request.blocks.options.filter(|it| it.flags & Options::SEALS != 0 && offers_seal(config))?;
+) -> Option<SealExtension> {
+    request.extensions.hs.filter(|it| it.flags & HsExtension::SEALS != 0 && offers_seal(config))?;
     let proof = keys.seal(Side::Responder, &transcript(nonce, request, response))?;
-    Some(SealBlock { nonce, proof })
+    Some(SealExtension { nonce, proof })
 }
 
 /// Seals the initiator's keys if the responder has sealed its own.
@@ -78,7 +80,9 @@ pub(super) fn conclude_seal(
     request: &Handshake,
     response: &Handshake,
 ) -> Result<(), RejectCode> {
-    let Some(block) = response.blocks.seal.filter(|_| offers_seal(config)) else { return Ok(()) };
+    let Some(block) = response.extensions.seal.filter(|_| offers_seal(config)) else {
+        return Ok(());
+    };
     // The proof is public and is checked once, so the time that this takes tells nothing.
     let proof = keys.seal(Side::Initiator, &transcript(block.nonce, request, response));
     if proof == Some(block.proof) { Ok(()) } else { Err(RejectCode::BADSECRET) }

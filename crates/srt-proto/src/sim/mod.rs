@@ -1,6 +1,7 @@
 //! Two endpoints on a simulated network, in virtual time. A seed decides everything.
 
 mod application;
+mod events;
 mod network;
 mod node;
 mod rival;
@@ -9,16 +10,17 @@ pub(crate) mod scenario;
 use std::time::{Duration, Instant};
 
 pub(crate) use application::Source;
+pub(crate) use events::EventLog;
 pub(crate) use network::{Bottleneck, Link, Wire};
 pub(crate) use node::Node;
 pub(crate) use rival::Rival;
 
 use crate::{
-    Config, DatagramEvent, GroupKind, Incoming, RejectCode,
-    handshake::Opening,
+    Config, DatagramEvent, Group, GroupKind, Incoming, LinkId, RejectCode,
+    handshake::HandshakeState,
     packet::{
-        Envelope, HEADER_LEN, Packet,
-        handshake::{Handshake, Kind},
+        HEADER_LEN, Packet, PacketHeader,
+        handshake::{Handshake, HandshakeType},
     },
     seq::SeqNo,
 };
@@ -71,7 +73,7 @@ impl Sim {
         let mut response = Handshake::parse(&sim.listener.control_log[1].1[HEADER_LEN..]).unwrap();
         change(&mut response);
         let (now, ip) = (sim.now, sim.caller.address.ip());
-        sim.caller.inject(now, |envelope, buf| response.encode(envelope, ip, buf));
+        sim.caller.inject(now, |header, buf| response.encode(header, ip, buf));
         sim
     }
 
@@ -87,7 +89,7 @@ impl Sim {
             self.listener.address,
             config,
             Self::INITIAL_SEQ,
-            Opening::call,
+            HandshakeState::call,
         );
         self.caller.connection = Some(call.unwrap());
     }
@@ -102,7 +104,7 @@ impl Sim {
     pub(crate) fn alter_request(&mut self, change: impl FnOnce(&mut Handshake)) {
         let conclusion = |packet: &Packet<'_>| match packet {
             Packet::Handshake(body) => {
-                Handshake::parse(body).ok().filter(|it| it.kind == Kind::Conclusion)
+                Handshake::parse(body).ok().filter(|it| it.kind == HandshakeType::Conclusion)
             }
             _ => None,
         };
@@ -115,8 +117,8 @@ impl Sim {
 
         let (mut request, mut datagram) = (logged(&self.caller).unwrap(), Vec::new());
         change(&mut request);
-        let envelope = Envelope::parse(&self.caller.control_log.last().unwrap().1).unwrap();
-        request.encode(envelope, self.listener.address.ip(), &mut datagram);
+        let header = PacketHeader::parse(&self.caller.control_log.last().unwrap().1).unwrap();
+        request.encode(header, self.listener.address.ip(), &mut datagram);
         let last_path = self.caller.side_wires.len();
         self.caller.path(last_path).send(self.now, &datagram);
     }
@@ -134,7 +136,21 @@ impl Sim {
         path
     }
 
-    /// Makes the caller's connection a group without links.
+    /// Gives the caller a [`Group`] without links. The listener then accepts them into one too.
+    pub(crate) fn call_group(&mut self, kind: GroupKind, config: Config) {
+        self.caller.group =
+            Some(Group::new(self.now, &mut self.caller.endpoint, kind, config).unwrap());
+    }
+
+    pub(crate) fn add_link(
+        &mut self,
+        path: usize,
+        weight: u16,
+    ) -> Result<LinkId, crate::ConnectError> {
+        self.caller.group_mut().add_link(self.listener.address_on(path), weight)
+    }
+
+    /// Makes the caller's connection a bare group without links, which nothing redials.
     pub(crate) fn call_as_group(&mut self, kind: GroupKind, config: Config) {
         self.caller.connection =
             Some(self.caller.endpoint.new_group(self.now, kind, config).unwrap());
@@ -211,6 +227,9 @@ impl Sim {
 
     fn answer(&mut self, clock: Instant, incoming: Incoming) {
         self.callers_seen += 1;
+        if let (Some(_), Ok(config)) = (&self.caller.group, &self.verdict) {
+            return self.listener.accept_link(clock, incoming, config.clone());
+        }
         let Node { endpoint, connection, links, .. } = &mut self.listener;
         match (self.verdict.clone(), incoming.group_id(), &connection) {
             (Err(code), ..) => endpoint.reject(incoming, code),

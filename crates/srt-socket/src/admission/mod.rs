@@ -1,0 +1,288 @@
+//! Admission: what a listener does with a caller's conclusion request (draft-sharabayko-srt, 4.3.1
+//! "Caller-Listener Handshake"), and the accept queue that the caller then waits in.
+
+mod registry;
+mod request;
+
+use std::{
+    collections::VecDeque,
+    fmt,
+    pin::Pin,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use registry::Key;
+pub(crate) use registry::Registry;
+pub use request::{Rejection, Request};
+use srt_proto::{CloseNotice, CloseReason, Config, Incoming, RejectCode};
+use tokio::sync::Notify;
+
+use crate::{bonding::Group, error::Error, lock, multiplexer::Multiplexer, socket::Socket};
+
+/// Far longer than a caller waits by default.
+const CALLBACK_TIMEOUT: Duration = Duration::from_secs(10);
+/// During a link's key derivation its group may end, or begin with a link on another port. The
+/// handshake response names the group, so it is then made again.
+const ACCEPT_ATTEMPTS: usize = 3;
+/// As many rejections are kept as the backlog holds, within these bounds.
+const FEWEST_REJECTIONS: usize = 64;
+const MOST_REJECTIONS: usize = 4096;
+
+/// The settings to accept a caller with, or the code to reject it with.
+type Decision = Result<Config, RejectCode>;
+type Callback =
+    Arc<dyn Fn(Request) -> Pin<Box<dyn Future<Output = Decision> + Send>> + Send + Sync>;
+
+/// How a listener decides on callers.
+pub(crate) enum Policy {
+    AcceptAll(Box<Config>),
+    /// The application decides, as with libsrt's listen callback.
+    Callback(Callback),
+}
+
+impl fmt::Debug for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AcceptAll(config) => f.debug_tuple("AcceptAll").field(config).finish(),
+            Self::Callback(_) => f.write_str("Callback"),
+        }
+    }
+}
+
+/// One port's listening side.
+#[derive(Debug)]
+pub(crate) struct Admission {
+    port: Arc<Multiplexer>,
+    pub(crate) groups: Registry,
+    backlog_limit: usize,
+    queue: Mutex<AcceptQueue>,
+    /// Signals a new connection or rejection, or the endpoint's shutdown.
+    changed: Notify,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct AcceptQueue {
+    /// Present while there is a listener.
+    policy: Option<Arc<Policy>>,
+    /// Connections that the application has not accepted yet.
+    pub(crate) backlog: VecDeque<Accepted>,
+    /// The latest callers that were rejected, oldest first.
+    pub(crate) rejections: VecDeque<Rejection>,
+    is_shut_down: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Accepted {
+    pub(crate) socket: Arc<Socket>,
+    pub(crate) group: Option<Arc<Group>>,
+}
+
+impl Admission {
+    pub(crate) fn new(port: Arc<Multiplexer>, backlog_limit: usize, groups: Registry) -> Arc<Self> {
+        Arc::new(Self {
+            port,
+            groups,
+            backlog_limit,
+            queue: Mutex::default(),
+            changed: Notify::new(),
+        })
+    }
+
+    pub(crate) fn listen(&self, policy: Policy) -> Result<(), Error> {
+        let mut queue = lock(&self.queue);
+        if queue.is_shut_down {
+            return Err(Error::EndpointClosed);
+        } else if queue.policy.is_some() {
+            return Err(Error::AlreadyListening);
+        }
+        let engine = &mut self.port.router().engine;
+        engine.set_listening(true);
+        match &policy {
+            Policy::AcceptAll(config) => engine.advertise(config),
+            Policy::Callback(_) => engine.advertise(&Config::live()),
+        }
+        queue.policy = Some(Arc::new(policy));
+        Ok(())
+    }
+
+    /// Closes the connections that the application has not accepted.
+    pub(crate) fn stop_listening(&self) {
+        let mut queue = lock(&self.queue);
+        self.port.router().engine.set_listening(false);
+        queue.rejections.clear();
+        // The application's callback may own connections, so it is dropped outside the lock.
+        let (_policy, backlog) = (queue.policy.take(), std::mem::take(&mut queue.backlog));
+        drop(queue);
+
+        for Accepted { socket, .. } in backlog {
+            self.port.discard(&socket, CloseNotice::engine(CloseReason::DEADLSN));
+        }
+    }
+
+    /// Admits nobody from here on, and then [shuts the port down](Multiplexer::shut_down).
+    pub(crate) fn shut_down(&self) -> Vec<Arc<Socket>> {
+        lock(&self.queue).is_shut_down = true;
+        let sockets = self.port.shut_down();
+        self.changed.notify_waiters();
+        sockets
+    }
+
+    /// Fails once the endpoint has shut down and there is nothing left to take.
+    pub(crate) fn try_take<T>(
+        &self,
+        take: impl FnOnce(&mut AcceptQueue) -> Option<T>,
+    ) -> Result<Option<T>, Error> {
+        let mut queue = lock(&self.queue);
+        match take(&mut queue) {
+            None if queue.is_shut_down => Err(Error::EndpointClosed),
+            taken => Ok(taken),
+        }
+    }
+
+    pub(crate) async fn wait_for<T>(
+        &self,
+        take: impl Fn(&mut AcceptQueue) -> Option<T>,
+    ) -> Result<T, Error> {
+        loop {
+            let changed = self.changed.notified();
+            if let Some(taken) = self.try_take(&take)? {
+                return Ok(taken);
+            }
+            changed.await;
+        }
+    }
+
+    /// Decides on a caller at once, or starts the task that does.
+    pub(crate) fn on_incoming(self: &Arc<Self>, now: Instant, incoming: Incoming) {
+        let policy = lock(&self.queue).policy.clone();
+        let decision = match policy.as_deref() {
+            None => Err(RejectCode::DOWN),
+            // The application would reject it for its missing stream id, which would hide the cause.
+            Some(_) if incoming.is_obsolete() => Err(RejectCode::VERSION),
+            Some(Policy::AcceptAll(config)) => Ok(Config::clone(config)),
+            Some(Policy::Callback(callback)) => {
+                let decision = ask(callback.clone(), Request::new(&incoming, self.groups.clone()));
+                let this = self.clone();
+                tokio::spawn(async move {
+                    let decision = decision.await;
+                    this.conclude(crate::now(), incoming, &policy, decision);
+                });
+                return;
+            }
+        };
+        self.conclude(now, incoming, &policy, decision);
+    }
+
+    /// Answers the caller, and queues its connection or its rejection. `policy` made the decision.
+    fn conclude(
+        &self,
+        now: Instant,
+        incoming: Incoming,
+        policy: &Option<Arc<Policy>>,
+        decision: Decision,
+    ) {
+        let remote_addr = incoming.remote_addr();
+        let stream_id = incoming.stream_id().map(str::to_owned);
+        let _span = tracing::debug_span!(parent: None, "srt_caller", peer = %remote_addr).entered();
+
+        let accepted = match decision {
+            Ok(config) => self.accept(now, incoming, policy, &config),
+            Err(code) => {
+                let code = self.check(&lock(&self.queue), policy, false).err().unwrap_or(code);
+                Err(self.port.reject(incoming, code))
+            }
+        };
+        if let Err(code) = accepted {
+            tracing::debug!(%code, "rejected a caller");
+            let rejections = &mut lock(&self.queue).rejections;
+            if rejections.len() == self.backlog_limit.clamp(FEWEST_REJECTIONS, MOST_REJECTIONS) {
+                rejections.pop_front();
+            }
+            rejections.push_back(Rejection { remote_addr, stream_id, code });
+            self.port.wake_driver();
+        }
+        self.changed.notify_waiters();
+    }
+
+    /// Whether the listener with `policy` is still there and, if that is needed, has room in its backlog.
+    fn check(
+        &self,
+        queue: &AcceptQueue,
+        policy: &Option<Arc<Policy>>,
+        needs_room: bool,
+    ) -> Result<(), RejectCode> {
+        if queue.is_shut_down
+            || queue.policy.as_ref().map(Arc::as_ptr) != policy.as_ref().map(Arc::as_ptr)
+        {
+            Err(RejectCode::DOWN)
+        } else if needs_room && queue.backlog.len() >= self.backlog_limit {
+            Err(RejectCode::BACKLOG)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Derives the keys with nothing locked, and then locks and checks that all is as it was. On an
+    /// error the caller has been answered.
+    fn accept(
+        &self,
+        now: Instant,
+        mut incoming: Incoming,
+        policy: &Option<Arc<Policy>>,
+        config: &Config,
+    ) -> Result<(), RejectCode> {
+        let key = Key::of(&incoming);
+        for _ in 0..ACCEPT_ATTEMPTS {
+            // A further link of a known group takes no place in the backlog.
+            let known = self.groups.lock().find(key.as_ref());
+            let check = |queue: &AcceptQueue| self.check(queue, policy, known.is_none());
+            let checked = check(&lock(&self.queue));
+            let group = checked.and_then(|()| match (&known, &key) {
+                (None, Some(_)) => srt_proto::Group::accept(now, &mut incoming, config.clone())
+                    .map(|engine| Some(Group::new(engine, false))),
+                _ => Ok(known.clone()),
+            });
+            let (mut accepting, group) = match group {
+                Ok(Some(group)) => (group.prepare_link(incoming), Some(group)),
+                Ok(None) => (incoming.prepare(config.clone()), None),
+                Err(code) => return Err(self.port.reject(incoming, code)),
+            };
+            accepting.negotiate();
+
+            let (mut queue, groups) = (lock(&self.queue), self.groups.lock());
+            let is_same_group = groups.find(key.as_ref()).as_ref().map(Arc::as_ptr)
+                == known.as_ref().map(Arc::as_ptr);
+            if !is_same_group || check(&queue).is_err() {
+                incoming = accepting.into_incoming();
+                continue;
+            }
+            let Some((group, key)) = group.zip(key) else {
+                let mut router = self.port.router();
+                let engine = router.engine.finish_accept(now, accepting)?;
+                let socket = self.port.insert(router, engine);
+                queue.backlog.push_back(Accepted { socket, group: None });
+                return Ok(());
+            };
+            group.accept_link(&self.port, now, accepting)?;
+            if known.is_none() {
+                groups.spawn(key, &group);
+                queue
+                    .backlog
+                    .push_back(Accepted { socket: group.socket.clone(), group: Some(group) });
+            }
+            return Ok(());
+        }
+        Err(self.port.reject(incoming, RejectCode::RESOURCE))
+    }
+}
+
+async fn ask(callback: Callback, request: Request) -> Decision {
+    // A task of its own contains a panic in the application's code.
+    let decision =
+        tokio::spawn(tokio::time::timeout(
+            CALLBACK_TIMEOUT,
+            async move { callback(request).await },
+        ));
+    decision.await.map_err(|_| RejectCode::ISE)?.map_err(|_| RejectCode::TIMEOUT)?
+}

@@ -1,0 +1,58 @@
+//! What the driver keeps for one link of a group.
+
+use std::{fmt, io, net::SocketAddr, pin::Pin, sync::Arc};
+
+use tokio::sync::Notify;
+
+use crate::{
+    multiplexer::{Handle, Multiplexer},
+    socket::Socket,
+};
+
+#[derive(Debug)]
+pub(super) struct Member {
+    /// Absent for a link that was accepted, or will not be dialed again.
+    pub(super) dialer: Option<Dialer>,
+    /// Its latest connection.
+    pub(super) link: Option<Link>,
+}
+
+pub(super) type Resolving = Pin<Box<dyn Future<Output = io::Result<Target>> + Send>>;
+
+/// How a caller's link is dialed.
+pub(crate) enum Dialer {
+    Resolved(Target),
+    /// Its name did not resolve or its address could not be bound. This tries again.
+    Unresolved(Box<dyn Fn() -> Resolving + Send + Sync>),
+}
+
+impl fmt::Debug for Dialer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Resolved(target) => target.fmt(f),
+            Self::Unresolved(_) => f.write_str("Unresolved"),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Target {
+    /// Keeps the port bound between the link's connections.
+    pub(crate) port: Arc<Handle>,
+    pub(crate) remote: SocketAddr,
+}
+
+/// A link's socket, and the port that drives it.
+#[derive(Debug)]
+pub(super) struct Link {
+    pub(super) port: Arc<Multiplexer>,
+    pub(super) socket: Arc<Socket>,
+}
+
+impl Link {
+    /// Has the port wake `task` whenever the link has handled a datagram or a timeout.
+    pub(super) fn new(port: &Arc<Multiplexer>, socket: Arc<Socket>, task: &Arc<Notify>) -> Self {
+        socket.lock().group_task = Some(task.clone());
+        Self { port: port.clone(), socket }
+    }
+}

@@ -230,10 +230,14 @@ impl Sim {
         if let (Some(_), Ok(config)) = (&self.caller.group, &self.verdict) {
             return self.listener.accept_link(clock, incoming, config.clone());
         }
-        let Node { endpoint, connection, links, .. } = &mut self.listener;
+        let Node { endpoint, connection, links, event_log, .. } = &mut self.listener;
         match (self.verdict.clone(), incoming.group_id(), &connection) {
             (Err(code), ..) => endpoint.reject(incoming, code),
-            (Ok(config), None, _) => *connection = endpoint.accept(clock, incoming, config).ok(),
+            (Ok(config), None, _) => {
+                *connection = endpoint.accept(clock, incoming, config).ok();
+                // A corrupted conclusion counts as another caller, whose connection replaces the first.
+                event_log.iter_mut().for_each(|log| *log = EventLog::default());
+            }
             (Ok(_), Some(_), Some(group)) => {
                 links.extend(endpoint.accept_link(clock, incoming, group))
             }

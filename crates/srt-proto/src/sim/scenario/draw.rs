@@ -214,6 +214,11 @@ pub(super) fn scenario(seed: u64) -> Scenario {
         // On a good network the first path stays, so that the group must come through.
         let path = random.pick(&[usize::from(network == Good), paths - 1]);
         random.fail_path(&mut ends, path);
+        // Left alone for so long, an idle link would now and then lose five keep-alives in a row.
+        for end in ends.iter_mut().filter(|_| network == Good) {
+            let link = &mut end.directions[0].link;
+            (link.loss, link.burstiness) = (link.loss.min(0.01), 0.0);
+        }
     }
     for end in &mut ends {
         end.actions.extend(random.option_change());

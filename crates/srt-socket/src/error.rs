@@ -1,3 +1,5 @@
+//! The errors of connecting and of a transfer.
+
 use std::io;
 
 use srt_proto::{ConfigError, ConnectError, TransferError};

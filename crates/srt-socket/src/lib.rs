@@ -62,11 +62,6 @@ mod stream_id;
 mod udp;
 mod url;
 
-/// The name under which `url` knows a socket.
-mod link {
-    pub(crate) use crate::socket::Socket as Link;
-}
-
 pub use admission::{Rejection, Request};
 pub use bonding::{LinkId, LinkInfo};
 pub use connection::Connection;

@@ -1,3 +1,5 @@
+//! The application's handle on a port's accept queue.
+
 use std::net::SocketAddr;
 
 use srt_proto::Config;

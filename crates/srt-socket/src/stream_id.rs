@@ -2,9 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
+use percent_encoding::percent_decode_str;
 use srt_proto::RejectCode;
-
-use crate::url::percent_decode;
 
 const PREFIX: &str = "#!::";
 
@@ -86,7 +85,11 @@ impl FromStr for StreamId {
 
     fn from_str(text: &str) -> Result<Self, StreamIdError> {
         // With a raw prefix, a `%` is the caller's own.
-        let decoded = if text.starts_with(PREFIX) { None } else { percent_decode(text) };
+        let decoded = if text.starts_with(PREFIX) {
+            None
+        } else {
+            percent_decode_str(text).decode_utf8().ok()
+        };
         let list = decoded.as_deref().unwrap_or(text).strip_prefix(PREFIX);
         let list = list.ok_or(StreamIdError::FreeForm)?;
 

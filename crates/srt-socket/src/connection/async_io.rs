@@ -47,7 +47,7 @@ impl AsyncWrite for &Connection {
         if self.close_record().is_none() {
             self.update(|state| state.engine.close(now(), CloseNotice::plain()));
         }
-        let mut state = self.link.lock();
+        let mut state = self.socket.lock();
         if state.is_settled() {
             return Poll::Ready(Ok(delivery(&state)?));
         }

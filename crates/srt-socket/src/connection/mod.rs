@@ -1,3 +1,5 @@
+//! The application's handle on a connection or a group.
+
 mod async_io;
 
 use std::{io, net::SocketAddr, sync::Arc, task::Poll};
@@ -38,13 +40,13 @@ use crate::{
 #[derive(Debug)]
 pub struct Connection {
     endpoint: Endpoint,
-    pub(crate) link: Arc<Socket>,
-    pub(crate) bond: Option<Arc<Group>>,
+    pub(crate) socket: Arc<Socket>,
+    pub(crate) group: Option<Arc<Group>>,
 }
 
 impl Connection {
-    pub(crate) fn new(endpoint: Endpoint, link: Arc<Socket>, bond: Option<Arc<Group>>) -> Self {
-        Self { endpoint, link, bond }
+    pub(crate) fn new(endpoint: Endpoint, socket: Arc<Socket>, group: Option<Arc<Group>>) -> Self {
+        Self { endpoint, socket, group }
     }
 
     /// Calls a listener from a port of its own. Cancelling gives up the attempt and frees the port.
@@ -62,7 +64,7 @@ impl Connection {
 
     /// This end's socket id; see [`Endpoint::close_record`], which does not know a group's.
     pub fn id(&self) -> SocketId {
-        self.link.id
+        self.socket.id
     }
 
     /// The address that its [endpoint](Self::endpoint) is bound to, which may be a wildcard.
@@ -72,12 +74,12 @@ impl Connection {
 
     /// The peer's address; for a group, that of its first link.
     pub fn remote_addr(&self) -> SocketAddr {
-        self.link.lock().engine.remote_addr()
+        self.socket.lock().engine.remote_addr()
     }
 
     /// The stream id that the caller sent. A peer's is decoded lossily; escape it before printing.
     pub fn stream_id(&self) -> Option<String> {
-        self.link.lock().engine.stream_id().map(str::to_owned)
+        self.socket.lock().engine.stream_id().map(str::to_owned)
     }
 
     /// The stream id that the caller sent, read as `#!::` keys and values.
@@ -91,28 +93,28 @@ impl Connection {
 
     /// What the connection carries.
     pub fn mode(&self) -> Mode {
-        self.link.lock().engine.mode()
+        self.socket.lock().engine.mode()
     }
 
     /// The peer's SRT version, as major, minor and patch.
     pub fn peer_version(&self) -> [u8; 3] {
-        self.link.lock().engine.peer_version().unwrap_or_default()
+        self.socket.lock().engine.peer_version().unwrap_or_default()
     }
 
     /// The FEC settings that the ends have agreed on, with every field given.
     pub fn packet_filter(&self) -> Option<String> {
-        self.link.lock().engine.packet_filter()
+        self.socket.lock().engine.packet_filter()
     }
 
     /// Whether the ends have agreed on [sealed control](Config::with_sealing).
     pub fn is_sealed(&self) -> bool {
-        self.link.lock().engine.is_sealed()
+        self.socket.lock().engine.is_sealed()
     }
 
     /// Whether close messages and user data may be sent. With a passphrase, that takes a seal or
     /// [`Config::with_cleartext_control`].
     pub fn is_control_payload_allowed(&self) -> bool {
-        self.link.lock().engine.is_control_payload_allowed()
+        self.socket.lock().engine.is_control_payload_allowed()
     }
 
     /// The endpoint that it runs on; for a group, that of its first link.
@@ -122,13 +124,13 @@ impl Connection {
 
     /// The counters so far. A group counts each message once; retransmissions show in its [links](Self::links).
     pub fn stats(&self) -> Stats {
-        self.link.lock().engine.stats()
+        self.socket.lock().engine.stats()
     }
 
     /// An option's value, as for [`Config::option`]. The latencies, the MSS and the key length are those
     /// that were negotiated.
     pub fn option(&self, option: SocketOption) -> Option<OptionValue> {
-        self.link.lock().engine.option(option)
+        self.socket.lock().engine.option(option)
     }
 
     /// Changes an option that [can change once connected](SocketOption::can_change_once_connected), with
@@ -157,7 +159,7 @@ impl Connection {
             state.awaits_acknowledgement = true;
             delivery(state).err().map(Err)
         };
-        self.link.wait_for(outcome).await
+        self.socket.wait_for(outcome).await
     }
 
     /// Delivers what was written, within [`Config::with_linger`], and then tells the peer why it is over. In
@@ -171,8 +173,8 @@ impl Connection {
     /// [`Error::Undelivered`]. The peer then reads `INTERNAL` in place of a plain or unstated close.
     pub async fn close(&self, notice: CloseNotice) -> Result<(), Error> {
         self.update(|state| state.engine.close(now(), notice));
-        self.link.settled().await;
-        delivery(&self.link.lock())
+        self.socket.settled().await;
+        delivery(&self.socket.lock())
     }
 
     /// Tells the peer at once, without waiting for written data. It also cuts short a
@@ -186,18 +188,18 @@ impl Connection {
     /// Waits until the connection has ended, and returns why. Data may still be left to read.
     /// Cancel-safe.
     pub async fn closed(&self) -> CloseRecord {
-        self.link.wait_for(|state| state.engine.close_record().cloned()).await
+        self.socket.wait_for(|state| state.engine.close_record().cloned()).await
     }
 
     /// Why the connection ended, or `None` while it is open.
     pub fn close_record(&self) -> Option<CloseRecord> {
-        self.link.lock().engine.close_record().cloned()
+        self.socket.lock().engine.close_record().cloned()
     }
 
     fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
-        let mut state = self.link.lock();
+        let mut state = self.socket.lock();
         let outcome = change(&mut state);
-        self.endpoint.port.schedule(&self.link, state);
+        self.endpoint.port.schedule(&self.socket, state);
         outcome
     }
 
@@ -211,7 +213,7 @@ impl Connection {
             Err(TransferError::Blocked) => None,
             result => Some(result),
         };
-        let (result, state) = self.link.lock_when(unblocked).await;
+        let (result, state) = self.socket.lock_when(unblocked).await;
         self.finish_transfer(result, needs_driver(&state), state)
     }
 
@@ -221,7 +223,7 @@ impl Connection {
         needs_driver: impl FnOnce(&State) -> bool,
         on_blocked: impl FnOnce(&mut State),
     ) -> Poll<io::Result<T>> {
-        let mut state = self.link.lock();
+        let mut state = self.socket.lock();
         match attempt(&mut state.engine) {
             Err(TransferError::Blocked) => {
                 on_blocked(&mut state);
@@ -251,7 +253,7 @@ impl Connection {
         state: Guard<'_>,
     ) -> io::Result<T> {
         if needs_driver {
-            self.endpoint.port.schedule(&self.link, state);
+            self.endpoint.port.schedule(&self.socket, state);
         }
         result.map_err(transfer_failure)
     }
@@ -358,7 +360,7 @@ impl Connection {
     /// Not calling this holds nothing up: [the latest](Config::with_user_data_queue) wait, and
     /// older ones are counted in [`Stats::user_data_dropped`].
     pub async fn recv_user_data(&self) -> Option<UserData> {
-        self.link
+        self.socket
             .wait_for(|state| match state.engine.receive_user_data() {
                 None => state.engine.close_record().map(|_| None),
                 data => Some(data),
@@ -368,12 +370,12 @@ impl Connection {
 
     /// The largest message: the payload size in live mode, and else what both ends' buffers hold.
     pub fn max_message_len(&self) -> usize {
-        self.link.lock().engine.max_message_len()
+        self.socket.lock().engine.max_message_len()
     }
 
     /// The most user data that fits a packet.
     pub fn max_user_data_len(&self) -> usize {
-        self.link.lock().engine.max_user_data_len()
+        self.socket.lock().engine.max_user_data_len()
     }
 }
 
@@ -387,12 +389,12 @@ impl Connection {
     /// Waits until [`try_recv`](Self::try_recv) or [`try_read`](Self::try_read) has data, the end or an
     /// error to give. A live message counts from its play time.
     pub async fn readable(&self) {
-        self.link.wait_for(|state| state.engine.is_readable().then_some(())).await;
+        self.socket.wait_for(|state| state.engine.is_readable().then_some(())).await;
     }
 
     /// Waits until the send buffer is at most half full, or the connection has ended.
     pub async fn writable(&self) {
-        self.link.wait_for(|state| state.engine.is_writable().then_some(())).await;
+        self.socket.wait_for(|state| state.engine.is_writable().then_some(())).await;
     }
 
     /// Reads as `AsyncRead` does, in any mode, but never waits. 0 is end-of-file, unless `buf` is empty.
@@ -481,7 +483,7 @@ impl Connection {
 
     /// How it uses its links, if it is a group.
     pub fn group_kind(&self) -> Option<GroupKind> {
-        self.bond.as_ref().map(|group| group.socket.lock().engine.group().kind())
+        self.group.as_ref().map(|group| group.socket.lock().engine.group().kind())
     }
 
     /// Begins to call a further link, of a group that this end has called.
@@ -495,7 +497,7 @@ impl Connection {
     ///
     /// For a link without an endpoint, outside a tokio runtime that has I/O and time enabled.
     pub fn add_link(&self, link: impl Into<LinkConfig>) -> Result<LinkId, Error> {
-        let group = self.bond.as_ref().filter(|group| group.is_callers);
+        let group = self.group.as_ref().filter(|group| group.is_callers);
         let group =
             group.ok_or_else(|| invalid_input("only the caller of a group can add a link"))?;
         link.into().add_to(group)
@@ -504,20 +506,20 @@ impl Connection {
     /// Ends one link at once and for good, and tells the peer why. The other links take over what
     /// it had not delivered. Returns false if the group has no such link.
     pub fn close_link(&self, id: LinkId, notice: CloseNotice) -> bool {
-        self.bond.as_ref().is_some_and(|group| group.close_link(id, notice))
+        self.group.as_ref().is_some_and(|group| group.close_link(id, notice))
     }
 
     /// The links of a group, with those that have ended until their places are needed. One that is
     /// closed before it could be called leaves at once. Any other connection has none.
     pub fn links(&self) -> Vec<LinkInfo> {
-        self.bond.as_ref().map_or_else(Vec::new, |group| group.links())
+        self.group.as_ref().map_or_else(Vec::new, |group| group.links())
     }
 
     /// Waits until the [`links`](Self::links), their states or their reasons differ from `known`, and
     /// returns them. A state that has come and gone in between is not seen. On a connection that is
     /// no group, it waits for ever. Cancel-safe.
     pub async fn links_changed(&self, known: &[LinkInfo]) -> Vec<LinkInfo> {
-        let Some(group) = &self.bond else { return std::future::pending().await };
+        let Some(group) = &self.group else { return std::future::pending().await };
         group.links_changed(known).await
     }
 }

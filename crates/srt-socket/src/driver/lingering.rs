@@ -1,3 +1,5 @@
+//! The connections that the application has dropped, and that are still closing.
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::socket::{Lifecycle, Socket, State};

@@ -1,3 +1,5 @@
+//! Gathers the connections' datagrams into GSO batches.
+
 use std::{
     collections::VecDeque,
     io,

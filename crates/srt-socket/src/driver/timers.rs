@@ -1,3 +1,5 @@
+//! The connections' deadlines, on one timer.
+
 use std::{
     collections::BTreeMap,
     pin::Pin,

@@ -1,3 +1,5 @@
+//! An endpoint's settings.
+
 use std::{io, net::SocketAddr, sync::Arc};
 
 use rand::{TryRng, rngs::SysRng};

@@ -1,3 +1,5 @@
+//! The application's handle on a UDP port.
+
 mod builder;
 
 use std::{

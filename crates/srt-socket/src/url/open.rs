@@ -5,7 +5,7 @@ use std::{future::poll_fn, io, net::SocketAddr, pin::pin, sync::Arc, task::Poll}
 use srt_proto::{CloseNotice, CloseReason, ConnectError, GroupKind};
 
 use super::{DialError, Role, Url, link_address::LinkPlan};
-use crate::{Connection, Endpoint, Error, Listener, link::Link};
+use crate::{Connection, Endpoint, Error, Listener, socket::Socket};
 
 impl Url {
     /// Makes one connection in the URL's role. A listener takes its first caller and stops listening,
@@ -53,8 +53,8 @@ impl Url {
             Some(limit) => (tokio::time::timeout(limit, accept_any(&listeners)).await)
                 .map_err(|_| ConnectError::TimedOut)??,
         };
-        if connection.bond.is_some() {
-            tokio::spawn(admit_links(listeners, connection.link.clone()));
+        if connection.group.is_some() {
+            tokio::spawn(admit_links(listeners, connection.socket.clone()));
         }
         Ok(connection)
     }
@@ -127,7 +127,7 @@ async fn accept_any(listeners: &[Listener]) -> Result<Connection, Error> {
 }
 
 /// Keeps the ports open to a group's links until it ends, and sends any other caller away.
-async fn admit_links(listeners: Vec<Listener>, group: Arc<Link>) {
+async fn admit_links(listeners: Vec<Listener>, group: Arc<Socket>) {
     let mut ended = pin!(group.wait_for(|state| state.engine.close_record().map(drop)));
     let mut turn_away = pin!(async {
         while let Ok(other) = accept_any(&listeners).await {

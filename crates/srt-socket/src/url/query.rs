@@ -105,7 +105,7 @@ fn bad_value(option: &str, problem: &str) -> UrlError {
 
 /// Decodes `%XX`, unless the result is not UTF-8. A `+`, and a `%` without two hexadecimal digits,
 /// stay as they are.
-pub(crate) fn percent_decode(text: &str) -> Option<String> {
+pub(super) fn percent_decode(text: &str) -> Option<String> {
     // With its full size from the start, it leaves no copy of a passphrase behind.
     let mut decoded = Zeroizing::new(Vec::with_capacity(text.len()));
     decoded.extend(percent_encoding::percent_decode_str(text));

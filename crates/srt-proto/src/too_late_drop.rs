@@ -1,9 +1,12 @@
 //! Too-late packet drop (TLPKTDROP): a live stream does without a packet rather than wait for it.
 //!
 //! See draft-sharabayko-srt, section 4.6, "Too-Late Packet Drop". The receiver is as described
-//! there. The sender's threshold is libsrt's, the latency plus `snddropdelay` plus 20 ms, where the
-//! draft recommends 1.25 latencies. Beyond the draft, the sender does not answer a NAK when the
-//! retransmission could no longer arrive in time.
+//! there. The sender's threshold is libsrt's, the latency plus `snddropdelay` plus 20 ms and at
+//! least 1020 ms, where the draft recommends 1.25 latencies. Beyond the draft, the sender does not
+//! answer a NAK when the retransmission could no longer arrive in time.
+//!
+//! What to drop, and when, is decided here. The buffers then discard it as they do for a drop request
+//! or a message's TTL: `Receiver::drop_packets`, and `Sender::drop_expired` for what is unsent.
 
 use std::time::{Duration, Instant};
 
@@ -14,32 +17,32 @@ const MIN_THRESHOLD: Duration = Duration::from_millis(1020);
 /// Two ACK intervals.
 const THRESHOLD_MARGIN: Duration = Duration::from_millis(20);
 
-/// The receiver drops a gap when the first packet behind it reaches its play time.
+/// The receiver drops a gap when the first packet after it reaches its play time.
 #[derive(Debug, Default)]
 pub(crate) struct ReceiverDrop {
     /// That packet's play time and index.
-    behind_gap: Option<(Instant, u64)>,
+    after_gap: Option<(Instant, u64)>,
 }
 
 impl ReceiverDrop {
-    /// Takes the index and timestamp of the first packet behind the first gap. Returns that index if
+    /// Takes the index and timestamp of the first packet after the first gap. Returns that index if
     /// everything before it is to be dropped.
     pub(crate) fn poll(
         &mut self,
-        behind_gap: Option<(u64, u32)>,
+        after_gap: Option<(u64, u32)>,
         play_time: impl FnOnce(u32) -> Instant,
         is_due: impl FnOnce(Instant) -> bool,
     ) -> Option<u64> {
         // A play time that is far ahead is capped, so working it out anew would keep putting it off.
-        self.behind_gap = behind_gap.map(|(index, timestamp)| {
-            let known = self.behind_gap.filter(|&(_, known)| known == index);
+        self.after_gap = after_gap.map(|(index, timestamp)| {
+            let known = self.after_gap.filter(|&(_, known)| known == index);
             known.unwrap_or_else(|| (play_time(timestamp), index))
         });
-        self.behind_gap.filter(|&(at, _)| is_due(at)).map(|(_, index)| index)
+        self.after_gap.filter(|&(at, _)| is_due(at)).map(|(_, index)| index)
     }
 
     pub(crate) fn deadline(&self) -> Option<Instant> {
-        self.behind_gap.map(|(at, _)| at)
+        self.after_gap.map(|(at, _)| at)
     }
 }
 
@@ -92,6 +95,23 @@ impl SenderDrop {
         let (at, distance) =
             (self.drop_time(now)?, Duration::from_micros(age.unsigned_abs().into()));
         if age < 0 { at.checked_add(distance) } else { at.checked_sub(distance).or(Some(now)) }
+    }
+
+    /// Up to which drop time to drop at `now`. Without the slack, an overloaded live stream would
+    /// clear a message or two before each batch.
+    pub(crate) fn cutoff(&self, now: Instant, slack: Duration) -> Instant {
+        if self.is_enabled() { now + slack } else { now }
+    }
+
+    /// Whether new data goes before retransmissions: this receiver would rather lose a packet than
+    /// have the next ones late.
+    pub(crate) fn prefers_new_data(&self) -> bool {
+        self.is_enabled()
+    }
+
+    /// Whether a NAK comes too late, given the timestamp of the packet after the gap that it reports.
+    pub(crate) fn is_gap_dropped(&self, now: Instant, after_gap: Option<u32>) -> bool {
+        after_gap.and_then(|timestamp| self.time_to_play(now, timestamp)) == Some(Duration::ZERO)
     }
 
     /// For how much longer a copy of this packet arrives in time, if late packets are dropped.

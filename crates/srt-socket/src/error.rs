@@ -1,4 +1,4 @@
-//! The errors of connecting and of a transfer.
+//! The errors of an endpoint, a handshake or a close.
 
 use std::io;
 

@@ -3,6 +3,7 @@
 use std::{
     io,
     ops::{Deref, DerefMut},
+    panic::AssertUnwindSafe,
     sync::{Arc, Mutex, MutexGuard},
     task::Waker,
     time::Instant,
@@ -18,7 +19,8 @@ use crate::{lock, now};
 #[derive(Debug)]
 pub(crate) struct Socket {
     pub(crate) id: SocketId,
-    span: Span,
+    /// A panic leaves a span whole, and the handles must stay `UnwindSafe`.
+    span: AssertUnwindSafe<Span>,
     state: Mutex<State>,
     /// Wakes every task in [`lock_when`](Self::lock_when).
     changed: Notify,
@@ -203,7 +205,7 @@ impl Socket {
             group_task: None,
             awaits_acknowledgement: false,
         });
-        Arc::new(Self { id, span, state, changed: Notify::new() })
+        Arc::new(Self { id, span: AssertUnwindSafe(span), state, changed: Notify::new() })
     }
 
     /// Enters the connection's span too, so that whatever the engine logs is in it.
@@ -229,8 +231,12 @@ impl Socket {
                     return (value, state);
                 }
                 // Events mark changes, so the next has to count from what the condition saw.
-                state.drain_events().wake(self);
-                self.changed.notified()
+                let wakeups = state.drain_events();
+                let changed = self.changed.notified();
+                drop(state);
+                // If that wakes this task too, it finds no event the second time.
+                wakeups.wake(self);
+                changed
             };
             changed.await;
         }

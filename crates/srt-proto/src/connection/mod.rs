@@ -357,7 +357,7 @@ impl Connection {
     /// For when nothing will drive the connection any more. It is aborted with `CLEANUP` unless it has
     /// ended, and the messages that wait for their play time become readable at once.
     pub fn abandon(&mut self, now: Instant) {
-        // This comes first, because a close discards what is held behind a gap.
+        // This comes first, because a close discards what is held after a gap.
         if let Some(transfer) = &mut self.transfer {
             transfer.receiver.flush(now, &mut self.stats);
         }

@@ -2,7 +2,7 @@ use super::Input;
 use crate::{
     Cipher, Config, GroupKind, Sealing,
     packet::HEADER_LEN,
-    sim::{Link, Node, Sim, ms},
+    sim::{Node, Path, Sim, ms},
 };
 
 fn settings(input: &mut Input<'_>) -> Config {
@@ -33,7 +33,7 @@ fn settings(input: &mut Input<'_>) -> Config {
 /// or fails, and what connects can carry data and ends.
 pub fn handshake(input: &[u8]) {
     let input = &mut Input(input);
-    let mut sim = Sim::new(Link::with_rtt(ms(2)), 0);
+    let mut sim = Sim::new(Path::with_rtt(ms(2)), 0);
     let ours = settings(input);
     let theirs = if input.byte() < 192 { ours.clone() } else { settings(input) };
     sim.verdict = Ok(theirs.clone());
@@ -52,9 +52,9 @@ pub fn handshake(input: &[u8]) {
 
     // The wires lose everything meanwhile, so that the altered packets arrive in their place.
     for _ in 0..6 {
-        sim.set_link(Link { loss: 1.0, ..Link::default() });
+        sim.set_path(Path { loss: 1.0, ..Path::default() });
         sim.step();
-        sim.set_link(Link::with_rtt(ms(2)));
+        sim.set_path(Path::with_rtt(ms(2)));
         let now = sim.now;
         for node in [&mut sim.caller, &mut sim.listener] {
             for (_, mut datagram) in std::mem::take(&mut node.control_log) {
@@ -68,7 +68,7 @@ pub fn handshake(input: &[u8]) {
     }
 
     sim.run_for(ms(20));
-    sim.set_link(Link { loss: 1.0, ..Link::default() });
+    sim.set_path(Path { loss: 1.0, ..Path::default() });
     let is_over = |node: &Node| node.connection.iter().chain(&node.links).all(|it| it.is_drained());
     assert!(sim.run(ms(15_000), |sim| is_over(&sim.caller) && is_over(&sim.listener)));
 }

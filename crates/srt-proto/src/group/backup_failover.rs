@@ -3,10 +3,14 @@
 //! draft-sharabayko-srt, section 3.2.1.4, "Group Membership Extension", names this group type and
 //! the links' weights, but gives no rules. Ours are modelled on libsrt's:
 //!
-//! - The heaviest standby link is activated when no active link is [stable](super::stability), or
-//!   when it outweighs those that are. It begins with the first packet that no link has had acknowledged.
+//! - The standby link of the highest weight is activated when no active link is
+//!   [stable](super::stability), or when it outweighs those that are. It begins with the first packet
+//!   that no link has had acknowledged.
 //! - An active link goes back to standby once another of at least its weight has passed its probation.
 //! - While no link is stable, all are active.
+//!
+//! [`Bonding`](super::Bonding) applies the choice in `send_over`, which copies the unacknowledged packets to
+//! each active link, in a broadcast group too.
 
 use std::time::Instant;
 
@@ -15,12 +19,12 @@ use super::Member;
 /// A link's position in the group, and its weight.
 type Candidate = Option<(usize, u16)>;
 
-/// The heaviest stable link of each sort. Among equals the earlier one wins.
+/// The stable link of the highest weight, of each sort. Among equals the earlier one wins.
 #[derive(Debug, Default)]
 pub(super) struct LinkSelection {
     active: Candidate,
     /// Active, and past its probation.
-    proven: Candidate,
+    established: Candidate,
     standby: Candidate,
 }
 
@@ -37,7 +41,7 @@ impl LinkSelection {
             (true, false) => {
                 enter(&mut self.active);
                 if !stability.is_on_probation() {
-                    enter(&mut self.proven);
+                    enter(&mut self.established);
                 }
             }
         }
@@ -54,7 +58,10 @@ impl LinkSelection {
         let is_first_standby = self.standby.is_some_and(|(first, _)| first == position);
         if (is_first_standby && outweighs_active) || !self.has_stable_link() {
             link.stability.activate(now);
-        } else if self.proven.is_some_and(|(at, weight)| at != position && weight >= link.weight) {
+        } else if self
+            .established
+            .is_some_and(|(at, weight)| at != position && weight >= link.weight)
+        {
             link.stability.is_active = false;
         }
     }

@@ -12,7 +12,7 @@ use std::{
 use super::{
     backup_failover::LinkSelection,
     dedup::Deduplicator,
-    role::{Admission, Member, Role},
+    role::{Member, Membership, Role},
     stability::LinkStability,
 };
 use crate::{
@@ -42,7 +42,7 @@ fn joined<L: BorrowMut<Connection>>(
     links: &mut [L],
 ) -> impl Iterator<Item = (&mut Member, &mut Transfer)> {
     each(links).filter_map(|link| match (&mut link.role, &mut link.transfer) {
-        (Role::Link(member), Some(transfer)) if member.admission == Admission::Joined => {
+        (Role::Link(member), Some(transfer)) if member.membership == Membership::Joined => {
             Some((&mut **member, transfer))
         }
         _ => None,
@@ -66,7 +66,7 @@ pub(crate) struct Bonding {
     /// The peer's group, known from the first link on.
     peer_id: Option<SocketId>,
     /// Packets before this one are acknowledged or too old.
-    first_wanted: u64,
+    oldest_unacknowledged: u64,
     user_data: Deduplicator,
     /// Of the ended links, the one that was heard from last, and when that was.
     last_close: Option<(Instant, CloseRecord)>,
@@ -114,9 +114,18 @@ impl Bonding {
         let route = Route::new(([0, 0, 0, 0], 0).into());
         let mut group = Connection::new(now, id, route, config, HandshakeState::for_group());
         group.role = Role::Aggregate(Box::default());
-        let (peer_id, first_wanted, user_data, last_close, connect_error) = Default::default();
+        let (peer_id, oldest_unacknowledged, user_data, last_close, connect_error) =
+            Default::default();
         (
-            Self { kind, initial_seq, peer_id, first_wanted, user_data, last_close, connect_error },
+            Self {
+                kind,
+                initial_seq,
+                peer_id,
+                oldest_unacknowledged,
+                user_data,
+                last_close,
+                connect_error,
+            },
             group,
         )
     }
@@ -160,7 +169,7 @@ impl Bonding {
                 initial_seq: self.initial_seq,
                 floor: transfer.map_or(0, |transfer| receive::floor(&transfer.receiver)),
                 negotiated: None,
-                admission: Admission::Pending,
+                membership: Membership::Pending,
                 stability: LinkStability::new(),
                 received_at: None,
                 state: LinkState::Connecting,
@@ -241,9 +250,9 @@ impl Bonding {
             "the link's MSS is too small for the group's messages"
         } else {
             transfer.max_user_data = transfer.max_user_data.min(link_transfer.max_user_data);
-            return member.admission = Admission::Joined;
+            return member.membership = Membership::Joined;
         };
-        member.admission = Admission::Left;
+        member.membership = Membership::Left;
         link.abort(now, CloseNotice::engine(CloseReason::LATE).with_message(mismatch));
     }
 
@@ -318,9 +327,9 @@ impl Bonding {
             }
             if let (Role::Link(member), Some(transfer), Some(record)) =
                 (&mut link.role, &link.transfer, link.close_state.record())
-                && member.admission == Admission::Joined
+                && member.membership == Membership::Joined
             {
-                member.admission = Admission::Left;
+                member.membership = Membership::Left;
                 let heard = match record.agent {
                     CloseReason::PEERIDLE if transfer.is_unconfirmed() => link.epoch,
                     CloseReason::PEERIDLE | CloseReason::UNSTABLE => transfer.last_heard(),
@@ -357,7 +366,8 @@ impl Bonding {
             return;
         };
         send::number_messages(sender, now, &mut group.stats);
-        self.first_wanted = send::first_wanted(sender, now, self.first_wanted, &mut group.stats);
+        self.oldest_unacknowledged =
+            send::oldest_unacknowledged(sender, now, self.oldest_unacknowledged, &mut group.stats);
 
         let mut selection = LinkSelection::default();
         for (position, (member, link)) in joined(links).enumerate() {
@@ -375,14 +385,14 @@ impl Bonding {
                 GroupKind::Backup => selection.fail_over(now, position, member),
             }
             let stability = &mut member.stability;
-            if stability.is_active && self.first_wanted < send::next_index(sender) {
-                send::keep_up_with(&mut link.sender, now, self.first_wanted);
+            if stability.is_active && self.oldest_unacknowledged < send::next_index(sender) {
+                send::sync_sequence(&mut link.sender, now, self.oldest_unacknowledged);
                 send::copy_from(&mut link.sender, now, sender);
                 stability.on_queued(now, send::queued_end(&link.sender));
             } else {
                 // It keeps its last packet, whose retransmissions find out whether it works.
                 let last = send::queued_end(&link.sender).saturating_sub(1);
-                send::keep_up_with(&mut link.sender, now, self.first_wanted.min(last));
+                send::sync_sequence(&mut link.sender, now, self.oldest_unacknowledged.min(last));
             }
 
             let receives_until = member.received_at.map(|at| at + KEEPALIVE_INTERVAL);

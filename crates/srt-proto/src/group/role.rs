@@ -42,7 +42,7 @@ pub(crate) struct Aggregate {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Admission {
+pub(super) enum Membership {
     /// The group has not seen it connected yet.
     Pending,
     Joined,
@@ -64,7 +64,7 @@ pub(crate) struct Member {
     pub(crate) negotiated: Option<Box<Negotiated>>,
     /// That of the group's options which the link has.
     pub(super) options_version: u64,
-    pub(super) admission: Admission,
+    pub(super) membership: Membership,
     pub(super) stability: LinkStability,
     pub(super) received_at: Option<Instant>,
     pub(crate) state: LinkState,

@@ -160,14 +160,14 @@ impl Receiver {
     }
 
     /// Whether there is a place for a packet that may lie beyond the window. One that has failed
-    /// authentication is not credible, and has no other effect.
+    /// authentication has no other effect.
     fn fits_window(
         &mut self,
         index: u64,
-        is_credible: bool,
+        may_be_authentic: bool,
         stats: &mut Stats,
     ) -> Result<bool, Fault> {
-        if is_credible && self.link.is_some() {
+        if may_be_authentic && self.link.is_some() {
             bonding::follow_group(self, index);
         }
         if index < self.limit {
@@ -175,9 +175,9 @@ impl Receiver {
         }
         stats.packets_beyond_window += 1;
         self.arq.request_full_ack();
-        if is_credible && !self.trusts_peers_window {
+        if may_be_authentic && !self.trusts_peers_window {
             self.seen_end = self.seen_end.max(index + 1);
-            if self.delivery.has_run_dry() {
+            if self.delivery.is_empty() {
                 let what = "a packet lies beyond the empty receive buffer";
                 return Err(Fault(CloseReason::OVERFLOW, what));
             }
@@ -434,7 +434,7 @@ impl Receiver {
         match self.arq.rtt().measured() {
             Some(rtt) => self.on_drift_sample(time, rtt),
             // Its ACKACK measures the round trip.
-            None if self.delivery.is_timed() => self.arq.request_full_ack(),
+            None if self.delivery.has_tsbpd() => self.arq.request_full_ack(),
             None => {}
         }
     }

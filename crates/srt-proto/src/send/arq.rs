@@ -133,12 +133,8 @@ impl SendArq {
                 packets = last + 1 - first,
                 "peer reported loss"
             );
-            // The receiver drops a gap at the play time of the packet behind it.
-            let behind = self
-                .flight
-                .get(last + 1)
-                .and_then(|next| self.too_late_drop.time_to_play(now, next.block.header.timestamp));
-            if behind != Some(Duration::ZERO) {
+            let after_gap = self.flight.get(last + 1).map(|next| next.block.header.timestamp);
+            if !self.too_late_drop.is_gap_dropped(now, after_gap) {
                 (first.max(cursor)..=last).for_each(|index| self.on_reported(now, index, stats));
             }
             cursor = cursor.max(last + 1);

@@ -67,7 +67,7 @@ pub(crate) fn skip_to(link: &mut Sender, now: Instant, index: u64) {
 }
 
 /// Like [`skip_to`], but a link that is only a little slow to get its turn still sends its queue.
-pub(crate) fn keep_up_with(link: &mut Sender, now: Instant, index: u64) {
+pub(crate) fn sync_sequence(link: &mut Sender, now: Instant, index: u64) {
     let sent = link.arq.flight.end().max(index.saturating_sub(MAX_LAG));
     skip_to(link, now, if queued_end(link) < index { index } else { index.min(sent) });
 }
@@ -133,7 +133,12 @@ pub(crate) fn number_messages(group: &mut Sender, now: Instant, stats: &mut Stat
 
 /// The first packet from `index` on that is worth sending. The last one always is, since only
 /// its acknowledgement settles those before it.
-pub(crate) fn first_wanted(group: &Sender, now: Instant, index: u64, stats: &mut Stats) -> u64 {
+pub(crate) fn oldest_unacknowledged(
+    group: &Sender,
+    now: Instant,
+    index: u64,
+    stats: &mut Stats,
+) -> u64 {
     let mut index = index.max(group.arq.flight.first());
     while index + 1 < group.arq.flight.end()
         && group.arq.flight.get(index).is_some_and(|sent| sent.block.has_expired(now))

@@ -24,7 +24,7 @@ pub(super) struct SentPacket {
 pub(super) struct InFlight {
     first: u64,
     packets: VecDeque<SentPacket>,
-    /// The packets to retransmit. Its front always awaits a retransmission. Entries behind it may no longer.
+    /// The packets to retransmit. Its front always awaits a retransmission. Entries after it may no longer.
     loss_list: VecDeque<u64>,
 }
 
@@ -105,7 +105,7 @@ impl InFlight {
         self.trim_loss_list();
     }
 
-    /// Drops the message that begins at `start`, and on the expired ones right behind it that
+    /// Drops the message that begins at `start`, and on the expired ones right after it that
     /// the peer is missing too. Returns where they end. The drop request counts as their retransmission.
     pub(super) fn drop_from(&mut self, now: Instant, start: u64, stats: &mut Stats) -> u64 {
         let mut index = start.max(self.first);

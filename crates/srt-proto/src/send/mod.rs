@@ -261,10 +261,10 @@ impl Sender {
         self.buffer.next_expiry()?.checked_add(EXPIRY_SLACK)
     }
 
+    /// Drops the unsent messages that are past their TTL or their too-late drop time.
     fn drop_expired(&mut self, now: Instant, stats: &mut Stats) {
         if self.buffer.next_expiry().is_some_and(|at| at <= now) {
-            // An overloaded live stream would otherwise clear a message or two before each batch.
-            let cutoff = if self.arq.too_late_drop.is_enabled() { now + EXPIRY_SLACK } else { now };
+            let cutoff = self.arq.too_late_drop.cutoff(now, EXPIRY_SLACK);
             let packets = self.buffer.drop_expired(cutoff, self.max_payload);
             tracing::debug!(packets, "expired before being sent");
             stats.packets_expired += packets;
@@ -454,10 +454,9 @@ impl Sender {
                 self.drop_expired(now, stats);
             }
             let has_new = room > 0 && self.has_new_data();
-            // Retransmissions ignore the window: the ACK that would open it is waiting for them. They go
-            // first, unless the receiver would rather lose a packet than have the next ones late.
+            // Retransmissions ignore the window: the ACK that would open it is waiting for them.
             let retransmission = self.arq.flight.next_retransmission().filter(|(_, block)| {
-                !(block.has_expired(now) || has_new && self.arq.too_late_drop.is_enabled())
+                !(block.has_expired(now) || has_new && self.arq.too_late_drop.prefers_new_data())
             });
             let len = match retransmission {
                 Some((_, block)) => block.len,
@@ -476,7 +475,7 @@ impl Sender {
 
             let transmission = self.arq.file_cc.on_sent(now, self.arq.wire_size(len));
             let (index, block) =
-                retransmission.unwrap_or_else(|| self.cut_packet(now, len, header.timestamp));
+                retransmission.unwrap_or_else(|| self.packetize(now, len, header.timestamp));
             if retransmission.is_some() {
                 self.arq.flight.on_retransmitted(transmission);
                 stats.packets_retransmitted += 1;
@@ -505,7 +504,7 @@ impl Sender {
         Some(segment_size)
     }
 
-    fn cut_packet(&mut self, now: Instant, len: usize, timestamp: u32) -> (u64, Block) {
+    fn packetize(&mut self, now: Instant, len: usize, timestamp: u32) -> (u64, Block) {
         let (index, mut block) = (self.arq.flight.end(), self.buffer.take(len, timestamp));
         block.header.key =
             self.keys.as_mut().map(|keys| keys.select_key(now, index, self.arq.flight.first()));

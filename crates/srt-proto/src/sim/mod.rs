@@ -1,19 +1,19 @@
 //! Two endpoints on a simulated network, in virtual time. A seed decides everything.
 
 mod application;
+mod cubic_flow;
 mod events;
 mod network;
 mod node;
-mod rival;
 pub(crate) mod scenario;
 
 use std::time::{Duration, Instant};
 
 pub(crate) use application::Source;
+pub(crate) use cubic_flow::CubicFlow;
 pub(crate) use events::EventLog;
-pub(crate) use network::{Bottleneck, Link, Wire};
+pub(crate) use network::{Bottleneck, Path, Wire};
 pub(crate) use node::Node;
-pub(crate) use rival::Rival;
 
 use crate::{
     Config, DatagramEvent, Group, GroupKind, Incoming, LinkId, RejectCode,
@@ -43,30 +43,30 @@ pub(crate) struct Sim {
 impl Sim {
     pub(crate) const INITIAL_SEQ: SeqNo = SeqNo::wrapping(SeqNo::MAX.value() - 100);
 
-    pub(crate) fn new(link: Link, seed: u64) -> Self {
-        Self::starting_at(Instant::now(), link, seed)
+    pub(crate) fn new(path: Path, seed: u64) -> Self {
+        Self::starting_at(Instant::now(), path, seed)
     }
 
-    pub(crate) fn starting_at(now: Instant, link: Link, seed: u64) -> Self {
-        let mut listener = Node::new(now, "127.0.0.1:9000", link, 2 * seed);
+    pub(crate) fn starting_at(now: Instant, path: Path, seed: u64) -> Self {
+        let mut listener = Node::new(now, "127.0.0.1:9000", path, 2 * seed);
         listener.endpoint.set_listening(true);
-        let caller = Node::new(now, "127.0.0.1:5000", link, 2 * seed + 1);
+        let caller = Node::new(now, "127.0.0.1:5000", path, 2 * seed + 1);
         Self { now, caller, listener, verdict: Ok(Config::stream()), callers_seen: 0 }
     }
 
     /// Connects without loss, which begins afterwards.
-    pub(crate) fn connected_with(link: Link, seed: u64, config: Config) -> Self {
-        let mut sim = Self::new(Link { loss: 0.0, ..link }, seed);
+    pub(crate) fn connected_with(path: Path, seed: u64, config: Config) -> Self {
+        let mut sim = Self::new(Path { loss: 0.0, ..path }, seed);
         sim.verdict = Ok(config.clone());
         sim.call(config);
         assert_eq!(sim.handshake(), Ok(()));
-        sim.set_link(link);
+        sim.set_path(path);
         sim
     }
 
     /// Connects, with a change to the listener's response on its way.
     pub(crate) fn answered_by(config: Config, change: impl FnOnce(&mut Handshake)) -> Self {
-        let mut sim = Self::new(Link::with_rtt(ms(20)), 0);
+        let mut sim = Self::new(Path::with_rtt(ms(20)), 0);
         sim.verdict = Ok(config.clone());
         sim.call(config);
         sim.run_until(ms(100), |sim| sim.listener.connection.is_some());
@@ -77,9 +77,9 @@ impl Sim {
         sim
     }
 
-    /// A clean link with a round trip of 20 ms.
+    /// A clean path with a round trip of 20 ms.
     pub(crate) fn connected() -> Self {
-        Self::connected_with(Link::with_rtt(ms(20)), 0, Config::stream())
+        Self::connected_with(Path::with_rtt(ms(20)), 0, Config::stream())
     }
 
     /// Every connection starts just before the sequence wrap.
@@ -124,16 +124,16 @@ impl Sim {
     }
 
     /// Adds a path, and returns its number.
-    pub(crate) fn add_path(&mut self, link: Link, seed: u64) -> usize {
-        let path = self.caller.side_wires.len() + 1;
+    pub(crate) fn add_path(&mut self, path: Path, seed: u64) -> usize {
+        let index = self.caller.side_wires.len() + 1;
         for (node, side) in [(&mut self.caller, 1), (&mut self.listener, 2)] {
             node.side_wires.push(Wire::new(
                 self.now,
-                link,
-                seed ^ ((2 * path as u64 + side) << 32),
+                path,
+                seed ^ ((2 * index as u64 + side) << 32),
             ));
         }
-        path
+        index
     }
 
     /// Gives the caller a [`Group`] without links. The listener then accepts them into one too.
@@ -169,8 +169,8 @@ impl Sim {
         self.caller.conn().handshake_result().unwrap()
     }
 
-    pub(crate) fn set_link(&mut self, link: Link) {
-        (self.caller.wire.link, self.listener.wire.link) = (link, link);
+    pub(crate) fn set_path(&mut self, path: Path) {
+        (self.caller.wire.path, self.listener.wire.path) = (path, path);
     }
 
     /// Returns how long it took.

@@ -12,7 +12,7 @@ use crate::packet::{Extension, HEADER_LEN, Packet};
 
 /// How one direction treats datagrams.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Link {
+pub(crate) struct Path {
     pub(crate) delay: Duration,
     /// Added at random to each datagram's delay, which reorders them.
     pub(crate) jitter: Duration,
@@ -34,7 +34,7 @@ pub(crate) struct Bottleneck {
     pub(crate) queue: Duration,
 }
 
-impl Link {
+impl Path {
     pub(crate) fn with_rtt(rtt: Duration) -> Self {
         Self { delay: rtt / 2, ..Self::default() }
     }
@@ -42,7 +42,7 @@ impl Link {
 
 /// One direction, with the datagrams under way.
 pub(crate) struct Wire {
-    pub(crate) link: Link,
+    pub(crate) path: Path,
     /// Everything sent at these times is lost.
     pub(crate) outages: Vec<Range<Instant>>,
     was_lost: bool,
@@ -54,9 +54,9 @@ pub(crate) struct Wire {
 }
 
 impl Wire {
-    pub(crate) fn new(now: Instant, link: Link, seed: u64) -> Self {
+    pub(crate) fn new(now: Instant, path: Path, seed: u64) -> Self {
         Self {
-            link,
+            path,
             rng: StdRng::seed_from_u64(seed),
             under_way: BTreeMap::new(),
             serial: 0,
@@ -81,7 +81,7 @@ impl Wire {
             return;
         }
         let mut leaves = now;
-        if let Some(Bottleneck { bits_per_second, queue }) = self.link.bottleneck {
+        if let Some(Bottleneck { bits_per_second, queue }) = self.path.bottleneck {
             if self.queue_delay(now) > queue {
                 return;
             }
@@ -90,13 +90,13 @@ impl Wire {
                 + Duration::from_secs_f64(bits as f64 / bits_per_second);
             self.busy_until.set(leaves);
         }
-        for _ in 0..=u8::from(self.rng.random_bool(self.link.duplication)) {
-            let Link { loss, burstiness, .. } = self.link;
+        for _ in 0..=u8::from(self.rng.random_bool(self.path.duplication)) {
+            let Path { loss, burstiness, .. } = self.path;
             self.was_lost =
                 self.rng.random_bool(if self.was_lost { loss.max(burstiness) } else { loss });
             if !self.was_lost {
                 let arrives =
-                    leaves + self.link.delay + self.link.jitter.mul_f64(self.rng.random());
+                    leaves + self.path.delay + self.path.jitter.mul_f64(self.rng.random());
                 self.serial += 1;
                 let copy = self.corrupt(datagram.to_vec());
                 self.under_way.insert((arrives, self.serial), copy);
@@ -111,9 +111,9 @@ impl Wire {
                 Ok(Packet::Data(_) | Packet::Extension(Extension::Sealed(_)))
             )
         };
-        if self.link.corruption > 0.0
-            && (!self.link.spares_control || is_protected(&datagram))
-            && self.rng.random_bool(self.link.corruption)
+        if self.path.corruption > 0.0
+            && (!self.path.spares_control || is_protected(&datagram))
+            && self.rng.random_bool(self.path.corruption)
         {
             // Half of the hits go to the header, where they do the most harm.
             let reach = if self.rng.random() { HEADER_LEN } else { datagram.len() };

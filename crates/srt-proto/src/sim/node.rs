@@ -5,7 +5,7 @@ use std::{
 
 use rand::{Rng, SeedableRng, rngs::StdRng};
 
-use super::{EventLog, Link, Source, Wire, application};
+use super::{EventLog, Path, Source, Wire, application};
 use crate::{
     CloseReason, Config, ConnectError, Connection, Endpoint, EndpointConfig, Group, GroupEvent,
     Incoming, LinkId, Route, SocketId, Stats, TransferError,
@@ -61,7 +61,7 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    pub(crate) fn new(now: Instant, address: &str, link: Link, seed: u64) -> Self {
+    pub(crate) fn new(now: Instant, address: &str, path: Path, seed: u64) -> Self {
         let mut key = [0; 32];
         StdRng::seed_from_u64(!seed).fill_bytes(&mut key);
         Self {
@@ -77,7 +77,7 @@ impl Node {
             event_log: None,
             side_wires: Vec::new(),
             checks_content: true,
-            wire: Wire::new(now, link, seed),
+            wire: Wire::new(now, path, seed),
             filter: Box::new(|_| false),
             control_log: Vec::new(),
             logs_data: false,

@@ -1,12 +1,12 @@
 use super::encryption::secret;
 use crate::{
     Accepting, Config, ConnectError, DatagramEvent, RejectCode, Route,
-    sim::{Link, Sim, ms},
+    sim::{Path, Sim, ms},
 };
 
 /// Carries the caller's datagrams by hand until its conclusion is with the listener.
 fn negotiated(listening: Config) -> (Sim, Accepting) {
-    let (mut sim, mut buf) = (Sim::new(Link::with_rtt(ms(20)), 0), Vec::new());
+    let (mut sim, mut buf) = (Sim::new(Path::with_rtt(ms(20)), 0), Vec::new());
     sim.call(secret(Config::stream()));
     loop {
         let Sim { now, caller, listener, .. } = &mut sim;

@@ -2,7 +2,7 @@ use crate::{
     CloseReason, Config,
     packet::{Ack, DataHeader, PacketHeader, encode_drop_request, nak},
     seq::{SeqNo, SeqSpace},
-    sim::{Link, PAYLOAD, Sim, ms},
+    sim::{PAYLOAD, Path, Sim, ms},
 };
 
 fn seq(index: u64) -> SeqNo {
@@ -57,7 +57,7 @@ fn a_flood_of_loss_reports_draws_one_repair_each_round_trip() {
 
 #[test]
 fn a_flood_of_drop_requests_for_whole_windows_is_cut_off() {
-    let mut sim = Sim::connected_with(Link::default(), 0, Config::message());
+    let mut sim = Sim::connected_with(Path::default(), 0, Config::message());
     let now = sim.now;
     for round in 0..1000 {
         let (first, last) = (seq(0), seq(8192 * round));

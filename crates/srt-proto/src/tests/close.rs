@@ -2,7 +2,7 @@ use super::transfer::data_index;
 use crate::{
     CloseNotice, CloseReason, Config, TransferError,
     packet::{Packet, Shutdown},
-    sim::{Link, PAYLOAD, Sim, ms},
+    sim::{PAYLOAD, Path, Sim, ms},
 };
 
 const PEER: CloseReason = CloseReason::PEER;
@@ -83,7 +83,7 @@ fn the_first_cause_stands() {
 
 #[test]
 fn an_answer_ends_the_repeats_and_is_not_answered() {
-    let mut sim = Sim::connected_with(Link::with_rtt(ms(2)), 0, Config::stream());
+    let mut sim = Sim::connected_with(Path::with_rtt(ms(2)), 0, Config::stream());
     sim.caller_closes(CloseNotice::plain());
     assert_eq!(sim.run_until(ms(100), |sim| sim.caller.conn().is_settled()), ms(2));
     sim.run_for(ms(10_000));
@@ -129,8 +129,8 @@ fn traffic_from_a_peer_that_has_not_heard_draws_a_shutdown_every_10_ms_at_most()
 #[test]
 fn the_reason_gets_through_heavy_loss() {
     let arrives = |&seed: &u64| {
-        let link = Link { loss: 0.3, ..Link::with_rtt(ms(40)) };
-        let mut sim = Sim::connected_with(link, seed, Config::stream());
+        let path = Path { loss: 0.3, ..Path::with_rtt(ms(40)) };
+        let mut sim = Sim::connected_with(path, seed, Config::stream());
         sim.caller_closes(CloseNotice::user(4103));
         let is_in_time = sim.run(ms(3000), |sim| sim.listener.reasons().is_some());
         let heard = sim.listener_hears();
@@ -158,7 +158,7 @@ fn without_any_shutdown_the_idle_timeout_comes_on_time() {
 fn a_graceful_close_delivers_first_even_when_both_ends_close() {
     for seed in 0..20 {
         let mut sim = Sim::connected_with(
-            Link { loss: 0.1, ..Link::with_rtt(ms(20)) },
+            Path { loss: 0.1, ..Path::with_rtt(ms(20)) },
             seed,
             Config::stream(),
         );
@@ -171,7 +171,7 @@ fn a_graceful_close_delivers_first_even_when_both_ends_close() {
     }
 
     let mut sim = Sim::connected_with(
-        Link::with_rtt(ms(20)),
+        Path::with_rtt(ms(20)),
         0,
         Config::stream().with_receive_buffer(50_000).unwrap(),
     );
@@ -221,7 +221,7 @@ fn lingering_ends_at_its_deadline_or_when_the_link_is_cut() {
         Config::stream().with_receive_buffer(50_000).unwrap().with_linger(ms(20_000)).unwrap();
     for (loss, limit, heard) in [(0.0, 20_000, Some(CloseReason::INTERNAL)), (1.0, 5000, None)] {
         let mut sim =
-            Sim::connected_with(Link { loss, ..Link::with_rtt(ms(20)) }, 0, config.clone());
+            Sim::connected_with(Path { loss, ..Path::with_rtt(ms(20)) }, 0, config.clone());
         sim.listener.reading = false;
         sim.caller.to_write = 400_000;
         sim.run_for(ms(0));

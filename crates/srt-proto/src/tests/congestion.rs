@@ -2,13 +2,13 @@ use std::time::Duration;
 
 use crate::{
     Config,
-    sim::{Bottleneck, Link, Sim, ms},
+    sim::{Bottleneck, Path, Sim, ms},
 };
 
-pub(super) fn bottleneck(megabits: f64, rtt: Duration, queue: Duration) -> Link {
-    Link {
+pub(super) fn bottleneck(megabits: f64, rtt: Duration, queue: Duration) -> Path {
+    Path {
         bottleneck: Some(Bottleneck { bits_per_second: megabits * 1e6, queue }),
-        ..Link::with_rtt(rtt)
+        ..Path::with_rtt(rtt)
     }
 }
 
@@ -64,8 +64,8 @@ fn does_not_flood_a_shallow_queue() {
 fn random_loss_is_not_taken_for_congestion() {
     for seed in 0..3 {
         for (loss, share) in [(0.01, 0.85), (0.05, 0.7)] {
-            let link = Link { loss, ..bottleneck(100.0, ms(40), ms(40)) };
-            let outcome = measure(&mut Sim::connected_with(link, seed, Config::stream()), 5);
+            let path = Path { loss, ..bottleneck(100.0, ms(40), ms(40)) };
+            let outcome = measure(&mut Sim::connected_with(path, seed, Config::stream()), 5);
             assert!(outcome.megabits > share * 100.0, "seed {seed}, loss {loss}: {outcome:?}");
             assert!(outcome.resent_share < 2.0 * loss, "seed {seed}, loss {loss}: {outcome:?}");
         }
@@ -76,7 +76,7 @@ fn random_loss_is_not_taken_for_congestion() {
 fn follows_a_link_that_slows_down_and_speeds_up() {
     let mut sim = Sim::connected_with(bottleneck(40.0, ms(20), ms(40)), 0, Config::stream());
     for megabits in [40.0, 4.0, 40.0] {
-        sim.set_link(bottleneck(megabits, ms(20), ms(40)));
+        sim.set_path(bottleneck(megabits, ms(20), ms(40)));
         let outcome = measure(&mut sim, 3);
         assert!(
             outcome.megabits > 0.85 * megabits && outcome.resent_share < 0.02,
@@ -88,7 +88,7 @@ fn follows_a_link_that_slows_down_and_speeds_up() {
 #[test]
 fn the_bandwidth_cap_covers_headers_and_retransmissions() {
     let config = Config::stream().with_max_bandwidth(1_500_000).unwrap();
-    let mut sim = Sim::connected_with(Link { loss: 0.05, ..Link::with_rtt(ms(20)) }, 0, config);
+    let mut sim = Sim::connected_with(Path { loss: 0.05, ..Path::with_rtt(ms(20)) }, 0, config);
     sim.caller.to_write = usize::MAX;
     sim.run_for(ms(10_000));
     let packets = sim.caller.conn().stats().packets_sent;

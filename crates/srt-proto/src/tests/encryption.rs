@@ -2,7 +2,7 @@ use crate::{
     CloseNotice, Config, ConnectError, KeyLength, KeyState, RejectCode, Sealing, TransferError,
     packet::{DataHeader, Extension, KeyParity, Packet},
     seq::SeqSpace,
-    sim::{Link, Sim, Source, ms},
+    sim::{Path, Sim, Source, ms},
 };
 
 const PASSPHRASE: &str = "correct horse";
@@ -12,7 +12,7 @@ pub(super) fn secret(config: Config) -> Config {
 }
 
 pub(super) fn meeting(caller: Config, listener: Config) -> Sim {
-    let mut sim = Sim::new(Link::with_rtt(ms(20)), 0);
+    let mut sim = Sim::new(Path::with_rtt(ms(20)), 0);
     sim.listener.endpoint.advertise(&listener);
     sim.verdict = Ok(listener);
     sim.call(caller);
@@ -130,7 +130,7 @@ fn every_message_is_intact_across_key_changes_in_both_directions() {
             .with_key_refresh(packets, ahead)
             .unwrap();
         let mut sim = Sim::connected_with(
-            Link { loss: 0.01, jitter: ms(3), ..Link::with_rtt(ms(50)) },
+            Path { loss: 0.01, jitter: ms(3), ..Path::with_rtt(ms(50)) },
             seed as u64,
             config,
         );
@@ -152,7 +152,7 @@ fn every_message_is_intact_across_key_changes_in_both_directions() {
 fn the_key_does_not_change_until_its_announcement_is_answered() {
     let config =
         secret(Config::live()).with_sealing(Sealing::Off).with_key_refresh(100, 10).unwrap();
-    let mut sim = Sim::connected_with(Link::with_rtt(ms(20)), 0, config);
+    let mut sim = Sim::connected_with(Path::with_rtt(ms(20)), 0, config);
     sim.caller.drop_if(is_announcement);
     sim.caller.source = Some(Source::new(2000, ms(1)));
     sim.run_for(ms(1000));
@@ -168,7 +168,7 @@ fn the_key_does_not_change_until_its_announcement_is_answered() {
 fn packets_under_a_key_that_never_came_are_not_delivered_as_noise() {
     let config =
         secret(Config::live()).with_sealing(Sealing::Off).with_key_refresh(200, 100).unwrap();
-    let mut sim = Sim::connected_with(Link::with_rtt(ms(20)), 0, config);
+    let mut sim = Sim::connected_with(Path::with_rtt(ms(20)), 0, config);
     sim.caller.source = Some(Source::new(550, ms(1)));
     sim.run_for(ms(250));
     sim.caller.drop_if(is_announcement);
@@ -196,7 +196,7 @@ fn packets_under_a_key_that_never_came_are_not_delivered_as_noise() {
 fn nothing_goes_out_in_the_clear_unless_the_application_allows_it() {
     for allowed in [false, true] {
         let mut sim = Sim::connected_with(
-            Link::with_rtt(ms(20)),
+            Path::with_rtt(ms(20)),
             0,
             secret(Config::stream()).with_sealing(Sealing::Off).with_cleartext_control(allowed),
         );
@@ -222,7 +222,7 @@ fn nothing_goes_out_in_the_clear_unless_the_application_allows_it() {
 
 #[test]
 fn the_passphrase_is_in_no_debug_output_or_error() {
-    let sim = Sim::connected_with(Link::default(), 0, secret(Config::live()));
+    let sim = Sim::connected_with(Path::default(), 0, secret(Config::live()));
     let text = format!(
         "{:?} {:?}",
         sim.caller.conn(),
@@ -238,7 +238,7 @@ fn the_passphrase_is_in_no_debug_output_or_error() {
 fn an_old_key_is_not_used_again_after_two_unannounced_changes() {
     let config =
         secret(Config::message()).with_sealing(Sealing::Off).with_key_refresh(20, 10).unwrap();
-    let mut sim = Sim::connected_with(Link::with_rtt(ms(2)), 0, config);
+    let mut sim = Sim::connected_with(Path::with_rtt(ms(2)), 0, config);
     sim.caller.source = Some(Source::new(15, ms(1)));
     sim.caller.drop_if(is_announcement);
     sim.run_for(ms(100));

@@ -5,7 +5,7 @@ use crate::{
     CloseNotice, CloseReason, Config, ConnectError, Connection,
     Event::{self, *},
     RejectCode, TransferError,
-    sim::{Link, Sim, Source, ms},
+    sim::{Path, Sim, Source, ms},
 };
 
 fn events(connection: &mut Connection) -> Vec<Event> {
@@ -46,7 +46,7 @@ fn a_reader_that_took_everything_is_woken_again_without_a_poll_in_between() {
 
 #[test]
 fn a_failed_handshake_is_reported_with_its_cause() {
-    let mut sim = Sim::new(Link::with_rtt(ms(20)), 0);
+    let mut sim = Sim::new(Path::with_rtt(ms(20)), 0);
     sim.verdict = Err(RejectCode::NOTFOUND);
     sim.call(Config::live());
     assert_eq!(sim.caller.conn_mut().poll_event(), None);
@@ -61,7 +61,7 @@ fn a_failed_handshake_is_reported_with_its_cause() {
 #[test]
 fn an_abandoned_connection_gives_up_all_that_it_holds_also_behind_a_gap() {
     let config = Config::live().with_latency(ms(5000)).unwrap();
-    let mut sim = Sim::connected_with(Link::with_rtt(ms(20)), 0, config);
+    let mut sim = Sim::connected_with(Path::with_rtt(ms(20)), 0, config);
     sim.caller.drop_if(|packet| data_index(packet) == Some(3));
     sim.caller.source = Some(Source::new(6, ms(1)));
     sim.run_for(ms(100));

@@ -5,31 +5,31 @@ use std::time::{Duration, Instant};
 use super::congestion::bottleneck;
 use crate::{
     Config,
-    sim::{Link, Rival, Sim, Wire, ms},
+    sim::{CubicFlow, Path, Sim, Wire, ms},
 };
 
 const MEGABITS: f64 = 20.0;
 
 struct Crossing {
     now: Instant,
-    link: Link,
+    path: Path,
     queue: Wire,
     ours: Vec<Sim>,
-    rival: Option<Rival>,
+    cubic: Option<CubicFlow>,
 }
 
 impl Crossing {
     fn new(rtt: u64, queue: u64) -> Self {
-        let (now, link) = (Instant::now(), bottleneck(MEGABITS, ms(rtt), ms(queue)));
-        Self { now, link, queue: Wire::new(now, link, 0), ours: Vec::new(), rival: None }
+        let (now, path) = (Instant::now(), bottleneck(MEGABITS, ms(rtt), ms(queue)));
+        Self { now, path, queue: Wire::new(now, path, 0), ours: Vec::new(), cubic: None }
     }
 
     fn add_ours(&mut self) {
-        let mut sim = Sim::starting_at(self.now, self.link, self.ours.len() as u64);
+        let mut sim = Sim::starting_at(self.now, self.path, self.ours.len() as u64);
         sim.caller.wire.share_bottleneck_with(&self.queue);
         // Timers that tick together would let one flow into the queue first every time.
         sim.caller.clock_rate += 0.0007 * self.ours.len() as f64;
-        sim.listener.wire.link.jitter = ms(2);
+        sim.listener.wire.path.jitter = ms(2);
         sim.call(Config::stream());
         sim.caller.to_write = usize::MAX;
         sim.step();
@@ -37,15 +37,18 @@ impl Crossing {
     }
 
     fn add_rival(&mut self) {
-        self.rival.insert(Rival::new(self.now, self.link)).wire.share_bottleneck_with(&self.queue);
+        self.cubic
+            .insert(CubicFlow::new(self.now, self.path))
+            .wire
+            .share_bottleneck_with(&self.queue);
     }
 
     fn delivered(&self) -> Vec<f64> {
         let ours = self.ours.iter().map(|sim| sim.listener.received as f64);
-        ours.chain(self.rival.iter().map(|rival| rival.delivered as f64 * 1456.0)).collect()
+        ours.chain(self.cubic.iter().map(|cubic| cubic.delivered as f64 * 1456.0)).collect()
     }
 
-    /// Each flow's share of the link, and the mean time spent in the queue.
+    /// Each flow's share of the path, and the mean time spent in the queue.
     fn run(&mut self, seconds: u32) -> (Vec<f64>, Duration) {
         let (before, end) = (self.delivered(), self.now + seconds * ms(1000));
         let mut queued = 0.0;
@@ -54,9 +57,10 @@ impl Crossing {
                 sim.now = self.now;
                 sim.step();
             }
-            self.rival.iter_mut().for_each(|rival| rival.step(self.now));
+            self.cubic.iter_mut().for_each(|cubic| cubic.step(self.now));
             let events = self.ours.iter().filter_map(Sim::next_event);
-            let next = events.chain(self.rival.iter().filter_map(Rival::next_event)).min().unwrap();
+            let next =
+                events.chain(self.cubic.iter().filter_map(CubicFlow::next_event)).min().unwrap();
             queued +=
                 self.queue.queue_delay(self.now).as_secs_f64() * (next - self.now).as_secs_f64();
             self.now = next;

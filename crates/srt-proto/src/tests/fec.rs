@@ -10,7 +10,7 @@ use crate::{
         Packet,
         handshake::{Handshake, HsExtension},
     },
-    sim::{Link, Sim, Source, ms},
+    sim::{Path, Sim, Source, ms},
 };
 
 fn filtered(filter: &str) -> Config {
@@ -19,7 +19,7 @@ fn filtered(filter: &str) -> Config {
 
 /// Sends a message each millisecond, of which the first transmissions that `is_lost` picks are lost.
 fn streaming(config: Config, count: usize, is_lost: impl Fn(u64) -> bool + 'static) -> Sim {
-    let mut sim = Sim::connected_with(Link::with_rtt(ms(20)), 0, config);
+    let mut sim = Sim::connected_with(Path::with_rtt(ms(20)), 0, config);
     let len = sim.caller.conn().max_message_len();
     sim.caller.source = Some(Source { len, ..Source::new(count, ms(1)) });
     sim.caller.drop_if(move |packet| match packet {
@@ -139,7 +139,7 @@ fn rows_and_columns_repair_what_they_can_in_both_layouts_and_under_every_cipher(
 fn no_packet_outgrows_the_mss() {
     let config =
         secret(filtered("fec,cols:2")).with_cipher(Cipher::Gcm).with_payload_size(1456).unwrap();
-    let mut sim = Sim::connected_with(Link::default(), 0, config);
+    let mut sim = Sim::connected_with(Path::default(), 0, config);
     assert_eq!(sim.caller.conn().max_message_len(), 1456 - 16 - 4);
     (sim.caller.to_write, sim.caller.logs_data, sim.listener.reading) = (10_000, true, false);
     sim.run_for(ms(10));
@@ -176,7 +176,7 @@ fn repairs_resume_after_a_long_outage() {
     const OUTAGE: Range<u64> = 1000..6000;
     for arq in ["never", "onreq", "always"] {
         let config = filtered(&format!("fec,cols:10,rows:5,arq:{arq}"));
-        let mut sim = Sim::connected_with(Link::with_rtt(ms(20)), 0, config);
+        let mut sim = Sim::connected_with(Path::with_rtt(ms(20)), 0, config);
         sim.caller.source = Some(Source::new(8000, ms(1) / 2));
         sim.caller.drop_if(|packet| {
             let is_parity = matches!(packet, Packet::Data(data) if data.header.is_fec());

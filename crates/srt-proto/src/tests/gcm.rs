@@ -8,7 +8,7 @@ use crate::{
     packet::{DataHeader, KeyParity, Packet, handshake::Handshake},
     seq::SeqNo,
     seq::SeqSpace,
-    sim::{Link, Sim, Source, ms},
+    sim::{Path, Sim, Source, ms},
 };
 
 fn gcm(config: Config) -> Config {
@@ -48,7 +48,7 @@ fn the_form_that_reuses_nonces_is_refused_in_both_roles() {
 fn a_flip_of_any_bit_counts_as_a_loss_and_is_repaired() {
     for length in [KeyLength::Aes128, KeyLength::Aes192, KeyLength::Aes256] {
         let config = gcm(Config::live()).with_key_length(length);
-        let mut sim = Sim::connected_with(Link::with_rtt(ms(20)), 0, config);
+        let mut sim = Sim::connected_with(Path::with_rtt(ms(20)), 0, config);
         sim.run_for(ms(20));
         sim.caller.logs_data = true;
         sim.caller.source = Some(Source { len: 40, ..Source::new(3, ms(1)) });
@@ -80,7 +80,7 @@ pub(super) fn forged_far_ahead(destination: SocketId, initial: SeqNo, buf: &mut 
 #[test]
 fn a_forged_packet_beyond_the_window_ends_nothing() {
     let mut sim =
-        Sim::connected_with(Link::default(), 0, gcm(Config::live()).with_sealing(Sealing::Off));
+        Sim::connected_with(Path::default(), 0, gcm(Config::live()).with_sealing(Sealing::Off));
     let forge =
         |to: PacketHeader, buf: &mut _| forged_far_ahead(to.destination, Sim::INITIAL_SEQ, buf);
     sim.listener.inject(sim.now, forge);
@@ -108,8 +108,8 @@ fn without_a_seal_no_data_goes_under_the_key_that_both_ends_have() {
 fn every_mode_stays_whole_under_corruption_and_key_changes() {
     for config in [Config::live(), Config::message(), Config::stream()] {
         let config = gcm(config).with_key_refresh(100, 40).unwrap().with_latency(ms(500)).unwrap();
-        let link = Link { corruption: 0.05, spares_control: true, ..Link::with_rtt(ms(20)) };
-        let mut sim = Sim::connected_with(link, 1, config);
+        let path = Path { corruption: 0.05, spares_control: true, ..Path::with_rtt(ms(20)) };
+        let mut sim = Sim::connected_with(path, 1, config);
         match sim.caller.conn().mode() {
             crate::Mode::Stream => sim.caller.to_write = 1316 * 8000,
             _ => sim.caller.source = Some(Source::new(8000, ms(1))),

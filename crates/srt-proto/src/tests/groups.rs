@@ -5,23 +5,23 @@ use crate::{
     LinkState::{self, Active, Down, Standby, Unstable},
     RejectCode,
     packet::handshake::HsExtension,
-    sim::{Link, Node, Sim, Source, ms},
+    sim::{Node, Path, Sim, Source, ms},
 };
 
-fn clean() -> Link {
-    Link::with_rtt(ms(20))
+fn clean() -> Path {
+    Path::with_rtt(ms(20))
 }
 
 /// Two links, of which the first is the heavier. Loss begins once both are up.
-fn bonded(kind: GroupKind, config: Config, links: [Link; 2], seed: u64) -> Sim {
-    let mut sim = Sim::new(Link { loss: 0.0, ..links[0] }, seed);
-    sim.add_path(Link { loss: 0.0, ..links[1] }, seed);
+fn bonded(kind: GroupKind, config: Config, links: [Path; 2], seed: u64) -> Sim {
+    let mut sim = Sim::new(Path { loss: 0.0, ..links[0] }, seed);
+    sim.add_path(Path { loss: 0.0, ..links[1] }, seed);
     sim.verdict = Ok(config.clone().with_groups(true).unwrap());
     sim.call_as_group(kind, config);
     assert!(sim.call_link(0, 1) && sim.call_link(1, 0));
     sim.run_for(ms(500));
     for (path, link) in links.into_iter().enumerate() {
-        (sim.caller.path(path).link, sim.listener.path(path).link) = (link, link);
+        (sim.caller.path(path).path, sim.listener.path(path).path) = (link, link);
     }
     sim
 }
@@ -59,8 +59,8 @@ fn cut(sim: &mut Sim, path: usize, millis: u64, both_ways: bool) {
 
 #[test]
 fn a_broadcast_group_with_a_bad_link_and_a_clean_one_loses_and_repeats_nothing() {
-    let bad = |rtt| Link { loss: 0.4, ..Link::with_rtt(ms(rtt)) };
-    let slow = Link::with_rtt(ms(150));
+    let bad = |rtt| Path { loss: 0.4, ..Path::with_rtt(ms(rtt)) };
+    let slow = Path::with_rtt(ms(150));
     for seed in 0..3 {
         for links in [[bad(20), clean()], [clean(), bad(20)], [bad(2), slow], [clean(), bad(150)]] {
             let mut sim = bonded(Broadcast, Config::live(), links, seed);
@@ -75,7 +75,7 @@ fn a_broadcast_group_with_a_bad_link_and_a_clean_one_loses_and_repeats_nothing()
 
 #[test]
 fn two_bad_links_make_up_for_each_other() {
-    let mut sim = bonded(Broadcast, Config::live(), [Link { loss: 0.2, ..clean() }; 2], 0);
+    let mut sim = bonded(Broadcast, Config::live(), [Path { loss: 0.2, ..clean() }; 2], 0);
     stream_both_ways(&mut sim, 5000);
     sim.run_for(ms(5500));
     assert_whole_and_on_time(&sim, 5000);
@@ -87,7 +87,7 @@ fn a_backup_group_whose_main_link_is_cut_loses_nothing() {
     let configs = [Config::live(), encrypted.clone(), encrypted.with_cipher(Cipher::Gcm)];
     for (config, rtt) in configs.iter().flat_map(|it| [2, 20, 60].map(|rtt| (it.clone(), rtt))) {
         for both_ways in [true, false] {
-            let mut sim = bonded(Backup, config.clone(), [Link::with_rtt(ms(rtt)); 2], 0);
+            let mut sim = bonded(Backup, config.clone(), [Path::with_rtt(ms(rtt)); 2], 0);
             stream_both_ways(&mut sim, 3000);
             sim.run_for(ms(1003));
             assert_eq!(states(&sim.caller), [Active, Standby]);
@@ -193,7 +193,7 @@ fn a_close_delivers_the_tail_over_whichever_link_is_left_and_then_its_reason() {
 
 #[test]
 fn a_close_on_the_fast_link_outranks_the_last_packets_of_a_slow_one() {
-    let mut sim = bonded(Broadcast, Config::live(), [clean(), Link::with_rtt(ms(200))], 0);
+    let mut sim = bonded(Broadcast, Config::live(), [clean(), Path::with_rtt(ms(200))], 0);
     sim.caller.source = Some(Source::new(100, ms(1)));
     sim.run_for(ms(99));
     cut(&mut sim, 1, 60_000, true);
@@ -206,7 +206,7 @@ fn a_reader_that_pauses_costs_no_link() {
     let mut sim = bonded(
         Broadcast,
         Config::live().with_flow_window(200).unwrap(),
-        [clean(), Link::with_rtt(ms(60))],
+        [clean(), Path::with_rtt(ms(60))],
         0,
     );
     (sim.caller.source, sim.listener.reading) = (Some(Source::new(2000, ms(5))), false);
@@ -236,7 +236,7 @@ fn an_abort_or_the_loss_of_all_links_never_looks_complete() {
 #[test]
 fn user_data_is_delivered_once_while_any_link_works() {
     for kind in [Broadcast, Backup] {
-        let links = [Link { duplication: 0.2, ..clean() }, Link::with_rtt(ms(100))];
+        let links = [Path { duplication: 0.2, ..clean() }, Path::with_rtt(ms(100))];
         let mut sim = bonded(kind, Config::live(), links, 0);
         let mut kinds = Vec::new();
         for round in 0..100 {
@@ -274,7 +274,7 @@ fn settings_that_no_group_can_have_are_refused_by_name() {
 #[test]
 fn a_listener_that_takes_no_groups_says_so() {
     let mut sim = Sim::new(clean(), 0);
-    sim.add_path(Link { loss: 1.0, ..clean() }, 0);
+    sim.add_path(Path { loss: 1.0, ..clean() }, 0);
     sim.verdict = Ok(Config::live());
     sim.call_as_group(Broadcast, Config::live());
     assert!(sim.call_link(0, 0) && sim.call_link(1, 0));

@@ -4,7 +4,7 @@ use crate::{
         Packet,
         handshake::{Handshake, HandshakeType},
     },
-    sim::{Link, Sim, ms},
+    sim::{Path, Sim, ms},
 };
 
 pub(super) fn is_conclusion(packet: &Packet<'_>) -> bool {
@@ -16,7 +16,7 @@ pub(super) fn is_handshake(packet: &Packet<'_>) -> bool {
 }
 
 fn calling(config: Config) -> Sim {
-    let mut sim = Sim::new(Link::with_rtt(ms(20)), 0);
+    let mut sim = Sim::new(Path::with_rtt(ms(20)), 0);
     sim.call(config);
     sim
 }

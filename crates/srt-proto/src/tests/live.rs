@@ -9,18 +9,18 @@ use crate::{
     CloseNotice, CloseReason, Config, SendOptions, TransferError,
     packet::DataHeader,
     seq::SeqSpace,
-    sim::{Link, Sim, Source, ms},
+    sim::{Path, Sim, Source, ms},
 };
 
 /// The default latency and half the round trip.
 const DELAY: Duration = ms(140);
 
-fn link() -> Link {
-    Link::with_rtt(ms(40))
+fn path() -> Path {
+    Path::with_rtt(ms(40))
 }
 
-fn streaming(link: Link, config: Config, count: usize) -> Sim {
-    let mut sim = Sim::connected_with(link, 0, config);
+fn streaming(path: Path, config: Config, count: usize) -> Sim {
+    let mut sim = Sim::connected_with(path, 0, config);
     sim.caller.source = Some(Source::new(count, ms(1)));
     sim
 }
@@ -44,7 +44,7 @@ fn each_direction_gets_the_greater_of_the_two_latencies() {
             .with_peer_latency(ms(peer))
             .unwrap()
     };
-    let mut sim = Sim::new(link(), 0);
+    let mut sim = Sim::new(path(), 0);
     sim.verdict = Ok(config(50, 300));
     sim.call(config(200, 80));
     sim.handshake().unwrap();
@@ -55,8 +55,8 @@ fn each_direction_gets_the_greater_of_the_two_latencies() {
 
 #[test]
 fn jitter_and_repairs_do_not_show_in_the_delivery_times() {
-    let mut sim = streaming(link(), Config::live().with_latency(ms(400)).unwrap(), 5000);
-    sim.set_link(Link { loss: 0.05, jitter: ms(10), ..link() });
+    let mut sim = streaming(path(), Config::live().with_latency(ms(400)).unwrap(), 5000);
+    sim.set_path(Path { loss: 0.05, jitter: ms(10), ..path() });
     sim.run_for(ms(6000));
     assert_eq!(sim.played().len(), 5000);
     assert_on_time(&sim, ms(420), ms(3));
@@ -65,8 +65,8 @@ fn jitter_and_repairs_do_not_show_in_the_delivery_times() {
 #[test]
 fn a_fifth_lost_with_three_round_trips_of_latency_costs_few_messages_and_few_extra_packets() {
     for seed in 0..3 {
-        let link = Link { loss: 0.2, ..Link::with_rtt(ms(40)) };
-        let mut sim = Sim::connected_with(link, seed, Config::live());
+        let path = Path { loss: 0.2, ..Path::with_rtt(ms(40)) };
+        let mut sim = Sim::connected_with(path, seed, Config::live());
         sim.caller.source = Some(Source::new(20_000, ms(1)));
         sim.run_for(ms(21_000));
         let (lost, extra) = (20_000 - sim.played().len(), sim.caller.stats().packets_retransmitted);
@@ -78,7 +78,7 @@ fn a_fifth_lost_with_three_round_trips_of_latency_costs_few_messages_and_few_ext
 
 #[test]
 fn a_lost_handshake_response_does_not_change_the_latency() {
-    let mut sim = Sim::new(link(), 0);
+    let mut sim = Sim::new(path(), 0);
     sim.verdict = Ok(Config::live());
     sim.listener.drop_first(2, is_conclusion);
     sim.call(Config::live());
@@ -92,7 +92,7 @@ fn a_lost_handshake_response_does_not_change_the_latency() {
 
 #[test]
 fn a_message_comes_out_one_latency_after_its_source_time() {
-    let mut sim = streaming(link(), Config::live(), 0);
+    let mut sim = streaming(path(), Config::live(), 0);
     sim.run_for(ms(1000));
     let options = SendOptions::default().with_source_time(sim.now - ms(50));
     sim.caller.source = Some(Source { options, ..Source::new(1, ms(1)) });
@@ -102,7 +102,7 @@ fn a_message_comes_out_one_latency_after_its_source_time() {
 
 #[test]
 fn a_packet_that_never_comes_is_skipped_when_the_next_is_due() {
-    let mut sim = streaming(link(), Config::live(), 100);
+    let mut sim = streaming(path(), Config::live(), 100);
     sim.caller.drop_if(|packet| data_index(packet) == Some(50));
     sim.run_for(ms(500));
     assert_eq!(sim.played(), (0..100).filter(|&number| number != 50).collect::<Vec<_>>());
@@ -117,7 +117,7 @@ fn a_packet_that_never_comes_is_skipped_when_the_next_is_due() {
 fn without_late_dropping_or_timing_nothing_is_lost() {
     for config in [Config::live().with_late_drop(false), Config::live().with_timed_delivery(false)]
     {
-        let mut sim = streaming(Link { loss: 0.3, ..link() }, config, 2000);
+        let mut sim = streaming(Path { loss: 0.3, ..path() }, config, 2000);
         sim.run_until(ms(20_000), |sim| sim.listener.played.len() == 2000);
         assert!(sim.played().is_sorted());
     }
@@ -129,11 +129,11 @@ fn the_last_packet_is_repaired_in_every_mode_and_nak_setting() {
         .into_iter()
         .flat_map(|it| [it.clone().with_repeated_naks(false), it])
     {
-        let mut sim = streaming(link(), config, 200);
+        let mut sim = streaming(path(), config, 200);
         sim.caller.drop_if(is_original_in(199..200));
         sim.run_until(ms(199) + DELAY + ms(1), |sim| sim.listener.played.len() == 200);
     }
-    let mut sim = Sim::connected_with(link(), 0, Config::stream().with_repeated_naks(false));
+    let mut sim = Sim::connected_with(path(), 0, Config::stream().with_repeated_naks(false));
     sim.caller.drop_if(is_original_in(1..2));
     sim.caller.to_write = 2000;
     sim.run_until(ms(500), |sim| sim.listener.received == 2000);
@@ -143,7 +143,7 @@ fn the_last_packet_is_repaired_in_every_mode_and_nak_setting() {
 fn reordering_within_the_tolerance_draws_no_report() {
     for (tolerance, expects_naks) in [(0, true), (8, false)] {
         let config = Config::live().with_reorder_tolerance(tolerance).unwrap();
-        let mut sim = streaming(Link { jitter: ms(5), ..link() }, config, 1000);
+        let mut sim = streaming(Path { jitter: ms(5), ..path() }, config, 1000);
         sim.run_for(ms(1500));
         assert_eq!((sim.played().len(), sim.listener.stats().naks_sent > 0), (1000, expects_naks));
     }
@@ -151,7 +151,7 @@ fn reordering_within_the_tolerance_draws_no_report() {
 
 #[test]
 fn a_close_waits_for_the_last_play_time_and_the_reader_gets_everything_first() {
-    let mut sim = streaming(link(), Config::live().with_latency(ms(2000)).unwrap(), 100);
+    let mut sim = streaming(path(), Config::live().with_latency(ms(2000)).unwrap(), 100);
     sim.run_until(ms(100), |sim| sim.caller.sent_at.len() == 100);
     let closed_at = sim.now;
     sim.caller_closes(CloseNotice::plain());
@@ -163,7 +163,7 @@ fn a_close_waits_for_the_last_play_time_and_the_reader_gets_everything_first() {
 
 #[test]
 fn a_receiver_plays_out_its_buffer_after_an_early_shutdown() {
-    let mut sim = streaming(link(), Config::live().with_latency(ms(2000)).unwrap(), 100);
+    let mut sim = streaming(path(), Config::live().with_latency(ms(2000)).unwrap(), 100);
     sim.caller.drop_if(|packet| data_index(packet) == Some(50));
     sim.run_for(ms(200));
     sim.caller_aborts(CloseNotice::plain());
@@ -178,12 +178,12 @@ fn a_receiver_plays_out_its_buffer_after_an_early_shutdown() {
 
 #[test]
 fn the_stream_resumes_after_an_outage_longer_than_the_buffers() {
-    let mut sim = streaming(link(), Config::live().with_flow_window(512).unwrap(), 8000);
+    let mut sim = streaming(path(), Config::live().with_flow_window(512).unwrap(), 8000);
     sim.run_for(ms(1000));
-    sim.set_link(Link { loss: 1.0, ..link() });
+    sim.set_path(Path { loss: 1.0, ..path() });
     sim.run_for(ms(4000));
     assert!(sim.caller.stats().send_buffer_bytes < 1024 * 1316);
-    sim.set_link(link());
+    sim.set_path(path());
     sim.run_for(ms(5000));
 
     assert_eq!((sim.caller.reasons(), sim.caller.sent_at.len()), (None, 8000));
@@ -196,7 +196,7 @@ fn the_stream_resumes_after_an_outage_longer_than_the_buffers() {
 
 #[test]
 fn a_packet_beyond_an_empty_buffer_closes_with_overflow() {
-    let mut sim = streaming(link(), Config::live(), 0);
+    let mut sim = streaming(path(), Config::live(), 0);
     let (now, seq) = (sim.now, SeqSpace::new(Sim::INITIAL_SEQ).seq(9000));
     sim.listener.inject(now, |header, buf| {
         DataHeader::solo(0, 0).encode(header.destination, seq, false, buf)
@@ -217,7 +217,7 @@ fn retransmissions_stay_within_the_bandwidth_cap() {
         ),
     ];
     for (config, cap) in configs {
-        // About 7 Mbit/s into a link of 5.
+        // About 7 Mbit/s into a path of 5.
         let mut sim = Sim::connected_with(bottleneck(5.0, ms(40), ms(20)), 0, config);
         sim.caller.source = Some(Source::new(usize::MAX, Duration::from_micros(1500)));
         sim.run_for(ms(2000));
@@ -238,12 +238,12 @@ fn three_hours_with_clock_skew_keep_the_latency_across_the_wraps() {
     for (ppm, count, interval) in
         [(100.0, 108_000, ms(100)), (-100.0, 108_000, ms(100)), (100.0, 5, ms(2_650_000))]
     {
-        let mut sim = Sim::new(link(), 0);
+        let mut sim = Sim::new(path(), 0);
         sim.caller.clock_rate = 1.0 + ppm / 1e6;
         sim.verdict = Ok(Config::live());
         sim.call(Config::live());
         sim.handshake().unwrap();
-        sim.set_link(Link { jitter: ms(2), ..link() });
+        sim.set_path(Path { jitter: ms(2), ..path() });
         sim.caller.source = Some(Source::new(count, interval));
         sim.run_for(Duration::from_secs(3 * 3600 + 1));
         assert_eq!(sim.played().len(), count);
@@ -254,14 +254,14 @@ fn three_hours_with_clock_skew_keep_the_latency_across_the_wraps() {
 #[test]
 fn a_step_in_the_round_trip_is_not_taken_for_drift() {
     for ppm in [100.0, -100.0] {
-        let mut sim = Sim::new(link(), 0);
+        let mut sim = Sim::new(path(), 0);
         sim.caller.clock_rate = 1.0 + ppm / 1e6;
         sim.verdict = Ok(Config::live());
         sim.call(Config::live());
         sim.handshake().unwrap();
         sim.caller.source = Some(Source::new(usize::MAX, ms(20)));
         for rtt in [40, 140, 20] {
-            sim.set_link(Link::with_rtt(ms(rtt)));
+            sim.set_path(Path::with_rtt(ms(rtt)));
             sim.run_for(ms(200_000));
         }
         assert_on_time(&sim, DELAY, ms(3));
@@ -270,7 +270,7 @@ fn a_step_in_the_round_trip_is_not_taken_for_drift() {
 
 #[test]
 fn an_oversized_message_is_an_error_that_gives_the_limit() {
-    let mut sim = streaming(link(), Config::live(), 0);
+    let mut sim = streaming(path(), Config::live(), 0);
     let now = sim.now;
     let error =
         sim.caller.conn_mut().send_message(now, &[0; 1317], SendOptions::default()).unwrap_err();
@@ -280,7 +280,7 @@ fn an_oversized_message_is_an_error_that_gives_the_limit() {
 
 #[test]
 fn a_small_flow_window_at_the_sender_alone_does_not_starve_it() {
-    let mut sim = Sim::new(Link::with_rtt(ms(10)), 0);
+    let mut sim = Sim::new(Path::with_rtt(ms(10)), 0);
     sim.verdict = Ok(Config::live());
     sim.call(Config::live().with_flow_window(32).unwrap());
     sim.handshake().unwrap();
@@ -297,15 +297,15 @@ fn neither_a_long_outage_nor_a_stopped_reader_pushes_the_sender_past_the_window(
             .unwrap()
             .with_peer_idle_timeout(ms(100_000))
             .unwrap();
-        let mut sim = Sim::connected_with(link(), 0, config);
+        let mut sim = Sim::connected_with(path(), 0, config);
         sim.caller.source = Some(Source::new(usize::MAX, ms(10)));
         sim.listener.reading = is_outage;
-        sim.set_link(Link { loss: if is_outage { 1.0 } else { 0.0 }, ..link() });
+        sim.set_path(Path { loss: if is_outage { 1.0 } else { 0.0 }, ..path() });
         sim.run_for(ms(60_000));
         assert!(sim.caller.stats().packets_in_flight <= 64);
 
         sim.listener.reading = true;
-        sim.set_link(link());
+        sim.set_path(path());
         sim.run_for(ms(5000));
         assert_eq!(
             (sim.listener.reasons(), sim.delays().last().map(|delay| delay <= DELAY + ms(1))),
@@ -316,7 +316,7 @@ fn neither_a_long_outage_nor_a_stopped_reader_pushes_the_sender_past_the_window(
 
 #[test]
 fn a_close_that_does_not_wait_for_the_play_time_says_so_at_both_ends() {
-    let mut sim = streaming(link(), Config::live().with_linger(ms(60)).unwrap(), 1);
+    let mut sim = streaming(path(), Config::live().with_linger(ms(60)).unwrap(), 1);
     sim.run_for(ms(0));
     sim.caller_closes(CloseNotice::plain());
     assert_eq!(sim.listener_hears(), Some(CloseReason::INTERNAL));
@@ -325,7 +325,7 @@ fn a_close_that_does_not_wait_for_the_play_time_says_so_at_both_ends() {
 
 #[test]
 fn closing_after_the_peer_keeps_what_is_still_to_be_played() {
-    let mut sim = streaming(link(), Config::live(), 10);
+    let mut sim = streaming(path(), Config::live(), 10);
     sim.caller.drop_if(|packet| data_index(packet) == Some(5));
     sim.run_for(ms(20));
     sim.caller_aborts(CloseNotice::plain());
@@ -338,8 +338,8 @@ fn closing_after_the_peer_keeps_what_is_still_to_be_played() {
 
 #[test]
 fn an_end_that_only_sends_follows_the_round_trip_too() {
-    let mut sim = streaming(Link::with_rtt(ms(20)), Config::live(), 3000);
-    sim.set_link(Link::with_rtt(ms(60)));
+    let mut sim = streaming(Path::with_rtt(ms(20)), Config::live(), 3000);
+    sim.set_path(Path::with_rtt(ms(60)));
     sim.run_for(ms(2000));
     for node in [&sim.caller, &sim.listener] {
         assert!((ms(59)..ms(62)).contains(&node.stats().rtt.unwrap()));

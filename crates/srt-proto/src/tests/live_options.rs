@@ -6,11 +6,11 @@ use crate::{
     OptionValue::{self, Duration, Int},
     SendOptions,
     SocketOption::{self, *},
-    sim::{Link, Node, Sim, Source, ms},
+    sim::{Node, Path, Sim, Source, ms},
 };
 
 fn connected(config: Config) -> Sim {
-    Sim::connected_with(Link::with_rtt(ms(20)), 0, config)
+    Sim::connected_with(Path::with_rtt(ms(20)), 0, config)
 }
 
 fn set(node: &mut Node, now: std::time::Instant, option: SocketOption, value: OptionValue) {
@@ -86,7 +86,7 @@ fn snddropdelay_holds_for_what_is_already_buffered() {
 #[test]
 fn lossmaxttl_stops_the_reports_of_reordering() {
     let mut sim = saturated(Config::live());
-    sim.set_link(Link { jitter: ms(5), ..Link::with_rtt(ms(40)) });
+    sim.set_path(Path { jitter: ms(5), ..Path::with_rtt(ms(40)) });
     sim.run_for(ms(500));
     set(&mut sim.listener, sim.now, LossMaxTtl, Int(8));
     let naks = sim.listener.stats().naks_sent;
@@ -125,7 +125,7 @@ fn other_options_and_bad_values_are_refused_by_name() {
 
 #[test]
 fn negotiated_options_read_as_negotiated() {
-    let mut sim = Sim::new(Link::with_rtt(ms(20)), 0);
+    let mut sim = Sim::new(Path::with_rtt(ms(20)), 0);
     sim.verdict =
         Ok(Config::live().with_peer_latency(ms(300)).and_then(|it| it.with_mss(1400)).unwrap());
     sim.call(Config::live());

@@ -3,26 +3,26 @@ use crate::{
     CloseNotice, CloseReason, Config, SendOptions, TransferError,
     packet::{DataHeader, Packet},
     seq::SeqSpace,
-    sim::{Link, PAYLOAD, Sim, Source, ms},
+    sim::{PAYLOAD, Path, Sim, Source, ms},
 };
 
 /// Each message is three packets.
-fn sending(link: Link, seed: u64, count: usize, options: SendOptions) -> Sim {
-    let mut sim = Sim::connected_with(link, seed, Config::message());
+fn sending(path: Path, seed: u64, count: usize, options: SendOptions) -> Sim {
+    let mut sim = Sim::connected_with(path, seed, Config::message());
     sim.caller.source = Some(Source { count, len: 3 * PAYLOAD - 1, interval: ms(2), options });
     sim
 }
 
-fn clean() -> Link {
-    Link::with_rtt(ms(20))
+fn clean() -> Path {
+    Path::with_rtt(ms(20))
 }
 
 #[test]
 fn messages_of_any_size_arrive_whole_and_in_order_on_bad_links() {
     for (seed, len) in [8, PAYLOAD, PAYLOAD + 1, 90_000].into_iter().enumerate() {
-        let link = Link { loss: 0.1, jitter: ms(5), duplication: 0.05, ..clean() };
+        let path = Path { loss: 0.1, jitter: ms(5), duplication: 0.05, ..clean() };
         let mut sim = Sim::connected_with(
-            link,
+            path,
             seed as u64,
             Config::message().with_flow_window(128).unwrap(),
         );
@@ -71,9 +71,9 @@ fn an_expired_message_is_dropped_whole_wherever_its_hole_is() {
 #[test]
 fn short_lives_and_overtaking_never_repeat_or_split_a_message() {
     for seed in 0..20 {
-        let link = Link { loss: 0.2, jitter: ms(5), duplication: 0.05, ..clean() };
+        let path = Path { loss: 0.2, jitter: ms(5), duplication: 0.05, ..clean() };
         let mut sim = sending(
-            link,
+            path,
             seed,
             300,
             SendOptions::default().with_ttl(ms(60)).with_out_of_order(true),

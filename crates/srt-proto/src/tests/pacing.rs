@@ -5,14 +5,14 @@ use std::time::Duration;
 use super::congestion::bottleneck;
 use crate::{
     Config,
-    sim::{Link, Sim, Source, ms},
+    sim::{Path, Sim, Source, ms},
 };
 
 /// A LAN is the hard case: between two bursts no ACK comes to wake the sender.
 const ROUND_TRIPS: [Duration; 3] = [Duration::from_micros(200), ms(2), ms(100)];
 
-fn with_coarse_timers(link: Link, config: Config) -> Sim {
-    let mut sim = Sim::connected_with(link, 0, config);
+fn with_coarse_timers(path: Path, config: Config) -> Sim {
+    let mut sim = Sim::connected_with(path, 0, config);
     for node in [&mut sim.caller, &mut sim.listener] {
         node.timer_granularity = Duration::from_micros(15_625);
     }
@@ -33,7 +33,7 @@ fn share_sent(sim: &mut Sim, megabits: u64) -> f64 {
 fn a_live_backlog_leaves_at_the_maximum_bandwidth() {
     for (rtt, megabits) in ROUND_TRIPS.into_iter().flat_map(|rtt| [(rtt, 1), (rtt, 50)]) {
         let config = Config::live().with_late_drop(false).with_max_bandwidth(megabits * 125_000);
-        let mut sim = with_coarse_timers(Link::with_rtt(rtt), config.unwrap());
+        let mut sim = with_coarse_timers(Path::with_rtt(rtt), config.unwrap());
         sim.caller.source = Some(Source::new(usize::MAX, Duration::ZERO));
         let share = share_sent(&mut sim, megabits);
         assert!((0.98..1.02).contains(&share), "{rtt:?}, {megabits} Mbit/s: {share}");
@@ -45,11 +45,11 @@ fn a_file_leaves_at_the_maximum_bandwidth_or_the_bottlenecks() {
     for (rtt, megabits) in ROUND_TRIPS.into_iter().flat_map(|rtt| [(rtt, 10), (rtt, 50)]) {
         let capped = Config::stream().with_max_bandwidth(megabits * 125_000).unwrap();
         let narrow = bottleneck(megabits as f64, rtt, ms(100));
-        for (link, config) in [(Link::with_rtt(rtt), capped), (narrow, Config::stream())] {
-            let mut sim = with_coarse_timers(link, config);
+        for (path, config) in [(Path::with_rtt(rtt), capped), (narrow, Config::stream())] {
+            let mut sim = with_coarse_timers(path, config);
             sim.caller.to_write = usize::MAX;
             let share = share_sent(&mut sim, megabits);
-            assert!((0.93..1.02).contains(&share), "{link:?}, {megabits} Mbit/s: {share}");
+            assert!((0.93..1.02).contains(&share), "{path:?}, {megabits} Mbit/s: {share}");
         }
     }
 }
@@ -57,7 +57,7 @@ fn a_file_leaves_at_the_maximum_bandwidth_or_the_bottlenecks() {
 #[test]
 fn pauses_between_frames_are_not_taken_for_a_coarse_timer() {
     let config = Config::live().with_max_bandwidth(1_250_000).unwrap();
-    let mut sim = Sim::connected_with(Link::with_rtt(ms(10)), 0, config);
+    let mut sim = Sim::connected_with(Path::with_rtt(ms(10)), 0, config);
     for frame in 0..40 {
         sim.caller.source = Some(Source::new(10 * (frame + 1), Duration::ZERO));
         sim.step();

@@ -7,13 +7,13 @@ use crate::{
     LinkId,
     LinkState::{self, Active, Down, Standby},
     LinkStatus, RejectCode,
-    sim::{Link, Node, Sim, Source, ms},
+    sim::{Node, Path, Sim, Source, ms},
 };
 
 /// A group without links, and two paths.
 fn unconnected(kind: GroupKind, config: Config) -> Sim {
-    let mut sim = Sim::new(Link::with_rtt(ms(20)), 0);
-    sim.add_path(Link::with_rtt(ms(20)), 0);
+    let mut sim = Sim::new(Path::with_rtt(ms(20)), 0);
+    sim.add_path(Path::with_rtt(ms(20)), 0);
     sim.verdict = Ok(config.clone().with_groups(true).unwrap());
     sim.call_group(kind, config);
     sim
@@ -124,7 +124,7 @@ fn a_link_that_cannot_be_dialed_is_asked_for_again_unless_its_endpoint_has_gone(
 #[test]
 fn a_group_fails_once_each_link_has_had_one_handshake() {
     let mut sim = unconnected(Broadcast, Config::live());
-    (sim.verdict, sim.caller.path(1).link.loss) = (Ok(Config::live()), 1.0);
+    (sim.verdict, sim.caller.path(1).path.loss) = (Ok(Config::live()), 1.0);
     (0..2).for_each(|path| assert!(sim.add_link(path, 0).is_ok()));
     assert_eq!(sim.handshake(), Err(ConnectError::Rejected(RejectCode::GROUP)));
     assert_eq!((sim.caller.dials.len(), sim.caller.group_mut().poll_timeout()), (2, None));

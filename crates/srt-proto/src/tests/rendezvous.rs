@@ -2,11 +2,11 @@ use super::handshake::is_handshake;
 use crate::{
     Config, ConnectError, RejectCode,
     packet::handshake::{Handshake, HandshakeType},
-    sim::{Link, Sim, Source, ms},
+    sim::{Path, Sim, Source, ms},
 };
 
 fn meeting(seed: u64, a: Config, b: Config) -> Sim {
-    let mut sim = Sim::new(Link::with_rtt(ms(20)), seed);
+    let mut sim = Sim::new(Path::with_rtt(ms(20)), seed);
     sim.listener.endpoint.set_listening(false);
     sim.meet(a, b);
     sim

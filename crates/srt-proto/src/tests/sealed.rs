@@ -10,11 +10,11 @@ use crate::{
         nak,
     },
     seq::SeqSpace,
-    sim::{Link, PAYLOAD, Sim, Source, ms},
+    sim::{PAYLOAD, Path, Sim, Source, ms},
 };
 
 fn sealed(config: Config) -> Sim {
-    let mut sim = Sim::connected_with(Link::with_rtt(ms(20)), 0, secret(config));
+    let mut sim = Sim::connected_with(Path::with_rtt(ms(20)), 0, secret(config));
     sim.run_for(ms(20));
     sim
 }
@@ -61,7 +61,7 @@ fn it_is_used_if_both_ends_can_and_demanded_if_one_requires_it() {
 
 #[test]
 fn a_rendezvous_seals_too() {
-    let mut sim = Sim::new(Link::with_rtt(ms(20)), 0);
+    let mut sim = Sim::new(Path::with_rtt(ms(20)), 0);
     let config =
         |id| secret(Config::stream()).with_sealing(Sealing::Required).with_stream_id(id).unwrap();
     sim.meet(config("one"), config("other"));
@@ -142,7 +142,7 @@ fn altered_reflected_and_replayed_ones_change_nothing_and_are_counted() {
         (0..3).for_each(|_| sim.listener.conn_mut().handle_datagram(now, &genuine));
         assert_eq!(effects(&mut sim), (closes, usize::from(!closes), refused + 2));
 
-        let mut next = Sim::connected_with(Link::default(), 1, secret(Config::stream()));
+        let mut next = Sim::connected_with(Path::default(), 1, secret(Config::stream()));
         next.listener.conn_mut().handle_datagram(now, &genuine);
         assert_eq!(effects(&mut next), (false, 0, 1), "from another connection");
     }
@@ -222,7 +222,7 @@ fn a_handshake_that_is_ignored_leaves_the_stream_id_alone() {
 
 #[test]
 fn a_forgery_that_completes_a_rendezvous_is_not_delivered() {
-    let mut sim = Sim::new(Link::with_rtt(ms(20)), 0);
+    let mut sim = Sim::new(Path::with_rtt(ms(20)), 0);
     sim.meet(secret(Config::stream()), secret(Config::stream()));
     for _ in 0..100 {
         let (now, forged) = (sim.now, Extension::UserData { kind: 1, body: b"tally" });

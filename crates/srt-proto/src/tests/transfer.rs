@@ -4,7 +4,7 @@ use crate::{
     CloseNotice, Config,
     packet::{Ack, Packet},
     seq::SeqSpace,
-    sim::{Link, PAYLOAD, Sim, ms},
+    sim::{PAYLOAD, Path, Sim, ms},
 };
 
 pub(super) fn data_index(packet: &Packet<'_>) -> Option<u64> {
@@ -26,14 +26,14 @@ fn small_buffers() -> Config {
 #[test]
 fn both_directions_arrive_whole_on_bad_links() {
     for seed in 0..30 {
-        let link = Link {
+        let path = Path {
             loss: [0.0, 0.02, 0.1, 0.2, 0.3][seed as usize % 5],
             jitter: ms(seed % 3 * 4),
             duplication: (seed % 2) as f64 / 10.0,
-            ..Link::with_rtt(ms(1 + seed * 3))
+            ..Path::with_rtt(ms(1 + seed * 3))
         };
         let config = if seed % 4 == 0 { small_buffers() } else { Config::stream() };
-        let mut sim = Sim::connected_with(link, seed, config);
+        let mut sim = Sim::connected_with(path, seed, config);
         (sim.caller.to_write, sim.listener.to_write) = (1_000_000, 300_001);
         let done = sim.run(ms(60_000), |sim| {
             (sim.listener.received, sim.caller.received) == (1_000_000, 300_001)
@@ -90,17 +90,17 @@ fn the_transfer_resumes_after_an_outage() {
     let mut sim = Sim::connected();
     sim.caller.to_write = 10_000_000;
     sim.run_until(ms(1000), |sim| sim.listener.received > 1_000_000);
-    let link = sim.caller.wire.link;
-    sim.set_link(Link { loss: 1.0, ..link });
+    let path = sim.caller.wire.path;
+    sim.set_path(Path { loss: 1.0, ..path });
     sim.run_for(ms(4000));
-    sim.set_link(link);
+    sim.set_path(path);
     sim.run_until(ms(2000), |sim| sim.listener.received == 10_000_000);
 }
 
 #[test]
 fn acks_never_go_backwards() {
-    let link = Link { loss: 0.1, jitter: ms(5), ..Link::with_rtt(ms(20)) };
-    let mut sim = Sim::connected_with(link, 1, Config::stream());
+    let path = Path { loss: 0.1, jitter: ms(5), ..Path::with_rtt(ms(20)) };
+    let mut sim = Sim::connected_with(path, 1, Config::stream());
     sim.caller.to_write = 1000 * PAYLOAD;
     sim.run_until(ms(20_000), |sim| {
         sim.caller.conn().stats().bytes_acknowledged == 1000 * PAYLOAD as u64
@@ -116,7 +116,7 @@ fn acks_never_go_backwards() {
 
 #[test]
 fn a_reader_that_stops_blocks_the_writer_and_loses_nothing() {
-    let mut sim = Sim::connected_with(Link::with_rtt(ms(20)), 0, small_buffers());
+    let mut sim = Sim::connected_with(Path::with_rtt(ms(20)), 0, small_buffers());
     sim.listener.reading = false;
     sim.caller.to_write = 5_000_000;
     sim.run_for(ms(30_000));

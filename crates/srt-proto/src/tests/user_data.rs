@@ -1,12 +1,12 @@
 use crate::{
     Config, TransferError,
-    sim::{Link, PAYLOAD, Sim, ms},
+    sim::{PAYLOAD, Path, Sim, ms},
 };
 
 #[test]
 fn every_length_crosses_both_ways_at_once_while_data_is_backed_up() {
     let mut sim = Sim::connected_with(
-        Link::with_rtt(ms(20)),
+        Path::with_rtt(ms(20)),
         0,
         Config::stream().with_max_bandwidth(100_000).unwrap(),
     );

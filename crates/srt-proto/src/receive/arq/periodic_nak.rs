@@ -1,8 +1,9 @@
 //! Periodic NAK reports (`nakreport`): a loss is reported again until the packet comes or is dropped.
 //!
 //! See draft-sharabayko-srt, section 4.8.2, "Packet Retransmission (NAKs)". The draft reports all
-//! losses together every NAKInterval, of at least 20 ms. Here each gap has its own timer, the floor
-//! is 10 ms, and the first few reports of a live loss come sooner.
+//! losses together every NAKInterval, of at least 20 ms. Here each gap has its own timer, in the
+//! [loss list](super::loss_list). In live mode the floor is 10 ms, and the first few reports come sooner.
+//! In the other modes the interval is a whole round trip and 5 ms, not half of one.
 
 use std::time::{Duration, Instant};
 
@@ -36,9 +37,9 @@ impl PeriodicNak {
         }
     }
 
-    /// When to report a loss again that is being reported now, after `earlier` reports.
-    pub(super) fn next_report(self, now: Instant, rtt: &Rtt, earlier: u8) -> Option<Instant> {
-        let halves = FIRST_LIVE_WAITS.get(usize::from(earlier)).filter(|_| self.is_live);
+    /// When to report a loss again that is being reported now, after `report_count` reports.
+    pub(super) fn next_report(self, now: Instant, rtt: &Rtt, report_count: u8) -> Option<Instant> {
+        let halves = FIRST_LIVE_WAITS.get(usize::from(report_count)).filter(|_| self.is_live);
         let interval = self.interval(rtt);
         self.is_enabled.then(|| now + halves.map_or(interval, |&halves| interval * halves / 2))
     }

@@ -47,7 +47,7 @@ impl Delivery {
         (self.tsbpd, self.too_late_drop) = (None, None);
     }
 
-    pub(super) fn is_timed(&self) -> bool {
+    pub(super) fn has_tsbpd(&self) -> bool {
         self.tsbpd.is_some()
     }
 
@@ -97,8 +97,8 @@ impl Delivery {
     ) -> Option<u64> {
         let (too_late_drop, tsbpd) = self.too_late_drop.as_mut().zip(self.tsbpd.as_ref())?;
         let held = first_gap_end.and_then(|end| self.reorder.first_held_from(end));
-        let behind_gap = held.map(|(index, header)| (index, header.timestamp));
-        too_late_drop.poll(behind_gap, |timestamp| tsbpd.play_time(now, timestamp), is_due)
+        let after_gap = held.map(|(index, header)| (index, header.timestamp));
+        too_late_drop.poll(after_gap, |timestamp| tsbpd.play_time(now, timestamp), is_due)
     }
 
     /// Makes the messages readable whose play time is due.
@@ -115,7 +115,7 @@ impl Delivery {
     }
 
     /// Whether it is live and has nothing to play, so that its window would never move again.
-    pub(super) fn has_run_dry(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.too_late_drop.as_ref().is_some_and(|it| it.deadline().is_none())
             && self.queue.len() == 0
     }

@@ -3,10 +3,10 @@
 //! See draft-sharabayko-srt, sections 4.5, "Timestamp-Based Packet Delivery", and 4.7, "Drift
 //! Management". A message waits in the [read queue](super::read_queue) until that time.
 //!
-//! We depart from the draft in two ways. A timestamp is compared with the present, so there is no
-//! wrapping period. And drift is sampled by time, not by a count of packets: it follows the
-//! quickest control packet of each second, which queues delayed least, and half of any change in
-//! the RTT is put down to the path and not to the clock.
+//! We depart from the draft in three ways. A timestamp is compared with the present, so there is no
+//! wrapping period. One that is more than 10 s ahead is capped. And drift is sampled by time, not
+//! by a count of packets: it follows the quickest control packet of each second, which queues
+//! delayed least, and half of any change in the RTT is put down to the path and not to the clock.
 
 use std::time::{Duration, Instant};
 

@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use super::{Action, Direction, End, Network, Scenario, Setup};
 use crate::{
     Cipher, Config, GroupKind, KeyLength, Mode, Sealing, SendOptions, SocketOption,
-    sim::{Bottleneck, Link, Source, ms},
+    sim::{Bottleneck, Path, Source, ms},
 };
 
 struct Generator(StdRng);
@@ -90,7 +90,7 @@ impl Generator {
             bits_per_second: self.pick(&[2e6, 20e6]),
             queue: ms(self.pick(&[20, 200])),
         };
-        let link = Link {
+        let path = Path {
             delay: ms(self.pick(&[0, 1, 10, 40, 150])),
             jitter: ms(self.pick(&[0, 0, 2, 30])),
             loss: self.pick(&[0.0, 0.01, 0.05, if is_good { 0.0 } else { 0.3 }]),
@@ -106,7 +106,7 @@ impl Generator {
         };
         let count = if is_good { 0 } else { self.pick(&[0, 0, 1, 2]) };
         let outage = |_| (self.millis(0..=3000), ms(self.pick(&[50, 500, 2000, 7000])));
-        Direction { link, outages: (0..count).map(outage).collect() }
+        Direction { path, outages: (0..count).map(outage).collect() }
     }
 
     fn source(&mut self, mode: Mode, is_silent: bool) -> Source {
@@ -214,10 +214,10 @@ pub(super) fn scenario(seed: u64) -> Scenario {
         // On a good network the first path stays, so that the group must come through.
         let path = random.pick(&[usize::from(network == Good), paths - 1]);
         random.fail_path(&mut ends, path);
-        // Left alone for so long, an idle link would now and then lose five keep-alives in a row.
+        // Left alone for so long, an idle path would now and then lose five keep-alives in a row.
         for end in ends.iter_mut().filter(|_| network == Good) {
-            let link = &mut end.directions[0].link;
-            (link.loss, link.burstiness) = (link.loss.min(0.01), 0.0);
+            let path = &mut end.directions[0].path;
+            (path.loss, path.burstiness) = (path.loss.min(0.01), 0.0);
         }
     }
     for end in &mut ends {

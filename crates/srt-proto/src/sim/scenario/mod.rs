@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use invariants::Monitor;
 
-use super::{EventLog, Link, Node, Sim, Source, ms};
+use super::{EventLog, Node, Path, Sim, Source, ms};
 use crate::{
     CloseNotice, CloseReason, Config, GroupKind, Mode, OptionValue, SocketOption, fuzzing::Input,
 };
@@ -39,7 +39,7 @@ enum Action {
 /// One direction of one path. An outage has a start and a length.
 #[derive(Clone, Debug)]
 struct Direction {
-    link: Link,
+    path: Path,
     outages: Vec<(Duration, Duration)>,
 }
 
@@ -101,7 +101,7 @@ impl Scenario {
             (end.bytes, end.source.count) = (end.bytes.min(20_000), end.source.count.min(30));
             end.config = end.config.clone().with_linger(ms(500)).unwrap();
             end.directions.fill(Direction {
-                link: Link { loss: 0.05, ..Link::with_rtt(ms(4)) },
+                path: Path { loss: 0.05, ..Path::with_rtt(ms(4)) },
                 outages: Vec::new(),
             });
             end.actions.iter_mut().for_each(|(at, _)| *at /= 50);
@@ -155,15 +155,15 @@ impl Scenario {
     }
 
     fn open(&self) -> Sim {
-        let mut sim = Sim::new(Link::default(), self.seed);
+        let mut sim = Sim::new(Path::default(), self.seed);
         for _ in 1..self.ends[0].directions.len() {
-            sim.add_path(Link::default(), self.seed);
+            sim.add_path(Path::default(), self.seed);
         }
         let now = sim.now;
         for (node, end) in nodes(&mut sim).into_iter().zip(&self.ends) {
-            for (path, Direction { link, outages }) in end.directions.iter().enumerate() {
-                node.path(path).link = *link;
-                node.path(path).outages =
+            for (index, Direction { path, outages }) in end.directions.iter().enumerate() {
+                node.path(index).path = *path;
+                node.path(index).outages =
                     outages.iter().map(|&(at, length)| now + at..now + at + length).collect();
             }
             (node.clock_rate, node.checks_content) =

@@ -2,14 +2,14 @@
 
 use std::time::Instant;
 
-use super::{Link, Wire};
+use super::{Path, Wire};
 
 /// CUBIC's constants, from RFC 9438.
 const DECREASE: f64 = 0.7;
 const GROWTH: f64 = 0.4;
 
 /// Sizes are in packets. It counts what arrives, and repairs nothing.
-pub(crate) struct Rival {
+pub(crate) struct CubicFlow {
     pub(crate) wire: Wire,
     acks: Wire,
     window: f64,
@@ -21,10 +21,10 @@ pub(crate) struct Rival {
     pub(crate) delivered: u64,
 }
 
-impl Rival {
-    pub(crate) fn new(now: Instant, link: Link) -> Self {
+impl CubicFlow {
+    pub(crate) fn new(now: Instant, path: Path) -> Self {
         let (wire, acks) =
-            (Wire::new(now, link, 0), Wire::new(now, Link { bottleneck: None, ..link }, 0));
+            (Wire::new(now, path, 0), Wire::new(now, Path { bottleneck: None, ..path }, 0));
         Self { wire, acks, window: 10.0, cut: None, next: 0, resolved: 0, delivered: 0 }
     }
 

@@ -6,7 +6,8 @@ use srt_proto::{ConfigError, ConnectError, TransferError};
 
 /// What can go wrong with an endpoint, a handshake or a close.
 ///
-/// Reads and writes fail with an [`io::Error`] that holds a [`TransferError`].
+/// Reads and writes fail with an [`io::Error`] that holds a [`TransferError`]. A `WouldBlock` may
+/// hold none, so match on its kind.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

@@ -47,7 +47,8 @@
 // 6. a port's router, or its run queue.
 //
 // Ciphers, FEC and a dial's key derivation run under their own socket's lock alone, and a listener's
-// key derivation under none.
+// key derivation under none. A group's task waits for each of its links in turn, so a link's key
+// derivation can delay the ports of that group's other links.
 mod admission;
 mod bonding;
 mod connection;

@@ -209,8 +209,11 @@ impl Multiplexer {
         queue.is_released
     }
 
-    /// Stops listening, refuses to connect from here on, and aborts every connection. Returns them.
-    pub(crate) fn shut_down(&self) -> Vec<Arc<Socket>> {
+    /// Stops listening, refuses to connect from here on, and ends every connection. Returns them.
+    pub(crate) fn shut_down(
+        &self,
+        end: fn(&mut srt_proto::Connection, Instant),
+    ) -> Vec<Arc<Socket>> {
         let mut router = self.router();
         router.is_shut_down = true;
         router.engine.set_listening(false);
@@ -219,7 +222,7 @@ impl Multiplexer {
 
         for socket in &sockets {
             let mut state = socket.lock();
-            state.engine.abort(now(), CloseNotice::engine(CloseReason::CLEANUP));
+            end(&mut state.engine, now());
             self.schedule(socket, state);
         }
         sockets

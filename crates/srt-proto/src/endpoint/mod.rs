@@ -158,7 +158,8 @@ impl Endpoint {
         Ok(link)
     }
 
-    fn is_full(&self) -> bool {
+    /// Whether it has as many connections as it may, so that a caller would get `RESOURCE`.
+    pub fn is_full(&self) -> bool {
         self.connections.len() >= self.config.max_connections
     }
 

@@ -15,7 +15,7 @@ use std::{
 use registry::Key;
 pub(crate) use registry::Registry;
 pub use request::{Rejection, Request};
-use srt_proto::{CloseNotice, CloseReason, Config, Incoming, RejectCode};
+use srt_proto::{CloseNotice, CloseReason, Config, Connection, Incoming, RejectCode};
 use tokio::sync::Notify;
 
 use crate::{bonding::Group, error::Error, lock, multiplexer::Multiplexer, socket::Socket};
@@ -121,9 +121,9 @@ impl Admission {
     }
 
     /// Admits nobody from here on, and then [shuts the port down](Multiplexer::shut_down).
-    pub(crate) fn shut_down(&self) -> Vec<Arc<Socket>> {
+    pub(crate) fn shut_down(&self, end: fn(&mut Connection, Instant)) -> Vec<Arc<Socket>> {
         lock(&self.queue).is_shut_down = true;
-        let sockets = self.port.shut_down();
+        let sockets = self.port.shut_down(end);
         self.changed.notify_waiters();
         sockets
     }
@@ -235,9 +235,12 @@ impl Admission {
         let key = Key::of(&incoming);
         for _ in 0..ACCEPT_ATTEMPTS {
             // A further link of a known group takes no place in the backlog.
-            let known = self.groups.lock().find(key.as_ref());
+            let known = key.as_ref().and_then(|key| self.groups.lock().find(key));
             let check = |queue: &AcceptQueue| self.check(queue, policy, known.is_none());
-            let checked = check(&lock(&self.queue));
+            let checked = check(&lock(&self.queue)).and_then(|()| {
+                // `finish_accept` checks this too, but only after the key derivation is paid for.
+                if self.port.router().engine.is_full() { Err(RejectCode::RESOURCE) } else { Ok(()) }
+            });
             let group = checked.and_then(|()| match (&known, &key) {
                 (None, Some(_)) => srt_proto::Group::accept(now, &mut incoming, config.clone())
                     .map(|engine| Some(Group::new(engine, false))),
@@ -250,14 +253,15 @@ impl Admission {
             };
             accepting.negotiate();
 
-            let (mut queue, groups) = (lock(&self.queue), self.groups.lock());
-            let is_same_group = groups.find(key.as_ref()).as_ref().map(Arc::as_ptr)
-                == known.as_ref().map(Arc::as_ptr);
+            let mut queue = lock(&self.queue);
+            let registry = key.as_ref().map(|key| (self.groups.lock(), key));
+            let found = registry.as_ref().and_then(|(groups, key)| groups.find(key));
+            let is_same_group = found.as_ref().map(Arc::as_ptr) == known.as_ref().map(Arc::as_ptr);
             if !is_same_group || check(&queue).is_err() {
                 incoming = accepting.into_incoming();
                 continue;
             }
-            let Some((group, key)) = group.zip(key) else {
+            let Some((group, (groups, key))) = group.zip(registry) else {
                 let mut router = self.port.router();
                 let engine = router.engine.finish_accept(now, accepting)?;
                 let socket = self.port.insert(router, engine);
@@ -266,7 +270,7 @@ impl Admission {
             };
             group.accept_link(&self.port, now, accepting)?;
             if known.is_none() {
-                groups.spawn(key, &group);
+                groups.spawn(key.clone(), &group);
                 queue
                     .backlog
                     .push_back(Accepted { socket: group.socket.clone(), group: Some(group) });

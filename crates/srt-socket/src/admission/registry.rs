@@ -42,8 +42,8 @@ pub(super) struct Locked<'a> {
 
 impl Locked<'_> {
     /// The group that a link with this key would be added to.
-    pub(super) fn find(&self, key: Option<&Key>) -> Option<Arc<Group>> {
-        self.groups.get(key?)?.upgrade().filter(|group| !group.socket.lock().engine.is_drained())
+    pub(super) fn find(&self, key: &Key) -> Option<Arc<Group>> {
+        self.groups.get(key)?.upgrade().filter(|group| !group.socket.lock().engine.is_drained())
     }
 
     /// Starts a new group's task. The group is registered for as long as that runs.

@@ -47,7 +47,7 @@ impl Request {
     /// Anyone on the path can claim this, and the group may end before the decision, which makes the
     /// caller a new one. So the settings that you return must be fit for a new caller.
     pub fn is_further_link(&self) -> bool {
-        self.groups.lock().find(self.group.as_ref()).is_some()
+        self.group.as_ref().and_then(|key| self.groups.lock().find(key)).is_some()
     }
 }
 

@@ -222,7 +222,7 @@ impl Future for Driver {
 /// Runs when the runtime stops, too. Peers get one SHUTDOWN, and no task is left waiting.
 impl Drop for Driver {
     fn drop(&mut self) {
-        for socket in self.admission.shut_down() {
+        for socket in self.admission.shut_down(srt_proto::Connection::abandon) {
             let mut state = socket.lock();
             let SendQueue { udp, buffer, .. } = &mut self.send_queue;
             while let Some(transmit) = state.engine.poll_transmit(now(), 1, buffer) {

@@ -10,7 +10,10 @@ use std::{
 };
 
 pub use builder::EndpointBuilder;
-use srt_proto::{CloseRecord, Config, ConnectError, EndpointStats, RejectCode, SocketId};
+use srt_proto::{
+    CloseNotice, CloseReason, CloseRecord, Config, ConnectError, EndpointStats, RejectCode,
+    SocketId,
+};
 
 use crate::{
     Connection, Error, Listener, Request,
@@ -175,7 +178,10 @@ impl Endpoint {
     ///
     /// Data that is still under way is lost. To deliver it, [close](Connection::close) the connections first.
     pub async fn shutdown(&self) {
-        for socket in self.admission.shut_down() {
+        let sockets = self.admission.shut_down(|connection, now| {
+            connection.abort(now, CloseNotice::engine(CloseReason::CLEANUP));
+        });
+        for socket in sockets {
             socket.settled().await;
         }
     }

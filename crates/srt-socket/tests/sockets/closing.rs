@@ -134,3 +134,44 @@ async fn the_oldest_of_too_many_closing_connections_gives_up_and_says_why() {
         assert_eq!(received == content(200_000), is_whole);
     }
 }
+
+#[tokio::test]
+async fn a_message_after_a_gap_stays_readable_when_its_runtime_stops() {
+    let config = Config::live().with_latency(std::time::Duration::from_secs(60)).unwrap();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let listener = {
+        let _context = runtime.enter();
+        Listener::bind(loopback(), config.clone()).unwrap()
+    };
+    let (relay, to) =
+        (tokio::net::UdpSocket::bind(loopback()).await.unwrap(), listener.local_addr());
+    let address = relay.local_addr().unwrap();
+    tokio::spawn(async move {
+        let (mut buf, mut caller) = ([0; 1500], to);
+        while let Ok((len, from)) = relay.recv_from(&mut buf).await {
+            caller = if from == to { caller } else { from };
+            if !buf[..len].ends_with(b"lost") {
+                relay.send_to(&buf[..len], if from == to { caller } else { to }).await.unwrap();
+            }
+        }
+    });
+    let sender = srt_socket::Connection::connect(address, config).await.unwrap();
+    let receiver = listener.accept().await.unwrap();
+    for message in ["first", "lost", "third"] {
+        sender.send(message.as_bytes()).await.unwrap();
+    }
+    // Nothing announces a message before its play time.
+    bounded(async {
+        while receiver.stats().packets_received < 2 {
+            tokio::task::yield_now().await;
+        }
+    })
+    .await;
+
+    runtime.shutdown_background();
+    for expected in ["first", "third"] {
+        let mut message = Vec::new();
+        bounded(receiver.recv(&mut message)).await.unwrap();
+        assert_eq!(message, expected.as_bytes());
+    }
+}

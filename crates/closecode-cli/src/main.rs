@@ -37,16 +37,15 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<(), Failure> {
-    logs::init(cli.verbosity.verbose.saturating_add(cli.command.verbosity()), cli.json);
+    let cannot_start = |error| Failure::job(format!("cannot start: {error}"));
+    let verbosity = cli.verbosity.verbose.saturating_add(cli.command.verbosity());
+    let _logs = logs::init(verbosity, cli.json).map_err(cannot_start)?;
     let mut builder = match cli.command {
         // With more threads, its data would move between cores for no gain.
         Command::Pipe(_) => Builder::new_current_thread(),
         _ => Builder::new_multi_thread(),
     };
-    let runtime = builder
-        .enable_all()
-        .build()
-        .map_err(|error| Failure::job(format!("cannot start: {error}")))?;
+    let runtime = builder.enable_all().build().map_err(cannot_start)?;
     let outcome = runtime.block_on(async {
         let output = match cli.command {
             // Its standard output may carry the stream.

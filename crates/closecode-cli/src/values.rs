@@ -44,7 +44,7 @@ pub(crate) fn nonzero_duration(text: &str) -> Result<Duration, Invalid> {
 }
 
 /// In bits per second. The unit is needed, because SRT's own options count bytes.
-pub(crate) fn bit_rate(text: &str) -> Result<f64, Invalid> {
+pub(crate) fn bit_rate(text: &str) -> Result<u64, Invalid> {
     const FORM: &str =
         "a rate is a number and a unit, such as 800kbps or 6Mbps, and at least 1kbps";
     let amount = ["bps", "bit/s", "bit"].iter().find_map(|unit| text.strip_suffix(unit));
@@ -53,7 +53,7 @@ pub(crate) fn bit_rate(text: &str) -> Result<f64, Invalid> {
     let scaled = prefixes.iter().find_map(|&(prefix, by)| Some((amount.strip_suffix(prefix)?, by)));
     let (number, factor) = scaled.unwrap_or((amount, 1.0));
     let rate = number.parse::<f64>().map_err(|_| FORM)? * factor;
-    Ok(Some(rate).filter(|rate| rate.is_finite() && *rate >= 1e3).ok_or(FORM)?)
+    Ok(Some(rate).filter(|rate| rate.is_finite() && *rate >= 1e3).ok_or(FORM)?.round() as u64)
 }
 
 /// From 0 to 1. A number above 1 can only be a percentage, with or without its sign.

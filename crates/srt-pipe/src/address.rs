@@ -1,8 +1,8 @@
 //! Where a pipe reads and writes.
 
-use std::{net::SocketAddr, path::PathBuf, str::FromStr};
+use std::{fmt, net::SocketAddr, path::PathBuf, str::FromStr};
 
-use srt_socket::{Mode, Url, UrlError};
+use srt_socket::{Mode, Url};
 
 use crate::{Side, udp::UdpUrl};
 
@@ -22,7 +22,7 @@ pub struct Source(pub(crate) Address);
 impl Source {
     /// A file, whatever its name looks like.
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self(Address::File(path.into()))
+        Self(Address::File(FilePath(path.into())))
     }
 
     /// Its URL, if it is SRT.
@@ -59,7 +59,7 @@ pub struct Sink(pub(crate) Address);
 impl Sink {
     /// A file, whatever its name looks like.
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self(Address::File(path.into()))
+        Self(Address::File(FilePath(path.into())))
     }
 
     /// Its URL, if it is SRT.
@@ -78,13 +78,7 @@ impl FromStr for Sink {
     type Err = AddressError;
 
     fn from_str(text: &str) -> Result<Self, AddressError> {
-        match Address::parse(text, Side::Sink)? {
-            // srt-file-transmit receives into a directory, under a name that the sender picks.
-            Address::File(path) if path.is_dir() => {
-                Err(AddressError::new("that is a directory; name the file to write"))
-            }
-            address => Ok(Self(address)),
-        }
+        Address::parse(text, Side::Sink).map(Self)
     }
 }
 
@@ -99,9 +93,29 @@ impl AddressError {
     }
 }
 
-impl From<UrlError> for AddressError {
-    fn from(error: UrlError) -> Self {
-        Self::new(error)
+/// `HOST:PORT?passphrase=…` without its scheme is a path, so a path is never shown whole.
+#[derive(Clone)]
+pub(crate) struct FilePath(pub(crate) PathBuf);
+
+impl fmt::Display for FilePath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&without_passphrase(&self.0.to_string_lossy()))
+    }
+}
+
+impl fmt::Debug for FilePath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", self.to_string())
+    }
+}
+
+/// The rest of the text goes too, since only a URL that parses says where a passphrase ends.
+fn without_passphrase(text: &str) -> String {
+    let lowercase = text.to_ascii_lowercase();
+    let mut ends = lowercase.match_indices("passphrase").map(|(start, key)| start + key.len());
+    match ends.find(|&end| text[end..].starts_with(['=', ':', '%']) && end + 1 < text.len()) {
+        Some(end) => format!("{}=<hidden>", &text[..end]),
+        None => text.to_owned(),
     }
 }
 
@@ -109,25 +123,35 @@ impl From<UrlError> for AddressError {
 pub(crate) enum Address {
     Srt(Box<Url>),
     Udp(UdpUrl),
-    File(PathBuf),
+    File(FilePath),
     Stdio,
 }
 
 impl Address {
     fn parse(text: &str, side: Side) -> Result<Self, AddressError> {
+        Self::parse_quoting(text, side).map_err(|error| match text.get(..4) {
+            // A URL's errors quote nothing.
+            Some(scheme) if scheme.eq_ignore_ascii_case("srt:") => error,
+            // The others quote any part, so they are made from text that has no passphrase.
+            _ => (Self::parse_quoting(&without_passphrase(text), side).err())
+                .unwrap_or_else(|| AddressError::new(FORMS)),
+        })
+    }
+
+    fn parse_quoting(text: &str, side: Side) -> Result<Self, AddressError> {
         let (scheme, rest) = text.split_once(':').unwrap_or_default();
         let problem = match (scheme.to_ascii_lowercase().as_str(), rest.strip_prefix("//")) {
             _ if text == "-" => return Ok(Self::Stdio),
             _ if text.is_empty() => FORMS.to_owned(),
             // With a slash missing too, which would otherwise make a file of that name.
-            ("srt", _) => return Ok(Self::Srt(Box::new(text.parse()?))),
+            ("srt", _) => return Ok(Self::Srt(Box::new(text.parse().map_err(AddressError::new)?))),
             ("udp", Some(rest)) => return UdpUrl::parse(rest, side).map(Self::Udp),
             ("udp", None) => "a UDP address begins with udp://".to_owned(),
             ("file", Some("con")) => return Ok(Self::Stdio),
-            ("file", Some(path)) => return Ok(Self::File(path.into())),
+            ("file", Some(path)) => return Ok(Self::File(FilePath(path.into()))),
             (_, Some(_)) => format!("unknown scheme '{scheme}'; {FORMS}"),
             _ if text.parse::<SocketAddr>().is_ok() => format!("no scheme; {FORMS}"),
-            _ => return Ok(Self::File(text.into())),
+            _ => return Ok(Self::File(FilePath(text.into()))),
         };
         Err(AddressError(problem))
     }
@@ -153,7 +177,7 @@ impl Address {
 
     pub(crate) fn regular_file(&self) -> Option<&PathBuf> {
         match self {
-            Self::File(path) if path.is_file() => Some(path),
+            Self::File(FilePath(path)) if path.is_file() => Some(path),
             _ => None,
         }
     }

@@ -1,6 +1,6 @@
 //! A pipe's settings, and the check that they fit together.
 
-use srt_socket::{ConfigError, Mode};
+use srt_socket::Mode;
 
 use crate::{Monitor, Pipe, Sink, Source, address::Address};
 
@@ -9,7 +9,7 @@ const LARGEST_PAYLOAD: usize = 1456;
 /// Fits IPv6 with AES-GCM. A link that cannot carry what the first one can would be turned away.
 const GROUP_PAYLOAD: usize = 1420;
 /// In bits per second.
-const LOWEST_RATE: f64 = 1e3;
+const LOWEST_RATE: u64 = 1000;
 
 /// The settings of a [`Pipe`].
 #[derive(Clone, Debug)]
@@ -18,7 +18,7 @@ pub struct PipeBuilder {
     source: Address,
     sink: Address,
     reconnect: bool,
-    rate: Option<f64>,
+    rate: Option<u64>,
 }
 
 impl PipeBuilder {
@@ -37,8 +37,8 @@ impl PipeBuilder {
     }
 
     /// Writes no faster than this, which a file needs to play as a live stream. Default: no limit.
-    pub fn with_rate(mut self, bits_per_second: f64) -> Self {
-        self.rate = Some(bits_per_second);
+    pub fn with_max_bits_per_second(mut self, rate: u64) -> Self {
+        self.rate = Some(rate);
         self
     }
 
@@ -54,7 +54,8 @@ impl PipeBuilder {
             // With SRT's default size, RTP's datagrams would be split.
             Address::Srt(url) if source.is_live() && url.config().mode() == Mode::Live => {
                 let size = if url.is_group() { GROUP_PAYLOAD } else { LARGEST_PAYLOAD };
-                Address::Srt(Box::new(url.with_default_payload_size(size)?))
+                let url = url.with_default_payload_size(size).expect("both sizes are in range");
+                Address::Srt(Box::new(url))
             }
             sink => sink,
         };
@@ -63,6 +64,10 @@ impl PipeBuilder {
 
     fn check(&self) -> Result<(), BuildError> {
         let Self { source, sink, reconnect, rate } = self;
+        // srt-file-transmit receives into a directory, under a name that the sender picks.
+        if matches!(sink, Address::File(path) if path.0.is_dir()) {
+            return Err(BuildError::SinkIsDirectory);
+        }
         if *reconnect && source.srt_mode().or(sink.srt_mode()).is_none() {
             return Err(BuildError::ReconnectWithoutSrt);
         }
@@ -72,8 +77,8 @@ impl PipeBuilder {
         if rate.is_some() && source.is_live() {
             return Err(BuildError::RateWithLiveSource);
         }
-        if rate.is_some_and(|rate| !(LOWEST_RATE..=f64::MAX).contains(&rate)) {
-            return Err(BuildError::RateOutOfRange);
+        if rate.is_some_and(|rate| rate < LOWEST_RATE) {
+            return Err(BuildError::RateTooLow);
         }
         // The comparison opens both, which on a FIFO would wait for a writer.
         if let (Some(source), Some(sink)) = (source.regular_file(), sink.regular_file())
@@ -98,13 +103,13 @@ pub enum BuildError {
     /// A live source sets its own pace.
     #[error("a rate does not fit a live source")]
     RateWithLiveSource,
-    /// The rate is below 1 kbit/s, or not finite.
-    #[error("a rate must be finite, and at least 1 kbit/s")]
-    RateOutOfRange,
+    /// The rate is below 1 kbit/s.
+    #[error("a rate must be at least 1 kbit/s")]
+    RateTooLow,
     /// Creating the sink would empty the source.
     #[error("the source and the sink are the same file")]
     SameFile,
-    /// An SRT URL's settings cannot be fitted to the other side.
-    #[error(transparent)]
-    Config(#[from] ConfigError),
+    /// The sink names a directory, and not a file in it.
+    #[error("the sink is a directory")]
+    SinkIsDirectory,
 }

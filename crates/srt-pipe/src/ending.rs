@@ -35,6 +35,17 @@ pub struct Report {
     pub packets_dropped: u64,
 }
 
+impl Report {
+    /// For `?`.
+    ///
+    /// # Errors
+    ///
+    /// Its ending, unless it [`is_ok`](Self::is_ok).
+    pub fn into_result(self) -> Result<Self, Ending> {
+        if self.is_ok { Ok(self) } else { Err(self.ending) }
+    }
+}
+
 /// Why a pipe stopped.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -48,11 +59,29 @@ pub enum Ending {
     /// The program that read the sink has left.
     ReaderLeft,
     /// An SRT connection was refused, could not be made, or ended before its data did.
-    Srt(Side, Error),
+    #[non_exhaustive]
+    Srt {
+        /// The end at which it happened.
+        side: Side,
+        /// What happened.
+        error: Error,
+    },
     /// A file or socket could not be opened.
-    CannotOpen(Side, io::Error),
+    #[non_exhaustive]
+    CannotOpen {
+        /// The end at which it happened.
+        side: Side,
+        /// What happened.
+        error: io::Error,
+    },
     /// A read or a write failed, or written data was left unacknowledged.
-    Failed(Side, io::Error),
+    #[non_exhaustive]
+    Failed {
+        /// The end at which it happened.
+        side: Side,
+        /// What happened.
+        error: io::Error,
+    },
     /// A transfer went into live mode, which dropped some of it at the sender.
     #[non_exhaustive]
     TooLate {
@@ -64,7 +93,7 @@ pub enum Ending {
 impl Ending {
     /// Who ended it: a peer, the network or this end.
     pub fn by(&self) -> Origin {
-        let unrecorded = if let Self::Srt(..) = self { Origin::Network } else { Origin::Local };
+        let unrecorded = if let Self::Srt { .. } = self { Origin::Network } else { Origin::Local };
         self.close_info().map_or(unrecorded, CloseInfo::by)
     }
 
@@ -72,7 +101,7 @@ impl Ending {
     pub fn close_info(&self) -> Option<&CloseInfo> {
         match self {
             Self::SourceFinished(info)
-            | Self::Srt(_, Error::Closed(info) | Error::Refused(info)) => Some(info),
+            | Self::Srt { error: Error::Closed(info) | Error::Refused(info), .. } => Some(info),
             _ => None,
         }
     }
@@ -85,11 +114,14 @@ impl Ending {
     pub(crate) fn is_orderly(&self) -> bool {
         match self {
             Self::EndOfInput | Self::SourceFinished(_) | Self::Stopped | Self::ReaderLeft => true,
-            Self::Srt(_, Error::Closed(info)) => {
+            Self::Srt { error: Error::Closed(info), .. } => {
                 let codes = [CloseCode::NONE, CloseCode::CLOSE, CloseCode::SHUTDOWN];
                 info.by() == Origin::Remote && codes.contains(&info.code())
             }
-            Self::Srt(..) | Self::CannotOpen(..) | Self::Failed(..) | Self::TooLate { .. } => false,
+            Self::Srt { .. }
+            | Self::CannotOpen { .. }
+            | Self::Failed { .. }
+            | Self::TooLate { .. } => false,
         }
     }
 
@@ -100,17 +132,17 @@ impl Ending {
             Self::EndOfInput | Self::SourceFinished(_) => return CloseNotice::plain(),
             Self::Stopped => (CloseCode::SHUTDOWN.value(), ""),
             Self::ReaderLeft => (CloseCode::SHUTDOWN.value(), "the pipe's reader has left"),
-            Self::CannotOpen(..) => (CONFIGURATION_ERROR, "the pipe cannot open its other end"),
-            Self::Failed(..) | Self::TooLate { .. } => {
+            Self::CannotOpen { .. } => (CONFIGURATION_ERROR, "the pipe cannot open its other end"),
+            Self::Failed { .. } | Self::TooLate { .. } => {
                 (TRANSMISSION_INTERRUPTED, "the pipe's other end has failed")
             }
-            Self::Srt(_, Error::Closed(_)) => {
+            Self::Srt { error: Error::Closed(_), .. } => {
                 (TRANSMISSION_INTERRUPTED, "the pipe's other connection has ended")
             }
-            Self::Srt(_, Error::Refused(_)) => {
+            Self::Srt { error: Error::Refused(_), .. } => {
                 (CONFIGURATION_ERROR, "the pipe's other peer refused it")
             }
-            Self::Srt(..) => (TRANSMISSION_INTERRUPTED, "the pipe cannot reach its other peer"),
+            Self::Srt { .. } => (TRANSMISSION_INTERRUPTED, "the pipe cannot reach its other peer"),
         };
         CloseNotice::user(code).with_message(message)
     }
@@ -123,8 +155,8 @@ impl fmt::Display for Ending {
             Self::SourceFinished(info) => write!(f, "connection {info}"),
             Self::Stopped => f.write_str("it was asked to stop"),
             Self::ReaderLeft => f.write_str("the output's reader has left"),
-            Self::Srt(_, error) => error.fmt(f),
-            Self::CannotOpen(_, error) | Self::Failed(_, error) => error.fmt(f),
+            Self::Srt { error, .. } => error.fmt(f),
+            Self::CannotOpen { error, .. } | Self::Failed { error, .. } => error.fmt(f),
             Self::TooLate { packets } => {
                 write!(f, "live mode dropped {packets} packets as too late")
             }
@@ -132,7 +164,24 @@ impl fmt::Display for Ending {
     }
 }
 
-/// Puts what could not be done before `error`, and keeps its kind.
-pub(crate) fn cannot(action: impl fmt::Display, error: io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("cannot {action}: {error}"))
+impl std::error::Error for Ending {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match self {
+            Self::Srt { error, .. } => error.source(),
+            Self::CannotOpen { error, .. } | Self::Failed { error, .. } => error.source(),
+            _ => None,
+        }
+    }
+}
+
+/// Puts what could not be done before `source`, and keeps its kind.
+pub(crate) fn cannot(action: impl Into<String>, source: io::Error) -> io::Error {
+    io::Error::new(source.kind(), Cannot { action: action.into(), source })
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {action}: {source}")]
+struct Cannot {
+    action: String,
+    source: io::Error,
 }

@@ -9,7 +9,6 @@ use crate::ConnectionInfo;
 
 /// One end of a pipe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Side {
     /// Where the data comes from.
     Source,
@@ -30,6 +29,8 @@ pub enum Event {
         side: Side,
         /// The address as it was bound.
         local_addr: SocketAddr,
+        /// Whether it takes SRT callers, and not plain UDP.
+        is_srt: bool,
     },
     /// An SRT handshake was rejected, by the peer or by this end.
     #[non_exhaustive]
@@ -79,7 +80,8 @@ pub enum Event {
         /// How the last connection or attempt ended.
         cause: Error,
     },
-    /// The program that read the sink has left, so the pipe is about to close its source.
+    /// The program that read the sink has left, so the pipe is about to close its source. Unlike
+    /// the [`Ending`](crate::Ending::ReaderLeft), it comes before the events of that close.
     ReaderLeft,
     /// The pipe goes on, but a setting should be changed. Each kind is told once.
     Warning(Warning),

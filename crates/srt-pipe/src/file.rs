@@ -4,34 +4,52 @@
 //! used only for a call that has to wait, and it borrows the buffer itself.
 
 use std::{
-    fs::File,
+    fs::{File, Metadata},
     io::{self, Read, Write},
     sync::Arc,
+    thread,
 };
 
-use tokio::task::{coop::consume_budget, spawn_blocking};
+use tokio::{
+    sync::{mpsc, oneshot},
+    task::coop::consume_budget,
+};
 
-pub(crate) struct RawFile(Arc<File>);
+pub(crate) struct RawFile {
+    file: Arc<File>,
+    thread: BlockingThread,
+}
 
 impl RawFile {
-    pub(crate) async fn from_file(file: tokio::fs::File) -> Self {
-        Self(Arc::new(file.into_std().await))
+    /// Opening a FIFO waits for its other end.
+    pub(crate) async fn open(
+        open: impl FnOnce() -> io::Result<File> + Send + 'static,
+    ) -> io::Result<Self> {
+        let thread = BlockingThread::spawn()?;
+        Ok(Self { file: Arc::new(thread.call(open).await??), thread })
     }
 
     #[cfg(unix)]
     pub(crate) fn from_stdio(stream: impl std::os::fd::AsFd) -> io::Result<Self> {
-        Ok(Self(Arc::new(stream.as_fd().try_clone_to_owned()?.into())))
+        let file = Arc::new(stream.as_fd().try_clone_to_owned()?.into());
+        Ok(Self { file, thread: BlockingThread::spawn()? })
     }
 
     #[cfg(windows)]
     pub(crate) fn from_stdio(stream: impl std::os::windows::io::AsHandle) -> io::Result<Self> {
-        Ok(Self(Arc::new(stream.as_handle().try_clone_to_owned()?.into())))
+        let file = Arc::new(stream.as_handle().try_clone_to_owned()?.into());
+        Ok(Self { file, thread: BlockingThread::spawn()? })
+    }
+
+    pub(crate) async fn metadata(&self) -> io::Result<Metadata> {
+        let file = self.file.clone();
+        self.thread.call(move || file.metadata()).await?
     }
 
     /// Reads into `buffer[start..]`. Not cancel-safe: the buffer and a read may be lost.
     pub(crate) async fn read(&self, buffer: &mut Vec<u8>, start: usize) -> io::Result<usize> {
         consume_budget().await;
-        if let length @ 1.. = nowait::read(&self.0, &mut buffer[start..])? {
+        if let length @ 1.. = nowait::read(&self.file, &mut buffer[start..])? {
             return Ok(length);
         }
         self.on_a_thread(buffer, move |mut file, buffer| {
@@ -47,7 +65,7 @@ impl RawFile {
 
     /// Not cancel-safe: the data is lost, though it may still be written.
     pub(crate) async fn write_all(&self, data: &mut Vec<u8>) -> io::Result<()> {
-        let written = nowait::write(&self.0, data)?;
+        let written = nowait::write(&self.file, data)?;
         if written == data.len() {
             return Ok(());
         }
@@ -59,10 +77,36 @@ impl RawFile {
         buffer: &mut Vec<u8>,
         call: impl FnOnce(&File, &mut [u8]) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
-        let (file, mut lent) = (self.0.clone(), std::mem::take(buffer));
+        let (file, mut lent) = (self.file.clone(), std::mem::take(buffer));
         let outcome;
-        (outcome, *buffer) = spawn_blocking(move || (call(&file, &mut lent), lent)).await?;
+        (outcome, *buffer) = self.thread.call(move || (call(&file, &mut lent), lent)).await?;
         outcome
+    }
+}
+
+/// A detached thread, which ends after this is dropped. tokio's blocking pool would not do: a runtime
+/// that shuts down waits for it, and a read of standard input may never return.
+struct BlockingThread(mpsc::Sender<Box<dyn FnOnce() + Send>>);
+
+impl BlockingThread {
+    fn spawn() -> io::Result<Self> {
+        let (calls, mut queued) = mpsc::channel::<Box<dyn FnOnce() + Send>>(1);
+        thread::Builder::new().name("srt-pipe-file".into()).spawn(move || {
+            while let Some(call) = queued.blocking_recv() {
+                call();
+            }
+        })?;
+        Ok(Self(calls))
+    }
+
+    async fn call<T: Send + 'static>(
+        &self,
+        call: impl FnOnce() -> T + Send + 'static,
+    ) -> io::Result<T> {
+        let (reply, outcome) = oneshot::channel();
+        // If the thread is gone, so is `reply`.
+        let _ = self.0.send(Box::new(move || drop(reply.send(call())))).await;
+        outcome.await.map_err(io::Error::other)
     }
 }
 
@@ -132,6 +176,25 @@ mod tests {
             buffer[..length].to_vec()
         };
         assert!(tokio::join!(write, read) == (sent.clone(), sent.clone()));
+    }
+
+    #[test]
+    fn a_read_that_never_returns_does_not_hold_up_the_runtimes_shutdown() {
+        let ((reader, _writer), (done, shut_down)) =
+            (io::pipe().unwrap(), std::sync::mpsc::sync_channel(1));
+        thread::spawn(move || {
+            let runtime = tokio::runtime::Runtime::new().unwrap();
+            let (reader, mut buffer) = (RawFile::from_stdio(reader).unwrap(), vec![0; 8]);
+            let (started, has_started) = oneshot::channel();
+            let read = reader.on_a_thread(&mut buffer, |mut file, buffer| {
+                started.send(()).unwrap();
+                file.read(buffer)
+            });
+            runtime.block_on(futures::future::select(Box::pin(read), has_started));
+            drop(runtime);
+            done.send(()).unwrap();
+        });
+        shut_down.recv_timeout(std::time::Duration::from_secs(30)).unwrap();
     }
 
     #[cfg(target_os = "linux")]

@@ -19,7 +19,8 @@
 //!             eprintln!("calling again in {pause:?}: {cause}");
 //!         }
 //!     })
-//!     .await;
+//!     .await
+//!     .into_result()?;
 //! eprintln!("{} bytes carried: {}", report.bytes, report.ending);
 //! # Ok(()) }
 //! ```

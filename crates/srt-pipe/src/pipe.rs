@@ -11,8 +11,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::future::{BoxFuture, OptionFuture};
-use tokio::{join, select, sync::mpsc, time::sleep};
+use futures::{FutureExt, future::OptionFuture};
+use tokio::{
+    join, select,
+    sync::{mpsc, oneshot},
+    time::sleep,
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -33,7 +37,7 @@ pub struct Pipe {
     pub(crate) source: Address,
     pub(crate) sink: Address,
     pub(crate) reconnect: bool,
-    pub(crate) rate: Option<f64>,
+    pub(crate) rate: Option<u64>,
     pub(crate) monitor: Monitor,
 }
 
@@ -52,23 +56,42 @@ impl Pipe {
     ///
     /// After `stop`, the sink gets 1 s for what is queued, and a live connection its latency and 1 s
     /// more to deliver it. Dropping the future instead drops the
-    /// [connections](srt_socket::Connection#ending) without a close, and leaves a read or write of a
-    /// file that is under way to finish on tokio's blocking pool.
+    /// [connections](srt_socket::Connection#ending) without a close.
     ///
-    /// No event is lost or queued: the part of the pipe that has one waits for the future that
-    /// `on_event` returns, so a slow one can hold up data. Other parts go on meanwhile, and may have
-    /// events of their own. Such a future is dropped if its part is stopped.
+    /// Either way, a read or write that waits on a file or a standard stream is left to a thread of
+    /// its own, which holds up neither the runtime's shutdown nor the program's exit. What such a read
+    /// gets is discarded.
+    ///
+    /// No event is lost: they are handled one at a time and in order, and the run ends only when the
+    /// last future that `on_event` returned has. The part of the pipe that has an event waits until it
+    /// is handled, so a slow handler can hold up data.
     ///
     /// # Panics
     ///
     /// Outside a tokio runtime that has I/O and time enabled.
-    pub async fn run<F: Future<Output = ()> + Send>(
+    pub async fn run<F: Future<Output = ()>>(
         self,
         stop: impl Future<Output = ()>,
-        on_event: impl Fn(Event) -> F + Sync,
+        mut on_event: impl FnMut(Event) -> F,
+    ) -> Report {
+        #[expect(clippy::disallowed_methods, reason = "each part waits for its events")]
+        let (events, mut queued) = mpsc::unbounded_channel::<QueuedEvent>();
+        // Apart from the source and the sink, so that stopping either does not cancel a handler.
+        let handle_events = async {
+            while let Some((event, _handled)) = queued.recv().await {
+                on_event(event).await;
+            }
+        };
+        join!(self.run_until(stop, events), handle_events).0
+    }
+
+    async fn run_until(
+        self,
+        stop: impl Future<Output = ()>,
+        events: mpsc::UnboundedSender<QueuedEvent>,
     ) -> Report {
         let shared = Shared {
-            on_event: &on_event,
+            events,
             state: &self.monitor.0,
             blocks: Blocks::default(),
             reconnect: self.reconnect,
@@ -111,20 +134,12 @@ pub(crate) struct Chunk {
     pub(crate) time: Option<Instant>,
 }
 
-/// Hides the type of the user's function, so that the rest of the crate need not be generic.
-trait EventHandler: Sync {
-    fn handle(&self, event: Event) -> BoxFuture<'_, ()>;
-}
-
-impl<H: Fn(Event) -> F + Sync, F: Future<Output = ()> + Send> EventHandler for H {
-    fn handle(&self, event: Event) -> BoxFuture<'_, ()> {
-        Box::pin(async move { self(event).await })
-    }
-}
+/// The sender is dropped once the event is handled.
+type QueuedEvent = (Event, oneshot::Sender<()>);
 
 /// What the source and the sink of a running pipe share.
 pub(crate) struct Shared<'a> {
-    on_event: &'a dyn EventHandler,
+    events: mpsc::UnboundedSender<QueuedEvent>,
     pub(crate) state: &'a State,
     pub(crate) blocks: Blocks,
     pub(crate) reconnect: bool,
@@ -141,8 +156,11 @@ pub(crate) struct Shared<'a> {
 }
 
 impl Shared<'_> {
-    pub(crate) async fn emit(&self, event: Event) {
-        self.on_event.handle(event).await;
+    /// Queues `event` at once. The future only waits until it is handled.
+    pub(crate) fn emit(&self, event: Event) -> impl Future<Output = ()> + use<> {
+        let (handled, wait) = oneshot::channel();
+        let _ = self.events.send((event, handled));
+        wait.map(drop)
     }
 
     async fn run(&self, pipe: &Pipe) -> Ending {
@@ -162,7 +180,7 @@ impl Shared<'_> {
             let close_sink = OptionFuture::from(sink.srt().map(|it| it.close(ending.notice())));
             match join!(close_source, close_sink).1 {
                 _ if !ending.is_complete() => ending,
-                Some(Err(peers_reason @ Ending::Srt(..))) => peers_reason,
+                Some(Err(peers_reason @ Ending::Srt { .. })) => peers_reason,
                 Some(Err(undelivered)) if self.is_transfer => undelivered,
                 _ => ending,
             }

@@ -1,10 +1,10 @@
 //! Writing the sink.
 
 use std::{
+    fs::File,
     future::{pending, poll_fn},
     io,
     net::SocketAddr,
-    path::Path,
     sync::{
         Mutex,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -16,7 +16,6 @@ use std::{
 use closecode::Error;
 use srt_socket::{Connection, Mode, SendOptions};
 use tokio::{
-    fs::File,
     io::AsyncWriteExt,
     net::UdpSocket,
     select,
@@ -26,7 +25,7 @@ use tokio::{
 
 use crate::{
     Ending, Event, Side, Warning,
-    address::Address,
+    address::{Address, FilePath},
     blocks::BLOCK_LEN,
     ending::cannot,
     file::RawFile,
@@ -48,7 +47,7 @@ const STALLED: Duration = Duration::from_secs(5);
 pub(crate) struct Writer<'a> {
     shared: &'a Shared<'a>,
     kind: Kind<'a>,
-    bits_per_second: Option<f64>,
+    bits_per_second: Option<u64>,
     next_send_time: Mutex<Instant>,
     has_warned_of_size: AtomicBool,
 }
@@ -56,7 +55,7 @@ pub(crate) struct Writer<'a> {
 enum Kind<'a> {
     Srt(SrtSide<'a>),
     Udp { socket: UdpSocket, remote: SocketAddr, packet_size: usize },
-    File(&'a Path),
+    File(&'a FilePath),
     Stdout,
 }
 
@@ -65,7 +64,7 @@ impl<'a> Writer<'a> {
     pub(crate) async fn open(
         shared: &'a Shared<'a>,
         address: &'a Address,
-        bits_per_second: Option<f64>,
+        bits_per_second: Option<u64>,
     ) -> Result<Self, Ending> {
         let kind = match address {
             Address::Srt(url) => Kind::Srt(SrtSide::open(shared, Side::Sink, url).await?),
@@ -103,10 +102,10 @@ impl<'a> Writer<'a> {
                     () = self.shared.source_ready.cancelled() => {}
                     () = self.shared.abandoned.cancelled() => return Ok(()),
                 }
-                let name = path.display().to_string();
-                let file = File::create(path).await;
+                let (name, path) = (path.to_string(), path.0.clone());
+                let file = RawFile::open(|| File::create(path)).await;
                 let file = file.map_err(|error| cannot_open(format!("create {name}"), error))?;
-                (name, self.write_bytes(RawFile::from_file(file).await, &mut queue).await)
+                (name, self.write_bytes(file, &mut queue).await)
             }
             Kind::Stdout => {
                 let written = match RawFile::from_stdio(io::stdout()) {
@@ -118,7 +117,10 @@ impl<'a> Writer<'a> {
         };
         let Err(error) = written else { return Ok(()) };
         if error.kind() != io::ErrorKind::BrokenPipe {
-            return Err(Ending::Failed(Side::Sink, cannot(format!("write to {name}"), error)));
+            return Err(Ending::Failed {
+                side: Side::Sink,
+                error: cannot(format!("write to {name}"), error),
+            });
         }
         self.shared.emit(Event::ReaderLeft).await;
         Err(Ending::ReaderLeft)
@@ -221,7 +223,9 @@ impl<'a> Writer<'a> {
         match (sent, srt.close_record()) {
             (sent, Some(_)) => Ok(sent.is_ok() && srt.stats().send_buffer_bytes == 0),
             (Ok(()), None) => Ok(true),
-            (Err(error), None) => Err(Ending::Failed(Side::Sink, cannot("send", error))),
+            (Err(error), None) => {
+                Err(Ending::Failed { side: Side::Sink, error: cannot("send", error) })
+            }
         }
     }
 
@@ -265,7 +269,7 @@ impl<'a> Writer<'a> {
         let send_time = {
             let mut next = lock(&self.next_send_time);
             let send_time = (*next).max(now.checked_sub(MAX_BURST).unwrap_or(now));
-            *next = send_time + Duration::from_secs_f64(part.len() as f64 * 8.0 / rate);
+            *next = send_time + Duration::from_secs_f64(part.len() as f64 * 8.0 / rate as f64);
             send_time
         };
         if send_time > now {
@@ -279,7 +283,7 @@ impl<'a> Writer<'a> {
 }
 
 fn cannot_open(action: String, error: io::Error) -> Ending {
-    Ending::CannotOpen(Side::Sink, cannot(action, error))
+    Ending::CannotOpen { side: Side::Sink, error: cannot(action, error) }
 }
 
 /// Waits for the peer to acknowledge what was written. A close would too, but it fixes its reason at the

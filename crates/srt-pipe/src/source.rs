@@ -1,10 +1,10 @@
 //! Reading the source.
 
-use std::io;
+use std::{fs::File, io};
 
 use closecode::Error;
 use srt_socket::{Connection, Mode};
-use tokio::{fs::File, io::AsyncReadExt, net::UdpSocket, sync::mpsc::Sender};
+use tokio::{io::AsyncReadExt, net::UdpSocket, sync::mpsc::Sender};
 
 use crate::{
     Ending, Event, Side,
@@ -35,20 +35,24 @@ enum ByteStream<'a> {
 
 impl<'a> Reader<'a> {
     pub(crate) async fn open(shared: &'a Shared<'a>, address: &'a Address) -> Result<Self, Ending> {
-        let cannot_open = |action, error| Ending::CannotOpen(Side::Source, cannot(action, error));
+        let cannot_open =
+            |action, error| Ending::CannotOpen { side: Side::Source, error: cannot(action, error) };
         let kind = match address {
             Address::Srt(url) => Kind::Srt(SrtSide::open(shared, Side::Source, url).await?),
             Address::Udp(udp) => {
                 let failed = |error| cannot_open(format!("bind {udp}"), error);
                 let socket = udp.receiver().await.map_err(failed)?;
                 let local_addr = socket.local_addr().map_err(failed)?;
-                shared.emit(Event::Listening { side: Side::Source, local_addr }).await;
+                shared
+                    .emit(Event::Listening { side: Side::Source, local_addr, is_srt: false })
+                    .await;
                 Kind::Udp(socket)
             }
             Address::File(path) => {
-                let name = path.display().to_string();
+                let name = path.to_string();
                 let failed = |error| cannot_open(format!("read {name}"), error);
-                let file = File::open(path).await.map_err(failed)?;
+                let path = path.0.clone();
+                let file = RawFile::open(|| File::open(path)).await.map_err(failed)?;
                 let metadata = file.metadata().await.map_err(failed)?;
                 if metadata.is_dir() {
                     return Err(failed(io::ErrorKind::IsADirectory.into()));
@@ -56,7 +60,7 @@ impl<'a> Reader<'a> {
                 if metadata.is_file() {
                     shared.state.total_bytes.get_or_init(|| metadata.len());
                 }
-                Kind::File(name, RawFile::from_file(file).await)
+                Kind::File(name, file)
             }
             Address::Stdio => {
                 let name = "standard input".to_owned();
@@ -85,11 +89,14 @@ impl<'a> Reader<'a> {
             Kind::Srt(srt) => self.read_srt(srt, &queue).await,
             Kind::Udp(socket) => {
                 let error = read_datagrams(socket, &queue).await;
-                Ending::Failed(Side::Source, cannot("receive UDP", error))
+                Ending::Failed { side: Side::Source, error: cannot("receive UDP", error) }
             }
             Kind::File(name, file) => match self.read_bytes(ByteStream::File(file), &queue).await {
                 Ok(()) => Ending::EndOfInput,
-                Err(error) => Ending::Failed(Side::Source, cannot(format!("read {name}"), error)),
+                Err(error) => Ending::Failed {
+                    side: Side::Source,
+                    error: cannot(format!("read {name}"), error),
+                },
             },
         }
     }

@@ -36,13 +36,16 @@ impl UdpUrl {
     pub(crate) fn parse(text: &str, side: Side) -> Result<Self, AddressError> {
         let (authority, query) = text.split_once('?').unwrap_or((text, ""));
         // VLC and ffmpeg mark an address to receive at with an `@`.
-        let mut host_port: HostPort =
-            authority.trim_start_matches('@').trim_end_matches('/').parse()?;
+        let mut host_port: HostPort = authority
+            .trim_start_matches('@')
+            .trim_end_matches('/')
+            .parse()
+            .map_err(AddressError::new)?;
         if side == Side::Sink {
             if host_port.host().is_empty() {
                 host_port = SocketAddr::from((Ipv4Addr::LOCALHOST, host_port.port())).into();
             }
-            host_port.check_dialable()?;
+            host_port.check_dialable().map_err(AddressError::new)?;
         }
         let mut udp = Self {
             host_port,

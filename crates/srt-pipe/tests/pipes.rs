@@ -1,6 +1,6 @@
 //! Pipes as a program would run them, on loopback.
 
-use std::{fs, future::pending, io, net::SocketAddr, time::Duration};
+use std::{error::Error, fs, future::pending, io, net::SocketAddr, time::Duration};
 
 use closecode::{CloseCode, Origin};
 use srt_pipe::{BuildError, Ending, Event, Pipe, PipeBuilder, Report, Side, Sink, Source, Warning};
@@ -43,9 +43,11 @@ impl Running {
         in_time(self.events.recv()).await.expect("the pipe has ended")
     }
 
-    async fn listening(&mut self) -> SocketAddr {
+    async fn listening(&mut self, on_srt: bool) -> SocketAddr {
         match self.next().await {
-            Event::Listening { side: Side::Source, local_addr, .. } => local_addr,
+            Event::Listening { side: Side::Source, local_addr, is_srt, .. } if is_srt == on_srt => {
+                local_addr
+            }
             other => panic!("{other:?}"),
         }
     }
@@ -64,7 +66,8 @@ async fn a_file_crosses_srt_whole() {
 
     let source = "srt://127.0.0.1:0?mode=listener&transtype=file".parse().unwrap();
     let mut receiver = Running::start(Pipe::builder(source, Sink::file(&output)).build().unwrap());
-    let url: Url = format!("srt://{}?transtype=file", receiver.listening().await).parse().unwrap();
+    let url: Url =
+        format!("srt://{}?transtype=file", receiver.listening(true).await).parse().unwrap();
     let sender = Pipe::builder(Source::file(input), url.into()).build().unwrap();
     let monitor = sender.monitor();
     assert!(monitor.progress().is_none());
@@ -83,7 +86,7 @@ async fn a_live_sink_reconnects_warns_and_tells_its_peer_of_a_stop() {
     let (listener, url) = listener();
     let pipe = builder("udp://127.0.0.1:0", &url).with_reconnect(true).build().unwrap();
     let (monitor, mut pipe) = (pipe.monitor(), Running::start(pipe));
-    let inlet = pipe.listening().await;
+    let inlet = pipe.listening(false).await;
     assert!(matches!(pipe.next().await, Event::Connected { .. }));
 
     in_time(listener.accept()).await.unwrap().abort(CloseNotice::plain());
@@ -120,7 +123,7 @@ async fn a_monitor_does_not_keep_a_dropped_pipe_connected() {
     let (listener, url) = listener();
     let pipe = builder("udp://127.0.0.1:0", &url).build().unwrap();
     let (monitor, mut pipe) = (pipe.monitor(), Running::start(pipe));
-    pipe.listening().await;
+    pipe.listening(false).await;
     assert!(matches!(pipe.next().await, Event::Connected { .. }));
     pipe.task.abort();
     assert!(!in_time(listener.accept().await.unwrap().closed()).await.is_timeout());
@@ -133,17 +136,81 @@ async fn a_missing_file_keeps_its_kind_of_error() {
     let (input, output) = (folder.path().join("in"), folder.path().join("out"));
     let pipe = Pipe::builder(Source::file(input), Sink::file(output)).build().unwrap();
     let ending = Running::start(pipe).report().await.ending;
-    let Ending::CannotOpen(Side::Source, error) = ending else { panic!("{ending}") };
+    let Ending::CannotOpen { side: Side::Source, error, .. } = ending else { panic!("{ending}") };
     assert_eq!(error.kind(), io::ErrorKind::NotFound);
+}
+
+#[tokio::test]
+async fn a_failed_run_is_an_error_with_the_systems_own_as_its_source() {
+    let run = async |input: &std::path::Path| -> Result<u64, Box<dyn Error + Send + Sync>> {
+        let pipe = Pipe::builder(Source::file(input), Sink::file(input.with_extension("out")));
+        Ok(pipe.build()?.run(pending(), |_| async {}).await.into_result()?.bytes)
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let input = folder.path().join("in");
+    let error = run(&input).await.unwrap_err();
+    let source: &io::Error = error.source().unwrap().downcast_ref().unwrap();
+    assert_eq!(source.raw_os_error(), fs::read(&input).unwrap_err().raw_os_error());
+    fs::write(&input, "data").unwrap();
+    assert_eq!(run(&input).await.unwrap(), 4);
+}
+
+#[tokio::test]
+async fn a_misplaced_passphrase_is_never_shown() {
+    for text in [
+        "udp://127.0.0.1:5000&passphrase=sesame",
+        "udp://localhost&Passphrase=sesame:sesame",
+        "udp://127.0.0.1:5000?passphrase:sesame",
+        "passphrase=sesame://127.0.0.1:5000",
+        "srt://127.0.0.1:5000&passphrase=sesame",
+    ] {
+        let errors = (text.parse::<Source>().unwrap_err(), text.parse::<Sink>().unwrap_err());
+        assert!(!format!("{errors:?}").contains("sesame"), "{errors:?}");
+    }
+    let pipe = builder("127.0.0.1:9000?passphrase=open-sesame", "-").build().unwrap();
+    let shown = format!("{pipe:?}");
+    let report = Running::start(pipe).report().await;
+    assert!(!format!("{shown} {report:?}").contains("sesame"), "{shown} {report:?}");
+    assert!(
+        report.ending.to_string().starts_with("cannot read 127.0.0.1:9000?passphrase=<hidden>: ")
+    );
+}
+
+#[tokio::test]
+async fn a_stop_while_closed_is_being_handled_neither_drops_nor_repeats_it() {
+    let (listener, url) = listener();
+    let folder = tempfile::tempdir().unwrap();
+    let pipe = Pipe::builder(url.parse().unwrap(), Sink::file(folder.path().join("out")));
+    let (stop, counts) = (&CancellationToken::new(), &std::cell::Cell::new((0, 0)));
+    let run = pipe.build().unwrap().run(stop.cancelled(), |event| async move {
+        if let Event::Closed { .. } = event {
+            counts.update(|(begun, finished)| (begun + 1, finished));
+            stop.cancel();
+            for _ in 0..10 {
+                tokio::task::yield_now().await;
+            }
+            counts.update(|(begun, finished)| (begun, finished + 1));
+        }
+    });
+    let close = async { listener.accept().await.unwrap().abort(CloseNotice::plain()) };
+    let (report, ()) = in_time(async { tokio::join!(run, close) }).await;
+    assert_eq!(counts.get(), (1, 1), "{report:?}");
 }
 
 #[test]
 fn what_cannot_work_is_refused_before_it_runs() {
     let error = |builder: PipeBuilder| builder.build().unwrap_err();
-    for rate in [0.0, -1e6, f64::NAN, f64::INFINITY] {
-        assert!(matches!(error(builder("-", "-").with_rate(rate)), BuildError::RateOutOfRange));
-    }
+    assert!(matches!(
+        error(builder("-", "-").with_max_bits_per_second(999)),
+        BuildError::RateTooLow
+    ));
     let folder = tempfile::tempdir().unwrap();
+    for sink in [Sink::file(folder.path()), folder.path().to_str().unwrap().parse().unwrap()] {
+        assert!(matches!(
+            error(Pipe::builder(Source::file("in"), sink)),
+            BuildError::SinkIsDirectory
+        ));
+    }
     let (name, alias) = (folder.path().join("name"), folder.path().join("alias"));
     fs::write(&name, "data").unwrap();
     fs::hard_link(&name, &alias).unwrap();

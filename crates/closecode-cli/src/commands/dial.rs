@@ -2,7 +2,6 @@
 
 use closecode::Error;
 use closecode_quic::tls::{Fingerprint, Trust};
-use srt_socket::DialError;
 
 use crate::{
     address::{Address, Side, Stack},
@@ -142,18 +141,18 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
 
 /// Tries the host's addresses in turn, until one of them answers.
 async fn connect(address: &Address, tls: &Tls) -> Result<Established, Unconnected> {
-    let is_refusal = |error: &Error| matches!(error, Error::Refused(_));
-    let dial = address.host_port.dial(|remote| transport::dial(address, remote, tls), is_refusal);
-    let mut causes: Vec<_> = match dial.await {
-        Ok(established) => return Ok(established),
-        Err(DialError { remote_addr: Some(peer), error: Error::Refused(info), .. }) => {
-            let subject = Subject::new(Transport::of(&address.stack), peer);
-            return Err(Unconnected::Refused(subject, info));
+    let remotes = address.host_port.resolve().await;
+    let mut causes = Vec::new();
+    for remote in remotes.map_err(|error| Unconnected::Unreachable(error.to_string()))? {
+        match transport::dial(address, remote, tls).await {
+            Ok(established) => return Ok(established),
+            Err(Error::Refused(info)) => {
+                let subject = Subject::new(Transport::of(&address.stack), remote);
+                return Err(Unconnected::Refused(subject, info));
+            }
+            Err(error) => causes.push(error.to_string()),
         }
-        Err(DialError { earlier, error, .. }) => {
-            earlier.iter().chain([&error]).map(Error::to_string).collect()
-        }
-    };
+    }
     causes.dedup();
     Err(Unconnected::Unreachable(causes.join("; ")))
 }

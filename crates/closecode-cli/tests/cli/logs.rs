@@ -89,3 +89,65 @@ async fn srt_live_transmits_log_flags_point_to_ours() {
     let answer = run(&["pipe", "-v", "-ll:debug", "-", "-"]).await;
     answer.assert_failure(2, "flags; for -ll, use -v, -vv or RUST_LOG\n");
 }
+
+#[tokio::test]
+async fn a_span_filter_is_warned_of() {
+    let finished = dial(&[], &[], "srt_proto[conn]=debug").await;
+    assert!(finished.stderr.starts_with(r#"ignoring "srt_proto[conn]=debug""#), "{finished:?}");
+}
+
+#[cfg(unix)]
+mod full_standard_error {
+    use std::{
+        io::Write,
+        os::{fd::OwnedFd, unix::net::UnixStream},
+    };
+
+    use srt_socket::{Config, Connection};
+    use tokio::net::UdpSocket;
+
+    use super::*;
+
+    fn fill(mut stream: &UnixStream) {
+        stream.set_nonblocking(true).unwrap();
+        while stream.write(b"\n").is_ok() {}
+        stream.set_nonblocking(false).unwrap();
+    }
+
+    #[tokio::test]
+    async fn does_not_stop_a_relay() {
+        let player = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+        let to = format!("udp://{}", player.local_addr().unwrap());
+        let (stderr, reader) = UnixStream::pair().unwrap();
+        let mut pipe = command(&["pipe", "-vv", "srt://127.0.0.1:0?mode=listener", &to]);
+        let _pipe = pipe.stderr(OwnedFd::from(stderr.try_clone().unwrap())).spawn().unwrap();
+        reader.set_nonblocking(true).unwrap();
+        let mut lines = BufReader::new(tokio::net::UnixStream::from_std(reader).unwrap()).lines();
+        let address = loop {
+            let line = in_time(lines.next_line()).await.unwrap().unwrap();
+            if let Some(address) = line.strip_prefix("listening on srt://") {
+                break address.parse().unwrap();
+            }
+        };
+        let encoder = in_time(Connection::connect(address, Config::live())).await.unwrap();
+        let relay = async || {
+            encoder.send(b"frame").await.unwrap();
+            assert_eq!(in_time(player.recv(&mut [0; 16])).await.unwrap(), 5);
+        };
+        relay().await;
+        fill(&stderr);
+        // Its rejection is logged.
+        in_time(Connection::connect(address, Config::live())).await.unwrap_err();
+        relay().await;
+    }
+
+    #[tokio::test]
+    async fn does_not_stop_the_exit() {
+        let (_listener, target) = listen("tcp+yamux", &["--close", "gated"]).await;
+        let (stderr, _reader) = UnixStream::pair().unwrap();
+        fill(&stderr);
+        let mut dial = command(&["dial", "-v", &target.address()]);
+        let finished = Finished::of(dial.stderr(OwnedFd::from(stderr)).spawn().unwrap()).await;
+        assert_eq!((finished.status, finished.stdout.lines().count()), (Some(0), 2));
+    }
+}

@@ -8,16 +8,17 @@ use std::{
     future::pending,
     io,
     net::Ipv4Addr,
-    sync::{self, Arc, atomic::Ordering::Relaxed},
+    sync::{Arc, Mutex, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
 use closecode::{CloseCode, CloseInfo, Connection as _, Error, Origin};
 use closecode_srt::{Connection, connect_error};
-use srt_socket::{CloseNotice, DialError, LinkInfo, Mode, Role, Url};
+use futures::future::join_all;
+use srt_socket::{CloseNotice, LinkInfo, Mode, Role, Url};
 use tokio::{
     join, select,
-    sync::{Mutex, watch},
+    sync::watch,
     time::{sleep, timeout},
 };
 
@@ -37,10 +38,10 @@ pub(crate) struct SrtSide<'a> {
     /// A listener's stay open between connections.
     listeners: Option<Listeners>,
     current: &'a Current,
-    /// Its links as they were last reported. The lock keeps the events in order.
+    /// Its links as they were last reported.
     known_links: Mutex<Vec<LinkInfo>>,
-    connected_at: sync::Mutex<Option<Instant>>,
-    backoff: sync::Mutex<Backoff>,
+    connected_at: Mutex<Option<Instant>>,
+    backoff: Mutex<Backoff>,
 }
 
 impl<'a> SrtSide<'a> {
@@ -52,13 +53,16 @@ impl<'a> SrtSide<'a> {
     ) -> Result<Self, Ending> {
         let (current, mut listeners) = (shared.state.current(side), None);
         if url.role() == Role::Listener {
-            let failed =
-                |error| Ending::CannotOpen(side, cannot(format!("listen on {url}"), error));
+            let failed = |error| Ending::CannotOpen {
+                side,
+                error: cannot(format!("listen on {url}"), error),
+            };
             listeners = Some(Listeners::bind(url, current).await.map_err(failed)?);
         }
-        for local_addr in listeners.as_ref().map(Listeners::local_addrs).unwrap_or_default() {
-            shared.emit(Event::Listening { side, local_addr }).await;
-        }
+        let bound = listeners.iter().flat_map(Listeners::local_addrs);
+        let announce =
+            |local_addr| shared.emit(Event::Listening { side, local_addr, is_srt: true });
+        join_all(bound.map(announce).collect::<Vec<_>>()).await;
         let (known_links, connected_at, backoff) = Default::default();
         Ok(Self { shared, side, url, listeners, current, known_links, connected_at, backoff })
     }
@@ -102,14 +106,13 @@ impl<'a> SrtSide<'a> {
         }
     }
 
-    async fn report_links(&self) {
-        let mut known = self.known_links.lock().await;
+    /// Queues the changes at once, as [`Shared::emit`] does.
+    fn report_links(&self) -> impl Future + use<> {
+        let mut known = lock(&self.known_links);
         let links = self.connection().map_or_else(Vec::new, |it| it.srt().links());
         let events = links::changes(self.side, &known, &links);
         *known = links;
-        for event in events {
-            self.shared.emit(event).await;
-        }
+        join_all(events.into_iter().map(|event| self.shared.emit(event)))
     }
 
     /// The next connection, after the pause that the end of the previous one calls for.
@@ -127,7 +130,7 @@ impl<'a> SrtSide<'a> {
             };
             match cause {
                 Error::Io(error) if is_misconfiguration(&error, self.shared.reconnect) => {
-                    return Err(Ending::CannotOpen(self.side, error));
+                    return Err(Ending::CannotOpen { side: self.side, error });
                 }
                 cause => self.pause_after(cause).await?,
             }
@@ -147,15 +150,16 @@ impl<'a> SrtSide<'a> {
             Ok(Err(error)) => error.into(),
             Err(_) => io::Error::other(format!("nobody called {} within {limit:?}", self.url)),
         };
-        Err(Ending::Srt(self.side, Error::Io(cause)))
+        Err(Ending::Srt { side: self.side, error: Error::Io(cause) })
     }
 
     async fn call(&self) -> Result<srt_socket::Connection, Error> {
-        let DialError { remote_addr, error, earlier, .. } = match self.url.dial().await {
+        let failure = match self.url.dial().await {
             Ok(connection) => return Ok(connection),
             Err(failure) => failure,
         };
-        let error = match connect_error(error) {
+        let remote_addr = failure.attempts().last().map(|(remote, _)| remote);
+        let error = match connect_error(failure.into()) {
             Error::Refused(info) => {
                 let unknown = (Ipv4Addr::UNSPECIFIED, self.url.port()).into();
                 let (side, remote_addr) = (self.side, remote_addr.unwrap_or(unknown));
@@ -166,8 +170,7 @@ impl<'a> SrtSide<'a> {
             Error::Io(lookup) if remote_addr.is_none() && !self.url.is_group() => {
                 io::Error::new(io::ErrorKind::NotFound, lookup)
             }
-            // The first address is the likeliest, so its failure says the most.
-            last => io::Error::from(earlier.into_iter().next().map_or(last, connect_error)),
+            other => other.into(),
         };
         Err(Error::Io(cannot(format!("connect to {}", self.url), error)))
     }
@@ -181,7 +184,7 @@ impl<'a> SrtSide<'a> {
             (true, Some(_)) => return Ok(()),
             (true, None) => lock(&self.backoff).pause(&cause, lasted),
         };
-        let Some(pause) = pause else { return Err(Ending::Srt(self.side, cause)) };
+        let Some(pause) = pause else { return Err(Ending::Srt { side: self.side, error: cause }) };
         self.shared.emit(Event::Reconnecting { side: self.side, pause, cause }).await;
         sleep(pause).await;
         Ok(())
@@ -192,9 +195,10 @@ impl<'a> SrtSide<'a> {
         let info = connection.closed().await;
         // The reason stands; this waits until the peer has heard it, or our answer to its own.
         let _ = connection.srt().close(CloseNotice::plain()).await;
-        self.report_links().await;
+        // No wait from here until `Closed` is queued: after a stop, `close` would find nothing to report.
+        drop(self.report_links());
         self.current.send_replace(None);
-        self.known_links.lock().await.clear();
+        lock(&self.known_links).clear();
         let connection = Box::new(ConnectionInfo::new(self.side, connection.srt()));
         self.shared.state.packets_dropped.fetch_add(connection.packets_dropped, Relaxed);
         self.shared.emit(Event::Closed { connection, info: info.clone() }).await;
@@ -223,10 +227,10 @@ impl<'a> SrtSide<'a> {
         if info.by() == Origin::Remote
             && ![CloseCode::CLOSE, CloseCode::NONE].contains(&info.code())
         {
-            return Err(Ending::Srt(self.side, Error::Closed(info)));
+            return Err(Ending::Srt { side: self.side, error: Error::Closed(info) });
         }
         match (delivery, srt.stats().packets_expired) {
-            (Err(error), _) => Err(Ending::Failed(self.side, error.into())),
+            (Err(error), _) => Err(Ending::Failed { side: self.side, error: error.into() }),
             (Ok(()), 0) => Ok(()),
             (Ok(()), packets) => Err(Ending::TooLate { packets }),
         }

@@ -96,50 +96,6 @@ impl HostPort {
         }
         outcome
     }
-
-    /// Calls `connect` with each socket address in turn, until it succeeds or fails with an error
-    /// that `is_final`, such as the peer's refusal.
-    ///
-    /// # Errors
-    ///
-    /// If the name does not resolve, or no address gave a connection.
-    pub async fn dial<T, E: From<io::Error>, F: Future<Output = Result<T, E>>>(
-        &self,
-        mut connect: impl FnMut(SocketAddr) -> F,
-        is_final: impl Fn(&E) -> bool,
-    ) -> Result<T, DialError<E>> {
-        let mut remotes = self.resolve().await.map_err(DialError::unresolved)?.into_iter();
-        let mut earlier = Vec::new();
-        while let Some(remote) = remotes.next() {
-            match connect(remote).await {
-                Ok(connection) => return Ok(connection),
-                Err(error) if is_final(&error) || remotes.len() == 0 => {
-                    return Err(DialError { remote_addr: Some(remote), error, earlier });
-                }
-                Err(error) => earlier.push(error),
-            }
-        }
-        Err(DialError::unresolved(no_address()))
-    }
-}
-
-/// Why none of a host's addresses gave a connection.
-#[derive(Debug, thiserror::Error)]
-#[error("{error}")]
-#[non_exhaustive]
-pub struct DialError<E> {
-    /// The last address that was tried, or `None` if the name did not resolve.
-    pub remote_addr: Option<SocketAddr>,
-    /// The last failure.
-    pub error: E,
-    /// The failures of the addresses before it.
-    pub earlier: Vec<E>,
-}
-
-impl<E> DialError<E> {
-    pub(super) fn unresolved(error: impl Into<E>) -> Self {
-        Self { remote_addr: None, error: error.into(), earlier: Vec::new() }
-    }
 }
 
 pub(super) fn no_address() -> io::Error {

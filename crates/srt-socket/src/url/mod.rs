@@ -18,8 +18,8 @@ use std::{fmt, str::FromStr, time::Duration};
 
 use srt_proto::{Config, ConfigError, GroupKind, Mode};
 
-pub use self::host_port::{DialError, HostPort};
 pub(crate) use self::query::percent_decode;
+pub use self::{host_port::HostPort, open::DialError};
 use self::{link_address::LinkAddress, query::Query};
 
 /// How an end makes its connection.

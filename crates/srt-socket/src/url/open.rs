@@ -1,10 +1,10 @@
 //! From a URL to sockets.
 
-use std::{future::poll_fn, io, net::SocketAddr, pin::pin, sync::Arc, task::Poll};
+use std::{fmt, future::poll_fn, io, net::SocketAddr, pin::pin, sync::Arc, task::Poll};
 
 use srt_proto::{CloseNotice, CloseReason, ConnectError, GroupKind};
 
-use super::{DialError, Role, Url, link_address::LinkPlan};
+use super::{Role, Url, link_address::LinkPlan};
 use crate::{Connection, Endpoint, Error, Listener, link::Link};
 
 impl Url {
@@ -20,7 +20,7 @@ impl Url {
         if self.role == Role::Listener {
             return self.accept_one().await;
         }
-        self.dial().await.map_err(|failure| failure.error)
+        self.dial().await.map_err(DialError::into_last)
     }
 
     /// Calls or meets the host's addresses in turn, as [`open`](Self::open) does, and says which of
@@ -28,20 +28,36 @@ impl Url {
     ///
     /// # Errors
     ///
-    /// Those of [`connect_to`](Self::connect_to), and [`Error::Io`] if the name does not resolve. A
-    /// group then goes on with its further links.
-    pub async fn dial(&self) -> Result<Connection, DialError<Error>> {
-        let is_final =
-            |error: &Error| !matches!(error, Error::Io(_) | Error::Connect(ConnectError::TimedOut));
-        let outcome = self.host_port().dial(|remote| self.connect_to(remote), is_final).await;
-        match (outcome, self.group_kind) {
-            (Err(DialError { remote_addr: None, error: Error::Io(lookup), .. }), Some(kind))
-                if !self.further.is_empty() =>
-            {
-                self.connect_group(kind, Err(lookup)).await.map_err(DialError::unresolved)
-            }
-            (outcome, _) => outcome,
+    /// Those of [`connect_to`](Self::connect_to). [`Error::Io`] if the name does not resolve, unless a
+    /// group has further links to go on with, and with kind `InvalidInput` for a listener.
+    pub async fn dial(&self) -> Result<Connection, DialError> {
+        let unattempted = |error| DialError(Failure::Unattempted(error));
+        if self.role == Role::Listener {
+            let error = io::Error::new(io::ErrorKind::InvalidInput, "a listener does not dial");
+            return Err(unattempted(error.into()));
         }
+        match (self.host_port().resolve().await, self.group_kind) {
+            (Ok(remotes), _) => self.try_in_turn(remotes).await,
+            (Err(lookup), Some(kind)) if !self.further.is_empty() => {
+                self.connect_group(kind, Err(lookup)).await.map_err(unattempted)
+            }
+            (Err(lookup), _) => Err(unattempted(lookup.into())),
+        }
+    }
+
+    /// `remotes` is not empty.
+    async fn try_in_turn(&self, remotes: Vec<SocketAddr>) -> Result<Connection, DialError> {
+        let mut attempts = Vec::new();
+        for remote in remotes {
+            match self.connect_to(remote).await {
+                Ok(connection) => return Ok(connection),
+                Err(error) => attempts.push((remote, error)),
+            }
+            if final_attempt(&attempts).is_some() {
+                break;
+            }
+        }
+        Err(DialError(Failure::Attempts(attempts)))
     }
 
     async fn accept_one(&self) -> Result<Connection, Error> {
@@ -117,6 +133,74 @@ impl Url {
     }
 }
 
+/// Why [`Url::dial`] made no connection.
+///
+/// It displays as, and converts into, the failure that says the most: one that no other address could
+/// mend, such as a rejection, or else that of the first address, which is the likeliest.
+#[derive(Debug)]
+pub struct DialError(Failure);
+
+#[derive(Debug)]
+enum Failure {
+    Unattempted(Error),
+    /// At least one.
+    Attempts(Vec<(SocketAddr, Error)>),
+}
+
+impl DialError {
+    /// The host's addresses that were tried, in order, each with its failure. A rejection is the last.
+    /// There are none if the name did not resolve, or the URL is a listener's.
+    pub fn attempts(&self) -> impl Iterator<Item = (SocketAddr, &Error)> {
+        let attempts = match &self.0 {
+            Failure::Unattempted(_) => &[][..],
+            Failure::Attempts(attempts) => attempts,
+        };
+        attempts.iter().map(|(remote, error)| (*remote, error))
+    }
+
+    fn cause(&self) -> &Error {
+        match &self.0 {
+            Failure::Unattempted(error) => error,
+            Failure::Attempts(all) => &all[final_attempt(all).unwrap_or(0)].1,
+        }
+    }
+
+    fn into_last(mut self) -> Error {
+        if let Failure::Attempts(all) = &mut self.0 {
+            all.drain(..all.len() - 1);
+        }
+        self.into()
+    }
+}
+
+impl From<DialError> for Error {
+    fn from(error: DialError) -> Self {
+        match error.0 {
+            Failure::Unattempted(error) => error,
+            Failure::Attempts(mut all) => all.swap_remove(final_attempt(&all).unwrap_or(0)).1,
+        }
+    }
+}
+
+impl fmt::Display for DialError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.cause().fmt(f)
+    }
+}
+
+impl std::error::Error for DialError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.cause().source()
+    }
+}
+
+/// The index of a failure that no other address could mend.
+fn final_attempt(attempts: &[(SocketAddr, Error)]) -> Option<usize> {
+    let may_pass =
+        |error: &Error| matches!(error, Error::Io(_) | Error::Connect(ConnectError::TimedOut));
+    attempts.iter().position(|(_, error)| !may_pass(error))
+}
+
 async fn accept_any(listeners: &[Listener]) -> Result<Connection, Error> {
     let mut accepts: Vec<_> = listeners.iter().map(|it| Box::pin(it.accept())).collect();
     poll_fn(|cx| {
@@ -139,4 +223,35 @@ async fn admit_links(listeners: Vec<Listener>, group: Arc<Link>) {
         ready => ready,
     })
     .await;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Config;
+
+    /// No name has several addresses on every machine, so they are given here.
+    #[tokio::test]
+    async fn a_dial_goes_on_until_a_rejection_and_shows_that_or_the_first_failure() {
+        let rejecting = Listener::bind("127.0.0.1:0".parse().unwrap(), Config::stream()).unwrap();
+        let socket = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+        let (rejecting, silent) = (rejecting.local_addr(), socket.local_addr().unwrap());
+        // It fails at once and sends nothing, since the local end is IPv4.
+        let other_family = SocketAddr::from((std::net::Ipv6Addr::LOCALHOST, silent.port()));
+        let fail = async |timeout, remotes| {
+            let url = format!("srt://{silent}?bind=127.0.0.1&conntimeo={timeout}");
+            url.parse::<Url>().unwrap().try_in_turn(remotes).await.unwrap_err()
+        };
+
+        let failure = fail(30_000, vec![other_family, rejecting, silent]).await;
+        let (tried, errors): (Vec<_>, Vec<_>) = failure.attempts().unzip();
+        assert_eq!(tried, [other_family, rejecting]);
+        assert_eq!(failure.to_string(), errors[1].to_string());
+        assert!(matches!(failure.into(), Error::Connect(ConnectError::Rejected(_))));
+
+        let failure = fail(100, vec![silent, other_family]).await;
+        assert_eq!(failure.to_string(), ConnectError::TimedOut.to_string());
+        assert!(matches!(failure.into(), Error::Connect(ConnectError::TimedOut)));
+        assert!(matches!(fail(100, vec![silent, other_family]).await.into_last(), Error::Io(_)));
+    }
 }

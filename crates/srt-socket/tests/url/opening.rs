@@ -2,7 +2,7 @@
 
 use std::{io, net::UdpSocket};
 
-use srt_socket::{Config, ConnectError, Connection, Error, HostPort, Listener, RejectCode};
+use srt_socket::{Config, ConnectError, Connection, Error, Listener, RejectCode};
 use tokio::join;
 
 use crate::{assert_config, in_time, url};
@@ -39,22 +39,17 @@ async fn a_dial_names_the_address_that_refused() {
     let listener = listener(Config::stream());
     let calling = url(&format!("srt://localhost:{}", listener.local_addr().port()));
     let failure = in_time(calling.dial()).await.unwrap_err();
-    assert_eq!((failure.remote_addr, failure.earlier.len()), (Some(listener.local_addr()), 0));
-    assert!(matches!(failure.error, Error::Connect(ConnectError::Rejected(_))), "{failure}");
+    assert!(failure.attempts().map(|(remote, _)| remote).eq([listener.local_addr()]));
+    assert!(matches!(failure.into(), Error::Connect(ConnectError::Rejected(_))));
 }
 
 #[tokio::test]
-async fn a_dial_goes_on_to_the_next_address_unless_the_failure_is_final() {
-    // The one host that has two addresses everywhere. No socket is made.
-    let both: HostPort = ":9".parse().unwrap();
-    let addresses = both.resolve().await.unwrap();
-    for (is_final, tried) in [(true, 1), (false, 2)] {
-        let fail = |remote| async move { Err::<(), _>(io::Error::other(format!("{remote}"))) };
-        let failure = both.dial(fail, |_| is_final).await.unwrap_err();
-        assert_eq!(failure.remote_addr, Some(addresses[tried - 1]));
-        assert_eq!(failure.to_string(), addresses[tried - 1].to_string());
-        assert_eq!(failure.earlier.len(), tried - 1);
-    }
+async fn a_listeners_url_does_not_dial() {
+    let listener = listener(Config::live());
+    let listening = url(&format!("srt://{}?mode=listener", listener.local_addr()));
+    let failure = in_time(listening.dial()).await.unwrap_err();
+    assert_eq!(failure.attempts().count(), 0);
+    assert_eq!(io::Error::from(Error::from(failure)).kind(), io::ErrorKind::InvalidInput);
 }
 
 #[test]

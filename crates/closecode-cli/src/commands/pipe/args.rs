@@ -67,7 +67,7 @@ pub(crate) struct Args {
 
     /// Send no faster than this, such as 6Mbps or 800kbps; a file needs it to play as a live stream
     #[arg(long, value_name = "RATE", value_parser = values::bit_rate)]
-    rate: Option<f64>,
+    rate: Option<u64>,
 
     /// When to show the rate, RTT, loss, drops and progress; auto is on a terminal
     #[arg(long, value_name = "WHEN", default_value = "auto")]
@@ -92,9 +92,9 @@ impl Args {
         let srt_sides: Vec<_> = sides.into_iter().flatten().collect();
         let mut builder = Pipe::builder(source, sink).with_reconnect(self.reconnect);
         if let Some(rate) = self.rate {
-            builder = builder.with_rate(rate);
+            builder = builder.with_max_bits_per_second(rate);
         }
-        let pipe = builder.build().map_err(in_terms_of_flags)?;
+        let pipe = builder.build().map_err(|error| in_terms_of_flags(error, &self.to))?;
         match self.stats.problem(!srt_sides.is_empty(), output) {
             Some(problem) => Err(Failure::usage(problem)),
             None => Ok((pipe, srt_sides)),
@@ -123,7 +123,7 @@ fn bad<E: Display>(what: &str, address: &str) -> impl FnOnce(E) -> Failure {
     move |problem| Failure::usage(format!("bad {what} '{base}': {problem}"))
 }
 
-fn in_terms_of_flags(error: BuildError) -> Failure {
+fn in_terms_of_flags(error: BuildError, to: &str) -> Failure {
     Failure::usage(match error {
         BuildError::ReconnectWithoutSrt => "--reconnect needs an srt:// address",
         BuildError::ReconnectNotLive => {
@@ -131,6 +131,9 @@ fn in_terms_of_flags(error: BuildError) -> Failure {
         }
         BuildError::RateWithLiveSource => "--rate does not fit a live source",
         BuildError::SameFile => "FROM and TO are the same file",
+        BuildError::SinkIsDirectory => {
+            return bad("address", to)("that is a directory; name the file to write");
+        }
         other => return Failure::usage(other.to_string()),
     })
 }

@@ -3,7 +3,7 @@
 use std::{fmt, net::SocketAddr};
 
 use serde::Serialize;
-use srt_pipe::{Event as PipeEvent, Side, Warning};
+use srt_pipe::{Event as PipeEvent, Warning};
 
 use super::{links::LinkEvent, side_name, stats::Recorder};
 use crate::{
@@ -17,7 +17,6 @@ use crate::{
 pub(super) struct Printer<'a> {
     pub(super) output: &'a Output,
     pub(super) recorder: &'a Recorder,
-    pub(super) srt_sides: &'a [Side],
 }
 
 impl Printer<'_> {
@@ -25,8 +24,8 @@ impl Printer<'_> {
         let output = self.output;
         let subject = |peer: SocketAddr| Subject::new(Transport::Srt, peer);
         match event {
-            PipeEvent::Listening { side, local_addr, .. } => {
-                let transport = if self.srt_sides.contains(&side) { "srt" } else { "udp" };
+            PipeEvent::Listening { local_addr, is_srt, .. } => {
+                let transport = if is_srt { "srt" } else { "udp" };
                 let addr = format!("{transport}://{local_addr}");
                 output.event(&Notice::Listening { addr, transport, certificate_sha256: () }).await;
             }

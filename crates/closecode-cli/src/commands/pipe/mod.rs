@@ -21,10 +21,10 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
     let (pipe, srt_sides) = args.pipe(output)?;
     shutdown::supervise(output, async |shutdown| {
         let (monitor, recorder) = (pipe.monitor(), Recorder::open(&args.stats, output).await?);
-        let printer = Printer { output, recorder: &recorder, srt_sides: &srt_sides };
+        let printer = Printer { output, recorder: &recorder };
         let watch = async {
             let status = status::show(&monitor, &srt_sides, args.status, output);
-            join!(status, recorder.record(&monitor, &srt_sides));
+            join!(status, recorder.record(&monitor));
             pending::<Infallible>().await
         };
         let report = select! {

@@ -37,7 +37,7 @@ impl Report {
         let (ending, record) = (&outcome.ending, outcome.ending.close_info());
         let side = match *ending {
             Ending::SourceFinished(_) => Some(Side::Source),
-            Ending::Srt(side, _) => Some(side),
+            Ending::Srt { side, .. } => Some(side),
             _ => None,
         };
         let mut report = Self {
@@ -73,8 +73,8 @@ impl Report {
 fn reason(ending: &Ending) -> String {
     match ending {
         Ending::Stopped => "interrupted by a signal".to_owned(),
-        Ending::Srt(_, error) => srt_reasons::in_words(error),
-        Ending::CannotOpen(..) | Ending::Failed(..) => secrets::hide_own(&ending.to_string()),
+        Ending::Srt { error, .. } => srt_reasons::in_words(error),
+        Ending::CannotOpen { .. } | Ending::Failed { .. } => secrets::hide_own(&ending.to_string()),
         Ending::TooLate { .. } => format!("{ending}; set --rate, or transtype=file"),
         _ => ending.to_string(),
     }

@@ -83,13 +83,13 @@ impl Recorder {
     }
 
     /// Goes on for ever, or returns at once if no statistics are wanted.
-    pub(super) async fn record(&self, monitor: &Monitor, sides: &[Side]) {
+    pub(super) async fn record(&self, monitor: &Monitor) {
         let Some(period) = self.period else { return };
         let mut ticks = interval(period);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {
             ticks.tick().await;
-            for &side in sides {
+            for side in [Side::Source, Side::Sink] {
                 for connection in monitor.connections(side) {
                     self.write(&connection).await;
                 }

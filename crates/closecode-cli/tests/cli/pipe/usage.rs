@@ -15,7 +15,7 @@ async fn each_is_one_line_with_its_cause() {
         ("- udp://0.0.0.0:5000", "name the host"),
         ("- udp://127.0.0.1:1?multicast", "no multicast group"),
         ("- udp://127.0.0.1:1?mcloop=2", "1 or 0"),
-        ("- .", "that is a directory"),
+        ("- .", "bad address '.': that is a directory; name the file to write"),
         ("- udp://127.0.0.1:1?ttl=256", "option ttl: it must be a number from 0 to 255"),
         ("- udp://127.0.0.1:1?pkt_size=0", "from 1 to 65507"),
         ("udp://127.0.0.1:0?ttl=1 -", "a UDP source has adapter"),

@@ -1,8 +1,12 @@
 //! `tracing` logs on standard error, for `-v` and `RUST_LOG`.
 
+mod queue;
+
 use std::{
     env,
     io::{self, Write},
+    sync::Arc,
+    time::Duration,
 };
 
 use clap::ArgAction;
@@ -14,7 +18,11 @@ use tracing_subscriber::{
     prelude::*,
 };
 
+use self::queue::Queue;
 use crate::output::{self, ERASE_LINE};
+
+/// How long the exit waits for a standard error that is not being read.
+const FLUSH_LIMIT: Duration = Duration::from_secs(1);
 
 /// For each count of `-v`. A target is a prefix, so two of them cover all of our crates.
 const FILTERS: [&str; 4] = [
@@ -31,25 +39,50 @@ pub(crate) struct Verbosity {
     pub(crate) verbose: u8,
 }
 
-/// Installs no subscriber unless logs are asked for.
-pub(crate) fn init(verbosity: u8, json: bool) {
+/// Writes what is left when it is dropped.
+pub(crate) struct Logs(Option<Arc<Queue>>);
+
+impl Drop for Logs {
+    fn drop(&mut self) {
+        if let Some(queue) = &self.0 {
+            queue.flush(FLUSH_LIMIT);
+        }
+    }
+}
+
+/// Installs no subscriber, and starts no thread, unless logs are asked for.
+pub(crate) fn init(verbosity: u8, json: bool) -> io::Result<Logs> {
     let flags = FILTERS[usize::from(verbosity).min(FILTERS.len() - 1)];
     let variable = env::var("RUST_LOG").unwrap_or_default();
     // Of two directives for one target, the later counts.
     let directives = flags.split(',').chain(variable.split(',')).map(str::trim);
+    // `Targets` takes a span filter for part of a target's name, which then matches nothing.
+    let is_valid = |it: &&str| !it.contains(['[', ']']) && it.parse::<Targets>().is_ok();
     let (valid, invalid): (Vec<_>, Vec<_>) =
-        directives.filter(|it| !it.is_empty()).partition(|it| it.parse::<Targets>().is_ok());
-    let stderr = Stderr { json, has_status: output::can_redraw() };
+        directives.filter(|it| !it.is_empty()).partition(is_valid);
+    if valid.is_empty() && invalid.is_empty() {
+        return Ok(Logs(None));
+    }
+    let format = Format { json, has_status: output::can_redraw() };
+    let warning = move |text: String| format.line(Level::WARN, module_path!(), &text);
+    let queue = Queue::start(
+        // In one write, so that no event lands inside it. `Output` notices a closed stream.
+        |line| drop(io::stderr().write_all(line.as_bytes())),
+        move |count| {
+            warning(format!("{count} log lines dropped: standard error is read too slowly"))
+        },
+    )?;
     // It may be meant for another program, so it does not stop this one.
     for directive in invalid {
-        let text = format!("ignoring {directive:?} in RUST_LOG, which is not TARGET=LEVEL");
-        stderr.print(Level::WARN, module_path!(), &text);
+        queue.push(warning(format!(
+            "ignoring {directive:?} in RUST_LOG, which is not TARGET=LEVEL"
+        )));
     }
     if valid.is_empty() {
-        return;
+        return Ok(Logs(Some(queue)));
     }
     let filter: Targets = valid.join(",").parse().expect("each directive parses");
-    let layer = fmt::layer().with_writer(stderr);
+    let layer = fmt::layer().with_writer(Stderr { format, queue: queue.clone() });
     let layer = match json {
         true => layer.without_time().with_level(false).with_target(false).boxed(),
         false => layer.boxed(),
@@ -57,10 +90,11 @@ pub(crate) fn init(verbosity: u8, json: bool) {
     // The filter is the whole subscriber's and not the layer's, so that `tracing::enabled!` is exact.
     // closecode-libp2p asks it whether a wiring warning would be seen, and prints one that would not.
     tracing_subscriber::registry().with(layer).with(filter).init();
+    Ok(Logs(Some(queue)))
 }
 
 #[derive(Clone, Copy)]
-struct Stderr {
+struct Format {
     json: bool,
     /// Whether a status line may be showing.
     has_status: bool,
@@ -76,8 +110,8 @@ struct Json<'a> {
     text: &'a str,
 }
 
-impl Stderr {
-    fn print(self, level: Level, target: &str, text: &str) {
+impl Format {
+    fn line(self, level: Level, target: &str, text: &str) -> String {
         let line = if self.json {
             let level = level.as_str().to_ascii_lowercase();
             output::to_json(&Json { time: output::unix_time(), level, target, text })
@@ -85,37 +119,54 @@ impl Stderr {
             // Libraries may log a peer's text as it came.
             format!("{}{}", if self.has_status { ERASE_LINE } else { "" }, output::escape(text))
         };
-        // In one write, so that no event lands inside it. `Output` notices a closed stream.
-        let _ = io::stderr().write_all((line + "\n").as_bytes());
+        line + "\n"
     }
 }
 
-impl<'a> MakeWriter<'a> for Stderr {
-    type Writer = Record;
+struct Stderr {
+    format: Format,
+    queue: Arc<Queue>,
+}
 
-    fn make_writer(&self) -> Record {
-        Record { stderr: *self, level: Level::INFO, target: String::new() }
+impl<'a> MakeWriter<'a> for Stderr {
+    type Writer = Record<'a>;
+
+    fn make_writer(&'a self) -> Record<'a> {
+        Record { stderr: self, level: Level::INFO, target: String::new() }
     }
 
-    fn make_writer_for(&self, metadata: &Metadata<'_>) -> Record {
-        Record { stderr: *self, level: *metadata.level(), target: metadata.target().to_owned() }
+    fn make_writer_for(&'a self, metadata: &Metadata<'_>) -> Record<'a> {
+        Record { stderr: self, level: *metadata.level(), target: metadata.target().to_owned() }
     }
 }
 
 /// Takes one formatted event, which the subscriber writes in one call.
-struct Record {
-    stderr: Stderr,
+struct Record<'a> {
+    stderr: &'a Stderr,
     level: Level,
     target: String,
 }
 
-impl Write for Record {
+impl Write for Record<'_> {
     fn write(&mut self, text: &[u8]) -> io::Result<usize> {
-        self.stderr.print(self.level, &self.target, String::from_utf8_lossy(text).trim());
+        let Stderr { format, queue } = self.stderr;
+        queue.push(format.line(self.level, &self.target, String::from_utf8_lossy(text).trim()));
         Ok(text.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_v_covers_the_quic_adapters_and_not_quinn() {
+        let filter: Targets = FILTERS[1].parse().unwrap();
+        assert!(filter.would_enable("closecode_quinn_shared", &Level::DEBUG));
+        assert!(!filter.would_enable("quinn", &Level::DEBUG));
     }
 }

@@ -137,7 +137,7 @@ async fn the_oldest_of_too_many_closing_connections_gives_up_and_says_why() {
 
 #[tokio::test]
 async fn a_message_after_a_gap_stays_readable_when_its_runtime_stops() {
-    let config = Config::live().with_latency(std::time::Duration::from_secs(60)).unwrap();
+    let config = Config::live().with_latency(Duration::from_secs(60)).unwrap();
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let listener = {
         let _context = runtime.enter();
@@ -155,7 +155,7 @@ async fn a_message_after_a_gap_stays_readable_when_its_runtime_stops() {
             }
         }
     });
-    let sender = srt_socket::Connection::connect(address, config).await.unwrap();
+    let sender = Connection::connect(address, config).await.unwrap();
     let receiver = listener.accept().await.unwrap();
     for message in ["first", "lost", "third"] {
         sender.send(message.as_bytes()).await.unwrap();

@@ -11,7 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::{FutureExt, future::OptionFuture};
+use futures::future::OptionFuture;
 use tokio::{
     join, select,
     sync::{mpsc, oneshot},

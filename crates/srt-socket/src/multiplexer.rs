@@ -12,8 +12,7 @@ use std::{
 
 use rustc_hash::FxHashMap;
 use srt_proto::{
-    CloseNotice, CloseReason, CloseRecord, ConnectError, DatagramEvent, Incoming, RejectCode,
-    Route, SocketId,
+    CloseNotice, CloseRecord, ConnectError, DatagramEvent, Incoming, RejectCode, Route, SocketId,
 };
 
 use crate::{

@@ -191,7 +191,7 @@ async fn the_wait_for_rejections_ends_with_the_endpoint() {
 async fn a_full_port_rejects_a_caller_before_it_derives_a_key() {
     let secret = |passphrase| Config::stream().with_passphrase(passphrase).unwrap();
     let limits = srt_socket::EndpointConfig::default().with_max_connections(1);
-    let endpoint = Endpoint::builder().with_config(limits).bind(loopback()).unwrap();
+    let endpoint = Endpoint::builder().with_limits(limits).bind(loopback()).unwrap();
     let listener = endpoint.listen(secret("the right one")).unwrap();
     let _first = Connection::connect(listener.local_addr(), secret("the right one")).await.unwrap();
     let second = Connection::connect(listener.local_addr(), secret("the wrong one")).await;

@@ -67,6 +67,8 @@ impl Pacer {
 
     /// A bandwidth option has changed, so what is left of the wait passes at the new rate.
     pub(crate) fn on_rate_change(&mut self, now: Instant, rate: f64) {
+        // `now` may have been read before the last batch left, and that time is no part of the wait.
+        let now = now.max(self.last_batch_at);
         if let Some(wait) = self.next_batch_at.checked_duration_since(now) {
             self.next_batch_at = now + wait.mul_f64(self.rate / rate);
         }
@@ -74,6 +76,7 @@ impl Pacer {
     }
 
     pub(crate) fn on_sent(&mut self, now: Instant, rate: f64, bytes: u64) {
+        self.granularity.expire(now);
         let credit = if self.is_idle {
             // A full window may have cut the catching up short.
             let unspent = self.last_batch_at.saturating_duration_since(self.next_batch_at);
@@ -102,6 +105,13 @@ struct TimerGranularity {
 }
 
 impl TimerGranularity {
+    /// Forgets delays that a whole window has passed without renewing.
+    fn expire(&mut self, now: Instant) {
+        if now >= self.began + 2 * GRANULARITY_WINDOW {
+            self.longest = [Duration::ZERO; 2];
+        }
+    }
+
     fn on_wake_up(&mut self, now: Instant, late: Duration) {
         if now >= self.began + GRANULARITY_WINDOW {
             // One more late wake-up renews the estimate.
@@ -150,6 +160,26 @@ mod tests {
             burst(&mut pacer, start + ms(at))
         });
         assert_eq!(bursts, [1, 4, 4, 4]);
+    }
+
+    #[test]
+    fn a_long_pause_ends_the_longer_bursts() {
+        let start = Instant::now();
+        let mut pacer = Pacer::new(start);
+        assert_eq!([0, 16, 32].map(|at| burst(&mut pacer, start + ms(at))), [1, 4, 16]);
+        pacer.on_timer_unset();
+        // Only the first batch: any further one counts as a wake-up.
+        pacer.on_sent(start + ms(60_000), 1e6, 1000);
+        assert_eq!(burst(&mut pacer, start + ms(60_000)), 3);
+    }
+
+    #[test]
+    fn a_new_rate_does_not_stretch_the_time_before_the_last_batch() {
+        let start = Instant::now();
+        let mut pacer = Pacer::new(start);
+        pacer.on_sent(start + ms(5), 125e6, 126_000);
+        pacer.on_rate_change(start, 1000.0);
+        assert!(pacer.next_batch_at().duration_since(start).abs_diff(ms(1005)) < ms(1));
     }
 
     #[test]

@@ -141,10 +141,13 @@ impl Config {
         option: SocketOption,
         value: OptionValue,
     ) -> Result<(), ConfigError> {
+        // Made first, so that a refused passphrase is zeroized too.
+        let argument = Argument { option, value };
         if !option.can_change_once_connected() {
             return Err(option.error(ConfigErrorKind::Connected, "cannot change once connected"));
         }
-        self.set_option(option, value)
+        *self = (option.row().set)(self.clone(), &argument)?;
+        Ok(())
     }
 
     /// What a caller tells the listener it wants (`streamid`, none). It is never encrypted.

@@ -1,7 +1,7 @@
 //! Socket options by name, as libsrt's `srt_setsockflag` and `srt_getsockflag` have them. The draft
 //! leaves options to the implementation. [`table`](super::table) lists them.
 
-use std::{ops::RangeInclusive, time::Duration};
+use std::{fmt, ops::RangeInclusive, time::Duration};
 
 use zeroize::Zeroize;
 
@@ -34,8 +34,8 @@ pub enum OptionUnit {
     Text,
 }
 
-/// The value of a [`SocketOption`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// The value of a [`SocketOption`]. `Debug` leaves text out, since it may be a passphrase.
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OptionValue {
     /// On or off.
@@ -46,6 +46,17 @@ pub enum OptionValue {
     Duration(Duration),
     /// A string.
     Text(String),
+}
+
+impl fmt::Debug for OptionValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bool(on) => f.debug_tuple("Bool").field(on).finish(),
+            Self::Int(number) => f.debug_tuple("Int").field(number).finish(),
+            Self::Duration(time) => f.debug_tuple("Duration").field(time).finish(),
+            Self::Text(_) => f.debug_tuple("Text").finish_non_exhaustive(),
+        }
+    }
 }
 
 /// One option's entry in the table.

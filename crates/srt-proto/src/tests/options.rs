@@ -135,3 +135,8 @@ fn typed_setters_name_their_option_and_keep_their_texts() {
         assert_eq!((error.option(), error.to_string().as_str()), (option, text));
     }
 }
+
+#[test]
+fn debug_output_leaves_text_out() {
+    assert_eq!(format!("{:?}", [Text("open-sesame".into()), Int(7)]), "[Text(..), Int(7)]");
+}

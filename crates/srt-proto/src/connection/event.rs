@@ -4,28 +4,33 @@ use crate::ConnectError;
 
 /// A change that the application may be waiting for; see
 /// [`Connection::poll_event`](crate::Connection::poll_event).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+///
+/// A connection ends with either `ConnectFailed` or `Closed`, so whoever waits for another event must
+/// also watch for those two.
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event {
     /// The handshake has succeeded.
     Connected,
-    /// The handshake has failed.
+    /// The handshake has failed. There is no close record, so `Closed` does not follow.
     ConnectFailed(ConnectError),
     /// A read would give data, or tell how the connection ended.
     Readable,
     /// A blocked writer should try again.
     Writable,
-    /// User data is waiting.
+    /// User data is waiting. Unlike `Readable`, it does not come at the end of the connection.
     UserDataReadable,
     /// A blocked sender of user data should try again.
     UserDataWritable,
     /// No written data is unacknowledged any more. On a slow live stream this follows most ACKs.
+    /// It never comes after a close that left data [unacknowledged](crate::Connection::unacknowledged_bytes).
     Acknowledged,
     /// The connection has a [close record](crate::Connection::close_record).
     Closed,
     /// The program [may exit](crate::Connection::is_settled).
     Settled,
-    /// The connection [may be removed](crate::Connection::is_drained) from its endpoint.
+    /// The connection [may be removed](crate::Connection::is_drained) from its endpoint. A group is
+    /// on no endpoint, and its `Settled` may come later.
     Drained,
 }
 
@@ -42,8 +47,8 @@ impl Event {
         Self::Drained,
     ];
 
-    fn bit(self) -> u16 {
-        Self::AFTER_HANDSHAKE.iter().position(|&it| it == self).map_or(1, |at| 2 << at)
+    fn bit(&self) -> u16 {
+        Self::AFTER_HANDSHAKE.iter().position(|it| it == self).map_or(1, |at| 2 << at)
     }
 }
 
@@ -58,13 +63,13 @@ impl Reported {
     }
 
     /// Returns whether it had not been reported.
-    pub(super) fn insert(&mut self, event: Event) -> bool {
+    pub(super) fn insert(&mut self, event: &Event) -> bool {
         let is_new = self.0 & event.bit() == 0;
         self.0 |= event.bit();
         is_new
     }
 
-    pub(super) fn remove(&mut self, event: Event) {
+    pub(super) fn remove(&mut self, event: &Event) {
         self.0 &= !event.bit();
     }
 }

@@ -148,8 +148,8 @@ impl Connection {
             transfer.receiver.acknowledge_now();
         }
         // A repeated SHUTDOWN unsettles the close until it has been answered.
-        self.refresh(Event::Settled);
-        self.refresh(Event::Drained);
+        self.refresh(&Event::Settled);
+        self.refresh(&Event::Drained);
     }
 
     /// When to call [`handle_timeout`](Self::handle_timeout) next. A live connection has deadlines
@@ -327,16 +327,16 @@ impl Connection {
     pub fn poll_event(&mut self) -> Option<Event> {
         let handshake =
             self.handshake_result()?.map_or_else(Event::ConnectFailed, |()| Event::Connected);
-        if self.reported.insert(handshake) {
+        if self.reported.insert(&handshake) {
             return Some(handshake);
         }
         Event::AFTER_HANDSHAKE
             .into_iter()
-            .find(|&event| self.refresh(event) && self.reported.insert(event))
+            .find(|event| self.refresh(event) && self.reported.insert(event))
     }
 
     /// Returns whether the event's condition holds. If not, the event may be reported again.
-    fn refresh(&mut self, event: Event) -> bool {
+    fn refresh(&mut self, event: &Event) -> bool {
         let holds = match event {
             Event::Connected | Event::ConnectFailed(_) => true,
             Event::Readable => self.is_readable(),
@@ -360,6 +360,9 @@ impl Connection {
         // This comes first, because a close discards what is held after a gap.
         if let Some(transfer) = &mut self.transfer {
             transfer.receiver.flush(now, &mut self.stats);
+        }
+        if let Role::Link(member) = &mut self.role {
+            member.is_abandoned = true;
         }
         self.abort(now, CloseNotice::engine(CloseReason::CLEANUP));
     }
@@ -410,8 +413,8 @@ impl Connection {
     }
 
     fn on_write(&mut self) {
-        self.refresh(Event::Writable);
-        self.refresh(Event::Acknowledged);
+        self.refresh(&Event::Writable);
+        self.refresh(&Event::Acknowledged);
     }
 
     /// Hands `sink` up to `limit` received bytes, in one or more parts, and returns how many. Outside
@@ -449,13 +452,13 @@ impl Connection {
         limit: usize,
         sink: impl FnMut(&[u8]),
     ) -> Result<(usize, Option<MessageInfo>), TransferError> {
-        if !self.refresh(Event::Readable) {
+        if !self.refresh(&Event::Readable) {
             return Err(TransferError::Blocked);
         }
         let is_missing_data = match self.transfer.as_mut().map(|transfer| &mut transfer.receiver) {
             Some(receiver) if receiver.is_readable() => {
                 let read = receiver.read(limit, sink);
-                self.refresh(Event::Readable);
+                self.refresh(&Event::Readable);
                 return Ok(read);
             }
             receiver => receiver.is_some_and(|receiver| receiver.is_missing_data()),
@@ -497,7 +500,7 @@ impl Connection {
             return Err(TransferError::Blocked);
         }
         transfer.user_data.send(kind, data);
-        self.refresh(Event::UserDataWritable);
+        self.refresh(&Event::UserDataWritable);
         Ok(())
     }
 
@@ -505,7 +508,7 @@ impl Connection {
     /// [queue's limit](crate::Config::with_user_data_queue), the oldest is dropped and counted.
     pub fn receive_user_data(&mut self) -> Option<UserData> {
         let data = self.transfer.as_mut()?.user_data.receive();
-        self.refresh(Event::UserDataReadable);
+        self.refresh(&Event::UserDataReadable);
         data
     }
 
@@ -672,9 +675,12 @@ impl Connection {
 
     /// Whether a program may now exit: the peer has answered our SHUTDOWN, its first few copies are
     /// out, or there is none to send. Further copies follow for as long as the connection is driven.
-    /// For a group, this has to hold for each of its links too.
+    ///
+    /// A [`Group`](crate::Group) waits for its links to settle. For a group from
+    /// [`Endpoint::new_group`](crate::Endpoint::new_group) or `accept_group`, ask each link too.
     pub fn is_settled(&self) -> bool {
         self.close_state.is_settled()
+            && !self.role.aggregate().is_some_and(|it| it.has_unsettled_link)
     }
 
     /// The counters so far. A group counts each message once; retransmissions show in those of its links.
@@ -715,6 +721,7 @@ impl Connection {
     ///
     /// It takes effect at once. `snddropdelay` also holds for what is already in the send buffer, but
     /// never keeps a message with a time to live for longer. A close that has begun keeps its `linger`.
+    /// A group's links follow at the next exchange, and a limit on bandwidth holds for each by itself.
     ///
     /// # Errors
     ///
@@ -748,15 +755,14 @@ impl Connection {
     /// Lets a group from [`Endpoint::new_group`](crate::Endpoint::new_group) or
     /// [`accept_group`](crate::Endpoint::accept_group) and its links act on one another, as
     /// [`Group::exchange`](crate::Group::exchange) does, but for timeouts and redialing. On other
-    /// connections it does nothing.
+    /// connections it does nothing. New drivers should use [`Group`](crate::Group).
     pub fn exchange<L: BorrowMut<Self>>(&mut self, now: Instant, links: &mut [L]) {
         Bonding::exchange_embedded(now, self, links);
     }
 
-    /// How it uses its links, if it is a group from [`Endpoint::new_group`](crate::Endpoint::new_group)
-    /// or [`accept_group`](crate::Endpoint::accept_group).
+    /// How it uses its links, if it is a group.
     pub fn group_kind(&self) -> Option<GroupKind> {
-        self.role.bonding().map(|bonding| bonding.kind)
+        self.role.aggregate()?.kind
     }
 
     /// What it is doing, if it is a link of a group.

@@ -21,7 +21,9 @@ pub struct Incoming {
     pub(crate) request: Request,
     /// The socket id that its connection is to have.
     pub(super) id: SocketId,
-    pub(crate) entropy: Entropy,
+    /// For a link, the id that this end's group is to have if it is the first.
+    pub(crate) own_group_id: Option<SocketId>,
+    pub(super) entropy: Entropy,
 }
 
 impl Incoming {
@@ -78,7 +80,7 @@ impl Accepting {
     /// If this is left out, [`Endpoint::finish_accept`](crate::Endpoint::finish_accept) does it.
     pub fn negotiate(&mut self) {
         let (Ok((config, _)), None) = (&self.settings, &self.response) else { return };
-        let Incoming { request, id, entropy } = &mut self.incoming;
+        let Incoming { request, id, entropy, .. } = &mut self.incoming;
         match listener::conclude(&request.handshake, request.time, config, *id, entropy.fork()) {
             Ok(response) => self.response = Some(Box::new(response)),
             Err(code) => self.settings = Err(code),

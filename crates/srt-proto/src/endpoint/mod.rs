@@ -24,7 +24,7 @@ use crate::{
     CloseRecord, Config, ConfigError, ConnectError, Connection, EndpointConfig, EndpointStats,
     GroupKind, RejectCode, Route, SocketId, Transmit,
     crypto::Entropy,
-    group::{Bonding, LinkParams},
+    group::{Bonding, LinkParams, group_id},
     handshake::{HandshakeState, Outcome, SynCookies},
     packet::{Malformed, Packet, PacketHeader, handshake::Handshake},
     seq::SeqNo,
@@ -205,8 +205,10 @@ impl Endpoint {
                 match conclusion {
                     Conclusion::Repeated(id) => DatagramEvent::Connection(id),
                     Conclusion::New(request) => {
-                        let (id, entropy) = (self.unused_id(), self.entropy.fork());
-                        DatagramEvent::Incoming(Incoming { request, id, entropy })
+                        let (id, mut entropy) = (self.unused_id(), self.entropy.fork());
+                        let own_group_id =
+                            request.handshake.extensions.group.map(|_| group_id(&mut entropy));
+                        DatagramEvent::Incoming(Incoming { request, id, own_group_id, entropy })
                     }
                 }
             }));
@@ -316,7 +318,8 @@ impl Endpoint {
 /// them. [`Group`](crate::Group) does both.
 impl Endpoint {
     /// A group without links. It counts as connected when its first link is, and has failed when all
-    /// have. See [`Connection::exchange`] for how to drive it.
+    /// have. See [`Connection::exchange`] for how to drive it. New drivers should use
+    /// [`Group::new`](crate::Group::new).
     ///
     /// # Errors
     ///
@@ -331,7 +334,7 @@ impl Endpoint {
     }
 
     /// Begins to call a listener as a link of `group`, with the group's settings. In a backup group,
-    /// a greater weight is preferred.
+    /// a greater weight is preferred. New drivers should use [`Group::add_link`](crate::Group::add_link).
     ///
     /// # Errors
     ///
@@ -347,7 +350,8 @@ impl Endpoint {
         self.open_link(now, remote, params.ok_or(ConnectError::Closed)?)
     }
 
-    /// Lets in the first link of a caller's group, and returns the new group and that link.
+    /// Lets in the first link of a caller's group, and returns the new group and that link. New drivers
+    /// should use [`Group::accept`](crate::Group::accept).
     ///
     /// # Errors
     ///
@@ -355,10 +359,10 @@ impl Endpoint {
     pub fn accept_group(
         &mut self,
         now: Instant,
-        mut incoming: Incoming,
+        incoming: Incoming,
         config: Config,
     ) -> Result<(Connection, Connection), RejectCode> {
-        let mut group = match Bonding::for_listener(now, &mut incoming, config) {
+        let mut group = match Bonding::for_listener(now, &incoming, config) {
             Ok(parts) => Bonding::embed(parts),
             Err(code) => {
                 self.reject(incoming, code);
@@ -371,7 +375,7 @@ impl Endpoint {
     }
 
     /// Lets in a further link of the caller's group that `group` was accepted for, with the group's
-    /// settings.
+    /// settings. New drivers should use [`Group::prepare_link`](crate::Group::prepare_link).
     ///
     /// # Errors
     ///

@@ -12,7 +12,7 @@ use std::{
 use super::{
     backup_failover::LinkSelection,
     dedup::Deduplicator,
-    role::{Member, Membership, Role},
+    role::{Aggregate, Member, Membership, Role},
     stability::LinkStability,
 };
 use crate::{
@@ -87,7 +87,7 @@ impl Bonding {
 
     pub(crate) fn for_listener(
         now: Instant,
-        incoming: &mut Incoming,
+        incoming: &Incoming,
         mut config: Config,
     ) -> Result<(Self, Connection), RejectCode> {
         let request = &incoming.request.handshake;
@@ -95,13 +95,8 @@ impl Bonding {
         let kind = request.extensions.group.and_then(|peer| peer.kind);
         let kind = kind.filter(|_| is_allowed).ok_or(RejectCode::GROUP)?;
         config.stream_id.clone_from(&request.extensions.stream_id);
-        Ok(Self::with_connection(
-            now,
-            group_id(&mut incoming.entropy),
-            kind,
-            request.initial_seq,
-            config,
-        ))
+        let id = incoming.own_group_id.ok_or(RejectCode::GROUP)?;
+        Ok(Self::with_connection(now, id, kind, request.initial_seq, config))
     }
 
     fn with_connection(
@@ -113,7 +108,8 @@ impl Bonding {
     ) -> (Self, Connection) {
         let route = Route::new(([0, 0, 0, 0], 0).into());
         let mut group = Connection::new(now, id, route, config, HandshakeState::for_group());
-        group.role = Role::Aggregate(Box::default());
+        group.role =
+            Role::Aggregate(Box::new(Aggregate { kind: Some(kind), ..Aggregate::default() }));
         let (peer_id, oldest_unacknowledged, user_data, last_close, connect_error) =
             Default::default();
         (
@@ -173,6 +169,7 @@ impl Bonding {
                 stability: LinkStability::new(),
                 received_at: None,
                 state: LinkState::Connecting,
+                is_abandoned: false,
             }),
         })
     }
@@ -184,12 +181,14 @@ impl Bonding {
         incoming.prepare_as(params.map(|it| (it.config, Some(it.member))).ok_or(RejectCode::GROUP))
     }
 
-    /// Keeps the error that tells most: a rejection, else a timeout, else that a link was never dialed.
+    /// Keeps the error that tells most: a rejection, else a failure at this end, else a timeout, else
+    /// that a link was never dialed.
     pub(super) fn on_connect_error(&mut self, error: ConnectError) {
         let rank = |error| match error {
             ConnectError::Unreachable => 0,
             ConnectError::TimedOut => 1,
-            _ => 2,
+            ConnectError::Closed | ConnectError::TooManyConnections => 2,
+            ConnectError::Rejected(_) | ConnectError::Incompatible(_) => 3,
         };
         if self.connect_error.is_none_or(|known| rank(known) < rank(error)) {
             self.connect_error = Some(error);
@@ -448,6 +447,6 @@ fn pass_on_options(now: Instant, group: &Connection, link: &mut Connection) {
     }
 }
 
-fn group_id(entropy: &mut Entropy) -> SocketId {
+pub(crate) fn group_id(entropy: &mut Entropy) -> SocketId {
     SocketId(GROUP_ID_BIT + u32::from_be_bytes(entropy.bytes()) % GROUP_ID_BIT)
 }

@@ -58,6 +58,8 @@ pub struct LinkStatus {
     pub close_record: Option<CloseRecord>,
     /// Why the latest dial failed, until one succeeds.
     pub connect_error: Option<ConnectError>,
+    /// It is down and will never be dialed again, so its port can be freed.
+    pub is_finished: bool,
 }
 
 /// When a link is next dialed.
@@ -86,7 +88,15 @@ pub(super) struct Link {
 impl Link {
     pub(super) fn new(id: LinkId, remote_addr: SocketAddr, weight: u16, dial: Dial) -> Self {
         let (state, close_record, connect_error) = (LinkState::Connecting, None, None);
-        let status = LinkStatus { id, remote_addr, weight, state, close_record, connect_error };
+        let status = LinkStatus {
+            id,
+            remote_addr,
+            weight,
+            state,
+            close_record,
+            connect_error,
+            is_finished: false,
+        };
         Self { status, dial, socket_id: None, pending_close: None }
     }
 

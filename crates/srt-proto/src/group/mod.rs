@@ -15,14 +15,14 @@ mod stability;
 use std::{borrow::BorrowMut, collections::VecDeque, net::SocketAddr, time::Instant};
 
 use bonding::each;
-pub(crate) use bonding::{Bonding, LinkParams};
+pub(crate) use bonding::{Bonding, LinkParams, group_id};
 use link::{Dial, Link};
 pub use link::{LinkId, LinkState, LinkStatus};
 pub(crate) use role::{Member, Role};
 
 use crate::{
     Accepting, CloseNotice, CloseReason, Config, ConfigError, ConnectError, Connection, Endpoint,
-    Incoming, OptionValue, RejectCode, SocketOption,
+    Incoming, RejectCode,
 };
 
 /// How a group uses its links.
@@ -50,13 +50,21 @@ impl GroupKind {
 }
 
 /// What a group asks of its driver, or tells it; see [`Group::poll_event`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum GroupEvent {
     /// Answer with [`Group::dial`] or [`Group::dial_failed`].
-    Dial(LinkId),
-    /// This link was added or removed, or its [status](Group::links) has changed.
-    LinkChanged(LinkId),
+    #[non_exhaustive]
+    Dial {
+        /// The link to dial.
+        id: LinkId,
+    },
+    /// A link was added or removed, or its [status](Group::links) has changed.
+    #[non_exhaustive]
+    LinkChanged {
+        /// Which link.
+        id: LinkId,
+    },
 }
 
 /// Several links that are read, written and closed as one live connection.
@@ -66,8 +74,9 @@ pub enum GroupEvent {
 /// drives it like any other.
 ///
 /// The driver calls [`exchange`](Self::exchange) after any call that takes `&mut self`, after a link has
-/// handled datagrams or a timeout, and at [`poll_timeout`](Self::poll_timeout). It then polls the
-/// links, the group and its [connection](Self::connection_mut).
+/// handled datagrams or a timeout or has [settled](crate::Event::Settled), and at
+/// [`poll_timeout`](Self::poll_timeout). It then polls the links, the group and its
+/// [connection](Self::connection_mut).
 ///
 /// A group is connected when its first link is, and has failed when all have. It ends with its last
 /// link, for the reason of the link that was heard from last.
@@ -108,11 +117,7 @@ impl Group {
     ///
     /// `GROUP`, to reject the caller with, unless it is a link and the settings
     /// [accept groups](Config::with_groups).
-    pub fn accept(
-        now: Instant,
-        incoming: &mut Incoming,
-        config: Config,
-    ) -> Result<Self, RejectCode> {
+    pub fn accept(now: Instant, incoming: &Incoming, config: Config) -> Result<Self, RejectCode> {
         Bonding::for_listener(now, incoming, config).map(Self::from_parts)
     }
 
@@ -130,39 +135,14 @@ impl Group {
         &self.connection
     }
 
-    /// The same, to read, write and close.
+    /// The same, to read, write, close and change options.
     pub fn connection_mut(&mut self) -> &mut Connection {
         &mut self.connection
-    }
-
-    /// An option's value; see [`Connection::option`].
-    pub fn option(&self, option: SocketOption) -> Option<OptionValue> {
-        self.connection.option(option)
-    }
-
-    /// Changes an option of the group and, at the next exchange, of each link. A limit on bandwidth
-    /// holds for each link by itself.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`Connection::set_option`].
-    pub fn set_option(
-        &mut self,
-        now: Instant,
-        option: SocketOption,
-        value: OptionValue,
-    ) -> Result<(), ConfigError> {
-        self.connection.set_option(now, option, value)
     }
 
     /// The links by id, with those that have ended until their places are needed.
     pub fn links(&self) -> impl Iterator<Item = &LinkStatus> {
         self.links.iter().map(|link| &link.status)
-    }
-
-    /// Whether a link is down and will never be dialed again, so that its port can be freed.
-    pub fn is_link_finished(&self, id: LinkId) -> bool {
-        self.position(id).is_none_or(|at| self.links[at].is_finished())
     }
 
     /// Adds a link that this end dials, now and whenever it cannot connect, times out or is unstable.
@@ -176,7 +156,31 @@ impl Group {
         self.push(remote, weight, Dial::Due)
     }
 
-    fn has_room(&self) -> bool {
+    /// [`add_link`](Self::add_link) and its first [`dial`](Self::dial) in one step.
+    ///
+    /// # Errors
+    ///
+    /// Those of both. The group is unchanged then.
+    pub fn connect_link(
+        &mut self,
+        now: Instant,
+        endpoint: &mut Endpoint,
+        remote: SocketAddr,
+        weight: u16,
+    ) -> Result<(LinkId, Connection), ConnectError> {
+        let params =
+            self.bonding.link_params(&self.connection, weight).ok_or(ConnectError::Closed)?;
+        if !self.has_room() {
+            return Err(ConnectError::TooManyConnections);
+        }
+        let mut connection = endpoint.open_link(now, remote, params)?;
+        let id = self.push(remote, weight, Dial::OnFailure)?;
+        self.attach(self.links.len() - 1, &mut connection);
+        Ok((id, connection))
+    }
+
+    /// Whether a further link has a place, if need be that of a finished one.
+    pub fn has_room(&self) -> bool {
         self.links.len() < Self::MAX_LINKS || self.links.iter().any(Link::is_finished)
     }
 
@@ -198,6 +202,17 @@ impl Group {
         self.links.push(Link::new(id, remote, weight, dial));
         self.report(self.links.len() - 1);
         Ok(id)
+    }
+
+    fn attach(&mut self, position: usize, connection: &mut Connection) {
+        self.links[position].attach(connection);
+        self.set_has_unsettled_link(true);
+    }
+
+    fn set_has_unsettled_link(&mut self, has_unsettled_link: bool) {
+        if let Role::Aggregate(aggregate) = &mut self.connection.role {
+            aggregate.has_unsettled_link = has_unsettled_link;
+        }
     }
 
     fn remove(&mut self, position: usize) {
@@ -233,7 +248,7 @@ impl Group {
             params.ok_or(ConnectError::Closed).and_then(|it| endpoint.open_link(now, remote, it));
         let mut connection = opened.inspect_err(|&error| self.dial_failed(now, id, error))?;
         self.links[at].dial = Dial::OnFailure;
-        self.links[at].attach(&mut connection);
+        self.attach(at, &mut connection);
         self.report(at);
         Ok(connection)
     }
@@ -243,16 +258,17 @@ impl Group {
     pub fn dial_failed(&mut self, now: Instant, id: LinkId, error: ConnectError) {
         let Some(at) = self.position(id).filter(|&at| self.links[at].awaits_dial()) else { return };
         self.bonding.on_connect_error(error);
-        if self.links[at].on_dial_error(now, error) {
-            self.report(at);
-        }
+        let has_changed = self.links[at].on_dial_error(now, error);
+        self.report_if(at, has_changed);
     }
 
     /// Begins to accept a link of the caller's group, with this group's settings. The connection that
     /// [`Endpoint::finish_accept`] makes of it goes to [`insert_link`](Self::insert_link).
     ///
     /// `finish_accept` rejects it with `GROUP` if the group has ended or has another stream id, and
-    /// with `RESOURCE` if the group is full.
+    /// with `RESOURCE` if the group is full. If other links may have been inserted since, check
+    /// [`has_room`](Self::has_room) before `finish_accept` and reject with `RESOURCE`: a caller dials
+    /// again after that, and not after `LATE`.
     pub fn prepare_link(&self, incoming: Incoming) -> Accepting {
         if self.has_room() {
             self.bonding.prepare_link(&self.connection, incoming)
@@ -275,9 +291,7 @@ impl Group {
         let weight = link.link_weight().ok_or(ConnectError::Incompatible(RejectCode::GROUP));
         let pushed = weight.and_then(|weight| self.push(link.remote_addr(), weight, Dial::Never));
         let id = pushed.inspect_err(|_| link.abort(now, CloseNotice::engine(CloseReason::LATE)))?;
-        if let Some(last) = self.links.last_mut() {
-            last.attach(link);
-        }
+        self.attach(self.links.len() - 1, link);
         self.bonding.admit(now, &mut self.connection, link);
         Ok(id)
     }
@@ -291,12 +305,14 @@ impl Group {
         link.pending_close.get_or_insert(notice);
         if link.socket_id.is_none() {
             self.remove(at);
+        } else {
+            self.report_if(at, false);
         }
         true
     }
 
     /// Does what was due at [`poll_timeout`](Self::poll_timeout), and moves packets between the group and
-    /// its links. A link may be left out once its status is [`LinkState::Down`].
+    /// its links. A link may be left out once its status is [`LinkState::Down`] and it has settled.
     pub fn exchange<L: BorrowMut<Connection>>(&mut self, now: Instant, links: &mut [L]) {
         self.connection.handle_timeout(now);
         for link in self.links.iter_mut().filter(|link| link.pending_close.is_some()) {
@@ -305,8 +321,15 @@ impl Group {
                 connection.abort(now, notice);
             }
         }
+        if self.links.is_empty() && self.next_id > 0 {
+            // Every link was closed before it was dialed.
+            self.bonding.on_connect_error(ConnectError::Closed);
+        }
         let is_dialing = self.links.iter().any(Link::awaits_first_dial);
         self.bonding.exchange(now, &mut self.connection, links, is_dialing);
+        self.set_has_unsettled_link(each(links).any(|link| {
+            !link.is_settled() && link.role.member().is_some_and(|member| !member.is_abandoned)
+        }));
 
         let (is_open, is_connected) =
             (self.connection.close_state.is_transferring(), self.is_connected());
@@ -322,9 +345,7 @@ impl Group {
             } else if link.redial_deadline(is_connected).is_some_and(|due| due <= now) {
                 link.dial = Dial::Due;
             }
-            if has_changed {
-                self.report(at);
-            }
+            self.report_if(at, has_changed);
         }
     }
 
@@ -332,7 +353,16 @@ impl Group {
         self.connection.handshake_result() == Some(Ok(()))
     }
 
+    /// Also reports a link whose only change is that it has finished.
+    fn report_if(&mut self, position: usize, has_changed: bool) {
+        let link = &self.links[position];
+        if has_changed || link.status.is_finished != link.is_finished() {
+            self.report(position);
+        }
+    }
+
     fn report(&mut self, position: usize) {
+        self.links[position].status.is_finished = self.links[position].is_finished();
         let Link { status, dial, .. } = &self.links[position];
         tracing::debug!(
             link = %status.id,
@@ -363,8 +393,8 @@ impl Group {
     pub fn poll_event(&mut self) -> Option<GroupEvent> {
         if let Some(link) = self.links.iter_mut().find(|link| link.dial == Dial::Due) {
             link.dial = Dial::Requested;
-            return Some(GroupEvent::Dial(link.status.id));
+            return Some(GroupEvent::Dial { id: link.status.id });
         }
-        self.changed.pop_front().map(GroupEvent::LinkChanged)
+        self.changed.pop_front().map(|id| GroupEvent::LinkChanged { id })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::{Bonding, LinkId, LinkState, stability::LinkStability};
+use super::{Bonding, GroupKind, LinkId, LinkState, stability::LinkStability};
 use crate::{Stats, handshake::Negotiated, seq::SeqNo};
 
 #[derive(Debug)]
@@ -30,7 +30,10 @@ impl Role {
 /// What the application's side of a group knows of the links.
 #[derive(Debug, Default)]
 pub(crate) struct Aggregate {
+    pub(crate) kind: Option<GroupKind>,
     pub(crate) is_sealed: bool,
+    /// The links carry the group's SHUTDOWN, so it settles no sooner than they do.
+    pub(crate) has_unsettled_link: bool,
     /// Of the link that stands for the group in its statistics.
     pub(crate) link_stats: Stats,
     /// When the links have to be looked at again.
@@ -68,4 +71,6 @@ pub(crate) struct Member {
     pub(super) stability: LinkStability,
     pub(super) received_at: Option<Instant>,
     pub(crate) state: LinkState,
+    /// Nothing drives it any more, so it will never settle.
+    pub(crate) is_abandoned: bool,
 }

@@ -117,10 +117,9 @@ impl Node {
         self.group.as_mut().unwrap()
     }
 
-    pub(super) fn accept_link(&mut self, clock: Instant, mut incoming: Incoming, config: Config) {
+    pub(super) fn accept_link(&mut self, clock: Instant, incoming: Incoming, config: Config) {
         let mut group =
-            match self.group.take().map_or_else(|| Group::accept(clock, &mut incoming, config), Ok)
-            {
+            match self.group.take().map_or_else(|| Group::accept(clock, &incoming, config), Ok) {
                 Ok(group) => group,
                 Err(code) => return self.endpoint.reject(incoming, code),
             };
@@ -254,6 +253,10 @@ impl Node {
             self.exchange(now);
         }
         self.transmit(now);
+        // A link settles by sending.
+        if self.group.as_ref().is_some_and(|group| group.connection().is_drained()) {
+            self.exchange(now);
+        }
     }
 
     fn with_event_log(&mut self, act: fn(&mut EventLog, &mut Connection)) {
@@ -272,8 +275,8 @@ impl Node {
         group.exchange(clock, &mut self.links);
         while let Some(event) = group.poll_event() {
             match event {
-                GroupEvent::LinkChanged(id) => self.changed_links.push(id),
-                GroupEvent::Dial(id) => {
+                GroupEvent::LinkChanged { id } => self.changed_links.push(id),
+                GroupEvent::Dial { id } => {
                     self.dials.push((id, now));
                     let remote = group.links().find(|link| link.id == id).unwrap().remote_addr;
                     match self.dial_error {

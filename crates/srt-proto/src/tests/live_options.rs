@@ -138,7 +138,7 @@ fn negotiated_options_read_as_negotiated() {
 #[test]
 fn a_group_passes_a_change_to_its_links_present_and_future() {
     let (mut sim, _) = redial::connected(GroupKind::Broadcast, Config::live());
-    let (now, group) = (sim.now, sim.caller.group_mut());
+    let (now, group) = (sim.now, sim.caller.group_mut().connection_mut());
     group.set_option(now, MaxBw, Int(500_000)).unwrap();
     assert_eq!(group.option(MaxBw), Some(Int(500_000)));
     assert_eq!(

@@ -2,7 +2,7 @@
 
 use super::encryption::secret;
 use crate::{
-    CloseNotice, CloseReason, Config, ConnectError, Group,
+    CloseNotice, CloseReason, Config, ConnectError, Event, Group,
     GroupKind::{self, Backup, Broadcast},
     LinkId,
     LinkState::{self, Active, Down, Standby},
@@ -112,11 +112,11 @@ fn a_link_that_cannot_be_dialed_is_asked_for_again_unless_its_endpoint_has_gone(
             (states(&sim.caller)[2], links(&sim.caller)[2].connect_error),
             (Down, Some(error))
         );
-        assert_eq!(sim.caller.group_mut().is_link_finished(id), state == Down);
+        assert_eq!(links(&sim.caller)[2].is_finished, state == Down);
         sim.caller.dial_error = None;
         sim.run_for(ms(3000));
         assert_eq!(states(&sim.caller)[2], state);
-        assert_eq!(sim.caller.group_mut().is_link_finished(id), state == Down);
+        assert_eq!(links(&sim.caller)[2].is_finished, state == Down);
         assert!(dial_gaps(&sim, id).iter().all(|gap| (2000..2005).contains(gap)));
     }
 }
@@ -179,4 +179,82 @@ fn events_that_nobody_polls_do_not_pile_up() {
     }
     let events = std::iter::from_fn(|| sim.caller.group_mut().poll_event());
     assert_eq!(events.count(), 2 * Group::MAX_LINKS);
+}
+
+#[test]
+fn a_rejection_outranks_an_earlier_failure_at_this_end() {
+    for error in [ConnectError::Closed, ConnectError::TooManyConnections] {
+        let mut sim = unconnected(Broadcast, Config::live());
+        sim.verdict = Err(RejectCode::BADSECRET);
+        let [_, second] = [0, 1].map(|path| sim.add_link(path, 0).unwrap());
+        sim.caller.group_mut().dial_failed(sim.now, second, error);
+        assert_eq!(sim.handshake(), Err(ConnectError::Rejected(RejectCode::BADSECRET)));
+    }
+}
+
+#[test]
+fn a_link_that_is_down_is_reported_again_when_it_finishes() {
+    let endings: [fn(&mut Sim, LinkId); 3] = [
+        |sim, id| assert!(sim.caller.group_mut().close_link(id, CloseNotice::plain())),
+        |sim, id| sim.caller.group_mut().dial_failed(sim.now, id, ConnectError::Closed),
+        |sim, _| sim.caller_closes(CloseNotice::plain()),
+    ];
+    for end in endings {
+        let (mut sim, _) = connected(Broadcast, Config::live());
+        sim.verdict = Err(RejectCode::FORBIDDEN);
+        let id = sim.add_link(1, 0).unwrap();
+        sim.run_for(ms(100));
+        assert_eq!((states(&sim.caller)[2], links(&sim.caller)[2].is_finished), (Down, false));
+        sim.caller.changed_links.clear();
+        end(&mut sim, id);
+        sim.run_for(ms(500));
+        assert!(links(&sim.caller)[2].is_finished && sim.caller.changed_links.contains(&id));
+    }
+}
+
+#[test]
+fn a_group_settles_only_after_its_links() {
+    let (mut sim, _) = connected(Broadcast, Config::live());
+    let Node { group: Some(group), links, .. } = &mut sim.caller else { panic!("no group") };
+    let settles = |group: &mut Group| {
+        std::iter::from_fn(|| group.connection_mut().poll_event()).any(|it| it == Event::Settled)
+    };
+    group.connection_mut().abort(sim.now, CloseNotice::user(4000));
+    group.exchange(sim.now, links);
+    assert!(!settles(group));
+
+    links[1].abandon(sim.now);
+    sim.run_until(ms(200), |sim| sim.caller.conn().is_settled());
+    assert!(sim.caller.links[0].is_settled() && settles(sim.caller.group_mut()));
+    sim.run_until(ms(200), |sim| sim.listener.conn().is_settled());
+    assert_eq!(sim.listener.conn().close_record().unwrap().code, Some(4000));
+}
+
+#[test]
+fn a_group_does_not_wait_for_links_that_nothing_drives() {
+    let (mut sim, _) = connected(Backup, Config::live());
+    let Node { group: Some(group), links, .. } = &mut sim.caller else { panic!("no group") };
+    links.iter_mut().for_each(|link| link.abandon(sim.now));
+    group.exchange(sim.now, links);
+    assert!(group.connection().is_settled());
+}
+
+#[test]
+fn a_group_fails_if_its_only_link_is_closed_before_it_is_dialed() {
+    let mut sim = unconnected(Backup, Config::live());
+    sim.run_for(ms(100));
+    assert_eq!(sim.caller.conn_mut().poll_event(), None, "it may wait for its first link");
+    let id = sim.add_link(0, 0).unwrap();
+    sim.caller.group_mut().close_link(id, CloseNotice::plain());
+    sim.run_for(ms(1));
+    assert_eq!(
+        sim.caller.conn_mut().poll_event(),
+        Some(Event::ConnectFailed(ConnectError::Closed))
+    );
+}
+
+#[test]
+fn a_groups_connection_knows_its_kind() {
+    let (sim, _) = connected(Backup, Config::live());
+    assert_eq!([&sim.caller, &sim.listener].map(|it| it.conn().group_kind()), [Some(Backup); 2]);
 }

@@ -239,7 +239,7 @@ impl Admission {
             let check = |queue: &AcceptQueue| self.check(queue, policy, known.is_none());
             let checked = check(&lock(&self.queue));
             let group = checked.and_then(|()| match (&known, &key) {
-                (None, Some(_)) => srt_proto::Group::accept(now, &mut incoming, config.clone())
+                (None, Some(_)) => srt_proto::Group::accept(now, &incoming, config.clone())
                     .map(|engine| Some(Group::new(engine, false))),
                 _ => Ok(known.clone()),
             });

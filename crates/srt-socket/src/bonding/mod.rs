@@ -5,6 +5,8 @@
 mod info;
 mod member;
 mod task;
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::BTreeMap,
@@ -78,17 +80,25 @@ impl Group {
         dialer: Dialer,
     ) -> Result<LinkId, Error> {
         let (mut members, mut state) = (lock(&self.members), self.socket.lock());
-        let (engine, mut member) =
-            (state.engine.group(), Member { dialer: Some(dialer), link: None });
-        let id = engine.add_link(remote, weight).map_err(|error| match error {
-            ConnectError::TooManyConnections => too_many_links(),
-            error => error.into(),
-        })?;
-        if let Err(error) = self.dial(engine, id, &mut member) {
-            engine.close_link(id, CloseNotice::plain());
-            return Err(error);
+        let engine = state.engine.group();
+        if !engine.has_room() {
+            return Err(too_many_links());
         }
-        members.insert(id, member);
+        let (id, link) = if let Dialer::Resolved(Target { port, remote }) = &dialer {
+            let mut added = Err(ConnectError::Closed);
+            let socket = port.connect(|endpoint| {
+                let (id, connection) = engine.connect_link(now(), endpoint, *remote, weight)?;
+                added = Ok(id);
+                Ok(connection)
+            })?;
+            (added?, Some(Link::new(port, socket, &self.task)))
+        } else {
+            let id = engine.add_link(remote, weight)?;
+            engine.dial_failed(now(), id, ConnectError::Unreachable);
+            (id, None)
+        };
+        members.insert(id, Member { dialer: Some(dialer), link });
+        self.task.notify_one();
         Ok(LinkId::of(id))
     }
 
@@ -96,44 +106,39 @@ impl Group {
     fn handle_events(self: &Arc<Self>, engine: &mut srt_proto::Group, members: &mut Members) {
         while let Some(event) = engine.poll_event() {
             match event {
-                GroupEvent::Dial(id) => match members.get_mut(&id) {
+                GroupEvent::Dial { id, .. } => match members.get_mut(&id) {
                     Some(Member { dialer: Some(Dialer::Unresolved(resolve)), .. }) => {
                         self.resolve_and_dial(id, resolve());
                     }
-                    Some(member) => drop(self.dial(engine, id, member)),
+                    Some(member) => self.dial(engine, id, member),
                     None => {}
                 },
-                GroupEvent::LinkChanged(_) => {
+                GroupEvent::LinkChanged { id, .. } => {
                     members.retain(|&id, _| engine.links().any(|link| link.id == id));
+                    // This frees a port that was bound for the link alone.
+                    if let Some(member) = members.get_mut(&id)
+                        && engine.links().any(|link| link.id == id && link.is_finished)
+                    {
+                        member.dialer = None;
+                    }
                     self.changed.notify_waiters();
                 }
                 _ => {}
             }
         }
-        // This frees a port that was bound for the link alone.
-        for (&id, member) in members {
-            member.dialer.take_if(|_| engine.is_link_finished(id));
-        }
     }
 
     /// Answers [`GroupEvent::Dial`]. The engine knows of any error, and decides whether to ask again.
-    fn dial(
-        &self,
-        engine: &mut srt_proto::Group,
-        id: srt_proto::LinkId,
-        member: &mut Member,
-    ) -> Result<(), Error> {
+    fn dial(&self, engine: &mut srt_proto::Group, id: srt_proto::LinkId, member: &mut Member) {
         self.task.notify_one();
         let Some(Dialer::Resolved(Target { port, remote })) = &member.dialer else {
-            engine.dial_failed(now(), id, ConnectError::Unreachable);
-            return Ok(());
+            return engine.dial_failed(now(), id, ConnectError::Unreachable);
         };
-        let dialed = port.connect(|endpoint| engine.dial(now(), id, endpoint, *remote));
-        if let Err(Error::EndpointClosed) = dialed {
-            engine.dial_failed(now(), id, ConnectError::Closed);
+        match port.connect(|endpoint| engine.dial(now(), id, endpoint, *remote)) {
+            Ok(socket) => member.link = Some(Link::new(port, socket, &self.task)),
+            Err(Error::EndpointClosed) => engine.dial_failed(now(), id, ConnectError::Closed),
+            Err(_) => {}
         }
-        member.link = Some(Link::new(port, dialed?, &self.task));
-        Ok(())
     }
 
     fn resolve_and_dial(self: &Arc<Self>, id: srt_proto::LinkId, target: member::Resolving) {
@@ -146,7 +151,7 @@ impl Group {
                 if let Ok(target) = target {
                     member.dialer = Some(Dialer::Resolved(target));
                 }
-                group.dial(state.engine.group(), id, member).ok();
+                group.dial(state.engine.group(), id, member);
             }
         });
     }
@@ -163,6 +168,10 @@ impl Group {
         accepting: Accepting,
     ) -> Result<(), RejectCode> {
         let (mut members, mut state) = (lock(&self.members), self.socket.lock());
+        // Another port may have taken the last place during the key derivation.
+        if !state.engine.group().has_room() {
+            return Err(port.reject(accepting.into_incoming(), RejectCode::RESOURCE));
+        }
         let mut router = port.router();
         let mut connection = router.engine.finish_accept(now, accepting)?;
         let inserted = state.engine.group().insert_link(now, &mut connection);

@@ -71,15 +71,24 @@ impl Task {
 /// another runtime, and go on.
 impl Drop for Task {
     fn drop(&mut self) {
-        if !self.is_finished {
-            let (members, mut state) = (lock(&self.group.members), self.group.socket.lock());
-            for &id in members.keys() {
-                state.engine.group().close_link(id, CloseNotice::engine(CloseReason::CLEANUP));
-            }
-            state.detach();
-            drop((state, members));
-            let _ = self.take_turn(now());
+        if self.is_finished {
+            return;
         }
+        let (members, mut state) = (lock(&self.group.members), self.group.socket.lock());
+        let notice = || CloseNotice::engine(CloseReason::CLEANUP);
+        state.detach();
+        if std::thread::panicking() {
+            // Another turn could panic again, which would abort the process.
+            for link in members.values().filter_map(|member| member.link.as_ref()) {
+                link.port.discard(&link.socket, notice());
+            }
+            return state.unlock_and_wake();
+        }
+        for &id in members.keys() {
+            state.engine.group().close_link(id, notice());
+        }
+        drop((state, members));
+        let _ = self.take_turn(now());
     }
 }
 
@@ -89,6 +98,12 @@ fn exchange(now: Instant, engine: &mut srt_proto::Group, members: &Members) -> b
     let links = || members.values().filter_map(|member| member.link.as_ref());
     let mut locked: SmallVec<[_; 4]> =
         links().map(|link| Locked(link.socket.lock_outside_span())).collect();
+    for Locked(state) in &mut locked {
+        // Its port has evicted it, so the group must not wait for it to settle.
+        if state.lifecycle == Lifecycle::Detached && !state.engine.is_settled() {
+            state.engine.abandon(now);
+        }
+    }
     engine.exchange(now, &mut locked);
 
     let are_settled = locked.iter().all(|Locked(state)| state.is_settled());

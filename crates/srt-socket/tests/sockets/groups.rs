@@ -210,3 +210,29 @@ async fn first_links_that_reach_two_ports_at_once_make_one_group() {
         assert!(caller.links().iter().all(|link| link.close_record.is_none()));
     }
 }
+
+#[tokio::test]
+async fn a_link_that_its_endpoint_refuses_uses_up_no_id() {
+    let listener = listener(Config::live());
+    let address = listener.local_addr();
+    let caller = Connection::connect_group(GroupKind::Broadcast, [address], Config::live());
+    let caller = bounded(caller).await.unwrap();
+    let limits = srt_socket::EndpointConfig::default().with_max_connections(0);
+    let full = Endpoint::builder().with_limits(limits).bind(loopback()).unwrap();
+    let add = || caller.add_link(LinkConfig::new(address).with_endpoint(full.clone()));
+    assert!(matches!(add(), Err(Error::Connect(ConnectError::TooManyConnections))));
+    bounded(full.shutdown()).await;
+    assert!(matches!(add(), Err(Error::EndpointClosed)));
+    assert_eq!(caller.add_link(address).unwrap().value(), 1);
+}
+
+#[tokio::test]
+async fn a_close_ends_although_the_port_has_no_room_for_closing_links() {
+    let listener = listener(Config::live());
+    let endpoint = Endpoint::builder().with_max_closing(0).bind(loopback()).unwrap();
+    let links = [LinkConfig::new(listener.local_addr()).with_endpoint(endpoint)];
+    let caller = Connection::connect_group(GroupKind::Broadcast, links, Config::live());
+    let (caller, accepted) = (bounded(caller).await.unwrap(), listener.accept().await.unwrap());
+    bounded(caller.close(CloseNotice::user(4000))).await.unwrap();
+    assert_eq!(bounded(accepted.closed()).await.code, Some(4000));
+}

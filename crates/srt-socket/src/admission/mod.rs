@@ -242,7 +242,7 @@ impl Admission {
                 if self.port.router().engine.is_full() { Err(RejectCode::RESOURCE) } else { Ok(()) }
             });
             let group = checked.and_then(|()| match (&known, &key) {
-                (None, Some(_)) => srt_proto::Group::accept(now, &mut incoming, config.clone())
+                (None, Some(_)) => srt_proto::Group::accept(now, &incoming, config.clone())
                     .map(|engine| Some(Group::new(engine, false))),
                 _ => Ok(known.clone()),
             });

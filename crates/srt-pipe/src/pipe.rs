@@ -60,7 +60,7 @@ impl Pipe {
     /// more to deliver it. Dropping the future instead drops the
     /// [connections](srt_socket::Connection#ending) without a close.
     ///
-    /// Either way, a read or write that waits on a file or a standard stream is left to a thread of
+    /// Either way, an open, read or write that waits on a file or a standard stream is left to a thread of
     /// its own, which holds up neither the runtime's shutdown nor the program's exit. What such a read
     /// gets is discarded.
     ///

@@ -18,14 +18,27 @@ use crate::{
     socket::{Guard, Lifecycle, Turn},
 };
 
+impl Group {
+    /// Passes an abort on to the links at once. By the task's next turn, their port may have shut down
+    /// and given them a reason of its own.
+    pub(crate) fn end_links(&self) {
+        let (members, mut state) = (lock(&self.members), self.socket.lock());
+        exchange(now(), state.engine.group(), &members);
+        state.wake_group();
+        state.unlock_and_wake();
+    }
+}
+
 pub(crate) struct Task {
     group: Arc<Group>,
     is_finished: bool,
+    /// Stays set if a turn panics.
+    is_in_turn: bool,
 }
 
 impl Task {
     pub(crate) fn new(group: Arc<Group>) -> Self {
-        Self { group, is_finished: false }
+        Self { group, is_finished: false, is_in_turn: false }
     }
 
     pub(crate) async fn run(mut self) {
@@ -50,7 +63,8 @@ impl Task {
     }
 
     /// Runs the group's engine. Returns when to do so again at the latest, unless there is no more need.
-    fn take_turn(&self, now: Instant) -> ControlFlow<(), Option<Instant>> {
+    fn take_turn(&mut self, now: Instant) -> ControlFlow<(), Option<Instant>> {
+        self.is_in_turn = true;
         let (mut members, mut state) = (lock(&self.group.members), self.group.socket.lock());
         let engine = state.engine.group();
         let are_links_settled = exchange(now, engine, &members);
@@ -60,6 +74,7 @@ impl Task {
         let is_settled = are_links_settled && engine.connection().is_drained();
         state.turn = if is_settled { Turn::Idle } else { Turn::Sending };
         state.unlock_and_wake();
+        self.is_in_turn = false;
         match deadline {
             None if is_settled => ControlFlow::Break(()),
             _ => ControlFlow::Continue(deadline),
@@ -75,17 +90,13 @@ impl Drop for Task {
             return;
         }
         let (members, mut state) = (lock(&self.group.members), self.group.socket.lock());
-        let notice = || CloseNotice::engine(CloseReason::CLEANUP);
         state.detach();
-        if std::thread::panicking() {
+        if self.is_in_turn {
             // Another turn could panic again, which would abort the process.
             for link in members.values().filter_map(|member| member.link.as_ref()) {
-                link.port.discard(&link.socket, notice());
+                link.port.discard(&link.socket, CloseNotice::engine(CloseReason::CLEANUP));
             }
             return state.unlock_and_wake();
-        }
-        for &id in members.keys() {
-            state.engine.group().close_link(id, notice());
         }
         drop((state, members));
         let _ = self.take_turn(now());

@@ -236,3 +236,15 @@ async fn a_close_ends_although_the_port_has_no_room_for_closing_links() {
     bounded(caller.close(CloseNotice::user(4000))).await.unwrap();
     assert_eq!(bounded(accepted.closed()).await.code, Some(4000));
 }
+
+/// On one thread, the group's task gets no turn between the two calls.
+#[tokio::test]
+async fn an_aborts_reason_stands_when_the_port_shuts_down_at_once() {
+    for kind in KINDS {
+        let listener = listener(Config::live());
+        let (caller, accepted) = pair(kind, &listener, Config::live()).await;
+        accepted.abort(CloseNotice::user(4001));
+        bounded(listener.endpoint().shutdown()).await;
+        assert_eq!(bounded(caller.closed()).await.peer, accepted.close_record().map(|it| it.agent));
+    }
+}

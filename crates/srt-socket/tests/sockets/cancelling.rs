@@ -159,6 +159,12 @@ async fn an_attempt_to_connect_leaves_no_task_and_no_port() {
     }
     all_tasks_end().await;
     for port in ports {
-        std::net::UdpSocket::bind(port).unwrap();
+        // Another test may have been given the port since, and keeps it only until it ends.
+        bounded(async {
+            while std::net::UdpSocket::bind(port).is_err() {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+        })
+        .await;
     }
 }

@@ -3,7 +3,7 @@
 //! It speaks `/yamux/1.0.0`, so the peer may run any implementation. It goes wherever the stock one
 //! does: `with_tcp`, `with_websocket`, `with_relay_client` or `Transport::upgrade`.
 
-use std::{io, iter, sync::Arc, time::Duration};
+use std::{iter, sync::Arc, time::Duration};
 
 use closecode_yamux::{Connection, Role};
 use futures::{AsyncRead, AsyncWrite, FutureExt, future::BoxFuture};
@@ -69,7 +69,7 @@ impl Config {
         io: impl AsyncRead + AsyncWrite + Send + 'static,
         carrier: Arc<dyn closecode::Connection>,
         role: Role,
-    ) -> io::Result<Muxer> {
+    ) -> std::io::Result<Muxer> {
         let connection = Connection::over(io, carrier, role, self.for_this_task());
         Muxer::new(connection, TransportKind::Srt, None)
     }

@@ -146,7 +146,10 @@ fn handle(
             Some(ConnectionError::KeepAliveTimeout) => (Some(peer_id), Seen::ClosedIdle),
             Some(ConnectionError::IO(_)) => (Some(peer_id), Seen::ClosedWithError),
         },
-        SwarmEvent::OutgoingConnectionError { peer_id, .. } => (peer_id, Seen::DialFailed),
+        SwarmEvent::OutgoingConnectionError { peer_id, error, .. } => {
+            println!("a dial failed: {error:?}");
+            (peer_id, Seen::DialFailed)
+        }
         SwarmEvent::IncomingConnectionError { .. } => (None, Seen::CallerFailed),
         SwarmEvent::Behaviour(AppEvent::Requests(Requests::Message { peer, message, .. })) => {
             match message {

@@ -74,10 +74,17 @@ async fn a_port_can_be_listened_on_again(run: Run) {
     address.pop();
     assert!(node.swarm().remove_listener(listener));
     node.take(|_, seen| *seen == ListenerClosed).await;
+    // libp2p-tcp would share the port with an old socket that is not gone yet, and resets what it gets.
+    let is_tcp_port_free = || match address.iter().last() {
+        Some(libp2p::multiaddr::Protocol::Tcp(port)) => {
+            std::net::TcpListener::bind(("127.0.0.1", port)).is_ok()
+        }
+        _ => true,
+    };
     let start = Instant::now();
     until(|| {
         assert!(start.elapsed() < 2 * AT_ONCE, "the port stays taken");
-        node.swarm().listen_on(address.clone()).is_ok()
+        is_tcp_port_free() && node.swarm().listen_on(address.clone()).is_ok()
     })
     .await;
     node.take(|_, seen| matches!(seen, Listening(_))).await;

@@ -12,8 +12,10 @@ use crate::{
 async fn srt_file_transmit_uploads_a_file() {
     let files = Files::of_size(10_000_000);
     let listener = Listener::bind(ANY_PORT, Config::stream()).unwrap();
-    let (from, to) =
-        (format!("file://{}", text(&files.original)), format!("srt://{}", listener.local_addr()));
+    // The tool sets the file's name as the stream id only after it has begun to call, which a quick
+    // listener outruns.
+    let to = format!("srt://{}?streamid=original", listener.local_addr());
+    let from = format!("file://{}", text(&files.original));
     let mut tool = Peer::spawn("srt-file-transmit", &["-q", &from, &to]);
 
     let ours = bounded(listener.accept()).await.unwrap();

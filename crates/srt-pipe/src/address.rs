@@ -13,7 +13,9 @@ const FORMS: &str = "use srt://HOST:PORT, udp://HOST:PORT, a file's path, or -";
 /// | Text | Source |
 /// |---|---|
 /// | `srt://HOST:PORT?OPTIONS` | A caller, listener or rendezvous: see [`Url`]. A listener has one caller at a time |
-/// | `udp://HOST:PORT?OPTIONS` | The address to bind or the multicast group to join, with `adapter`, `source` and `rcvbuf` |
+/// | `udp://HOST:PORT?OPTIONS` | The address to bind or the multicast group to join, with `adapter`, `source`, `rcvbuf`, `reuse` and `fifo_size` |
+/// | `udp://SOURCE@GROUP:PORT?OPTIONS` | One sender of an IPv4 group |
+/// | `rtp://HOST:PORT?OPTIONS` | As `udp://`, less each packet's RTP header and padding, or its first `rtpheadersize` bytes |
 /// | `PATH`, `file://PATH` | A file |
 /// | `-`, `file://con` | Standard input |
 #[derive(Clone, Debug)]
@@ -147,6 +149,11 @@ impl Address {
             ("srt", _) => return Ok(Self::Srt(Box::new(text.parse().map_err(AddressError::new)?))),
             ("udp", Some(rest)) => return UdpUrl::parse(rest, side).map(Self::Udp),
             ("udp", None) => "a UDP address begins with udp://".to_owned(),
+            ("rtp", Some(_)) if side == Side::Sink => {
+                "rtp:// is only a source; to pass RTP on with its headers, use udp:// at both ends"
+                    .to_owned()
+            }
+            ("rtp", Some(rest)) => return UdpUrl::parse_rtp(rest).map(Self::Udp),
             ("file", Some("con")) => return Ok(Self::Stdio),
             ("file", Some(path)) => return Ok(Self::File(FilePath(path.into()))),
             (_, Some(_)) => format!("unknown scheme '{scheme}'; {FORMS}"),

@@ -37,6 +37,7 @@ mod event;
 mod file;
 mod monitor;
 mod pipe;
+mod rtp;
 mod sink;
 mod source;
 mod srt;

@@ -4,7 +4,6 @@ use std::{
     fs::File,
     future::{pending, poll_fn},
     io,
-    net::SocketAddr,
     sync::{
         Mutex,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -17,7 +16,6 @@ use closecode::Error;
 use srt_socket::{Connection, Mode, SendOptions};
 use tokio::{
     io::AsyncWriteExt,
-    net::UdpSocket,
     select,
     sync::mpsc::Receiver,
     time::{Instant, sleep, sleep_until, timeout},
@@ -32,8 +30,8 @@ use crate::{
     lock,
     pipe::{Chunk, Shared},
     srt::SrtSide,
-    transport_stream::{USUAL_PAYLOAD, part_size},
-    udp::MAX_DATAGRAM,
+    transport_stream::{Parts, Splitter, USUAL_PAYLOAD},
+    udp::{MAX_DATAGRAM, UdpSender},
 };
 
 /// How long live data waits for a connection. After that it is dropped, so that a peer which comes
@@ -54,7 +52,7 @@ pub(crate) struct Writer<'a> {
 
 enum Kind<'a> {
     Srt(SrtSide<'a>),
-    Udp { socket: UdpSocket, remote: SocketAddr, packet_size: usize },
+    Udp { socket: UdpSender, packet_size: usize },
     File(&'a FilePath),
     Stdout,
 }
@@ -70,9 +68,9 @@ impl<'a> Writer<'a> {
             Address::Srt(url) => Kind::Srt(SrtSide::open(shared, Side::Sink, url).await?),
             Address::Udp(udp) => {
                 let sender = udp.sender().await;
-                let (socket, remote) =
+                let socket =
                     sender.map_err(|error| cannot_open(format!("send to {udp}"), error))?;
-                Kind::Udp { socket, remote, packet_size: udp.packet_size }
+                Kind::Udp { socket, packet_size: udp.packet_size }
             }
             Address::File(path) => Kind::File(path),
             Address::Stdio => Kind::Stdout,
@@ -92,9 +90,9 @@ impl<'a> Writer<'a> {
     pub(crate) async fn write_all(&self, mut queue: Receiver<Chunk>) -> Result<(), Ending> {
         let (name, written) = match &self.kind {
             Kind::Srt(srt) => return self.write_srt(srt, &mut queue).await,
-            Kind::Udp { socket, remote, packet_size } => {
-                let sent = self.write_datagrams(socket, *remote, *packet_size, &mut queue).await;
-                (format!("udp://{remote}"), sent)
+            Kind::Udp { socket, packet_size } => {
+                let sent = self.write_datagrams(socket, *packet_size, &mut queue).await;
+                (socket.to_string(), sent)
             }
             Kind::File(path) => {
                 select! {
@@ -152,16 +150,16 @@ impl<'a> Writer<'a> {
 
     async fn write_datagrams(
         &self,
-        socket: &UdpSocket,
-        remote: SocketAddr,
+        socket: &UdpSender,
         packet_size: usize,
         queue: &mut Receiver<Chunk>,
     ) -> io::Result<()> {
+        let mut splitter = Splitter::default();
         while let Some(chunk) = queue.recv().await {
             let limit = if chunk.is_message { MAX_DATAGRAM } else { packet_size };
-            for part in self.parts(&chunk, limit).await {
+            for part in self.parts(&mut splitter, &chunk, limit).await {
                 self.pace(part).await;
-                socket.send_to(part, remote).await?;
+                socket.send(part).await?;
                 self.count(part);
             }
         }
@@ -232,11 +230,15 @@ impl<'a> Writer<'a> {
     async fn send_all(&self, mut srt: &Connection, queue: &mut Receiver<Chunk>) -> io::Result<()> {
         let is_stream = srt.mode() == Mode::Stream;
         let limit = if is_stream { self.stream_step() } else { srt.max_message_len() };
+        let mut splitter = Splitter::default();
         while let Some(chunk) = queue.recv().await {
             let options =
                 chunk.time.into_iter().fold(SendOptions::default(), SendOptions::with_source_time);
-            let parts =
-                if is_stream { chunk.data.chunks(limit) } else { self.parts(&chunk, limit).await };
+            let parts = if is_stream {
+                Parts::of_bytes(&chunk.data, limit)
+            } else {
+                self.parts(&mut splitter, &chunk, limit).await
+            };
             for part in parts {
                 self.pace(part).await;
                 match is_stream {
@@ -247,15 +249,30 @@ impl<'a> Writer<'a> {
             }
             self.shared.blocks.give_back(chunk.data);
         }
+        if let Some(rest) = splitter.flush() {
+            srt.send(rest).await?;
+            self.count(rest);
+        }
         Ok(())
     }
 
-    async fn parts<'p>(&self, chunk: &'p Chunk, limit: usize) -> std::slice::Chunks<'p, u8> {
-        let len = chunk.data.len();
-        if chunk.is_message && len > limit && !self.has_warned_of_size.swap(true, Relaxed) {
+    async fn parts<'p>(
+        &self,
+        splitter: &'p mut Splitter,
+        chunk: &'p Chunk,
+        limit: usize,
+    ) -> Parts<'p> {
+        if !chunk.is_message {
+            return Parts::of_bytes(&chunk.data, limit);
+        }
+        let (len, parts) = (chunk.data.len(), splitter.split(&chunk.data, limit));
+        if len > limit
+            && !parts.is_transport_stream()
+            && !self.has_warned_of_size.swap(true, Relaxed)
+        {
             self.shared.emit(Event::Warning(Warning::MessageSplit { len, limit })).await;
         }
-        chunk.data.chunks(part_size(&chunk.data, limit))
+        parts
     }
 
     /// How much of a byte stream goes in one write: little, if the rate is to be even.

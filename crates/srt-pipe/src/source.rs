@@ -4,7 +4,7 @@ use std::{fs::File, io};
 
 use closecode::Error;
 use srt_socket::{Connection, Mode};
-use tokio::{io::AsyncReadExt, net::UdpSocket, sync::mpsc::Sender};
+use tokio::{io::AsyncReadExt, sync::mpsc::Sender};
 
 use crate::{
     Ending, Event, Side,
@@ -14,6 +14,7 @@ use crate::{
     pipe::{Chunk, Shared},
     srt::SrtSide,
     transport_stream::Aligner,
+    udp::UdpReceiver,
 };
 
 pub(crate) struct Reader<'a> {
@@ -23,7 +24,7 @@ pub(crate) struct Reader<'a> {
 
 enum Kind<'a> {
     Srt(SrtSide<'a>),
-    Udp(UdpSocket),
+    Udp(UdpReceiver),
     /// With its name.
     File(String, RawFile),
 }
@@ -158,12 +159,11 @@ async fn read_messages(connection: &Connection, queue: &Sender<Chunk>) -> io::Re
     }
 }
 
-async fn read_datagrams(socket: &UdpSocket, queue: &Sender<Chunk>) -> io::Error {
+async fn read_datagrams(socket: &UdpReceiver, queue: &Sender<Chunk>) -> io::Error {
     let mut datagram = vec![0; 1 << 16];
     loop {
         let data = match socket.recv(&mut datagram).await {
-            Ok(0) => continue,
-            Ok(length) => datagram[..length].to_vec(),
+            Ok(payload) => payload.to_vec(),
             Err(error) => return error,
         };
         let _ = queue.send(Chunk { data, is_message: true, time: None }).await;

@@ -1,0 +1,182 @@
+//! Receiving datagrams.
+
+use std::{
+    io::{self, ErrorKind},
+    net::{Ipv4Addr, SocketAddr},
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
+
+use socket2::{Domain, Socket, Type};
+use tokio::net::UdpSocket;
+
+use super::{UdpUrl, interfaces, into_tokio, ipv4_only, overflows::Overflows, wildcard};
+use crate::rtp;
+
+/// Encoders send a frame in one burst.
+const RECEIVE_BUFFER: usize = 4 << 20;
+
+pub(crate) struct UdpReceiver {
+    socket: UdpSocket,
+    rtp: Option<rtp::Header>,
+    overflows: Overflows,
+    malformed: AtomicU64,
+}
+
+impl UdpReceiver {
+    pub(crate) fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.socket.local_addr()
+    }
+
+    /// The next payload that is not empty. Cancel-safe.
+    pub(crate) async fn recv<'b>(&self, buffer: &'b mut [u8]) -> io::Result<&'b [u8]> {
+        loop {
+            let length = match self.socket.recv(buffer).await {
+                Ok(length) => length,
+                Err(error) if is_passing(&error) => continue,
+                Err(error) => return Err(error),
+            };
+            match self.rtp.map_or(Some(0..length), |header| header.payload(&buffer[..length])) {
+                Some(payload) if payload.is_empty() => {}
+                Some(payload) => return Ok(&buffer[payload]),
+                None => _ = self.malformed.fetch_add(1, Relaxed),
+            }
+        }
+    }
+
+    /// The datagrams that the kernel has dropped at this socket, or 0 where it does not tell. It takes
+    /// several system calls.
+    pub(crate) fn overflows(&self) -> u64 {
+        self.overflows.count()
+    }
+
+    /// The datagrams that an `rtp://` source has dropped for not being RTP.
+    pub(crate) fn malformed(&self) -> u64 {
+        self.malformed.load(Relaxed)
+    }
+}
+
+/// Whether it tells of one ICMP message or one moment, and not of the socket.
+fn is_passing(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::Interrupted
+            | ErrorKind::ConnectionRefused
+            | ErrorKind::ConnectionReset
+            | ErrorKind::HostUnreachable
+            | ErrorKind::NetworkUnreachable
+            | ErrorKind::NetworkDown
+            | ErrorKind::OutOfMemory
+    )
+}
+
+impl UdpUrl {
+    /// Binds the address, and joins it if it is a group.
+    pub(crate) async fn receiver(&self) -> io::Result<UdpReceiver> {
+        let socket = into_tokio(self.resolvable()?.bind(|local| self.bind(local)).await?)?;
+        let overflows = Overflows::of(&socket)?;
+        Ok(UdpReceiver { socket, rtp: self.rtp, overflows, malformed: AtomicU64::new(0) })
+    }
+
+    fn bind(&self, mut local: SocketAddr) -> io::Result<Socket> {
+        match self.adapter {
+            Some(adapter) if local.ip().is_unspecified() => local.set_ip(adapter.into()),
+            Some(_) if local.is_ipv6() => return Err(ipv4_only("adapter")),
+            _ => {}
+        }
+        let is_group = local.ip().is_multicast();
+        let is_broadcast =
+            matches!(local, SocketAddr::V4(it) if interfaces::is_broadcast(*it.ip()));
+        if self.source.is_some() && !(is_group && local.is_ipv4()) {
+            return Err(io::Error::other("option source needs an IPv4 multicast group"));
+        }
+        let socket = Socket::new(Domain::for_address(local), Type::DGRAM, None)?;
+        match self.buffer {
+            Some(size) => socket.set_recv_buffer_size(size)?,
+            None => drop(socket.set_recv_buffer_size(RECEIVE_BUFFER)),
+        }
+        if local.is_ipv6() {
+            // Where the system refuses, IPv6 alone still works.
+            let _ = socket.set_only_v6(false);
+        }
+        // Linux would also deliver from each interface where any other socket has joined the group.
+        match (local, self.adapter) {
+            #[cfg(target_os = "linux")]
+            (SocketAddr::V4(_), _) if is_group => socket.set_multicast_all_v4(false)?,
+            // IPv6's option of that name compares groups, but not interfaces.
+            (SocketAddr::V6(group), _) if is_group => {
+                interfaces::receive_only_on(&socket, group.scope_id());
+            }
+            (_, Some(adapter)) if is_broadcast && !adapter.is_unspecified() => {
+                interfaces::receive_only_on(&socket, interfaces::index_of_adapter(adapter)?);
+            }
+            _ => {}
+        }
+        // Other programs may want the same datagrams.
+        let is_shared = is_group || is_broadcast;
+        socket.set_reuse_address(self.reuse.unwrap_or(is_shared))?;
+        // Binding the group keeps out other groups on this port. Windows cannot, and needs no help.
+        let bound =
+            if is_shared && cfg!(windows) { (wildcard(local), local.port()).into() } else { local };
+        socket.bind(&bound.into())?;
+
+        let adapter = self.adapter.unwrap_or(Ipv4Addr::UNSPECIFIED);
+        match (local, self.source) {
+            _ if !is_group => {}
+            (SocketAddr::V4(group), Some(source)) => {
+                socket.join_ssm_v4(&source, group.ip(), &adapter)?;
+            }
+            (SocketAddr::V4(group), None) => socket.join_multicast_v4(group.ip(), &adapter)?,
+            (SocketAddr::V6(group), _) => socket.join_multicast_v6(group.ip(), group.scope_id())?,
+        }
+        Ok(socket)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use tokio::time::timeout;
+
+    use super::*;
+
+    async fn pair(url: UdpUrl) -> (UdpReceiver, UdpSocket) {
+        let receiver = url.receiver().await.unwrap();
+        let sender = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+        sender.connect(("127.0.0.1", receiver.local_addr().unwrap().port())).await.unwrap();
+        (receiver, sender)
+    }
+
+    #[cfg(target_os = "linux")]
+    #[tokio::test]
+    async fn every_datagram_is_received_or_counted_though_none_follows_the_drops() {
+        for host in ["127.0.0.1", "[::ffff:127.0.0.1]"] {
+            let url = UdpUrl::parse(&format!("{host}:0?rcvbuf=8192"), crate::Side::Source).unwrap();
+            let ((receiver, sender), (idle, _)) = (pair(url.clone()).await, pair(url).await);
+            for _ in 0..100 {
+                sender.send(&[1; 1000]).await.unwrap();
+            }
+            let (mut received, mut buffer) = (0, [0; 1000]);
+            let accounted = async {
+                while received + receiver.overflows() != 100 {
+                    let next = timeout(Duration::from_millis(20), receiver.recv(&mut buffer));
+                    received += u64::from(next.await.is_ok());
+                }
+            };
+            timeout(Duration::from_secs(30), accounted).await.unwrap();
+            assert!((1..50).contains(&received), "{received}");
+            assert_eq!(idle.overflows(), 0);
+        }
+    }
+
+    #[tokio::test]
+    async fn what_is_not_rtp_is_counted_and_an_empty_payload_is_skipped() {
+        let (receiver, sender) = pair(UdpUrl::parse_rtp("127.0.0.1:0").unwrap()).await;
+        for datagram in [&b"GET / HTTP/1.1"[..], b"\x80!sstimessrc", b"\x80!sstimessrcdata"] {
+            sender.send(datagram).await.unwrap();
+        }
+        let mut buffer = [0; 100];
+        let payload = timeout(Duration::from_secs(30), receiver.recv(&mut buffer)).await.unwrap();
+        assert_eq!((payload.unwrap(), receiver.malformed()), (&b"data"[..], 1));
+    }
+}

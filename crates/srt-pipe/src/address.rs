@@ -163,7 +163,7 @@ impl Address {
         Err(AddressError(problem))
     }
 
-    fn srt_url(&self) -> Option<&Url> {
+    pub(crate) fn srt_url(&self) -> Option<&Url> {
         match self {
             Self::Srt(url) => Some(url),
             _ => None,

@@ -1,8 +1,14 @@
 //! A pipe's settings, and the check that they fit together.
 
-use srt_socket::Mode;
+use std::time::Duration;
 
-use crate::{Monitor, Pipe, Sink, Source, address::Address};
+use srt_socket::{Mode, Role};
+
+use crate::{
+    Monitor, Pipe, Side, Sink, Source,
+    address::Address,
+    srt::{Admission, Reconnect},
+};
 
 /// All that a 1500-byte packet holds on IPv4. The engine takes less where the path needs it.
 const LARGEST_PAYLOAD: usize = 1456;
@@ -17,13 +23,32 @@ const LOWEST_RATE: u64 = 1000;
 pub struct PipeBuilder {
     source: Address,
     sink: Address,
-    reconnect: bool,
-    rate: Option<u64>,
+    reconnects: bool,
+    reconnect: Reconnect,
+    settings: Settings,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    pub(crate) reconnect: Option<Reconnect>,
+    pub(crate) rate: Option<u64>,
+    /// Whether the user has said that the source is live.
+    pub(crate) is_live: bool,
+    pub(crate) append: bool,
+    /// The source's and the sink's.
+    admission: [Admission; 2],
+}
+
+impl Settings {
+    pub(crate) fn admission(&self, side: Side) -> &Admission {
+        &self.admission[side as usize]
+    }
 }
 
 impl PipeBuilder {
     pub(crate) fn new(Source(source): Source, Sink(sink): Sink) -> Self {
-        Self { source, sink, reconnect: false, rate: None }
+        let (reconnect, settings) = Default::default();
+        Self { source, sink, reconnects: false, reconnect, settings }
     }
 
     /// Whether to connect again when a live SRT connection ends or cannot be made. Default: no.
@@ -32,13 +57,54 @@ impl PipeBuilder {
     /// [advice](closecode::Advice) suggests, and gives up if that is not to retry or its credentials
     /// were refused.
     pub fn with_reconnect(mut self, reconnect: bool) -> Self {
-        self.reconnect = reconnect;
+        self.reconnects = reconnect;
+        self
+    }
+
+    /// The longest that a caller pauses before it [reconnects](Self::with_reconnect). Default: 30 s.
+    pub fn with_max_pause(mut self, pause: Duration) -> Self {
+        self.reconnect.max_pause = Some(pause);
+        self
+    }
+
+    /// Whether a caller that [reconnects](Self::with_reconnect) backs off where it would give up.
+    /// Default: no.
+    pub fn with_keep_trying(mut self, keep_trying: bool) -> Self {
+        self.reconnect.keeps_trying = keep_trying;
+        self
+    }
+
+    /// Whether standard input, a FIFO or a device is a live source, as UDP and live SRT always are.
+    /// Default: no.
+    pub fn with_live_source(mut self, is_live: bool) -> Self {
+        self.settings.is_live = is_live;
+        self
+    }
+
+    /// Whether a file as the sink keeps what it holds. Default: no.
+    pub fn with_append(mut self, append: bool) -> Self {
+        self.settings.append = append;
+        self
+    }
+
+    /// How many callers a listening sink in live mode sends to at once. Default: 1.
+    ///
+    /// With more than one, each misses what it cannot take, and none holds up or ends the pipe.
+    pub fn with_max_callers(mut self, callers: usize) -> Self {
+        self.settings.admission[Side::Sink as usize].max_callers = callers;
+        self
+    }
+
+    /// Lets callers with this stream id in at a listening side, which then refuses those whose id
+    /// was not given with `FORBIDDEN`. Default: every id is let in.
+    pub fn with_allowed_stream_id(mut self, side: Side, id: impl Into<Vec<u8>>) -> Self {
+        self.settings.admission[side as usize].stream_ids.push(id.into());
         self
     }
 
     /// Writes no faster than this, which a file needs to play as a live stream. Default: no limit.
     pub fn with_max_bits_per_second(mut self, rate: u64) -> Self {
-        self.rate = Some(rate);
+        self.settings.rate = Some(rate);
         self
     }
 
@@ -49,7 +115,8 @@ impl PipeBuilder {
     /// If the source, the sink and the settings do not fit together.
     pub fn build(self) -> Result<Pipe, BuildError> {
         self.check()?;
-        let Self { source, sink, reconnect, rate } = self;
+        let Self { source, sink, reconnects, reconnect, mut settings } = self;
+        settings.reconnect = reconnects.then_some(reconnect);
         let sink = match sink {
             // With SRT's default size, RTP's datagrams would be split.
             Address::Srt(url) if source.is_live() && url.config().mode() == Mode::Live => {
@@ -59,11 +126,12 @@ impl PipeBuilder {
             }
             sink => sink,
         };
-        Ok(Pipe { source, sink, reconnect, rate, monitor: Monitor::new() })
+        Ok(Pipe { source, sink, settings, monitor: Monitor::new() })
     }
 
     fn check(&self) -> Result<(), BuildError> {
-        let Self { source, sink, reconnect, rate } = self;
+        let Self { source, sink, reconnects: reconnect, settings, .. } = self;
+        let rate = settings.rate;
         // srt-file-transmit receives into a directory, under a name that the sender picks.
         if matches!(sink, Address::File(path) if path.0.is_dir()) {
             return Err(BuildError::SinkIsDirectory);
@@ -74,8 +142,22 @@ impl PipeBuilder {
         if *reconnect && (source.is_reliable() || sink.is_reliable()) {
             return Err(BuildError::ReconnectNotLive);
         }
-        if rate.is_some() && source.is_live() {
+        if rate.is_some() && (source.is_live() || settings.is_live) {
             return Err(BuildError::RateWithLiveSource);
+        }
+        if settings.is_live && (source.is_reliable() || source.regular_file().is_some()) {
+            return Err(BuildError::SourceNotLive);
+        }
+        let listens = |it: &Address| it.srt_url().is_some_and(|url| url.role() == Role::Listener);
+        match settings.admission(Side::Sink).max_callers {
+            0 => return Err(BuildError::NoCallers),
+            2.. if !listens(sink) || !sink.is_live() => return Err(BuildError::NoLiveListener),
+            _ => {}
+        }
+        for (side, address) in [(Side::Source, source), (Side::Sink, sink)] {
+            if !settings.admission(side).stream_ids.is_empty() && !listens(address) {
+                return Err(BuildError::StreamIdsWithoutListener(side));
+            }
         }
         if rate.is_some_and(|rate| rate < LOWEST_RATE) {
             return Err(BuildError::RateTooLow);
@@ -103,6 +185,18 @@ pub enum BuildError {
     /// A live source sets its own pace.
     #[error("a rate does not fit a live source")]
     RateWithLiveSource,
+    /// A regular file or an SRT file transfer has no pace of its own.
+    #[error("a regular file or a file transfer is no live source")]
+    SourceNotLive,
+    /// The most callers is 0.
+    #[error("a listener must take at least one caller")]
+    NoCallers,
+    /// Several callers are wanted at a sink that cannot have them.
+    #[error("several callers need a sink that is an SRT listener in live mode")]
+    NoLiveListener,
+    /// Stream ids are to be let in at a side that does not listen.
+    #[error("only an SRT listener can choose among stream ids")]
+    StreamIdsWithoutListener(Side),
     /// The rate is below 1 kbit/s.
     #[error("a rate must be at least 1 kbit/s")]
     RateTooLow,

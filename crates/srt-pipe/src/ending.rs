@@ -5,7 +5,7 @@ use std::{fmt, io};
 use closecode::{CloseCode, CloseInfo, Error, Origin};
 use srt_socket::CloseNotice;
 
-use crate::Side;
+use crate::{Progress, Side};
 
 /// The code that an SRT peer reads when the pipe's other side has ended or failed. libsrt's test
 /// application sends it too.
@@ -28,11 +28,8 @@ pub struct Report {
     pub is_ok: bool,
     /// Whether it was a transfer that began and did not finish.
     pub is_cut_off: bool,
-    /// What the sink took.
-    pub bytes: u64,
-    /// The sum of [`ConnectionInfo::packets_dropped`](crate::ConnectionInfo::packets_dropped) over
-    /// all of its connections.
-    pub packets_dropped: u64,
+    /// What was carried and dropped.
+    pub progress: Progress,
 }
 
 impl Report {
@@ -144,7 +141,19 @@ impl Ending {
             }
             Self::Srt { .. } => (TRANSMISSION_INTERRUPTED, "the pipe cannot reach its other peer"),
         };
-        CloseNotice::user(code).with_message(message)
+        match self.system_error() {
+            Some(cause) => CloseNotice::user(code).with_message(&format!("{message}: {cause}")),
+            None => CloseNotice::user(code).with_message(message),
+        }
+    }
+
+    /// The system's own words for what failed, which name no path or address.
+    fn system_error(&self) -> Option<&io::Error> {
+        let (Self::CannotOpen { error, .. } | Self::Failed { error, .. }) = self else {
+            return None;
+        };
+        let cause = &error.get_ref()?.downcast_ref::<Cannot>()?.source;
+        cause.raw_os_error().map(|_| cause)
     }
 }
 

@@ -5,7 +5,7 @@ use std::{net::SocketAddr, time::Duration};
 use closecode::{CloseInfo, Error};
 use srt_socket::{CloseRecord, ConnectError, LinkId, LinkState};
 
-use crate::ConnectionInfo;
+use crate::{ConnectionInfo, Warning};
 
 /// One end of a pipe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,7 +32,8 @@ pub enum Event {
         /// Whether it takes SRT callers, and not plain UDP.
         is_srt: bool,
     },
-    /// An SRT handshake was rejected, by the peer or by this end.
+    /// An SRT handshake was rejected, by the peer or by this end, or it left the receiver without a
+    /// key.
     #[non_exhaustive]
     Refused {
         /// The end that called or was called.
@@ -83,7 +84,7 @@ pub enum Event {
     /// The program that read the sink has left, so the pipe is about to close its source. Unlike
     /// the [`Ending`](crate::Ending::ReaderLeft), it comes before the events of that close.
     ReaderLeft,
-    /// The pipe goes on, but a setting should be changed. Each kind is told once.
+    /// Something is being lost, or a setting should be changed. Each kind is told once.
     Warning(Warning),
 }
 
@@ -97,19 +98,4 @@ pub enum LinkChange {
     Closed(CloseRecord),
     /// It could not be connected.
     Failed(ConnectError),
-}
-
-/// A reason to change a setting.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum Warning {
-    /// A message or datagram was too long for the sink, and went out in parts.
-    #[error("a message of {len} bytes is split, because the sink takes {limit}")]
-    #[non_exhaustive]
-    MessageSplit {
-        /// Its length in bytes.
-        len: usize,
-        /// The most that the sink takes in one.
-        limit: usize,
-    },
 }

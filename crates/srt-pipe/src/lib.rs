@@ -21,37 +21,42 @@
 //!     })
 //!     .await
 //!     .into_result()?;
-//! eprintln!("{} bytes carried: {}", report.bytes, report.ending);
+//! eprintln!("{} bytes carried: {}", report.progress.bytes, report.ending);
 //! # Ok(()) }
 //! ```
 //!
 //! Datagrams and messages keep their bounds, and from one live SRT connection to another their
-//! timing. MPEG-TS in a byte stream is cut only between its packets. While the sink has no
-//! connection, a live source's data is dropped after 100 ms, and any other source waits.
+//! timing. MPEG-TS in a byte stream is cut only between its packets. A live source is always read:
+//! what the sink cannot take is dropped, and counted by its [`DropCause`]. Any other source waits.
 
 mod address;
 mod blocks;
 mod builder;
+mod drops;
 mod ending;
 mod event;
 mod file;
 mod monitor;
 mod pipe;
+mod queue;
 mod rtp;
 mod sink;
 mod source;
 mod srt;
 mod transport_stream;
 mod udp;
+mod warning;
 
 pub use address::{AddressError, Sink, Source};
 pub use builder::{BuildError, PipeBuilder};
 pub use closecode;
+pub use drops::{DropCause, Drops};
 pub use ending::{CONFIGURATION_ERROR, Ending, Report, TRANSMISSION_INTERRUPTED};
-pub use event::{Event, LinkChange, Side, Warning};
+pub use event::{Event, LinkChange, Side};
 pub use monitor::{ConnectionInfo, Monitor, Progress};
 pub use pipe::Pipe;
 pub use srt_socket;
+pub use warning::Warning;
 
 /// No lock here guards anything that a panic could leave half changed.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -1,17 +1,15 @@
 //! Running a pipe.
 //!
-//! The source and the sink run side by side on one task, with a short queue between them, so that
+//! The source and the sink run side by side on one task, with a queue between them, so that
 //! each can connect and reconnect by itself. Whichever stops first gives the [`Ending`].
 
 use std::{
-    convert::Infallible,
-    future::pending,
-    pin::pin,
-    sync::atomic::Ordering::Relaxed,
-    time::{Duration, Instant},
+    convert::Infallible, future::pending, io, pin::pin, sync::atomic::Ordering::Relaxed,
+    time::Duration,
 };
 
 use futures::future::OptionFuture;
+use srt_socket::Mode;
 use tokio::{
     join, select,
     sync::{mpsc, oneshot},
@@ -20,26 +18,30 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Ending, Event, Monitor, PipeBuilder, Report, Sink, Source, address::Address, blocks::Blocks,
-    monitor::State, sink::Writer, source::Reader, srt::SrtSide,
+    DropCause, Ending, Event, Monitor, PipeBuilder, Report, Side, Sink, Source, Warning,
+    address::Address,
+    blocks::Blocks,
+    builder::Settings,
+    monitor::State,
+    queue::{Chunk, Queue},
+    sink::Writer,
+    source::Reader,
+    srt::SrtSide,
+    warning::{self, Told},
 };
 
-/// The chunks that may wait between source and sink. The sockets have the real buffers.
-const QUEUED_MESSAGES: usize = 64;
-/// More would leave the processor's cache before they are written.
-const QUEUED_BLOCKS: usize = 2;
-/// Far more than can wait at once, since each part of the pipe waits until its events are handled.
+/// A handler may fall this far behind before a new connection has to wait for it.
 const QUEUED_EVENTS: usize = 1024;
-/// How long the sink gets for them after a stop.
+/// How long the sink gets for what is queued after a stop.
 const DRAIN_GRACE: Duration = Duration::from_secs(1);
+const DROP_CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
 /// A source and a sink that are ready to run.
 #[derive(Debug)]
 pub struct Pipe {
     pub(crate) source: Address,
     pub(crate) sink: Address,
-    pub(crate) reconnect: bool,
-    pub(crate) rate: Option<u64>,
+    pub(crate) settings: Settings,
     pub(crate) monitor: Monitor,
 }
 
@@ -65,8 +67,8 @@ impl Pipe {
     /// gets is discarded.
     ///
     /// No event is lost: they are handled one at a time and in order, and the run ends only when the
-    /// last future that `on_event` returned has. The part of the pipe that has an event waits until it
-    /// is handled, so a slow handler can hold up data.
+    /// last future that `on_event` returned has. A slow handler holds up no data, until 1,024 events
+    /// wait for it.
     ///
     /// # Panics
     ///
@@ -91,17 +93,25 @@ impl Pipe {
         stop: impl Future<Output = ()>,
         events: mpsc::Sender<QueuedEvent>,
     ) -> Report {
+        let Self { source, sink, settings, monitor: Monitor(state) } = &self;
+        let is_live = source.is_live() || settings.is_live;
+        let fifo_size = if let Address::Udp(udp) = source { udp.fifo_size() } else { None };
         let shared = Shared {
             events,
-            state: &self.monitor.0,
+            told: Told::default(),
+            state,
+            settings,
+            queue: Queue::new(state, is_live, fifo_size),
             blocks: Blocks::default(),
-            reconnect: self.reconnect,
-            is_live: self.source.is_live(),
-            is_transfer: self.source.is_reliable()
-                || self.sink.is_reliable()
-                || (self.source.regular_file().is_some() && !self.reconnect),
+            is_live,
+            sink_is_live: sink.is_live(),
+            source_is_byte_stream: source.srt_mode() == Some(Mode::Stream),
+            is_transfer: source.is_reliable()
+                || sink.is_reliable()
+                || (source.regular_file().is_some() && settings.reconnect.is_none()),
             stop: CancellationToken::new(),
             source_ready: CancellationToken::new(),
+            sink_ready: CancellationToken::new(),
             abandoned: CancellationToken::new(),
         };
         let pass_on_stop = async {
@@ -112,68 +122,98 @@ impl Pipe {
         let ending = select! {
             biased;
             never = pass_on_stop => match never {},
-            ending = shared.run(&self) => ending,
+            ending = shared.run(source, sink) => ending,
         };
-        let bytes = shared.state.bytes.load(Relaxed);
+        let progress = state.progress();
         let is_unfinished = shared.is_transfer && !ending.is_complete();
         Report {
             is_ok: ending.is_orderly() && !is_unfinished,
-            is_cut_off: is_unfinished && bytes > 0,
-            bytes,
-            packets_dropped: shared.state.packets_dropped.load(Relaxed),
+            is_cut_off: is_unfinished && progress.bytes > 0,
+            progress,
             ending,
         }
     }
 }
 
-/// Data on its way from the source to the sink.
-pub(crate) struct Chunk {
-    pub(crate) data: Vec<u8>,
-    /// Whether it is a datagram or message, whose bounds are to be kept.
-    pub(crate) is_message: bool,
-    /// Its play time at a live SRT source.
-    pub(crate) time: Option<Instant>,
-}
-
-/// The sender is dropped once the event is handled.
-type QueuedEvent = (Event, oneshot::Sender<()>);
+/// The sender, if there is one, is dropped once the event is handled.
+type QueuedEvent = (Event, Option<oneshot::Sender<()>>);
 
 /// What the source and the sink of a running pipe share.
 pub(crate) struct Shared<'a> {
     events: mpsc::Sender<QueuedEvent>,
+    told: Told,
     pub(crate) state: &'a State,
+    pub(crate) settings: &'a Settings,
+    pub(crate) queue: Queue<'a>,
     pub(crate) blocks: Blocks,
-    pub(crate) reconnect: bool,
     /// Whether the source runs at its own pace, so that what the sink misses is gone.
     pub(crate) is_live: bool,
+    /// Whether the sink is UDP, or SRT in live mode.
+    pub(crate) sink_is_live: bool,
+    /// Whether the source is SRT in stream mode.
+    pub(crate) source_is_byte_stream: bool,
     /// Whether anything short of all the data is a failure.
     is_transfer: bool,
     /// Cancelled once the user has asked the pipe to stop.
     pub(crate) stop: CancellationToken,
     /// Cancelled once the source is open or connected.
     pub(crate) source_ready: CancellationToken,
+    /// Cancelled once an SRT source may acknowledge data, because the sink has a place for it.
+    pub(crate) sink_ready: CancellationToken,
     /// Cancelled once the source has stopped, and left nothing that is worth waiting for a peer.
     pub(crate) abandoned: CancellationToken,
 }
 
 impl Shared<'_> {
-    /// Queues `event` at once. The future only waits until it is handled.
+    /// Queues `event` at once. The future only waits if the queue was full.
     pub(crate) fn emit(&self, event: Event) -> impl Future<Output = ()> + use<> {
+        self.queue_event((event, None))
+    }
+
+    /// For the events that peers can cause without limit: the future waits until it is handled, so
+    /// that they never fill the queue.
+    pub(crate) fn emit_and_wait(&self, event: Event) -> impl Future<Output = ()> + use<> {
         let (handled, wait) = oneshot::channel();
-        let refused = self.events.try_send((event, handled)).err();
+        let queued = self.queue_event((event, Some(handled)));
+        async move {
+            queued.await;
+            let _ = wait.await;
+        }
+    }
+
+    fn queue_event(&self, event: QueuedEvent) -> impl Future<Output = ()> + use<> {
+        let refused = self.events.try_send(event).err();
         let overflow = refused.map(|error| (self.events.clone(), error.into_inner()));
         async move {
             if let Some((events, event)) = overflow {
                 let _ = events.send(event).await;
             }
-            let _ = wait.await;
         }
     }
 
-    async fn run(&self, pipe: &Pipe) -> Ending {
+    /// Tells the first of each kind, and never waits. With no room for it, the next counts as the first.
+    pub(crate) fn warn(&self, warning: Warning) {
+        if let Ok(place) = self.events.try_reserve()
+            && self.told.insert(&warning)
+        {
+            place.send((Event::Warning(warning), None));
+        }
+    }
+
+    /// Counts a chunk that the sink is done with, of which `failed` parts were dropped.
+    pub(crate) fn settle(&self, chunk: Chunk, cause: DropCause, failed: u64) {
+        let dropped = failed.min(chunk.packets());
+        self.state.count_written(chunk.packets() - dropped);
+        if dropped > 0 {
+            self.state.count_dropped(cause, dropped);
+        }
+        self.blocks.give_back(chunk.data);
+    }
+
+    async fn run(&self, source: &Address, sink: &Address) -> Ending {
         let open = async {
-            let source = Reader::open(self, &pipe.source).await?;
-            Ok((source, Writer::open(self, &pipe.sink, pipe.rate).await?))
+            let source = Reader::open(self, source).await?;
+            Ok((source, Writer::open(self, sink).await?))
         };
         let (source, sink) = match self.stop.run_until_cancelled(open).await {
             Some(Ok(opened)) => opened,
@@ -181,40 +221,60 @@ impl Shared<'_> {
             None => return Ending::Stopped,
         };
         self.state.is_open.store(true, Relaxed);
-        let carry_and_close = async {
-            let ending = self.carry(&source, &sink).await;
-            let close_source = OptionFuture::from(source.srt().map(|it| it.close(ending.notice())));
-            let close_sink = OptionFuture::from(sink.srt().map(|it| it.close(ending.notice())));
-            match join!(close_source, close_sink).1 {
-                _ if !ending.is_complete() => ending,
-                Some(Err(peers_reason @ Ending::Srt { .. })) => peers_reason,
-                Some(Err(undelivered)) if self.is_transfer => undelivered,
-                _ => ending,
+        let warn_of_drops = async {
+            loop {
+                sleep(DROP_CHECK_INTERVAL).await;
+                self.warn_of_drops(&source);
             }
         };
         let watch = async {
             let watch_source = OptionFuture::from(source.srt().map(SrtSide::watch));
-            join!(watch_source, OptionFuture::from(sink.srt().map(SrtSide::watch)));
-            pending::<Infallible>().await
+            let watch_sink = OptionFuture::from(sink.srt().map(SrtSide::watch));
+            join!(watch_source, watch_sink, warn_of_drops).2
         };
-        select! {
-            ending = carry_and_close => ending,
-            never = watch => match never {},
+        let ending = select! {
+            ending = async { self.close(&source, &sink, self.carry(&source, &sink).await).await } => ending,
+            never = watch => never,
+        };
+        self.count_the_rest(&source, &sink);
+        let missed = self.state.totals().drops[DropCause::OutputBlocked];
+        if self.is_transfer && ending.is_complete() && missed > 0 {
+            let error = io::Error::other(format!("the sink was too slow for {missed} packets"));
+            return Ending::Failed { side: Side::Sink, error };
         }
+        ending
+    }
+
+    fn warn_of_drops(&self, source: &Reader<'_>) {
+        source.update_drops();
+        warning::of_counters(&self.state.totals()).for_each(|warning| self.warn(warning));
+    }
+
+    /// Gives the last warnings, and then counts what is left of a live stream, which calls for none.
+    fn count_the_rest(&self, source: &Reader<'_>, sink: &Writer<'_>) {
+        self.warn_of_drops(source);
+        if !self.is_live {
+            return;
+        }
+        if matches!(sink, Writer::File(_) | Writer::Stdout) {
+            warning::of_recording(&self.state.totals()).into_iter().for_each(|it| self.warn(it));
+        }
+        let cause = sink.srt().map_or(DropCause::OutputBlocked, |_| DropCause::Unconnected);
+        self.queue.drop_all(cause);
+        self.queue.drop_taken(cause);
     }
 
     /// Returns when the source has stopped and the sink has taken what was left, or when the sink has
     /// stopped.
     async fn carry(&self, source: &Reader<'_>, sink: &Writer<'_>) -> Ending {
-        let (queue, queued) =
-            mpsc::channel(if self.is_live { QUEUED_MESSAGES } else { QUEUED_BLOCKS });
-        let mut writing = pin!(sink.write_all(queued));
+        let mut writing = pin!(sink.write_all(self));
         let ending = select! {
             biased;
             () = self.stop.cancelled() => Ending::Stopped,
-            ending = source.read_all(queue) => ending,
+            ending = source.read_all() => ending,
             Err(ending) = &mut writing => return ending,
         };
+        self.queue.close();
         if self.is_live || !ending.is_complete() {
             self.abandoned.cancel();
         }
@@ -233,6 +293,18 @@ impl Shared<'_> {
             Err(failed) => failed,
             Ok(()) if self.stop.is_cancelled() => Ending::Stopped,
             Ok(()) => ending,
+        }
+    }
+
+    /// Tells the SRT peers of `ending`, and returns what it has become once they have answered.
+    async fn close(&self, source: &Reader<'_>, sink: &Writer<'_>, ending: Ending) -> Ending {
+        let close_source = OptionFuture::from(source.srt().map(|it| it.close(&ending)));
+        let close_sink = OptionFuture::from(sink.srt().map(|it| it.close(&ending)));
+        match join!(close_source, close_sink).1 {
+            _ if !ending.is_complete() => ending,
+            Some(Err(peers_reason @ Ending::Srt { .. })) => peers_reason,
+            Some(Err(undelivered)) if self.is_transfer => undelivered,
+            _ => ending,
         }
     }
 }

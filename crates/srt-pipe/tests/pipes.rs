@@ -144,7 +144,7 @@ async fn a_missing_file_keeps_its_kind_of_error() {
 async fn a_failed_run_is_an_error_with_the_systems_own_as_its_source() {
     let run = async |input: &std::path::Path| -> Result<u64, Box<dyn Error + Send + Sync>> {
         let pipe = Pipe::builder(Source::file(input), Sink::file(input.with_extension("out")));
-        Ok(pipe.build()?.run(pending(), |_| async {}).await.into_result()?.bytes)
+        Ok(pipe.build()?.run(pending(), |_| async {}).await.into_result()?.progress.bytes)
     };
     let folder = tempfile::tempdir().unwrap();
     let input = folder.path().join("in");

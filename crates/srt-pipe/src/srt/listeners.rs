@@ -1,29 +1,55 @@
-//! Where an SRT source or sink listens. It takes one caller at a time: another would think that it
-//! was connected, and send into the void.
+//! Where an SRT source or sink listens, and whom it lets in. A caller that it has no use for is
+//! refused: it would think that it was connected, and send into the void.
 
 use std::{future::ready, io, net::SocketAddr};
 
 use closecode::{CloseCode, CloseInfo, Error};
 use closecode_srt::connect_error;
 use futures::future::{join_all, select_all};
-use srt_socket::{CloseNotice, CloseReason, ConnectError, Connection, Listener, RejectCode, Url};
+use srt_socket::{
+    CloseNotice, CloseReason, ConnectError, Connection, Listener, RejectCode, Request, Url,
+};
 
-use super::Current;
+use super::{Peers, peer::open_count};
 use crate::{Event, Side, pipe::Shared};
+
+/// Which callers a listener takes.
+#[derive(Clone, Debug)]
+pub(crate) struct Admission {
+    pub(crate) max_callers: usize,
+    /// If there are none, every stream id is let in.
+    pub(crate) stream_ids: Vec<Vec<u8>>,
+}
+
+impl Default for Admission {
+    fn default() -> Self {
+        Self { max_callers: 1, stream_ids: Vec::new() }
+    }
+}
+
+impl Admission {
+    fn check(&self, request: &Request, peers: &Peers) -> Result<(), RejectCode> {
+        let stream_id = request.stream_id().unwrap_or_default().as_bytes();
+        if !self.stream_ids.is_empty() && !self.stream_ids.iter().any(|id| id == stream_id) {
+            return Err(RejectCode::FORBIDDEN);
+        }
+        if open_count(peers) >= self.max_callers && !request.is_further_link() {
+            return Err(RejectCode::OVERLOAD);
+        }
+        Ok(())
+    }
+}
 
 /// One listener for each link.
 pub(super) struct Listeners(Vec<Listener>);
 
 impl Listeners {
-    pub(super) async fn bind(url: &Url, current: &Current) -> io::Result<Self> {
+    pub(super) async fn bind(url: &Url, admission: &Admission, peers: &Peers) -> io::Result<Self> {
         let mut listeners = Vec::new();
         for endpoint in url.bind_all().await? {
-            let (config, current) = (url.config().clone(), current.clone());
+            let (url, admission, peers) = (url.clone(), admission.clone(), peers.clone());
             listeners.push(endpoint.listen_with(move |request| {
-                let is_busy =
-                    current.borrow().as_ref().is_some_and(|it| it.srt().close_record().is_none());
-                let is_rival = is_busy && !request.is_further_link();
-                ready(if is_rival { Err(RejectCode::OVERLOAD) } else { Ok(config.clone()) })
+                ready(admission.check(&request, &peers).map(|()| url.config().clone()))
             })?);
         }
         Ok(Self(listeners))
@@ -49,26 +75,36 @@ impl Listeners {
         shared: &Shared<'_>,
         side: Side,
     ) {
-        const BUSY: &str = "the pipe has a caller already";
         loop {
             let other = tokio::select! {
                 biased;
                 _ = current.closed() => return,
                 Ok(other) = self.accept() => other,
             };
-            other.abort(CloseNotice::engine(CloseReason::LATE).with_message(BUSY));
-            let info = CloseInfo::local(CloseCode::REJECTED);
-            shared.emit(Event::Refused { side, remote_addr: other.remote_addr(), info }).await;
+            refuse_late(other, shared, side).await;
         }
     }
+}
+
+/// For a caller that was let in while the last place was being taken.
+pub(super) async fn refuse_late(caller: Connection, shared: &Shared<'_>, side: Side) {
+    const BUSY: &str = "the pipe has a caller already";
+    caller.abort(CloseNotice::engine(CloseReason::LATE).with_message(BUSY));
+    let info = CloseInfo::local(CloseCode::REJECTED);
+    shared.emit_and_wait(Event::Refused { side, remote_addr: caller.remote_addr(), info }).await;
 }
 
 /// Returns if the endpoint shuts down, which `accept` reports.
 async fn report_rejections(listener: &Listener, shared: &Shared<'_>, side: Side) {
     while let Ok(rejection) = listener.rejected().await {
-        let by_this_end = ConnectError::Incompatible(rejection.code);
-        if let Error::Refused(info) = connect_error(by_this_end.into()) {
-            shared.emit(Event::Refused { side, remote_addr: rejection.remote_addr, info }).await;
-        }
+        let (remote_addr, info) = (rejection.remote_addr, own_refusal(rejection.code));
+        shared.emit_and_wait(Event::Refused { side, remote_addr, info }).await;
+    }
+}
+
+pub(super) fn own_refusal(code: RejectCode) -> CloseInfo {
+    match connect_error(ConnectError::Incompatible(code).into()) {
+        Error::Refused(info) => info,
+        _ => CloseInfo::local(CloseCode::REJECTED),
     }
 }

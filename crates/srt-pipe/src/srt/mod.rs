@@ -3,33 +3,39 @@
 mod backoff;
 mod links;
 mod listeners;
+mod peer;
 
 use std::{
+    convert::Infallible,
     future::pending,
     io,
     net::Ipv4Addr,
-    sync::{Arc, Mutex, atomic::Ordering::Relaxed},
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
-use closecode::{CloseCode, CloseInfo, Connection as _, Error, Origin};
-use closecode_srt::{Connection, connect_error};
-use futures::future::join_all;
-use srt_socket::{CloseNotice, LinkInfo, Mode, Role, Url};
+use closecode::{CloseCode, CloseInfo, Error, Origin};
+use closecode_srt::connect_error;
+use futures::future::{OptionFuture, join_all};
+use srt_socket::{CloseNotice, Connection, Mode, Role, SocketOption, Url};
 use tokio::{
     join, select,
-    sync::watch,
     time::{sleep, timeout},
 };
 
 use self::{backoff::Backoff, listeners::Listeners};
-use crate::{ConnectionInfo, Ending, Event, Side, ending::cannot, lock, pipe::Shared};
+pub(crate) use self::{
+    backoff::Reconnect,
+    listeners::Admission,
+    peer::{Peer, Peers},
+};
+use crate::{
+    CONFIGURATION_ERROR, ConnectionInfo, Ending, Event, Side, Warning, ending::cannot, lock,
+    pipe::Shared,
+};
 
 /// How long after its play time the end of a live stream may hold up a stop.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
-
-/// The connection in use. The accept hook and the monitor look at it from other tasks.
-pub(crate) type Current = watch::Sender<Option<Arc<Connection>>>;
 
 pub(crate) struct SrtSide<'a> {
     shared: &'a Shared<'a>,
@@ -37,9 +43,8 @@ pub(crate) struct SrtSide<'a> {
     url: &'a Url,
     /// A listener's stay open between connections.
     listeners: Option<Listeners>,
-    current: &'a Current,
-    /// Its links as they were last reported.
-    known_links: Mutex<Vec<LinkInfo>>,
+    max_callers: usize,
+    peers: &'a Peers,
     connected_at: Mutex<Option<Instant>>,
     backoff: Mutex<Backoff>,
 }
@@ -51,109 +56,115 @@ impl<'a> SrtSide<'a> {
         side: Side,
         url: &'a Url,
     ) -> Result<Self, Ending> {
-        let (current, mut listeners) = (shared.state.current(side), None);
+        let (peers, admission) = (shared.state.peers(side), shared.settings.admission(side));
+        let mut listeners = None;
         if url.role() == Role::Listener {
             let failed = |error| Ending::CannotOpen {
                 side,
                 error: cannot(format!("listen on {url}"), error),
             };
-            listeners = Some(Listeners::bind(url, current).await.map_err(failed)?);
+            let bound = Listeners::bind(url, admission, peers).await.map_err(failed)?;
+            for local_addr in bound.local_addrs() {
+                shared.emit(Event::Listening { side, local_addr, is_srt: true }).await;
+            }
+            if url.config().option(SocketOption::StreamId).is_some() {
+                shared.warn(Warning::StreamIdIgnored(side));
+            }
+            listeners = Some(bound);
         }
-        let bound = listeners.iter().flat_map(Listeners::local_addrs);
-        let announce =
-            |local_addr| shared.emit(Event::Listening { side, local_addr, is_srt: true });
-        join_all(bound.map(announce).collect::<Vec<_>>()).await;
-        let (known_links, connected_at, backoff) = Default::default();
-        Ok(Self { shared, side, url, listeners, current, known_links, connected_at, backoff })
+        let ((connected_at, backoff), max_callers) = (Default::default(), admission.max_callers);
+        Ok(Self { shared, side, url, listeners, max_callers, peers, connected_at, backoff })
     }
 
-    pub(crate) fn connection(&self) -> Option<Arc<Connection>> {
-        self.current.borrow().clone()
+    pub(crate) fn is_connected(&self) -> bool {
+        !self.peers.borrow().is_empty()
     }
 
-    /// Reports link changes and refuses other callers, for ever.
+    pub(crate) fn takes_several_callers(&self) -> bool {
+        self.max_callers > 1
+    }
+
+    /// Reports the callers that are refused, for ever.
     pub(crate) async fn watch(&self) {
-        let refusals = async {
-            if let Some(listeners) = &self.listeners {
-                listeners.report_rejections(self.shared, self.side).await;
-            }
-        };
-        let connections = async {
-            let mut changes = self.current.subscribe();
-            changes.mark_changed();
-            while changes.changed().await.is_ok() {
-                let Some(connection) = self.connection() else { continue };
-                let others = async {
-                    if let Some(listeners) = &self.listeners {
-                        listeners.refuse_others(connection.srt(), self.shared, self.side).await;
-                    }
-                };
-                join!(others, self.follow_links(connection.srt()));
-            }
-        };
-        join!(refusals, connections);
+        if let Some(listeners) = &self.listeners {
+            listeners.report_rejections(self.shared, self.side).await;
+        }
     }
 
-    async fn follow_links(&self, connection: &srt_socket::Connection) {
+    /// To run beside the use of `peer`: reports its links' changes, and keeps its place from others.
+    pub(crate) async fn attend(&self, peer: &Peer) -> Infallible {
+        let listeners = self.listeners.as_ref().filter(|_| !self.takes_several_callers());
+        let others = listeners.map(|it| it.refuse_others(peer.srt(), self.shared, self.side));
+        join!(OptionFuture::from(others), self.follow_links(peer));
+        pending().await
+    }
+
+    async fn follow_links(&self, peer: &Peer) {
         let mut seen = Vec::new();
         loop {
             seen = select! {
                 biased;
-                _ = connection.closed() => return,
-                links = connection.links_changed(&seen) => links,
+                _ = peer.closed() => return,
+                links = peer.srt().links_changed(&seen) => links,
             };
-            self.report_links().await;
+            let changes = peer.link_changes().into_iter();
+            join_all(changes.map(|event| self.shared.emit_and_wait(event))).await;
         }
-    }
-
-    /// Queues the changes at once, as [`Shared::emit`] does.
-    fn report_links(&self) -> impl Future + use<> {
-        let mut known = lock(&self.known_links);
-        let links = self.connection().map_or_else(Vec::new, |it| it.srt().links());
-        let events = links::changes(self.side, &known, &links);
-        *known = links;
-        join_all(events.into_iter().map(|event| self.shared.emit(event)))
     }
 
     /// The next connection, after the pause that the end of the previous one calls for.
-    pub(crate) async fn connect(&self, previous: Option<Error>) -> Result<Arc<Connection>, Ending> {
-        if let Some(cause) = previous {
-            self.pause_after(cause).await?;
-        }
+    pub(crate) async fn connect(&self, mut previous: Option<Error>) -> Result<Arc<Peer>, Ending> {
         let connection = loop {
-            let cause = match &self.listeners {
-                Some(listeners) => break self.accept(listeners).await?,
-                None => match self.call().await {
-                    Ok(connection) => break connection,
-                    Err(cause) => cause,
-                },
+            if let Some(cause) = previous {
+                self.pause_after(cause).await?;
+            }
+            let attempt = match &self.listeners {
+                Some(listeners) => Ok(self.accept(listeners).await?),
+                None => self.call().await,
             };
-            match cause {
-                Error::Io(error) if is_misconfiguration(&error, self.shared.reconnect) => {
+            previous = Some(match attempt {
+                Ok(connection) => match self.check_keys(&connection).await {
+                    Ok(()) => break connection,
+                    Err(refusal) => refusal,
+                },
+                Err(Error::Io(error)) if is_misconfiguration(&error, self.will_reconnect()) => {
                     return Err(Ending::CannotOpen { side: self.side, error });
                 }
-                cause => self.pause_after(cause).await?,
-            }
+                Err(cause) => cause,
+            });
         };
         let info = Box::new(ConnectionInfo::new(self.side, &connection));
-        let connection = Arc::new(Connection::new(connection));
-        self.current.send_replace(Some(connection.clone()));
+        let peer = Arc::new(Peer::new(self.side, connection));
+        self.peers.send_modify(|peers| peers.push(peer.clone()));
         *lock(&self.connected_at) = Some(Instant::now());
         self.shared.emit(Event::Connected { connection: info }).await;
-        Ok(connection)
+        Ok(peer)
     }
 
-    async fn accept(&self, listeners: &Listeners) -> Result<srt_socket::Connection, Ending> {
+    fn will_reconnect(&self) -> bool {
+        self.shared.settings.reconnect.is_some() || self.takes_several_callers()
+    }
+
+    async fn accept(&self, listeners: &Listeners) -> Result<Connection, Ending> {
         let limit = self.url.listen_timeout().unwrap_or(Duration::MAX);
-        let cause = match timeout(limit, listeners.accept()).await {
-            Ok(Ok(connection)) => return Ok(connection),
-            Ok(Err(error)) => error.into(),
-            Err(_) => io::Error::other(format!("nobody called {} within {limit:?}", self.url)),
+        let cause = loop {
+            let has_callers = self.is_connected();
+            match timeout(limit, listeners.accept()).await {
+                Ok(Ok(caller)) if peer::open_count(self.peers) >= self.max_callers => {
+                    listeners::refuse_late(caller, self.shared, self.side).await;
+                }
+                Ok(Ok(caller)) => return Ok(caller),
+                Ok(Err(error)) => break error.into(),
+                Err(_) if has_callers => {}
+                Err(_) => {
+                    break io::Error::other(format!("nobody called {} within {limit:?}", self.url));
+                }
+            }
         };
         Err(Ending::Srt { side: self.side, error: Error::Io(cause) })
     }
 
-    async fn call(&self) -> Result<srt_socket::Connection, Error> {
+    async fn call(&self) -> Result<Connection, Error> {
         let failure = match self.url.dial().await {
             Ok(connection) => return Ok(connection),
             Err(failure) => failure,
@@ -175,41 +186,64 @@ impl<'a> SrtSide<'a> {
         Err(Error::Io(cannot(format!("connect to {}", self.url), error)))
     }
 
+    /// Refuses a connection whose data the receiver could not decrypt.
+    async fn check_keys(&self, connection: &Connection) -> Result<(), Error> {
+        let Some(code) = peer::key_mismatch(self.side, connection) else { return Ok(()) };
+        let notice = CloseNotice::user(CONFIGURATION_ERROR);
+        let notice = notice.with_message("the receiver cannot decrypt the stream");
+        connection.abort(notice.clone());
+        // The exit may follow, which would keep the peer from hearing it.
+        if !self.will_reconnect() || self.listeners.is_none() {
+            let _ = connection.close(notice).await;
+        }
+        let (side, info) = (self.side, listeners::own_refusal(code));
+        let remote_addr = connection.remote_addr();
+        self.shared.emit(Event::Refused { side, remote_addr, info: info.clone() }).await;
+        Err(Error::Refused(info))
+    }
+
     async fn pause_after(&self, cause: Error) -> Result<(), Ending> {
+        // Advice is about calling that peer again, and says nothing of the next caller.
+        if self.listeners.is_some() && self.will_reconnect() {
+            return Ok(());
+        }
         let lasted =
             lock(&self.connected_at).take().map_or(Duration::ZERO, |since| since.elapsed());
-        let pause = match (self.shared.reconnect, &self.listeners) {
-            (false, _) => None,
-            // Advice is about calling that peer again, and says nothing of the next caller.
-            (true, Some(_)) => return Ok(()),
-            (true, None) => lock(&self.backoff).pause(&cause, lasted),
-        };
+        let reconnect = self.shared.settings.reconnect;
+        let pause = reconnect.and_then(|it| lock(&self.backoff).pause(it, &cause, lasted));
         let Some(pause) = pause else { return Err(Ending::Srt { side: self.side, error: cause }) };
         self.shared.emit(Event::Reconnecting { side: self.side, pause, cause }).await;
         sleep(pause).await;
         Ok(())
     }
 
-    /// Waits for the end of `connection`, reports it, and lets go of it.
-    pub(crate) async fn finish(&self, connection: &Connection) -> CloseInfo {
-        let info = connection.closed().await;
+    /// Waits for the end of `peer`, reports it, and lets go of it.
+    pub(crate) async fn finish(&self, peer: &Arc<Peer>) -> CloseInfo {
+        let info = peer.closed().await;
         // The reason stands; this waits until the peer has heard it, or our answer to its own.
-        let _ = connection.srt().close(CloseNotice::plain()).await;
+        let _ = peer.srt().close(CloseNotice::plain()).await;
         // No wait from here until `Closed` is queued: after a stop, `close` would find nothing to report.
-        drop(self.report_links());
-        self.current.send_replace(None);
-        lock(&self.known_links).clear();
-        let connection = Box::new(ConnectionInfo::new(self.side, connection.srt()));
-        self.shared.state.packets_dropped.fetch_add(connection.packets_dropped, Relaxed);
-        self.shared.emit(Event::Closed { connection, info: info.clone() }).await;
+        self.peers.send_modify(|peers| {
+            peers.retain(|other| !Arc::ptr_eq(other, peer));
+            peer.add_to(&mut self.shared.state.counters());
+        });
+        let connection = Box::new(ConnectionInfo::new(self.side, peer.srt()));
+        let closed = Event::Closed { connection, info: info.clone() };
+        let events = peer.link_changes().into_iter().chain([closed]);
+        join_all(events.map(|event| self.shared.emit(event))).await;
         info
     }
 
-    /// Ends the connection, if there is one. Fails if the peer did not get all that was sent, or
-    /// was first to close and gave a reason.
-    pub(crate) async fn close(&self, notice: CloseNotice) -> Result<(), Ending> {
-        let Some(connection) = self.connection() else { return Ok(()) };
-        let srt = connection.srt();
+    /// Ends the connections. Fails if the only one's peer did not get all that was sent, or was first to
+    /// close and gave a reason.
+    pub(crate) async fn close(&self, ending: &Ending) -> Result<(), Ending> {
+        let (peers, notice) = (self.peers.borrow().clone(), ending.notice());
+        let outcomes = join_all(peers.iter().map(|peer| self.close_peer(peer, &notice))).await;
+        if self.takes_several_callers() { Ok(()) } else { outcomes.into_iter().collect() }
+    }
+
+    async fn close_peer(&self, peer: &Arc<Peer>, notice: &CloseNotice) -> Result<(), Ending> {
+        let srt = peer.srt();
         let abort_on_stop = async {
             self.shared.stop.cancelled().await;
             if srt.mode() == Mode::Live {
@@ -222,7 +256,7 @@ impl<'a> SrtSide<'a> {
             delivery = srt.close(notice.clone()) => delivery,
             never = abort_on_stop => never,
         };
-        let info = self.finish(&connection).await;
+        let info = self.finish(peer).await;
         // Acknowledged is not stored: a peer may have every byte, and then find its disk full.
         if info.by() == Origin::Remote
             && ![CloseCode::CLOSE, CloseCode::NONE].contains(&info.code())
@@ -237,10 +271,10 @@ impl<'a> SrtSide<'a> {
     }
 }
 
-/// A monitor that outlives a dropped run must not keep its connection open.
+/// A monitor that outlives a dropped run must not keep its connections open.
 impl Drop for SrtSide<'_> {
     fn drop(&mut self) {
-        self.current.send_replace(None);
+        self.peers.send_replace(Vec::new());
     }
 }
 

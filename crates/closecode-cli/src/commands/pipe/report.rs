@@ -48,8 +48,8 @@ impl Report {
             name: record.and_then(|info| info.code().name()),
             raw: record.and_then(CloseInfo::raw),
             reason: reason(ending),
-            bytes: outcome.bytes,
-            packets_dropped: outcome.packets_dropped,
+            bytes: outcome.progress.bytes,
+            packets_dropped: outcome.progress.drops.total(),
             cut_off: outcome.is_cut_off,
             is_quiet: matches!(ending, Ending::ReaderLeft),
         };

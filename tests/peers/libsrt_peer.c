@@ -3,7 +3,8 @@
  *
  *   libsrt_peer listen|call|meet IP PORT JOB ARGUMENT [OPTION=VALUE]...
  *
- * Jobs:    send FILE, receive FILE, obey LARGEST-MESSAGE (see libsrt_orders.c)
+ * Jobs:    send FILE, receive FILE, obey LARGEST-MESSAGE (see libsrt_orders.c),
+ *          and by libsrt's own file calls sendfile FILE and recvfile FILE, which answer "result"
  * Options: libsrt's and this program's own, in the two tables below
  *
  * Each event is one line on standard output, with its name first.
@@ -174,6 +175,13 @@ static void receive_file(SRTSOCKET socket, const char *path) {
     if (ferror(file) || fclose(file)) fail(path);
 }
 
+static void transfer_file(SRTSOCKET socket, const char *path, int sends) {
+    int64_t offset = 0;
+    int64_t result = sends ? srt_sendfile(socket, path, &offset, -1, SRT_DEFAULT_SENDFILE_BLOCK)
+                           : srt_recvfile(socket, path, &offset, INT64_MAX, SRT_DEFAULT_RECVFILE_BLOCK);
+    printf("result %d\n", result < 0 ? srt_getlasterror(NULL) : 0);
+}
+
 int main(int argc, char **argv) {
     setvbuf(stdout, NULL, _IOLBF, 0);
     if (argc < 6) fail("usage");
@@ -202,6 +210,8 @@ int main(int argc, char **argv) {
     const char *job = argv[4], *argument = argv[5];
     if (!strcmp(job, "send")) send_file(socket, argument);
     else if (!strcmp(job, "receive")) receive_file(socket, argument);
+    else if (!strcmp(job, "sendfile")) transfer_file(socket, argument, 1);
+    else if (!strcmp(job, "recvfile")) transfer_file(socket, argument, 0);
     else if (!strcmp(job, "obey")) obey(socket, atoi(argument));
     else fail(job);
 

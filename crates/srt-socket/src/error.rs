@@ -26,6 +26,10 @@ pub enum Error {
         /// How many bytes, from the end of what was written, may not have arrived.
         bytes: usize,
     },
+    /// The peer cannot store what it receives, acknowledged or not. It holds the
+    /// [`TransferError::PeerError`] that writes fail with.
+    #[error(transparent)]
+    PeerError(TransferError),
     /// An endpoint has one listener at a time.
     #[error("the endpoint already has a listener")]
     AlreadyListening,
@@ -42,6 +46,7 @@ impl From<Error> for io::Error {
     fn from(error: Error) -> Self {
         let kind = match error {
             Error::Io(error) => return error,
+            Error::PeerError(error) => return transfer_failure(error),
             Error::Connect(ConnectError::TimedOut) => io::ErrorKind::TimedOut,
             Error::Connect(ConnectError::Rejected(_) | ConnectError::Incompatible(_)) => {
                 io::ErrorKind::ConnectionRefused

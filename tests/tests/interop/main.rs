@@ -17,6 +17,7 @@ mod live;
 mod matrix;
 mod messages;
 mod numbered;
+mod peer_error;
 mod sealing;
 mod setup;
 mod srt_rs;

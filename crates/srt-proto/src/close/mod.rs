@@ -118,8 +118,14 @@ impl CloseState {
                 self.outgoing = notice;
                 self.phase = Phase::Lingering { deadline };
             }
-            Phase::Lingering { deadline: current } => *current = deadline.min(*current),
-            _ => {}
+            _ => self.linger_until(deadline),
+        }
+    }
+
+    /// Makes a close that is waiting end by `deadline`.
+    pub(crate) fn linger_until(&mut self, deadline: Instant) {
+        if let Phase::Lingering { deadline: current } = &mut self.phase {
+            *current = deadline.min(*current);
         }
     }
 

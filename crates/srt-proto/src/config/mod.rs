@@ -58,6 +58,7 @@ pub struct Config {
     pub(crate) receive_buffer: usize,
     pub(crate) max_bandwidth: Option<u64>,
     pub(crate) periodic_nak: bool,
+    pub(crate) defers_acks: bool,
     pub(crate) reorder_tolerance: u64,
     pub(crate) user_data_queue: usize,
     pub(crate) min_peer_version: u32,
@@ -89,6 +90,7 @@ impl Config {
             receive_buffer: 8192 * FULL_PAYLOAD,
             max_bandwidth: None,
             periodic_nak: true,
+            defers_acks: false,
             reorder_tolerance: 0,
             user_data_queue: 64,
             min_peer_version: 0,
@@ -224,6 +226,18 @@ impl Config {
     #[must_use]
     pub fn with_repeated_naks(mut self, repeat: bool) -> Self {
         self.periodic_nak = repeat;
+        self
+    }
+
+    /// Whether no data is acknowledged until the connection's `resume_acks` is called, not even at a
+    /// close. Default: no.
+    ///
+    /// An application that has yet to open its output can so keep a sender from finishing with
+    /// success. Data is received and can be read meanwhile, but the sender soon has to wait, and
+    /// libsrt's file mode slows down if that takes more than about 300 ms.
+    #[must_use]
+    pub fn with_deferred_ack(mut self, defer: bool) -> Self {
+        self.defers_acks = defer;
         self
     }
 

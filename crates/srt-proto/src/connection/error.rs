@@ -1,5 +1,6 @@
 //! The errors of reading and writing.
 
+use super::peer_error::FILE_SYSTEM_ERROR;
 use crate::{CloseRecord, ConnectError};
 
 /// Why a read or write moved no data.
@@ -18,6 +19,14 @@ pub enum TransferError {
     /// The peer closed as if it had finished, but some of what it sent never came.
     #[error("the transfer was cut off with data missing: {0}")]
     Truncated(CloseRecord),
+    /// The peer sent a Peer Error: it cannot store what it receives, acknowledged or not. Every write
+    /// fails from then on. The connection stays open until either end closes it.
+    #[error("the peer reported {} (Peer Error {code})", describe_peer_error(*code))]
+    #[non_exhaustive]
+    PeerError {
+        /// 4000 is a file system error, and no other is defined.
+        code: u32,
+    },
     /// A message or user data is empty or too large. Nothing was sent.
     #[error("the size must be from 1 to {limit} bytes, not {len}")]
     #[non_exhaustive]
@@ -30,6 +39,10 @@ pub enum TransferError {
     /// This connection cannot do that, for the reason given. Nothing was sent.
     #[error("{0}")]
     Unsupported(&'static str),
+}
+
+fn describe_peer_error(code: u32) -> &'static str {
+    if code == FILE_SYSTEM_ERROR { "that it cannot write its file" } else { "an unknown error" }
 }
 
 pub(super) fn check_size(data: &[u8], limit: usize) -> Result<(), TransferError> {

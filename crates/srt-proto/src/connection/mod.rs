@@ -5,6 +5,7 @@
 
 mod error;
 mod event;
+mod peer_error;
 mod transfer;
 
 use std::{borrow::BorrowMut, fmt, net::SocketAddr, time::Instant};
@@ -13,6 +14,7 @@ pub use error::TransferError;
 use error::check_size;
 pub use event::Event;
 use event::Reported;
+use peer_error::PeerErrors;
 pub(crate) use transfer::Transfer;
 
 use crate::{
@@ -29,8 +31,8 @@ use crate::{
     timing::{PeerTime, earliest, timestamp},
 };
 
-/// User data can crash srt-rs, which gives an older version than this.
-const OLDEST_USER_DATA_PEER: u32 = 0x01_04_00;
+/// User data and a Peer Error can crash srt-rs, which gives an older version than this.
+const OLDEST_TOLERANT_PEER: u32 = 0x01_04_00;
 
 /// One SRT connection, made by an [`Endpoint`](crate::Endpoint). The links of a
 /// [`Group`](crate::Group) are connections, and so is the side that it shows to the application.
@@ -51,6 +53,7 @@ pub struct Connection {
     seal: Option<Box<Seal>>,
     pub(crate) role: Role,
     pub(crate) close_state: CloseState,
+    pub(crate) peer_errors: PeerErrors,
     pub(crate) stats: Stats,
     reported: Reported,
 }
@@ -74,6 +77,7 @@ impl Connection {
             seal: None,
             role: Role::Single,
             close_state: CloseState::new(),
+            peer_errors: PeerErrors::default(),
             stats: Stats::default(),
             reported: Reported::new(),
         }
@@ -116,6 +120,7 @@ impl Connection {
     pub fn handle_timeout(&mut self, now: Instant) {
         let outcome = self.handshake.on_timeout(now);
         self.on_outcome(now, outcome);
+        self.peer_errors.on_timeout(now);
         let was_transferring = self.close_state.is_transferring();
         if let Some(transfer) = &mut self.transfer {
             transfer.receiver.advance(now, &mut self.stats);
@@ -133,12 +138,15 @@ impl Connection {
         if self.close_state.record().is_none() {
             return;
         }
-        self.close_state.advance(
-            now,
-            self.transfer
-                .as_ref()
-                .map_or(SendProgress::Complete, |transfer| transfer.send_progress(now)),
-        );
+        let progress = match &self.transfer {
+            Some(_) if self.peer_errors.received().is_some() => {
+                self.close_state.linger_until(self.peer_errors.deadline().unwrap_or(now));
+                SendProgress::Incomplete
+            }
+            Some(transfer) => transfer.send_progress(now),
+            None => SendProgress::Complete,
+        };
+        self.close_state.advance(now, progress);
         if let Some(transfer) = &mut self.transfer
             && was_transferring
             && !self.close_state.is_transferring()
@@ -163,7 +171,11 @@ impl Connection {
                 Some(group) => earliest([group.deadline, transfer.sender.expiry_deadline()]),
                 None => transfer.deadline(),
             }),
-            open.filter(|_| self.close_state.is_lingering()).and_then(Transfer::played_out_at),
+            open.filter(|_| {
+                self.close_state.is_lingering() && self.peer_errors.received().is_none()
+            })
+            .and_then(Transfer::played_out_at),
+            open.and(self.peer_errors.deadline()),
             transfer.and_then(|transfer| transfer.receiver.next_play_time()),
             self.close_state.deadline(),
         ])
@@ -231,6 +243,10 @@ impl Connection {
             return;
         }
         let was_transferring = self.close_state.is_transferring();
+        // Also during our close: libsrt acknowledges data before it tries to write it.
+        if let Packet::PeerError(code) = packet {
+            self.on_peer_error(now, code);
+        }
         match (packet, &mut self.transfer) {
             (Packet::Shutdown(shutdown), transfer) => {
                 if let Some(transfer) = transfer.as_mut().filter(|_| self.seal.is_some()) {
@@ -246,6 +262,11 @@ impl Connection {
             _ => self.close_state.on_peer_traffic(),
         }
         self.advance_close(now, was_transferring);
+    }
+
+    pub(crate) fn on_peer_error(&mut self, now: Instant, code: u32) {
+        self.peer_errors.on_received(now, code);
+        self.refresh(&Event::Writable);
     }
 
     fn on_fault(&mut self, now: Instant, Fault(reason, what): Fault) {
@@ -275,6 +296,8 @@ impl Connection {
         };
         let mut segment_size = if let Some(handshake) = self.handshake.poll_handshake(now) {
             handshake.encode(header, self.route.remote_addr.ip(), buf);
+            buf.len()
+        } else if self.peer_errors.poll_packet(header, buf) {
             buf.len()
         } else if self.close_state.is_transferring() {
             self.transfer.as_mut()?.poll_transmit(
@@ -376,11 +399,11 @@ impl Connection {
     /// # Errors
     ///
     /// [`TransferError::Blocked`] while there is no room, and [`TransferError::Closed`] or
-    /// [`TransferError::NotConnected`] once the connection has ended. On a link of a group,
-    /// [`TransferError::Unsupported`].
+    /// [`TransferError::NotConnected`] once the connection has ended. After a Peer Error,
+    /// [`TransferError::PeerError`] in their place. On a link of a group, [`TransferError::Unsupported`].
     pub fn write(&mut self, now: Instant, data: &[u8]) -> Result<usize, TransferError> {
         let is_stream = self.mode() == Mode::Stream;
-        let sender = &mut self.open_transfer()?.sender;
+        let sender = self.open_sender()?;
         let message = &data[..data.len().min(sender.max_message())];
         let written = match data {
             [] => return Ok(0),
@@ -405,7 +428,7 @@ impl Connection {
         options: SendOptions,
     ) -> Result<(), TransferError> {
         self.require_messages()?;
-        let sender = &mut self.open_transfer()?.sender;
+        let sender = self.open_sender()?;
         check_size(data, sender.max_message())?;
         let is_queued = sender.write_message(now, data, options);
         self.on_write();
@@ -490,7 +513,7 @@ impl Connection {
             ));
         }
         let transfer = self.open_transfer()?;
-        if transfer.peer_version < OLDEST_USER_DATA_PEER {
+        if transfer.peer_version < OLDEST_TOLERANT_PEER {
             return Err(TransferError::Unsupported(
                 "user data can crash a peer older than SRT 1.4.0",
             ));
@@ -531,6 +554,9 @@ impl Connection {
 
     /// Whether a blocked writer should try again.
     pub fn is_writable(&self) -> bool {
+        if self.peer_errors.received().is_some() {
+            return self.has_ended() || self.peer_errors.deadline().is_none();
+        }
         self.has_ended()
             || self.transfer.as_ref().is_some_and(|transfer| transfer.sender.is_writable())
     }
@@ -551,6 +577,14 @@ impl Connection {
             Err(TransferError::Unsupported("stream mode has no messages"))
         } else {
             Ok(())
+        }
+    }
+
+    fn open_sender(&mut self) -> Result<&mut send::Sender, TransferError> {
+        match self.peer_error() {
+            Some(error) if self.is_writable() => Err(error),
+            Some(_) => Err(TransferError::Blocked),
+            None => Ok(&mut self.open_transfer()?.sender),
         }
     }
 
@@ -636,6 +670,30 @@ impl Connection {
     pub fn is_cut_short(&self) -> bool {
         !self.close_state.is_transferring()
             && (self.unacknowledged_bytes() > 0 || self.close_state.is_cut_short())
+    }
+
+    /// The [`TransferError::PeerError`], if the peer has sent one. Writes fail with it once the
+    /// connection [is writable](Self::is_writable) again: when the peer has closed, so that its reason
+    /// is on record, or else after 250 ms. A close waits no longer than that.
+    pub fn peer_error(&self) -> Option<TransferError> {
+        self.peer_errors.received().map(|code| TransferError::PeerError { code })
+    }
+
+    /// Tells the peer that what it sends cannot be written to its file: Peer Error 4000, which libsrt's
+    /// `srt_recvfile` sends. Like that, it goes out once and leaves the connection open, so follow it
+    /// with a close that gives a reason.
+    ///
+    /// It does nothing unless the connection is open, and nothing for a peer older than SRT 1.4.0.
+    pub fn send_peer_error(&mut self) {
+        self.peer_errors.is_due |= !self.has_ended()
+            && self.transfer.as_ref().is_some_and(|it| it.peer_version >= OLDEST_TOLERANT_PEER);
+    }
+
+    /// Ends the wait of [`Config::with_deferred_ack`]. Once the connection has ended, this does nothing.
+    pub fn resume_acks(&mut self, now: Instant) {
+        if !self.has_ended() && std::mem::take(&mut self.config.defers_acks) {
+            self.on_config_change(now);
+        }
     }
 
     /// Records the reason, waits up to the linger time for written data to be acknowledged and, in
@@ -735,11 +793,15 @@ impl Connection {
     ) -> Result<(), ConfigError> {
         self.config.change_option(option, value)?;
         tracing::debug!(option = option.name(), value = ?self.config.option(option), "option changed");
+        self.on_config_change(now);
+        Ok(())
+    }
+
+    fn on_config_change(&mut self, now: Instant) {
         if let Role::Aggregate(aggregate) = &mut self.role {
             aggregate.options_version += 1;
         }
         self.apply_options(now);
-        Ok(())
     }
 
     pub(crate) fn apply_options(&mut self, now: Instant) {

@@ -137,7 +137,8 @@ impl Transfer {
             // It is never echoed: gosrt echoes ours.
             Packet::Keepalive => self.receiver.on_keepalive(time),
             Packet::Extension(extension) => self.on_extension(time, extension, stats),
-            Packet::Handshake(_) | Packet::Shutdown(_) | Packet::Ignored => {}
+            Packet::Handshake(_) | Packet::Shutdown(_) | Packet::PeerError(_) | Packet::Ignored => {
+            }
         }
         Ok(())
     }

@@ -209,6 +209,7 @@ impl Bonding {
             each(links).for_each(|link| self.admit(now, group, link));
             self.receive_from(now, group, links);
         }
+        exchange_peer_errors(now, group, links);
         self.send_user_data_over(now, group, links);
         if was_transferring {
             self.retire_ended(now, group, links, is_dialing);
@@ -433,6 +434,24 @@ impl Bonding {
                 send::skip_to(sender, now, send::queued_end(sender));
             }
             link.abort(now, notice.clone());
+        }
+    }
+}
+
+/// A Peer Error goes over every link, and counts from any.
+fn exchange_peer_errors<L: BorrowMut<Connection>>(
+    now: Instant,
+    group: &mut Connection,
+    links: &mut [L],
+) {
+    let is_due = std::mem::take(&mut group.peer_errors.is_due);
+    for link in each(links) {
+        if is_due {
+            link.send_peer_error();
+        }
+        let is_joined = link.role.member().is_some_and(|it| it.membership == Membership::Joined);
+        if let Some(code) = link.peer_errors.received().filter(|_| is_joined) {
+            group.on_peer_error(now, code);
         }
     }
 }

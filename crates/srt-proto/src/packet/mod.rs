@@ -2,8 +2,8 @@
 //! encoding appends to a buffer.
 //!
 //! The control packets too small for a file are here: sections 3.2.3, "Keep-Alive", 3.2.8, "ACKACK
-//! (Acknowledgement of Acknowledgement)", and 3.2.9, "Message Drop Request". We ignore those of
-//! 3.2.6, "Congestion Warning", and 3.2.10, "Peer Error".
+//! (Acknowledgement of Acknowledgement)", 3.2.9, "Message Drop Request", and 3.2.10, "Peer Error".
+//! We ignore that of 3.2.6, "Congestion Warning".
 
 mod ack;
 mod data;
@@ -38,6 +38,7 @@ mod control_type {
     pub(super) const SHUTDOWN: u16 = 5;
     pub(super) const ACKACK: u16 = 6;
     pub(super) const DROP_REQUEST: u16 = 7;
+    pub(super) const PEER_ERROR: u16 = 8;
     pub(super) const EXTENSION: u16 = 0x7FFF;
 }
 
@@ -61,6 +62,8 @@ pub(crate) enum Packet<'a> {
         first: SeqNo,
         last: SeqNo,
     },
+    /// The receiver cannot process the data, for the cause with this code.
+    PeerError(u32),
     Extension(Extension<'a>),
     /// A control type that we have no use for.
     Ignored,
@@ -86,6 +89,7 @@ impl<'a> Packet<'a> {
                     _ => return Err(Malformed),
                 }
             }
+            control_type::PEER_ERROR => Self::PeerError(info),
             control_type::EXTENSION => {
                 Extension::parse(first as u16, info, body).map_or(Self::Ignored, Self::Extension)
             }
@@ -129,6 +133,11 @@ pub(crate) fn encode_keepalive(header: PacketHeader, buf: &mut Vec<u8>) {
 
 pub(crate) fn encode_ackack(header: PacketHeader, ack_number: u32, buf: &mut Vec<u8>) {
     header.put_control_header(control_type::ACKACK, ack_number, buf);
+    put_words(&[0], buf);
+}
+
+pub(crate) fn encode_peer_error(header: PacketHeader, code: u32, buf: &mut Vec<u8>) {
+    header.put_control_header(control_type::PEER_ERROR, code, buf);
     put_words(&[0], buf);
 }
 

@@ -50,6 +50,7 @@ pub(crate) struct Receiver {
     limit: u64,
     /// One past the highest packet seen, also if it could not be taken in.
     seen_end: u64,
+    defers_acks: bool,
     drop_requests: RateLimiter,
     pub(crate) keys: Option<Box<ReceiveKeys>>,
     decoder: Option<Box<Decoder>>,
@@ -79,6 +80,7 @@ impl Receiver {
             window,
             limit: window,
             seen_end: 0,
+            defers_acks: config.defers_acks,
             drop_requests: RateLimiter::new(now),
             keys,
             decoder: negotiated.fec.map(|fec| Box::new(Decoder::new(fec.matrix))),
@@ -89,6 +91,7 @@ impl Receiver {
     /// Takes the options that can change once connected.
     pub(crate) fn configure(&mut self, config: &Config) {
         self.arq.configure(config);
+        self.defers_acks = config.defers_acks;
     }
 
     pub(crate) fn max_payload(&self) -> usize {
@@ -416,6 +419,9 @@ impl Receiver {
     }
 
     fn ack_state(&self) -> AckState {
+        if self.defers_acks {
+            return AckState { next: 0, limit: self.window };
+        }
         AckState { next: self.delivery.next(), limit: self.limit }
     }
 

@@ -13,7 +13,7 @@ fn clean() -> Path {
 }
 
 /// Two links, of which the first is the heavier. Loss begins once both are up.
-fn bonded(kind: GroupKind, config: Config, links: [Path; 2], seed: u64) -> Sim {
+pub(super) fn bonded(kind: GroupKind, config: Config, links: [Path; 2], seed: u64) -> Sim {
     let mut sim = Sim::new(Path { loss: 0.0, ..links[0] }, seed);
     sim.add_path(Path { loss: 0.0, ..links[1] }, seed);
     sim.verdict = Ok(config.clone().with_groups(true).unwrap());

@@ -150,9 +150,12 @@ impl Connection {
     ///
     /// # Errors
     ///
-    /// [`Error::Undelivered`] if the connection ends first.
+    /// [`Error::Undelivered`] if the connection ends first, and [`Error::PeerError`].
     pub async fn acknowledged(&self) -> Result<(), Error> {
         let outcome = |state: &mut State| {
+            if let Some(error) = state.engine.peer_error() {
+                return state.engine.is_writable().then_some(Err(Error::PeerError(error)));
+            }
             if state.engine.unacknowledged_bytes() == 0 {
                 return Some(Ok(()));
             }
@@ -160,6 +163,20 @@ impl Connection {
             delivery(state).err().map(Err)
         };
         self.socket.wait_for(outcome).await
+    }
+
+    /// Ends the wait of [`Config::with_deferred_ack`]. Once the connection has ended, this does nothing.
+    pub fn resume_acks(&self) {
+        self.update(|state| state.engine.resume_acks(now()));
+    }
+
+    /// Tells the peer that what it sends cannot be written to its file: Peer Error 4000, which libsrt's
+    /// `srt_recvfile` sends. Like that, it goes out once and leaves the connection open, so follow it
+    /// with a [`close`](Self::close) that gives a reason.
+    ///
+    /// It does nothing unless the connection is open, and nothing for a peer older than SRT 1.4.0.
+    pub fn send_peer_error(&self) {
+        self.update(|state| state.engine.send_peer_error());
     }
 
     /// Delivers what was written, within [`Config::with_linger`], and then tells the peer why it is over. In
@@ -170,7 +187,8 @@ impl Connection {
     ///
     /// # Errors
     ///
-    /// [`Error::Undelivered`]. The peer then reads `INTERNAL` in place of a plain or unstated close.
+    /// [`Error::Undelivered`] or [`Error::PeerError`]. The peer then reads `INTERNAL` in place of a plain
+    /// or unstated close.
     pub async fn close(&self, notice: CloseNotice) -> Result<(), Error> {
         self.update(|state| state.engine.close(now(), notice));
         self.socket.settled().await;
@@ -272,7 +290,8 @@ impl Connection {
     /// # Errors
     ///
     /// Kind `InvalidInput` for an empty or oversized message, and `Unsupported` in stream mode. Once the
-    /// connection has ended, `TimedOut` if the peer fell silent, and else `ConnectionAborted`.
+    /// connection has ended, `TimedOut` if the peer fell silent, and else `ConnectionAborted`, which is
+    /// also the kind of a [`TransferError::PeerError`].
     pub async fn send(&self, message: &[u8]) -> io::Result<()> {
         self.send_with(message, SendOptions::default()).await
     }
@@ -528,6 +547,9 @@ impl Connection {
 }
 
 fn delivery(state: &State) -> Result<(), Error> {
+    if let Some(error) = state.engine.peer_error() {
+        return Err(Error::PeerError(error));
+    }
     let bytes = state.engine.unacknowledged_bytes();
     if state.engine.is_cut_short() { Err(Error::Undelivered { bytes }) } else { Ok(()) }
 }

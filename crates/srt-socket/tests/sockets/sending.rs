@@ -77,3 +77,28 @@ async fn a_connection_knows_its_address_and_its_peer() {
     assert_eq!([caller.peer_version(), accepted.peer_version()], [[1, 5, 5]; 2]);
     assert_eq!(accepted.parsed_stream_id().unwrap().resource(), Some("a"));
 }
+
+#[tokio::test]
+async fn a_sender_learns_that_a_receiver_which_deferred_its_acks_has_failed() {
+    let (mut writer, mut reader) = small_pair(Config::stream().with_deferred_ack(true)).await;
+    writer.write_all(b"a small file").await.unwrap();
+    bounded(reader.read_exact(&mut [0; 12])).await.unwrap();
+    reader.send_peer_error();
+    reader.abort(CloseNotice::user(4001).with_message("disk full"));
+
+    let outcome = bounded(writer.acknowledged()).await;
+    assert!(matches!(outcome, Err(Error::PeerError(_))), "{outcome:?}");
+    assert_eq!(bounded(writer.closed()).await.message.as_deref(), Some("disk full"));
+    let outcome = bounded(writer.close(CloseNotice::plain())).await;
+    assert!(matches!(outcome, Err(Error::PeerError(_))), "{outcome:?}");
+}
+
+#[tokio::test]
+async fn deferred_acks_resume() {
+    let (mut writer, mut reader) = small_pair(Config::stream().with_deferred_ack(true)).await;
+    writer.write_all(b"a small file").await.unwrap();
+    bounded(reader.read_exact(&mut [0; 12])).await.unwrap();
+    assert_eq!(writer.stats().bytes_acknowledged, 0);
+    reader.resume_acks();
+    bounded(writer.close(CloseNotice::plain())).await.unwrap();
+}

@@ -49,7 +49,13 @@ struct Entry {
     remote: SocketAddr,
     /// Only accepted connections have one.
     attempt: Option<AttemptKey>,
+    /// Only the others have one.
+    call: Option<CallKey>,
 }
+
+/// The peer, and our initial sequence number. A listener echoes that, and it is as hard to guess as
+/// a socket id.
+type CallKey = ((IpAddr, u16), SeqNo);
 
 /// The state of one UDP port, shared by any number of connections in either role.
 ///
@@ -61,6 +67,8 @@ pub struct Endpoint {
     listener: Listener,
     /// A rendezvous peer writes to socket id 0 until it has heard from us.
     rendezvous: HashMap<(IpAddr, u16), SocketId>,
+    /// libsrt 1.3.0 addresses its conclusion response to socket id 0.
+    calls: HashMap<CallKey, SocketId>,
     connections: FxHashMap<SocketId, Entry>,
 
     /// Oldest first.
@@ -80,6 +88,7 @@ impl Endpoint {
             config,
             entropy,
             rendezvous: HashMap::new(),
+            calls: HashMap::new(),
             connections: FxHashMap::default(),
             history: VecDeque::new(),
             stats: EndpointStats::default(),
@@ -141,7 +150,9 @@ impl Endpoint {
             return Err(ConnectError::TooManyConnections);
         }
         let id = self.unused_id();
-        self.connections.insert(id, Entry { remote, attempt: None });
+        let call = (identity(remote), initial_seq);
+        self.calls.insert(call, id);
+        self.connections.insert(id, Entry { remote, attempt: None, call: Some(call) });
         let handshake = begin(now, &config, id, initial_seq, self.entropy.fork());
         Ok(Connection::new(now, id, Route::new(remote), config, handshake))
     }
@@ -197,11 +208,14 @@ impl Endpoint {
         if id == SocketId::LISTENER
             && let Packet::Handshake(body) = Packet::parse(datagram)?
         {
-            if let Some(&id) = self.rendezvous.get(&identity(route.remote_addr)) {
+            let (peer, handshake) = (identity(route.remote_addr), Handshake::parse(body));
+            let response = handshake.as_ref().ok().filter(|it| it.is_response());
+            let call = response.and_then(|it| self.calls.get(&(peer, it.initial_seq)));
+            if let Some(&id) = call.or_else(|| self.rendezvous.get(&peer)) {
                 return Ok(Some(DatagramEvent::Connection(id)));
             }
             let time = PeerTime { timestamp, arrived: now };
-            let request = Request { route, handshake: Box::new(Handshake::parse(body)?), time };
+            let request = Request { route, handshake: Box::new(handshake?), time };
             return Ok(self.listener.on_request(request, &mut self.stats).map(|conclusion| {
                 match conclusion {
                     Conclusion::Repeated(id) => DatagramEvent::Connection(id),
@@ -261,8 +275,8 @@ impl Endpoint {
             }
         };
         let Incoming { request, id, .. } = incoming;
-        self.connections
-            .insert(id, Entry { remote: request.route.remote_addr, attempt: Some(request.key()) });
+        let (remote, attempt) = (request.route.remote_addr, Some(request.key()));
+        self.connections.insert(id, Entry { remote, attempt, call: None });
         self.listener.attempts.set(request.key(), Attempt::Accepted(id));
         config.stream_id = request.handshake.extensions.stream_id;
         let handshake = HandshakeState::accepted(now, request.handshake.socket_id, response);
@@ -289,6 +303,9 @@ impl Endpoint {
         let Some(entry) = self.connections.remove(&connection.id()) else { return };
         if self.rendezvous.get(&identity(entry.remote)) == Some(&connection.id()) {
             self.rendezvous.remove(&identity(entry.remote));
+        }
+        if let Some(key) = entry.call.filter(|key| self.calls.get(key) == Some(&connection.id())) {
+            self.calls.remove(&key);
         }
         if let Some(key) = entry.attempt {
             self.listener.attempts.set(key, Attempt::Closed);

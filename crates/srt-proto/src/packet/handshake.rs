@@ -87,6 +87,16 @@ impl Handshake {
         Self { kind, extension_field: 0, extensions: Extensions::default(), ..*self }
     }
 
+    /// Whether it answers a request, which no handshake that is meant for a listener does.
+    pub(crate) fn is_response(&self) -> bool {
+        match self.kind {
+            HandshakeType::Induction => self.extension_field == extension_field::MAGIC,
+            HandshakeType::Conclusion => self.extensions.hs.is_some_and(|hs| hs.is_response),
+            HandshakeType::Rejection(_) => true,
+            _ => false,
+        }
+    }
+
     pub(crate) fn parse(body: &[u8]) -> Result<Self, Malformed> {
         let (fixed, extensions) = body.split_at_checked(FIXED_LEN).ok_or(Malformed)?;
         let [version, fields, initial_seq, mss, flow_window, kind, socket_id, cookie] =

@@ -17,6 +17,7 @@ mod live;
 mod live_options;
 mod logs;
 mod messages;
+mod old_listeners;
 mod options;
 mod pacing;
 mod redial;

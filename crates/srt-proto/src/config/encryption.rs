@@ -120,8 +120,8 @@ impl Config {
         Ok(self)
     }
 
-    /// The key size (`pbkeylen`). The caller's wins; without one it takes the listener's, or else
-    /// 128 bits.
+    /// The key size (`pbkeylen`). As in libsrt, the listener's wins, then the caller's, and else it is
+    /// 128 bits. If the ends of a rendezvous differ, either may win.
     #[must_use]
     pub fn with_key_length(mut self, length: KeyLength) -> Self {
         self.encryption.key_length = Some(length);

@@ -77,7 +77,7 @@ impl Keys {
         mut entropy: Entropy,
     ) -> (Self, Option<Vec<u8>>) {
         let Some(passphrase) = &config.passphrase else { return (Self::default(), None) };
-        let length = config.key_length.or(peers_length).unwrap_or(KeyLength::Aes128);
+        let length = peers_length.or(config.key_length).unwrap_or(KeyLength::Aes128);
         let cipher = config.cipher.unwrap_or(Cipher::Ctr);
         let kek = Kek::derive(passphrase, entropy.bytes(), length, cipher);
         let key = Sek::generate(&kek, &mut entropy);

@@ -100,7 +100,7 @@ impl Endpoint {
         self.listener.is_listening = listening;
     }
 
-    /// Tells callers that have chosen no key length to use the one in these settings.
+    /// Tells callers to use the key length of these settings, if they have one.
     pub fn advertise(&mut self, config: &Config) {
         self.listener.advertised_key_length = config.encryption.key_length;
     }

@@ -28,15 +28,19 @@ pub(super) fn contains(haystack: &[u8], needle: &[u8]) -> bool {
 }
 
 #[test]
-fn the_callers_key_length_wins_and_else_the_listeners() {
+fn the_listeners_key_length_wins_and_else_the_callers() {
     let with = |length: Option<KeyLength>| {
         length.into_iter().fold(secret(Config::stream()), Config::with_key_length)
     };
     let (aes128, aes192, aes256) =
         (Some(KeyLength::Aes128), Some(KeyLength::Aes192), Some(KeyLength::Aes256));
-    for (caller, listener, agreed) in
-        [(None, None, aes128), (None, aes256, aes256), (aes192, aes256, aes192)]
-    {
+    for (caller, listener, agreed) in [
+        (None, None, aes128),
+        (None, aes256, aes256),
+        (aes192, None, aes192),
+        (aes128, aes256, aes256),
+        (aes256, aes192, aes192),
+    ] {
         let mut sim = meeting(with(caller), with(listener));
         (sim.caller.to_write, sim.listener.to_write) = (100_001, 100_001);
         sim.run_until(ms(1000), |sim| sim.caller.received + sim.listener.received == 200_002);

@@ -5,6 +5,7 @@ use srt_socket::{CloseNotice, CloseReason, CloseRecord, ConnectError, RejectCode
 
 /// Each shared code that SRT has a word for, with the word that is sent for it first.
 const REJECTIONS: &[(CloseCode, &[RejectCode])] = &[
+    (CloseCode::NONE, &[RejectCode::FALLBACK]),
     (CloseCode::GATED, &[RejectCode::FORBIDDEN]),
     (CloseCode::REJECTED, &[RejectCode::OVERLOAD, RejectCode::BACKLOG]),
     (CloseCode::RESOURCE_ALLOCATION_FAILED, &[RejectCode::RESOURCE]),
@@ -22,8 +23,8 @@ const REJECTIONS: &[(CloseCode, &[RejectCode])] = &[
     ),
 ];
 
-/// The reject code that makes a caller read `code`. A code too large for the handshake's field
-/// becomes `FALLBACK`, which reads as `NONE`.
+/// The reject code that makes a caller read `code`. `NONE` is `FALLBACK`, and so is a code too large
+/// for the handshake's field.
 ///
 /// # Errors
 ///

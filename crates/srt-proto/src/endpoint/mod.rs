@@ -288,8 +288,9 @@ impl Endpoint {
         Ok(connection)
     }
 
-    /// Turns a caller down.
+    /// Turns a caller down. `UNKNOWN` is sent as `FALLBACK`, since libsrt does not take 0 for a rejection.
     pub fn reject(&mut self, incoming: Incoming, code: RejectCode) {
+        let code = if code == RejectCode::UNKNOWN { RejectCode::FALLBACK } else { code };
         self.listener.reject(&incoming.request, code, &mut self.stats);
     }
 

@@ -52,6 +52,11 @@ impl Caller {
             (HandshakeType::Induction, None) if response.version < VERSION => {
                 Step::failed(ConnectError::Incompatible(RejectCode::VERSION), None)
             }
+            (HandshakeType::Induction, None)
+                if response.extension_field != extension_field::MAGIC =>
+            {
+                Step::failed(ConnectError::Incompatible(RejectCode::ROGUE), None)
+            }
             (HandshakeType::Induction, None) => {
                 self.ours.cookie = response.cookie;
                 self.conclusion = Some(ConclusionRequest::new(

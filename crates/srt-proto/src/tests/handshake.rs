@@ -1,7 +1,7 @@
 use crate::{
     CloseNotice, CloseReason, Config, ConnectError, RejectCode, TransferError,
     packet::{
-        Packet,
+        HEADER_LEN, Packet,
         handshake::{Handshake, HandshakeType},
     },
     sim::{Path, Sim, ms},
@@ -69,7 +69,7 @@ fn a_close_that_overtakes_the_response_still_arrives_as_a_close() {
 
 #[test]
 fn a_rejection_arrives_with_its_exact_code_even_if_lost_at_first() {
-    for code in [0, 1403, 2001, 2_147_482_647].map(RejectCode::new) {
+    for code in [1, 1403, 2001, 2_147_482_647].map(RejectCode::new) {
         let mut sim = calling(Config::stream());
         sim.verdict = Err(code);
         sim.run_until(ms(100), |sim| sim.listener.control_log.len() == 1);
@@ -79,6 +79,30 @@ fn a_rejection_arrives_with_its_exact_code_even_if_lost_at_first() {
         assert!(sim.caller.conn().is_drained());
     }
     assert_eq!(RejectCode::new(2_147_482_648), RejectCode::FALLBACK);
+}
+
+#[test]
+fn a_rejection_without_a_reason_travels_as_fallback_each_time() {
+    for lost in [0, 2] {
+        let mut sim = calling(Config::stream());
+        sim.verdict = Err(RejectCode::UNKNOWN);
+        sim.run_until(ms(100), |sim| sim.listener.control_log.len() == 1);
+        sim.listener.drop_first(lost, is_handshake);
+        assert_eq!(sim.handshake(), Err(ConnectError::Rejected(RejectCode::FALLBACK)));
+    }
+}
+
+#[test]
+fn an_induction_response_without_the_magic_is_rogue() {
+    let mut sim = calling(Config::stream());
+    sim.run_until(ms(100), |sim| sim.listener.control_log.len() == 1);
+    let mut response = Handshake::parse(&sim.listener.control_log[0].1[HEADER_LEN..]).unwrap();
+    response.extension_field ^= 1;
+    let (now, ip) = (sim.now, sim.caller.address.ip());
+    sim.caller.inject(now, |header, buf| response.encode(header, ip, buf));
+    assert_eq!(sim.handshake(), Err(ConnectError::Incompatible(RejectCode::ROGUE)));
+    sim.run_for(ms(100));
+    assert_eq!(sim.callers_seen, 0);
 }
 
 #[test]

@@ -139,7 +139,8 @@ impl Multiplexer {
     /// Rejects a caller, and returns `code`.
     pub(crate) fn reject(&self, incoming: Incoming, code: RejectCode) -> RejectCode {
         self.router().engine.reject(incoming, code);
-        code
+        // What the engine has sent.
+        if code == RejectCode::UNKNOWN { RejectCode::FALLBACK } else { code }
     }
 
     /// Stops routing to a connection.

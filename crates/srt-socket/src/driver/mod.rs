@@ -62,8 +62,10 @@ impl Driver {
 
     /// Ready if more is waiting in the UDP socket.
     fn poll_receive(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        // One time for the batch: the time that we take between its packets is not the link's.
+        let mut arrived = None;
         self.send_queue.udp.poll_receive(cx, |route, datagrams| {
-            let now = now();
+            let now = *arrived.get_or_insert_with(now);
             self.port.route(now, route, datagrams.clone(), &mut self.routed);
             // Ciphers, FEC and key derivation run from here on, with the port unlocked.
             for routed in self.routed.drain(..) {

@@ -113,6 +113,7 @@ mod seal;
 mod send;
 mod seq;
 mod stats;
+mod stream_id;
 mod timing;
 mod too_late_drop;
 mod user_data;

@@ -106,7 +106,8 @@ impl Default for EncryptionConfig {
 
 /// The settings of encryption.
 impl Config {
-    /// Encrypts payloads under keys that this passphrase protects (`passphrase`, none).
+    /// Encrypts payloads under keys that this passphrase protects (`passphrase`, none). One that is not
+    /// UTF-8 is set as [`OptionValue::Bytes`](super::OptionValue::Bytes).
     ///
     /// Unless the connection is [sealed](Self::with_sealing), both directions of AES-CTR start with the
     /// same key and counter, so data sent *both* ways before the first key refresh is weakly hidden.
@@ -114,7 +115,11 @@ impl Config {
     /// # Errors
     ///
     /// Unless it is from 10 to 80 bytes long.
-    pub fn with_passphrase(mut self, passphrase: &str) -> Result<Self, ConfigError> {
+    pub fn with_passphrase(self, passphrase: &str) -> Result<Self, ConfigError> {
+        self.with_passphrase_bytes(passphrase.as_bytes())
+    }
+
+    pub(super) fn with_passphrase_bytes(mut self, passphrase: &[u8]) -> Result<Self, ConfigError> {
         SocketOption::Passphrase.check(passphrase.len())?;
         self.encryption.passphrase = Some(Passphrase(Arc::new(Zeroizing::new(passphrase.into()))));
         Ok(self)

@@ -21,7 +21,10 @@ use option::Argument;
 pub use option::{OptionUnit, OptionValue};
 pub use table::SocketOption;
 
-use crate::packet::{IPV4_OVERHEAD, handshake::GroupMembership};
+use crate::{
+    packet::{IPV4_OVERHEAD, handshake::GroupMembership},
+    stream_id::StreamId,
+};
 
 pub(crate) const MSS_RANGE: RangeInclusive<usize> = 76..=1500;
 pub(crate) const FULL_PAYLOAD: usize = *MSS_RANGE.end() - IPV4_OVERHEAD;
@@ -51,7 +54,7 @@ pub enum Mode {
 #[derive(Clone, Debug)]
 pub struct Config {
     pub(crate) mode: Mode,
-    pub(crate) stream_id: Option<String>,
+    pub(crate) stream_id: Option<StreamId>,
     pub(crate) mss: usize,
     pub(crate) flow_window: usize,
     pub(crate) send_buffer: usize,
@@ -150,19 +153,24 @@ impl Config {
         Ok(())
     }
 
-    /// What a caller tells the listener it wants (`streamid`, none). It is never encrypted.
+    /// What a caller tells the listener it wants (`streamid`, none). It is never encrypted. One that is
+    /// not UTF-8 is set as [`OptionValue::Bytes`].
     ///
     /// # Errors
     ///
     /// If it is over 512 bytes long, or has a NUL character.
-    pub fn with_stream_id(mut self, id: &str) -> Result<Self, ConfigError> {
+    pub fn with_stream_id(self, id: &str) -> Result<Self, ConfigError> {
+        self.with_stream_id_bytes(id.as_bytes())
+    }
+
+    fn with_stream_id_bytes(mut self, id: &[u8]) -> Result<Self, ConfigError> {
         SocketOption::StreamId.check(id.len())?;
-        if id.contains('\0') {
+        if id.contains(&0) {
             let text = "stream id must not contain a NUL character".to_owned();
             return Err(ConfigError::new(SocketOption::StreamId, ConfigErrorKind::Invalid, text));
         }
         // libsrt fails a handshake that has an empty extension.
-        self.stream_id = (!id.is_empty()).then(|| id.to_owned());
+        self.stream_id = (!id.is_empty()).then(|| StreamId::new(id));
         Ok(self)
     }
 

@@ -30,7 +30,7 @@ pub enum OptionUnit {
     Milliseconds,
     /// A `Duration`. It may also be set as an `Int` of seconds.
     Seconds,
-    /// A `Text`, which is empty for none.
+    /// A `Text`, which is empty for none. A stream id or a passphrase may also be `Bytes`.
     Text,
 }
 
@@ -46,6 +46,8 @@ pub enum OptionValue {
     Duration(Duration),
     /// A string.
     Text(String),
+    /// A stream id or a passphrase that need not be UTF-8. A stream id reads as this only if it is not.
+    Bytes(Vec<u8>),
 }
 
 impl fmt::Debug for OptionValue {
@@ -55,6 +57,7 @@ impl fmt::Debug for OptionValue {
             Self::Int(number) => f.debug_tuple("Int").field(number).finish(),
             Self::Duration(time) => f.debug_tuple("Duration").field(time).finish(),
             Self::Text(_) => f.debug_tuple("Text").finish_non_exhaustive(),
+            Self::Bytes(_) => f.debug_tuple("Bytes").finish_non_exhaustive(),
         }
     }
 }
@@ -187,6 +190,13 @@ impl Argument {
         Ok(text)
     }
 
+    pub(super) fn bytes(&self) -> Result<&[u8], ConfigError> {
+        match &self.value {
+            OptionValue::Bytes(bytes) => Ok(bytes),
+            _ => self.text().map(str::as_bytes),
+        }
+    }
+
     fn wrong_type(&self, wanted: &str) -> ConfigError {
         self.option.error(ConfigErrorKind::Invalid, &format!("must be {wanted}"))
     }
@@ -195,8 +205,10 @@ impl Argument {
 impl Drop for Argument {
     /// It may be the passphrase.
     fn drop(&mut self) {
-        if let OptionValue::Text(text) = &mut self.value {
-            text.zeroize();
+        match &mut self.value {
+            OptionValue::Text(text) => text.zeroize(),
+            OptionValue::Bytes(bytes) => bytes.zeroize(),
+            _ => {}
         }
     }
 }

@@ -104,8 +104,8 @@ options! {
 
     /// [`Config::with_stream_id`].
     StreamId ["streamid", "srt_streamid"] Text, "stream id length" in 0..=MAX_TEXT_LEN as i64;
-    get: |c| text(c.stream_id.as_deref());
-    set: |c, v| c.with_stream_id(v.text()?);
+    get: |c| text_or_bytes(c.stream_id.as_ref().map_or(&[], |id| id.bytes()));
+    set: |c, v| c.with_stream_id_bytes(v.bytes()?);
 
     /// [`Config::with_mss`].
     Mss ["mss"] Bytes, "MSS" in *MSS_RANGE.start() as i64..=*MSS_RANGE.end() as i64;
@@ -243,7 +243,7 @@ options! {
     get: |_| None;
     set: |mut c, v| {
         c.encryption.passphrase = None;
-        if v.text()?.is_empty() { Ok(c) } else { c.with_passphrase(v.text()?) }
+        if v.bytes()?.is_empty() { Ok(c) } else { c.with_passphrase_bytes(v.bytes()?) }
     };
 
     /// [`Config::with_key_length`]: 16, 24 or 32, or 0 to leave it to the peer.
@@ -326,6 +326,13 @@ fn int(number: impl TryInto<i64>) -> Option<OptionValue> {
 
 fn text(text: Option<&str>) -> Option<OptionValue> {
     Some(Text(text.unwrap_or_default().to_owned()))
+}
+
+fn text_or_bytes(bytes: &[u8]) -> Option<OptionValue> {
+    Some(
+        String::from_utf8(bytes.to_vec())
+            .map_or_else(|it| OptionValue::Bytes(it.into_bytes()), Text),
+    )
 }
 
 fn nonzero<T: Default + PartialEq>(number: T) -> Option<T> {

@@ -588,9 +588,10 @@ impl Connection {
         self.route.remote_addr
     }
 
-    /// The stream id that the caller sent. A peer's is decoded lossily; escape it before printing.
+    /// The stream id that the caller sent. It is decoded lossily, and [`option`](Self::option) has it
+    /// unchanged. Escape it before printing.
     pub fn stream_id(&self) -> Option<&str> {
-        self.config.stream_id.as_deref()
+        self.config.stream_id.as_ref().map(|id| id.text())
     }
 
     /// How the handshake ended, or `None` while it goes on.

@@ -163,6 +163,11 @@ impl Keys {
         both.filter(|(send, _)| send.state == KeyState::Secured)
     }
 
+    /// What [`seal`](Self::seal) would return.
+    pub(crate) fn proof(&mut self, transcript: &[u8]) -> Option<[u8; 16]> {
+        Some(Schedule::new(self.shared()?.0.secret(), transcript).proof())
+    }
+
     /// Replaces the handshake's key with one for each direction, and returns the responder's proof.
     /// `None` if the ends have no key in common.
     pub(crate) fn seal(&mut self, ours: Side, transcript: &[u8]) -> Option<[u8; 16]> {

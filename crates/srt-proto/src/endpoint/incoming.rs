@@ -11,6 +11,7 @@ use crate::{
     group::Member,
     handshake::{Concluded, listener},
     packet::handshake::Handshake,
+    stream_id::StreamId,
 };
 
 /// A caller that has proved its address. It counts as a pending handshake until it is passed to
@@ -34,7 +35,12 @@ impl Incoming {
 
     /// The caller's stream id, decoded lossily. Escape it before printing.
     pub fn stream_id(&self) -> Option<&str> {
-        self.request.handshake.extensions.stream_id.as_deref()
+        self.request.handshake.extensions.stream_id.as_ref().map(StreamId::text)
+    }
+
+    /// The caller's stream id as it was sent.
+    pub fn stream_id_bytes(&self) -> Option<&[u8]> {
+        self.request.handshake.extensions.stream_id.as_ref().map(StreamId::bytes)
     }
 
     /// Whether the caller speaks the handshake of SRT before 1.3. It has no stream id then, and

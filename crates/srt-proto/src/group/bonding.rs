@@ -176,8 +176,8 @@ impl Bonding {
 
     pub(crate) fn prepare_link(&self, group: &Connection, incoming: Incoming) -> Accepting {
         let weight = incoming.request.handshake.extensions.group.map_or(0, |peer| peer.weight);
-        let params =
-            self.link_params(group, weight).filter(|_| group.stream_id() == incoming.stream_id());
+        let is_same = group.config.stream_id == incoming.request.handshake.extensions.stream_id;
+        let params = self.link_params(group, weight).filter(|_| is_same);
         incoming.prepare_as(params.map(|it| (it.config, Some(it.member))).ok_or(RejectCode::GROUP))
     }
 

@@ -8,6 +8,7 @@ use crate::{
     fec::{Fec, Filter},
     packet::handshake::{GroupMembership, Handshake, HsExtension, SealExtension},
     seal::{Side, transcript},
+    stream_id::StreamId,
 };
 
 /// A filter that only one end has set holds for both, as in libsrt up to 1.5.4.
@@ -83,7 +84,19 @@ pub(super) fn conclude_seal(
     let Some(block) = response.extensions.seal.filter(|_| offers_seal(config)) else {
         return Ok(());
     };
+    // The first release decodes a stream id lossily, and seals what comes of that.
+    let mut lossy = request.clone();
+    lossy.extensions.stream_id =
+        lossy.extensions.stream_id.map(|id| StreamId::new(id.text().as_bytes()));
+    let [exact, lossy] = [request, &lossy].map(|it| transcript(block.nonce, it, response));
+
     // The proof is public and is checked once, so the time that this takes tells nothing.
-    let proof = keys.seal(Side::Initiator, &transcript(block.nonce, request, response));
-    if proof == Some(block.proof) { Ok(()) } else { Err(RejectCode::BADSECRET) }
+    let proved = [&exact, &lossy].into_iter().find(|it| keys.proof(it) == Some(block.proof));
+    let proved = proved.ok_or(RejectCode::BADSECRET)?;
+    // Someone on the path could have made the same change.
+    if *proved != exact && config.encryption.sealing == Sealing::Required {
+        return Err(RejectCode::UNSECURE);
+    }
+    keys.seal(Side::Initiator, proved);
+    Ok(())
 }

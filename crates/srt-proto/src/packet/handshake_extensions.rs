@@ -2,7 +2,7 @@
 //! 3.2.1.4, "Group Membership Extension". The seal extension and the `SEALS` flag are ours.
 
 use super::{Malformed, pad_to_words, put_words, reverse_words, words};
-use crate::{GroupKind, SocketId};
+use crate::{GroupKind, SocketId, stream_id::StreamId};
 
 mod extension_type {
     pub(super) const HSREQ: u16 = 1;
@@ -20,7 +20,7 @@ mod extension_type {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Extensions {
     pub(crate) hs: Option<HsExtension>,
-    pub(crate) stream_id: Option<String>,
+    pub(crate) stream_id: Option<StreamId>,
     /// Absent means `live`.
     pub(crate) congestion: Option<String>,
     /// A KMREQ beside an HSREQ, and a KMRSP beside an HSRSP.
@@ -122,7 +122,9 @@ impl Extensions {
                 extension_type::KMREQ | extension_type::KMRSP => {
                     extensions.key_material = Some(content.to_vec())
                 }
-                extension_type::SID => extensions.stream_id = Some(parse_text(content)?),
+                extension_type::SID => {
+                    extensions.stream_id = Some(StreamId::new(&parse_bytes(content)?))
+                }
                 extension_type::CONGESTION => extensions.congestion = Some(parse_text(content)?),
                 extension_type::FILTER => extensions.filter = Some(parse_text(content)?),
                 extension_type::GROUP => {
@@ -153,13 +155,13 @@ impl Extensions {
             }
         }
         for (kind, text) in [
-            (extension_type::SID, &self.stream_id),
-            (extension_type::CONGESTION, &self.congestion),
-            (extension_type::FILTER, &self.filter),
+            (extension_type::SID, self.stream_id.as_ref().map(StreamId::bytes)),
+            (extension_type::CONGESTION, self.congestion.as_deref().map(str::as_bytes)),
+            (extension_type::FILTER, self.filter.as_deref().map(str::as_bytes)),
         ] {
             if let Some(text) = text {
                 put_extension_header(kind, text.len(), buf);
-                put_word_reversed(text.as_bytes(), buf);
+                put_word_reversed(text, buf);
             }
         }
         if let Some(group) = self.group {
@@ -175,8 +177,10 @@ impl Extensions {
 
     /// Whether there is a stream id, congestion, filter or group extension.
     pub(crate) fn has_config(&self) -> bool {
-        let texts = [&self.stream_id, &self.congestion, &self.filter];
-        texts.iter().any(|text| text.is_some()) || self.group.is_some()
+        self.stream_id.is_some()
+            || self.congestion.is_some()
+            || self.filter.is_some()
+            || self.group.is_some()
     }
 }
 
@@ -184,12 +188,17 @@ impl Extensions {
 pub(crate) const MAX_TEXT_LEN: usize = 512;
 
 fn parse_text(content: &[u8]) -> Result<String, Malformed> {
+    Ok(String::from_utf8_lossy(&parse_bytes(content)?).into_owned())
+}
+
+fn parse_bytes(content: &[u8]) -> Result<Vec<u8>, Malformed> {
     if content.len() > MAX_TEXT_LEN {
         return Err(Malformed);
     }
     let mut text = Vec::with_capacity(content.len());
     put_word_reversed(content, &mut text);
-    Ok(String::from_utf8_lossy(&text).trim_end_matches('\0').to_owned())
+    while text.pop_if(|byte| *byte == 0).is_some() {}
+    Ok(text)
 }
 
 fn put_extension_header(kind: u16, content_len: usize, buf: &mut Vec<u8>) {

@@ -90,7 +90,10 @@ fn handshake_text_and_addresses_travel_in_reversed_words() {
         kind: HandshakeType::Conclusion,
         socket_id: SocketId(2),
         cookie: 3,
-        extensions: Extensions { stream_id: Some("abcde".to_owned()), ..Extensions::default() },
+        extensions: Extensions {
+            stream_id: Some(crate::stream_id::StreamId::new(b"abcde")),
+            ..Extensions::default()
+        },
     };
     let mut buf = Vec::new();
     handshake.encode(ENVELOPE, [127, 0, 0, 1].into(), &mut buf);

@@ -42,8 +42,8 @@ pub(crate) fn transcript(nonce: [u8; 16], request: &Handshake, response: &Handsh
         let group = extensions.group.map(GroupMembership::words).unwrap_or_default();
         bytes.extend([&fixed[..], &hs, &group].concat().into_iter().flat_map(u32::to_be_bytes));
     }
-    let [stream_id, filter] = [&request.extensions.stream_id, &response.extensions.filter]
-        .map(|text| text.as_deref().unwrap_or_default().as_bytes());
+    let stream_id = request.extensions.stream_id.as_ref().map_or(&[][..], |id| id.bytes());
+    let filter = response.extensions.filter.as_deref().unwrap_or_default().as_bytes();
     for part in [request.extensions.key_material.as_deref().unwrap_or_default(), stream_id, filter]
     {
         bytes.extend((part.len() as u32).to_be_bytes());

@@ -2,6 +2,7 @@
 
 mod accepting;
 mod bad_input;
+mod bytes;
 mod close;
 mod congestion;
 mod encryption;

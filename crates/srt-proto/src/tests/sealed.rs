@@ -80,7 +80,7 @@ fn an_altered_handshake_is_noticed() {
 
     let bad_proof = Err(ConnectError::Incompatible(RejectCode::BADSECRET));
     let changes: [fn(&mut Handshake); 4] = [
-        |it| it.extensions.stream_id = Some("camera 2".to_owned()),
+        |it| it.extensions.stream_id = Some(crate::stream_id::StreamId::new(b"camera 2")),
         |it| it.extensions.hs.as_mut().unwrap().own_latency = 1,
         |it| it.initial_seq = Default::default(),
         |it| it.mss = 100,

@@ -1,0 +1,31 @@
+//! The stream id. Draft section 3.2.1.3, "Stream ID Extension Message", calls it UTF-8, but libsrt
+//! carries any bytes.
+
+use std::fmt;
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct StreamId {
+    bytes: Box<[u8]>,
+    text: Box<str>,
+}
+
+impl StreamId {
+    pub(crate) fn new(bytes: &[u8]) -> Self {
+        Self { bytes: bytes.into(), text: String::from_utf8_lossy(bytes).into() }
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Decoded lossily, so two ids may have the same.
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+}
+
+impl fmt::Debug for StreamId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{}\"", self.bytes.escape_ascii())
+    }
+}

@@ -16,12 +16,12 @@ use crate::{
 /// The caller's id for its group, and its stream id: libsrt counts its ids down from a random start,
 /// so those of two callers can meet.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Key(SocketId, Option<String>);
+pub(super) struct Key(SocketId, Option<Vec<u8>>);
 
 impl Key {
     /// `None` unless the caller is a link of a group.
     pub(super) fn of(incoming: &Incoming) -> Option<Self> {
-        Some(Self(incoming.group_id()?, incoming.stream_id().map(str::to_owned)))
+        Some(Self(incoming.group_id()?, incoming.stream_id_bytes().map(<[u8]>::to_vec)))
     }
 }
 

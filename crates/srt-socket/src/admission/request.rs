@@ -12,14 +12,20 @@ use crate::stream_id::{StreamId, StreamIdError};
 pub struct Request {
     remote_addr: SocketAddr,
     stream_id: Option<String>,
+    stream_id_bytes: Option<Vec<u8>>,
     group: Option<Key>,
     groups: Registry,
 }
 
 impl Request {
     pub(super) fn new(incoming: &Incoming, groups: Registry) -> Self {
-        let stream_id = incoming.stream_id().map(str::to_owned);
-        Self { remote_addr: incoming.remote_addr(), stream_id, group: Key::of(incoming), groups }
+        Self {
+            remote_addr: incoming.remote_addr(),
+            stream_id: incoming.stream_id().map(str::to_owned),
+            stream_id_bytes: incoming.stream_id_bytes().map(<[u8]>::to_vec),
+            group: Key::of(incoming),
+            groups,
+        }
     }
 
     /// The caller's address. The caller has shown that it receives there.
@@ -30,6 +36,11 @@ impl Request {
     /// The caller's stream id, decoded lossily. Escape it before printing.
     pub fn stream_id(&self) -> Option<&str> {
         self.stream_id.as_deref()
+    }
+
+    /// The caller's stream id as it was sent, which need not be UTF-8. Compare this to admit a caller.
+    pub fn stream_id_bytes(&self) -> Option<&[u8]> {
+        self.stream_id_bytes.as_deref()
     }
 
     /// The caller's stream id, read as `#!::` keys and values.

@@ -77,7 +77,8 @@ impl Connection {
         self.socket.lock().engine.remote_addr()
     }
 
-    /// The stream id that the caller sent. A peer's is decoded lossily; escape it before printing.
+    /// The stream id that the caller sent. It is decoded lossily, and [`option`](Self::option) has it
+    /// unchanged. Escape it before printing.
     pub fn stream_id(&self) -> Option<String> {
         self.socket.lock().engine.stream_id().map(str::to_owned)
     }

@@ -58,6 +58,7 @@ pub enum Role {
 /// - Without `mode`, an empty or wildcard host listens, a host with `adapter` and no `grouptype` is a
 ///   rendezvous, and any other host is called.
 /// - `%XX` is decoded once. `#`, `+`, `@` and a `%` without two hexadecimal digits stand for themselves.
+///   A stream id and a passphrase need not be UTF-8.
 /// - No option is ignored: one that is unknown, unsupported or given two values is an error.
 ///
 /// `Display` leaves out the options and further links, and neither `Debug` nor an error shows the passphrase.

@@ -6,6 +6,10 @@ use zeroize::Zeroizing;
 
 use super::{UrlError, names};
 
+/// The options whose values need not be UTF-8.
+const OF_BYTES: &[&str] = &["passphrase", "streamid"];
+const NOT_TEXT: &str = "its %XX escapes are not UTF-8; a % itself is written %25";
+
 #[derive(Clone)]
 pub(super) struct Query(Vec<Pair>);
 
@@ -14,7 +18,7 @@ struct Pair {
     name: &'static str,
     spelling: &'static str,
     /// Any of them may be the passphrase.
-    value: Zeroizing<String>,
+    value: Zeroizing<Vec<u8>>,
 }
 
 impl Query {
@@ -23,6 +27,15 @@ impl Query {
         &'a self,
         name: &str,
         parse: impl FnOnce(&'a str) -> Result<T, String>,
+    ) -> Result<Option<T>, UrlError> {
+        self.get_bytes(name, |bytes| parse(str::from_utf8(bytes).map_err(|_| NOT_TEXT)?))
+    }
+
+    /// [`get`](Self::get) for one of [`OF_BYTES`].
+    pub(super) fn get_bytes<'a, T>(
+        &'a self,
+        name: &str,
+        parse: impl FnOnce(&'a [u8]) -> Result<T, String>,
     ) -> Result<Option<T>, UrlError> {
         debug_assert!(names::find(name).is_some_and(|(first, _)| first == name), "{name}");
         let Some(Pair { spelling, value, .. }) = self.find(name) else { return Ok(None) };
@@ -86,9 +99,10 @@ impl FromStr for Query {
             // At the first `=`: a stream id has more of them.
             let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
             let (name, spelling) = names::find(key).ok_or_else(|| query.unknown(pair))?;
-            let value = percent_decode(value).map(Zeroizing::new).ok_or_else(|| {
-                bad_value(spelling, "its %XX escapes are not UTF-8; a % itself is written %25")
-            })?;
+            let value = percent_decode(value);
+            if !OF_BYTES.contains(&name) && str::from_utf8(&value).is_err() {
+                return Err(bad_value(spelling, NOT_TEXT));
+            }
             // The tools disagree on whether the first or the last one counts.
             if query.find(name).is_some_and(|earlier| earlier.value != value) {
                 return Err(bad_value(name, "it is given twice, with different values"));
@@ -103,11 +117,10 @@ fn bad_value(option: &str, problem: &str) -> UrlError {
     UrlError(format!("option {option}: {problem}"))
 }
 
-/// Decodes `%XX`, unless the result is not UTF-8. A `+`, and a `%` without two hexadecimal digits,
-/// stay as they are.
-pub(super) fn percent_decode(text: &str) -> Option<String> {
+/// Decodes `%XX`. A `+`, and a `%` without two hexadecimal digits, stay as they are.
+fn percent_decode(text: &str) -> Zeroizing<Vec<u8>> {
     // With its full size from the start, it leaves no copy of a passphrase behind.
     let mut decoded = Zeroizing::new(Vec::with_capacity(text.len()));
     decoded.extend(percent_encoding::percent_decode_str(text));
-    str::from_utf8(&decoded).ok().map(str::to_owned)
+    decoded
 }

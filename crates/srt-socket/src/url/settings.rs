@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use srt_proto::{
     Config, KeyLength, Mode, OptionUnit,
-    OptionValue::{self, Bool, Int, Text},
+    OptionValue::{self, Bool, Bytes, Int, Text},
     SocketOption,
 };
 
@@ -37,12 +37,16 @@ pub(super) fn config(query: &Query, default_mode: Mode) -> Result<Config, UrlErr
         _ => Ok(()),
     })?;
     let is_unlimited = query.get("maxbw", |text| Ok(text == "-1"))? == Some(true);
-    let has_passphrase = query.get("passphrase", |text| Ok(!text.is_empty()))? == Some(true);
+    let has_passphrase = query.get_bytes("passphrase", |it| Ok(!it.is_empty()))? == Some(true);
 
     for &option in SocketOption::ALL {
         use SocketOption::*;
         // The mode is chosen above, and `groupconnect` depends on the role.
         if matches!(option, TransType | MessageApi | Congestion | GroupConnect) {
+            continue;
+        }
+        if matches!(option, StreamId | Passphrase) {
+            query.get_bytes(option.name(), |it| set(&mut config, option, Bytes(it.to_vec())))?;
             continue;
         }
         query.get(option.name(), |text| match (option, value(option, text)?) {

@@ -2,7 +2,10 @@
 
 use std::{io, net::UdpSocket};
 
-use srt_socket::{Config, ConnectError, Connection, Error, Listener, RejectCode};
+use srt_socket::{
+    Config, ConnectError, Connection, Error, Listener, OptionValue, RejectCode, Request,
+    SocketOption,
+};
 use tokio::join;
 
 use crate::{assert_config, in_time, url};
@@ -111,4 +114,31 @@ async fn iptos_reaches_the_wire() {
 async fn a_socket_option_that_the_system_refuses_is_named() {
     let url = url("srt://127.0.0.1:0?mode=listener&bindtodevice=no-such-device");
     assert!(url.bind().await.unwrap_err().to_string().starts_with("option bindtodevice: "));
+}
+
+#[tokio::test]
+async fn a_stream_id_and_a_passphrase_need_not_be_utf_8() {
+    let listening = url("srt://127.0.0.1:0?mode=listener&passphrase=s%E9same-ouvre-toi");
+    let config = listening.config().clone();
+    let decide = move |request: Request| {
+        let is_known = request.stream_id_bytes() == Some(b"cam\xe9ra");
+        std::future::ready(is_known.then(|| config.clone()).ok_or(RejectCode::UNKNOWN))
+    };
+    let listener = listening.bind().await.unwrap().listen_with(decide).unwrap();
+    let call = async |id, passphrase| {
+        let options = format!("streamid={id}&passphrase={passphrase}&conntimeo=30000");
+        url(&format!("srt://{}?{options}", listener.local_addr())).open().await
+    };
+
+    for (id, passphrase, code) in [
+        ("cam%E8ra", "s%E9same-ouvre-toi", RejectCode::FALLBACK),
+        ("cam%E9ra", "s%E8same-ouvre-toi", RejectCode::BADSECRET),
+    ] {
+        let error = call(id, passphrase).await.unwrap_err();
+        assert!(matches!(error, Error::Connect(ConnectError::Rejected(it)) if it == code));
+        assert_eq!(in_time(listener.rejected()).await.unwrap().code, code);
+    }
+    let _caller = call("cam%E9ra", "s%E9same-ouvre-toi").await.unwrap();
+    let id = in_time(listener.accept()).await.unwrap().option(SocketOption::StreamId);
+    assert_eq!(id, Some(OptionValue::Bytes(b"cam\xe9ra".to_vec())));
 }

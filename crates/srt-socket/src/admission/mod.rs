@@ -65,6 +65,8 @@ pub(crate) struct Admission {
 pub(crate) struct AcceptQueue {
     /// Present while there is a listener.
     policy: Option<Arc<Policy>>,
+    /// What callers are told while a callback chooses the settings.
+    advertised: Config,
     /// Connections that the application has not accepted yet.
     pub(crate) backlog: VecDeque<Accepted>,
     /// The latest callers that were rejected, oldest first.
@@ -100,10 +102,14 @@ impl Admission {
         engine.set_listening(true);
         match &policy {
             Policy::AcceptAll(config) => engine.advertise(config),
-            Policy::Callback(_) => engine.advertise(&Config::live()),
+            Policy::Callback(_) => engine.advertise(&queue.advertised),
         }
         queue.policy = Some(Arc::new(policy));
         Ok(())
+    }
+
+    pub(crate) fn advertise(&self, length: srt_proto::KeyLength) {
+        lock(&self.queue).advertised = Config::live().with_key_length(length);
     }
 
     /// Closes the connections that the application has not accepted.

@@ -139,6 +139,12 @@ impl Endpoint {
         Listener::new(self.clone(), Policy::AcceptAll(Box::new(config)))
     }
 
+    /// The key length that a later [`listen_with`](Self::listen_with) asks callers to use. They make
+    /// their key before `decide` sees them, so the length in the settings that it returns comes too late.
+    pub fn advertise_key_length(&self, length: crate::KeyLength) {
+        self.admission.advertise(length);
+    }
+
     /// Asks `decide` about each caller: it returns the connection's settings, or a code to reject with.
     ///
     /// Each decision runs as a task of its own, so a slow one holds up nobody else. One that takes

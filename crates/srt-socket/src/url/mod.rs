@@ -16,10 +16,11 @@ mod units;
 
 use std::{fmt, str::FromStr, time::Duration};
 
-use srt_proto::{Config, ConfigError, GroupKind, Mode};
+use srt_proto::{Config, ConfigError, GroupKind, KeyLength, Mode, OptionValue, SocketOption};
 
 pub use self::{host_port::HostPort, open::DialError};
 use self::{link_address::LinkAddress, query::Query};
+use crate::Endpoint;
 
 /// How an end makes its connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -146,6 +147,15 @@ impl Url {
     /// How long a listener is to wait for its caller (ffmpeg's `listen_timeout`).
     pub fn listen_timeout(&self) -> Option<Duration> {
         self.listen_timeout
+    }
+
+    /// Makes `pbkeylen` hold for a listener with a hook too.
+    fn advertise(&self, endpoint: &Endpoint) {
+        if let Some(OptionValue::Int(bytes)) = self.config.option(SocketOption::PbKeyLen)
+            && let Some(length) = KeyLength::from_bytes(bytes as usize)
+        {
+            endpoint.advertise_key_length(length);
+        }
     }
 }
 

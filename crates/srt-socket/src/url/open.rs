@@ -82,7 +82,7 @@ impl Url {
     ///
     /// If the name does not resolve, the address cannot be bound, or the system refuses an option.
     pub async fn bind(&self) -> io::Result<Endpoint> {
-        self.link.bind_to_listen(Endpoint::builder()).await
+        self.link.bind_to_listen(Endpoint::builder()).await.inspect(|it| self.advertise(it))
     }
 
     /// Like [`bind`](Self::bind), followed by an endpoint for each [further link](Self::with_link).
@@ -95,7 +95,8 @@ impl Url {
         let mut endpoints = vec![self.bind().await?];
         for link in &self.further {
             let bound = link.bind_to_listen(Endpoint::builder().with_groups_of(&endpoints[0]));
-            endpoints.push(bound.await.map_err(|error| link.blame(&error))?);
+            let bound = bound.await.inspect(|it| self.advertise(it));
+            endpoints.push(bound.map_err(|error| link.blame(&error))?);
         }
         Ok(endpoints)
     }

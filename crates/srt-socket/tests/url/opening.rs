@@ -3,7 +3,7 @@
 use std::{io, net::UdpSocket};
 
 use srt_socket::{
-    Config, ConnectError, Connection, Error, Listener, OptionValue, RejectCode, Request,
+    Config, ConnectError, Connection, Error, KeyLength, Listener, OptionValue, RejectCode, Request,
     SocketOption,
 };
 use tokio::join;
@@ -141,4 +141,18 @@ async fn a_stream_id_and_a_passphrase_need_not_be_utf_8() {
     let _caller = call("cam%E9ra", "s%E9same-ouvre-toi").await.unwrap();
     let id = in_time(listener.accept()).await.unwrap().option(SocketOption::StreamId);
     assert_eq!(id, Some(OptionValue::Bytes(b"cam\xe9ra".to_vec())));
+}
+
+#[tokio::test]
+async fn a_listener_with_a_hook_gets_its_key_length_on_every_link() {
+    let listening = url("srt://127.0.0.1:0?mode=listener&passphrase=open-sesame&pbkeylen=32");
+    let listening = listening.with_link("srt://127.0.0.1:0").unwrap();
+    for endpoint in listening.bind_all().await.unwrap() {
+        let config = listening.config().clone();
+        let listener = endpoint.listen_with(move |_| std::future::ready(Ok(config.clone())));
+        let options = "passphrase=open-sesame&conntimeo=30000";
+        let caller = url(&format!("srt://{}?{options}", endpoint.local_addr())).open().await;
+        assert_eq!(caller.unwrap().stats().key_length, Some(KeyLength::Aes256));
+        drop(listener);
+    }
 }

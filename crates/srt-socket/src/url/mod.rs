@@ -9,6 +9,7 @@ mod host_port;
 mod link_address;
 mod names;
 mod open;
+mod passphrase_file;
 mod query;
 mod settings;
 mod socket;
@@ -51,6 +52,8 @@ pub enum Role {
 ///   libsrt's units unless a suffix such as `us`, `s`, `MB` or `Mbps` says otherwise.
 ///   `cleartextcontrol` sets [`Config::with_cleartext_control`], and `sealing=off|preferred|required`
 ///   [`Config::with_sealing`].
+/// - `passphrasefile=PATH` takes the passphrase from a file of one line, which parsing reads. So do not
+///   parse a stranger's URL where that must not happen. See also [`reread_passphrase`](Self::reread_passphrase).
 /// - `grouptype=broadcast|backup` makes a caller a [group](crate::Connection::connect_group), whose
 ///   first link has this address and `weight`; [`with_link`](Self::with_link) adds the others. A
 ///   listener takes groups with `groupconnect=1`.
@@ -59,7 +62,7 @@ pub enum Role {
 /// - Without `mode`, an empty or wildcard host listens, a host with `adapter` and no `grouptype` is a
 ///   rendezvous, and any other host is called.
 /// - `%XX` is decoded once. `#`, `+`, `@` and a `%` without two hexadecimal digits stand for themselves.
-///   A stream id and a passphrase need not be UTF-8.
+///   A stream id, a passphrase and its file's path need not be UTF-8.
 /// - No option is ignored: one that is unknown, unsupported or given two values is an error.
 ///
 /// `Display` leaves out the options and further links, and neither `Debug` nor an error shows the passphrase.

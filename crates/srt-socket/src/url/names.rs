@@ -16,6 +16,7 @@ const URL_ONLY: &[&[&str]] = &[
     &["listen_timeout"],
     &["maxrexmitbw"],
     &["mode"],
+    &["passphrasefile"],
     &["poll-timeout"],
     &["port", "localport"],
     &["recv_buffer_size"],

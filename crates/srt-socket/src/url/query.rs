@@ -7,7 +7,7 @@ use zeroize::Zeroizing;
 use super::{UrlError, names};
 
 /// The options whose values need not be UTF-8.
-const OF_BYTES: &[&str] = &["passphrase", "streamid"];
+const OF_BYTES: &[&str] = &["passphrase", "passphrasefile", "streamid"];
 const NOT_TEXT: &str = "its %XX escapes are not UTF-8; a % itself is written %25";
 
 #[derive(Clone)]
@@ -66,7 +66,8 @@ impl Query {
         let previous = self.0.last().map(|pair| pair.name);
         // It may be the rest of a passphrase that holds an `&`, or one that has lost its `=`.
         let is_secret = previous == Some("passphrase")
-            || (!rest.starts_with('=') && names::nearest(key) == Some("passphrase"));
+            || (!rest.starts_with('=')
+                && names::nearest(key).is_some_and(|it| it.starts_with("passphrase")));
 
         let mut problem = match (names::find(key), previous) {
             (Some((_, spelling)), _) => return bad_value(spelling, "an = must follow the name"),
@@ -74,7 +75,7 @@ impl Query {
             (None, _) if is_secret => "unknown SRT option".to_owned(),
             (None, _) => format!("unknown SRT option '{key}'"),
         };
-        if let Some(name @ ("passphrase" | "streamid")) = previous {
+        if let Some(name @ ("passphrase" | "passphrasefile" | "streamid")) = previous {
             problem += &format!(" (an & within the {name} is written %26)");
         }
         if let Some(nearest) = names::nearest(key) {

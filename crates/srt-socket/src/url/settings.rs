@@ -10,7 +10,7 @@ use srt_proto::{
 };
 
 use super::{
-    UrlError,
+    UrlError, passphrase_file,
     query::Query,
     units::{self, switch, whole},
 };
@@ -37,7 +37,8 @@ pub(super) fn config(query: &Query, default_mode: Mode) -> Result<Config, UrlErr
         _ => Ok(()),
     })?;
     let is_unlimited = query.get("maxbw", |text| Ok(text == "-1"))? == Some(true);
-    let has_passphrase = query.get_bytes("passphrase", |it| Ok(!it.is_empty()))? == Some(true);
+    let has_passphrase = query.get_bytes("passphrase", |it| Ok(!it.is_empty()))? == Some(true)
+        || query.has(passphrase_file::KEY);
 
     for &option in SocketOption::ALL {
         use SocketOption::*;
@@ -60,6 +61,7 @@ pub(super) fn config(query: &Query, default_mode: Mode) -> Result<Config, UrlErr
             (_, value) => set(&mut config, option, value),
         })?;
     }
+    passphrase_file::apply(query, &mut config)?;
     Ok(config)
 }
 

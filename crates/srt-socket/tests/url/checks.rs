@@ -28,6 +28,10 @@ pub(crate) fn url(text: &str) {
     if text.contains('%') && percent_decoded(text).contains(SECRET) || text.contains(SECRET) {
         return;
     }
+    // It would open whatever file the text names.
+    if text.to_ascii_lowercase().contains("passphrasefile") {
+        return;
+    }
     let text = text.replace('$', &format!("passphrase={SECRET}"));
     let (first, link) = text.split_once(' ').unwrap_or((&text, &text));
     assert_discreet(&Url::parse_with(first, Some(Role::Listener), Mode::Stream));

@@ -4,6 +4,7 @@ mod checks;
 mod groups;
 mod opening;
 mod options;
+mod passphrase_file;
 mod properties;
 mod refusals;
 mod roles;

@@ -62,7 +62,6 @@ fn load(path: &Path, config: &mut Config) -> Result<(), String> {
     config.set_option(SocketOption::Passphrase, passphrase).map_err(|error| error.to_string())
 }
 
-/// Spaces stay, since they may belong to the passphrase.
 fn only_line(content: &[u8]) -> Result<&[u8], &'static str> {
     if content.len() > MAX_FILE_LEN {
         return Err("the file is too long; a passphrase has 10 to 80 bytes");
@@ -71,9 +70,14 @@ fn only_line(content: &[u8]) -> Result<&[u8], &'static str> {
         return Err("the file is UTF-16 or binary; save it as UTF-8");
     }
     let text = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content);
-    let mut lines = text.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.is_empty());
+    let lines = text.split(|byte| b"\r\n".contains(byte));
+    let mut lines = lines.filter(|line| !line.trim_ascii().is_empty());
     match (lines.next(), lines.next()) {
-        (Some(line), None) => Ok(line),
+        (Some(line), None) if line.trim_ascii() == line => Ok(line),
+        // Nobody can see whether it is meant, and the peer would only say that the passphrases differ.
+        (Some(_), None) => Err(
+            "the line begins or ends with white space; remove it, or use passphrase= if it is meant",
+        ),
         (None, _) => Err("the file is empty"),
         _ => Err("the file has several lines; it must hold the passphrase alone"),
     }

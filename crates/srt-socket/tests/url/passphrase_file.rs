@@ -7,7 +7,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 use crate::{in_time, url};
 
-const PASSPHRASE: &str = " open sésame ";
+const PASSPHRASE: &str = "open sésame";
 
 fn file(content: impl AsRef<[u8]>) -> TempPath {
     let path = NamedTempFile::new().unwrap().into_temp_path();
@@ -43,7 +43,7 @@ fn assert_refused(parsed: Result<Url, UrlError>, cause: &str) {
 #[tokio::test]
 async fn line_ends_and_a_byte_order_mark_are_no_part_of_the_passphrase() {
     let listener = listener();
-    for (before, after) in [("", ""), ("", "\n"), ("\u{feff}", "\r\n"), ("\n", "\r\n\r\n")] {
+    for (before, after) in [("", ""), ("", "\n"), ("\u{feff}", "\r\n"), ("\n", "\r\n \r\n")] {
         let file = file(format!("{before}{PASSPHRASE}{after}"));
         let url = calling(&listener, &option(&file));
         assert!(!format!("{url} {url:?}").contains("open"));
@@ -62,6 +62,7 @@ fn a_file_without_one_passphrase_is_refused_with_the_cause() {
         ("sesame".repeat(14).into(), "from 10 to 80 bytes, not 84"),
         ("sesame".repeat(1000).into(), "too long"),
         ("open-sesame\nshut-sesame\n".into(), "several lines"),
+        ("open-sesame \r\n".into(), "ends with white space"),
         (utf_16("open-sesame"), "UTF-16"),
         (utf_16("\u{feff}芝麻芝麻芝麻"), "UTF-16"),
     ] {

@@ -8,10 +8,11 @@ const HIDDEN: &str = "=<hidden>";
 fn hide(text: &str, arguments: impl Iterator<Item = String>) -> String {
     let mut text = text.to_owned();
     for argument in arguments {
-        let Some(start) = argument.to_ascii_lowercase().find(MARKER) else { continue };
-        let (marker, secret) = argument[start..].split_at(MARKER.len());
-        if secret.starts_with(['=', ':', '%']) {
-            text = text.replace(&argument[start..], &format!("{marker}{HIDDEN}"));
+        for (start, _) in argument.to_ascii_lowercase().match_indices(MARKER) {
+            let (marker, secret) = argument[start..].split_at(MARKER.len());
+            if secret.starts_with(['=', ':', '%']) {
+                text = text.replace(&argument[start..], &format!("{marker}{HIDDEN}"));
+            }
         }
     }
     // An argument that was quoted in part or escaped is not found above.
@@ -32,6 +33,17 @@ pub(crate) fn hide_own(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_passphrase_file_before_it_hides_neither_less_nor_more() {
+        for separator in ['=', ':'] {
+            let argument = format!("srt://h:1?passphrasefile=key&passphrase{separator}secret");
+            assert_eq!(
+                hide(&format!("'{argument}' is bad"), [argument].into_iter()),
+                "'srt://h:1?passphrasefile=key&passphrase=<hidden>' is bad"
+            );
+        }
+    }
 
     #[test]
     fn a_passphrase_goes_whether_it_was_quoted_whole_or_escaped() {

@@ -16,6 +16,7 @@ mod limits;
 mod logs;
 mod node;
 mod output;
+mod passphrase_file;
 mod peer_text;
 mod pipe;
 mod released;

@@ -15,8 +15,11 @@
 static void print_stats(SRTSOCKET socket) {
     SRT_TRACEBSTATS stats;
     if (srt_bstats(socket, &stats, 0)) fail("stats");
-    printf("stats sent=%u rebuilt=%d undecrypted=%d acks=%d\n", messages_sent(),
-           stats.pktRcvFilterSupplyTotal, stats.pktRcvUndecryptTotal, stats.pktRecvACKTotal);
+    int key_length = 0, size = sizeof key_length;
+    srt_getsockflag(socket, SRTO_PBKEYLEN, &key_length, &size);
+    printf("stats sent=%u rebuilt=%d undecrypted=%d acks=%d pbkeylen=%d\n", messages_sent(),
+           stats.pktRcvFilterSupplyTotal, stats.pktRcvUndecryptTotal, stats.pktRecvACKTotal,
+           key_length);
 }
 
 void obey(SRTSOCKET socket, int largest_message) {

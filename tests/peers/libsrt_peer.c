@@ -35,7 +35,7 @@ static const struct {
 };
 
 static int reject_code = -1, forced_isn = -1, ttl = -1;
-static int hold, stay, filler, largest_message, pace_micros, group_type, weight;
+static int hold, stay, filler, largest_message, pace_micros, group_type, weight, escapes;
 
 static const struct {
     const char *name;
@@ -51,6 +51,7 @@ static const struct {
     {"ttl", &ttl},                  /* their time to live in milliseconds */
     {"group", &group_type},         /* call as a live group of this type; must be the first option */
     {"weight", &weight},            /* of its first link */
+    {"escapes", &escapes},          /* later values, and the stream id that is printed, have %XX */
 };
 
 _Noreturn void fail(const char *what) {
@@ -58,10 +59,21 @@ _Noreturn void fail(const char *what) {
     exit(1);
 }
 
+static void unescape(char *text) {
+    char *end = text;
+    for (unsigned char byte; *text; text++) {
+        if (sscanf(text, "%%%2hhx", &byte) == 1) text += 2;
+        else byte = (unsigned char)*text;
+        *end++ = (char)byte;
+    }
+    *end = '\0';
+}
+
 static void set_option(SRTSOCKET *socket, char *pair) {
     char *value = strchr(pair, '=');
     if (!value) fail(pair);
     *value++ = '\0';
+    if (escapes) unescape(value);
     int number = atoi(value);
 
     for (size_t i = 0; i < sizeof OWN_OPTIONS / sizeof *OWN_OPTIONS; i++) {
@@ -196,7 +208,10 @@ int main(int argc, char **argv) {
     char stream_id[513] = "";
     int size = sizeof stream_id;
     srt_getsockflag(socket, SRTO_STREAMID, stream_id, &size);
-    printf("connected %s\n", stream_id);
+    printf("connected ");
+    for (unsigned char *byte = (unsigned char *)stream_id; *byte; byte++)
+        printf(escapes && *byte > 127 ? "%%%02X" : "%c", *byte);
+    printf("\n");
     if (hold) getchar();
 
     const char *job = argv[4], *argument = argv[5];

@@ -1,6 +1,8 @@
 use closecode::{CloseCode, Error};
 use closecode_tests::peer::Libsrt::Packaged;
-use srt_socket::{Config, Connection, Endpoint, Listener, RejectCode, Request};
+use srt_socket::{
+    Config, Connection, Endpoint, Listener, OptionValue, RejectCode, Request, SocketOption, Url,
+};
 
 use crate::libsrt::{self, ANY_PORT, Role, Session, bounded};
 
@@ -23,6 +25,24 @@ async fn stream_ids_of_any_length_cross_both_ways() {
         );
         assert_eq!(bounded(listener.accept()).await.unwrap().stream_id().as_deref(), Some(id));
     }
+}
+
+#[tokio::test]
+async fn a_stream_id_and_a_passphrase_need_not_be_utf_8() {
+    let (id, passphrase) = ("streamid=cam%E9ra%FF", "passphrase=s%E9same-ouvre-toi");
+    let config = |options| {
+        format!("srt://host:1?transtype=file&{options}").parse::<Url>().unwrap().config().clone()
+    };
+    let arguments = [IDLE[0], IDLE[1], "escapes=1", passphrase, id];
+
+    let (mut peer, address) = libsrt::listen(Packaged, ANY_PORT, &arguments[..4]).await;
+    let _ours = Connection::connect(address, config(format!("{id}&{passphrase}"))).await.unwrap();
+    assert_eq!(peer.expect("connected").await, "cam%E9ra%FF");
+
+    let listener = Listener::bind(ANY_PORT, config(passphrase.to_owned())).unwrap();
+    let _peer = libsrt::call(Packaged, listener.local_addr(), &arguments);
+    let id = bounded(listener.accept()).await.unwrap().option(SocketOption::StreamId);
+    assert_eq!(id, Some(OptionValue::Bytes(b"cam\xe9ra\xff".to_vec())));
 }
 
 /// What we read when we call a libsrt listener that has this option.
@@ -59,6 +79,7 @@ async fn reject_codes_cross_both_ways() {
         assert_eq!(refusal_by_libsrt(&format!("reject={raw}")).await, (code, Some(raw)));
         assert_eq!(refusal_of_libsrt(&listener, &format!("streamid={raw}")).await, raw);
     }
+    assert_eq!(refusal_of_libsrt(&listener, "streamid=0").await, 1000);
 }
 
 #[tokio::test]

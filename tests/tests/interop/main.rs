@@ -12,6 +12,7 @@ mod gcm;
 mod group_endings;
 mod groups;
 mod handshake;
+mod key_length;
 mod libsrt;
 mod live;
 mod matrix;

@@ -77,7 +77,7 @@ impl Keys {
         mut entropy: Entropy,
     ) -> (Self, Option<Vec<u8>>) {
         let Some(passphrase) = &config.passphrase else { return (Self::default(), None) };
-        let length = config.key_length.or(peers_length).unwrap_or(KeyLength::Aes128);
+        let length = peers_length.or(config.key_length).unwrap_or(KeyLength::Aes128);
         let cipher = config.cipher.unwrap_or(Cipher::Ctr);
         let kek = Kek::derive(passphrase, entropy.bytes(), length, cipher);
         let key = Sek::generate(&kek, &mut entropy);
@@ -161,6 +161,11 @@ impl Keys {
     fn shared(&mut self) -> Option<(&mut SendKeys, &mut ReceiveKeys)> {
         let both = self.send.as_deref_mut().zip(self.receive.as_deref_mut());
         both.filter(|(send, _)| send.state == KeyState::Secured)
+    }
+
+    /// What [`seal`](Self::seal) would return.
+    pub(crate) fn proof(&mut self, transcript: &[u8]) -> Option<[u8; 16]> {
+        Some(Schedule::new(self.shared()?.0.secret(), transcript).proof())
     }
 
     /// Replaces the handshake's key with one for each direction, and returns the responder's proof.

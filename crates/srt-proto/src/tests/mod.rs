@@ -2,6 +2,7 @@
 
 mod accepting;
 mod bad_input;
+mod bytes;
 mod close;
 mod congestion;
 mod deferred_ack;
@@ -18,6 +19,7 @@ mod live;
 mod live_options;
 mod logs;
 mod messages;
+mod old_listeners;
 mod options;
 mod pacing;
 mod peer_error;

@@ -9,6 +9,7 @@ mod host_port;
 mod link_address;
 mod names;
 mod open;
+mod passphrase_file;
 mod query;
 mod settings;
 mod socket;
@@ -16,10 +17,11 @@ mod units;
 
 use std::{fmt, str::FromStr, time::Duration};
 
-use srt_proto::{Config, ConfigError, GroupKind, Mode};
+use srt_proto::{Config, ConfigError, GroupKind, KeyLength, Mode, OptionValue, SocketOption};
 
 pub use self::{host_port::HostPort, open::DialError};
 use self::{link_address::LinkAddress, query::Query};
+use crate::Endpoint;
 
 /// How an end makes its connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,6 +52,8 @@ pub enum Role {
 ///   libsrt's units unless a suffix such as `us`, `s`, `MB` or `Mbps` says otherwise.
 ///   `cleartextcontrol` sets [`Config::with_cleartext_control`], and `sealing=off|preferred|required`
 ///   [`Config::with_sealing`].
+/// - `passphrasefile=PATH` takes the passphrase from a file of one line, which parsing reads. So do not
+///   parse a stranger's URL where that must not happen. See also [`reread_passphrase`](Self::reread_passphrase).
 /// - `grouptype=broadcast|backup` makes a caller a [group](crate::Connection::connect_group), whose
 ///   first link has this address and `weight`; [`with_link`](Self::with_link) adds the others. A
 ///   listener takes groups with `groupconnect=1`.
@@ -58,6 +62,7 @@ pub enum Role {
 /// - Without `mode`, an empty or wildcard host listens, a host with `adapter` and no `grouptype` is a
 ///   rendezvous, and any other host is called.
 /// - `%XX` is decoded once. `#`, `+`, `@` and a `%` without two hexadecimal digits stand for themselves.
+///   A stream id, a passphrase and its file's path need not be UTF-8.
 /// - No option is ignored: one that is unknown, unsupported or given two values is an error.
 ///
 /// `Display` leaves out the options and further links, and neither `Debug` nor an error shows the passphrase.
@@ -145,6 +150,15 @@ impl Url {
     /// How long a listener is to wait for its caller (ffmpeg's `listen_timeout`).
     pub fn listen_timeout(&self) -> Option<Duration> {
         self.listen_timeout
+    }
+
+    /// Makes `pbkeylen` hold for a listener with a hook too.
+    fn advertise(&self, endpoint: &Endpoint) {
+        if let Some(OptionValue::Int(bytes)) = self.config.option(SocketOption::PbKeyLen)
+            && let Some(length) = KeyLength::from_bytes(bytes as usize)
+        {
+            endpoint.advertise_key_length(length);
+        }
     }
 }
 

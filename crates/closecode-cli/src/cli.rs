@@ -32,6 +32,10 @@ pub(crate) struct Cli {
     #[arg(long, global = true, display_order = 100)]
     pub(crate) json: bool,
 
+    /// Start each line of listen, dial and pipe with its time, in UTC; JSON always has one
+    #[arg(long, global = true, display_order = 100)]
+    pub(crate) timestamps: bool,
+
     #[command(flatten)]
     pub(crate) verbosity: Verbosity,
 
@@ -56,8 +60,8 @@ pub(crate) fn arguments() -> impl Iterator<Item = String> {
 }
 
 /// Also of a command line that does not parse.
-pub(crate) fn asks_for_json() -> bool {
-    arguments().any(|argument| argument == "--json")
+pub(crate) fn has_flag(flag: &str) -> bool {
+    arguments().any(|argument| argument == flag)
 }
 
 /// For the mistakes that come of being used to another program.

@@ -7,6 +7,7 @@ use std::{
 };
 
 use crate::{
+    clock::Timestamps,
     colour::{self, Palette},
     output, secrets,
 };
@@ -34,11 +35,12 @@ impl Failure {
         Self::job("")
     }
 
-    pub(crate) fn report(&self, palette: Palette) -> ExitCode {
+    pub(crate) fn report(&self, palette: Palette, timestamps: Timestamps) -> ExitCode {
         if !self.cause.is_empty() {
             let label = palette.paint(colour::BAD.bold(), "error:");
+            let line = timestamps.stamp(&format!("{label} {self}\n"));
             // If standard error is closed too, the status is all that is left to say.
-            let _ = io::stderr().write_all(format!("{label} {self}\n").as_bytes());
+            let _ = io::stderr().write_all(line.as_bytes());
         }
         ExitCode::from(self.status)
     }

@@ -7,6 +7,7 @@
 
 mod address;
 mod cli;
+mod clock;
 mod colour;
 mod columns;
 mod commands;
@@ -27,19 +28,26 @@ use std::process::ExitCode;
 
 use tokio::runtime::Builder;
 
-use crate::{cli::Cli, colour::Palette, commands::Command, failure::Failure, output::Output};
+use crate::{
+    cli::Cli, clock::Timestamps, colour::Palette, commands::Command, failure::Failure,
+    output::Output,
+};
 
 fn main() -> ExitCode {
     match Cli::from_command_line().and_then(run) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(failure) => failure.report(Palette::of(std::io::stderr(), cli::asks_for_json())),
+        Err(failure) => failure.report(
+            Palette::of(std::io::stderr(), cli::has_flag("--json")),
+            Timestamps(cli::has_flag("--timestamps")),
+        ),
     }
 }
 
 fn run(cli: Cli) -> Result<(), Failure> {
     let cannot_start = |error| Failure::job(format!("cannot start: {error}"));
     let verbosity = cli.verbosity.verbose.saturating_add(cli.command.verbosity());
-    let _logs = logs::init(verbosity, cli.json).map_err(cannot_start)?;
+    let timestamps = Timestamps(cli.timestamps);
+    let _logs = logs::init(verbosity, cli.json, timestamps).map_err(cannot_start)?;
     let mut builder = match cli.command {
         // With more threads, its data would move between cores for no gain.
         Command::Pipe(_) => Builder::new_current_thread(),
@@ -49,8 +57,10 @@ fn run(cli: Cli) -> Result<(), Failure> {
     let outcome = runtime.block_on(async {
         let output = match cli.command {
             // Its standard output may carry the stream.
-            Command::Pipe(_) => Output::standard_error(cli.json),
-            _ => Output::standard_output(cli.json),
+            Command::Pipe(_) => Output::standard_error(cli.json, timestamps),
+            Command::Listen(_) | Command::Dial(_) => Output::standard_output(cli.json, timestamps),
+            // The others print a table or a script, which is no log.
+            _ => Output::standard_output(cli.json, Timestamps(false)),
         };
         cli.command.run(&output).await?;
         output.check()

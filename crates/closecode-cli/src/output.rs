@@ -8,7 +8,6 @@ use std::{
         Arc, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
-    time::SystemTime,
 };
 
 use futures::{FutureExt, future::BoxFuture};
@@ -20,7 +19,9 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use crate::clock::unix_time;
 use crate::{
+    clock::Timestamps,
     colour::{Palette, Style},
     failure::Failure,
     hang_up,
@@ -34,6 +35,14 @@ pub(crate) trait Line: Serialize + Display {
     fn style(&self) -> Style;
 }
 
+/// The time comes last, for scripts that match the start of a line.
+#[derive(Serialize)]
+struct Timed<E> {
+    #[serde(flatten)]
+    event: E,
+    time: f64,
+}
+
 /// Writes are asynchronous, so a slow reader holds up only those who have something to print.
 #[derive(Clone)]
 pub(crate) struct Output(Arc<Shared>);
@@ -41,6 +50,7 @@ pub(crate) struct Output(Arc<Shared>);
 struct Shared {
     json: bool,
     palette: Palette,
+    timestamps: Timestamps,
     is_hushed: AtomicBool,
     screen: Mutex<Screen>,
     error: OnceLock<io::Error>,
@@ -56,18 +66,20 @@ struct Screen {
 }
 
 impl Output {
-    pub(crate) fn standard_output(json: bool) -> Self {
+    pub(crate) fn standard_output(json: bool, timestamps: Timestamps) -> Self {
         let hang_up = hang_up::watch(io::stdout()).boxed();
-        Self::new(tokio::io::stdout(), Some(hang_up), json, Palette::of(io::stdout(), json))
+        let palette = Palette::of(io::stdout(), json);
+        Self::new(tokio::io::stdout(), Some(hang_up), json, palette, timestamps)
     }
 
-    pub(crate) fn standard_error(json: bool) -> Self {
+    pub(crate) fn standard_error(json: bool, timestamps: Timestamps) -> Self {
         let hang_up = hang_up::watch(io::stderr()).boxed();
-        Self::new(tokio::io::stderr(), Some(hang_up), json, Palette::of(io::stderr(), json))
+        let palette = Palette::of(io::stderr(), json);
+        Self::new(tokio::io::stderr(), Some(hang_up), json, palette, timestamps)
     }
 
     pub(crate) fn file(file: File) -> Self {
-        Self::new(file, None, false, Palette::default())
+        Self::new(file, None, false, Palette::default(), Timestamps::default())
     }
 
     fn new(
@@ -75,10 +87,12 @@ impl Output {
         hang_up: Option<BoxFuture<'static, ()>>,
         json: bool,
         palette: Palette,
+        timestamps: Timestamps,
     ) -> Self {
         Self(Arc::new(Shared {
             json,
             palette,
+            timestamps,
             is_hushed: AtomicBool::new(false),
             screen: Mutex::new(Screen { stream: Box::new(stream), has_status: false, hang_up }),
             error: OnceLock::new(),
@@ -99,15 +113,16 @@ impl Output {
         self.human_only(&self.0.palette.paint(event.style(), event)).await;
     }
 
+    /// Adds the field `time`, which `event` must not have.
     pub(crate) async fn json_only(&self, event: &impl Serialize) {
         if self.0.json {
-            self.write_line(to_json(event)).await;
+            self.write_line(to_json(&Timed { event, time: unix_time() })).await;
         }
     }
 
     pub(crate) async fn human_only(&self, text: &str) {
         if !self.0.json && !self.0.is_hushed.load(Ordering::Relaxed) {
-            self.write_line(text.to_owned()).await;
+            self.write_line(self.0.timestamps.stamp(text)).await;
         }
     }
 
@@ -176,11 +191,6 @@ impl Output {
 /// Whether standard error is a terminal that can show a status line.
 pub(crate) fn can_redraw() -> bool {
     io::stderr().is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb")
-}
-
-/// In seconds, to the millisecond.
-pub(crate) fn unix_time() -> f64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as f64 / 1e3
 }
 
 /// Whether it does something to the text around it: terminals obey these, line splitters break at

@@ -19,7 +19,10 @@ use tracing_subscriber::{
 };
 
 use self::queue::Queue;
-use crate::output::{self, ERASE_LINE};
+use crate::{
+    clock::Timestamps,
+    output::{self, ERASE_LINE},
+};
 
 /// How long the exit waits for a standard error that is not being read.
 const FLUSH_LIMIT: Duration = Duration::from_secs(1);
@@ -51,9 +54,10 @@ impl Drop for Logs {
 }
 
 /// Installs no subscriber, and starts no thread, unless logs are asked for.
-pub(crate) fn init(verbosity: u8, json: bool) -> io::Result<Logs> {
+pub(crate) fn init(verbosity: u8, json: bool, timestamps: Timestamps) -> io::Result<Logs> {
     let flags = FILTERS[usize::from(verbosity).min(FILTERS.len() - 1)];
-    let variable = env::var("RUST_LOG").unwrap_or_default();
+    let variable = env::var_os("RUST_LOG").unwrap_or_default();
+    let variable = variable.to_string_lossy();
     // Of two directives for one target, the later counts.
     let directives = flags.split(',').chain(variable.split(',')).map(str::trim);
     // `Targets` takes a span filter for part of a target's name, which then matches nothing.
@@ -64,7 +68,9 @@ pub(crate) fn init(verbosity: u8, json: bool) -> io::Result<Logs> {
         return Ok(Logs(None));
     }
     let format = Format { json, has_status: output::can_redraw() };
-    let warning = move |text: String| format.line(Level::WARN, module_path!(), &text);
+    let timestamps = Timestamps(timestamps.0 && !json);
+    let warning =
+        move |text: String| format.line(Level::WARN, module_path!(), &timestamps.stamp(&text));
     let queue = Queue::start(
         // In one write, so that no event lands inside it. `Output` notices a closed stream.
         |line| drop(io::stderr().write_all(line.as_bytes())),

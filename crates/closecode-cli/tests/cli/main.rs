@@ -24,5 +24,6 @@ mod restart;
 mod signals;
 mod srt;
 mod support;
+mod times;
 mod unconnected;
 mod webtransport;

@@ -127,7 +127,7 @@ fn fault(events: &[&Value], path: &str, pinned: &str) -> Option<String> {
 #[tokio::test]
 async fn every_event_keeps_its_fields_and_their_types() {
     let samples = samples::events().await;
-    let mut faults = Vec::new();
+    let mut faults = Vec::from_iter(fault(&Vec::from_iter(&samples), "time", "number"));
     for (kind, lists) in EVENTS {
         let events: Vec<_> = samples.iter().filter(|event| event["event"] == kind).collect();
         for (path, pinned) in fields(lists) {

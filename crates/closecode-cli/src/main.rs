@@ -12,9 +12,11 @@ mod colour;
 mod columns;
 mod commands;
 mod event;
+mod eviction;
 mod failure;
 mod hang_up;
 mod logs;
+mod metrics;
 mod node;
 mod output;
 mod secrets;
@@ -24,7 +26,10 @@ mod srt_reasons;
 mod transport;
 mod values;
 
-use std::process::ExitCode;
+use std::{
+    process::ExitCode,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
 
 use tokio::runtime::Builder;
 
@@ -68,4 +73,9 @@ fn run(cli: Cli) -> Result<(), Failure> {
     // A name lookup or a write to a full pipe may still hold a thread, and cannot be cancelled.
     runtime.shutdown_background();
     outcome
+}
+
+/// Goes on after a panic elsewhere, because destructors lock too.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -76,6 +76,9 @@ mod workarounds;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+#[cfg(feature = "metrics")]
+#[doc(hidden)]
+pub use behaviour::metrics::Recorder;
 pub use behaviour::{
     AfterHandshake, Behaviour, Config, Event, Gate, Handle, HasReason, Reason, RedialPolicy,
     swarm_config, swarm_config_with_executor,

@@ -8,6 +8,7 @@ use crate::{
     event::{Event, Subject},
     failure::Failure,
     logs::Verbosity,
+    metrics,
     node::{self, NodeAddress},
     output::Output,
     session::{End, Session, UserData},
@@ -68,6 +69,9 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     node: node::Options,
+
+    #[command(flatten)]
+    metrics: metrics::Options,
 }
 
 /// Whom to dial.
@@ -87,6 +91,9 @@ impl Args {
         }
         let address = Address::parse(&self.address, Side::Dial)?;
         self.node.check_unused()?;
+        if self.metrics.is_on() {
+            return Err(Failure::usage("--metrics needs a multiaddr"));
+        }
         self.end.check_possible_on(&address)?;
         self.user_data.check_possible_on(std::slice::from_ref(&address))?;
         let tls = self.tls(Some(&address.stack))?;
@@ -116,7 +123,9 @@ impl Args {
 
 pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
     let (address, tls) = match args.listener()? {
-        Listener::Node(address) => return node::dial(&address, &args.node, args.end, output).await,
+        Listener::Node(address) => {
+            return node::dial(&address, &args.node, &args.metrics, args.end, output).await;
+        }
         Listener::Bare(address, tls) => (*address, tls),
     };
     shutdown::supervise(output, async |shutdown| {
@@ -125,16 +134,7 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
             Some(Err(unconnected)) => return Err(unconnected.report(&address, output).await),
             None => return shutdown::interrupted_dial(&address, output),
         };
-        let session = Session {
-            side: Side::Dial,
-            end: args.end,
-            user_data: args.user_data,
-            idle_timeout: None,
-            permit: None,
-            output: output.clone(),
-            shutdown: shutdown.clone(),
-        };
-        session.run(established).await
+        Session::dialed(args.end, args.user_data, output, shutdown).run(established).await
     })
     .await
 }

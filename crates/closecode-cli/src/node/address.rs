@@ -20,7 +20,7 @@ pub(crate) fn is_multiaddr(text: &str) -> bool {
 
 #[derive(Clone, Debug)]
 pub(crate) struct NodeAddress {
-    pub(super) transport: Transport,
+    pub(crate) transport: Transport,
     pub(super) peer_id: Option<PeerId>,
     whole: Multiaddr,
     host_port: HostPort,

@@ -3,14 +3,15 @@
 use closecode::Error;
 use libp2p::{
     Multiaddr,
+    metrics::Registry,
     swarm::{DialError, SwarmEvent},
 };
 
 use super::{Node, NodeAddress, Options, refusal, root_cause};
 use crate::{
-    address::Side,
     event::{Event, Subject},
     failure::Failure,
+    metrics,
     output::Output,
     session::{End, Session, UserData},
     shutdown,
@@ -19,11 +20,14 @@ use crate::{
 pub(crate) async fn dial(
     address: &NodeAddress,
     options: &Options,
+    metrics: &metrics::Options,
     end: End,
     output: &Output,
 ) -> Result<(), Failure> {
     shutdown::supervise(output, async |shutdown| {
-        let (mut node, mut queues) = Node::new(options).await?;
+        let mut registry = Registry::default();
+        let (mut node, mut queues) = Node::new(options, &mut registry)?;
+        node.announcements.extend(metrics.serve(registry).await?);
         node.announce(output).await;
         let connected = shutdown.run_until_cancelled(node.connect(address, output)).await;
 
@@ -36,11 +40,7 @@ pub(crate) async fn dial(
             let Some(established) = established else {
                 return shutdown::interrupted_dial(address, output);
             };
-            let (output, shutdown) = (output.clone(), shutdown.clone());
-            let (side, user_data) = (Side::Dial, UserData::default());
-            Session { side, end, user_data, idle_timeout: None, permit: None, output, shutdown }
-                .run(established)
-                .await
+            Session::dialed(end, UserData::default(), output, shutdown).run(established).await
         };
         let outcome = outcome.await;
         // A peer that turned out to be the wrong one is still being told.

@@ -2,7 +2,7 @@
 
 use std::{io, net::SocketAddr, time::Duration};
 
-use libp2p::swarm::SwarmEvent;
+use libp2p::{metrics::Registry, swarm::SwarmEvent};
 use socket2::{Domain, Socket, Type};
 use tokio::time::timeout;
 
@@ -17,11 +17,12 @@ impl Node {
     pub(crate) async fn listening(
         addresses: &[NodeAddress],
         options: &Options,
+        registry: &mut Registry,
     ) -> Result<Option<(Self, Queues)>, Failure> {
         if addresses.is_empty() {
             return Ok(None);
         }
-        let (mut node, queues) = Self::new(options).await?;
+        let (mut node, queues) = Self::new(options, registry)?;
         for address in addresses {
             node.listen(address).await?;
         }

@@ -6,7 +6,6 @@ mod dial;
 mod handler;
 mod key;
 mod listen;
-mod metrics;
 mod options;
 mod stream;
 mod swarm;
@@ -61,7 +60,7 @@ pub(crate) struct Queues {
 
 impl Node {
     /// A node that neither listens nor runs yet.
-    async fn new(options: &Options) -> Result<(Self, Queues), Failure> {
+    fn new(options: &Options, registry: &mut Registry) -> Result<(Self, Queues), Failure> {
         let key = match &options.key {
             Some(path) => key::load_or_create(path)?,
             None => Keypair::generate_ed25519(),
@@ -69,22 +68,19 @@ impl Node {
         let swarm = swarm::build(key, options.protocol())
             .map_err(|error| Failure::job(format!("cannot start a node: {error}")))?;
 
-        let mut registry = Registry::default();
-        let metrics = Metrics::new(&mut registry);
-        swarm.behaviour().codes.register_metrics(&mut registry);
-        let mut announcements = Vec::new();
-        if let Some(host_port) = &options.metrics {
-            let bound = metrics::serve(host_port, registry).await.map_err(|error| {
-                Failure::job(format!("cannot serve metrics on {host_port}: {error}"))
-            })?;
-            announcements.push(Event::Metrics { url: format!("http://{bound}/metrics") });
-        }
+        let metrics = Metrics::new(registry);
+        swarm.behaviour().codes.register_metrics(registry);
 
+        let (endings, announcements) = Default::default();
         let (connections, queued_connections) = mpsc::channel(BACKLOG);
         let (refusals, queued_refusals) = mpsc::channel(BACKLOG);
-        let node =
-            Self { swarm, metrics, endings: HashMap::new(), announcements, connections, refusals };
+        let node = Self { swarm, metrics, endings, announcements, connections, refusals };
         Ok((node, Queues { connections: queued_connections, refusals: queued_refusals }))
+    }
+
+    /// The counters of its endings.
+    pub(crate) fn recorder(&self) -> closecode_libp2p::Recorder {
+        self.swarm.behaviour().codes.recorder()
     }
 
     /// Prints where the node can be reached, and runs it in the background from then on. Await the
@@ -149,11 +145,7 @@ impl Node {
     fn on_listening(&mut self, address: &Multiaddr) {
         let Some((transport, _)) = address::locate(address) else { return };
         let addr = format!("{address}/p2p/{}", self.swarm.local_peer_id());
-        // A script may take the first line for the address.
-        let is_address = |event: &&Event| matches!(event, Event::Listening { .. });
-        let index = self.announcements.iter().filter(is_address).count();
-        self.announcements
-            .insert(index, Event::Listening { addr, transport, certificate_sha256: None });
+        self.announcements.push(Event::Listening { addr, transport, certificate_sha256: None });
     }
 
     fn on_connected(&mut self, id: ConnectionId, peer_id: PeerId, remote: &Multiaddr) {

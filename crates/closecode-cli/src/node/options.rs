@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use libp2p::StreamProtocol;
-use srt_socket::HostPort;
 
 use crate::failure::Failure;
 
@@ -20,10 +19,6 @@ pub(crate) struct Options {
     /// Keep the node's identity in this file, which is created if it is missing
     #[arg(long, value_name = "FILE")]
     pub(super) key: Option<PathBuf>,
-
-    /// Serve Prometheus metrics at /metrics on this address
-    #[arg(long, value_name = "HOST:PORT")]
-    pub(super) metrics: Option<HostPort>,
 }
 
 impl Options {
@@ -33,11 +28,7 @@ impl Options {
 
     /// For a command line without a multiaddr.
     pub(crate) fn check_unused(&self) -> Result<(), Failure> {
-        let given = [
-            ("--protocol", self.protocol.is_some()),
-            ("--key", self.key.is_some()),
-            ("--metrics", self.metrics.is_some()),
-        ];
+        let given = [("--protocol", self.protocol.is_some()), ("--key", self.key.is_some())];
         match given.iter().find(|(_, is_given)| *is_given) {
             Some((option, _)) => Err(Failure::usage(format!("{option} needs a multiaddr"))),
             None => Ok(()),

@@ -4,7 +4,7 @@ mod end;
 mod traffic;
 mod user_data;
 
-use std::{future::pending, time::Duration};
+use std::{future::pending, sync::Arc, time::Duration};
 
 use closecode::{CloseCode, CloseInfo, Connection, Error, Origin};
 use tokio::{
@@ -20,6 +20,7 @@ use crate::{
     address::Side,
     event::{Event, Subject},
     failure::Failure,
+    metrics,
     output::Output,
     transport::Established,
 };
@@ -34,19 +35,40 @@ pub(crate) struct Session {
     pub(crate) idle_timeout: Option<Duration>,
     /// Counts the connection against `--max-connections` until it has ended.
     pub(crate) permit: Option<OwnedSemaphorePermit>,
+    pub(crate) metrics: Option<Arc<metrics::Sessions>>,
     pub(crate) output: Output,
     pub(crate) shutdown: CancellationToken,
 }
 
 impl Session {
+    pub(crate) fn dialed(
+        end: End,
+        user_data: UserData,
+        output: &Output,
+        shutdown: &CancellationToken,
+    ) -> Self {
+        Self {
+            side: Side::Dial,
+            end,
+            user_data,
+            idle_timeout: None,
+            permit: None,
+            metrics: None,
+            output: output.clone(),
+            shutdown: shutdown.clone(),
+        }
+    }
+
     /// Returns once the program may exit without losing the code. Fails if the network ended the
     /// connection.
     pub(crate) async fn run(mut self, established: Established) -> Result<(), Failure> {
         let Established { transport, peer, peer_id, connection, bytes, stream_id, srt } =
             established;
+        let carrier = srt.as_ref();
         let srt = srt.as_deref().map(closecode_srt::Connection::srt);
         let permit = self.permit.take();
         let subject = Subject { transport, peer, peer_id };
+        self.metrics.iter().for_each(|metrics| metrics.connected(subject, carrier));
         let traffic = Traffic {
             session: &self,
             connection: &*connection,
@@ -70,6 +92,7 @@ impl Session {
             join!(traffic.carry(bytes), print_user_data);
             let info = connection.closed().await;
             drop(permit);
+            self.metrics.iter().for_each(|metrics| metrics.closed(subject, carrier, &info));
             self.output.event(&Event::Closed(subject, &info)).await;
             info
         };

@@ -84,6 +84,7 @@ impl Traffic<'_> {
             let _ = stream.close().await;
         }
         if let Some(info) = stream.reset_info() {
+            self.session.metrics.iter().for_each(|metrics| metrics.reset(self.subject, &info));
             self.session.output.event(&Event::Reset(self.subject, &info)).await;
         }
     }

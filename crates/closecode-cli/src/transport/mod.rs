@@ -50,16 +50,20 @@ impl Transport {
             Stack::WebTransport(_) => Self::WebTransport,
         }
     }
-}
 
-impl fmt::Display for Transport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
+    pub(crate) const fn name(self) -> &'static str {
+        match self {
             Self::Quic => "quic",
             Self::Yamux => "yamux",
             Self::Srt => "srt",
             Self::WebTransport => "webtransport",
-        })
+        }
+    }
+}
+
+impl fmt::Display for Transport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
     }
 }
 

@@ -14,6 +14,7 @@ mod explain;
 mod key_file;
 mod limits;
 mod logs;
+mod metrics;
 mod node;
 mod output;
 mod peer_text;

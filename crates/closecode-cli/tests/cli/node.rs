@@ -1,12 +1,12 @@
 //! `listen` and `dial` on multiaddrs.
 
 use serde_json::json;
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-};
+use tokio::net::TcpStream;
 
-use crate::support::{Running, assert_has, in_time, run};
+use crate::{
+    metrics::fetch,
+    support::{Running, assert_has, run},
+};
 
 const TCP: &str = "/ip4/127.0.0.1/tcp/0";
 const ADDRESSES: [(&str, &str); 3] =
@@ -130,14 +130,6 @@ async fn one_node_serves_several_addresses_beside_a_bare_transport() {
     }
 }
 
-async fn fetch(host: &str, request: &str) -> String {
-    let mut socket = TcpStream::connect(host).await.unwrap();
-    socket.write_all(request.as_bytes()).await.unwrap();
-    let mut response = String::new();
-    in_time(socket.read_to_string(&mut response)).await.unwrap();
-    response
-}
-
 #[tokio::test]
 async fn metrics_count_the_closes_while_another_client_stalls() {
     let (mut listener, address) = listen(TCP, &["--metrics", "127.0.0.1:0"]).await;
@@ -192,7 +184,7 @@ async fn bad_usage_is_named() {
         ("dial /ip4/127.0.0.1/tcp/1 --protocol echo", "starts with /"),
         ("dial /ip4/127.0.0.1/udp/1/quic-v1 --alpn h3", "--alpn needs a quic:// address"),
         ("dial tcp+yamux://127.0.0.1:1 --protocol /a", "--protocol needs a multiaddr"),
-        ("listen tcp+yamux://127.0.0.1:0 --metrics 127.0.0.1:0", "--metrics needs a multiaddr"),
+        ("dial tcp+yamux://127.0.0.1:1 --metrics 127.0.0.1:0", "--metrics needs a multiaddr"),
         (&format!("listen tcp+yamux://127.0.0.1:0 --deny {SAMPLE_ID}"), "needs a multiaddr"),
         (&format!("listen {TCP}/p2p/{SAMPLE_ID}"), "comes from --key"),
     ] {

@@ -18,16 +18,32 @@ const IO_ERROR: &str = "io_error";
 
 type Counters = Family<[(&'static str, &'static str); 3], Counter>;
 
-#[derive(Default)]
-pub(crate) struct Metrics {
+/// The counters of endings. Clones share them.
+///
+/// It is public only for the `closecode` command, which counts connections outside a swarm in the
+/// same families, and may change in any release.
+#[derive(Clone, Debug, Default)]
+pub struct Recorder {
     closed: Counters,
     refused: Counters,
     reset: Counters,
 }
 
-impl Metrics {
+impl Recorder {
+    /// One that has no series yet.
+    pub fn registered(registry: &mut Registry) -> Self {
+        let recorder = Self::default();
+        recorder.register_families(registry);
+        recorder
+    }
+
+    /// With the series of a swarm.
     pub(crate) fn register(&self, registry: &mut Registry) {
-        self.start_at_zero();
+        TransportKind::built().for_each(|transport| self.start_at_zero(transport.name()));
+        self.register_families(registry);
+    }
+
+    fn register_families(&self, registry: &mut Registry) {
         let registry = registry.sub_registry_with_prefix("libp2p_closecode");
         for (name, help, family) in [
             ("connections_closed", "Established connections that ended", &self.closed),
@@ -39,53 +55,61 @@ impl Metrics {
     }
 
     /// Prometheus's `rate` and `increase` miss whatever a series has counted by its first scrape.
-    fn start_at_zero(&self) {
+    pub fn start_at_zero(&self, transport: &'static str) {
         let closes = CloseCode::NAMED.iter().filter_map(|code| code.name());
         let closes: Vec<_> = closes.chain([APPLICATION, RESERVED, TRANSPORT]).collect();
         let resets = ResetCode::NAMED.iter().filter_map(|code| code.name());
         let resets: Vec<_> = resets.chain([APPLICATION, RESERVED]).collect();
-        let create = |family, transport, by, codes: &[&'static str]| {
+        let create = |family, by, codes: &[&'static str]| {
             for code in codes {
                 add(family, transport, by, code, 0);
             }
         };
-        for transport in TransportKind::built() {
-            let has_codes = transport != TransportKind::Other;
-            for family in [&self.closed, &self.refused] {
-                create(family, transport, Origin::Local, &closes);
-                create(family, transport, Origin::Network, &[TIMEOUT, IO_ERROR]);
-                if has_codes {
-                    create(family, transport, Origin::Remote, &closes);
-                }
-            }
+        let has_codes = transport != TransportKind::Other.name();
+        for family in [&self.closed, &self.refused] {
+            create(family, Origin::Local, &closes);
+            create(family, Origin::Network, &[TIMEOUT, IO_ERROR]);
             if has_codes {
-                create(&self.reset, transport, Origin::Local, &resets);
-                create(&self.reset, transport, Origin::Remote, &resets);
+                create(family, Origin::Remote, &closes);
             }
+        }
+        if has_codes {
+            create(&self.reset, Origin::Local, &resets);
+            create(&self.reset, Origin::Remote, &resets);
         }
     }
 
     pub(crate) fn count_event(&self, event: &Event) {
-        let (family, transport, info) = match event {
-            Event::Closed { transport, info, .. } => (&self.closed, transport, info),
-            Event::Refused { transport, info, .. } => (&self.refused, transport, info),
-            Event::RedialScheduled { .. } | Event::RedialAbandoned { .. } => return,
-        };
-        add(family, *transport, info.by(), close_name(info), 1);
+        match event {
+            Event::Closed { transport, info, .. } => self.count_close(transport.name(), info),
+            Event::Refused { transport, info, .. } => self.count_refusal(transport.name(), info),
+            Event::RedialScheduled { .. } | Event::RedialAbandoned { .. } => {}
+        }
     }
 
-    pub(crate) fn count_reset(&self, transport: TransportKind, info: &ResetInfo) {
+    /// Counts the end of an established connection.
+    pub fn count_close(&self, transport: &'static str, info: &CloseInfo) {
+        add(&self.closed, transport, info.by(), close_name(info), 1);
+    }
+
+    /// Counts a handshake that either end turned down.
+    pub fn count_refusal(&self, transport: &'static str, info: &CloseInfo) {
+        add(&self.refused, transport, info.by(), close_name(info), 1);
+    }
+
+    /// Counts a stream's reset.
+    pub fn count_reset(&self, transport: &'static str, info: &ResetInfo) {
         add(&self.reset, transport, info.by(), reset_name(info), 1);
     }
 }
 
-fn add(family: &Counters, transport: TransportKind, by: Origin, code: &'static str, count: u64) {
+fn add(family: &Counters, transport: &'static str, by: Origin, code: &'static str, count: u64) {
     let side = match by {
         Origin::Local => "local",
         Origin::Remote => "remote",
         Origin::Network => "network",
     };
-    let labels = [("transport", transport.name()), ("side", side), ("code", code)];
+    let labels = [("transport", transport), ("side", side), ("code", code)];
     family.get_or_create(&labels).inc_by(count);
 }
 
@@ -127,8 +151,8 @@ mod tests {
         Event::Refused { peer_id: None, connection_id, transport, info }
     }
 
-    fn registered() -> (Metrics, impl Fn() -> String) {
-        let (metrics, mut registry) = (Metrics::default(), Registry::default());
+    fn registered() -> (Recorder, impl Fn() -> String) {
+        let (metrics, mut registry) = (Recorder::default(), Registry::default());
         metrics.register(&mut registry);
         let page = move || {
             let mut text = String::new();
@@ -146,7 +170,10 @@ mod tests {
         for transport in TransportKind::built().filter(|kind| *kind != TransportKind::Other) {
             for raw in (0..0x1200).chain(0xff00..0x1_0200).chain([u32::MAX]) {
                 metrics.count_event(&refusal(transport, CloseInfo::remote(CloseCode::new(raw))));
-                metrics.count_reset(transport, &ResetInfo::from_wire(Origin::Remote, raw.into()));
+                metrics.count_reset(
+                    transport.name(),
+                    &ResetInfo::from_wire(Origin::Remote, raw.into()),
+                );
             }
         }
         assert_eq!(page().lines().count(), at_first);

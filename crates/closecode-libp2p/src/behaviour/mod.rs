@@ -9,7 +9,7 @@ mod executor;
 mod gate;
 mod handle;
 #[cfg(feature = "metrics")]
-mod metrics;
+pub(crate) mod metrics;
 mod node;
 mod reason;
 mod redial;
@@ -95,6 +95,12 @@ impl Behaviour {
     #[cfg(feature = "metrics")]
     pub fn register_metrics(&self, registry: &mut prometheus_client::registry::Registry) {
         self.node.reporter.metrics.register(registry);
+    }
+
+    #[cfg(feature = "metrics")]
+    #[doc(hidden)]
+    pub fn recorder(&self) -> metrics::Recorder {
+        self.node.reporter.metrics.clone()
     }
 
     /// Makes the [`RedialPolicy`](crate::RedialPolicy) forget a peer: it may be dialed at once, and

@@ -8,7 +8,7 @@ use crate::connection::TransportKind;
 #[derive(Default)]
 pub(crate) struct Reporter {
     #[cfg(feature = "metrics")]
-    pub(crate) metrics: super::metrics::Metrics,
+    pub(crate) metrics: super::metrics::Recorder,
 }
 
 impl Reporter {
@@ -36,6 +36,6 @@ impl Reporter {
     pub(crate) fn reset(&self, transport: TransportKind, info: &ResetInfo) {
         tracing::debug!(%transport, by = %info.by(), code = %info.code(), "stream {info}");
         #[cfg(feature = "metrics")]
-        self.metrics.count_reset(transport, info);
+        self.metrics.count_reset(transport.name(), info);
     }
 }

@@ -2,13 +2,14 @@
 
 mod gate;
 
-use std::{future::pending, panic::resume_unwind, time::Duration};
+use std::{future::pending, panic::resume_unwind, sync::Arc, time::Duration};
 
 use closecode::{CloseInfo, Error};
 use futures::{
     FutureExt, StreamExt,
     stream::{self, BoxStream, SelectAll},
 };
+use prometheus_client::registry::Registry;
 use tokio::{
     select,
     task::{JoinError, JoinSet},
@@ -21,6 +22,7 @@ use crate::{
     event::{Event, Subject},
     failure::Failure,
     logs::Verbosity,
+    metrics,
     node::{self, Node, NodeAddress, Queues},
     output::Output,
     session::{End, Session, UserData},
@@ -86,6 +88,9 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     node: node::Options,
+
+    #[command(flatten)]
+    metrics: metrics::Options,
 }
 
 impl Args {
@@ -119,17 +124,28 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
     let (multiaddrs, addresses) = args.addresses()?;
     shutdown::supervise(output, async |shutdown| {
         let tls = Tls { alpn: args.alpn.clone(), trust: None };
-        let node = Node::listening(&multiaddrs, &args.node).await?;
-        let (mut incoming, mut refusals) = bind_all(&addresses, &tls, output).await?;
+        let mut registry = Registry::default();
+        let node = Node::listening(&multiaddrs, &args.node, &mut registry).await?;
+        let bare: Vec<_> = addresses.iter().map(|address| Transport::of(&address.stack)).collect();
+        let all = multiaddrs.iter().map(|address| address.transport).chain(bare.iter().copied());
+        let of_node = node.as_ref().map(|(node, _)| node.recorder());
+        let metrics = Arc::new(metrics::Sessions::register(&mut registry, of_node, &bare, all));
+        let notices = Vec::from_iter(args.metrics.serve(registry).await?);
+
+        let (mut incoming, mut refusals) = bind_all(&addresses, &tls, &metrics, output).await?;
         let mut handle = None;
         if let Some((node, Queues { mut connections, refusals: mut refused })) = node {
             incoming.push(stream::poll_fn(move |cx| connections.poll_recv(cx)).map(Ok).boxed());
             refusals.push(stream::poll_fn(move |cx| refused.poll_recv(cx)).boxed());
             handle = Some(node.start(output).await);
         }
+        // After the addresses, because a script may take the first line for one.
+        for notice in &notices {
+            output.event(notice).await;
+        }
         incoming.push(print_refusals(refusals, output.clone()));
         let gate = Gate::new(args.deny.clone(), args.max_connections);
-        let server = Server { args: &args, gate, output, shutdown };
+        let server = Server { args: &args, gate, metrics, output, shutdown };
         let outcome =
             if args.once { server.serve_one(incoming).await } else { server.serve(incoming).await };
         if let Some(handle) = handle {
@@ -144,6 +160,7 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
 async fn bind_all(
     addresses: &[Address],
     tls: &Tls,
+    metrics: &Arc<metrics::Sessions>,
     output: &Output,
 ) -> Result<(Incoming, Refusals), Failure> {
     let (mut incoming, mut refusals, mut announcements) =
@@ -151,7 +168,9 @@ async fn bind_all(
     for address in addresses {
         let listener = transport::listen(address, tls).await?;
         incoming.push(listener.incoming);
-        refusals.extend(listener.refusals);
+        let metrics = metrics.clone();
+        let count = move |(subject, info): &(Subject, CloseInfo)| metrics.refused(*subject, info);
+        refusals.extend(listener.refusals.map(|refusals| refusals.inspect(count).boxed()));
         announcements.push(Event::Listening {
             addr: format!("{}://{}", address.stack.scheme(), listener.bound),
             transport: Transport::of(&address.stack),
@@ -189,6 +208,7 @@ fn print_refusals(
 struct Server<'a> {
     args: &'a Args,
     gate: Gate,
+    metrics: Arc<metrics::Sessions>,
     output: &'a Output,
     shutdown: &'a CancellationToken,
 }
@@ -250,6 +270,7 @@ impl Server<'_> {
             user_data,
             idle_timeout: self.args.idle_timeout,
             permit,
+            metrics: Some(self.metrics.clone()),
             output: self.output.clone(),
             shutdown: self.shutdown.clone(),
         }

@@ -1,9 +1,8 @@
 //! Just enough HTTP for Prometheus to fetch `/metrics`.
 
-use std::{io, net::SocketAddr, time::Duration};
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
-use futures::{FutureExt, StreamExt, stream};
-use libp2p::metrics::Registry;
+use prometheus_client::registry::Registry;
 use srt_socket::HostPort;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
@@ -11,9 +10,9 @@ use tokio::{
     time::timeout,
 };
 
-use crate::transport::tcp;
+use crate::{eviction::Pool, transport::tcp};
 
-const MAX_CLIENTS: usize = 32;
+const MAX_CLIENTS: usize = 64;
 const MAX_REQUEST: u64 = 16 * 1024;
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(5);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -23,11 +22,16 @@ pub(super) async fn serve(host_port: &HostPort, registry: Registry) -> io::Resul
     let listener = host_port.bind(tcp::bind).await?;
     let bound = listener.local_addr()?;
     tokio::spawn(async move {
-        let clients = stream::repeat(()).then(|()| tcp::accept(&listener));
-        let answers = clients.for_each_concurrent(MAX_CLIENTS, |(client, _)| {
-            timeout(CLIENT_TIMEOUT, answer(client, &registry)).map(drop)
-        });
-        answers.await;
+        let (clients, registry) = (Pool::new(MAX_CLIENTS), Arc::new(registry));
+        loop {
+            let (client, peer) = tcp::accept(&listener).await;
+            let (entry, registry) = (clients.insert(peer.ip()), registry.clone());
+            tokio::spawn(async move {
+                entry.run(timeout(CLIENT_TIMEOUT, answer(client, &registry))).await
+            });
+            // So that a request which has come is read before a burst of callers can evict it.
+            tokio::task::yield_now().await;
+        }
     });
     Ok(bound)
 }

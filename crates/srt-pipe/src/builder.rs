@@ -117,6 +117,10 @@ impl PipeBuilder {
         self.check()?;
         let Self { source, sink, reconnects, reconnect, mut settings } = self;
         settings.reconnect = reconnects.then_some(reconnect);
+        let source = match source {
+            Address::Srt(url) => Address::Srt(Box::new(url.with_deferred_ack(true))),
+            source => source,
+        };
         let sink = match sink {
             // With SRT's default size, RTP's datagrams would be split.
             Address::Srt(url) if source.is_live() && url.config().mode() == Mode::Live => {

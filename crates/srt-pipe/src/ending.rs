@@ -3,7 +3,7 @@
 use std::{fmt, io};
 
 use closecode::{CloseCode, CloseInfo, Error, Origin};
-use srt_socket::CloseNotice;
+use srt_socket::{CloseNotice, TransferError};
 
 use crate::{Progress, Side};
 
@@ -79,6 +79,8 @@ pub enum Ending {
         /// What happened.
         error: io::Error,
     },
+    /// The sink's peer has sent a Peer Error, and no reason: it cannot store the data.
+    PeerError(TransferError),
     /// A transfer went into live mode, which dropped some of it at the sender.
     #[non_exhaustive]
     TooLate {
@@ -90,7 +92,11 @@ pub enum Ending {
 impl Ending {
     /// Who ended it: a peer, the network or this end.
     pub fn by(&self) -> Origin {
-        let unrecorded = if let Self::Srt { .. } = self { Origin::Network } else { Origin::Local };
+        let unrecorded = match self {
+            Self::Srt { .. } => Origin::Network,
+            Self::PeerError(_) => Origin::Remote,
+            _ => Origin::Local,
+        };
         self.close_info().map_or(unrecorded, CloseInfo::by)
     }
 
@@ -101,6 +107,21 @@ impl Ending {
             | Self::Srt { error: Error::Closed(info) | Error::Refused(info), .. } => Some(info),
             _ => None,
         }
+    }
+
+    /// For an error in sending on a connection that nobody has closed.
+    pub(crate) fn of_sending(error: io::Error) -> Self {
+        match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+            Some(error @ TransferError::PeerError { .. }) => Self::PeerError(error.clone()),
+            _ => Self::Failed { side: Side::Sink, error },
+        }
+    }
+
+    pub(crate) fn is_write_failure(&self) -> bool {
+        matches!(
+            self,
+            Self::CannotOpen { side: Side::Sink, .. } | Self::Failed { side: Side::Sink, .. }
+        )
     }
 
     pub(crate) fn is_complete(&self) -> bool {
@@ -118,6 +139,7 @@ impl Ending {
             Self::Srt { .. }
             | Self::CannotOpen { .. }
             | Self::Failed { .. }
+            | Self::PeerError(_)
             | Self::TooLate { .. } => false,
         }
     }
@@ -130,7 +152,7 @@ impl Ending {
             Self::Stopped => (CloseCode::SHUTDOWN.value(), ""),
             Self::ReaderLeft => (CloseCode::SHUTDOWN.value(), "the pipe's reader has left"),
             Self::CannotOpen { .. } => (CONFIGURATION_ERROR, "the pipe cannot open its other end"),
-            Self::Failed { .. } | Self::TooLate { .. } => {
+            Self::Failed { .. } | Self::PeerError(_) | Self::TooLate { .. } => {
                 (TRANSMISSION_INTERRUPTED, "the pipe's other end has failed")
             }
             Self::Srt { error: Error::Closed(_), .. } => {
@@ -166,6 +188,7 @@ impl fmt::Display for Ending {
             Self::ReaderLeft => f.write_str("the output's reader has left"),
             Self::Srt { error, .. } => error.fmt(f),
             Self::CannotOpen { error, .. } | Self::Failed { error, .. } => error.fmt(f),
+            Self::PeerError(error) => error.fmt(f),
             Self::TooLate { packets } => {
                 write!(f, "live mode dropped {packets} packets as too late")
             }

@@ -129,7 +129,7 @@ impl<'a> Reader<'a> {
     /// An earlier ACK could let the sender finish in good faith, with the output yet to fail.
     async fn acknowledge_once_stored(&self, connection: &Connection) -> Infallible {
         self.shared.sink_ready.cancelled().await;
-        let _ = connection; //ENGINE connection.resume_acks();
+        connection.resume_acks();
         pending().await
     }
 

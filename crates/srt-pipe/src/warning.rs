@@ -6,6 +6,8 @@ use std::{
     sync::Mutex,
 };
 
+use srt_socket::UrlError;
+
 use crate::{DropCause, Side, lock, monitor::Counters, queue::MAX_LAG};
 
 /// A reason to change a setting.
@@ -34,6 +36,8 @@ pub enum Warning {
     SourceHeldUp,
     /// A listener's address has a `streamid`, which only a caller sends.
     StreamIdIgnored(Side),
+    /// A `passphrasefile` could not be read again, so the last passphrase stays in use.
+    PassphraseKept(UrlError),
     /// At the end: the file or standard output lacks parts of a live stream.
     #[non_exhaustive]
     Holes {
@@ -75,6 +79,7 @@ impl fmt::Display for Warning {
                 f.write_str("the input is being held up, and what waits will be sent late")
             }
             Self::StreamIdIgnored(_) => f.write_str("a listener's streamid does nothing"),
+            Self::PassphraseKept(error) => write!(f, "{error}; the last passphrase stays in use"),
             Self::Holes { packets, reconnections: 0 } => {
                 write!(f, "the recording has holes: {packets} packets are missing")
             }

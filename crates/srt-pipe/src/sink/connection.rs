@@ -3,7 +3,7 @@
 use std::{future::pending, io, time::Duration};
 
 use closecode::Error;
-use srt_socket::{Connection, Mode};
+use srt_socket::{CloseNotice, Connection, Mode};
 use tokio::{
     io::AsyncWriteExt,
     select,
@@ -12,8 +12,7 @@ use tokio::{
 
 use super::{Pacer, discard_input, parts};
 use crate::{
-    DropCause, Ending, Side,
-    ending::cannot,
+    DropCause, Ending, TRANSMISSION_INTERRUPTED,
     pipe::Shared,
     srt::SrtSide,
     transport_stream::{Parts, Splitter},
@@ -75,9 +74,11 @@ async fn deliver(shared: &Shared<'_>, srt: &Connection) -> Result<bool, Ending> 
     match (sent, srt.close_record()) {
         (sent, Some(_)) => Ok(sent.is_ok() && srt.stats().send_buffer_bytes == 0),
         (Ok(()), None) => Ok(true),
-        (Err(error), None) => {
-            Err(Ending::Failed { side: Side::Sink, error: cannot("send", error) })
+        (Err(_), None) if shared.settings.reconnect.is_some() => {
+            srt.abort(CloseNotice::user(TRANSMISSION_INTERRUPTED));
+            Ok(false)
         }
+        (Err(error), None) => Err(Ending::of_sending(error)),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Where an SRT source or sink listens, and whom it lets in. A caller that it has no use for is
 //! refused: it would think that it was connected, and send into the void.
 
-use std::{future::ready, io, net::SocketAddr};
+use std::{io, net::SocketAddr};
 
 use closecode::{CloseCode, CloseInfo, Error};
 use closecode_srt::connect_error;
@@ -10,7 +10,7 @@ use srt_socket::{
     CloseNotice, CloseReason, ConnectError, Connection, Listener, RejectCode, Request, Url,
 };
 
-use super::{Peers, peer::open_count};
+use super::{CurrentUrl, Peers, peer::open_count};
 use crate::{Event, Side, pipe::Shared};
 
 /// Which callers a listener takes.
@@ -29,7 +29,7 @@ impl Default for Admission {
 
 impl Admission {
     fn check(&self, request: &Request, peers: &Peers) -> Result<(), RejectCode> {
-        let stream_id = request.stream_id().unwrap_or_default().as_bytes();
+        let stream_id = request.stream_id_bytes().unwrap_or_default();
         if !self.stream_ids.is_empty() && !self.stream_ids.iter().any(|id| id == stream_id) {
             return Err(RejectCode::FORBIDDEN);
         }
@@ -44,12 +44,21 @@ impl Admission {
 pub(super) struct Listeners(Vec<Listener>);
 
 impl Listeners {
-    pub(super) async fn bind(url: &Url, admission: &Admission, peers: &Peers) -> io::Result<Self> {
+    pub(super) async fn bind(
+        url: &Url,
+        current_url: &CurrentUrl,
+        admission: &Admission,
+        peers: &Peers,
+    ) -> io::Result<Self> {
         let mut listeners = Vec::new();
         for endpoint in url.bind_all().await? {
-            let (url, admission, peers) = (url.clone(), admission.clone(), peers.clone());
+            let (url, admission, peers) = (current_url.clone(), admission.clone(), peers.clone());
             listeners.push(endpoint.listen_with(move |request| {
-                ready(admission.check(&request, &peers).map(|()| url.config().clone()))
+                let (url, verdict) = (url.clone(), admission.check(&request, &peers));
+                async move {
+                    verdict?;
+                    Ok(url.get().await.config().clone())
+                }
             })?);
         }
         Ok(Self(listeners))

@@ -1,6 +1,7 @@
 //! An SRT source or sink, through all of its connections.
 
 mod backoff;
+mod current_url;
 mod links;
 mod listeners;
 mod peer;
@@ -23,7 +24,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use self::{backoff::Backoff, listeners::Listeners};
+use self::{backoff::Backoff, current_url::CurrentUrl, listeners::Listeners};
 pub(crate) use self::{
     backoff::Reconnect,
     listeners::Admission,
@@ -41,6 +42,7 @@ pub(crate) struct SrtSide<'a> {
     shared: &'a Shared<'a>,
     side: Side,
     url: &'a Url,
+    current_url: CurrentUrl,
     /// A listener's stay open between connections.
     listeners: Option<Listeners>,
     max_callers: usize,
@@ -57,23 +59,35 @@ impl<'a> SrtSide<'a> {
         url: &'a Url,
     ) -> Result<Self, Ending> {
         let (peers, admission) = (shared.state.peers(side), shared.settings.admission(side));
-        let mut listeners = None;
+        let (current_url, mut listeners) = (CurrentUrl::new(url), None);
         if url.role() == Role::Listener {
             let failed = |error| Ending::CannotOpen {
                 side,
                 error: cannot(format!("listen on {url}"), error),
             };
-            let bound = Listeners::bind(url, admission, peers).await.map_err(failed)?;
+            let bound =
+                Listeners::bind(url, &current_url, admission, peers).await.map_err(failed)?;
             for local_addr in bound.local_addrs() {
                 shared.emit(Event::Listening { side, local_addr, is_srt: true }).await;
             }
-            if url.config().option(SocketOption::StreamId).is_some() {
+            if url.config().option(SocketOption::StreamId) != SocketOption::StreamId.default_value()
+            {
                 shared.warn(Warning::StreamIdIgnored(side));
             }
             listeners = Some(bound);
         }
         let ((connected_at, backoff), max_callers) = (Default::default(), admission.max_callers);
-        Ok(Self { shared, side, url, listeners, max_callers, peers, connected_at, backoff })
+        Ok(Self {
+            shared,
+            side,
+            url,
+            current_url,
+            listeners,
+            max_callers,
+            peers,
+            connected_at,
+            backoff,
+        })
     }
 
     pub(crate) fn is_connected(&self) -> bool {
@@ -84,11 +98,15 @@ impl<'a> SrtSide<'a> {
         self.max_callers > 1
     }
 
-    /// Reports the callers that are refused, for ever.
+    /// Reports the callers that are refused, and a passphrase file that has gone bad.
     pub(crate) async fn watch(&self) {
-        if let Some(listeners) = &self.listeners {
-            listeners.report_rejections(self.shared, self.side).await;
-        }
+        let refusals =
+            self.listeners.as_ref().map(|it| it.report_rejections(self.shared, self.side));
+        let passphrase = async {
+            let error = self.current_url.first_error().await;
+            self.shared.warn(Warning::PassphraseKept(error));
+        };
+        join!(OptionFuture::from(refusals), passphrase);
     }
 
     /// To run beside the use of `peer`: reports its links' changes, and keeps its place from others.
@@ -165,7 +183,7 @@ impl<'a> SrtSide<'a> {
     }
 
     async fn call(&self) -> Result<Connection, Error> {
-        let failure = match self.url.dial().await {
+        let failure = match self.current_url.get().await.dial().await {
             Ok(connection) => return Ok(connection),
             Err(failure) => failure,
         };
@@ -238,6 +256,11 @@ impl<'a> SrtSide<'a> {
     /// close and gave a reason.
     pub(crate) async fn close(&self, ending: &Ending) -> Result<(), Ending> {
         let (peers, notice) = (self.peers.borrow().clone(), ending.notice());
+        if self.side == Side::Source && ending.is_write_failure() {
+            // libsrt's file sender reads this, and no reason in a close.
+            let files = peers.iter().filter(|peer| peer.srt().mode() != Mode::Live);
+            files.for_each(|peer| peer.srt().send_peer_error());
+        }
         let outcomes = join_all(peers.iter().map(|peer| self.close_peer(peer, &notice))).await;
         if self.takes_several_callers() { Ok(()) } else { outcomes.into_iter().collect() }
     }
@@ -264,7 +287,7 @@ impl<'a> SrtSide<'a> {
             return Err(Ending::Srt { side: self.side, error: Error::Closed(info) });
         }
         match (delivery, srt.stats().packets_expired) {
-            (Err(error), _) => Err(Ending::Failed { side: self.side, error: error.into() }),
+            (Err(error), _) => Err(Ending::of_sending(error.into())),
             (Ok(()), 0) => Ok(()),
             (Ok(()), packets) => Err(Ending::TooLate { packets }),
         }

@@ -116,6 +116,13 @@ impl Url {
         Ok(self)
     }
 
+    /// Sets [`Config::with_deferred_ack`], which no option does.
+    #[must_use]
+    pub fn with_deferred_ack(mut self, defer: bool) -> Self {
+        self.config = self.config.with_deferred_ack(defer);
+        self
+    }
+
     /// The role that the URL states or implies.
     pub fn role(&self) -> Role {
         self.role

@@ -51,6 +51,7 @@ fn as_text<S: Serializer>(id: &Option<PeerId>, serializer: S) -> Result<S::Ok, S
 pub(crate) enum Event<'a> {
     Listening { addr: String, transport: Transport, certificate_sha256: Option<String> },
     Metrics { url: String },
+    Warning { text: String },
     Connected { subject: Subject, stream_id: Option<&'a str> },
     UserData(Subject, &'a UserData),
     Reset(Subject, &'a ResetInfo),
@@ -65,7 +66,7 @@ impl Line for Event<'_> {
             Self::Connected { .. } => colour::GOOD,
             Self::Closed(_, info) if info.by() == Origin::Network => colour::BAD,
             Self::Closed(_, info) if is_plain(info.code()) => colour::PLAIN,
-            Self::Closed(..) | Self::Reset(..) => colour::NOTABLE,
+            Self::Closed(..) | Self::Reset(..) | Self::Warning { .. } => colour::NOTABLE,
             Self::Refused(..) => colour::BAD,
         }
     }
@@ -86,6 +87,7 @@ impl fmt::Display for Event<'_> {
                     .try_for_each(|hash| write!(f, " with certificate SHA-256 {hash}"));
             }
             Self::Metrics { ref url } => return write!(f, "serving metrics at {url}"),
+            Self::Warning { ref text } => return write!(f, "warning: {text}"),
             Self::Connected { subject, stream_id } => {
                 write!(f, "{subject}: connected")?;
                 subject.peer_id.iter().try_for_each(|id| write!(f, " to {id}"))?;
@@ -129,6 +131,7 @@ impl Serialize for Event<'_> {
                 certificate_sha256: certificate_sha256.as_deref(),
             },
             Self::Metrics { ref url } => Json::Metrics { url },
+            Self::Warning { ref text } => Json::Warning { text },
             Self::Connected { subject, stream_id } => Json::Connected { subject, stream_id },
             Self::UserData(subject, packet) => Json::UserData {
                 subject,
@@ -163,6 +166,9 @@ enum Json<'a> {
     },
     Metrics {
         url: &'a str,
+    },
+    Warning {
+        text: &'a str,
     },
     Connected {
         #[serde(flatten)]

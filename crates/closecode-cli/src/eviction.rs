@@ -56,7 +56,8 @@ impl State {
             addresses.entry(*peer).or_insert((0, Reverse(id))).0 += 1;
         }
         let oldest = addresses.into_values().max().map(|(_, Reverse(id))| id);
-        if let Some((_, evicted)) = oldest.and_then(|id| self.entries.remove(&id)) {
+        if let Some((peer, evicted)) = oldest.and_then(|id| self.entries.remove(&id)) {
+            tracing::debug!(%peer, "evicting a socket, because too many wait for their peers");
             evicted.cancel();
         }
     }

@@ -18,6 +18,7 @@ mod hang_up;
 mod logs;
 mod metrics;
 mod node;
+mod open_files;
 mod output;
 mod secrets;
 mod session;

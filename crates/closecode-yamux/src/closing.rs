@@ -53,7 +53,11 @@ impl Driver {
                     go_away::encode(reason)
                 };
                 let deadline = deadline.max(Instant::now() + GRACE);
-                let _ = timeout_at(deadline, self.linger_after_go_away(&frames)).await;
+                select! {
+                    biased;
+                    _ = timeout_at(deadline, self.linger_after_go_away(&frames)) => {}
+                    _ = self.shared.linger_stopped.wait() => {}
+                }
                 Outcome::Delivered
             }
             (_, Some(carrier)) => {

@@ -75,6 +75,16 @@ impl Connection {
         async move { *shared.flushed.wait().await }
     }
 
+    /// Makes a close or abort let go of the byte stream at once, for a server that has too many
+    /// connections waiting for their peers to hang up. It starts no close itself.
+    ///
+    /// Unsent data is given up, and the code is written only if that takes no waiting. On TCP, a peer
+    /// that is still sending may lose the code. [Over a carrier](Self::over), this acts as an abort.
+    pub fn stop_lingering(&self) {
+        self.shared.aborted.record(());
+        self.shared.linger_stopped.record(());
+    }
+
     fn start(io: Io, carrier: Option<Carrier>, role: Role, config: Config) -> Self {
         let shared = Arc::new(Shared::new(role, config));
         Driver::spawn(io, carrier, role, shared.clone());

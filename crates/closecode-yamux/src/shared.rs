@@ -18,6 +18,8 @@ pub(crate) struct Shared {
     pub(crate) ending: FirstCause<Ending>,
     /// Set by `abort`, also after another cause.
     pub(crate) aborted: FirstCause<()>,
+    /// Set when a close may wait for the peer no longer.
+    pub(crate) linger_stopped: FirstCause<()>,
     /// Set once the reason is written to the byte stream, or never will be.
     pub(crate) flushed: FirstCause<()>,
     /// Set once the driver has let go of the byte stream.
@@ -33,6 +35,7 @@ impl Shared {
             queued: Queued::default(),
             ending: FirstCause::new(),
             aborted: FirstCause::new(),
+            linger_stopped: FirstCause::new(),
             flushed: FirstCause::new(),
             outcome: FirstCause::new(),
         }

@@ -8,6 +8,7 @@ use prometheus_client::registry::Registry;
 use srt_socket::HostPort;
 
 pub(crate) use self::{
+    server::MAX_CLIENTS,
     sessions::Sessions,
     srt::{Reading, SrtSide},
 };

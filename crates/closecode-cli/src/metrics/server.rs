@@ -12,7 +12,7 @@ use tokio::{
 
 use crate::{eviction::Pool, transport::tcp};
 
-const MAX_CLIENTS: usize = 64;
+pub(crate) const MAX_CLIENTS: usize = 64;
 const MAX_REQUEST: u64 = 16 * 1024;
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(5);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";

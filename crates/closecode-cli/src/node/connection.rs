@@ -76,9 +76,8 @@ impl closecode::Connection for Connection {
         Ok(())
     }
 
-    /// A swarm's connections only close gracefully, within their transport's deadline.
     fn abort(&self, code: CloseCode, message: &str) -> Result<(), Error> {
-        self.handle.close_connection(self.id, code, message).map(drop)
+        self.handle.abort_connection(self.id, code, message).map(drop)
     }
 
     async fn closed(&self) -> CloseInfo {

@@ -12,6 +12,7 @@ use crate::{
     event::{Event, Subject},
     failure::Failure,
     metrics,
+    open_files::LARGEST_SHARE,
     output::Output,
     session::{End, Session, UserData},
     shutdown,
@@ -26,7 +27,7 @@ pub(crate) async fn dial(
 ) -> Result<(), Failure> {
     shutdown::supervise(output, async |shutdown| {
         let mut registry = Registry::default();
-        let (mut node, mut queues) = Node::new(options, &mut registry)?;
+        let (mut node, mut queues) = Node::new(options, LARGEST_SHARE, &mut registry)?;
         node.announcements.extend(metrics.serve(registry).await?);
         node.announce(output).await;
         let connected = shutdown.run_until_cancelled(node.connect(address, output)).await;

@@ -17,12 +17,13 @@ impl Node {
     pub(crate) async fn listening(
         addresses: &[NodeAddress],
         options: &Options,
+        share: usize,
         registry: &mut Registry,
     ) -> Result<Option<(Self, Queues)>, Failure> {
         if addresses.is_empty() {
             return Ok(None);
         }
-        let (mut node, queues) = Self::new(options, registry)?;
+        let (mut node, queues) = Self::new(options, share, registry)?;
         for address in addresses {
             node.listen(address).await?;
         }

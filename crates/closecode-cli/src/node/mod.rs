@@ -9,6 +9,7 @@ mod listen;
 mod options;
 mod stream;
 mod swarm;
+mod tcp;
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -59,13 +60,18 @@ pub(crate) struct Queues {
 }
 
 impl Node {
-    /// A node that neither listens nor runs yet.
-    fn new(options: &Options, registry: &mut Registry) -> Result<(Self, Queues), Failure> {
+    /// A node that neither listens nor runs yet. It allows `share` handshakes on TCP, and as many
+    /// closing connections.
+    fn new(
+        options: &Options,
+        share: usize,
+        registry: &mut Registry,
+    ) -> Result<(Self, Queues), Failure> {
         let key = match &options.key {
             Some(path) => key::load_or_create(path)?,
             None => Keypair::generate_ed25519(),
         };
-        let swarm = swarm::build(key, options.protocol())
+        let swarm = swarm::build(key, options.protocol(), share)
             .map_err(|error| Failure::job(format!("cannot start a node: {error}")))?;
 
         let metrics = Metrics::new(registry);
@@ -156,16 +162,8 @@ impl Node {
         };
         let ending = self.endings.entry(id).or_default().clone();
         let connection = Arc::new(Connection::new(id, codes.handle(), ending, streams));
-        let peer_id = Some(peer_id);
-        let established = Established {
-            transport,
-            peer,
-            peer_id,
-            connection,
-            bytes: None,
-            stream_id: None,
-            srt: None,
-        };
+        let established =
+            Established { peer_id: Some(peer_id), ..Established::new(transport, peer, connection) };
         if let Err(mpsc::error::TrySendError::Full(established)) =
             self.connections.try_send(established)
         {

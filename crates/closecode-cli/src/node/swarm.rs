@@ -2,13 +2,12 @@
 
 use std::error::Error;
 
-use closecode_libp2p::{quic, srt, yamux};
+use closecode_libp2p::{Config, quic, srt};
 use libp2p::{
-    StreamProtocol, Swarm, SwarmBuilder, identify, identity::Keypair, noise, ping,
-    swarm::NetworkBehaviour, tcp, tls,
+    StreamProtocol, Swarm, SwarmBuilder, identify, identity::Keypair, ping, swarm::NetworkBehaviour,
 };
 
-use super::handler::Streams;
+use super::{handler::Streams, tcp::Tcp};
 
 const AGENT: &str = concat!("closecode/", env!("CARGO_PKG_VERSION"));
 
@@ -24,18 +23,19 @@ pub(super) struct Behaviour {
 pub(super) fn build(
     key: Keypair,
     protocol: StreamProtocol,
+    share: usize,
 ) -> Result<Swarm<Behaviour>, Box<dyn Error>> {
     let identify = identify::Config::new("ipfs/0.1.0".to_owned(), key.public());
     let behaviour = Behaviour {
-        codes: closecode_libp2p::Behaviour::default(),
+        codes: closecode_libp2p::Behaviour::new(Config::default().with_max_closing(share)),
         identify: identify::Behaviour::new(identify.with_agent_version(AGENT.to_owned())),
         ping: ping::Behaviour::default(),
         streams: Streams::new(protocol),
     };
-    let security = (noise::Config::new, tls::Config::new);
+    let tcp = Tcp::new(&key, share)?;
     Ok(SwarmBuilder::with_existing_identity(key)
         .with_tokio()
-        .with_tcp(tcp::Config::default(), security, yamux::Config::default)?
+        .with_other_transport(|_| tcp)?
         .with_other_transport(quic::Transport::new)?
         .with_other_transport(srt::Transport::new)?
         .with_behaviour(|_| behaviour)?

@@ -19,13 +19,17 @@ pub(crate) use self::{end::End, user_data::UserData};
 use crate::{
     address::Side,
     event::{Event, Subject},
+    eviction::Pool,
     failure::Failure,
     metrics,
     output::Output,
     transport::Established,
 };
 
-/// How long a shutdown lets unread data hold up the code. SRT alone would wait for minutes.
+/// How long unread data may hold up the code, where SRT alone would wait for minutes. An abort on
+/// yamux over SRT takes a moment more, and every code is to leave within 5 s.
+const CLOSE_GRACE: Duration = Duration::from_secs(4);
+/// The same in a shutdown.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Session {
@@ -35,6 +39,8 @@ pub(crate) struct Session {
     pub(crate) idle_timeout: Option<Duration>,
     /// Counts the connection against `--max-connections` until it has ended.
     pub(crate) permit: Option<OwnedSemaphorePermit>,
+    /// Counts it from then on, until its code is out.
+    pub(crate) closing: Option<Pool>,
     pub(crate) metrics: Option<Arc<metrics::Sessions>>,
     pub(crate) output: Output,
     pub(crate) shutdown: CancellationToken,
@@ -53,6 +59,7 @@ impl Session {
             user_data,
             idle_timeout: None,
             permit: None,
+            closing: None,
             metrics: None,
             output: output.clone(),
             shutdown: shutdown.clone(),
@@ -62,7 +69,7 @@ impl Session {
     /// Returns once the program may exit without losing the code. Fails if the network ended the
     /// connection.
     pub(crate) async fn run(mut self, established: Established) -> Result<(), Failure> {
-        let Established { transport, peer, peer_id, connection, bytes, stream_id, srt } =
+        let Established { transport, peer, peer_id, connection, bytes, stream_id, srt, yamux } =
             established;
         let carrier = srt.as_ref();
         let srt = srt.as_deref().map(closecode_srt::Connection::srt);
@@ -86,42 +93,79 @@ impl Session {
                 user_data::print(srt, subject, &self.output).await;
             }
         };
+        let (carried, evicted) = (Notify::new(), CancellationToken::new());
+        let carry = async {
+            match bytes {
+                // A live connection's last bytes wait for a latency that the peer chose.
+                Some(_) => drop(evicted.run_until_cancelled(traffic.carry(bytes)).await),
+                None => traffic.carry(bytes).await,
+            }
+            carried.notify_one();
+        };
+        let release = async {
+            let info = connection.closed().await;
+            drop(permit);
+            info
+        };
         let watch = async {
             self.output.event(&Event::Connected { subject, stream_id: stream_id.as_deref() }).await;
             // This outlasts the connection, so every reset is printed before the close.
-            join!(traffic.carry(bytes), print_user_data);
-            let info = connection.closed().await;
-            drop(permit);
+            let ((), (), info) = join!(carry, print_user_data, release);
             self.metrics.iter().for_each(|metrics| metrics.closed(subject, carrier, &info));
             self.output.event(&Event::Closed(subject, &info)).await;
             info
         };
+        let end = async {
+            let (code, message) = self.reason_to_close(&*connection, &traffic).await;
+            let close = self.close(&*connection, code, message);
+            // A shutdown closes all at once, and makes room for nobody.
+            let Some(closing) = self.closing.as_ref().filter(|_| !self.shutdown.is_cancelled())
+            else {
+                return close.await;
+            };
+            let entry = closing.insert(peer.ip());
+            if entry.run(async { join!(close, carried.notified()) }).await.is_none() {
+                let _ = connection.abort(code, message);
+                yamux.iter().for_each(|yamux| yamux.stop_lingering());
+                evicted.cancel();
+            }
+        };
         // The ending goes first, so that "at once" means before any data.
-        let ((), info) = join!(biased; self.end(&*connection, &traffic), watch);
+        let ((), info) = join!(biased; end, watch);
         sent.and(outcome(subject, info))
     }
 
-    async fn end(&self, connection: &dyn Connection, traffic: &Traffic<'_>) {
-        let (code, message) = select! {
+    async fn reason_to_close(
+        &self,
+        connection: &dyn Connection,
+        traffic: &Traffic<'_>,
+    ) -> (CloseCode, &str) {
+        select! {
             biased;
-            // The reason stands, and the close below only waits for the transport to finish.
+            // The reason stands, and a close only waits for the transport to finish.
             _ = connection.closed() => (CloseCode::NONE, ""),
             planned = self.planned_close() => planned,
             () = self.shutdown.cancelled() => (CloseCode::SHUTDOWN, ""),
             () = self.idled_out(&traffic.moved) => (CloseCode::GARBAGE_COLLECTED, ""),
             () = traffic.finished.notified() => (CloseCode::CLOSE, ""),
-        };
+        }
+    }
+
+    async fn close(&self, connection: &dyn Connection, code: CloseCode, message: &str) {
         // The results are of no use: the code can be sent, and the only data that could be left
         // behind is an echo or a greeting.
-        let abort_on_shutdown = async {
-            self.shutdown.cancelled().await;
-            sleep(SHUTDOWN_GRACE).await;
+        let abort_when_late = async {
+            let shutdown = async {
+                self.shutdown.cancelled().await;
+                sleep(SHUTDOWN_GRACE).await;
+            };
+            let _ = timeout(CLOSE_GRACE, shutdown).await;
             let _ = connection.abort(code, message);
             pending().await
         };
         let _ = select! {
             closed = connection.close(code, message) => closed,
-            never = abort_on_shutdown => never,
+            never = abort_when_late => never,
         };
     }
 

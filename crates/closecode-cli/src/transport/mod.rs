@@ -86,12 +86,26 @@ pub(crate) struct Established {
     pub(crate) stream_id: Option<String>,
     /// The SRT connection that it is or runs on, for its user data.
     pub(crate) srt: Option<Arc<closecode_srt::Connection>>,
+    /// The same connection, if it has a TCP socket that a close would hold on to.
+    pub(crate) yamux: Option<Arc<closecode_yamux::Connection>>,
 }
 
 impl Established {
-    fn new(transport: Transport, peer: SocketAddr, connection: impl Connection + 'static) -> Self {
-        let connection = Arc::new(connection);
-        Self { transport, peer, peer_id: None, connection, bytes: None, stream_id: None, srt: None }
+    pub(crate) fn new(
+        transport: Transport,
+        peer: SocketAddr,
+        connection: Arc<dyn Connection>,
+    ) -> Self {
+        Self {
+            transport,
+            peer,
+            peer_id: None,
+            connection,
+            bytes: None,
+            stream_id: None,
+            srt: None,
+            yamux: None,
+        }
     }
 }
 

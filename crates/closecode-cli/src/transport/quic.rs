@@ -54,5 +54,5 @@ pub(super) async fn dial(
 }
 
 fn established(connection: Connection) -> Established {
-    Established::new(Transport::Quic, connection.remote_addr(), connection)
+    Established::new(Transport::Quic, connection.remote_addr(), Arc::new(connection))
 }

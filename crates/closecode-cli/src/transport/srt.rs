@@ -57,6 +57,10 @@ fn established(srt: Connection, framing: Framing, role: Role) -> Established {
             (Arc::new(closecode_yamux::Connection::over(srt.io(), srt.clone(), role, config)), None)
         }
     };
-    let (transport, srt) = (Transport::Srt, Some(srt));
-    Established { transport, peer, peer_id: None, connection, bytes, stream_id, srt }
+    Established {
+        bytes,
+        stream_id,
+        srt: Some(srt),
+        ..Established::new(Transport::Srt, peer, connection)
+    }
 }

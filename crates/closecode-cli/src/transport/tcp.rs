@@ -1,6 +1,6 @@
 //! `tcp+yamux://`
 
-use std::{io, net::SocketAddr, time::Duration};
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use closecode::Error;
 use closecode_yamux::{Config, Connection, Role};
@@ -63,9 +63,22 @@ pub(super) async fn dial(remote: SocketAddr) -> Result<Established, Error> {
 }
 
 fn established(socket: TcpStream, peer: SocketAddr, role: Role) -> Established {
-    // These can fail if the peer has already left, and its code is still worth reading.
+    // This can fail if the peer has already left, and its code is still worth reading.
     let _ = socket.set_nodelay(true);
-    let _ = SockRef::from(&socket).set_tcp_keepalive(&KEEPALIVE);
-    let connection = Connection::new(socket.compat(), role, Config::default());
-    Established::new(Transport::Yamux, canonical(peer), connection)
+    watch_peer(&socket);
+    let yamux = Arc::new(Connection::new(socket.compat(), role, Config::default()));
+    Established {
+        yamux: Some(yamux.clone()),
+        ..Established::new(Transport::Yamux, canonical(peer), yamux)
+    }
+}
+
+/// Makes the socket fail soon after its peer has vanished. An error means that it has left already.
+pub(crate) fn watch_peer(socket: &TcpStream) {
+    let socket = SockRef::from(socket);
+    let _ = socket.set_tcp_keepalive(&KEEPALIVE);
+    // No probes go out while data is unacknowledged, and Linux retransmits that for 15 minutes.
+    // This is as long as its nine probes take.
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    let _ = socket.set_tcp_user_timeout(Some(Duration::from_secs(14)));
 }

@@ -39,5 +39,5 @@ pub(super) async fn dial(
 }
 
 fn established(connection: Connection) -> Established {
-    Established::new(Transport::WebTransport, connection.remote_addr(), connection)
+    Established::new(Transport::WebTransport, connection.remote_addr(), Arc::new(connection))
 }

@@ -20,6 +20,8 @@ mod output;
 mod passphrase_file;
 mod peer_text;
 mod pipe;
+#[cfg(target_os = "linux")]
+mod pressure;
 mod released;
 mod restart;
 #[cfg(unix)]

@@ -18,7 +18,11 @@ pub(crate) async fn in_time<T>(work: impl Future<Output = T>) -> T {
 }
 
 pub(crate) fn command(args: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_closecode"));
+    command_of(env!("CARGO_BIN_EXE_closecode"), args)
+}
+
+pub(crate) fn command_of(program: &str, args: &[&str]) -> Command {
+    let mut command = Command::new(program);
     command.args(args).env_remove("CLICOLOR_FORCE").env_remove("RUST_LOG").kill_on_drop(true);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
@@ -70,13 +74,22 @@ pub(crate) struct Running {
 
 impl Running {
     pub(crate) fn start(args: &[&str]) -> Self {
-        let mut child = command(args).spawn().unwrap();
+        Self::spawn(command(args))
+    }
+
+    pub(crate) fn spawn(mut command: Command) -> Self {
+        let mut child = command.spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();
         Self { child, lines }
     }
 
     pub(crate) async fn line(&mut self) -> String {
-        in_time(self.lines.next_line()).await.unwrap().expect("the output ended")
+        in_time(self.patient_line()).await
+    }
+
+    /// For a caller with a time limit of its own.
+    pub(crate) async fn patient_line(&mut self) -> String {
+        self.lines.next_line().await.unwrap().expect("the output ended")
     }
 
     /// The very next event must have these fields.
@@ -98,6 +111,12 @@ impl Running {
     pub(crate) async fn finish(mut self) -> Finished {
         assert_eq!(in_time(self.lines.next_line()).await.unwrap(), None);
         Finished::of(self.child).await
+    }
+
+    /// Reads and forgets all further lines, so that the command never waits for its output.
+    pub(crate) fn ignore_output(mut self) -> Child {
+        tokio::spawn(async move { while let Ok(Some(_)) = self.lines.next_line().await {} });
+        self.child
     }
 
     pub(crate) fn close_output(self) -> Child {

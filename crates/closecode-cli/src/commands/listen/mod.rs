@@ -20,10 +20,12 @@ use self::gate::{Denied, Gate};
 use crate::{
     address::{Address, Side, Stack},
     event::{Event, Subject},
+    eviction::Pool,
     failure::Failure,
     logs::Verbosity,
     metrics,
     node::{self, Node, NodeAddress, Queues},
+    open_files::Budget,
     output::Output,
     session::{End, Session, UserData},
     shutdown,
@@ -31,9 +33,10 @@ use crate::{
     values,
 };
 
-/// How many sessions beyond `--max-connections` may be sending their code. Further callers wait in
-/// the transport's backlog.
+/// How many sessions beyond `--max-connections` may wait for their peers while they close.
 const MAX_CLOSING: usize = 256;
+/// How many more may wait for the output. Further callers wait in the transport's backlog.
+const MAX_PRINTING: usize = 256;
 
 const AFTER_HELP: &str = "\
 It echoes every stream unless told to reset them. Ctrl-C and SIGTERM close every connection with
@@ -124,13 +127,18 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
     let (multiaddrs, addresses) = args.addresses()?;
     shutdown::supervise(output, async |shutdown| {
         let tls = Tls { alpn: args.alpn.clone(), trust: None };
-        let mut registry = Registry::default();
-        let node = Node::listening(&multiaddrs, &args.node, &mut registry).await?;
         let bare: Vec<_> = addresses.iter().map(|address| Transport::of(&address.stack)).collect();
         let all = multiaddrs.iter().map(|address| address.transport).chain(bare.iter().copied());
+        let budget = match all.clone().any(|transport| transport == Transport::Yamux) {
+            true => Budget::for_connections(args.max_connections),
+            false => Budget::UNLIMITED,
+        };
+        let mut registry = Registry::default();
+        let node = Node::listening(&multiaddrs, &args.node, budget.share, &mut registry).await?;
         let of_node = node.as_ref().map(|(node, _)| node.recorder());
         let metrics = Arc::new(metrics::Sessions::register(&mut registry, of_node, &bare, all));
-        let notices = Vec::from_iter(args.metrics.serve(registry).await?);
+        let mut notices = Vec::from_iter(args.metrics.serve(registry).await?);
+        notices.extend(budget.warning.map(|text| Event::Warning { text }));
 
         let (mut incoming, mut refusals) = bind_all(&addresses, &tls, &metrics, output).await?;
         let mut handle = None;
@@ -145,7 +153,8 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
         }
         incoming.push(print_refusals(refusals, output.clone()));
         let gate = Gate::new(args.deny.clone(), args.max_connections);
-        let server = Server { args: &args, gate, metrics, output, shutdown };
+        let closing = Pool::new(budget.share.min(MAX_CLOSING));
+        let server = Server { args: &args, gate, closing, metrics, output, shutdown };
         let outcome =
             if args.once { server.serve_one(incoming).await } else { server.serve(incoming).await };
         if let Some(handle) = handle {
@@ -208,6 +217,7 @@ fn print_refusals(
 struct Server<'a> {
     args: &'a Args,
     gate: Gate,
+    closing: Pool,
     metrics: Arc<metrics::Sessions>,
     output: &'a Output,
     shutdown: &'a CancellationToken,
@@ -221,7 +231,7 @@ impl Server<'_> {
     }
 
     async fn serve(&self, mut incoming: Incoming) -> Result<(), Failure> {
-        let most = self.args.max_connections.saturating_add(MAX_CLOSING);
+        let most = self.args.max_connections.saturating_add(MAX_CLOSING + MAX_PRINTING);
         let mut sessions = JoinSet::new();
         let outcome = loop {
             let accepted = select! {
@@ -270,6 +280,7 @@ impl Server<'_> {
             user_data,
             idle_timeout: self.args.idle_timeout,
             permit,
+            closing: Some(self.closing.clone()),
             metrics: Some(self.metrics.clone()),
             output: self.output.clone(),
             shutdown: self.shutdown.clone(),

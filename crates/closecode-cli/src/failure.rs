@@ -3,12 +3,14 @@
 use std::{
     fmt,
     io::{self, Write as _},
-    process::ExitCode,
+    process::{self, ExitCode},
+    thread,
 };
 
 use crate::{
     clock::Timestamps,
     colour::{self, Palette},
+    logs::FLUSH_LIMIT,
     output, secrets,
 };
 
@@ -39,6 +41,12 @@ impl Failure {
         if !self.cause.is_empty() {
             let label = palette.paint(colour::BAD.bold(), "error:");
             let line = timestamps.stamp(&format!("{label} {self}\n"));
+            // The signals have handlers, so a standard error that nobody reads would keep us for good.
+            let status = self.status.into();
+            let _ = thread::Builder::new().spawn(move || {
+                thread::sleep(FLUSH_LIMIT);
+                process::exit(status)
+            });
             // If standard error is closed too, the status is all that is left to say.
             let _ = io::stderr().write_all(line.as_bytes());
         }

@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// How long the exit waits for a standard error that is not being read.
-const FLUSH_LIMIT: Duration = Duration::from_secs(1);
+pub(crate) const FLUSH_LIMIT: Duration = Duration::from_secs(1);
 
 /// For each count of `-v`. A target is a prefix, so two of them cover all of our crates.
 const FILTERS: [&str; 4] = [

@@ -98,21 +98,13 @@ async fn a_span_filter_is_warned_of() {
 
 #[cfg(unix)]
 mod full_standard_error {
-    use std::{
-        io::Write,
-        os::{fd::OwnedFd, unix::net::UnixStream},
-    };
+    use std::os::{fd::OwnedFd, unix::net::UnixStream};
 
     use srt_socket::{Config, Connection};
     use tokio::net::UdpSocket;
 
     use super::*;
-
-    fn fill(mut stream: &UnixStream) {
-        stream.set_nonblocking(true).unwrap();
-        while stream.write(b"\n").is_ok() {}
-        stream.set_nonblocking(false).unwrap();
-    }
+    use crate::support::fill;
 
     #[tokio::test]
     async fn does_not_stop_a_relay() {

@@ -1,13 +1,16 @@
 //! Ctrl-C and SIGTERM.
 
-use std::time::Duration;
+use std::{
+    os::{fd::OwnedFd, unix::net::UnixStream},
+    time::Duration,
+};
 
 use closecode::{CloseCode, Connection as _};
 use futures::AsyncWriteExt;
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::{net::TcpStream, time::timeout};
 
-use crate::support::{ALL_SCHEMES, Running, in_time, listen, pair};
+use crate::support::{ALL_SCHEMES, Running, command, fill, in_time, listen, pair};
 
 fn send(signal: Signal, to: &Running) {
     let pid = Pid::from_raw(to.child.id().unwrap().try_into().unwrap()).unwrap();
@@ -78,4 +81,44 @@ async fn a_second_signal_stops_the_wait_for_a_peer_that_does_not_hang_up() {
     listener.expect_closed("local", "SHUTDOWN").await;
     send(Signal::INT, &listener);
     listener.finish().await.assert_failure(1, "interrupted while closing");
+}
+
+/// Both of the command's output streams, which are full.
+fn unread() -> (UnixStream, impl Fn() -> OwnedFd) {
+    let (stream, reader) = UnixStream::pair().unwrap();
+    fill(&stream);
+    (reader, move || stream.try_clone().unwrap().into())
+}
+
+#[tokio::test]
+async fn a_second_signal_exits_while_the_output_is_unread() {
+    let exits = async |name, rest: &[&str]| {
+        let config = srt_socket::Config::live();
+        let peer = srt_socket::Listener::bind("127.0.0.1:0".parse().unwrap(), config).unwrap();
+        let (address, (_reader, stream)) = (format!("srt://{}", peer.local_addr()), unread());
+        let mut command = command(&[&[name, "-v", &address], rest].concat());
+        let mut child = command.stdout(stream()).stderr(stream()).spawn().unwrap();
+        // It calls only once it has caught the signals.
+        let peer = in_time(peer.accept()).await.unwrap();
+        peer.send(b"frame").await.unwrap();
+        let pid = Pid::from_raw(child.id().unwrap().try_into().unwrap()).unwrap();
+        // Signals that come together count as one, and nothing shows when the first was taken.
+        let status = in_time(async {
+            loop {
+                kill_process(pid, Signal::TERM).unwrap();
+                if let Ok(status) = timeout(Duration::from_millis(200), child.wait()).await {
+                    break status.unwrap();
+                }
+            }
+        });
+        assert_eq!(status.await.code(), Some(1), "{name}");
+    };
+    tokio::join!(exits("dial", &[]), exits("pipe", &["-"]));
+}
+
+#[tokio::test]
+async fn an_error_that_cannot_be_written_does_not_hold_up_the_exit() {
+    let (_reader, stream) = unread();
+    let mut child = command(&["listen", "nowhere"]).stderr(stream()).spawn().unwrap();
+    assert_eq!(in_time(child.wait()).await.unwrap().code(), Some(2));
 }

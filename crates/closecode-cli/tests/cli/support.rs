@@ -196,3 +196,11 @@ pub(crate) async fn pair(scheme: &str, listening: &[&str], dialing: &[&str]) -> 
     assert!(accepted["peer"].as_str().unwrap().starts_with("127.0.0.1:"), "{accepted}");
     (listener, dialer)
 }
+
+/// Leaves no room in a stream that nobody reads.
+#[cfg(unix)]
+pub(crate) fn fill(mut stream: &std::os::unix::net::UnixStream) {
+    stream.set_nonblocking(true).unwrap();
+    while std::io::Write::write(&mut stream, b"\n").is_ok() {}
+    stream.set_nonblocking(false).unwrap();
+}

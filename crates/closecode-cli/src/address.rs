@@ -2,7 +2,7 @@
 
 use std::{fmt, net::Ipv4Addr};
 
-use srt_socket::{HostPort, Mode, Role, Url, UrlError};
+use srt_socket::{HostPort, Mode, OptionValue, Role, SocketOption, Url, UrlError};
 
 use crate::failure::Failure;
 
@@ -62,6 +62,15 @@ impl Address {
     pub(crate) fn host_name(&self) -> Option<&str> {
         let host = self.host_port.host();
         (!host.contains(':') && host.parse::<Ipv4Addr>().is_err()).then_some(host)
+    }
+
+    /// For a listener that was given a stream id, which looks like a filter and is none.
+    pub(crate) fn stream_id_warning(&self) -> Option<String> {
+        let (Stack::Srt(url) | Stack::SrtYamux(url)) = &self.stack else { return None };
+        let id = url.config().option(SocketOption::StreamId)?;
+        (id != OptionValue::Text(String::new())).then(|| {
+            format!("streamid does nothing on the listener {self}: each caller sends its own, and any is admitted")
+        })
     }
 
     fn from_parts(base: &str, query: &str, side: Side) -> Result<Self, String> {

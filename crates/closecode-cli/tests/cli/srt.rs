@@ -82,3 +82,18 @@ async fn a_refusal_is_named_on_both_sides() {
         assert!(!format!("{dial:?}{line}").contains("sesame"));
     }
 }
+
+#[tokio::test]
+async fn a_listeners_stream_id_is_warned_of_and_keeps_nobody_out() {
+    for scheme in ["srt", "srt+yamux"] {
+        let address = format!("{scheme}://127.0.0.1:0?transtype=file&streamid=camera");
+        let (mut listener, target) = listen_on(&address, &[]).await;
+        let warning = listener.expect(json!({"event": "warning"})).await;
+        assert!(
+            warning["text"].as_str().unwrap().starts_with("streamid does nothing"),
+            "{warning}"
+        );
+        let _dialer = target.dial(&[]);
+        listener.expect(json!({"event": "connected", "stream_id": null})).await;
+    }
+}

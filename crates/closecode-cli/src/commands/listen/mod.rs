@@ -138,7 +138,9 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
         let of_node = node.as_ref().map(|(node, _)| node.recorder());
         let metrics = Arc::new(metrics::Sessions::register(&mut registry, of_node, &bare, all));
         let mut notices = Vec::from_iter(args.metrics.serve(registry).await?);
-        notices.extend(budget.warning.map(|text| Event::Warning { text }));
+        let warnings =
+            addresses.iter().filter_map(Address::stream_id_warning).chain(budget.warning);
+        notices.extend(warnings.map(|text| Event::Warning { text }));
 
         let (mut incoming, mut refusals) = bind_all(&addresses, &tls, &metrics, output).await?;
         let mut handle = None;

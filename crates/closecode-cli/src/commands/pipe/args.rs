@@ -7,7 +7,7 @@ use srt_pipe::{BuildError, Pipe, Side, Sink, Source};
 use srt_socket::Url;
 
 use super::{stats, status};
-use crate::{failure::Failure, logs::Verbosity, output::Output, values};
+use crate::{failure::Failure, logs::Verbosity, metrics, output::Output, values};
 
 const AFTER_HELP: &str = "\
 FROM and TO:
@@ -75,6 +75,9 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     pub(super) stats: stats::Options,
+
+    #[command(flatten)]
+    pub(super) metrics: metrics::Options,
 }
 
 impl Args {

@@ -3,6 +3,7 @@
 mod args;
 mod events;
 mod links;
+mod metrics;
 mod report;
 mod row;
 mod stats;
@@ -14,7 +15,7 @@ use srt_pipe::Side;
 use tokio::{join, select};
 
 pub(crate) use self::args::Args;
-use self::{events::Printer, report::Report, stats::Recorder};
+use self::{events::Printer, metrics::Metrics, report::Report, stats::Recorder};
 use crate::{failure::Failure, output::Output, shutdown};
 
 pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
@@ -22,13 +23,21 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
     shutdown::supervise(output, async |shutdown| {
         let (monitor, recorder) = (pipe.monitor(), Recorder::open(&args.stats, output).await?);
         let printer = Printer { output, recorder: &recorder };
+        let (metrics, registry) = Metrics::new(&monitor, &srt_sides);
+        if let Some(serving) = args.metrics.serve(registry).await? {
+            output.event(&serving).await;
+        }
+        let on_event = |event| {
+            metrics.count(&event);
+            printer.print(event)
+        };
         let watch = async {
             let status = status::show(&monitor, &srt_sides, args.status, output);
             join!(status, recorder.record(&monitor));
             pending::<Infallible>().await
         };
         let report = select! {
-            report = pipe.run(shutdown.cancelled(), |event| printer.print(event)) => report,
+            report = pipe.run(shutdown.cancelled(), on_event) => report,
             never = watch => match never {},
         };
         Report::new(&report, recorder.problem()).print(output).await

@@ -4,6 +4,7 @@ mod endings;
 mod files;
 mod groups;
 mod live;
+mod metrics;
 mod reconnect;
 mod reports;
 mod usage;

@@ -1,0 +1,70 @@
+//! What `--metrics` shows of a pipe.
+
+use std::{fmt, sync::Arc};
+
+use closecode_libp2p::Recorder;
+use prometheus_client::{
+    collector::Collector, encoding::DescriptorEncoder, metrics::MetricType, registry::Registry,
+};
+use srt_pipe::{ConnectionInfo, Event, Monitor, Side};
+
+use super::side_name;
+use crate::{
+    metrics::{Reading, SrtSide},
+    transport::Transport,
+};
+
+const SRT: &str = Transport::Srt.name();
+
+pub(super) struct Metrics {
+    endings: Recorder,
+    sides: Vec<(Side, Arc<SrtSide>)>,
+}
+
+impl Metrics {
+    pub(super) fn new(monitor: &Monitor, srt_sides: &[Side]) -> (Self, Registry) {
+        let mut registry = Registry::default();
+        let endings = Recorder::registered(&mut registry);
+        endings.start_at_zero(SRT);
+        let watch = |&side: &Side| {
+            let monitor = monitor.clone();
+            let open = move || monitor.connections(side).iter().map(read).collect();
+            (side, SrtSide::new(side_name(side), open))
+        };
+        let sides: Vec<_> = srt_sides.iter().map(watch).collect();
+        SrtSide::register(&mut registry, sides.iter().map(|(_, side)| side.clone()).collect());
+        let progress = Box::new(Progress(monitor.clone()));
+        registry.sub_registry_with_prefix("closecode_pipe").register_collector(progress);
+        (Self { endings, sides }, registry)
+    }
+
+    /// Call it before the event is printed, which may have to wait.
+    pub(super) fn count(&self, event: &Event) {
+        match event {
+            Event::Refused { info, .. } => self.endings.count_refusal(SRT, info),
+            Event::Closed { connection, info, .. } => {
+                self.endings.count_close(SRT, info);
+                if let Some((_, side)) = self.sides.iter().find(|it| it.0 == connection.side) {
+                    side.add_ended(&read(connection));
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn read(connection: &ConnectionInfo) -> Reading {
+    let ConnectionInfo { stats, packets_dropped, .. } = *connection;
+    Reading { stats, packets_dropped, links: connection.links.clone() }
+}
+
+#[derive(Debug)]
+struct Progress(Monitor);
+
+impl Collector for Progress {
+    fn encode(&self, mut page: DescriptorEncoder<'_>) -> fmt::Result {
+        let bytes = self.0.progress().map_or(0, |progress| progress.bytes);
+        page.encode_descriptor("bytes", "What the target has taken", None, MetricType::Counter)?
+            .encode_counter::<prometheus_client::encoding::NoLabelSet, _, u64>(&bytes, None)
+    }
+}

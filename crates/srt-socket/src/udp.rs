@@ -5,6 +5,7 @@ use std::{
     io::{self, IoSliceMut},
     net::{IpAddr, SocketAddr},
     task::{Context, Poll, ready},
+    time::{Duration, UNIX_EPOCH},
 };
 
 use quinn_udp::{BATCH_SIZE, RecvMeta, UdpSocketState};
@@ -85,11 +86,12 @@ impl Udp {
         }
     }
 
-    /// Hands `on_datagrams` each run of datagrams that came from one sender, up to one batch.
+    /// Hands `on_datagrams` each run of datagrams that came from one sender, up to one batch,
+    /// with how long it has waited to be read, or zero if the system does not say.
     pub(crate) fn poll_receive(
         &self,
         cx: &mut Context<'_>,
-        mut on_datagrams: impl FnMut(Route, std::slice::Chunks<'_, u8>),
+        mut on_datagrams: impl FnMut(Route, Duration, std::slice::Chunks<'_, u8>),
     ) -> Poll<()> {
         ready!(self.socket.poll_recv_ready(cx)).ok();
         RECEIVE_BUFFER.with_borrow_mut(|buffer| {
@@ -97,7 +99,12 @@ impl Udp {
             let count = self.receive(buffer, &mut metas);
             for (meta, slot) in metas[..count].iter().zip(buffer.chunks(RECEIVE_SLOT)) {
                 let route = Route::new(canonical(meta.addr)).with_local_ip(meta.dst_ip);
-                on_datagrams(route, slot[..meta.len].chunks(meta.stride.max(1)));
+                let waited = meta.timestamp.and_then(|at| (UNIX_EPOCH + at).elapsed().ok());
+                on_datagrams(
+                    route,
+                    waited.unwrap_or_default(),
+                    slot[..meta.len].chunks(meta.stride.max(1)),
+                );
             }
         });
         // Registers the waker if the socket has run dry.

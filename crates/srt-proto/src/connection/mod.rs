@@ -195,6 +195,15 @@ impl Connection {
         }
     }
 
+    /// Says how long before their `now` the next datagrams reached this host, for a driver that has
+    /// receive timestamps. Only the estimates of the link's capacity and the receiving rate use it,
+    /// which would otherwise measure how fast the driver reads. Default: zero.
+    pub fn set_receive_delay(&mut self, delay: std::time::Duration) {
+        if let Some(transfer) = &mut self.transfer {
+            transfer.receiver.set_receive_delay(delay);
+        }
+    }
+
     fn on_datagram(&mut self, now: Instant, datagram: &[u8]) -> Result<(), Malformed> {
         let time = PeerTime { timestamp: PacketHeader::parse(datagram)?.timestamp, arrived: now };
         let packet = Packet::parse(datagram)?;

@@ -94,6 +94,10 @@ impl Receiver {
         self.defers_acks = config.defers_acks;
     }
 
+    pub(crate) fn set_receive_delay(&mut self, delay: Duration) {
+        self.arq.set_receive_delay(delay);
+    }
+
     pub(crate) fn max_payload(&self) -> usize {
         self.max_payload
     }

@@ -62,10 +62,8 @@ impl Driver {
 
     /// Ready if more is waiting in the UDP socket.
     fn poll_receive(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        // One time for the batch: the time that we take between its packets is not the link's.
-        let mut arrived = None;
-        self.send_queue.udp.poll_receive(cx, |route, datagrams| {
-            let now = *arrived.get_or_insert_with(now);
+        self.send_queue.udp.poll_receive(cx, |route, waited, datagrams| {
+            let now = now();
             self.port.route(now, route, datagrams.clone(), &mut self.routed);
             // Ciphers, FEC and key derivation run from here on, with the port unlocked.
             for routed in self.routed.drain(..) {
@@ -73,6 +71,7 @@ impl Driver {
                     Routed::Listener(incoming) => self.admission.on_incoming(now, incoming),
                     Routed::Socket(socket, positions) => {
                         let mut state = socket.lock();
+                        state.engine.set_receive_delay(waited);
                         for datagram in datagrams.clone().take(positions.end).skip(positions.start)
                         {
                             state.engine.handle_datagram(now, datagram);

@@ -1,6 +1,7 @@
 //! The driver, on loopback sockets.
 
 mod cancelling;
+mod capacity;
 mod closing;
 mod examples;
 mod groups;

@@ -4,8 +4,8 @@
 //! receiving rate is a plain mean here, without libsrt's median filter. Our sender has no use for
 //! either, but libsrt's sets its window and its pace by them.
 //!
-//! Packets that are read in one batch (GRO, recvmmsg) have the same arrival time. All that is known of
-//! them is that they came since the batch before, so a batch is measured as a whole.
+//! The packets of one GRO batch have the same arrival time. All that is known of them is that they came
+//! since the batch before, so for the capacity a batch is measured as a whole.
 
 use std::time::{Duration, Instant};
 
@@ -19,6 +19,8 @@ const ASSUMED_PACKET_RATE: u32 = 8000;
 
 #[derive(Debug, Default)]
 pub(super) struct ArrivalRateEstimator {
+    /// From a packet's arrival at this host until it is handled.
+    pub(super) receive_delay: Duration,
     span: Option<Span>,
     probe_began: Option<(SeqNo, Instant)>,
     probe_ended: Option<ProbeEnd>,
@@ -53,8 +55,8 @@ impl ArrivalRateEstimator {
         retransmitted: bool,
         bytes: usize,
     ) {
+        let now = now.checked_sub(self.receive_delay).unwrap_or(now);
         match &mut self.span {
-            Some(span) if now <= span.began => {}
             Some(span) => {
                 span.ended = now;
                 span.packets += 1;
@@ -123,11 +125,10 @@ mod tests {
     }
 
     #[test]
-    fn reading_in_batches_changes_no_estimate() {
+    fn batches_do_not_change_the_capacity() {
         for batches in [&[1][..], &[3], &[7], &[31], &[1, 2, 10]] {
-            let ArrivalRates { packets, capacity_packets, .. } = rates_when_read_in(batches, 0);
+            let ArrivalRates { capacity_packets, .. } = rates_when_read_in(batches, 0);
             assert!(capacity_packets.abs_diff(10_000) <= 1, "{batches:?}: {capacity_packets}");
-            assert!(packets.abs_diff(10_000) <= 1, "{batches:?}: {packets}");
         }
     }
 

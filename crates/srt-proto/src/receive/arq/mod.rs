@@ -93,6 +93,10 @@ impl ReceiveArq {
         self.acks.rtt()
     }
 
+    pub(super) fn set_receive_delay(&mut self, delay: Duration) {
+        self.arrival_rate.receive_delay = delay;
+    }
+
     /// Measures the arrival of any data packet, wanted or not.
     pub(super) fn on_arrival(&mut self, now: Instant, data: &Data<'_>) {
         self.arrival_rate.on_packet(now, data.seq, data.retransmitted, data.payload.len());

@@ -8,6 +8,7 @@ use std::{
     os::fd::AsFd,
     panic::resume_unwind,
     process::{Child, Command, Stdio},
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
     thread,
 };
 
@@ -55,11 +56,12 @@ impl Host {
     pub fn join(&self, other: &Self, subnet: u8) {
         // One MAC address for both ends needs no neighbour discovery, and with different indexes
         // the kernel reports the carrier at once. Either would add a second to an outage.
-        let end = |index: u16| {
-            let index = index + u16::from(subnet);
+        static NEXT_INDEX: AtomicU32 = AtomicU32::new(100);
+        let end = || {
+            let index = NEXT_INDEX.fetch_add(1, Relaxed);
             format!("name net{subnet} index {index} address 02:00:00:00:00:{subnet:02}")
         };
-        let (near, far, namespace) = (end(100), end(200), other.holder.id());
+        let (near, far, namespace) = (end(), end(), other.holder.id());
         self.ip(&format!("link add {near} type veth peer {far} netns {namespace}"));
         self.bring_up(subnet, 1);
         other.bring_up(subnet, 2);

@@ -9,11 +9,11 @@ use std::{
     time::Instant,
 };
 
-use srt_proto::{Event, SocketId};
+use srt_proto::{ConnectError, Event, SocketId};
 use tokio::sync::Notify;
 use tracing::{Span, span::Entered};
 
-use crate::{lock, now};
+use crate::{error::Error, lock, now};
 
 /// Each socket has a lock of its own, so tasks on different connections never wait for each other.
 #[derive(Debug)]
@@ -98,7 +98,7 @@ pub(crate) struct State {
     /// The tasks in `poll_read`, and in `poll_write` or `poll_shutdown`.
     pub(crate) reader: Option<Waker>,
     pub(crate) writer: Option<Waker>,
-    /// Why the system would not send our handshake.
+    /// Why the system would not send our latest handshake packet.
     pub(crate) send_error: Option<io::Error>,
     /// Wakes the task of the group that this is, or is a link of.
     pub(crate) group_task: Option<Arc<Notify>>,
@@ -138,6 +138,25 @@ impl State {
             wakeups.others = true;
         }
         wakeups
+    }
+
+    /// The error to give for a failed handshake. A timeout names the send that failed.
+    pub(crate) fn explain(&mut self, error: ConnectError) -> Error {
+        let Some(cause) = self.send_error.take().filter(|_| error == ConnectError::TimedOut) else {
+            return error.into();
+        };
+        let kind = match cause.kind() {
+            // These would say that it can never work, but a blackhole route gives `EINVAL` too.
+            io::ErrorKind::InvalidInput
+            | io::ErrorKind::Unsupported
+            | io::ErrorKind::WouldBlock => io::ErrorKind::TimedOut,
+            kind => kind,
+        };
+        io::Error::new(
+            kind,
+            format!("no answer within the connect timeout, and the last send failed: {cause}"),
+        )
+        .into()
     }
 
     /// Whether the close needs no more of the program's time.

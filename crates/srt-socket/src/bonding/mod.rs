@@ -221,8 +221,8 @@ impl Group {
         result.map_err(|error| {
             let members = lock(&self.members);
             let mut links = members.values().filter_map(|member| member.link.as_ref());
-            let send_error = links.find_map(|link| link.socket.lock().send_error.take());
-            send_error.filter(|_| error == ConnectError::Closed).map_or(error.into(), Error::Io)
+            let unsent = links.find(|link| link.socket.lock().send_error.is_some());
+            unsent.map_or(error.into(), |link| link.socket.lock().explain(error))
         })
     }
 }

@@ -134,16 +134,15 @@ impl Driver {
             // The application's tasks go on during the system call.
             state.turn = Turn::Sending;
             state.unlock_and_wake();
-            let mut failure = None;
-            self.send_queue.flush_with(|batch, error| {
+            let mut outcome = None;
+            self.send_queue.flush_with(|batch, result| {
                 if batch == transmit {
-                    failure = Some(error);
+                    outcome = Some(result);
                 }
             });
             (state, now) = (socket.lock(), crate::now());
-            if let (Some(error), None) = (failure, state.engine.handshake_result()) {
-                state.send_error = Some(error);
-                state.engine.abort(now, CloseNotice::plain());
+            if let (Some(result), None) = (outcome, state.engine.handshake_result()) {
+                state.send_error = result.err();
             }
         }
         self.timers.arm(&socket, &mut state);
@@ -226,7 +225,7 @@ impl Drop for Driver {
             let mut state = socket.lock();
             let SendQueue { udp, buffer, .. } = &mut self.send_queue;
             while let Some(transmit) = state.engine.poll_transmit(now(), 1, buffer) {
-                udp.try_send(transmit.route, buffer, transmit.segment_size).ok();
+                udp.try_send(transmit.route, &mut &buffer[..], transmit.segment_size).ok();
             }
             state.detach();
             state.unlock_and_wake();

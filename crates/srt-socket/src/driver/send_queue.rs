@@ -3,20 +3,63 @@
 use std::{
     collections::VecDeque,
     io,
-    task::{Context, Poll, ready},
+    task::{Context, Poll},
+    time::{Duration, Instant},
 };
 
 use srt_proto::Transmit;
 
-use crate::udp::Udp;
+use crate::{
+    now,
+    udp::{self, Udp},
+};
 
 const MAX_BATCHES: usize = 8;
+/// A socket that has taken nothing for this long loses datagrams, so that closes can still finish.
+const MAX_BLOCKED: Duration = Duration::from_secs(1);
 
 /// A GSO batch: the datagrams of one system call.
 #[derive(Debug)]
 struct Batch {
     transmit: Transmit,
     datagrams: Vec<u8>,
+    /// How many bytes of them left singly before the socket was full.
+    sent: usize,
+}
+
+/// The batches that wait for the socket.
+#[derive(Debug, Default)]
+struct Backlog {
+    batches: VecDeque<Batch>,
+    spare_buffers: Vec<Vec<u8>>,
+    /// Since when the socket has been full and taken nothing.
+    full_since: Option<Instant>,
+}
+
+impl Backlog {
+    /// Sends until the socket is full, and returns whether that was all. After an error a batch is
+    /// lost, as it might have been on the way.
+    fn send(&mut self, udp: &Udp, mut on_result: impl FnMut(Transmit, io::Result<()>)) -> bool {
+        while let Some(Batch { transmit, datagrams, sent }) = self.batches.front_mut() {
+            let mut rest = &datagrams[*sent..];
+            let result = udp.try_send(transmit.route, &mut rest, transmit.segment_size);
+            let before = std::mem::replace(sent, datagrams.len() - rest.len());
+            if result.is_ok() || *sent > before {
+                self.full_since = None;
+            }
+            if let Err(error) = &result {
+                if udp::is_full(error)
+                    && now() < *self.full_since.get_or_insert_with(now) + MAX_BLOCKED
+                {
+                    return false;
+                }
+                tracing::debug!(%error, to = %transmit.route.remote_addr, "send failed");
+            }
+            on_result(*transmit, result);
+            self.spare_buffers.extend(self.batches.pop_front().map(|batch| batch.datagrams));
+        }
+        true
+    }
 }
 
 /// The socket, and what waits for it. Datagrams of one size to one address go out together, also if
@@ -26,8 +69,7 @@ pub(super) struct SendQueue {
     pub(super) udp: Udp,
     /// The engine writes here, unless the queue is blocked.
     pub(super) buffer: Vec<u8>,
-    batches: VecDeque<Batch>,
-    spare_buffers: Vec<Vec<u8>>,
+    backlog: Backlog,
     /// The present connection joins no batch before this one, which keeps its datagrams in order.
     first_open: usize,
     is_blocked: bool,
@@ -35,8 +77,8 @@ pub(super) struct SendQueue {
 
 impl SendQueue {
     pub(super) fn new(udp: Udp) -> Self {
-        let (buffer, batches, spare_buffers) = Default::default();
-        Self { udp, buffer, batches, spare_buffers, first_open: 0, is_blocked: false }
+        let (buffer, backlog) = Default::default();
+        Self { udp, buffer, backlog, first_open: 0, is_blocked: false }
     }
 
     pub(super) fn is_blocked(&self) -> bool {
@@ -44,7 +86,7 @@ impl SendQueue {
     }
 
     pub(super) fn release_spare_memory(&mut self) {
-        (self.buffer, self.spare_buffers) = Default::default();
+        (self.buffer, self.backlog.spare_buffers) = Default::default();
     }
 
     /// What is queued from now on is of a connection that has nothing in the queue yet.
@@ -62,55 +104,34 @@ impl SendQueue {
         };
         // Over half of what one send can hold is not worth adding to.
         let is_large = 2 * self.buffer.len() > room;
-        if let Some(offset) = self.batches.iter().skip(self.first_open).position(fits) {
+        let Backlog { batches, spare_buffers, .. } = &mut self.backlog;
+        if let Some(offset) = batches.iter().skip(self.first_open).position(fits) {
             self.first_open += offset;
-            self.batches[self.first_open].datagrams.extend_from_slice(&self.buffer);
+            batches[self.first_open].datagrams.extend_from_slice(&self.buffer);
         } else {
-            let spare = self.spare_buffers.pop().unwrap_or_default();
-            self.first_open = self.batches.len();
-            self.batches.push_back(Batch {
-                transmit,
-                datagrams: std::mem::replace(&mut self.buffer, spare),
-            });
+            let spare = spare_buffers.pop().unwrap_or_default();
+            self.first_open = batches.len();
+            let datagrams = std::mem::replace(&mut self.buffer, spare);
+            batches.push_back(Batch { transmit, datagrams, sent: 0 });
         }
-        is_large || self.batches.len() >= MAX_BATCHES
+        is_large || batches.len() >= MAX_BATCHES
     }
 
     pub(super) fn flush(&mut self) {
         self.flush_with(|_, _| {});
     }
 
-    /// Sends until the socket is full. After an error a batch is lost, as it might have been on the way.
-    pub(super) fn flush_with(&mut self, mut on_error: impl FnMut(Transmit, io::Error)) {
+    /// Sends until the socket is full, and tells `on_result` of each batch that is sent or lost.
+    pub(super) fn flush_with(&mut self, on_result: impl FnMut(Transmit, io::Result<()>)) {
         self.first_open = 0;
-        while let Some(&Batch { transmit, ref datagrams }) = self.batches.front()
-            && !self.is_blocked
-        {
-            match self.udp.try_send(transmit.route, datagrams, transmit.segment_size) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.is_blocked = true,
-                result => {
-                    self.finish_batch(&result);
-                    result.unwrap_or_else(|error| on_error(transmit, error));
-                }
-            }
-        }
-    }
-
-    fn finish_batch(&mut self, result: &io::Result<()>) {
-        let Some(Batch { transmit, datagrams }) = self.batches.pop_front() else { return };
-        self.spare_buffers.push(datagrams);
-        if let Err(error) = result {
-            tracing::debug!(%error, to = %transmit.route.remote_addr, "send failed");
-        }
+        self.is_blocked = !self.backlog.send(&self.udp, on_result);
     }
 
     pub(super) fn poll_unblock(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        while let Some(Batch { transmit, datagrams }) = self.batches.front() {
-            let result =
-                ready!(self.udp.poll_send(cx, transmit.route, datagrams, transmit.segment_size));
-            self.finish_batch(&result);
+        if !self.is_blocked {
+            return Poll::Ready(());
         }
-        self.is_blocked = false;
-        Poll::Ready(())
+        let retry = || self.backlog.send(&self.udp, |_, _| {});
+        self.udp.poll_retry(cx, retry).map(|()| self.is_blocked = false)
     }
 }

@@ -86,7 +86,7 @@ impl EndpointBuilder {
     ///
     /// Outside a tokio runtime that has I/O and time enabled.
     pub fn bind(self, address: SocketAddr) -> io::Result<Endpoint> {
-        self.adopt(udp::bind(address, false)?)
+        self.adopt(udp::bind(address)?)
     }
 
     /// Like [`bind`](Self::bind), on a socket that the application has bound and set up.

@@ -74,8 +74,8 @@ impl Endpoint {
     ///
     /// # Errors
     ///
-    /// [`Error::Connect`] if the handshake fails, [`Error::Io`] if the system cannot send to `remote`, and
-    /// [`Error::EndpointClosed`].
+    /// [`Error::Connect`] if the handshake fails, and [`Error::EndpointClosed`]. A failed send counts as
+    /// loss: [`Error::Io`] names it if the system still cannot send to `remote` at the connect timeout.
     pub async fn connect(&self, remote: SocketAddr, config: Config) -> Result<Connection, Error> {
         self.open(remote, config, srt_proto::Endpoint::connect).await
     }
@@ -108,9 +108,8 @@ impl Endpoint {
         let remote = self.reachable(remote)?;
         let socket = self.port.connect(|engine| begin(engine, now(), remote, config))?;
         let connection = Connection::new(self.clone(), socket.clone(), None);
-        let handshake = socket.wait_for(|state| match state.send_error.take() {
-            Some(error) => Some(Err(Error::Io(error))),
-            None => Some(state.engine.handshake_result()?.map_err(Error::Connect)),
+        let handshake = socket.wait_for(|state| {
+            Some(state.engine.handshake_result()?.map_err(|error| state.explain(error)))
         });
         handshake.await?;
         Ok(connection)

@@ -35,8 +35,14 @@ impl SocketOptions {
     }
 
     pub(super) fn bind(&self, local: SocketAddr, builder: EndpointBuilder) -> io::Result<Endpoint> {
+        // Elsewhere a batched send names a traffic class of its own, which replaces the socket's.
+        let batched = cfg!(target_os = "linux") || self.traffic_class.is_none();
+        builder.with_batching(batched).adopt(self.open(local)?.into())
+    }
+
+    pub(super) fn open(&self, local: SocketAddr) -> io::Result<Socket> {
         let is_v6 = local.is_ipv6();
-        let socket = Socket::from(udp::bind(local, self.only_v6)?);
+        let socket = udp::unbound(local, self.only_v6)?;
         if let Some(hops) = self.hops {
             let (v4, v6) = (Socket::set_ttl_v4, Socket::set_unicast_hops_v6);
             set_per_family(&socket, is_v6, v4, v6, hops).map_err(named("ipttl"))?;
@@ -54,8 +60,9 @@ impl SocketOptions {
         if let Some(size) = self.receive_buffer {
             socket.set_recv_buffer_size(size).map_err(named("recv_buffer_size"))?;
         }
-        // A batched send names a traffic class of its own, which would replace the socket's.
-        builder.with_batching(self.traffic_class.is_none()).adopt(socket.into())
+        // This comes last, since sockets on different devices may have the same port.
+        socket.bind(&local.into())?;
+        Ok(socket)
     }
 }
 

@@ -3,6 +3,8 @@
 mod cancelling;
 mod closing;
 mod examples;
+#[cfg(target_os = "linux")]
+mod failed_sends;
 mod groups;
 mod listening;
 mod live;

@@ -7,6 +7,8 @@ mod options;
 mod properties;
 mod refusals;
 mod roles;
+#[cfg(target_os = "linux")]
+mod socket_options;
 mod stream_ids;
 
 use srt_socket::{Config, Url};

@@ -1,5 +1,12 @@
 //! The UDP socket: batched where the system allows it, a datagram at a time where not.
 
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+mod fragmentation;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
+
 use std::{
     cell::RefCell,
     io::{self, IoSliceMut},
@@ -27,12 +34,17 @@ pub(crate) struct Udp {
     socket: UdpSocket,
     is_ipv6: bool,
     batching: Option<UdpSocketState>,
-    /// Set once the system has refused a batch and then taken its datagrams singly.
-    segmentation_failed: bool,
 }
 
-/// Unless it is `only_v6`, a wildcard IPv6 socket takes IPv4 too, where the system allows it.
-pub(crate) fn bind(address: SocketAddr, only_v6: bool) -> io::Result<std::net::UdpSocket> {
+pub(crate) fn bind(address: SocketAddr) -> io::Result<std::net::UdpSocket> {
+    let socket = unbound(address, false)?;
+    socket.bind(&address.into())?;
+    Ok(socket.into())
+}
+
+/// A socket to bind to `address`. Unless it is `only_v6`, a wildcard IPv6 socket takes IPv4 too, where
+/// the system allows it.
+pub(crate) fn unbound(address: SocketAddr, only_v6: bool) -> io::Result<socket2::Socket> {
     let socket = socket2::Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
     if address.is_ipv6() && only_v6 {
         socket.set_only_v6(true)?;
@@ -43,25 +55,13 @@ pub(crate) fn bind(address: SocketAddr, only_v6: bool) -> io::Result<std::net::U
     let sizes = || (0..6).map(|halvings| WANTED_SOCKET_BUFFER >> halvings);
     sizes().find(|&size| socket.set_recv_buffer_size(size).is_ok());
     sizes().find(|&size| socket.set_send_buffer_size(size).is_ok());
-    socket.bind(&address.into())?;
-    Ok(socket.into())
+    Ok(socket)
 }
 
 fn ignore_failure(what: &str, result: io::Result<()>) {
     if let Err(error) = result {
         tracing::debug!(%error, "going without {what}");
     }
-}
-
-/// quinn-udp forbids fragmentation, as QUIC must. SRT does not probe the path's MTU, so it would
-/// lose every full packet on a tunnel.
-#[cfg(target_os = "linux")]
-fn allow_fragmentation(socket: &UdpSocket, is_ipv6: bool) -> io::Result<()> {
-    use rustix::net::sockopt::{self, Ipv4PathMtuDiscovery, Ipv6PathMtuDiscovery};
-    if is_ipv6 {
-        sockopt::set_ipv6_mtu_discover(socket, Ipv6PathMtuDiscovery::WANT)?;
-    }
-    Ok(sockopt::set_ip_mtu_discover(socket, Ipv4PathMtuDiscovery::WANT)?)
 }
 
 impl Udp {
@@ -72,17 +72,16 @@ impl Udp {
         let batching = batched.then(|| UdpSocketState::new((&socket).into())).and_then(|state| {
             state.inspect_err(|error| tracing::debug!(%error, "going without batched UDP")).ok()
         });
-        #[cfg(target_os = "linux")]
-        ignore_failure("fragmentation", allow_fragmentation(&socket, is_ipv6));
-        Ok(Self { socket, is_ipv6, batching, segmentation_failed: false })
+        #[cfg(any(target_os = "linux", target_os = "macos"))]
+        if batched {
+            ignore_failure("fragmentation", fragmentation::allow(&socket, is_ipv6));
+        }
+        Ok(Self { socket, is_ipv6, batching })
     }
 
     /// How many datagrams one send may hold.
     pub(crate) fn max_segments(&self) -> usize {
-        match &self.batching {
-            Some(state) if !self.segmentation_failed => state.max_gso_segments(),
-            _ => 1,
-        }
+        self.batching.as_ref().map_or(1, UdpSocketState::max_gso_segments)
     }
 
     /// Hands `on_datagrams` each run of datagrams that came from one sender, up to one batch.
@@ -133,68 +132,74 @@ impl Udp {
         count
     }
 
-    /// Sends without asking the runtime, so it also works while that shuts down.
+    /// Sends without asking the runtime, so it also works while that shuts down. After `WouldBlock`,
+    /// `datagrams` is what is left to send. After any other error, some were lost.
     pub(crate) fn try_send(
-        &mut self,
+        &self,
         route: Route,
-        datagrams: &[u8],
+        datagrams: &mut &[u8],
         segment_size: usize,
     ) -> io::Result<()> {
         match self.send_raw(route, datagrams, segment_size) {
-            Err(error)
-                if datagrams.len() > segment_size && error.kind() != io::ErrorKind::WouldBlock =>
-            {
-                // The network card may lack the offload, or the path's MTU may need fragments.
-                datagrams
-                    .chunks(segment_size)
-                    .try_for_each(|one| self.send_raw(route, one, segment_size))?;
-                tracing::debug!(%error, "going without segmented sends");
-                self.segmentation_failed = true;
-                Ok(())
-            }
-            result => result,
+            Err(error) if datagrams.len() > segment_size && !is_full(&error) => {}
+            result => return result,
         }
+        // This route's network card may lack the offload, or its MTU may need fragments. Either can
+        // change, and a refusal costs one call in many, so the next batch is tried all the same.
+        let mut outcome = Ok(());
+        for datagram in datagrams.chunks(segment_size) {
+            match self.send_raw(route, datagram, segment_size) {
+                Err(error) if is_full(&error) => return Err(error),
+                result => outcome = outcome.and(result),
+            }
+            *datagrams = &datagrams[datagram.len()..];
+        }
+        outcome
     }
 
     fn send_raw(&self, route: Route, contents: &[u8], segment_size: usize) -> io::Result<()> {
-        let destination = match route.remote_addr.ip() {
-            IpAddr::V4(ip) if self.is_ipv6 => {
-                (ip.to_ipv6_mapped(), route.remote_addr.port()).into()
+        let destination = mapped(route.remote_addr, self.is_ipv6);
+        match &self.batching {
+            None => SockRef::from(&self.socket).send_to(contents, &destination.into()).map(drop),
+            #[cfg(target_os = "linux")]
+            Some(_) => {
+                linux::send(&self.socket, route.local_ip, destination, contents, segment_size)
             }
-            _ => route.remote_addr,
-        };
-        let Some(state) = &self.batching else {
-            return SockRef::from(&self.socket).send_to(contents, &destination.into()).map(drop);
-        };
-        let transmit = quinn_udp::Transmit {
-            destination,
-            ecn: None,
-            contents,
-            segment_size: Some(segment_size),
-            src_ip: route.local_ip,
-        };
-        state.try_send((&self.socket).into(), &transmit)
-    }
-
-    /// For after [`try_send`](Self::try_send) would have blocked: retries once there is room.
-    pub(crate) fn poll_send(
-        &self,
-        cx: &mut Context<'_>,
-        route: Route,
-        datagrams: &[u8],
-        segment_size: usize,
-    ) -> Poll<io::Result<()>> {
-        loop {
-            ready!(self.socket.poll_send_ready(cx))?;
-            match self
-                .socket
-                .try_io(Interest::WRITABLE, || self.send_raw(route, datagrams, segment_size))
-            {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                result => return Poll::Ready(result),
+            #[cfg(not(target_os = "linux"))]
+            Some(state) => {
+                let transmit = quinn_udp::Transmit {
+                    destination,
+                    ecn: None,
+                    contents,
+                    segment_size: Some(segment_size),
+                    src_ip: route.local_ip,
+                };
+                state.try_send((&self.socket).into(), &transmit)
             }
         }
     }
+
+    /// For after [`try_send`](Self::try_send) would have blocked: calls `retry` whenever there is room,
+    /// until it returns true.
+    pub(crate) fn poll_retry(
+        &self,
+        cx: &mut Context<'_>,
+        mut retry: impl FnMut() -> bool,
+    ) -> Poll<()> {
+        // An error means that the runtime is stopping, and will drop the task.
+        while let Poll::Ready(Ok(())) = self.socket.poll_send_ready(cx) {
+            let retry = || retry().then_some(()).ok_or(io::ErrorKind::WouldBlock.into());
+            if self.socket.try_io(Interest::WRITABLE, retry).is_ok() {
+                return Poll::Ready(());
+            }
+        }
+        Poll::Pending
+    }
+}
+
+/// Whether a send failed because the socket's buffer is full.
+pub(crate) fn is_full(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::WouldBlock
 }
 
 /// Gives an IPv4 peer of a dual-stack socket as IPv4.
@@ -202,5 +207,13 @@ pub(crate) fn canonical(address: SocketAddr) -> SocketAddr {
     match address.ip().to_canonical() {
         IpAddr::V4(ip) => (ip, address.port()).into(),
         IpAddr::V6(_) => address,
+    }
+}
+
+/// Gives an IPv4 peer as an IPv6 socket has to address it.
+pub(crate) fn mapped(address: SocketAddr, is_ipv6_socket: bool) -> SocketAddr {
+    match address.ip() {
+        IpAddr::V4(ip) if is_ipv6_socket => (ip.to_ipv6_mapped(), address.port()).into(),
+        _ => address,
     }
 }

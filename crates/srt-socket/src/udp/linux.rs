@@ -1,0 +1,71 @@
+//! Sending on Linux. quinn-udp gives each datagram a traffic class, which replaces the socket's, and
+//! stops all GSO after one refused batch.
+
+use std::{
+    cell::RefCell,
+    io::{self, IoSlice},
+    net::{IpAddr, SocketAddr},
+    os::fd::AsRawFd,
+};
+
+use nix::{
+    libc::{in_addr, in_pktinfo, in6_addr, in6_pktinfo},
+    sys::socket::{ControlMessage, MsgFlags, MultiHeaders, SockaddrStorage, cmsg_space, sendmmsg},
+};
+use smallvec::SmallVec;
+use tokio::net::UdpSocket;
+
+/// A header's control buffer must be just as long as its messages.
+struct Header {
+    control_len: usize,
+    inner: MultiHeaders<SockaddrStorage>,
+}
+
+thread_local! {
+    /// One for each of the six sets of control messages. `sendmsg` would allocate at every call.
+    static HEADERS: RefCell<Vec<Header>> = const { RefCell::new(Vec::new()) };
+}
+
+pub(super) fn send(
+    socket: &UdpSocket,
+    source: Option<IpAddr>,
+    destination: SocketAddr,
+    contents: &[u8],
+    segment_size: usize,
+) -> io::Result<()> {
+    let (v4, v6, segment);
+    let (mut control, mut control_len) = (SmallVec::<[_; 2]>::new(), 0);
+    if contents.len() > segment_size {
+        segment = u16::try_from(segment_size).map_err(|_| io::ErrorKind::InvalidInput)?;
+        control.push(ControlMessage::UdpGsoSegments(&segment));
+        control_len += cmsg_space::<u16>();
+    }
+    match source {
+        Some(IpAddr::V4(ip)) => {
+            let ipi_spec_dst = in_addr { s_addr: u32::from_ne_bytes(ip.octets()) };
+            v4 = in_pktinfo { ipi_ifindex: 0, ipi_spec_dst, ipi_addr: in_addr { s_addr: 0 } };
+            control.push(ControlMessage::Ipv4PacketInfo(&v4));
+            control_len += cmsg_space::<in_pktinfo>();
+        }
+        Some(IpAddr::V6(ip)) => {
+            v6 = in6_pktinfo { ipi6_ifindex: 0, ipi6_addr: in6_addr { s6_addr: ip.octets() } };
+            control.push(ControlMessage::Ipv6PacketInfo(&v6));
+            control_len += cmsg_space::<in6_pktinfo>();
+        }
+        None => {}
+    }
+
+    let send = |headers: &mut Vec<Header>| {
+        let at = headers.iter().position(|it| it.control_len == control_len).unwrap_or_else(|| {
+            let buffer = (control_len > 0).then(|| vec![0; control_len]);
+            headers.push(Header { control_len, inner: MultiHeaders::preallocate(1, buffer) });
+            headers.len() - 1
+        });
+        let (header, slices) = (&mut headers[at].inner, [[IoSlice::new(contents)]]);
+        let (to, flags) = ([Some(destination.into())], MsgFlags::empty());
+        sendmmsg(socket.as_raw_fd(), header, &slices, to, &control[..], flags).map(drop)
+    };
+    // A runtime that is dropped with its thread still sends SHUTDOWNs.
+    let sent = HEADERS.try_with(|headers| send(&mut headers.borrow_mut()));
+    Ok(sent.unwrap_or_else(|_| send(&mut Vec::new()))?)
+}

@@ -53,17 +53,26 @@ impl LinkAddress {
         remote: SocketAddr,
         default_port: u16,
     ) -> io::Result<Endpoint> {
-        let port = self.local.port.unwrap_or(default_port);
+        let local = self.local_for(remote, self.local.port.unwrap_or(default_port)).await?;
+        self.socket.bind(local, Endpoint::builder())
+    }
+
+    /// Fails unless the system has a route from the local end to `remote`. It sends nothing.
+    pub(super) async fn check_route(&self, remote: SocketAddr) -> io::Result<()> {
+        let (local, remote) = (self.local_for(remote, 0).await?, udp::canonical(remote));
+        self.socket.open(local)?.connect(&udp::mapped(remote, local.is_ipv6()).into())
+    }
+
+    async fn local_for(&self, remote: SocketAddr, port: u16) -> io::Result<SocketAddr> {
         let is_v4 = udp::canonical(remote).is_ipv4();
-        let local = match &self.local.host {
+        Ok(match &self.local.host {
             None if is_v4 => (Ipv4Addr::UNSPECIFIED, port).into(),
             None => (Ipv6Addr::UNSPECIFIED, port).into(),
             Some(host) => {
                 let found = HostPort { host: host.clone(), port }.resolve().await?.into_iter();
                 found.min_by_key(|local| local.is_ipv4() != is_v4).ok_or_else(no_address)?
             }
-        };
-        self.socket.bind(local, Endpoint::builder())
+        })
     }
 
     /// Says which of several links `error` is about.

@@ -10,7 +10,7 @@ use crate::{Connection, Endpoint, Error, Listener, socket::Socket};
 impl Url {
     /// Makes one connection in the URL's role. A listener takes its first caller and stops listening,
     /// except to the further links of a group. The other roles try the host's addresses in turn, until
-    /// one of them answers. Cancelling gives up the attempt and frees its ports.
+    /// one of them answers, and pass over those without a route if another has one. Cancelling gives up the attempt and frees its ports.
     ///
     /// # Errors
     ///
@@ -47,9 +47,24 @@ impl Url {
 
     /// `remotes` is not empty.
     async fn try_in_turn(&self, remotes: Vec<SocketAddr>) -> Result<Connection, DialError> {
+        let mut routes = Vec::new();
+        for &remote in &remotes {
+            routes.push(if remotes.len() > 1 {
+                self.link.check_route(remote).await
+            } else {
+                Ok(())
+            });
+        }
+        // An address without a route would use up a connect timeout. That is worth it only when there
+        // is nothing else to try, since the route may come meanwhile.
+        let has_route = routes.iter().any(Result::is_ok);
         let mut attempts = Vec::new();
-        for remote in remotes {
-            match self.connect_to(remote).await {
+        for (remote, route) in remotes.into_iter().zip(routes) {
+            let attempt = match route {
+                Err(error) if has_route => Err(error.into()),
+                _ => self.connect_to(remote).await,
+            };
+            match attempt {
                 Ok(connection) => return Ok(connection),
                 Err(error) => attempts.push((remote, error)),
             }
@@ -253,5 +268,24 @@ mod tests {
         assert_eq!(failure.to_string(), ConnectError::TimedOut.to_string());
         assert!(matches!(failure.into(), Error::Connect(ConnectError::TimedOut)));
         assert!(matches!(fail(100, vec![silent, other_family]).await.into_last(), Error::Io(_)));
+    }
+
+    /// The system has no route to a broadcast address for a socket that has not asked for one.
+    #[cfg(target_os = "linux")]
+    #[tokio::test]
+    async fn a_dial_waits_for_a_route_only_if_no_address_has_one() {
+        let listener = Listener::bind("127.0.0.1:0".parse().unwrap(), Config::live()).unwrap();
+        let (routed, unrouted) = (listener.local_addr(), "127.255.255.255:9".parse().unwrap());
+        let url = |timeout| format!("srt://{routed}?conntimeo={timeout}").parse::<Url>().unwrap();
+
+        let patient = url(600_000);
+        let dial = patient.try_in_turn(vec![unrouted, routed]);
+        let connection = tokio::time::timeout(std::time::Duration::from_secs(60), dial).await;
+        assert_eq!(connection.unwrap().unwrap().remote_addr(), routed);
+
+        let failure = url(300).try_in_turn(vec![unrouted; 2]).await.unwrap_err();
+        let waited =
+            failure.attempts().filter(|(_, it)| it.to_string().contains("connect timeout"));
+        assert_eq!(waited.count(), 2, "{failure:?}");
     }
 }

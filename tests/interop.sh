@@ -34,7 +34,8 @@ provide() {
     }
 }
 
-.ci/install-packages gcc libc6-dev libsrt-openssl-dev srt-tools ffmpeg tshark chromium
+.ci/install-packages gcc libc6-dev libsrt-openssl-dev srt-tools ffmpeg tshark chromium \
+    iproute2 nftables util-linux libfaketime
 # Installing it would start it as a service.
 PATH="$built/prometheus/usr/bin:$PATH"
 command -v prometheus >/dev/null || .ci/install-packages --unpack "$built/prometheus" prometheus

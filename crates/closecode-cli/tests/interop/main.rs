@@ -1,5 +1,8 @@
 //! Video from one ffmpeg to another, through the real binary and a lossy relay.
 
+#[cfg(target_os = "linux")]
+mod network;
+
 use std::{net::SocketAddr, path::Path, process::Stdio, time::Duration};
 
 use closecode_tests::relay::{Link, Relay};

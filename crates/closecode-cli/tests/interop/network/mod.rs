@@ -1,0 +1,3 @@
+//! The real binary on hosts that are network namespaces.
+
+mod harness;

@@ -40,7 +40,7 @@ impl LinkConfig {
         self
     }
 
-    pub(crate) fn add_to(self, group: &Group) -> Result<LinkId, Error> {
+    pub(crate) fn add_to(self, group: &Arc<Group>) -> Result<LinkId, Error> {
         let weight = self.weight;
         let (_, target) = self.bind()?;
         group.add_link(target.remote, weight, Dialer::Resolved(target))

@@ -35,7 +35,8 @@
 // 3. `admission`, which decides on callers.
 // 4. `bonding`, which runs groups.
 // 5. `multiplexer`, the sockets of one port.
-// 6. `socket`, one connection's engine; `udp`, `stream_id`, `error`.
+// 6. `socket`, one connection's engine.
+// 7. `udp`, `stream_id`, `error`.
 //
 // Locks are taken in this order, and any may be skipped:
 //

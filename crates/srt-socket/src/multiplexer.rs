@@ -2,7 +2,7 @@
 //! queue through which their handles reach the driver.
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeMap, VecDeque},
     net::SocketAddr,
     ops::{Deref, Range},
     sync::{Arc, Mutex, MutexGuard},
@@ -12,13 +12,14 @@ use std::{
 
 use rustc_hash::FxHashMap;
 use srt_proto::{
-    CloseNotice, CloseRecord, ConnectError, DatagramEvent, Incoming, RejectCode, Route, SocketId,
+    CloseNotice, CloseReason, CloseRecord, ConnectError, DatagramEvent, Incoming, RejectCode,
+    Route, SocketId,
 };
 
 use crate::{
     error::Error,
     lock, now,
-    socket::{Engine, Guard, Socket},
+    socket::{Engine, Guard, Lifecycle, Socket, State},
 };
 
 #[derive(Debug)]
@@ -33,6 +34,9 @@ pub(crate) struct Multiplexer {
 pub(crate) struct Router {
     pub(crate) engine: srt_proto::Endpoint,
     sockets: FxHashMap<SocketId, Arc<Socket>>,
+    /// Those that are closing or closed, by [`State::ending`].
+    ending: BTreeMap<u64, Arc<Socket>>,
+    endings: u64,
     is_shut_down: bool,
 }
 
@@ -74,7 +78,13 @@ impl Drop for Handle {
 
 impl Multiplexer {
     pub(crate) fn new(engine: srt_proto::Endpoint, local_addr: SocketAddr) -> Arc<Self> {
-        let router = Router { engine, sockets: FxHashMap::default(), is_shut_down: false };
+        let router = Router {
+            engine,
+            sockets: FxHashMap::default(),
+            ending: BTreeMap::new(),
+            endings: 0,
+            is_shut_down: false,
+        };
         Arc::new(Self { local_addr, router: Mutex::new(router), run_queue: Mutex::default() })
     }
 
@@ -143,10 +153,54 @@ impl Multiplexer {
     }
 
     /// Stops routing to a connection.
-    pub(crate) fn remove(&self, engine: &srt_proto::Connection) {
+    pub(crate) fn remove(&self, socket: &Socket, state: &State) {
         let mut router = self.router();
-        router.engine.remove(engine);
-        router.sockets.remove(&engine.id());
+        if let Some(key) = state.ending {
+            router.ending.remove(&key);
+        }
+        // After `make_room`, a new connection may have drawn its id.
+        if router.sockets.get(&socket.id).is_some_and(|known| std::ptr::eq(&**known, socket)) {
+            router.engine.remove(&state.engine);
+            router.sockets.remove(&socket.id);
+        }
+    }
+
+    /// Offers a connection to [`make_room`](Self::make_room).
+    pub(crate) fn mark_ending(&self, socket: &Arc<Socket>, state: &mut State) {
+        state.ending.get_or_insert_with(|| {
+            let mut router = self.router();
+            router.endings += 1;
+            let key = router.endings;
+            router.ending.insert(key, socket.clone());
+            key
+        });
+    }
+
+    /// If the port is full, frees the place of the connection that began to end first. Peers decide how
+    /// long a close takes, and must not keep callers out that way. Nothing may be locked.
+    pub(crate) fn make_room(&self) {
+        loop {
+            let mut router = self.router();
+            let oldest = router.engine.is_full().then(|| router.ending.pop_first());
+            drop(router);
+            let Some((_, socket)) = oldest.flatten() else { return };
+            self.evict(&socket);
+            let state = socket.lock();
+            if state.lifecycle != Lifecycle::Detached {
+                self.router().engine.remove(&state.engine);
+            }
+        }
+    }
+
+    /// Cuts a close short. The connection sends its reason once, and goes.
+    pub(crate) fn evict(&self, socket: &Arc<Socket>) {
+        let mut state = socket.lock_to_end();
+        if state.lifecycle != Lifecycle::Detached {
+            tracing::debug!("the port needs room, so this close is cut short");
+            state.lifecycle = Lifecycle::Evicted;
+        }
+        drop(state);
+        self.discard(socket, CloseNotice::engine(CloseReason::RESOURCE));
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -220,7 +274,7 @@ impl Multiplexer {
         drop(router);
 
         for socket in &sockets {
-            let mut state = socket.lock();
+            let mut state = socket.lock_to_end();
             end(&mut state.engine, now());
             self.schedule(socket, state);
         }

@@ -4,7 +4,7 @@ use std::{
     io,
     ops::{Deref, DerefMut},
     panic::AssertUnwindSafe,
-    sync::{Arc, Mutex, MutexGuard},
+    sync::{Arc, Mutex, MutexGuard, Weak},
     task::Waker,
     time::Instant,
 };
@@ -26,6 +26,12 @@ pub(crate) struct Socket {
     changed: Notify,
 }
 
+/// A group, as the ports of its links see it.
+pub(crate) trait LinkOwner: Send + Sync {
+    /// The port is about to end `link`. If the group is closing, this gives the link its reason first.
+    fn pass_reason_to(&self, link: &Socket);
+}
+
 /// Who still needs a socket. It only moves down this list, and may skip steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Lifecycle {
@@ -33,9 +39,9 @@ pub(crate) enum Lifecycle {
     Owned,
     /// Its owner has let go, which the driver has yet to see.
     Released,
-    /// Its close goes on in the background. This is its key among the lingering sockets.
-    Lingering(u64),
-    /// Too many linger, so it goes as soon as it has sent what is due.
+    /// Its close goes on in the background.
+    Lingering,
+    /// Too many linger or the port is full, so it goes as soon as it has sent what is due.
     Evicted,
     /// Nothing drives it any more: it has drained, or the driver has stopped.
     Detached,
@@ -102,6 +108,12 @@ pub(crate) struct State {
     pub(crate) send_error: Option<io::Error>,
     /// Wakes the task of the group that this is, or is a link of.
     pub(crate) group_task: Option<Arc<Notify>>,
+    /// The group that this is a link of.
+    pub(crate) owner: Option<Weak<dyn LinkOwner>>,
+    /// That group has begun to close, which the link itself is told last.
+    pub(crate) is_owner_closing: bool,
+    /// Its place in the order in which the port's connections began to end.
+    pub(crate) ending: Option<u64>,
     /// A task waits for all data to be acknowledged. Without one, an ACK wakes nobody.
     pub(crate) awaits_acknowledgement: bool,
 }
@@ -157,6 +169,13 @@ impl State {
             format!("no answer within the connect timeout, and the last send failed: {cause}"),
         )
         .into()
+    }
+
+    /// Whether it is closing or closed, so that a new connection has the better claim to its place.
+    pub(crate) fn is_ending(&self) -> bool {
+        self.lifecycle != Lifecycle::Owned
+            || self.is_owner_closing
+            || self.engine.close_record().is_some()
     }
 
     /// Whether the close needs no more of the program's time.
@@ -222,6 +241,9 @@ impl Socket {
             writer: None,
             send_error: None,
             group_task: None,
+            owner: None,
+            is_owner_closing: false,
+            ending: None,
             awaits_acknowledgement: false,
         });
         Arc::new(Self { id, span: AssertUnwindSafe(span), state, changed: Notify::new() })
@@ -230,6 +252,15 @@ impl Socket {
     /// Enters the connection's span too, so that whatever the engine logs is in it.
     pub(crate) fn lock(&self) -> Guard<'_> {
         Guard { socket: self, _span: Some(self.span.enter()), state: lock(&self.state) }
+    }
+
+    /// Locks it for its port to end it. A link has the reason of its closing group by then.
+    pub(crate) fn lock_to_end(&self) -> Guard<'_> {
+        let owner = self.lock().owner.as_ref().and_then(Weak::upgrade);
+        if let Some(owner) = owner {
+            owner.pass_reason_to(self);
+        }
+        self.lock()
     }
 
     /// For a group's task, which holds all its links at once and logs in the group's span.

@@ -234,6 +234,7 @@ impl Admission {
     ) -> Result<(), RejectCode> {
         let key = Key::of(&incoming);
         for _ in 0..ACCEPT_ATTEMPTS {
+            self.port.make_room();
             // A further link of a known group takes no place in the backlog.
             let known = key.as_ref().and_then(|key| self.groups.lock().find(key));
             let check = |queue: &AcceptQueue| self.check(queue, policy, known.is_none());

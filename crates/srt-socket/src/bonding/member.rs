@@ -2,8 +2,7 @@
 
 use std::{fmt, io, net::SocketAddr, pin::Pin, sync::Arc};
 
-use tokio::sync::Notify;
-
+use super::Group;
 use crate::{
     multiplexer::{Handle, Multiplexer},
     socket::Socket,
@@ -50,9 +49,12 @@ pub(super) struct Link {
 }
 
 impl Link {
-    /// Has the port wake `task` whenever the link has handled a datagram or a timeout.
-    pub(super) fn new(port: &Arc<Multiplexer>, socket: Arc<Socket>, task: &Arc<Notify>) -> Self {
-        socket.lock().group_task = Some(task.clone());
+    /// Has the port wake the group's task whenever the link has handled a datagram or a timeout.
+    pub(super) fn new(port: &Arc<Multiplexer>, socket: Arc<Socket>, group: &Arc<Group>) -> Self {
+        let mut state = socket.lock();
+        state.group_task = Some(group.task.clone());
+        state.owner = Some(Arc::<Group>::downgrade(group));
+        drop(state);
         Self { port: port.clone(), socket }
     }
 }

@@ -74,7 +74,7 @@ impl Group {
     /// Adds a link that this end dials, and dials it unless it is unresolved. If its port refuses, it is
     /// not added.
     pub(crate) fn add_link(
-        &self,
+        self: &Arc<Self>,
         remote: SocketAddr,
         weight: u16,
         dialer: Dialer,
@@ -91,7 +91,7 @@ impl Group {
                 added = Ok(id);
                 Ok(connection)
             })?;
-            (added?, Some(Link::new(port, socket, &self.task)))
+            (added?, Some(Link::new(port, socket, self)))
         } else {
             let id = engine.add_link(remote, weight)?;
             engine.dial_failed(now(), id, ConnectError::Unreachable);
@@ -129,13 +129,18 @@ impl Group {
     }
 
     /// Answers [`GroupEvent::Dial`]. The engine knows of any error, and decides whether to ask again.
-    fn dial(&self, engine: &mut srt_proto::Group, id: srt_proto::LinkId, member: &mut Member) {
+    fn dial(
+        self: &Arc<Self>,
+        engine: &mut srt_proto::Group,
+        id: srt_proto::LinkId,
+        member: &mut Member,
+    ) {
         self.task.notify_one();
         let Some(Dialer::Resolved(Target { port, remote })) = &member.dialer else {
             return engine.dial_failed(now(), id, ConnectError::Unreachable);
         };
         match port.connect(|endpoint| engine.dial(now(), id, endpoint, *remote)) {
-            Ok(socket) => member.link = Some(Link::new(port, socket, &self.task)),
+            Ok(socket) => member.link = Some(Link::new(port, socket, self)),
             Err(Error::EndpointClosed) => engine.dial_failed(now(), id, ConnectError::Closed),
             Err(_) => {}
         }
@@ -162,7 +167,7 @@ impl Group {
 
     /// Answers a caller that [`prepare_link`](Self::prepare_link) began with, and makes it a member.
     pub(crate) fn accept_link(
-        &self,
+        self: &Arc<Self>,
         port: &Arc<Multiplexer>,
         now: Instant,
         accepting: Accepting,
@@ -180,7 +185,7 @@ impl Group {
             port.discard(&socket, CloseNotice::engine(CloseReason::LATE));
             return Err(RejectCode::GROUP);
         };
-        let link = Some(Link::new(port, socket, &self.task));
+        let link = Some(Link::new(port, socket, self));
         members.insert(id, Member { dialer: None, link });
         self.task.notify_one();
         Ok(())

@@ -10,23 +10,44 @@ use std::{
 };
 
 use smallvec::SmallVec;
-use srt_proto::{CloseNotice, CloseReason, Connection, LinkState};
+use srt_proto::{CloseNotice, CloseReason, CloseRecord, Connection, LinkState};
 
 use super::{Group, Members};
 use crate::{
     lock, now,
-    socket::{Guard, Lifecycle, Turn},
+    socket::{Guard, Lifecycle, LinkOwner, Socket, Turn},
 };
 
-impl Group {
-    /// Passes an abort on to the links at once. By the task's next turn, their port may have shut down
-    /// and given them a reason of its own.
-    pub(crate) fn end_links(&self) {
+impl LinkOwner for Group {
+    fn pass_reason_to(&self, link: &Socket) {
         let (members, mut state) = (lock(&self.members), self.socket.lock());
+        // A task that has stopped has seen to the links.
+        let record = state.engine.close_record().filter(|_| state.lifecycle != Lifecycle::Detached);
+        let Some(notice) = record.map(notice_for_one_link) else { return };
+        let mut others = members.values().filter_map(|member| member.link.as_ref());
+        let can_deliver = others.any(|other| {
+            !std::ptr::eq(&*other.socket, link) && {
+                let state = other.socket.lock().engine.link_state();
+                !matches!(state, Some(LinkState::Connecting | LinkState::Down))
+            }
+        });
+        if !can_deliver {
+            state.engine.abort(now(), notice.clone());
+        }
         exchange(now(), state.engine.group(), &members);
+        link.lock().engine.abort(now(), notice);
         state.wake_group();
         state.unlock_and_wake();
     }
+}
+
+/// For a link that leaves a closing group early. It cannot say that the transfer is complete.
+fn notice_for_one_link(record: &CloseRecord) -> CloseNotice {
+    let reason = match record.agent {
+        CloseReason::API => CloseReason::INTERNAL,
+        reason => reason,
+    };
+    CloseNotice::engine(reason).with_message(record.message.as_deref().unwrap_or_default())
 }
 
 pub(crate) struct Task {
@@ -118,7 +139,9 @@ fn exchange(now: Instant, engine: &mut srt_proto::Group, members: &Members) -> b
     engine.exchange(now, &mut locked);
 
     let are_settled = locked.iter().all(|Locked(state)| state.is_settled());
+    let is_closing = engine.connection().close_record().is_some();
     for (link, Locked(mut state)) in links().zip(locked) {
+        state.is_owner_closing = is_closing;
         if state.lifecycle == Lifecycle::Owned {
             if state.engine.link_state() == Some(LinkState::Down) {
                 state.release();

@@ -183,9 +183,6 @@ impl Connection {
     /// The sending happens in the background: before the program exits, await `close`.
     pub fn abort(&self, notice: CloseNotice) {
         self.update(|state| state.engine.abort(now(), notice));
-        if let Some(group) = &self.group {
-            group.end_links();
-        }
     }
 
     /// Waits until the connection has ended, and returns why. Data may still be left to read.

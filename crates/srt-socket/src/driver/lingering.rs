@@ -9,14 +9,13 @@ use crate::socket::{Lifecycle, Socket, State};
 #[derive(Debug)]
 pub(super) struct Lingering {
     limit: usize,
-    /// Oldest first.
+    /// By [`State::ending`], so the one that began to close first is first.
     sockets: BTreeMap<u64, Arc<Socket>>,
-    last_key: u64,
 }
 
 impl Lingering {
     pub(super) fn new(limit: usize) -> Self {
-        Self { limit, sockets: BTreeMap::new(), last_key: 0 }
+        Self { limit, sockets: BTreeMap::new() }
     }
 
     /// Returns the socket that has to make room, if one does.
@@ -25,16 +24,15 @@ impl Lingering {
         socket: &Arc<Socket>,
         state: &mut State,
     ) -> Option<Arc<Socket>> {
-        self.last_key += 1;
-        self.sockets.insert(self.last_key, socket.clone());
-        state.lifecycle = Lifecycle::Lingering(self.last_key);
+        self.sockets.insert(state.ending?, socket.clone());
+        state.lifecycle = Lifecycle::Lingering;
         (self.sockets.len() > self.limit)
             .then(|| self.sockets.pop_first())?
             .map(|(_, oldest)| oldest)
     }
 
     pub(super) fn remove(&mut self, state: &State) {
-        if let Lifecycle::Lingering(key) = state.lifecycle {
+        if let Some(key) = state.ending {
             self.sockets.remove(&key);
         }
     }

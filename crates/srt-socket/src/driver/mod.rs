@@ -6,14 +6,14 @@ mod timers;
 
 use std::{
     collections::VecDeque,
-    pin::Pin,
+    pin::{Pin, pin},
     sync::Arc,
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
+    time::{Duration, Instant},
 };
 
 use lingering::Lingering;
 use send_queue::SendQueue;
-use srt_proto::{CloseNotice, CloseReason};
 use timers::Timers;
 
 use crate::{
@@ -21,13 +21,17 @@ use crate::{
     multiplexer::{Multiplexer, Routed},
     now,
     socket::{Guard, Lifecycle, Socket, Turn},
-    udp::Udp,
+    udp::{self, Udp},
 };
 
 /// One connection's turn ends after this many bytes, so that others are served and ACKs are read.
 const BYTES_PER_TURN: usize = 256 * 1024;
-/// The task yields to the runtime after this many turns.
+/// The task yields to the runtime after this many turns, or after a full turn's bytes.
 const TURNS_PER_POLL: usize = 64;
+/// It reads at least as many datagrams as it sends meanwhile, so that it keeps up with the answers.
+const DATAGRAMS_PER_POLL: usize = 256;
+/// How often the sockets that wait for a turn are attended to, for each thousand of them.
+const WAITING_INTERVAL: Duration = Duration::from_millis(5);
 
 #[derive(Debug)]
 pub(crate) struct Driver {
@@ -38,6 +42,8 @@ pub(crate) struct Driver {
     lingering: Lingering,
     /// Sockets that may have something to send, each at most once.
     ready: VecDeque<Arc<Socket>>,
+    /// When to [attend to](Self::attend_to_waiting) them, while some have to wait.
+    attend_at: Option<Instant>,
     /// Empty between batches, and kept for its capacity.
     routed: Vec<Routed>,
 }
@@ -56,14 +62,27 @@ impl Driver {
             timers: Timers::new(),
             lingering: Lingering::new(max_lingering),
             ready: VecDeque::new(),
+            attend_at: None,
             routed: Vec::new(),
         }
     }
 
     /// Ready if more is waiting in the UDP socket.
     fn poll_receive(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let mut count = 0;
+        for _ in 0..DATAGRAMS_PER_POLL / udp::BATCH_SIZE {
+            ready!(self.poll_batch(cx, &mut count));
+            if count >= DATAGRAMS_PER_POLL {
+                break;
+            }
+        }
+        Poll::Ready(())
+    }
+
+    fn poll_batch(&mut self, cx: &mut Context<'_>, count: &mut usize) -> Poll<()> {
         self.send_queue.udp.poll_receive(cx, |route, datagrams| {
             let now = now();
+            *count += datagrams.len();
             self.port.route(now, route, datagrams.clone(), &mut self.routed);
             // Ciphers, FEC and key derivation run from here on, with the port unlocked.
             for routed in self.routed.drain(..) {
@@ -98,6 +117,35 @@ impl Driver {
         }
     }
 
+    /// A socket's timer is set and its tasks are woken in its turn, which a full UDP socket or many
+    /// senders can put off. Its timer cannot be set before: a send that is overdue would spin it.
+    fn attend_to_waiting(&mut self) {
+        let now = now();
+        if self.attend_at.take_if(|at| *at <= now).is_none() {
+            return;
+        }
+        for socket in &self.ready {
+            let mut state = socket.lock();
+            state.engine.handle_timeout(now);
+            state.wake_group();
+            state.unlock_and_wake();
+        }
+        // The system says that there is room only at half the buffer, which takes long on a slow link.
+        self.send_queue.flush();
+    }
+
+    fn take_turns(&mut self) {
+        let mut sent = 0;
+        for _ in 0..self.ready.len().min(TURNS_PER_POLL) {
+            // Those that get no turn keep their places, ahead of the one that filled the socket.
+            if sent >= BYTES_PER_TURN || self.send_queue.is_blocked() {
+                break;
+            }
+            sent += self.ready.pop_front().map_or(0, |socket| self.take_turn(socket));
+        }
+        self.send_queue.flush();
+    }
+
     fn answer_callers(&mut self) {
         while !self.send_queue.is_blocked() {
             let Some(transmit) =
@@ -110,19 +158,21 @@ impl Driver {
         }
     }
 
-    /// Sends what one connection has. It goes back in the queue if it may have more.
-    fn take_turn(&mut self, socket: Arc<Socket>) {
-        let mut budget = BYTES_PER_TURN;
+    /// Sends what one connection has, and returns how many bytes that was. It goes back in the queue if
+    /// it may have more.
+    fn take_turn(&mut self, socket: Arc<Socket>) -> usize {
+        let mut sent = 0;
         let (mut state, mut now) = (socket.lock(), now());
         self.send_queue.begin_turn();
-        while budget > 0 && !self.send_queue.is_blocked() {
+        while sent < BYTES_PER_TURN && !self.send_queue.is_blocked() {
             let max_segments = self.send_queue.udp.max_segments();
             let Some(transmit) =
                 state.engine.poll_transmit(now, max_segments, &mut self.send_queue.buffer)
             else {
-                return self.end_turn(&socket, state);
+                self.end_turn(&socket, state);
+                return sent;
             };
-            budget = budget.saturating_sub(self.send_queue.buffer.len());
+            sent += self.send_queue.buffer.len();
             // Not held back for a batch: a handshake has to learn of a send error, and a close that
             // its SHUTDOWN is with the kernel.
             let is_urgent =
@@ -148,6 +198,7 @@ impl Driver {
         self.timers.arm(&socket, &mut state);
         state.unlock_and_wake();
         self.ready.push_back(socket);
+        sent
     }
 
     /// Leaves a connection that has nothing to send until its timer, a datagram or its handle calls.
@@ -155,12 +206,19 @@ impl Driver {
         state.turn = Turn::Idle;
         self.timers.arm(socket, &mut state);
         let mut evicted = None;
+        if state.is_ending() && state.lifecycle != Lifecycle::Detached {
+            self.port.mark_ending(socket, &mut state);
+        }
         match state.lifecycle {
             Lifecycle::Owned | Lifecycle::Detached => {}
-            Lifecycle::Evicted => self.remove(socket, &mut state),
+            Lifecycle::Evicted => {
+                // Its handle may still be read, and no timer will tell the play times.
+                state.detach();
+                self.remove(socket, &mut state);
+            }
             _ if state.engine.is_drained() => self.remove(socket, &mut state),
             Lifecycle::Released => evicted = self.lingering.insert(socket, &mut state),
-            Lifecycle::Lingering(_) => {}
+            Lifecycle::Lingering => {}
         }
         // A group waits for its links to settle.
         if state.is_settled() {
@@ -168,11 +226,7 @@ impl Driver {
         }
         state.unlock_and_wake();
         if let Some(oldest) = evicted {
-            let mut state = oldest.lock();
-            tracing::debug!("too many dropped connections linger, so this one is cut short");
-            state.lifecycle = Lifecycle::Evicted;
-            drop(state);
-            self.port.discard(&oldest, CloseNotice::engine(CloseReason::RESOURCE));
+            self.port.evict(&oldest);
         }
     }
 
@@ -180,7 +234,7 @@ impl Driver {
         self.timers.disarm(socket, state);
         self.lingering.remove(state);
         state.lifecycle = Lifecycle::Detached;
-        self.port.remove(&state.engine);
+        self.port.remove(socket, state);
         if self.port.is_empty() {
             self.send_queue.release_spare_memory();
         }
@@ -194,24 +248,29 @@ impl Future for Driver {
         let this = &mut *self;
         let is_released = this.port.take_scheduled(cx.waker(), &mut this.ready);
         // Datagrams come before timers, so that a late task does not take its peers for silent.
-        let mut has_more = this.poll_receive(cx).is_ready();
+        let has_more = this.poll_receive(cx).is_ready();
         this.fire_timers();
+        this.attend_to_waiting();
 
-        if this.send_queue.poll_unblock(cx).is_ready() {
+        let may_send = this.send_queue.poll_unblock(cx).is_ready();
+        if may_send {
             this.answer_callers();
-            for _ in 0..this.ready.len().min(TURNS_PER_POLL) {
-                if let Some(socket) = this.ready.pop_front() {
-                    this.take_turn(socket);
-                }
-            }
-            this.send_queue.flush();
-            has_more |= this.send_queue.is_blocked() || !this.ready.is_empty();
+            this.take_turns();
         }
-
         if is_released && this.port.is_empty() {
             return Poll::Ready(());
         }
-        if has_more || this.timers.poll_due(cx).is_ready() {
+
+        let is_waiting = this.send_queue.is_blocked() || !this.ready.is_empty();
+        this.attend_at = is_waiting.then(|| {
+            let thousands = 1 + this.ready.len() as u32 / 1000;
+            this.attend_at.unwrap_or_else(|| now() + thousands * WAITING_INTERVAL)
+        });
+        let is_due = this.timers.poll_due(cx, this.attend_at).is_ready();
+        if may_send && is_waiting {
+            // Unlike a plain wake, this has the runtime look for received datagrams first.
+            let _ = pin!(tokio::task::yield_now()).poll(cx);
+        } else if has_more || is_due {
             cx.waker().wake_by_ref();
         }
         Poll::Pending

@@ -56,8 +56,10 @@ impl Timers {
             .map(|entry| entry.remove())
     }
 
-    pub(super) fn poll_due(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        let Some((&(deadline, _), _)) = self.deadlines.first_key_value() else {
+    /// Ready at the first deadline, or at `other` if that is sooner.
+    pub(super) fn poll_due(&mut self, cx: &mut Context<'_>, other: Option<Instant>) -> Poll<()> {
+        let first = self.deadlines.first_key_value().map(|(&(deadline, _), _)| deadline);
+        let Some(deadline) = first.into_iter().chain(other).min() else {
             return Poll::Pending;
         };
         if self.sleep.deadline() != deadline.into() {

@@ -39,6 +39,9 @@ impl Default for EndpointBuilder {
 impl EndpointBuilder {
     /// The limits on connections, pending handshakes and close records. Default: those of
     /// [`EndpointConfig::default`].
+    ///
+    /// At the limit on connections, a caller takes the place of the one that has been closing or closed
+    /// for longest. That one gives up its undelivered data, and sends its reason once.
     pub fn with_limits(mut self, limits: EndpointConfig) -> Self {
         self.limits = limits;
         self

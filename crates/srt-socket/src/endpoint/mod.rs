@@ -176,6 +176,7 @@ impl Endpoint {
     /// without that being lost. Once first polled, cancelling stops only the wait.
     ///
     /// Data that is still under way is lost. To deliver it, [close](Connection::close) the connections first.
+    /// A connection or group that is already closing keeps its reason.
     pub async fn shutdown(&self) {
         let sockets = self.admission.shut_down(|connection, now| {
             connection.abort(now, CloseNotice::engine(CloseReason::CLEANUP));

@@ -14,7 +14,8 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use quinn_udp::{BATCH_SIZE, RecvMeta, UdpSocketState};
+pub(crate) use quinn_udp::BATCH_SIZE;
+use quinn_udp::{RecvMeta, UdpSocketState};
 use socket2::{Domain, SockRef, Type};
 use srt_proto::Route;
 use tokio::{io::Interest, net::UdpSocket};

@@ -1,5 +1,6 @@
 //! The driver, on loopback sockets.
 
+mod busy_port;
 mod cancelling;
 mod closing;
 mod examples;

@@ -145,3 +145,45 @@ async fn a_link_that_either_end_closes_frees_its_port_while_the_group_goes_on() 
         all_tasks_end().await;
     }
 }
+
+/// The latency keeps the close waiting for the peer to play the last message.
+#[tokio::test]
+async fn a_closing_groups_reason_stands_when_its_ports_shut_down() {
+    let config = Config::live().with_latency(std::time::Duration::from_secs(60)).unwrap();
+    let off_air = CloseNotice::user(4001).with_message("off air");
+    for (notice, reason, message) in [
+        (off_air, CloseReason::new(4001), Some("off air")),
+        (CloseNotice::plain(), CloseReason::INTERNAL, None),
+    ] {
+        for is_shared in [true, false] {
+            let listener = listener(config.clone());
+            let bind = || Endpoint::bind(loopback()).unwrap();
+            let first = bind();
+            let ports = [first.clone(), if is_shared { first } else { bind() }];
+            let links = ports
+                .clone()
+                .map(|port| LinkConfig::new(listener.local_addr()).with_endpoint(port));
+            let caller = Connection::connect_group(GroupKind::Broadcast, links, config.clone());
+            let (caller, accepted) =
+                (bounded(caller).await.unwrap(), listener.accept().await.unwrap());
+            links_up(&caller, 2).await;
+            links_up(&accepted, 2).await;
+
+            caller.send(b"last").await.unwrap();
+            let shut_down = async {
+                caller.closed().await;
+                for port in &ports {
+                    port.shutdown().await;
+                }
+            };
+            let (delivery, ()) =
+                bounded(async { tokio::join!(caller.close(notice.clone()), shut_down) }).await;
+            assert!(delivery.is_err());
+            let record = bounded(accepted.closed()).await;
+            assert_eq!((record.peer, record.message.as_deref()), (Some(reason), message));
+            for link in accepted.links() {
+                assert_eq!(link.close_record.unwrap().peer, Some(reason));
+            }
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! Where a caller's links go: from what the application gave to bound ports and resolved addresses.
 
-use std::{io, net::SocketAddr, sync::Arc};
+use std::{future::poll_fn, io, net::SocketAddr, pin::Pin, sync::Arc, task::Poll};
 
 use srt_proto::{CloseNotice, Config, GroupKind};
 
@@ -43,7 +43,12 @@ impl LinkConfig {
     pub(crate) fn add_to(self, group: &Arc<Group>) -> Result<LinkId, Error> {
         let weight = self.weight;
         let (_, target) = self.bind()?;
-        group.add_link(target.remote, weight, Dialer::Resolved(target))
+        group.add_link(
+            target.remote,
+            weight,
+            Poll::Ready(Some(target.clone())),
+            Dialer::Fixed(target),
+        )
     }
 
     fn bind(self) -> io::Result<(Endpoint, Target)> {
@@ -62,6 +67,9 @@ impl From<SocketAddr> for LinkConfig {
 
 /// A link as the application gave it, whose two ends have yet to be found.
 pub(crate) trait Plan: Send + Sync + 'static {
+    /// Once found, its ends never change.
+    const IS_FIXED: bool;
+
     fn locate(&self) -> impl Future<Output = io::Result<LinkConfig>> + Send;
 
     /// The peer's address as far as it is known, and the weight.
@@ -69,6 +77,8 @@ pub(crate) trait Plan: Send + Sync + 'static {
 }
 
 impl Plan for LinkConfig {
+    const IS_FIXED: bool = true;
+
     async fn locate(&self) -> io::Result<Self> {
         Ok(self.clone())
     }
@@ -78,12 +88,44 @@ impl Plan for LinkConfig {
     }
 }
 
-async fn resolve(plan: &impl Plan) -> io::Result<(Endpoint, Target)> {
-    let target = plan.locate().await.and_then(LinkConfig::bind);
-    target.inspect_err(|error| tracing::debug!(%error, "a link cannot be called"))
+type Search = Pin<Box<dyn Future<Output = io::Result<(Endpoint, Target)>> + Send>>;
+
+fn search(plan: &Arc<impl Plan>) -> Search {
+    let plan = plan.clone();
+    Box::pin(async move {
+        let target = plan.locate().await.and_then(LinkConfig::bind);
+        target.inspect_err(|error| tracing::debug!(%error, "a link cannot be called"))
+    })
 }
 
-/// Makes a group and begins to call its links. Returns it with the endpoint of its first link.
+/// How far the first search for a link's ends has come.
+enum Progress {
+    Searching(Search),
+    Found(Endpoint, Target),
+    Failed(io::Error),
+}
+
+/// Searches for all links at once, until one is found or none is left.
+async fn find_any(plans: &[Arc<impl Plan>]) -> Vec<Progress> {
+    let mut links: Vec<_> = plans.iter().map(|plan| Progress::Searching(search(plan))).collect();
+    poll_fn(|cx| {
+        for link in &mut links {
+            if let Progress::Searching(search) = link
+                && let Poll::Ready(found) = search.as_mut().poll(cx)
+            {
+                *link = found.map_or_else(Progress::Failed, |(from, to)| Progress::Found(from, to));
+            }
+        }
+        let is_over = links.iter().any(|link| matches!(link, Progress::Found(..)))
+            || links.iter().all(|link| matches!(link, Progress::Failed(_)));
+        if is_over { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await;
+    links
+}
+
+/// Makes a group and begins to call its links. Returns it with the endpoint of the first link that
+/// was found.
 pub(crate) async fn dial(
     kind: GroupKind,
     plans: Vec<impl Plan>,
@@ -92,42 +134,43 @@ pub(crate) async fn dial(
     if plans.len() > MAX_LINKS {
         return Err(too_many_links());
     }
-    let (mut targets, mut first_failure) = (Vec::new(), None);
-    for plan in &plans {
-        targets.push(match resolve(plan).await {
-            Ok(target) => Some(target),
-            Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
-                return Err(error.into());
-            }
-            Err(error) => {
-                first_failure.get_or_insert(error);
-                None
-            }
+    let plans: Vec<_> = plans.into_iter().map(Arc::new).collect();
+    let links = find_any(&plans).await;
+    let endpoint = links.iter().find_map(|link| match link {
+        Progress::Found(endpoint, _) => Some(endpoint.clone()),
+        _ => None,
+    });
+    let invalid = links.iter().position(
+        |link| matches!(link, Progress::Failed(error) if error.kind() == io::ErrorKind::InvalidInput),
+    );
+    let (Some(endpoint), None) = (endpoint, invalid) else {
+        return Err(match links.into_iter().nth(invalid.unwrap_or(0)) {
+            Some(Progress::Failed(error)) => error.into(),
+            _ => invalid_input("a group needs at least one link"),
         });
-    }
-    let Some(first) = targets.iter().flatten().next() else {
-        let no_link = || invalid_input("a group needs at least one link");
-        return Err(first_failure.map_or_else(no_link, Error::Io));
     };
-    let endpoint = first.0.clone();
     let engine = srt_proto::Group::new(now(), &mut endpoint.port.router().engine, kind, config)?;
     let group = Group::new(engine, true);
-    let added = plans.into_iter().zip(targets).try_for_each(|(plan, target)| {
-        let (remote, weight) = plan.outline();
-        let dialer =
-            target.map_or_else(|| unresolved(plan), |(_, target)| Dialer::Resolved(target));
-        group.add_link(remote, weight, dialer).map(drop)
-    });
+    let added = plans.into_iter().zip(links).try_for_each(|(plan, link)| add(&group, plan, link));
     // The task comes last, so that the group cannot fail before it has all its links.
     tokio::spawn(Task::new(group.clone()).run());
     added.inspect_err(|_| endpoint.port.discard(&group.socket, CloseNotice::unstated()))?;
     Ok((endpoint, group))
 }
 
-fn unresolved(plan: impl Plan) -> Dialer {
-    let plan = Arc::new(plan);
-    Dialer::Unresolved(Box::new(move || {
-        let plan = plan.clone();
-        Box::pin(async move { Ok(resolve(&*plan).await?.1) })
-    }))
+fn add<P: Plan>(group: &Arc<Group>, plan: Arc<P>, progress: Progress) -> Result<(), Error> {
+    let (remote, weight) = plan.outline();
+    let (first, mut begun) = match progress {
+        Progress::Searching(search) => (Poll::Pending, Some(search)),
+        Progress::Found(_, target) => (Poll::Ready(Some(target)), None),
+        Progress::Failed(_) => (Poll::Ready(None), None),
+    };
+    let dialer = match &first {
+        Poll::Ready(Some(target)) if P::IS_FIXED => Dialer::Fixed(target.clone()),
+        _ => Dialer::Locate(Box::new(move || {
+            let search = begun.take().unwrap_or_else(|| search(&plan));
+            Box::pin(async move { Ok(search.await?.1) })
+        })),
+    };
+    group.add_link(remote, weight, first, dialer).map(drop)
 }

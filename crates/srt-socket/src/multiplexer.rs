@@ -203,6 +203,10 @@ impl Multiplexer {
         self.discard(socket, CloseNotice::engine(CloseReason::RESOURCE));
     }
 
+    pub(crate) fn is_shut_down(&self) -> bool {
+        self.router().is_shut_down
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.router().sockets.is_empty()
     }

@@ -16,25 +16,25 @@ pub(super) struct Member {
     pub(super) link: Option<Link>,
 }
 
-pub(super) type Resolving = Pin<Box<dyn Future<Output = io::Result<Target>> + Send>>;
+pub(crate) type Locating = Pin<Box<dyn Future<Output = io::Result<Target>> + Send>>;
 
 /// How a caller's link is dialed.
 pub(crate) enum Dialer {
-    Resolved(Target),
-    /// Its name did not resolve or its address could not be bound. This tries again.
-    Unresolved(Box<dyn Fn() -> Resolving + Send + Sync>),
+    Fixed(Target),
+    /// This resolves and binds, before each dial.
+    Locate(Box<dyn FnMut() -> Locating + Send>),
 }
 
 impl fmt::Debug for Dialer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Resolved(target) => target.fmt(f),
-            Self::Unresolved(_) => f.write_str("Unresolved"),
+            Self::Fixed(target) => target.fmt(f),
+            Self::Locate(_) => f.write_str("Locate"),
         }
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Target {
     /// Keeps the port bound between the link's connections.
     pub(crate) port: Arc<Handle>,

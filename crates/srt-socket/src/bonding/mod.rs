@@ -12,11 +12,12 @@ use std::{
     collections::BTreeMap,
     net::SocketAddr,
     sync::{Arc, Mutex},
+    task::Poll,
     time::Instant,
 };
 
 pub use info::{LinkId, LinkInfo};
-pub(crate) use member::{Dialer, Target};
+pub(crate) use member::{Dialer, Locating, Target};
 use member::{Link, Member};
 use srt_proto::{
     Accepting, CloseNotice, CloseReason, ConnectError, GroupEvent, Incoming, RejectCode,
@@ -71,12 +72,13 @@ impl Group {
         })
     }
 
-    /// Adds a link that this end dials, and dials it unless it is unresolved. If its port refuses, it is
-    /// not added.
+    /// Adds a link that this end dials. `first` is where to do so now, or `None` if that could not be
+    /// found. If its port refuses, it is not added.
     pub(crate) fn add_link(
         self: &Arc<Self>,
         remote: SocketAddr,
         weight: u16,
+        first: Poll<Option<Target>>,
         dialer: Dialer,
     ) -> Result<LinkId, Error> {
         let (mut members, mut state) = (lock(&self.members), self.socket.lock());
@@ -84,7 +86,7 @@ impl Group {
         if !engine.has_room() {
             return Err(too_many_links());
         }
-        let (id, link) = if let Dialer::Resolved(Target { port, remote }) = &dialer {
+        let (id, link) = if let Poll::Ready(Some(Target { port, remote })) = &first {
             let mut added = Err(ConnectError::Closed);
             let socket = port.connect(|endpoint| {
                 let (id, connection) = engine.connect_link(now(), endpoint, *remote, weight)?;
@@ -94,7 +96,9 @@ impl Group {
             (added?, Some(Link::new(port, socket, self)))
         } else {
             let id = engine.add_link(remote, weight)?;
-            engine.dial_failed(now(), id, ConnectError::Unreachable);
+            if first.is_ready() {
+                engine.dial_failed(now(), id, ConnectError::Unreachable);
+            }
             (id, None)
         };
         members.insert(id, Member { dialer: Some(dialer), link });
@@ -106,13 +110,14 @@ impl Group {
     fn handle_events(self: &Arc<Self>, engine: &mut srt_proto::Group, members: &mut Members) {
         while let Some(event) = engine.poll_event() {
             match event {
-                GroupEvent::Dial { id, .. } => match members.get_mut(&id) {
-                    Some(Member { dialer: Some(Dialer::Unresolved(resolve)), .. }) => {
-                        self.resolve_and_dial(id, resolve());
+                GroupEvent::Dial { id, .. } => {
+                    let Some(Member { dialer, link }) = members.get_mut(&id) else { continue };
+                    match dialer {
+                        Some(Dialer::Locate(locate)) => self.locate_and_dial(id, locate()),
+                        Some(Dialer::Fixed(target)) => self.dial(engine, id, Some(target), link),
+                        None => self.dial(engine, id, None, link),
                     }
-                    Some(member) => self.dial(engine, id, member),
-                    None => {}
-                },
+                }
                 GroupEvent::LinkChanged { id, .. } => {
                     members.retain(|&id, _| engine.links().any(|link| link.id == id));
                     // This frees a port that was bound for the link alone.
@@ -133,30 +138,28 @@ impl Group {
         self: &Arc<Self>,
         engine: &mut srt_proto::Group,
         id: srt_proto::LinkId,
-        member: &mut Member,
+        target: Option<&Target>,
+        link: &mut Option<Link>,
     ) {
         self.task.notify_one();
-        let Some(Dialer::Resolved(Target { port, remote })) = &member.dialer else {
+        let Some(Target { port, remote }) = target else {
             return engine.dial_failed(now(), id, ConnectError::Unreachable);
         };
         match port.connect(|endpoint| engine.dial(now(), id, endpoint, *remote)) {
-            Ok(socket) => member.link = Some(Link::new(port, socket, self)),
+            Ok(socket) => *link = Some(Link::new(port, socket, self)),
             Err(Error::EndpointClosed) => engine.dial_failed(now(), id, ConnectError::Closed),
             Err(_) => {}
         }
     }
 
-    fn resolve_and_dial(self: &Arc<Self>, id: srt_proto::LinkId, target: member::Resolving) {
+    fn locate_and_dial(self: &Arc<Self>, id: srt_proto::LinkId, target: Locating) {
         let group = Arc::downgrade(self);
         tokio::spawn(async move {
-            let (target, Some(group)) = (target.await, group.upgrade()) else { return };
+            let (target, Some(group)) = (target.await.ok(), group.upgrade()) else { return };
             let (mut members, mut state) = (lock(&group.members), group.socket.lock());
             // The link or the group may have been closed meanwhile.
             if let Some(member) = members.get_mut(&id).filter(|member| member.dialer.is_some()) {
-                if let Ok(target) = target {
-                    member.dialer = Some(Dialer::Resolved(target));
-                }
-                group.dial(state.engine.group(), id, member);
+                group.dial(state.engine.group(), id, target.as_ref(), &mut member.link);
             }
         });
     }

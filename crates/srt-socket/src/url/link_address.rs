@@ -3,7 +3,6 @@
 use std::{
     io,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
-    sync::Mutex,
 };
 
 use srt_proto::GroupKind;
@@ -16,14 +15,14 @@ use super::{
     query::Query,
     socket::SocketOptions,
 };
-use crate::{Endpoint, EndpointBuilder, LinkConfig, group::Plan, udp};
+use crate::{Endpoint, EndpointBuilder, udp};
 
 #[derive(Clone, Debug)]
 pub(super) struct LinkAddress {
     pub(super) host_port: HostPort,
     local: LocalEnd,
-    socket: SocketOptions,
-    weight: u16,
+    pub(super) socket: SocketOptions,
+    pub(super) weight: u16,
 }
 
 impl LinkAddress {
@@ -53,8 +52,15 @@ impl LinkAddress {
         remote: SocketAddr,
         default_port: u16,
     ) -> io::Result<Endpoint> {
-        let local = self.local_for(remote, self.local.port.unwrap_or(default_port)).await?;
-        self.socket.bind(local, Endpoint::builder())
+        self.socket.bind(self.local_to_call(remote, default_port).await?, Endpoint::builder())
+    }
+
+    pub(super) async fn local_to_call(
+        &self,
+        remote: SocketAddr,
+        default_port: u16,
+    ) -> io::Result<SocketAddr> {
+        self.local_for(remote, self.local.port.unwrap_or(default_port)).await
     }
 
     /// Fails unless the system has a route from the local end to `remote`. It sends nothing.
@@ -78,44 +84,5 @@ impl LinkAddress {
     /// Says which of several links `error` is about.
     pub(super) fn blame(&self, error: &io::Error) -> io::Error {
         io::Error::new(error.kind(), format!("link srt://{}: {error}", self.host_port))
-    }
-}
-
-/// A link of a caller's group. Without `remote`, it goes to its host's first address.
-pub(super) struct LinkPlan {
-    link: LinkAddress,
-    remote: Option<SocketAddr>,
-    /// Stands in for the first lookup, since one that fails may take seconds.
-    failed_lookup: Mutex<Option<io::Error>>,
-}
-
-impl LinkPlan {
-    /// `lookup` is the outcome of resolving its host, if that has been done.
-    pub(super) fn new(link: &LinkAddress, lookup: Option<io::Result<SocketAddr>>) -> Self {
-        let remote = lookup.as_ref().and_then(|lookup| lookup.as_ref().ok().copied());
-        Self { link: link.clone(), remote, failed_lookup: lookup.and_then(Result::err).into() }
-    }
-}
-
-impl Plan for LinkPlan {
-    async fn locate(&self) -> io::Result<LinkConfig> {
-        let Self { link, remote, failed_lookup } = self;
-        let failed_lookup = crate::lock(failed_lookup).take();
-        let located = async {
-            let remote = match (remote, failed_lookup) {
-                (Some(remote), _) => *remote,
-                (None, Some(error)) => return Err(error),
-                (None, None) => link.host_port.resolve().await?[0],
-            };
-            let endpoint = link.bind_to_call(remote, 0).await?;
-            Ok(LinkConfig::new(remote).with_weight(link.weight).with_endpoint(endpoint))
-        };
-        located.await.map_err(|error| link.blame(&error))
-    }
-
-    fn outline(&self) -> (SocketAddr, u16) {
-        let HostPort { host, port } = &self.link.host_port;
-        let stated = SocketAddr::new(host.parse().unwrap_or(Ipv4Addr::UNSPECIFIED.into()), *port);
-        (self.remote.unwrap_or(stated), self.link.weight)
     }
 }

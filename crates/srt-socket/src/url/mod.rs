@@ -7,6 +7,7 @@ mod authority;
 mod group;
 mod host_port;
 mod link_address;
+mod link_plan;
 mod names;
 mod open;
 mod query;

@@ -4,7 +4,10 @@ use std::{fmt, future::poll_fn, io, net::SocketAddr, pin::pin, sync::Arc, task::
 
 use srt_proto::{CloseNotice, CloseReason, ConnectError, GroupKind};
 
-use super::{Role, Url, link_address::LinkPlan};
+use super::{
+    Role, Url,
+    link_plan::{LinkPlan, Remote},
+};
 use crate::{Connection, Endpoint, Error, Listener, socket::Socket};
 
 impl Url {
@@ -36,40 +39,52 @@ impl Url {
             let error = io::Error::new(io::ErrorKind::InvalidInput, "a listener does not dial");
             return Err(unattempted(error.into()));
         }
-        match (self.host_port().resolve().await, self.group_kind) {
-            (Ok(remotes), _) => self.try_in_turn(remotes).await,
-            (Err(lookup), Some(kind)) if !self.further.is_empty() => {
-                self.connect_group(kind, Err(lookup)).await.map_err(unattempted)
-            }
-            (Err(lookup), _) => Err(unattempted(lookup.into())),
+        let Some(kind) = self.group_kind.filter(|_| !self.further.is_empty()) else {
+            let remotes = self.host_port().resolve().await.map_err(|it| unattempted(it.into()))?;
+            return self.try_in_turn(remotes, Vec::new()).await;
+        };
+        // The further links do not wait for this host's lookup.
+        let first = LinkPlan::new(&self.link, Remote::Host);
+        let error = match self.connect_group(kind, first.clone()).await {
+            Ok(connection) => return Ok(connection),
+            Err(error) => error,
+        };
+        let remotes = first.remotes();
+        drop(first);
+        match remotes.split_first() {
+            Some((&called, others)) => self.try_in_turn(others.into(), vec![(called, error)]).await,
+            None => Err(unattempted(error)),
         }
     }
 
-    /// `remotes` is not empty.
-    async fn try_in_turn(&self, remotes: Vec<SocketAddr>) -> Result<Connection, DialError> {
-        let mut routes = Vec::new();
+    /// Goes on from the `attempts` that have failed. The two are not both empty.
+    async fn try_in_turn(
+        &self,
+        remotes: Vec<SocketAddr>,
+        mut attempts: Vec<(SocketAddr, Error)>,
+    ) -> Result<Connection, DialError> {
+        let (mut routes, has_choice) = (Vec::new(), attempts.len() + remotes.len() > 1);
         for &remote in &remotes {
-            routes.push(if remotes.len() > 1 {
-                self.link.check_route(remote).await
-            } else {
-                Ok(())
-            });
+            routes.push(if has_choice { self.link.check_route(remote).await } else { Ok(()) });
         }
         // An address without a route would use up a connect timeout. That is worth it only when there
         // is nothing else to try, since the route may come meanwhile.
-        let has_route = routes.iter().any(Result::is_ok);
-        let mut attempts = Vec::new();
+        let has_other = !attempts.is_empty() || routes.iter().any(Result::is_ok);
         for (remote, route) in remotes.into_iter().zip(routes) {
-            let attempt = match route {
-                Err(error) if has_route => Err(error.into()),
+            if final_attempt(&attempts).is_some() {
+                break;
+            }
+            let attempt = match (route, self.group_kind) {
+                (Err(error), _) if has_other => Err(error.into()),
+                (_, Some(kind)) => {
+                    self.connect_group(kind, LinkPlan::new(&self.link, Remote::Resolved(remote)))
+                        .await
+                }
                 _ => self.connect_to(remote).await,
             };
             match attempt {
                 Ok(connection) => return Ok(connection),
                 Err(error) => attempts.push((remote, error)),
-            }
-            if final_attempt(&attempts).is_some() {
-                break;
             }
         }
         Err(DialError(Failure::Attempts(attempts)))
@@ -117,7 +132,7 @@ impl Url {
 
     /// Calls `remote`, or meets it in a rendezvous, with the URL's local end and settings. This is for
     /// a program that resolves the host itself. In a group, `remote` is where the first link goes, and
-    /// each other link calls the first address of its host. Cancelling gives up the attempt and frees
+    /// each other link looks its host up whenever it is called. Cancelling gives up the attempt and frees
     /// its ports.
     ///
     /// # Errors
@@ -133,17 +148,19 @@ impl Url {
         }
         match self.group_kind {
             None => self.link.bind_to_call(remote, 0).await?.connect(remote, config).await,
-            Some(kind) => self.connect_group(kind, Ok(remote)).await,
+            Some(kind) => {
+                self.connect_group(kind, LinkPlan::new(&self.link, Remote::Fixed(remote))).await
+            }
         }
     }
 
     async fn connect_group(
         &self,
         kind: GroupKind,
-        first: io::Result<SocketAddr>,
+        first: Arc<LinkPlan>,
     ) -> Result<Connection, Error> {
-        let mut links = vec![LinkPlan::new(&self.link, Some(first))];
-        links.extend(self.further.iter().map(|link| LinkPlan::new(link, None)));
+        let mut links = vec![first];
+        links.extend(self.further.iter().map(|link| LinkPlan::new(link, Remote::Host)));
         Connection::connect_planned(kind, links, self.config.clone()).await
     }
 }
@@ -255,7 +272,7 @@ mod tests {
         let other_family = SocketAddr::from((std::net::Ipv6Addr::LOCALHOST, silent.port()));
         let fail = async |timeout, remotes| {
             let url = format!("srt://{silent}?bind=127.0.0.1&conntimeo={timeout}");
-            url.parse::<Url>().unwrap().try_in_turn(remotes).await.unwrap_err()
+            url.parse::<Url>().unwrap().try_in_turn(remotes, Vec::new()).await.unwrap_err()
         };
 
         let failure = fail(30_000, vec![other_family, rejecting, silent]).await;
@@ -279,11 +296,11 @@ mod tests {
         let url = |timeout| format!("srt://{routed}?conntimeo={timeout}").parse::<Url>().unwrap();
 
         let patient = url(600_000);
-        let dial = patient.try_in_turn(vec![unrouted, routed]);
+        let dial = patient.try_in_turn(vec![unrouted, routed], Vec::new());
         let connection = tokio::time::timeout(std::time::Duration::from_secs(60), dial).await;
         assert_eq!(connection.unwrap().unwrap().remote_addr(), routed);
 
-        let failure = url(300).try_in_turn(vec![unrouted; 2]).await.unwrap_err();
+        let failure = url(300).try_in_turn(vec![unrouted; 2], Vec::new()).await.unwrap_err();
         let waited =
             failure.attempts().filter(|(_, it)| it.to_string().contains("connect timeout"));
         assert_eq!(waited.count(), 2, "{failure:?}");

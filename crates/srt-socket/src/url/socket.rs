@@ -12,7 +12,7 @@ pub(super) struct SocketOptions {
     hops: Option<u8>,
     traffic_class: Option<u8>,
     pub(super) only_v6: bool,
-    device: Option<String>,
+    pub(super) device: Option<String>,
     send_buffer: Option<usize>,
     receive_buffer: Option<usize>,
 }

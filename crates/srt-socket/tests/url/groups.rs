@@ -106,7 +106,11 @@ async fn a_group_starts_without_a_first_link_that_does_not_resolve() {
     let listener = Listener::bind("127.0.0.1:0".parse().unwrap(), config).unwrap();
     let calling = url("srt://[::1%no-such-zone]:9?grouptype=broadcast");
     let calling = calling.with_link(&format!("srt://{}", listener.local_addr())).unwrap();
-    let links = in_time(calling.open()).await.unwrap().links();
+    let group = in_time(calling.open()).await.unwrap();
+    let mut links = group.links();
+    while links[0].state == LinkState::Connecting {
+        links = in_time(group.links_changed(&links)).await;
+    }
     let errors: Vec<_> = links.iter().map(|link| link.connect_error).collect();
     assert_eq!(errors, [Some(ConnectError::Unreachable), None]);
 }

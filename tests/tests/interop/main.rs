@@ -16,6 +16,8 @@ mod libsrt;
 mod live;
 mod matrix;
 mod messages;
+#[cfg(target_os = "linux")]
+mod namespaces;
 mod numbered;
 mod sealing;
 mod setup;

@@ -143,7 +143,9 @@ impl Driver {
             }
             sent += self.ready.pop_front().map_or(0, |socket| self.take_turn(socket));
         }
-        self.send_queue.flush();
+        if !self.send_queue.is_blocked() {
+            self.send_queue.flush();
+        }
     }
 
     fn answer_callers(&mut self) {

@@ -17,6 +17,8 @@ mod libsrt;
 mod live;
 mod matrix;
 mod messages;
+#[cfg(target_os = "linux")]
+mod namespaces;
 mod numbered;
 mod peer_error;
 mod sealing;

@@ -2,8 +2,7 @@
 
 use std::{fmt, io, net::SocketAddr, pin::Pin, sync::Arc};
 
-use tokio::sync::Notify;
-
+use super::Group;
 use crate::{
     multiplexer::{Handle, Multiplexer},
     socket::Socket,
@@ -17,25 +16,25 @@ pub(super) struct Member {
     pub(super) link: Option<Link>,
 }
 
-pub(super) type Resolving = Pin<Box<dyn Future<Output = io::Result<Target>> + Send>>;
+pub(crate) type Locating = Pin<Box<dyn Future<Output = io::Result<Target>> + Send>>;
 
 /// How a caller's link is dialed.
 pub(crate) enum Dialer {
-    Resolved(Target),
-    /// Its name did not resolve or its address could not be bound. This tries again.
-    Unresolved(Box<dyn Fn() -> Resolving + Send + Sync>),
+    Fixed(Target),
+    /// This resolves and binds, before each dial.
+    Locate(Box<dyn FnMut() -> Locating + Send>),
 }
 
 impl fmt::Debug for Dialer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Resolved(target) => target.fmt(f),
-            Self::Unresolved(_) => f.write_str("Unresolved"),
+            Self::Fixed(target) => target.fmt(f),
+            Self::Locate(_) => f.write_str("Locate"),
         }
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Target {
     /// Keeps the port bound between the link's connections.
     pub(crate) port: Arc<Handle>,
@@ -50,9 +49,12 @@ pub(super) struct Link {
 }
 
 impl Link {
-    /// Has the port wake `task` whenever the link has handled a datagram or a timeout.
-    pub(super) fn new(port: &Arc<Multiplexer>, socket: Arc<Socket>, task: &Arc<Notify>) -> Self {
-        socket.lock().group_task = Some(task.clone());
+    /// Has the port wake the group's task whenever the link has handled a datagram or a timeout.
+    pub(super) fn new(port: &Arc<Multiplexer>, socket: Arc<Socket>, group: &Arc<Group>) -> Self {
+        let mut state = socket.lock();
+        state.group_task = Some(group.task.clone());
+        state.owner = Some(Arc::<Group>::downgrade(group));
+        drop(state);
         Self { port: port.clone(), socket }
     }
 }

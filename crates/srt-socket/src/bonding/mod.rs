@@ -12,11 +12,12 @@ use std::{
     collections::BTreeMap,
     net::SocketAddr,
     sync::{Arc, Mutex},
+    task::Poll,
     time::Instant,
 };
 
 pub use info::{LinkId, LinkInfo};
-pub(crate) use member::{Dialer, Target};
+pub(crate) use member::{Dialer, Locating, Target};
 use member::{Link, Member};
 use srt_proto::{
     Accepting, CloseNotice, CloseReason, ConnectError, GroupEvent, Incoming, RejectCode,
@@ -71,12 +72,13 @@ impl Group {
         })
     }
 
-    /// Adds a link that this end dials, and dials it unless it is unresolved. If its port refuses, it is
-    /// not added.
+    /// Adds a link that this end dials. `first` is where to do so now, or `None` if that could not be
+    /// found. If its port refuses, it is not added.
     pub(crate) fn add_link(
-        &self,
+        self: &Arc<Self>,
         remote: SocketAddr,
         weight: u16,
+        first: Poll<Option<Target>>,
         dialer: Dialer,
     ) -> Result<LinkId, Error> {
         let (mut members, mut state) = (lock(&self.members), self.socket.lock());
@@ -84,17 +86,19 @@ impl Group {
         if !engine.has_room() {
             return Err(too_many_links());
         }
-        let (id, link) = if let Dialer::Resolved(Target { port, remote }) = &dialer {
+        let (id, link) = if let Poll::Ready(Some(Target { port, remote })) = &first {
             let mut added = Err(ConnectError::Closed);
             let socket = port.connect(|endpoint| {
                 let (id, connection) = engine.connect_link(now(), endpoint, *remote, weight)?;
                 added = Ok(id);
                 Ok(connection)
             })?;
-            (added?, Some(Link::new(port, socket, &self.task)))
+            (added?, Some(Link::new(port, socket, self)))
         } else {
             let id = engine.add_link(remote, weight)?;
-            engine.dial_failed(now(), id, ConnectError::Unreachable);
+            if first.is_ready() {
+                engine.dial_failed(now(), id, ConnectError::Unreachable);
+            }
             (id, None)
         };
         members.insert(id, Member { dialer: Some(dialer), link });
@@ -106,13 +110,14 @@ impl Group {
     fn handle_events(self: &Arc<Self>, engine: &mut srt_proto::Group, members: &mut Members) {
         while let Some(event) = engine.poll_event() {
             match event {
-                GroupEvent::Dial { id, .. } => match members.get_mut(&id) {
-                    Some(Member { dialer: Some(Dialer::Unresolved(resolve)), .. }) => {
-                        self.resolve_and_dial(id, resolve());
+                GroupEvent::Dial { id, .. } => {
+                    let Some(Member { dialer, link }) = members.get_mut(&id) else { continue };
+                    match dialer {
+                        Some(Dialer::Locate(locate)) => self.locate_and_dial(id, locate()),
+                        Some(Dialer::Fixed(target)) => self.dial(engine, id, Some(target), link),
+                        None => self.dial(engine, id, None, link),
                     }
-                    Some(member) => self.dial(engine, id, member),
-                    None => {}
-                },
+                }
                 GroupEvent::LinkChanged { id, .. } => {
                     members.retain(|&id, _| engine.links().any(|link| link.id == id));
                     // This frees a port that was bound for the link alone.
@@ -129,29 +134,32 @@ impl Group {
     }
 
     /// Answers [`GroupEvent::Dial`]. The engine knows of any error, and decides whether to ask again.
-    fn dial(&self, engine: &mut srt_proto::Group, id: srt_proto::LinkId, member: &mut Member) {
+    fn dial(
+        self: &Arc<Self>,
+        engine: &mut srt_proto::Group,
+        id: srt_proto::LinkId,
+        target: Option<&Target>,
+        link: &mut Option<Link>,
+    ) {
         self.task.notify_one();
-        let Some(Dialer::Resolved(Target { port, remote })) = &member.dialer else {
+        let Some(Target { port, remote }) = target else {
             return engine.dial_failed(now(), id, ConnectError::Unreachable);
         };
         match port.connect(|endpoint| engine.dial(now(), id, endpoint, *remote)) {
-            Ok(socket) => member.link = Some(Link::new(port, socket, &self.task)),
+            Ok(socket) => *link = Some(Link::new(port, socket, self)),
             Err(Error::EndpointClosed) => engine.dial_failed(now(), id, ConnectError::Closed),
             Err(_) => {}
         }
     }
 
-    fn resolve_and_dial(self: &Arc<Self>, id: srt_proto::LinkId, target: member::Resolving) {
+    fn locate_and_dial(self: &Arc<Self>, id: srt_proto::LinkId, target: Locating) {
         let group = Arc::downgrade(self);
         tokio::spawn(async move {
-            let (target, Some(group)) = (target.await, group.upgrade()) else { return };
+            let (target, Some(group)) = (target.await.ok(), group.upgrade()) else { return };
             let (mut members, mut state) = (lock(&group.members), group.socket.lock());
             // The link or the group may have been closed meanwhile.
             if let Some(member) = members.get_mut(&id).filter(|member| member.dialer.is_some()) {
-                if let Ok(target) = target {
-                    member.dialer = Some(Dialer::Resolved(target));
-                }
-                group.dial(state.engine.group(), id, member);
+                group.dial(state.engine.group(), id, target.as_ref(), &mut member.link);
             }
         });
     }
@@ -162,7 +170,7 @@ impl Group {
 
     /// Answers a caller that [`prepare_link`](Self::prepare_link) began with, and makes it a member.
     pub(crate) fn accept_link(
-        &self,
+        self: &Arc<Self>,
         port: &Arc<Multiplexer>,
         now: Instant,
         accepting: Accepting,
@@ -180,7 +188,7 @@ impl Group {
             port.discard(&socket, CloseNotice::engine(CloseReason::LATE));
             return Err(RejectCode::GROUP);
         };
-        let link = Some(Link::new(port, socket, &self.task));
+        let link = Some(Link::new(port, socket, self));
         members.insert(id, Member { dialer: None, link });
         self.task.notify_one();
         Ok(())
@@ -221,8 +229,8 @@ impl Group {
         result.map_err(|error| {
             let members = lock(&self.members);
             let mut links = members.values().filter_map(|member| member.link.as_ref());
-            let send_error = links.find_map(|link| link.socket.lock().send_error.take());
-            send_error.filter(|_| error == ConnectError::Closed).map_or(error.into(), Error::Io)
+            let unsent = links.find(|link| link.socket.lock().send_error.is_some());
+            unsent.map_or(error.into(), |link| link.socket.lock().explain(error))
         })
     }
 }

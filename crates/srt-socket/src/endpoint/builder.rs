@@ -39,6 +39,9 @@ impl Default for EndpointBuilder {
 impl EndpointBuilder {
     /// The limits on connections, pending handshakes and close records. Default: those of
     /// [`EndpointConfig::default`].
+    ///
+    /// At the limit on connections, a caller takes the place of the one that has been closing or closed
+    /// for longest. That one gives up its undelivered data, and sends its reason once.
     pub fn with_limits(mut self, limits: EndpointConfig) -> Self {
         self.limits = limits;
         self
@@ -86,7 +89,7 @@ impl EndpointBuilder {
     ///
     /// Outside a tokio runtime that has I/O and time enabled.
     pub fn bind(self, address: SocketAddr) -> io::Result<Endpoint> {
-        self.adopt(udp::bind(address, false)?)
+        self.adopt(udp::bind(address)?)
     }
 
     /// Like [`bind`](Self::bind), on a socket that the application has bound and set up.

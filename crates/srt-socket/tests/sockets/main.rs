@@ -1,9 +1,12 @@
 //! The driver, on loopback sockets.
 
+mod busy_port;
 mod cancelling;
 mod capacity;
 mod closing;
 mod examples;
+#[cfg(target_os = "linux")]
+mod failed_sends;
 mod groups;
 mod listening;
 mod live;

@@ -8,6 +8,8 @@ mod passphrase_file;
 mod properties;
 mod refusals;
 mod roles;
+#[cfg(target_os = "linux")]
+mod socket_options;
 mod stream_ids;
 
 use srt_socket::{Config, Url};

@@ -2,6 +2,21 @@
 
 use std::{collections::VecDeque, ops::Range};
 
+/// What a ring may keep although it is mostly empty: more than the default buffers hold at first.
+const KEPT_BYTES: usize = 16 << 20;
+const KEPT_RECORDS: usize = 16 << 10;
+
+/// Gives back the memory of a ring of per-packet records that has grown and is mostly empty again.
+pub(crate) fn trim_records<T>(ring: &mut VecDeque<T>) {
+    trim(ring, KEPT_RECORDS);
+}
+
+fn trim<T>(ring: &mut VecDeque<T>, kept: usize) {
+    if ring.capacity() > kept.max(4 * ring.len()) {
+        ring.shrink_to(2 * ring.len());
+    }
+}
+
 /// A ring of bytes that grows with use. Packets are cut from it and joined into it, so the data path
 /// allocates nothing per packet.
 #[derive(Debug, Default)]
@@ -39,6 +54,11 @@ impl ByteQueue {
         self.0.drain(range);
     }
 
+    /// Gives memory back if it has grown and is mostly empty again.
+    pub(crate) fn trim(&mut self) {
+        trim(&mut self.0, KEPT_BYTES);
+    }
+
     /// Gives the memory back if nothing is queued.
     pub(crate) fn release_if_empty(&mut self) {
         if self.is_empty() {
@@ -50,6 +70,18 @@ impl ByteQueue {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_ring_that_has_grown_shrinks_once_it_is_mostly_empty() {
+        let mut queue = ByteQueue::default();
+        queue.push(&vec![7; 2 * KEPT_BYTES]);
+        queue.discard(KEPT_BYTES);
+        queue.trim();
+        assert!(queue.0.capacity() >= 2 * KEPT_BYTES);
+        queue.discard(KEPT_BYTES - 3);
+        queue.trim();
+        assert!(queue.0.capacity() < 100 && queue.slices(0..3).concat() == [7; 3]);
+    }
 
     #[test]
     fn every_range_reads_right_across_the_wrap() {

@@ -40,6 +40,12 @@ pub struct Stats {
     pub packets_undecryptable: u64,
     /// Data packets that the receive buffer had no place for.
     pub packets_beyond_window: u64,
+    /// How often live messages that were not yet due filled the receive buffer or the flow window. This
+    /// end's `rcvbuf` or `fc` is then too small for the latency and the rate.
+    pub receive_buffer_full: u64,
+    /// How often a live sender had to stop for the window of a peer that was answering. The peer's
+    /// `rcvbuf` or `fc` is then too small, or its reader too slow. A group does not count this.
+    pub peer_window_full: u64,
     /// Packets that could not be parsed.
     pub packets_malformed: u64,
     /// Control packets that a sealed connection ignored as forged, altered or repeated.

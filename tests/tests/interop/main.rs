@@ -14,6 +14,7 @@ mod groups;
 mod handshake;
 mod libsrt;
 mod live;
+mod live_buffers;
 mod matrix;
 mod messages;
 mod numbered;

@@ -26,6 +26,19 @@ use crate::packet::{IPV4_OVERHEAD, handshake::GroupMembership};
 pub(crate) const MSS_RANGE: RangeInclusive<usize> = 76..=1500;
 pub(crate) const FULL_PAYLOAD: usize = *MSS_RANGE.end() - IPV4_OVERHEAD;
 
+/// How far the default buffers and flow window grow in live mode. With 1316-byte packets it is 8 s of
+/// 172 Mbit/s.
+const MAX_LIVE_PACKETS: usize = 1 << 17;
+const MAX_LIVE_BYTES: usize = MAX_LIVE_PACKETS * FULL_PAYLOAD;
+
+/// The sizes that the buffers and the flow window may grow to in live mode. One that was set does not.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct MaxSizes {
+    pub(crate) flow_window: usize,
+    pub(crate) send_buffer: usize,
+    pub(crate) receive_buffer: usize,
+}
+
 /// What a connection carries. Both ends must choose the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -56,6 +69,7 @@ pub struct Config {
     pub(crate) flow_window: usize,
     pub(crate) send_buffer: usize,
     pub(crate) receive_buffer: usize,
+    pub(crate) max_sizes: MaxSizes,
     pub(crate) max_bandwidth: Option<u64>,
     pub(crate) periodic_nak: bool,
     pub(crate) defers_acks: bool,
@@ -88,6 +102,11 @@ impl Config {
             flow_window: 25_600,
             send_buffer: 8192 * FULL_PAYLOAD,
             receive_buffer: 8192 * FULL_PAYLOAD,
+            max_sizes: MaxSizes {
+                flow_window: MAX_LIVE_PACKETS,
+                send_buffer: MAX_LIVE_BYTES,
+                receive_buffer: MAX_LIVE_BYTES,
+            },
             max_bandwidth: None,
             periodic_nak: true,
             defers_acks: false,
@@ -178,35 +197,41 @@ impl Config {
         Ok(self)
     }
 
-    /// The most unacknowledged packets in either direction (`fc`, 25,600).
+    /// The most unacknowledged packets in either direction (`fc`, 25,600). In live mode it also bounds
+    /// the packets that await their play time, and the default grows as needed, up to 131,072.
     ///
     /// # Errors
     ///
     /// Unless it is from 32 to 2^20 packets.
     pub fn with_flow_window(mut self, packets: usize) -> Result<Self, ConfigError> {
         self.flow_window = SocketOption::Fc.check(packets)?;
+        self.max_sizes.flow_window = packets;
         Ok(self)
     }
 
     /// The most bytes that may await acknowledgement; as many again may wait to be sent (`sndbuf`,
-    /// about 12 MB). Memory is taken only as it is needed.
+    /// about 12 MB). In live mode the default grows by a latency's worth of the stream, up to about
+    /// 191 MB. Memory is taken only as it is needed.
     ///
     /// # Errors
     ///
     /// Unless it is from 46,592 bytes, which is 32 packets, to 1 GiB.
     pub fn with_send_buffer(mut self, bytes: usize) -> Result<Self, ConfigError> {
         self.send_buffer = SocketOption::SndBuf.check(bytes)?;
+        self.max_sizes.send_buffer = bytes;
         Ok(self)
     }
 
     /// The most received bytes that may await the reader (`rcvbuf`, about 12 MB). In live mode it has
-    /// to hold a latency's worth. Memory is taken only as it is needed.
+    /// to hold a latency's worth, so there the default grows by what awaits its play time, up to about
+    /// 191 MB. Memory is taken only as it is needed.
     ///
     /// # Errors
     ///
     /// Unless it is from 46,592 bytes, which is 32 packets, to 1 GiB.
     pub fn with_receive_buffer(mut self, bytes: usize) -> Result<Self, ConfigError> {
         self.receive_buffer = SocketOption::RcvBuf.check(bytes)?;
+        self.max_sizes.receive_buffer = bytes;
         Ok(self)
     }
 
@@ -314,5 +339,11 @@ impl Config {
     /// How many packets of this MSS the receiver holds.
     pub(crate) fn receive_window(&self, mss: usize) -> usize {
         self.flow_window.min(self.receive_buffer / (mss - IPV4_OVERHEAD))
+    }
+
+    /// How many it holds at most, if they await their play time.
+    pub(crate) fn max_receive_window(&self) -> usize {
+        let MaxSizes { flow_window, receive_buffer, .. } = self.max_sizes;
+        flow_window.min(receive_buffer / (self.mss - IPV4_OVERHEAD))
     }
 }

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::Receiver;
+use super::{Occupancy, Receiver};
 use crate::{Stats, packet::DataHeader, timing::PeerTime};
 
 /// What passes between a link's receiver and its group's.
@@ -23,6 +23,8 @@ pub(super) struct LinkReceiver {
     pub(super) floor: u64,
     /// How many packets wait in the group.
     group_backlog: usize,
+    /// How many more it has room for.
+    group_room: u64,
 }
 
 impl LinkReceiver {
@@ -31,13 +33,18 @@ impl LinkReceiver {
         self.bytes.extend_from_slice(payload);
     }
 
-    pub(super) fn backlog(&self) -> usize {
+    pub(super) fn room(&self) -> u64 {
+        self.group_room.saturating_sub(self.arrivals.len() as u64)
+    }
+
+    fn backlog(&self) -> usize {
         self.group_backlog + self.arrivals.len()
     }
 }
 
 pub(crate) fn become_link(link: &mut Receiver, floor: u64) {
-    link.link = Some(Box::new(LinkReceiver { floor, ..LinkReceiver::default() }));
+    let group_room = link.window.base();
+    link.link = Some(Box::new(LinkReceiver { floor, group_room, ..LinkReceiver::default() }));
     link.delivery.disable_tsbpd();
     // The sender judges a link's stability by its ACKs.
     link.arq.disable_delayed_acks();
@@ -102,7 +109,7 @@ pub(crate) fn collect(
 /// Follows the peer's clock by what this link has seen of it.
 pub(crate) fn sample_drift(group: &mut Receiver, link: &mut Receiver) {
     if let Some((time, rtt)) = link.link.as_mut().and_then(|it| it.drift_sample.take()) {
-        group.delivery.on_drift_sample(time, rtt);
+        group.on_drift_sample(time, rtt);
     }
 }
 
@@ -110,12 +117,18 @@ pub(crate) fn sample_drift(group: &mut Receiver, link: &mut Receiver) {
 pub(crate) fn update_link(group: &Receiver, link: &mut Receiver) {
     if let Some(passed) = &mut link.link {
         (passed.floor, passed.group_backlog) = (floor(group), backlog(group));
+        passed.group_room =
+            group.window.room(group.occupancy()).saturating_sub(is_holding(group).into());
         link.skip_to(floor(group).min(link.delivery.end()));
         link.update_limit();
     }
 }
 
+fn is_holding(group: &Receiver) -> bool {
+    group.delivery.end() > group.delivery.next()
+}
+
 fn backlog(group: &Receiver) -> usize {
-    let is_holding = group.delivery.end() > group.delivery.next();
-    group.delivery.unread_packets(group.max_payload) + usize::from(is_holding)
+    let Occupancy { due, waiting, .. } = group.occupancy();
+    (due + waiting) as usize + usize::from(is_holding(group))
 }

@@ -2,7 +2,7 @@
 //!
 //! [`arq`] is loss recovery, which asks the sender for what is missing. [`delivery`] is the receive
 //! buffer, which gives the reader each message at its play time. This module has what concerns both:
-//! the receive window, and dropping packets, as too late or at the sender's request
+//! the receive [`window`], and dropping packets, as too late or at the sender's request
 //! (draft-sharabayko-srt, section 3.2.9, "Message Drop Request").
 //!
 //! Packets are named by an index that counts from 0 and, unlike a sequence number, never wraps.
@@ -10,6 +10,7 @@
 mod arq;
 pub(crate) mod bonding;
 mod delivery;
+mod window;
 
 use std::{
     ops::Range,
@@ -19,6 +20,7 @@ use std::{
 use arq::{AckState, ReceiveArq};
 use bonding::LinkReceiver;
 use delivery::{Content, Delivery};
+use window::{Occupancy, ReceiveWindow};
 
 use crate::{
     CloseReason, Config, KeyState, MessageInfo, SocketId, Stats,
@@ -45,7 +47,7 @@ pub(crate) struct Receiver {
     max_payload: usize,
     /// The peer is known to keep to the window, so a packet beyond it is someone else's.
     trusts_peers_window: bool,
-    window: u64,
+    window: ReceiveWindow,
     /// There is room for packets before this one. It never goes back.
     limit: u64,
     /// One past the highest packet seen, also if it could not be taken in.
@@ -66,9 +68,9 @@ impl Receiver {
         rtt: Rtt,
         keys: Option<Box<ReceiveKeys>>,
     ) -> Self {
-        let window = config.receive_window(config.mss) as u64;
+        let window = ReceiveWindow::new(config, negotiated);
         Self {
-            arq: ReceiveArq::new(now, config, negotiated, window, rtt),
+            arq: ReceiveArq::new(now, config, negotiated, window.base(), rtt),
             delivery: Delivery::new(config, negotiated),
             id,
             space: SeqSpace::new(negotiated.receive_seq),
@@ -77,8 +79,8 @@ impl Receiver {
             // reckons with IPv4's headers on IPv6 too.
             max_payload: config.mss - IPV4_OVERHEAD,
             trusts_peers_window: negotiated.sealed_as.is_some(),
+            limit: window.base(),
             window,
-            limit: window,
             seen_end: 0,
             defers_acks: config.defers_acks,
             drop_requests: RateLimiter::new(now),
@@ -123,7 +125,7 @@ impl Receiver {
         }
         self.advance(now, stats);
 
-        if self.delivery.unfinished_packets() as u64 >= self.window {
+        if self.delivery.unfinished_packets() as u64 >= self.window.base() {
             return Err(Fault(
                 CloseReason::OVERFLOW,
                 "a message is larger than the receive buffer",
@@ -371,15 +373,19 @@ impl Receiver {
             self.drop_packets(now, 0..index, stats);
         }
         self.delivery.release(is_due);
+        self.window.count_if_full(self.occupancy(), stats);
         self.update_limit();
     }
 
+    fn occupancy(&self) -> Occupancy {
+        self.delivery.occupancy(self.max_payload)
+    }
+
     fn update_limit(&mut self) {
-        let unread = match &self.link {
-            Some(link) => link.backlog(),
-            None => self.delivery.unread_packets(self.max_payload),
+        let room = match &self.link {
+            Some(link) => link.room(),
+            None => self.window.room(self.occupancy()),
         };
-        let room = self.window.saturating_sub(unread as u64);
         self.limit = self.limit.max(self.delivery.next() + room);
     }
 
@@ -420,7 +426,7 @@ impl Receiver {
 
     fn ack_state(&self) -> AckState {
         if self.defers_acks {
-            return AckState { next: 0, limit: self.window };
+            return AckState { next: 0, limit: self.window.base() };
         }
         AckState { next: self.delivery.next(), limit: self.limit }
     }
@@ -448,7 +454,11 @@ impl Receiver {
     fn on_drift_sample(&mut self, time: PeerTime, rtt: Duration) {
         match &mut self.link {
             Some(link) => link.drift_sample = Some((time, rtt)),
-            None => self.delivery.on_drift_sample(time, rtt),
+            None => {
+                self.window.on_rtt(rtt);
+                self.delivery.on_drift_sample(time, rtt);
+                self.trim();
+            }
         }
     }
 
@@ -486,6 +496,13 @@ impl Receiver {
     /// When the next ACK or NAK is due.
     pub(crate) fn feedback_deadline(&self) -> Option<Instant> {
         self.arq.deadline(self.ack_state())
+    }
+
+    /// A buffer that has grown shrinks again while the stream goes on at a lower rate.
+    fn trim(&mut self) {
+        if self.window.can_grow() {
+            self.delivery.trim();
+        }
     }
 
     pub(crate) fn release_spare_memory(&mut self) {

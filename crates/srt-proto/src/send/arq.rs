@@ -268,6 +268,11 @@ impl SendArq {
         }
     }
 
+    /// Whether the ACK has stood still for longer than one loss explains.
+    pub(super) fn is_peer_silent(&self) -> bool {
+        self.timer.timeouts > 1
+    }
+
     /// When to probe a full window, in case the ACK that opened it was lost.
     pub(super) fn window_probe_time(&self) -> Instant {
         self.last_sent_at + self.rto().max(MAX_PROBE_INTERVAL)

@@ -120,10 +120,7 @@ pub(crate) fn on_acknowledged_by_link(group: &mut Sender, now: Instant, index: u
 /// Numbers the waiting messages.
 pub(crate) fn number_messages(group: &mut Sender, now: Instant, stats: &mut Stats) {
     group.drop_expired(now, stats);
-    while group.buffer.unsent() > 0
-        && group.arq.flight.end() - group.arq.flight.first() < group.flight_limit
-        && group.buffer.in_flight() < group.buffer_limit
-    {
+    while group.buffer.unsent() > 0 && group.has_room_in_flight() {
         let block = group.buffer.take(group.buffer.next_len(group.max_payload), 0);
         group.arq.flight.push(block, group.arq.file_cc.on_sent(now, 0));
         stats.packets_sent += 1;

@@ -5,7 +5,10 @@
 
 use std::{collections::VecDeque, time::Instant};
 
-use crate::{byte_queue::ByteQueue, packet::DataHeader};
+use crate::{
+    byte_queue::{ByteQueue, trim_records},
+    packet::DataHeader,
+};
 
 /// A message of which some bytes are still unsent.
 #[derive(Debug)]
@@ -200,6 +203,11 @@ impl SendBuffer {
     pub(super) fn acknowledge(&mut self, len: usize) {
         self.bytes.discard(len);
         self.acknowledged += len as u64;
+    }
+
+    pub(super) fn trim(&mut self) {
+        self.bytes.trim();
+        trim_records(&mut self.messages);
     }
 
     /// Gives the memory back, with any bytes in it. The counts stay.

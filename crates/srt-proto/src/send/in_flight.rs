@@ -5,7 +5,7 @@
 use std::{collections::VecDeque, time::Instant};
 
 use super::buffer::Block;
-use crate::{Stats, congestion::Transmission};
+use crate::{Stats, byte_queue::trim_records, congestion::Transmission};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct SentPacket {
@@ -144,6 +144,11 @@ impl InFlight {
     /// Makes `index` the next packet of an empty flight.
     pub(super) fn skip_to(&mut self, index: u64) {
         self.first = index;
+    }
+
+    pub(super) fn trim(&mut self) {
+        trim_records(&mut self.packets);
+        trim_records(&mut self.loss_list);
     }
 
     /// Forgets every packet and gives the memory back.

@@ -10,12 +10,14 @@ mod arq;
 pub(crate) mod bonding;
 mod buffer;
 mod in_flight;
+mod limits;
 
 use std::time::{Duration, Instant};
 
 use arq::SendArq;
 use bonding::LinkSender;
 use buffer::{Block, SendBuffer};
+use limits::SendLimits;
 
 use crate::{
     CloseReason, Config, KeyState, Mode, SendOptions, Stats, Transmit,
@@ -40,7 +42,7 @@ const EXPIRY_SLACK: Duration = Duration::from_millis(100);
 const READER_MARGIN: Duration = Duration::from_millis(100);
 /// After an outage a live receiver moves on only when a fresh packet fits its window, so this much
 /// of the window is kept for probes.
-const LIVE_WINDOW_RESERVE: u64 = 32;
+pub(crate) const LIVE_WINDOW_RESERVE: u64 = 32;
 /// Without timed delivery, an older libsrt waits for ever for the last packet of a drop request.
 const OLDEST_DROPPING_PEER: u32 = 0x01_05_02;
 
@@ -52,8 +54,7 @@ pub(crate) struct Sender {
     max_message: usize,
     /// Of the cipher's authentication tag.
     tag_len: usize,
-    buffer_limit: usize,
-    flight_limit: u64,
+    limits: SendLimits,
     window_reserve: u64,
     max_rate: Option<f64>,
     latency: Option<Duration>,
@@ -65,6 +66,8 @@ pub(crate) struct Sender {
     peer_limit: u64,
     /// One new packet may go out although the window is full.
     may_probe_window: bool,
+    /// The peer's window has held up live data, and the backlog is yet to clear.
+    is_behind_window: bool,
     live_cc: Option<LiveCc>,
     pacer: Pacer,
     /// When the peer plays the last message written.
@@ -103,8 +106,7 @@ impl Sender {
                 config.send_buffer.min(packets * max_payload)
             },
             tag_len,
-            buffer_limit: config.send_buffer,
-            flight_limit: config.flow_window as u64,
+            limits: SendLimits::new(now, config, negotiated),
             window_reserve: LIVE_WINDOW_RESERVE.min(peer_window / 4),
             max_rate: config.max_bandwidth.map(|rate| rate as f64),
             latency: negotiated.send_latency,
@@ -113,6 +115,7 @@ impl Sender {
             arq: SendArq::new(now, negotiated, overhead, rtt, too_late_drop),
             peer_limit: peer_window,
             may_probe_window: false,
+            is_behind_window: false,
             live_cc: is_live.then(|| LiveCc::new(now, config)),
             pacer: Pacer::new(now),
             last_play_time: None,
@@ -188,8 +191,11 @@ impl Sender {
 
     fn on_input(&mut self, now: Instant, len: usize) {
         let wire_size = self.arq.wire_size(len);
-        if let Some(rate) = &mut self.live_cc {
-            rate.on_input(now, wire_size);
+        let Some(live_cc) = &mut self.live_cc else { return };
+        live_cc.on_input(now, wire_size);
+        if self.limits.on_input(now, len, (self.buffer.unsent(), self.buffer.unsent_messages())) {
+            self.buffer.trim();
+            self.arq.flight.trim();
         }
     }
 
@@ -200,7 +206,7 @@ impl Sender {
 
     fn is_filled_below(&self, fraction: usize) -> bool {
         self.buffer.unsent() < self.unsent_limit() / fraction
-            && self.buffer.unsent_messages() < self.flight_limit as usize / fraction
+            && self.buffer.unsent_messages() < self.limits.packets() as usize / fraction
     }
 
     fn unsent_limit(&self) -> usize {
@@ -209,7 +215,7 @@ impl Sender {
         } else {
             self.arq.file_cc.window().max(MIN_UNSENT_LIMIT as u64)
         };
-        wanted.min(self.buffer_limit as u64) as usize
+        wanted.min(self.limits.bytes() as u64) as usize
     }
 
     pub(crate) fn max_message(&self) -> usize {
@@ -355,16 +361,30 @@ impl Sender {
         if self.live_cc.is_some() { usize::MAX } else { self.arq.file_cc.room_in_packets() }
     }
 
+    fn has_room_at_peer(&self) -> bool {
+        let reserve = if self.arq.too_late_drop.is_enabled() { self.window_reserve } else { 0 };
+        self.arq.flight.end() + reserve < self.peer_limit
+    }
+
+    fn has_room_in_flight(&self) -> bool {
+        self.arq.flight.end() - self.arq.flight.first() < self.limits.packets()
+            && self.buffer.in_flight() < self.limits.bytes()
+    }
+
+    /// Counts each backlog that the peer's window causes. In an outage any window fills.
+    fn count_if_window_is_full(&mut self, stats: &mut Stats) {
+        if self.buffer.unsent() == 0 {
+            self.is_behind_window = false;
+        } else if !self.is_behind_window && !self.has_room_at_peer() {
+            self.is_behind_window = true;
+            stats.peer_window_full += u64::from(!self.arq.is_peer_silent());
+        }
+    }
+
     /// Whether unsent data waits that the peer and our own buffer have room for.
     fn has_new_data(&self) -> bool {
-        let reserve = if self.arq.too_late_drop.is_enabled() { self.window_reserve } else { 0 };
-        let limit = self
-            .peer_limit
-            .saturating_sub(reserve)
-            .min(self.arq.flight.first() + self.flight_limit);
-        let has_room = self.arq.flight.end() < limit && self.buffer.in_flight() < self.buffer_limit;
         self.buffer.unsent() > 0
-            && (has_room || self.may_probe_window)
+            && ((self.has_room_at_peer() && self.has_room_in_flight()) || self.may_probe_window)
             && self.keys.as_ref().is_none_or(|keys| keys.is_ready())
     }
 
@@ -429,6 +449,9 @@ impl Sender {
         stats: &mut Stats,
         buf: &mut Vec<u8>,
     ) -> Option<usize> {
+        if self.live_cc.is_some() {
+            self.count_if_window_is_full(stats);
+        }
         if self.is_at_rest() && !self.has_parity() {
             self.arq.file_cc.on_app_limited();
             self.pacer.on_idle();

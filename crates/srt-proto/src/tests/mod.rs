@@ -15,6 +15,7 @@ mod groups;
 mod handshake;
 mod key_logs;
 mod live;
+mod live_buffers;
 mod live_options;
 mod logs;
 mod messages;

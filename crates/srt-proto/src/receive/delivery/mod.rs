@@ -14,6 +14,7 @@ pub(super) use reorder::Content;
 use reorder::ReorderBuffer;
 use tsbpd::Tsbpd;
 
+use super::Occupancy;
 use crate::{
     Config, MessageInfo, Mode, Stats,
     handshake::Negotiated,
@@ -138,9 +139,11 @@ impl Delivery {
         self.queue.read(limit, sink)
     }
 
-    /// How many places of the receive window the packets that are in order take up.
-    pub(super) fn unread_packets(&self, max_payload: usize) -> usize {
-        self.queue.packets(max_payload)
+    pub(super) fn occupancy(&self, max_payload: usize) -> Occupancy {
+        let waiting = if self.has_tsbpd() { self.queue.waiting() } else { 0 };
+        let held = if self.too_late_drop.is_some() { self.reorder.held() } else { 0 };
+        let due = self.queue.packets(max_payload) - waiting;
+        Occupancy { due: due as u64, waiting: waiting as u64, held: held as u64 }
     }
 
     /// How many packets there are of a message whose end has not come.
@@ -165,6 +168,11 @@ impl Delivery {
 
     pub(super) fn discard_further_data(&mut self) {
         self.queue.is_discarding = true;
+    }
+
+    pub(super) fn trim(&mut self) {
+        self.queue.trim();
+        self.reorder.trim();
     }
 
     pub(super) fn release_spare_memory(&mut self) {

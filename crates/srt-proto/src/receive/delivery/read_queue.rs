@@ -6,7 +6,10 @@
 use std::{collections::VecDeque, time::Instant};
 
 use super::reorder::Content;
-use crate::{MessageInfo, byte_queue::ByteQueue};
+use crate::{
+    MessageInfo,
+    byte_queue::{ByteQueue, trim_records},
+};
 
 #[derive(Debug)]
 struct Message {
@@ -66,6 +69,11 @@ impl ReadQueue {
         } else {
             self.message_packets + self.in_order.packets
         }
+    }
+
+    /// How many messages are before their play time.
+    pub(super) fn waiting(&self) -> usize {
+        self.messages.as_ref().map_or(0, VecDeque::len) - self.released
     }
 
     pub(super) fn unfinished_packets(&self) -> usize {
@@ -160,6 +168,11 @@ impl ReadQueue {
         self.bytes.slices(0..len).into_iter().for_each(sink);
         self.bytes.discard(len);
         (len, info)
+    }
+
+    pub(super) fn trim(&mut self) {
+        self.bytes.trim();
+        self.messages.iter_mut().for_each(trim_records);
     }
 
     pub(super) fn release_spare_memory(&mut self) {

@@ -2,7 +2,10 @@
 
 use std::collections::VecDeque;
 
-use crate::packet::DataHeader;
+use crate::{byte_queue::trim_records, packet::DataHeader};
+
+/// As many as the default window holds without growing.
+const MAX_SPARE_BUFFERS: usize = 8192;
 
 /// A packet's content, or `None` for one that is dropped.
 pub(in crate::receive) type Content<'a> = Option<(DataHeader, &'a [u8])>;
@@ -21,6 +24,7 @@ pub(super) struct ReorderBuffer {
     next: u64,
     /// Slot `i` is packet `next + i`. The first is missing, and the last is not.
     slots: VecDeque<Slot>,
+    held: usize,
     spare_buffers: Vec<Vec<u8>>,
 }
 
@@ -33,6 +37,10 @@ impl ReorderBuffer {
     /// One past the highest packet that has come.
     pub(super) fn end(&self) -> u64 {
         self.next + self.slots.len() as u64
+    }
+
+    pub(super) fn held(&self) -> usize {
+        self.held
     }
 
     pub(super) fn is_missing(&self, index: u64) -> bool {
@@ -87,6 +95,7 @@ impl ReorderBuffer {
         if self.slots.len() <= position {
             self.slots.resize(position + 1, Slot::Missing);
         }
+        self.held += usize::from(content.is_some());
         self.slots[position] = content.map_or(Slot::Gone, |(header, payload)| {
             let mut buffer = self.spare_buffers.pop().unwrap_or_default();
             buffer.clear();
@@ -100,7 +109,10 @@ impl ReorderBuffer {
         match std::mem::replace(&mut self.slots[position], Slot::Gone) {
             Slot::Held(header, payload) => {
                 deliver(Some((header, &payload)));
-                self.spare_buffers.push(payload);
+                self.held -= 1;
+                if self.spare_buffers.len() < MAX_SPARE_BUFFERS {
+                    self.spare_buffers.push(payload);
+                }
             }
             _ => deliver(None),
         }
@@ -121,6 +133,10 @@ impl ReorderBuffer {
         for index in first..=last {
             self.hand_over((index - self.next) as usize, &mut deliver);
         }
+    }
+
+    pub(super) fn trim(&mut self) {
+        trim_records(&mut self.slots);
     }
 
     pub(super) fn release_spare_memory(&mut self) {

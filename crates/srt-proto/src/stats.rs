@@ -17,8 +17,12 @@ pub struct Stats {
     pub packets_retransmitted: u64,
     /// Their bytes (`byteRetransTotal`).
     pub bytes_retransmitted: u64,
-    /// Sent packets that the peer reported lost, or that timed out (`pktSndLossTotal`).
+    /// Transmissions that the peer reported lost, or that timed out. A repeated report of the same loss
+    /// does not count, so its share of `packets_sent` estimates the loss on the path.
     pub packets_reported_lost: u64,
+    /// The same, but counted at every report unless the packet is already queued for retransmission
+    /// (`pktSndLossTotal`).
+    pub packets_requested: u64,
     /// Packets that the sender gave up on as too old (`pktSndDropTotal`).
     pub packets_expired: u64,
     /// Bytes that the peer has acknowledged, or passed over as too late.
@@ -32,10 +36,13 @@ pub struct Stats {
     pub packets_received_again: u64,
     /// Data packets that were missing when a later one came (`pktRcvLossTotal`).
     pub packets_lost: u64,
-    /// Data packets that the receiver gave up on, and the reader never gets (`pktRcvDropTotal`).
+    /// Data packets that the receiver gave up on, and the reader never gets (`pktRcvDropTotal`). In live
+    /// mode it includes those that a peer of ours dropped unsent, and those that a close discards.
     pub packets_dropped: u64,
-    /// Data packets that had come before, or came too late (`pktRcvBelated`).
+    /// Data packets that had come before, or came too late.
     pub packets_duplicate: u64,
+    /// Those of them that came when all up to them had been received or dropped (`pktRcvBelated`).
+    pub packets_belated: u64,
     /// Data packets that there was no key for, or that failed their tag (`pktRcvUndecryptTotal`).
     pub packets_undecryptable: u64,
     /// Data packets that the receive buffer had no place for.

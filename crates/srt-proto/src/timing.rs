@@ -11,6 +11,14 @@ use std::time::{Duration, Instant};
 pub(crate) const ACK_INTERVAL: Duration = Duration::from_millis(10);
 pub(crate) const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(1);
 
+/// libsrt gives up on a peer no sooner than after this many retransmission timeouts.
+const IDLE_TIMEOUT_RTOS: u32 = 17;
+/// libsrt reckons with at least this timeout, and so never gives up within 5.1 s. Below it we go by
+/// the setting alone.
+const LONG_RTO: Duration = Duration::from_millis(300);
+/// The peer has a say in the round trip, but must not keep its place for ever by that.
+const MAX_IDLE_TIMEOUT_FOR_RTT: Duration = Duration::from_secs(60);
+
 /// How long our receiver holds back an ACK in a live stream that has time to spare. Losses are
 /// reported at once in any case, and at video rates ACKs would be two packets in three.
 pub(crate) fn delayed_ack_interval(latency: Duration, rtt: Duration) -> Duration {
@@ -112,8 +120,14 @@ impl Liveness {
         self.last_heard
     }
 
-    pub(crate) fn idle_at(&self) -> Instant {
-        self.last_heard + self.idle_timeout
+    /// Takes the round trip and its variance, if they have been measured.
+    pub(crate) fn idle_at(&self, rtt: Option<(Duration, Duration)>) -> Instant {
+        // A first sample or one stall gives a variance that says nothing about the path.
+        let rto = rtt.map(|(rtt, variance)| rtt + (4 * variance).min(rtt / 2));
+        let for_rtt = rto.filter(|&rto| rto > LONG_RTO).map_or(Duration::ZERO, |rto| {
+            (IDLE_TIMEOUT_RTOS * rto + ACK_INTERVAL).min(MAX_IDLE_TIMEOUT_FOR_RTT)
+        });
+        self.last_heard + self.idle_timeout.max(for_rtt)
     }
 }
 

@@ -41,6 +41,11 @@ impl ReceiverDrop {
         self.after_gap.filter(|&(at, _)| is_due(at)).map(|(_, index)| index)
     }
 
+    /// Waits for the present gap no longer than this.
+    pub(crate) fn drop_by(&mut self, deadline: Instant) {
+        self.after_gap = self.after_gap.map(|(at, index)| (at.min(deadline), index));
+    }
+
     pub(crate) fn deadline(&self) -> Option<Instant> {
         self.after_gap.map(|(at, _)| at)
     }
@@ -79,8 +84,13 @@ impl SenderDrop {
         self.threshold.is_some()
     }
 
-    /// The peer's latency, if late packets are dropped.
-    pub(crate) fn latency(&self) -> Option<Duration> {
+    /// The peer's latency if it drops late packets, whatever this end does.
+    pub(crate) fn peer_latency(&self) -> Option<Duration> {
+        self.latency
+    }
+
+    /// The peer's latency, if this end drops late packets too.
+    fn latency(&self) -> Option<Duration> {
         self.threshold.and(self.latency)
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use closecode_tests::relay::Link;
+use closecode_tests::{peer::Libsrt, relay::Link};
 use srt_socket::{CloseNotice, Config, SendOptions};
 
 use crate::{
@@ -33,10 +33,21 @@ async fn our_default_buffer_grows_for_libsrts_latency() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn what_libsrts_small_buffer_holds_up_is_delivered_or_counted() {
+    overrun_a_small_buffer(Libsrt::Packaged).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs CLOSECODE_LIBSRT"]
+async fn a_libsrt_that_is_sent_our_count_of_expired_messages_ignores_it() {
+    overrun_a_small_buffer(Libsrt::Full).await;
+}
+
+async fn overrun_a_small_buffer(build: Libsrt) {
     let files = Files::of_size(2_000_000);
     let job = ["receive", text(&files.copy), "transtype=0", "messages=1316", "rcvbuf=94000"];
     let link = Some(Link { delay: Duration::from_millis(50), ..Link::default() });
-    let mut session = Session::open_with(Role::Caller, ANY_PORT, Config::live(), link, &job).await;
+    let mut session =
+        Session::open_on(build, Role::Caller, ANY_PORT, Config::live(), link, &job).await;
     let sent = messages::split(&files.original, 1316);
     messages::send(&session.ours, &sent, SendOptions::default()).await;
     bounded(session.ours.close(CloseNotice::plain())).await.unwrap();

@@ -171,7 +171,8 @@ impl Config {
     ///
     /// # Errors
     ///
-    /// If the text is malformed or over 64 bytes long, and outside live mode.
+    /// If the text is malformed or over 64 bytes long, outside live mode, and with
+    /// [groups](Self::with_groups).
     pub fn with_packet_filter(mut self, filter: &str) -> Result<Self, ConfigError> {
         let refusal = |kind, problem| {
             ConfigError::new(SocketOption::PacketFilter, kind, format!("packet filter {problem}"))
@@ -182,7 +183,7 @@ impl Config {
         let filter =
             filter.parse().map_err(|problem| refusal(ConfigErrorKind::Invalid, problem))?;
         self.live.filter = Some(Arc::new(filter));
-        Ok(self)
+        self.checked_for_groups()
     }
 
     /// Whether a listener also takes callers that are links of a group (`groupconnect`, no). It then
@@ -190,12 +191,17 @@ impl Config {
     ///
     /// # Errors
     ///
-    /// If the settings so far are not live, or have FEC, or lack timed delivery or late drop.
+    /// If the settings so far are not live, or have FEC, or lack timed delivery or late drop. If either of
+    /// those is turned off later, listening fails with the same error.
     pub fn with_groups(mut self, accept: bool) -> Result<Self, ConfigError> {
-        if accept {
+        self.live.accepts_groups = accept;
+        self.checked_for_groups()
+    }
+
+    pub(super) fn checked_for_groups(self) -> Result<Self, ConfigError> {
+        if self.live.accepts_groups {
             self.check_for_group()?;
         }
-        self.live.accepts_groups = accept;
         Ok(self)
     }
 

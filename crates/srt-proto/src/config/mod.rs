@@ -310,7 +310,8 @@ impl Config {
         Ok(self)
     }
 
-    /// How long the peer may stay silent (`peeridletimeo`, 5 s).
+    /// How long the peer may stay silent (`peeridletimeo`, 5 s). As in libsrt, where a round trip and its
+    /// variation take over 300 ms, the wait is at least 17 of them, though here at most a minute.
     ///
     /// # Errors
     ///

@@ -173,12 +173,12 @@ options! {
     /// [`Config::with_timed_delivery`].
     TsbpdMode ["tsbpdmode", "tsbpd"] Switch;
     get: |c| Some(Bool(c.live.tsbpd));
-    set: |c, v| Ok(c.with_timed_delivery(v.switch()?));
+    set: |c, v| c.with_timed_delivery(v.switch()?).checked_for_groups();
 
     /// [`Config::with_late_drop`].
     TlPktDrop ["tlpktdrop"] Switch;
     get: |c| Some(Bool(c.live.too_late_drop));
-    set: |c, v| Ok(c.with_late_drop(v.switch()?));
+    set: |c, v| c.with_late_drop(v.switch()?).checked_for_groups();
 
     /// [`Config::with_drift_correction`].
     DriftTracer ["drifttracer"] Switch;

@@ -24,7 +24,7 @@ use crate::{
     close::{CloseState, Fault, SendProgress},
     group::{Bonding, Member, Role},
     handshake::{Concluded, HandshakeState, Outcome},
-    packet::{Extension, Malformed, Packet, PacketHeader, handshake::Handshake},
+    packet::{Extension, Malformed, Packet, PacketHeader, expired_count, handshake::Handshake},
     receive,
     seal::{self, Seal},
     send,
@@ -152,8 +152,7 @@ impl Connection {
             && !self.close_state.is_transferring()
         {
             transfer.sender.release();
-            transfer.receiver.release_spare_memory();
-            transfer.receiver.acknowledge_now();
+            transfer.receiver.on_transfer_end(&self.stats);
         }
         // A repeated SHUTDOWN unsettles the close until it has been answered.
         self.refresh(&Event::Settled);
@@ -224,25 +223,30 @@ impl Connection {
         match (packet, &mut self.seal) {
             (Packet::Extension(Extension::Sealed(_)), Some(seal)) => {
                 let mut scratch = [0; _];
-                let opened = seal.open(datagram, &mut scratch).map(Packet::parse).transpose()?;
-                match opened.filter(seal::covers) {
-                    Some(packet) => self.on_packet(time, packet),
+                let opened = seal.open(datagram, &mut scratch);
+                match opened.map(Packet::parse).transpose()?.filter(seal::covers).zip(opened) {
+                    Some((packet, opened)) => self.on_packet(time, packet, opened),
                     None => self.stats.packets_unauthentic += 1,
                 }
             }
             (packet, Some(_)) if seal::covers(&packet) => self.stats.packets_unauthentic += 1,
-            (packet, _) => self.on_packet(time, packet),
+            (packet, _) => self.on_packet(time, packet, datagram),
         }
         Ok(())
     }
 
-    fn on_packet(&mut self, time: PeerTime, packet: Packet<'_>) {
+    fn on_packet(&mut self, time: PeerTime, packet: Packet<'_>, datagram: &[u8]) {
         let now = time.arrived;
         // Data and SHUTDOWNs that overtake the end of the handshake will come again.
         if self.transfer.is_none() && self.close_state.record().is_none() {
             return;
         }
         let was_transferring = self.close_state.is_transferring();
+        if let Some(count) = expired_count::parse(&packet, datagram)
+            && let Some(transfer) = &mut self.transfer
+        {
+            transfer.receiver.on_expired_count(count);
+        }
         // Also during our close: libsrt acknowledges data before it tries to write it.
         if let Packet::PeerError(code) = packet {
             self.on_peer_error(now, code);
@@ -311,6 +315,12 @@ impl Connection {
             self.poll_closing(now, header, buf)?;
             buf.len()
         };
+        if segment_size == buf.len()
+            && let Some(count) = self.transfer.as_ref().and_then(Transfer::expired_count)
+        {
+            expired_count::append(count, buf);
+            segment_size = buf.len();
+        }
         if let Some(seal) = &mut self.seal
             && Packet::parse(buf).is_ok_and(|packet| seal::covers(&packet))
         {
@@ -721,7 +731,7 @@ impl Connection {
             self.close_state.withhold_message();
         }
         if let Some(transfer) = self.transfer.as_mut().filter(|_| was_transferring) {
-            transfer.receiver.discard_further_data();
+            transfer.receiver.discard_further_data(&self.stats);
         }
         self.advance_close(now, was_transferring);
     }

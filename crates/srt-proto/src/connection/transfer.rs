@@ -22,6 +22,9 @@ use crate::{
 
 const CONFIRMATION_RETRY: Duration = Duration::from_millis(50);
 
+/// The version that we state. Other engines than ours and libsrt give older ones.
+const OLDEST_TRAILER_PEER: u32 = 0x01_05_05;
+
 /// A request can be replayed and a response stripped of its seal, so a sealed responder takes no
 /// data until a sealed packet has shown that the initiator has the same keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +51,7 @@ pub(crate) struct Transfer {
     confirmation: KeyConfirmation,
     /// As the peer's receiver measures it. Ours can do so only while data comes in.
     reported_rtt: Option<Duration>,
+    reported_rtt_variance: Duration,
     /// The number of the latest full ACK, until its ACKACK has gone out.
     pending_ackack: Option<u32>,
 }
@@ -82,6 +86,7 @@ impl Transfer {
                 Some(Side::Responder) => KeyConfirmation::Awaited,
             },
             reported_rtt: None,
+            reported_rtt_variance: Duration::ZERO,
             pending_ackack: None,
         }
     }
@@ -114,6 +119,8 @@ impl Transfer {
                 if let Some(details) = ack.details {
                     self.pending_ackack = Some(details.number);
                     self.reported_rtt = details.rtt();
+                    self.reported_rtt_variance =
+                        Duration::from_micros(details.rtt_variance_micros.into());
                     stats.acks_received += 1;
                     if details.rates.capacity_packets > 0 {
                         stats.link_capacity = details.rates.capacity_packets;
@@ -216,6 +223,12 @@ impl Transfer {
         }
     }
 
+    /// What our control packets are to say of messages dropped unsent.
+    pub(crate) fn expired_count(&self) -> Option<u32> {
+        let count = self.sender.expired_unsent;
+        (count > 0 && self.peer_version >= OLDEST_TRAILER_PEER).then_some(count as u32)
+    }
+
     pub(crate) fn is_unconfirmed(&self) -> bool {
         self.confirmation == KeyConfirmation::Awaited
     }
@@ -225,7 +238,15 @@ impl Transfer {
     }
 
     pub(crate) fn is_peer_idle(&self, now: Instant) -> bool {
-        self.liveness.idle_at() <= now
+        self.idle_at() <= now
+    }
+
+    fn idle_at(&self) -> Instant {
+        let own = self.receiver.rtt();
+        self.liveness.idle_at(match self.reported_rtt {
+            Some(rtt) => Some((rtt, self.reported_rtt_variance)),
+            None => own.measured().map(|rtt| (rtt, own.variance())),
+        })
     }
 
     pub(crate) fn send_progress(&self, now: Instant) -> SendProgress {
@@ -242,7 +263,7 @@ impl Transfer {
     }
 
     pub(crate) fn deadline(&self) -> Option<Instant> {
-        let (keepalive_at, idle_at) = (self.liveness.keepalive_at(), self.liveness.idle_at());
+        let (keepalive_at, idle_at) = (self.liveness.keepalive_at(), self.idle_at());
         let liveness = idle_at.min(match self.confirmation {
             KeyConfirmation::Confirmed => keepalive_at,
             KeyConfirmation::Awaited => idle_at,

@@ -91,7 +91,11 @@ impl Bonding {
         mut config: Config,
     ) -> Result<(Self, Connection), RejectCode> {
         let request = &incoming.request.handshake;
-        let is_allowed = config.live.accepts_groups && config.check_for_group().is_ok();
+        let is_allowed = config.live.accepts_groups
+            && config
+                .check_for_group()
+                .inspect_err(|error| tracing::warn!(%error, "group refused"))
+                .is_ok();
         let kind = request.extensions.group.and_then(|peer| peer.kind);
         let kind = kind.filter(|_| is_allowed).ok_or(RejectCode::GROUP)?;
         config.stream_id.clone_from(&request.extensions.stream_id);
@@ -380,6 +384,7 @@ impl Bonding {
             if !selection.has_stable_link() {
                 member.stability.restart_unstable_timer(now);
             }
+            link.sender.expired_unsent = sender.expired_unsent;
             match self.kind {
                 GroupKind::Broadcast => member.stability.activate(now),
                 GroupKind::Backup => selection.fail_over(now, position, member),

@@ -7,6 +7,7 @@
 
 mod ack;
 mod data;
+pub(crate) mod expired_count;
 mod extension;
 pub(crate) mod handshake;
 mod handshake_extensions;

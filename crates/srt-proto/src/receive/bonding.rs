@@ -3,13 +3,10 @@
 //!
 //! The draft has none of this; see [`group`](crate::group).
 
-use std::{
-    collections::VecDeque,
-    time::{Duration, Instant},
-};
+use std::{collections::VecDeque, time::Instant};
 
-use super::{Occupancy, Receiver};
-use crate::{Stats, packet::DataHeader, timing::PeerTime};
+use super::{ClockReading, Occupancy, Receiver};
+use crate::{Stats, packet::DataHeader};
 
 /// What passes between a link's receiver and its group's.
 #[derive(Debug, Default)]
@@ -17,8 +14,10 @@ pub(super) struct LinkReceiver {
     /// The index, header and length of each packet in `bytes`. The window bounds them.
     arrivals: VecDeque<(u64, DataHeader, usize)>,
     bytes: Vec<u8>,
-    /// The latest timely control packet, and the round trip then.
-    pub(super) drift_sample: Option<(PeerTime, Duration)>,
+    /// The latest.
+    pub(super) clock_reading: Option<ClockReading>,
+    /// The sender's latest count of what it has dropped unsent.
+    pub(super) expired_count: Option<u32>,
     /// The group needs no packet before this one.
     pub(super) floor: u64,
     /// How many packets wait in the group.
@@ -46,6 +45,7 @@ pub(crate) fn become_link(link: &mut Receiver, floor: u64) {
     let group_room = link.window.base();
     link.link = Some(Box::new(LinkReceiver { floor, group_room, ..LinkReceiver::default() }));
     link.delivery.disable_tsbpd();
+    link.drop_count = None;
     // The sender judges a link's stability by its ACKs.
     link.arq.disable_delayed_acks();
 }
@@ -89,6 +89,7 @@ pub(crate) fn collect(
         }
         if !group.delivery.is_missing(index) {
             stats.packets_duplicate += 1;
+            stats.packets_belated += u64::from(index < group.delivery.next());
         } else if index >= group.limit {
             stats.packets_beyond_window += 1;
         } else {
@@ -100,6 +101,9 @@ pub(crate) fn collect(
         }
     }
     passed.bytes.clear();
+    if let Some(count) = passed.expired_count.take() {
+        group.on_expired_count(count);
+    }
     if link.delivery.is_undecryptable() {
         group.delivery.on_undecryptable();
     }
@@ -108,8 +112,10 @@ pub(crate) fn collect(
 
 /// Follows the peer's clock by what this link has seen of it.
 pub(crate) fn sample_drift(group: &mut Receiver, link: &mut Receiver) {
-    if let Some((time, rtt)) = link.link.as_mut().and_then(|it| it.drift_sample.take()) {
-        group.on_drift_sample(time, rtt);
+    if let Some(reading) = link.link.as_mut().and_then(|it| it.clock_reading.take())
+        && group.on_clock_reading(reading)
+    {
+        link.arq.request_full_ack();
     }
 }
 

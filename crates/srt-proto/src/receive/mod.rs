@@ -10,20 +10,19 @@
 mod arq;
 pub(crate) mod bonding;
 mod delivery;
+mod drop_count;
 mod window;
 
-use std::{
-    ops::Range,
-    time::{Duration, Instant},
-};
+use std::{ops::Range, time::Instant};
 
 use arq::{AckState, ReceiveArq};
 use bonding::LinkReceiver;
-use delivery::{Content, Delivery};
+use delivery::{ClockReading, Content, Delivery};
+use drop_count::DropCount;
 use window::{Occupancy, ReceiveWindow};
 
 use crate::{
-    CloseReason, Config, KeyState, MessageInfo, SocketId, Stats,
+    CloseReason, Config, KeyState, MessageInfo, Mode, SocketId, Stats,
     close::Fault,
     config::FULL_PAYLOAD,
     crypto::{ReceiveKeys, Undecryptable},
@@ -53,6 +52,8 @@ pub(crate) struct Receiver {
     /// One past the highest packet seen, also if it could not be taken in.
     seen_end: u64,
     defers_acks: bool,
+    /// Present in live mode, but not on a link.
+    drop_count: Option<DropCount>,
     drop_requests: RateLimiter,
     pub(crate) keys: Option<Box<ReceiveKeys>>,
     decoder: Option<Box<Decoder>>,
@@ -83,6 +84,7 @@ impl Receiver {
             window,
             seen_end: 0,
             defers_acks: config.defers_acks,
+            drop_count: (config.mode == Mode::Live).then(DropCount::default),
             drop_requests: RateLimiter::new(now),
             keys,
             decoder: negotiated.fec.map(|fec| Box::new(Decoder::new(fec.matrix))),
@@ -146,6 +148,7 @@ impl Receiver {
         let Some(index) = self.index(data.seq).filter(|&index| self.delivery.is_missing(index))
         else {
             stats.packets_duplicate += 1;
+            stats.packets_belated += u64::from(self.index(data.seq) < Some(self.delivery.next()));
             self.arq.request_full_ack();
             return Ok(());
         };
@@ -373,7 +376,9 @@ impl Receiver {
             self.drop_packets(now, 0..index, stats);
         }
         self.delivery.release(is_due);
-        self.window.count_if_full(self.occupancy(), stats);
+        if self.delivery.has_tsbpd() {
+            self.window.count_if_full(self.occupancy(), stats);
+        }
         self.update_limit();
     }
 
@@ -411,7 +416,35 @@ impl Receiver {
 
     /// A sealed SHUTDOWN says where the peer stopped, so that a missing tail cannot go unnoticed.
     pub(crate) fn on_stated_end(&mut self, end: SeqNo) {
-        self.seen_end = self.index(end).unwrap_or(u64::MAX);
+        let end = self.index(end);
+        self.seen_end = end.unwrap_or(u64::MAX);
+        if let Some((count, end)) = self.drop_count.as_mut().zip(end) {
+            count.on_stated_end(end);
+        }
+    }
+
+    pub(crate) fn on_expired_count(&mut self, expired: u32) {
+        if let Some(link) = &mut self.link {
+            link.expired_count = Some(expired);
+        } else if let Some(count) = &mut self.drop_count {
+            count.on_expired_count(expired);
+        }
+    }
+
+    /// No more packets come. Only too-late drop would still get the reader past a gap.
+    pub(crate) fn on_transfer_end(&mut self, stats: &Stats) {
+        if !self.delivery.has_too_late_drop() {
+            self.count_the_rest_as_dropped(stats);
+        }
+        self.release_spare_memory();
+        self.arq.request_light_ack();
+    }
+
+    fn count_the_rest_as_dropped(&mut self, stats: &Stats) {
+        if let Some(count) = &mut self.drop_count {
+            count
+                .give_up(self.delivery.end(), stats.packets_dropped + self.delivery.out_of_order());
+        }
     }
 
     /// Whether a reader that was promised everything has not got all that the peer is known to have
@@ -420,7 +453,8 @@ impl Receiver {
         self.delivery.is_missing_data(self.seen_end)
     }
 
-    pub(crate) fn discard_further_data(&mut self) {
+    pub(crate) fn discard_further_data(&mut self, stats: &Stats) {
+        self.count_the_rest_as_dropped(stats);
         self.delivery.discard_further_data();
     }
 
@@ -437,34 +471,30 @@ impl Receiver {
 
     pub(crate) fn on_ackack(&mut self, time: PeerTime, number: u32) {
         if let Some(rtt) = self.arq.on_ackack(time.arrived, number) {
-            self.on_drift_sample(time, rtt);
+            self.on_clock_reading(ClockReading { time, rtt, is_ackack: true });
         }
     }
 
     /// Keeps the drift correction going while no data flows.
     pub(crate) fn on_keepalive(&mut self, time: PeerTime) {
-        match self.arq.rtt().measured() {
-            Some(rtt) => self.on_drift_sample(time, rtt),
-            // Its ACKACK measures the round trip.
-            None if self.delivery.has_tsbpd() => self.arq.request_full_ack(),
-            None => {}
+        let needs_ackack = match self.arq.rtt().measured() {
+            Some(rtt) => self.on_clock_reading(ClockReading { time, rtt, is_ackack: false }),
+            None => self.delivery.has_tsbpd(),
+        };
+        if needs_ackack {
+            self.arq.request_full_ack();
         }
     }
 
-    fn on_drift_sample(&mut self, time: PeerTime, rtt: Duration) {
-        match &mut self.link {
-            Some(link) => link.drift_sample = Some((time, rtt)),
-            None => {
-                self.window.on_rtt(rtt);
-                self.delivery.on_drift_sample(time, rtt);
-                self.trim();
-            }
+    /// Returns whether it takes a fresh measurement of the round trip to make sense of it.
+    fn on_clock_reading(&mut self, reading: ClockReading) -> bool {
+        self.trim();
+        if let Some(link) = &mut self.link {
+            link.clock_reading = Some(reading);
+            return false;
         }
-    }
-
-    /// Makes the next [`poll_ack`](Self::poll_ack) cover everything that has come.
-    pub(crate) fn acknowledge_now(&mut self) {
-        self.arq.request_light_ack();
+        self.window.on_rtt(reading.rtt);
+        self.delivery.on_clock_reading(reading) && !reading.is_ackack
     }
 
     /// Appends a NAK, an ACK or a KMRSP, if one is due.
@@ -511,6 +541,9 @@ impl Receiver {
 
     pub(crate) fn report(&self, stats: &mut Stats) {
         self.delivery.report(stats);
+        if let Some(count) = &self.drop_count {
+            stats.packets_dropped = count.total(stats.packets_dropped, self.delivery.end());
+        }
         stats.mss = self.mss;
         stats.receive_key_state = self.keys.as_ref().map_or(KeyState::Unsecured, |keys| keys.state);
         stats.receive_key_changes = self.keys.as_ref().map_or(0, |keys| keys.refreshes);

@@ -134,8 +134,16 @@ impl SendArq {
                 "peer reported loss"
             );
             let after_gap = self.flight.get(last + 1).map(|next| next.block.header.timestamp);
-            if !self.too_late_drop.is_gap_dropped(now, after_gap) {
-                (first.max(cursor)..=last).for_each(|index| self.on_reported(now, index, stats));
+            let is_too_late = self.too_late_drop.is_gap_dropped(now, after_gap);
+            for index in first.max(cursor)..=last {
+                let Some(packet) = self.flight.get_mut(index) else { continue };
+                stats.packets_requested += u64::from(!packet.awaits_retransmission);
+                if !is_too_late {
+                    self.on_reported(now, index, stats);
+                } else if !(packet.retransmitted || packet.awaits_retransmission) {
+                    stats.packets_reported_lost += u64::from(!packet.is_reported_too_late);
+                    packet.is_reported_too_late = true;
+                }
             }
             cursor = cursor.max(last + 1);
         }
@@ -194,18 +202,20 @@ impl SendArq {
         self.file_cc.on_arrived(now, &packet.transmission);
     }
 
-    fn declare_lost(&mut self, index: u64, stats: &mut Stats) {
-        if self.flight.schedule_retransmission(index)
-            && let Some(packet) = self.flight.get(index)
-        {
+    /// Returns whether it was not queued for retransmission yet.
+    fn declare_lost(&mut self, index: u64, stats: &mut Stats) -> bool {
+        let is_new = self.flight.schedule_retransmission(index);
+        if let Some(packet) = self.flight.get(index).filter(|_| is_new) {
             self.file_cc.on_lost(self.wire_size(packet.block.len));
-            stats.packets_reported_lost += 1;
+            stats.packets_reported_lost +=
+                u64::from(packet.retransmitted || !packet.is_reported_too_late);
         }
+        is_new
     }
 
     /// The retransmission timeout, before backoff.
     pub(super) fn rto(&self) -> Duration {
-        let latency = self.too_late_drop.latency().filter(|_| self.peer_delays_acks);
+        let latency = self.too_late_drop.peer_latency().filter(|_| self.peer_delays_acks);
         let rtt = self.file_cc.min_rtt().unwrap_or_default();
         let held_back = latency.map_or(ACK_INTERVAL, |latency| delayed_ack_interval(latency, rtt));
         self.rtt.upper_bound() + held_back + TIMER_SLACK
@@ -257,8 +267,9 @@ impl SendArq {
                 .flight
                 .get(index)
                 .is_some_and(|packet| packet.transmission.sent_at + self.rto() <= now)
+                && self.declare_lost(index, stats)
             {
-                self.declare_lost(index, stats);
+                stats.packets_requested += 1;
             }
         }
 

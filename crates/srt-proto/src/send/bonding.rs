@@ -98,6 +98,7 @@ fn forget_before(link: &mut Sender, index: u64) {
     while let Some(packet) = link.arq.flight.pop_before(index) {
         link.buffer.acknowledge(packet.block.len);
     }
+    link.trim();
 }
 
 /// The index that the next message gets.

@@ -16,6 +16,8 @@ pub(super) struct SentPacket {
     pub(super) awaits_retransmission: bool,
     /// Retransmissions sent before the previous one could have been heard of.
     pub(super) early_retransmissions: u8,
+    /// Its first transmission was reported lost when no other could be on time.
+    pub(super) is_reported_too_late: bool,
     /// The peer was sent a drop request for it.
     pub(super) is_dropped: bool,
 }
@@ -62,6 +64,7 @@ impl InFlight {
             retransmitted: false,
             awaits_retransmission: false,
             early_retransmissions: 0,
+            is_reported_too_late: false,
             is_dropped: false,
         });
     }

@@ -61,12 +61,10 @@ impl SendLimits {
         self.packets.current as u64
     }
 
-    /// Takes a live message, and the bytes and messages that are unsent with it. Returns whether a
-    /// measuring period has ended.
-    pub(super) fn on_input(&mut self, now: Instant, len: usize, unsent: (usize, usize)) -> bool {
+    /// Takes a live message, and the bytes and messages that are unsent with it.
+    pub(super) fn on_input(&mut self, now: Instant, len: usize, unsent: (usize, usize)) {
         let elapsed = now.saturating_duration_since(self.period_began);
-        let has_ended = elapsed >= MEASURING_PERIOD;
-        if has_ended {
+        if elapsed >= MEASURING_PERIOD {
             let keeps_up = unsent.0 < self.bytes.base / 4 && unsent.1 < self.packets.base / 4;
             let periods = keeps_up.then(|| self.latency.div_duration_f64(elapsed));
             self.bytes.end_period(periods);
@@ -75,6 +73,5 @@ impl SendLimits {
         }
         self.bytes.input += len;
         self.packets.input += 1;
-        has_ended
     }
 }

@@ -74,6 +74,8 @@ pub(crate) struct Sender {
     last_play_time: Option<Instant>,
     /// When a message was last written or acknowledged. Absent in stream mode.
     last_message_at: Option<Instant>,
+    /// Live messages that expired before they had a sequence number. A link has its group's count.
+    pub(crate) expired_unsent: u64,
     pub(crate) keys: Option<Box<SendKeys>>,
     encoder: Option<Box<Encoder>>,
     link: Option<Box<LinkSender>>,
@@ -120,6 +122,7 @@ impl Sender {
             pacer: Pacer::new(now),
             last_play_time: None,
             last_message_at: None,
+            expired_unsent: 0,
             keys,
             encoder: negotiated.fec.map(|fec| Box::new(Encoder::new(fec.matrix))),
             link: None,
@@ -193,7 +196,12 @@ impl Sender {
         let wire_size = self.arq.wire_size(len);
         let Some(live_cc) = &mut self.live_cc else { return };
         live_cc.on_input(now, wire_size);
-        if self.limits.on_input(now, len, (self.buffer.unsent(), self.buffer.unsent_messages())) {
+        self.limits.on_input(now, len, (self.buffer.unsent(), self.buffer.unsent_messages()));
+    }
+
+    /// A live buffer that has grown in an outage shrinks again as it is acknowledged.
+    fn trim(&mut self) {
+        if self.live_cc.is_some() {
             self.buffer.trim();
             self.arq.flight.trim();
         }
@@ -274,6 +282,9 @@ impl Sender {
             let packets = self.buffer.drop_expired(cutoff, self.max_payload);
             tracing::debug!(packets, "expired before being sent");
             stats.packets_expired += packets;
+            if self.live_cc.is_some() {
+                self.expired_unsent += packets;
+            }
         }
     }
 
@@ -310,6 +321,7 @@ impl Sender {
         let bytes = self.arq.on_ack(now, next);
         if bytes > 0 {
             self.buffer.acknowledge(bytes);
+            self.trim();
             self.last_message_at = self.last_message_at.and(Some(now));
         }
         Ok(())

@@ -189,6 +189,16 @@ impl Sim {
         self.run(duration, |_| false);
     }
 
+    /// Stops one node's process for a while. Its clock goes on.
+    pub(crate) fn freeze(&mut self, node: fn(&mut Self) -> &mut Node, duration: Duration) {
+        node(self).is_frozen = true;
+        for _ in 0..duration.as_millis() {
+            self.now += ms(1);
+            self.step();
+        }
+        node(self).is_frozen = false;
+    }
+
     /// Returns whether `done` held before the time was up.
     pub(crate) fn run(&mut self, limit: Duration, mut done: impl FnMut(&Self) -> bool) -> bool {
         let end = self.now + limit;
@@ -206,7 +216,9 @@ impl Sim {
 
     pub(crate) fn step(&mut self) {
         let (now, clock) = (self.now, self.listener.clock(self.now));
-        while let Some((route, datagram)) = self.caller.arrival(now) {
+        while !self.listener.is_frozen
+            && let Some((route, datagram)) = self.caller.arrival(now)
+        {
             match self.listener.endpoint.handle(clock, route, &datagram) {
                 Some(DatagramEvent::Connection(id)) => self.listener.deliver(clock, id, &datagram),
                 Some(DatagramEvent::Incoming(incoming)) => self.answer(clock, incoming),
@@ -214,7 +226,9 @@ impl Sim {
             }
         }
         let clock = self.caller.clock(now);
-        while let Some((route, datagram)) = self.listener.arrival(now) {
+        while !self.caller.is_frozen
+            && let Some((route, datagram)) = self.listener.arrival(now)
+        {
             if let Some(DatagramEvent::Connection(id)) =
                 self.caller.endpoint.handle(clock, route, &datagram)
             {

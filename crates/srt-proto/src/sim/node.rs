@@ -42,6 +42,11 @@ pub(crate) struct Node {
     pub(crate) logs_data: bool,
     /// How much faster its clock runs than the simulator's.
     pub(crate) clock_rate: f64,
+    /// How far its clock has jumped ahead, and for how long it has stood still.
+    pub(crate) clock_ahead: Duration,
+    pub(crate) clock_behind: Duration,
+    /// Its process does not run, and what is sent to it waits.
+    pub(crate) is_frozen: bool,
     /// Its timers fire only at multiples of this.
     pub(crate) timer_granularity: Duration,
     start: Instant,
@@ -82,6 +87,9 @@ impl Node {
             control_log: Vec::new(),
             logs_data: false,
             clock_rate: 1.0,
+            clock_ahead: Duration::ZERO,
+            clock_behind: Duration::ZERO,
+            is_frozen: false,
             timer_granularity: Duration::from_millis(1),
             start: now,
             source: None,
@@ -201,17 +209,20 @@ impl Node {
 
     /// What its own clock shows.
     pub(crate) fn clock(&self, now: Instant) -> Instant {
-        if self.clock_rate == 1.0 {
+        let steady = if self.clock_rate == 1.0 {
             now
         } else {
             self.start + (now - self.start).mul_f64(self.clock_rate)
-        }
+        };
+        steady + self.clock_ahead - self.clock_behind
     }
 
     /// When it next has to run. Like a runtime's, its timers fire on the next tick.
     pub(crate) fn next_event(&self, now: Instant) -> Option<Instant> {
         let timer = self.deadline().map(|deadline| {
-            let elapsed = (deadline - self.start).div_f64(self.clock_rate).max(now - self.start);
+            let steady =
+                (deadline + self.clock_behind - self.start).saturating_sub(self.clock_ahead);
+            let elapsed = steady.div_f64(self.clock_rate).max(now - self.start);
             let ticks = elapsed.as_nanos() / self.timer_granularity.as_nanos() + 1;
             self.start + self.timer_granularity * ticks as u32
         });
@@ -230,6 +241,9 @@ impl Node {
 
     /// Like a real driver, it goes on for as long as a deadline has passed.
     pub(crate) fn run(&mut self, now: Instant) {
+        if self.is_frozen {
+            return;
+        }
         let comes_to_rest = (0..100).any(|_| {
             self.take_turn(now);
             self.deadline().is_none_or(|at| at > self.clock(now))

@@ -345,3 +345,16 @@ fn an_end_that_only_sends_follows_the_round_trip_too() {
         assert!((ms(59)..ms(62)).contains(&node.stats().rtt.unwrap()));
     }
 }
+
+#[test]
+fn delayed_acks_draw_no_retransmissions_from_a_sender_that_never_drops() {
+    let retransmissions = |drop_delay| {
+        let config = Config::live().with_latency(ms(400)).unwrap();
+        let mut sim =
+            Sim::connected_with(path(), 0, config.with_send_drop_delay(drop_delay).unwrap());
+        sim.caller.source = Some(Source::new(2000, ms(1)));
+        sim.run_for(ms(3000));
+        sim.caller.stats().packets_retransmitted
+    };
+    assert_eq!([Some(ms(0)), None].map(retransmissions), [0, 0]);
+}

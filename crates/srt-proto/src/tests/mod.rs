@@ -1,7 +1,9 @@
 //! The engine in the simulator.
 
 mod accepting;
+mod accounting;
 mod bad_input;
+mod clock_steps;
 mod close;
 mod congestion;
 mod deferred_ack;
@@ -13,6 +15,7 @@ mod fec;
 mod gcm;
 mod groups;
 mod handshake;
+mod idle_timeout;
 mod key_logs;
 mod live;
 mod live_buffers;

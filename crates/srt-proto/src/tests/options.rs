@@ -88,6 +88,19 @@ fn the_mode_follows_transtype_and_messageapi_unless_something_needs_live() {
 }
 
 #[test]
+fn what_a_group_needs_cannot_be_turned_off_afterwards() {
+    let mut config = with(&[(GroupConnect, Bool(true))]);
+    for (option, value) in [
+        (TlPktDrop, Bool(false)),
+        (TsbpdMode, Bool(false)),
+        (PacketFilter, Text("fec,cols:4".into())),
+    ] {
+        let error = config.set_option(option, value).unwrap_err();
+        assert_eq!((error.option(), error.kind()), (Some(option), ConfigErrorKind::Conflict));
+    }
+}
+
+#[test]
 fn the_input_bandwidth_counts_while_maxbw_is_zero_in_any_order() {
     let limit = |options: &[_]| {
         crate::congestion::LiveCc::new(std::time::Instant::now(), &with(options)).max_bandwidth()

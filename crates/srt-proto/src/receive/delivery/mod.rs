@@ -3,22 +3,23 @@
 //! See draft-sharabayko-srt, section 4.4, "SRT Buffer Latency". [`tsbpd`] says when a message is
 //! played, and [`too_late_drop`](crate::too_late_drop) when a gap is no longer waited for.
 
+mod clock_step;
 mod read_queue;
 mod reorder;
 mod tsbpd;
 
 use std::time::{Duration, Instant};
 
-use read_queue::{ReadQueue, Reassembly};
+use clock_step::Finding;
+use read_queue::{PlayTime, ReadQueue, Reassembly};
 pub(super) use reorder::Content;
 use reorder::ReorderBuffer;
+pub(super) use tsbpd::ClockReading;
 use tsbpd::Tsbpd;
 
 use super::Occupancy;
 use crate::{
-    Config, MessageInfo, Mode, Stats,
-    handshake::Negotiated,
-    timing::{PeerTime, earliest},
+    Config, MessageInfo, Mode, Stats, handshake::Negotiated, timing::earliest,
     too_late_drop::ReceiverDrop,
 };
 
@@ -52,6 +53,15 @@ impl Delivery {
         self.tsbpd.is_some()
     }
 
+    pub(super) fn has_too_late_drop(&self) -> bool {
+        self.too_late_drop.is_some()
+    }
+
+    /// How many packets from the first gap on are missing or held.
+    pub(super) fn out_of_order(&self) -> u64 {
+        self.reorder.unresolved()
+    }
+
     pub(super) fn is_stream(&self) -> bool {
         self.queue.is_stream()
     }
@@ -73,8 +83,12 @@ impl Delivery {
     /// Fills the place of a missing packet within the window.
     pub(super) fn insert(&mut self, now: Instant, index: u64, content: Content<'_>) {
         let (queue, tsbpd) = (&mut self.queue, &self.tsbpd);
-        let play_time =
-            |timestamp| tsbpd.as_ref().map_or(now, |tsbpd| tsbpd.play_time(now, timestamp));
+        let play_time = |timestamp| match tsbpd {
+            Some(tsbpd) => {
+                PlayTime { at: tsbpd.play_time(now, timestamp), usual: now + tsbpd.latency }
+            }
+            None => PlayTime { at: now, usual: now },
+        };
         self.reorder.insert(index, content, |content| queue.push(content, play_time));
         let may_overtake = content.is_some_and(|(header, _)| !header.in_order);
         if may_overtake && tsbpd.is_none() && !queue.is_stream() {
@@ -121,10 +135,18 @@ impl Delivery {
             && self.queue.len() == 0
     }
 
-    pub(super) fn on_drift_sample(&mut self, time: PeerTime, rtt: Duration) {
-        if let Some(tsbpd) = &mut self.tsbpd {
-            tsbpd.on_drift_sample(time, rtt);
+    /// Returns whether it looks like a clock step that ACKACKs have yet to confirm.
+    pub(super) fn on_clock_reading(&mut self, reading: ClockReading) -> bool {
+        let Some(tsbpd) = &mut self.tsbpd else { return false };
+        let finding = tsbpd.on_clock_reading(reading);
+        // What has come since the step seemed to be early, and would hold up all that follows.
+        if let Finding::Step(micros @ ..0) = finding {
+            self.queue.bring_forward(Duration::from_micros(micros.unsigned_abs()));
+            if let Some(too_late_drop) = &mut self.too_late_drop {
+                too_late_drop.drop_by(reading.time.arrived + tsbpd.latency);
+            }
         }
+        matches!(finding, Finding::Suspect)
     }
 
     pub(super) fn is_readable(&self) -> bool {

@@ -3,7 +3,10 @@
 //! It keeps messages whole or joins them into a stream, as in draft-sharabayko-srt, section 4.2,
 //! "Data Transmission Modes".
 
-use std::{collections::VecDeque, time::Instant};
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use super::reorder::Content;
 use crate::{
@@ -14,8 +17,16 @@ use crate::{
 #[derive(Debug)]
 struct Message {
     unread: usize,
-    packets: usize,
+    packets: u32,
+    /// By how much it is held for longer than the latency.
+    lead_micros: u32,
     info: MessageInfo,
+}
+
+pub(super) struct PlayTime {
+    pub(super) at: Instant,
+    /// One latency after the message's arrival.
+    pub(super) usual: Instant,
 }
 
 /// Joins the packets of one message.
@@ -81,7 +92,7 @@ impl ReadQueue {
     }
 
     /// Takes the next packet in sequence.
-    pub(super) fn push(&mut self, content: Content<'_>, play_time: impl FnOnce(u32) -> Instant) {
+    pub(super) fn push(&mut self, content: Content<'_>, play_time: impl FnOnce(u32) -> PlayTime) {
         match content {
             _ if self.is_discarding || self.is_undecryptable => self.in_order.packets = 0,
             Some((_, payload)) if self.is_stream() => self.bytes.push(payload),
@@ -99,7 +110,7 @@ impl ReadQueue {
         &mut self,
         reassembly: &mut Reassembly,
         content: Content<'_>,
-        play_time: impl FnOnce(u32) -> Instant,
+        play_time: impl FnOnce(u32) -> PlayTime,
     ) {
         let Some((header, payload)) = content
             .filter(|(header, _)| !self.is_discarding && (header.first || reassembly.packets > 0))
@@ -121,13 +132,12 @@ impl ReadQueue {
             self.bytes.push(&reassembly.bytes);
             self.bytes.push(payload);
             self.message_packets += packets;
+            let PlayTime { at, usual } = play_time(header.timestamp);
             messages.push_back(Message {
                 unread,
-                packets,
-                info: MessageInfo {
-                    number: header.message_number,
-                    time: play_time(header.timestamp),
-                },
+                packets: packets as u32,
+                lead_micros: at.saturating_duration_since(usual).as_micros() as u32,
+                info: MessageInfo { number: header.message_number, time: at },
             });
         }
     }
@@ -135,6 +145,14 @@ impl ReadQueue {
     /// The play time of the next message that is held back.
     pub(super) fn deadline(&self) -> Option<Instant> {
         Some(self.messages.as_ref()?.get(self.released)?.info.time)
+    }
+
+    /// Plays the messages that came early up to `step` sooner.
+    pub(super) fn bring_forward(&mut self, step: Duration) {
+        for message in self.messages.iter_mut().flatten().skip(self.released) {
+            let lead = Duration::from_micros(std::mem::take(&mut message.lead_micros).into());
+            message.info.time -= lead.min(step);
+        }
     }
 
     pub(super) fn release_due(&mut self, is_due: impl Fn(Instant) -> bool) {
@@ -160,7 +178,7 @@ impl ReadQueue {
             (len, info) = (len.min(message.unread), Some(message.info));
             message.unread -= len;
             if message.unread == 0 {
-                self.message_packets -= message.packets;
+                self.message_packets -= message.packets as usize;
                 self.released -= 1;
                 messages.pop_front();
             }

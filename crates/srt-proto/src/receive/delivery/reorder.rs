@@ -43,6 +43,11 @@ impl ReorderBuffer {
         self.held
     }
 
+    /// How many are missing or held.
+    pub(super) fn unresolved(&self) -> u64 {
+        self.slots.iter().filter(|slot| !matches!(slot, Slot::Gone)).count() as u64
+    }
+
     pub(super) fn is_missing(&self, index: u64) -> bool {
         index >= self.next
             && matches!(self.slots.get((index - self.next) as usize), None | Some(Slot::Missing))

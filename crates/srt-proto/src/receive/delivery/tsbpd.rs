@@ -7,9 +7,11 @@
 //! wrapping period. One that is more than 10 s ahead is capped. And drift is sampled by time, not
 //! by a count of packets: it follows the quickest control packet of each second, which queues
 //! delayed least, and half of any change in the RTT is put down to the path and not to the clock.
+//! A [step](super::clock_step) is followed at once.
 
 use std::time::{Duration, Instant};
 
+use super::clock_step::{Finding, Sample, StepDetector};
 use crate::timing::PeerTime;
 
 const DRIFT_PERIOD: Duration = Duration::from_secs(1);
@@ -17,6 +19,15 @@ const DRIFT_PERIOD: Duration = Duration::from_secs(1);
 const MAX_DRIFT_STEP_MICROS: i64 = 1000;
 /// A timestamp further ahead is wrong, and must not hold up the stream for an hour.
 const MAX_LEAD: Duration = Duration::from_secs(10);
+
+/// A control packet that the peer sent without delay.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::receive) struct ClockReading {
+    pub(in crate::receive) time: PeerTime,
+    pub(in crate::receive) rtt: Duration,
+    /// An ACKACK has measured that round trip. A keepalive goes by earlier ones.
+    pub(in crate::receive) is_ackack: bool,
+}
 
 #[derive(Clone, Copy, Debug)]
 struct DriftSample {
@@ -36,6 +47,7 @@ pub(super) struct Tsbpd {
     first_rtt: Option<Duration>,
     period_ends: Instant,
     quickest: Option<DriftSample>,
+    steps: StepDetector,
 }
 
 impl Tsbpd {
@@ -48,6 +60,7 @@ impl Tsbpd {
             first_rtt: None,
             period_ends: base.arrived + DRIFT_PERIOD,
             quickest: None,
+            steps: StepDetector::default(),
         }
     }
 
@@ -71,16 +84,34 @@ impl Tsbpd {
         }
     }
 
-    /// Takes a control packet that the peer sent without delay.
-    pub(super) fn on_drift_sample(&mut self, time: PeerTime, rtt: Duration) {
+    pub(super) fn on_clock_reading(&mut self, reading: ClockReading) -> Finding {
         if !self.corrects_drift {
-            return;
+            return Finding::Steady;
         }
-        let sample = DriftSample { lateness: self.lateness(time.arrived, time.timestamp), rtt };
+        let ClockReading { time, rtt, is_ackack } = reading;
+        let lateness = self.lateness(time.arrived, time.timestamp);
+        let sample = Sample { offset: lateness + self.drift, rtt: rtt.as_micros() as i64 };
+        let finding = if is_ackack {
+            self.steps.on_ackack(time.arrived, sample)
+        } else {
+            self.steps.on_keepalive(sample, MAX_DRIFT_STEP_MICROS)
+        };
+        match finding {
+            Finding::Steady => self.follow_drift(time, DriftSample { lateness, rtt }),
+            Finding::Suspect => {}
+            Finding::Step(micros) => {
+                tracing::debug!(micros, "a clock has stepped");
+                (self.drift, self.quickest) = (self.drift + micros, None);
+            }
+        }
+        finding
+    }
+
+    fn follow_drift(&mut self, time: PeerTime, sample: DriftSample) {
         let quickest = self
             .quickest
             .take()
-            .filter(|best| (best.rtt, best.lateness) <= (rtt, sample.lateness))
+            .filter(|best| (best.rtt, best.lateness) <= (sample.rtt, sample.lateness))
             .unwrap_or(sample);
         if time.arrived < self.period_ends {
             self.quickest = Some(quickest);

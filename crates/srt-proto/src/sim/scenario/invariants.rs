@@ -102,6 +102,9 @@ pub(super) fn check_outcome(scenario: &Scenario, sim: &mut Sim) {
         if writer.try_conn().is_some() && reader.try_conn().is_some() {
             check_reasons(writer, reader);
             check_data(writer, reader, end, sim.now);
+            if end.config.mode == Mode::Live {
+                check_accounting(writer, reader);
+            }
         }
         if scenario.network == Network::Good {
             check_graceful_close(writer, reader, end);
@@ -161,6 +164,15 @@ fn check_data(writer: &Node, reader: &Node, end: &End, now: Instant) {
         _ => true,
     };
     assert!(is_complete || reader.read_end != Some(Ok(())), "end-of-file with data missing");
+}
+
+/// No live message counts twice, and after a complete transfer each was read or counted as dropped.
+fn check_accounting(writer: &Node, reader: &Node) {
+    let (sent, read) = (writer.sent_at.len() as u64, reader.played.len() as u64);
+    let dropped = reader.stats().packets_dropped;
+    assert!(read + dropped <= sent, "{read} read and {dropped} dropped of {sent}");
+    let is_heard = reader.conn().close_record().is_some_and(CloseRecord::peer_finished);
+    assert!(!is_heard || read + dropped == sent, "{read} read and {dropped} dropped of {sent}");
 }
 
 /// On a good network, a graceful close delivers what was written, and then its reason.

@@ -1,0 +1,37 @@
+use std::time::Duration;
+
+use crate::{
+    Config,
+    sim::{Path, Sim, Source, ms},
+};
+
+/// How long each end outlasts a cut in the middle of a stream.
+fn time_to_give_up(config: Config, rtt: u64) -> [Duration; 2] {
+    let mut sim = Sim::connected_with(Path::with_rtt(ms(rtt)), 0, config);
+    sim.caller.source = Some(Source::new(usize::MAX, ms(10)));
+    sim.run_for(ms(5000));
+    let cut_at = sim.now;
+    sim.set_path(Path { loss: 1.0, ..Path::default() });
+    sim.run_for(ms(30_000));
+    [&sim.caller, &sim.listener].map(|node| {
+        let record = node.conn().close_record().filter(|it| it.is_timeout()).unwrap();
+        record.time - cut_at - ms(rtt / 2)
+    })
+}
+
+#[test]
+fn it_is_the_setting_or_seventeen_long_round_trips() {
+    let set = |millis| Config::live().with_peer_idle_timeout(ms(millis)).unwrap();
+    for (config, rtt, expected) in [
+        (Config::live(), 40, 5000),
+        (Config::live(), 600, 10_200),
+        (set(2000), 160, 2000),
+        (set(2000), 600, 10_200),
+        (set(20_000), 600, 20_000),
+    ] {
+        for time in time_to_give_up(config, rtt) {
+            let allowed = ms(expected - 50)..ms(expected + expected / 5);
+            assert!(allowed.contains(&time), "{time:?} at a round trip of {rtt} ms");
+        }
+    }
+}

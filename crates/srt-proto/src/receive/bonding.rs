@@ -24,6 +24,8 @@ pub(super) struct LinkReceiver {
     group_backlog: usize,
     /// How many more it has room for.
     group_room: u64,
+    /// It has room for packets before this one.
+    group_limit: u64,
 }
 
 impl LinkReceiver {
@@ -32,8 +34,9 @@ impl LinkReceiver {
         self.bytes.extend_from_slice(payload);
     }
 
-    pub(super) fn room(&self) -> u64 {
-        self.group_room.saturating_sub(self.arrivals.len() as u64)
+    /// A link must not acknowledge a packet that its group has no place for.
+    pub(super) fn limit(&self, next: u64) -> u64 {
+        (next + self.group_room.saturating_sub(self.arrivals.len() as u64)).min(self.group_limit)
     }
 
     fn backlog(&self) -> usize {
@@ -42,8 +45,9 @@ impl LinkReceiver {
 }
 
 pub(crate) fn become_link(link: &mut Receiver, floor: u64) {
-    let group_room = link.window.base();
-    link.link = Some(Box::new(LinkReceiver { floor, group_room, ..LinkReceiver::default() }));
+    let (group_room, group_limit) = (link.window.base(), floor + link.window.base());
+    link.link =
+        Some(Box::new(LinkReceiver { floor, group_room, group_limit, ..LinkReceiver::default() }));
     link.delivery.disable_tsbpd();
     link.drop_count = None;
     // The sender judges a link's stability by its ACKs.
@@ -59,7 +63,8 @@ pub(super) fn skip_what_the_group_has(link: &mut Receiver, index: u64) {
 /// Moves a link's window for a data packet. After an outage of all links, it may be any distance ahead.
 pub(super) fn follow_group(link: &mut Receiver, index: u64) {
     skip_what_the_group_has(link, index);
-    if index >= link.limit && link.link.as_ref().is_some_and(|it| it.backlog() == 0) {
+    if let Some(passed) = link.link.as_mut().filter(|it| index >= link.limit && it.backlog() == 0) {
+        passed.group_limit = passed.group_limit.max(index + link.window.base());
         link.skip_to(index);
     }
 }
@@ -123,6 +128,7 @@ pub(crate) fn sample_drift(group: &mut Receiver, link: &mut Receiver) {
 pub(crate) fn update_link(group: &Receiver, link: &mut Receiver) {
     if let Some(passed) = &mut link.link {
         (passed.floor, passed.group_backlog) = (floor(group), backlog(group));
+        passed.group_limit = group.limit;
         passed.group_room =
             group.window.room(group.occupancy()).saturating_sub(is_holding(group).into());
         link.skip_to(floor(group).min(link.delivery.end()));

@@ -387,11 +387,11 @@ impl Receiver {
     }
 
     fn update_limit(&mut self) {
-        let room = match &self.link {
-            Some(link) => link.room(),
-            None => self.window.room(self.occupancy()),
-        };
-        self.limit = self.limit.max(self.delivery.next() + room);
+        let next = self.delivery.next();
+        self.limit = self.limit.max(match &self.link {
+            Some(link) => link.limit(next),
+            None => next + self.window.room(self.occupancy()),
+        });
     }
 
     /// When [`advance`](Self::advance) has work. While there is one, the reader has more to come.

@@ -3,6 +3,7 @@
 use super::{groups::bonded, transfer::data_index};
 use crate::{
     CloseNotice, Config, GroupKind,
+    packet::Packet,
     sim::{Path, Sim, Source, ms},
 };
 
@@ -109,4 +110,14 @@ fn a_duplicate_after_a_gap_is_not_belated() {
     sim.run_for(ms(35));
     let stats = sim.listener.stats();
     assert_eq!((stats.packets_duplicate, stats.packets_belated), (9, 3));
+}
+
+#[test]
+fn a_link_acknowledges_nothing_that_its_group_has_no_place_for() {
+    let config = Config::live().with_latency(ms(300)).unwrap().with_flow_window(64).unwrap();
+    let mut sim = bonded(GroupKind::Backup, config, [path(); 2], 0);
+    sim.caller.source = Some(Source::new(100, ms(1)));
+    sim.caller.drop_first(1, |packet| matches!(packet, Packet::Data(_)));
+    sim.run_for(ms(3000));
+    assert_eq!((sim.listener.played.len(), sim.listener.stats().packets_beyond_window), (100, 0));
 }

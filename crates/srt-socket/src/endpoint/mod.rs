@@ -11,8 +11,8 @@ use std::{
 
 pub use builder::EndpointBuilder;
 use srt_proto::{
-    CloseNotice, CloseReason, CloseRecord, Config, ConnectError, EndpointStats, RejectCode,
-    SocketId,
+    CloseNotice, CloseReason, CloseRecord, Config, ConnectError, EndpointStats, OptionValue,
+    RejectCode, SocketId, SocketOption,
 };
 
 use crate::{
@@ -134,8 +134,13 @@ impl Endpoint {
     ///
     /// # Errors
     ///
-    /// [`Error::AlreadyListening`] and [`Error::EndpointClosed`].
+    /// [`Error::AlreadyListening`] and [`Error::EndpointClosed`]. [`Error::Config`] if it is to accept
+    /// groups with settings that no group can have.
     pub fn listen(&self, config: Config) -> Result<Listener, Error> {
+        // The setters that can spoil a group's settings afterwards cannot fail.
+        if config.option(SocketOption::GroupConnect) == Some(OptionValue::Bool(true)) {
+            config.clone().with_groups(true)?;
+        }
         Listener::new(self.clone(), Policy::AcceptAll(Box::new(config)))
     }
 

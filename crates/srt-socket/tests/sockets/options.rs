@@ -57,3 +57,11 @@ async fn raising_maxbw_lets_out_what_the_old_limit_held_back() {
         assert_eq!(caller.stats().bytes_acknowledged, 1000 * 1316);
     }
 }
+
+#[tokio::test]
+async fn a_listener_that_would_refuse_every_group_is_a_configuration_error() {
+    let config = Config::live().with_groups(true).unwrap().with_late_drop(false);
+    let error = Listener::bind(loopback(), config).unwrap_err();
+    assert!(matches!(error, srt_socket::Error::Config(_)), "{error:?}");
+    assert_eq!(error.to_string(), "a group needs late packets to be dropped (tlpktdrop)");
+}

@@ -15,6 +15,7 @@ mod handshake;
 mod key_length;
 mod libsrt;
 mod live;
+mod live_buffers;
 mod matrix;
 mod messages;
 #[cfg(target_os = "linux")]

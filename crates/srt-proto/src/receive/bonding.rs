@@ -3,13 +3,10 @@
 //!
 //! The draft has none of this; see [`group`](crate::group).
 
-use std::{
-    collections::VecDeque,
-    time::{Duration, Instant},
-};
+use std::{collections::VecDeque, time::Instant};
 
-use super::Receiver;
-use crate::{Stats, packet::DataHeader, timing::PeerTime};
+use super::{ClockReading, Occupancy, Receiver};
+use crate::{Stats, packet::DataHeader};
 
 /// What passes between a link's receiver and its group's.
 #[derive(Debug, Default)]
@@ -17,12 +14,18 @@ pub(super) struct LinkReceiver {
     /// The index, header and length of each packet in `bytes`. The window bounds them.
     arrivals: VecDeque<(u64, DataHeader, usize)>,
     bytes: Vec<u8>,
-    /// The latest timely control packet, and the round trip then.
-    pub(super) drift_sample: Option<(PeerTime, Duration)>,
+    /// The latest.
+    pub(super) clock_reading: Option<ClockReading>,
+    /// The sender's latest count of what it has dropped unsent.
+    pub(super) expired_count: Option<u32>,
     /// The group needs no packet before this one.
     pub(super) floor: u64,
     /// How many packets wait in the group.
     group_backlog: usize,
+    /// How many more it has room for.
+    group_room: u64,
+    /// It has room for packets before this one.
+    group_limit: u64,
 }
 
 impl LinkReceiver {
@@ -31,14 +34,22 @@ impl LinkReceiver {
         self.bytes.extend_from_slice(payload);
     }
 
-    pub(super) fn backlog(&self) -> usize {
+    /// A link must not acknowledge a packet that its group has no place for.
+    pub(super) fn limit(&self, next: u64) -> u64 {
+        (next + self.group_room.saturating_sub(self.arrivals.len() as u64)).min(self.group_limit)
+    }
+
+    fn backlog(&self) -> usize {
         self.group_backlog + self.arrivals.len()
     }
 }
 
 pub(crate) fn become_link(link: &mut Receiver, floor: u64) {
-    link.link = Some(Box::new(LinkReceiver { floor, ..LinkReceiver::default() }));
+    let (group_room, group_limit) = (link.window.base(), floor + link.window.base());
+    link.link =
+        Some(Box::new(LinkReceiver { floor, group_room, group_limit, ..LinkReceiver::default() }));
     link.delivery.disable_tsbpd();
+    link.drop_count = None;
     // The sender judges a link's stability by its ACKs.
     link.arq.disable_delayed_acks();
 }
@@ -52,7 +63,8 @@ pub(super) fn skip_what_the_group_has(link: &mut Receiver, index: u64) {
 /// Moves a link's window for a data packet. After an outage of all links, it may be any distance ahead.
 pub(super) fn follow_group(link: &mut Receiver, index: u64) {
     skip_what_the_group_has(link, index);
-    if index >= link.limit && link.link.as_ref().is_some_and(|it| it.backlog() == 0) {
+    if let Some(passed) = link.link.as_mut().filter(|it| index >= link.limit && it.backlog() == 0) {
+        passed.group_limit = passed.group_limit.max(index + link.window.base());
         link.skip_to(index);
     }
 }
@@ -82,6 +94,7 @@ pub(crate) fn collect(
         }
         if !group.delivery.is_missing(index) {
             stats.packets_duplicate += 1;
+            stats.packets_belated += u64::from(index < group.delivery.next());
         } else if index >= group.limit {
             stats.packets_beyond_window += 1;
         } else {
@@ -93,6 +106,9 @@ pub(crate) fn collect(
         }
     }
     passed.bytes.clear();
+    if let Some(count) = passed.expired_count.take() {
+        group.on_expired_count(count);
+    }
     if link.delivery.is_undecryptable() {
         group.delivery.on_undecryptable();
     }
@@ -101,8 +117,10 @@ pub(crate) fn collect(
 
 /// Follows the peer's clock by what this link has seen of it.
 pub(crate) fn sample_drift(group: &mut Receiver, link: &mut Receiver) {
-    if let Some((time, rtt)) = link.link.as_mut().and_then(|it| it.drift_sample.take()) {
-        group.delivery.on_drift_sample(time, rtt);
+    if let Some(reading) = link.link.as_mut().and_then(|it| it.clock_reading.take())
+        && group.on_clock_reading(reading)
+    {
+        link.arq.request_full_ack();
     }
 }
 
@@ -110,12 +128,19 @@ pub(crate) fn sample_drift(group: &mut Receiver, link: &mut Receiver) {
 pub(crate) fn update_link(group: &Receiver, link: &mut Receiver) {
     if let Some(passed) = &mut link.link {
         (passed.floor, passed.group_backlog) = (floor(group), backlog(group));
+        passed.group_limit = group.limit;
+        passed.group_room =
+            group.window.room(group.occupancy()).saturating_sub(is_holding(group).into());
         link.skip_to(floor(group).min(link.delivery.end()));
         link.update_limit();
     }
 }
 
+fn is_holding(group: &Receiver) -> bool {
+    group.delivery.end() > group.delivery.next()
+}
+
 fn backlog(group: &Receiver) -> usize {
-    let is_holding = group.delivery.end() > group.delivery.next();
-    group.delivery.unread_packets(group.max_payload) + usize::from(is_holding)
+    let Occupancy { due, waiting, .. } = group.occupancy();
+    (due + waiting) as usize + usize::from(is_holding(group))
 }

@@ -2,7 +2,7 @@
 //!
 //! [`arq`] is loss recovery, which asks the sender for what is missing. [`delivery`] is the receive
 //! buffer, which gives the reader each message at its play time. This module has what concerns both:
-//! the receive window, and dropping packets, as too late or at the sender's request
+//! the receive [`window`], and dropping packets, as too late or at the sender's request
 //! (draft-sharabayko-srt, section 3.2.9, "Message Drop Request").
 //!
 //! Packets are named by an index that counts from 0 and, unlike a sequence number, never wraps.
@@ -10,18 +10,19 @@
 mod arq;
 pub(crate) mod bonding;
 mod delivery;
+mod drop_count;
+mod window;
 
-use std::{
-    ops::Range,
-    time::{Duration, Instant},
-};
+use std::{ops::Range, time::Instant};
 
 use arq::{AckState, ReceiveArq};
 use bonding::LinkReceiver;
-use delivery::{Content, Delivery};
+use delivery::{ClockReading, Content, Delivery};
+use drop_count::DropCount;
+use window::{Occupancy, ReceiveWindow};
 
 use crate::{
-    CloseReason, Config, KeyState, MessageInfo, SocketId, Stats,
+    CloseReason, Config, KeyState, MessageInfo, Mode, SocketId, Stats,
     close::Fault,
     config::FULL_PAYLOAD,
     crypto::{ReceiveKeys, Undecryptable},
@@ -45,12 +46,14 @@ pub(crate) struct Receiver {
     max_payload: usize,
     /// The peer is known to keep to the window, so a packet beyond it is someone else's.
     trusts_peers_window: bool,
-    window: u64,
+    window: ReceiveWindow,
     /// There is room for packets before this one. It never goes back.
     limit: u64,
     /// One past the highest packet seen, also if it could not be taken in.
     seen_end: u64,
     defers_acks: bool,
+    /// Present in live mode, but not on a link.
+    drop_count: Option<DropCount>,
     drop_requests: RateLimiter,
     pub(crate) keys: Option<Box<ReceiveKeys>>,
     decoder: Option<Box<Decoder>>,
@@ -66,9 +69,9 @@ impl Receiver {
         rtt: Rtt,
         keys: Option<Box<ReceiveKeys>>,
     ) -> Self {
-        let window = config.receive_window(config.mss) as u64;
+        let window = ReceiveWindow::new(config, negotiated);
         Self {
-            arq: ReceiveArq::new(now, config, negotiated, window, rtt),
+            arq: ReceiveArq::new(now, config, negotiated, window.base(), rtt),
             delivery: Delivery::new(config, negotiated),
             id,
             space: SeqSpace::new(negotiated.receive_seq),
@@ -77,10 +80,11 @@ impl Receiver {
             // reckons with IPv4's headers on IPv6 too.
             max_payload: config.mss - IPV4_OVERHEAD,
             trusts_peers_window: negotiated.sealed_as.is_some(),
+            limit: window.base(),
             window,
-            limit: window,
             seen_end: 0,
             defers_acks: config.defers_acks,
+            drop_count: (config.mode == Mode::Live).then(DropCount::default),
             drop_requests: RateLimiter::new(now),
             keys,
             decoder: negotiated.fec.map(|fec| Box::new(Decoder::new(fec.matrix))),
@@ -127,7 +131,7 @@ impl Receiver {
         }
         self.advance(now, stats);
 
-        if self.delivery.unfinished_packets() as u64 >= self.window {
+        if self.delivery.unfinished_packets() as u64 >= self.window.base() {
             return Err(Fault(
                 CloseReason::OVERFLOW,
                 "a message is larger than the receive buffer",
@@ -148,6 +152,7 @@ impl Receiver {
         let Some(index) = self.index(data.seq).filter(|&index| self.delivery.is_missing(index))
         else {
             stats.packets_duplicate += 1;
+            stats.packets_belated += u64::from(self.index(data.seq) < Some(self.delivery.next()));
             self.arq.request_full_ack();
             return Ok(());
         };
@@ -375,16 +380,22 @@ impl Receiver {
             self.drop_packets(now, 0..index, stats);
         }
         self.delivery.release(is_due);
+        if self.delivery.has_tsbpd() {
+            self.window.count_if_full(self.occupancy(), stats);
+        }
         self.update_limit();
     }
 
+    fn occupancy(&self) -> Occupancy {
+        self.delivery.occupancy(self.max_payload)
+    }
+
     fn update_limit(&mut self) {
-        let unread = match &self.link {
-            Some(link) => link.backlog(),
-            None => self.delivery.unread_packets(self.max_payload),
-        };
-        let room = self.window.saturating_sub(unread as u64);
-        self.limit = self.limit.max(self.delivery.next() + room);
+        let next = self.delivery.next();
+        self.limit = self.limit.max(match &self.link {
+            Some(link) => link.limit(next),
+            None => next + self.window.room(self.occupancy()),
+        });
     }
 
     /// When [`advance`](Self::advance) has work. While there is one, the reader has more to come.
@@ -409,7 +420,35 @@ impl Receiver {
 
     /// A sealed SHUTDOWN says where the peer stopped, so that a missing tail cannot go unnoticed.
     pub(crate) fn on_stated_end(&mut self, end: SeqNo) {
-        self.seen_end = self.index(end).unwrap_or(u64::MAX);
+        let end = self.index(end);
+        self.seen_end = end.unwrap_or(u64::MAX);
+        if let Some((count, end)) = self.drop_count.as_mut().zip(end) {
+            count.on_stated_end(end);
+        }
+    }
+
+    pub(crate) fn on_expired_count(&mut self, expired: u32) {
+        if let Some(link) = &mut self.link {
+            link.expired_count = Some(expired);
+        } else if let Some(count) = &mut self.drop_count {
+            count.on_expired_count(expired);
+        }
+    }
+
+    /// No more packets come. Only too-late drop would still get the reader past a gap.
+    pub(crate) fn on_transfer_end(&mut self, stats: &Stats) {
+        if !self.delivery.has_too_late_drop() {
+            self.count_the_rest_as_dropped(stats);
+        }
+        self.release_spare_memory();
+        self.arq.request_light_ack();
+    }
+
+    fn count_the_rest_as_dropped(&mut self, stats: &Stats) {
+        if let Some(count) = &mut self.drop_count {
+            count
+                .give_up(self.delivery.end(), stats.packets_dropped + self.delivery.out_of_order());
+        }
     }
 
     /// Whether a reader that was promised everything has not got all that the peer is known to have
@@ -418,13 +457,14 @@ impl Receiver {
         self.delivery.is_missing_data(self.seen_end)
     }
 
-    pub(crate) fn discard_further_data(&mut self) {
+    pub(crate) fn discard_further_data(&mut self, stats: &Stats) {
+        self.count_the_rest_as_dropped(stats);
         self.delivery.discard_further_data();
     }
 
     fn ack_state(&self) -> AckState {
         if self.defers_acks {
-            return AckState { next: 0, limit: self.window };
+            return AckState { next: 0, limit: self.window.base() };
         }
         AckState { next: self.delivery.next(), limit: self.limit }
     }
@@ -435,30 +475,30 @@ impl Receiver {
 
     pub(crate) fn on_ackack(&mut self, time: PeerTime, number: u32) {
         if let Some(rtt) = self.arq.on_ackack(time.arrived, number) {
-            self.on_drift_sample(time, rtt);
+            self.on_clock_reading(ClockReading { time, rtt, is_ackack: true });
         }
     }
 
     /// Keeps the drift correction going while no data flows.
     pub(crate) fn on_keepalive(&mut self, time: PeerTime) {
-        match self.arq.rtt().measured() {
-            Some(rtt) => self.on_drift_sample(time, rtt),
-            // Its ACKACK measures the round trip.
-            None if self.delivery.has_tsbpd() => self.arq.request_full_ack(),
-            None => {}
+        let needs_ackack = match self.arq.rtt().measured() {
+            Some(rtt) => self.on_clock_reading(ClockReading { time, rtt, is_ackack: false }),
+            None => self.delivery.has_tsbpd(),
+        };
+        if needs_ackack {
+            self.arq.request_full_ack();
         }
     }
 
-    fn on_drift_sample(&mut self, time: PeerTime, rtt: Duration) {
-        match &mut self.link {
-            Some(link) => link.drift_sample = Some((time, rtt)),
-            None => self.delivery.on_drift_sample(time, rtt),
+    /// Returns whether it takes a fresh measurement of the round trip to make sense of it.
+    fn on_clock_reading(&mut self, reading: ClockReading) -> bool {
+        self.trim();
+        if let Some(link) = &mut self.link {
+            link.clock_reading = Some(reading);
+            return false;
         }
-    }
-
-    /// Makes the next [`poll_ack`](Self::poll_ack) cover everything that has come.
-    pub(crate) fn acknowledge_now(&mut self) {
-        self.arq.request_light_ack();
+        self.window.on_rtt(reading.rtt);
+        self.delivery.on_clock_reading(reading) && !reading.is_ackack
     }
 
     /// Appends a NAK, an ACK or a KMRSP, if one is due.
@@ -492,12 +532,22 @@ impl Receiver {
         self.arq.deadline(self.ack_state())
     }
 
+    /// A buffer that has grown shrinks again while the stream goes on at a lower rate.
+    fn trim(&mut self) {
+        if self.window.can_grow() {
+            self.delivery.trim();
+        }
+    }
+
     pub(crate) fn release_spare_memory(&mut self) {
         self.delivery.release_spare_memory();
     }
 
     pub(crate) fn report(&self, stats: &mut Stats) {
         self.delivery.report(stats);
+        if let Some(count) = &self.drop_count {
+            stats.packets_dropped = count.total(stats.packets_dropped, self.delivery.end());
+        }
         stats.mss = self.mss;
         stats.receive_key_state = self.keys.as_ref().map_or(KeyState::Unsecured, |keys| keys.state);
         stats.receive_key_changes = self.keys.as_ref().map_or(0, |keys| keys.refreshes);

@@ -5,7 +5,7 @@
 use std::{collections::VecDeque, time::Instant};
 
 use super::buffer::Block;
-use crate::{Stats, congestion::Transmission};
+use crate::{Stats, byte_queue::trim_records, congestion::Transmission};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct SentPacket {
@@ -16,6 +16,8 @@ pub(super) struct SentPacket {
     pub(super) awaits_retransmission: bool,
     /// Retransmissions sent before the previous one could have been heard of.
     pub(super) early_retransmissions: u8,
+    /// Its first transmission was reported lost when no other could be on time.
+    pub(super) is_reported_too_late: bool,
     /// The peer was sent a drop request for it.
     pub(super) is_dropped: bool,
 }
@@ -62,6 +64,7 @@ impl InFlight {
             retransmitted: false,
             awaits_retransmission: false,
             early_retransmissions: 0,
+            is_reported_too_late: false,
             is_dropped: false,
         });
     }
@@ -144,6 +147,11 @@ impl InFlight {
     /// Makes `index` the next packet of an empty flight.
     pub(super) fn skip_to(&mut self, index: u64) {
         self.first = index;
+    }
+
+    pub(super) fn trim(&mut self) {
+        trim_records(&mut self.packets);
+        trim_records(&mut self.loss_list);
     }
 
     /// Forgets every packet and gives the memory back.

@@ -10,12 +10,14 @@ mod arq;
 pub(crate) mod bonding;
 mod buffer;
 mod in_flight;
+mod limits;
 
 use std::time::{Duration, Instant};
 
 use arq::SendArq;
 use bonding::LinkSender;
 use buffer::{Block, SendBuffer};
+use limits::SendLimits;
 
 use crate::{
     CloseReason, Config, KeyState, Mode, SendOptions, Stats, Transmit,
@@ -40,7 +42,7 @@ const EXPIRY_SLACK: Duration = Duration::from_millis(100);
 const READER_MARGIN: Duration = Duration::from_millis(100);
 /// After an outage a live receiver moves on only when a fresh packet fits its window, so this much
 /// of the window is kept for probes.
-const LIVE_WINDOW_RESERVE: u64 = 32;
+pub(crate) const LIVE_WINDOW_RESERVE: u64 = 32;
 /// Without timed delivery, an older libsrt waits for ever for the last packet of a drop request.
 const OLDEST_DROPPING_PEER: u32 = 0x01_05_02;
 
@@ -52,8 +54,7 @@ pub(crate) struct Sender {
     max_message: usize,
     /// Of the cipher's authentication tag.
     tag_len: usize,
-    buffer_limit: usize,
-    flight_limit: u64,
+    limits: SendLimits,
     window_reserve: u64,
     max_rate: Option<f64>,
     latency: Option<Duration>,
@@ -65,12 +66,16 @@ pub(crate) struct Sender {
     peer_limit: u64,
     /// One new packet may go out although the window is full.
     may_probe_window: bool,
+    /// The peer's window has held up live data, and the backlog is yet to clear.
+    is_behind_window: bool,
     live_cc: Option<LiveCc>,
     pacer: Pacer,
     /// When the peer plays the last message written.
     last_play_time: Option<Instant>,
     /// When a message was last written or acknowledged. Absent in stream mode.
     last_message_at: Option<Instant>,
+    /// Live messages that expired before they had a sequence number. A link has its group's count.
+    pub(crate) expired_unsent: u64,
     pub(crate) keys: Option<Box<SendKeys>>,
     encoder: Option<Box<Encoder>>,
     link: Option<Box<LinkSender>>,
@@ -103,8 +108,7 @@ impl Sender {
                 config.send_buffer.min(packets * max_payload)
             },
             tag_len,
-            buffer_limit: config.send_buffer,
-            flight_limit: config.flow_window as u64,
+            limits: SendLimits::new(now, config, negotiated),
             window_reserve: LIVE_WINDOW_RESERVE.min(peer_window / 4),
             max_rate: config.max_bandwidth.map(|rate| rate as f64),
             latency: negotiated.send_latency,
@@ -113,10 +117,12 @@ impl Sender {
             arq: SendArq::new(now, negotiated, overhead, rtt, too_late_drop),
             peer_limit: peer_window,
             may_probe_window: false,
+            is_behind_window: false,
             live_cc: is_live.then(|| LiveCc::new(now, config)),
             pacer: Pacer::new(now),
             last_play_time: None,
             last_message_at: None,
+            expired_unsent: 0,
             keys,
             encoder: negotiated.fec.map(|fec| Box::new(Encoder::new(fec.matrix))),
             link: None,
@@ -188,8 +194,16 @@ impl Sender {
 
     fn on_input(&mut self, now: Instant, len: usize) {
         let wire_size = self.arq.wire_size(len);
-        if let Some(rate) = &mut self.live_cc {
-            rate.on_input(now, wire_size);
+        let Some(live_cc) = &mut self.live_cc else { return };
+        live_cc.on_input(now, wire_size);
+        self.limits.on_input(now, len, (self.buffer.unsent(), self.buffer.unsent_messages()));
+    }
+
+    /// A live buffer that has grown in an outage shrinks again as it is acknowledged.
+    fn trim(&mut self) {
+        if self.live_cc.is_some() {
+            self.buffer.trim();
+            self.arq.flight.trim();
         }
     }
 
@@ -200,7 +214,7 @@ impl Sender {
 
     fn is_filled_below(&self, fraction: usize) -> bool {
         self.buffer.unsent() < self.unsent_limit() / fraction
-            && self.buffer.unsent_messages() < self.flight_limit as usize / fraction
+            && self.buffer.unsent_messages() < self.limits.packets() as usize / fraction
     }
 
     fn unsent_limit(&self) -> usize {
@@ -209,7 +223,7 @@ impl Sender {
         } else {
             self.arq.file_cc.window().max(MIN_UNSENT_LIMIT as u64)
         };
-        wanted.min(self.buffer_limit as u64) as usize
+        wanted.min(self.limits.bytes() as u64) as usize
     }
 
     pub(crate) fn max_message(&self) -> usize {
@@ -268,6 +282,9 @@ impl Sender {
             let packets = self.buffer.drop_expired(cutoff, self.max_payload);
             tracing::debug!(packets, "expired before being sent");
             stats.packets_expired += packets;
+            if self.live_cc.is_some() {
+                self.expired_unsent += packets;
+            }
         }
     }
 
@@ -304,6 +321,7 @@ impl Sender {
         let bytes = self.arq.on_ack(now, next);
         if bytes > 0 {
             self.buffer.acknowledge(bytes);
+            self.trim();
             self.last_message_at = self.last_message_at.and(Some(now));
         }
         Ok(())
@@ -355,16 +373,30 @@ impl Sender {
         if self.live_cc.is_some() { usize::MAX } else { self.arq.file_cc.room_in_packets() }
     }
 
+    fn has_room_at_peer(&self) -> bool {
+        let reserve = if self.arq.too_late_drop.is_enabled() { self.window_reserve } else { 0 };
+        self.arq.flight.end() + reserve < self.peer_limit
+    }
+
+    fn has_room_in_flight(&self) -> bool {
+        self.arq.flight.end() - self.arq.flight.first() < self.limits.packets()
+            && self.buffer.in_flight() < self.limits.bytes()
+    }
+
+    /// Counts each backlog that the peer's window causes. In an outage any window fills.
+    fn count_if_window_is_full(&mut self, stats: &mut Stats) {
+        if self.buffer.unsent() == 0 {
+            self.is_behind_window = false;
+        } else if !self.is_behind_window && !self.has_room_at_peer() {
+            self.is_behind_window = true;
+            stats.peer_window_full += u64::from(!self.arq.is_peer_silent());
+        }
+    }
+
     /// Whether unsent data waits that the peer and our own buffer have room for.
     fn has_new_data(&self) -> bool {
-        let reserve = if self.arq.too_late_drop.is_enabled() { self.window_reserve } else { 0 };
-        let limit = self
-            .peer_limit
-            .saturating_sub(reserve)
-            .min(self.arq.flight.first() + self.flight_limit);
-        let has_room = self.arq.flight.end() < limit && self.buffer.in_flight() < self.buffer_limit;
         self.buffer.unsent() > 0
-            && (has_room || self.may_probe_window)
+            && ((self.has_room_at_peer() && self.has_room_in_flight()) || self.may_probe_window)
             && self.keys.as_ref().is_none_or(|keys| keys.is_ready())
     }
 
@@ -429,6 +461,9 @@ impl Sender {
         stats: &mut Stats,
         buf: &mut Vec<u8>,
     ) -> Option<usize> {
+        if self.live_cc.is_some() {
+            self.count_if_window_is_full(stats);
+        }
         if self.is_at_rest() && !self.has_parity() {
             self.arq.file_cc.on_app_limited();
             self.pacer.on_idle();

@@ -1,8 +1,10 @@
 //! The engine in the simulator.
 
 mod accepting;
+mod accounting;
 mod bad_input;
 mod bytes;
+mod clock_steps;
 mod close;
 mod congestion;
 mod deferred_ack;
@@ -14,8 +16,10 @@ mod fec;
 mod gcm;
 mod groups;
 mod handshake;
+mod idle_timeout;
 mod key_logs;
 mod live;
+mod live_buffers;
 mod live_options;
 mod logs;
 mod messages;

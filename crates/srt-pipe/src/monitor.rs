@@ -44,8 +44,8 @@ impl Counters {
     pub(crate) fn add_connection(&mut self, side: Side, stats: &Stats) {
         let cause = if side == Side::Source { DropCause::Lost } else { DropCause::Expired };
         self.drops[cause] += packets_dropped(side, stats);
-        //ENGINE self.is_receive_buffer_too_small |= side == Side::Source && stats.receive_buffer_full > 0;
-        //ENGINE self.is_peer_window_too_small |= side == Side::Sink && stats.peer_window_full > 0;
+        self.is_receive_buffer_too_small |= side == Side::Source && stats.receive_buffer_full > 0;
+        self.is_peer_window_too_small |= side == Side::Sink && stats.peer_window_full > 0;
     }
 }
 

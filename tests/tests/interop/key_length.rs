@@ -52,16 +52,16 @@ async fn with_libsrt(role: Role, ours: usize, theirs: usize) -> usize {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_caller_and_a_listener_agree_on_what_two_libsrts_do() {
+async fn the_key_is_what_two_libsrts_agree_on_or_the_longer_one_that_our_caller_asked_for() {
     check_all(pairs(LENGTHS, LENGTHS), async |(caller, listener)| {
         let control = between_libsrts(caller, listener).await;
         assert_eq!(Some(control), [listener, caller, 16].into_iter().find(|&length| length > 0));
-        assert_eq!(with_libsrt(Role::Caller, caller, listener).await, control);
+        assert_eq!(with_libsrt(Role::Caller, caller, listener).await, control.max(caller));
         assert_eq!(with_libsrt(Role::Listener, listener, caller).await, control);
 
         let listening = Listener::bind(ANY_PORT, config(listener)).unwrap();
         let calling = Connection::connect(listening.local_addr(), config(caller)).await.unwrap();
-        assert_eq!(our_length(&calling), control);
+        assert_eq!(our_length(&calling), control.max(caller));
     })
     .await;
 }

@@ -125,8 +125,8 @@ impl Config {
         Ok(self)
     }
 
-    /// The key size (`pbkeylen`). As in libsrt, the listener's wins, then the caller's, and else it is
-    /// 128 bits. If the ends of a rendezvous differ, either may win.
+    /// The key size (`pbkeylen`). A caller takes the longer of its own and the listener's, or else 128
+    /// bits, and a listener takes what the caller chose.
     #[must_use]
     pub fn with_key_length(mut self, length: KeyLength) -> Self {
         self.encryption.key_length = Some(length);

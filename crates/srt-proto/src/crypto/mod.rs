@@ -77,7 +77,9 @@ impl Keys {
         mut entropy: Entropy,
     ) -> (Self, Option<Vec<u8>>) {
         let Some(passphrase) = &config.passphrase else { return (Self::default(), None) };
-        let length = peers_length.or(config.key_length).unwrap_or(KeyLength::Aes128);
+        // The peer's wish is not authenticated, so it never shortens the key.
+        let wishes = [config.key_length, peers_length].into_iter().flatten();
+        let length = wishes.max_by_key(|length| length.bytes()).unwrap_or(KeyLength::Aes128);
         let cipher = config.cipher.unwrap_or(Cipher::Ctr);
         let kek = Kek::derive(passphrase, entropy.bytes(), length, cipher);
         let key = Sek::generate(&kek, &mut entropy);

@@ -28,7 +28,7 @@ pub(super) fn contains(haystack: &[u8], needle: &[u8]) -> bool {
 }
 
 #[test]
-fn the_listeners_key_length_wins_and_else_the_callers() {
+fn the_longer_key_length_wins() {
     let with = |length: Option<KeyLength>| {
         length.into_iter().fold(secret(Config::stream()), Config::with_key_length)
     };
@@ -39,7 +39,7 @@ fn the_listeners_key_length_wins_and_else_the_callers() {
         (None, aes256, aes256),
         (aes192, None, aes192),
         (aes128, aes256, aes256),
-        (aes256, aes192, aes192),
+        (aes256, aes192, aes256),
     ] {
         let mut sim = meeting(with(caller), with(listener));
         (sim.caller.to_write, sim.listener.to_write) = (100_001, 100_001);

@@ -13,7 +13,6 @@ use std::{
 use futures::{FutureExt, future::BoxFuture};
 use serde::Serialize;
 use tokio::{
-    fs::File,
     io::{AsyncWrite, AsyncWriteExt},
     sync::Mutex,
 };
@@ -78,7 +77,8 @@ impl Output {
         Self::new(tokio::io::stderr(), Some(hang_up), json, palette, timestamps)
     }
 
-    pub(crate) fn file(file: File) -> Self {
+    #[cfg(test)]
+    pub(crate) fn file(file: tokio::fs::File) -> Self {
         Self::new(file, None, false, Palette::default(), Timestamps::default())
     }
 

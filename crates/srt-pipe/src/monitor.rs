@@ -121,7 +121,7 @@ impl Monitor {
 /// A pipe's totals since its start, over all of its connections.
 ///
 /// A packet is a datagram or message of the source, or up to 1316 bytes of a byte stream.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Progress {
     /// What the sink has taken, which includes what is still in an SRT send buffer.

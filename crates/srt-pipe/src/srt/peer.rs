@@ -66,7 +66,7 @@ impl Peer {
                 let read = self.messages_read.load(Relaxed);
                 (DropCause::Unread, stats.packets_received.saturating_sub(read))
             }
-            Side::Sink => (DropCause::Unacknowledged, stats.packets_in_flight),
+            Side::Sink => (DropCause::Unacknowledged, stats.send_buffer_packets),
         };
         counters.drops[cause] += left;
     }

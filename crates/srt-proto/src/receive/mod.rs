@@ -13,7 +13,10 @@ mod delivery;
 mod drop_count;
 mod window;
 
-use std::{ops::Range, time::Instant};
+use std::{
+    ops::Range,
+    time::{Duration, Instant},
+};
 
 use arq::{AckState, ReceiveArq};
 use bonding::LinkReceiver;

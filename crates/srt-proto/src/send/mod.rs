@@ -70,6 +70,8 @@ pub(crate) struct Sender {
     is_behind_window: bool,
     live_cc: Option<LiveCc>,
     pacer: Pacer,
+    /// What was unacknowledged when the buffers were given up.
+    packets_released: u64,
     /// When the peer plays the last message written.
     last_play_time: Option<Instant>,
     /// When a message was last written or acknowledged. Absent in stream mode.
@@ -120,6 +122,7 @@ impl Sender {
             is_behind_window: false,
             live_cc: is_live.then(|| LiveCc::new(now, config)),
             pacer: Pacer::new(now),
+            packets_released: 0,
             last_play_time: None,
             last_message_at: None,
             expired_unsent: 0,
@@ -242,6 +245,12 @@ impl Sender {
         self.buffer.in_flight() + self.buffer.unsent()
     }
 
+    fn unacknowledged_packets(&self) -> u64 {
+        let unsent = self.buffer.unsent().div_ceil(self.max_payload);
+        let unsent = unsent.max(self.buffer.unsent_messages()) as u64;
+        (self.arq.flight.end() - self.arq.flight.first() + unsent).max(self.packets_released)
+    }
+
     /// The usual case at a receiving end, which then touches little of the sender's memory.
     fn is_at_rest(&self) -> bool {
         self.unacknowledged() == 0
@@ -267,6 +276,7 @@ impl Sender {
 
     /// Gives the buffers' memory back. Unacknowledged data can no longer be sent afterwards.
     pub(crate) fn release(&mut self) {
+        self.packets_released = self.unacknowledged_packets();
         self.buffer.release();
         self.arq.flight.release();
     }
@@ -355,6 +365,7 @@ impl Sender {
         stats.packets_in_flight = self.arq.flight.end() - self.arq.flight.first();
         stats.peer_window = self.peer_limit.saturating_sub(self.arq.flight.first());
         stats.send_buffer_bytes = self.unacknowledged();
+        stats.send_buffer_packets = self.unacknowledged_packets();
         stats.send_latency = self.latency;
         stats.send_key_state = self.keys.as_ref().map_or(KeyState::Unsecured, |keys| keys.state);
         stats.key_length = self.keys.as_ref().map(|keys| keys.length());

@@ -1,9 +1,9 @@
 //! The command line of `pipe`.
 
-use std::{ffi::OsString, fmt::Display};
+use std::{ffi::OsString, fmt::Display, time::Duration};
 
 use clap::ValueHint;
-use srt_pipe::{BuildError, Pipe, Side, Sink, Source};
+use srt_pipe::{BuildError, Pipe, PipeBuilder, Side, Sink, Source};
 use srt_socket::Url;
 
 use super::{same_file, stats, status};
@@ -31,6 +31,7 @@ srt-live-transmit, it ends with its first connection unless it has --reconnect.
 Examples:
   closecode pipe udp://239.1.1.1:5000 'srt://ingest.example:9000?latency=200' --reconnect
   closecode pipe 'srt://:9000?passphrase=correct-horse' - --stats 1s --stats-file log.csv | ffplay -
+  encoder | closecode pipe - srt://:9000 --live --max-callers 20 --metrics 127.0.0.1:9464
   closecode pipe clip.ts srt://127.0.0.1:9000 --rate 6Mbps
   closecode pipe 'srt://:9000?transtype=file' backup.tar
   closecode pipe udp://:5000 'srt://ingest.example:9000?packetfilter=fec,cols:10,rows:5'
@@ -66,6 +67,30 @@ pub(crate) struct Args {
     /// Connect again when a live SRT connection ends or fails, unless its reason advises against it
     #[arg(long)]
     reconnect: bool,
+
+    /// Never pause for longer than this before calling again [default: 30s]
+    #[arg(long, value_name = "D", requires = "reconnect", value_parser = values::nonzero_duration)]
+    max_pause: Option<Duration>,
+
+    /// Call again after any refusal, as while a passphrase is being changed
+    #[arg(long, requires = "reconnect")]
+    keep_trying: bool,
+
+    /// Send to this many callers at once, where TO is a live listener; none can slow another
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    max_callers: usize,
+
+    /// Let only callers with this stream id in at FROM; may be repeated
+    #[arg(long, value_name = "ID")]
+    from_streamid: Vec<OsString>,
+
+    /// Let only callers with this stream id in at TO; may be repeated
+    #[arg(long, value_name = "ID")]
+    to_streamid: Vec<OsString>,
+
+    /// Standard input or a FIFO is a live source: never hold it up, and drop what cannot be sent
+    #[arg(long)]
+    live: bool,
 
     /// Send no faster than this, such as 6Mbps or 800kbps; a file needs it to play as a live stream
     #[arg(long, value_name = "RATE", value_parser = values::bit_rate)]
@@ -105,15 +130,31 @@ impl Args {
         let sides =
             [source.srt_url().and(Some(Side::Source)), sink.srt_url().and(Some(Side::Sink))];
         let srt_sides: Vec<_> = sides.into_iter().flatten().collect();
-        let mut builder = Pipe::builder(source, sink).with_reconnect(self.reconnect);
-        if let Some(rate) = self.rate {
-            builder = builder.with_max_bits_per_second(rate);
-        }
-        let pipe = builder.build().map_err(|error| in_terms_of_flags(error, &to))?;
+        let pipe = self
+            .settings(Pipe::builder(source, sink))
+            .build()
+            .map_err(|error| in_terms_of_flags(error, &to))?;
         match self.stats.problem(!srt_sides.is_empty(), output) {
             Some(problem) => Err(Failure::usage(problem)),
             None => Ok((pipe, srt_sides)),
         }
+    }
+
+    fn settings(&self, builder: PipeBuilder) -> PipeBuilder {
+        let mut builder = builder
+            .with_reconnect(self.reconnect)
+            .with_keep_trying(self.keep_trying)
+            .with_max_callers(self.max_callers)
+            .with_live_source(self.live)
+            .with_append(self.append);
+        builder = self.rate.into_iter().fold(builder, PipeBuilder::with_max_bits_per_second);
+        builder = self.max_pause.into_iter().fold(builder, PipeBuilder::with_max_pause);
+        for (side, ids) in [(Side::Source, &self.from_streamid), (Side::Sink, &self.to_streamid)] {
+            for id in ids {
+                builder = builder.with_allowed_stream_id(side, id.as_encoded_bytes());
+            }
+        }
+        builder
     }
 }
 
@@ -145,6 +186,17 @@ fn in_terms_of_flags(error: BuildError, to: &str) -> Failure {
             "--reconnect needs live mode: a file transfer cannot be taken up where it stopped"
         }
         BuildError::RateWithLiveSource => "--rate does not fit a live source",
+        BuildError::SourceNotLive => {
+            "--live does not fit a regular file, which needs --rate, or a file transfer"
+        }
+        BuildError::NoCallers => "--max-callers must be at least 1",
+        BuildError::NoLiveListener => "--max-callers needs an SRT listener in live mode as TO",
+        BuildError::StreamIdsWithoutListener(Side::Source) => {
+            "--from-streamid needs an SRT listener as FROM; a caller sends its id with streamid="
+        }
+        BuildError::StreamIdsWithoutListener(Side::Sink) => {
+            "--to-streamid needs an SRT listener as TO; a caller sends its id with streamid="
+        }
         BuildError::SameFile => "FROM and TO are the same file",
         BuildError::SinkIsDirectory => {
             return bad("address", to)("that is a directory; name the file to write");

@@ -3,7 +3,7 @@
 use std::{fmt, net::SocketAddr};
 
 use serde::Serialize;
-use srt_pipe::{Event as PipeEvent, Warning};
+use srt_pipe::{Event as PipeEvent, Side, Warning};
 
 use super::{links::LinkEvent, side_name, stats::Recorder};
 use crate::{
@@ -66,6 +66,14 @@ fn with_advice(warning: &Warning) -> String {
             "a message of {len} bytes is split, because the target takes {limit}; match the \
              sender's pkt_size and the target's payloadsize"
         ),
+        Warning::Unpaced => {
+            format!("{warning}; set --rate to play it, or transtype=file to copy it")
+        }
+        Warning::SourceHeldUp => format!("{warning}; if it is an encoder, use --live"),
+        Warning::StreamIdIgnored(side) => {
+            let flag = if *side == Side::Source { "--from-streamid" } else { "--to-streamid" };
+            format!("{warning}; to let in only that id, use {flag}")
+        }
         other => other.to_string(),
     }
 }

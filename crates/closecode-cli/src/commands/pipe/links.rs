@@ -110,9 +110,7 @@ impl Cause {
             (_, Error::Refused(info)) => {
                 return Self::new(&info, srt_reasons::in_words(&Error::Refused(info.clone())));
             }
-            (ConnectError::Closed, _) => {
-                (Origin::Local, "the group has ended, or the system cannot send there".to_owned())
-            }
+            (ConnectError::Closed, _) => (Origin::Local, "the group has ended".to_owned()),
             _ => (Origin::Network, error.to_string()),
         };
         Self { by: Some(by), reason: Some(reason), ..Self::default() }

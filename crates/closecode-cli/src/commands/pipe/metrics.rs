@@ -4,7 +4,10 @@ use std::{fmt, sync::Arc};
 
 use closecode_libp2p::Recorder;
 use prometheus_client::{
-    collector::Collector, encoding::DescriptorEncoder, metrics::MetricType, registry::Registry,
+    collector::Collector,
+    encoding::{DescriptorEncoder, EncodeMetric},
+    metrics::{MetricType, counter::ConstCounter},
+    registry::Registry,
 };
 use srt_pipe::{ConnectionInfo, Event, Monitor, Side};
 
@@ -63,8 +66,27 @@ struct Progress(Monitor);
 
 impl Collector for Progress {
     fn encode(&self, mut page: DescriptorEncoder<'_>) -> fmt::Result {
-        let bytes = self.0.progress().map_or(0, |progress| progress.bytes);
-        page.encode_descriptor("bytes", "What the target has taken", None, MetricType::Counter)?
-            .encode_counter::<prometheus_client::encoding::NoLabelSet, _, u64>(&bytes, None)
+        let progress = self.0.progress().unwrap_or_default();
+        for (name, help, count) in [
+            ("bytes", "What the target has taken", progress.bytes),
+            ("packets_read", "Packets taken from the source", progress.packets_read),
+            ("packets_written", "Packets that the target has taken", progress.packets_written),
+        ] {
+            ConstCounter::new(count).encode(page.encode_descriptor(
+                name,
+                help,
+                None,
+                MetricType::Counter,
+            )?)?;
+        }
+        let mut family = page.encode_descriptor(
+            "packets_dropped",
+            "Packets dropped",
+            None,
+            MetricType::Counter,
+        )?;
+        progress.drops.iter().try_for_each(|(cause, count)| {
+            ConstCounter::new(count).encode(family.encode_family(&[("cause", cause.name())])?)
+        })
     }
 }

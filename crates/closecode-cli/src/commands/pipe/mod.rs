@@ -8,6 +8,7 @@ mod report;
 mod same_file;
 mod stats;
 mod status;
+mod totals;
 
 use std::{convert::Infallible, future::pending};
 

@@ -6,7 +6,7 @@ use closecode::{CloseInfo, Origin};
 use serde::Serialize;
 use srt_pipe::{Ending, Side};
 
-use super::{side_name, status::size};
+use super::{side_name, status::size, totals::Totals};
 use crate::{
     colour::{self, Style},
     failure::Failure,
@@ -24,8 +24,8 @@ pub(super) struct Report {
     name: Option<&'static str>,
     raw: Option<u64>,
     reason: String,
-    bytes: u64,
-    packets_dropped: u64,
+    #[serde(flatten)]
+    totals: Totals,
     cut_off: bool,
     /// Whether people are spared the line, as after `| head`.
     #[serde(skip)]
@@ -38,6 +38,7 @@ impl Report {
         let side = match *ending {
             Ending::SourceFinished(_) => Some(Side::Source),
             Ending::Srt { side, .. } => Some(side),
+            Ending::PeerError(_) => Some(Side::Sink),
             _ => None,
         };
         let mut report = Self {
@@ -48,8 +49,7 @@ impl Report {
             name: record.and_then(|info| info.code().name()),
             raw: record.and_then(CloseInfo::raw),
             reason: reason(ending),
-            bytes: outcome.progress.bytes,
-            packets_dropped: outcome.progress.drops.total(),
+            totals: Totals::of(&outcome.progress),
             cut_off: outcome.is_cut_off,
             is_quiet: matches!(ending, Ending::ReaderLeft),
         };
@@ -94,9 +94,9 @@ impl fmt::Display for Report {
             (Origin::Network, Some(side)) => write!(f, "the network, at the {side},")?,
             _ => f.write_str("this end")?,
         }
-        write!(f, " after {}", size(self.bytes))?;
-        if self.packets_dropped > 0 {
-            write!(f, " with {} packets dropped", self.packets_dropped)?;
+        write!(f, " after {}", size(self.totals.bytes))?;
+        if self.totals.packets_dropped > 0 {
+            write!(f, " with {} packets dropped", self.totals.packets_dropped)?;
         }
         write!(f, ": {}", self.reason)
     }

@@ -44,6 +44,8 @@ async fn counters_start_at_zero_and_go_on_over_reconnections() {
         assert_eq!((page[&closes], page[&refusals]), (round, round));
         assert_eq!(page[&source("packets_received_total")], round);
         assert_eq!(page["closecode_pipe_bytes_total"], 5.0 * round);
+        assert_eq!(page["closecode_pipe_packets_written_total"], round);
+        assert_eq!(page[r#"closecode_pipe_packets_dropped_total{cause="send_failed"}"#], 0.0);
         assert!(page.keys().eq(first.keys()), "{page:?}");
     }
 }

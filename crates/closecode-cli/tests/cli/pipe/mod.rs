@@ -4,11 +4,13 @@ mod endings;
 mod files;
 mod groups;
 mod live;
+mod losses;
 mod metrics;
 mod reconnect;
 mod reports;
 #[cfg(unix)]
 mod same_file;
+mod service;
 mod stats_file;
 mod udp;
 mod usage;
@@ -59,6 +61,12 @@ impl Pipe {
         }
     }
 
+    /// Skips to the next warning that has these words.
+    async fn warning(&mut self, words: &str) {
+        let has_them = |warning: Value| warning["text"].as_str().unwrap().contains(words);
+        in_time(async { while !has_them(self.until("warning").await) {} }).await;
+    }
+
     async fn bound(&mut self) -> SocketAddr {
         let event = self.until("listening").await;
         assert_has(&event, &json!({"certificate_sha256": null}));
@@ -77,9 +85,14 @@ impl Pipe {
 
     #[cfg(unix)]
     fn interrupt(&self) {
-        use rustix::process::{Pid, Signal, kill_process};
+        self.signal(rustix::process::Signal::INT);
+    }
+
+    #[cfg(unix)]
+    fn signal(&self, signal: rustix::process::Signal) {
+        use rustix::process::{Pid, kill_process};
         let pid = Pid::from_raw(self.child.id().unwrap().try_into().unwrap()).unwrap();
-        kill_process(pid, Signal::INT).unwrap();
+        kill_process(pid, signal).unwrap();
     }
 }
 

@@ -19,7 +19,10 @@ use tokio::{
 };
 
 use self::{file::StatsFile, queue::Queue, row::Row};
-use super::events::warn;
+use super::{
+    events::warn,
+    totals::{Totals, TotalsEvent},
+};
 use crate::{failure::Failure, output::Output, secrets, values};
 
 #[derive(Debug, clap::Args)]
@@ -127,6 +130,9 @@ impl Recorder {
                 for connection in monitor.connections(side) {
                     self.write(&connection).await;
                 }
+            }
+            if let Some(progress) = monitor.progress() {
+                self.standard_error.json_only(&TotalsEvent { totals: Totals::of(&progress) }).await;
             }
         }
     }

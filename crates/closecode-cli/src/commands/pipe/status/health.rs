@@ -40,14 +40,14 @@ pub(super) struct Path {
 }
 
 impl Health {
-    pub(super) fn of(side: Side, connections: &[ConnectionInfo]) -> Self {
+    pub(super) fn of(side: Side, connections: &[ConnectionInfo], drops: u64) -> Self {
         let paths = connections.iter().map(|it| Path::of(side, &it.stats));
         let with_fec = connections.iter().filter(|it| it.stats.parity_packets_received > 0);
         Self {
             side,
             connections: connections.len(),
             path: paths.fold(Path::default(), Path::worst),
-            drops: connections.iter().map(|it| it.packets_dropped).sum(),
+            drops,
             rebuilt: with_fec.map(|it| it.stats.packets_rebuilt).reduce(|sum, more| sum + more),
             links: match connections {
                 [only] => current_links(side, &only.links),
@@ -66,7 +66,8 @@ impl Health {
             if detail == Detail::Words { self.drops.to_string() } else { rounded(self.drops) };
         let path = self.path.describe(detail);
         let text = match (self.connections, path) {
-            (0, _) => "waiting".to_owned(),
+            (0, _) if self.drops == 0 => "waiting".to_owned(),
+            (0, _) => format!("waiting, drops {drops}"),
             (1, _) if !self.links.is_empty() => format!("drops {drops}{}", self.links(detail)),
             (1, Some(path)) => match self.rebuilt {
                 Some(rebuilt) => format!("{path}, drops {drops}, rebuilt {rebuilt}"),

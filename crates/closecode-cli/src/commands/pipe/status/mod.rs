@@ -4,7 +4,7 @@ mod health;
 
 use std::time::{Duration, Instant};
 
-use srt_pipe::{Monitor, Side};
+use srt_pipe::{DropCause, Drops, Monitor, Side};
 use tokio::time::sleep;
 
 use self::health::{Detail, Health};
@@ -60,16 +60,31 @@ pub(super) async fn show(monitor: &Monitor, sides: &[Side], when: When, output: 
             .iter()
             .filter_map(|of_side| of_side.iter().map(|it| it.stats.send_buffer_bytes).min());
         let done = progress.bytes.saturating_sub(buffered.sum::<usize>() as u64);
-        let sides: Vec<_> =
-            sides.iter().zip(&connections).map(|(&side, it)| Health::of(side, it)).collect();
+        let health = |(&side, it): (_, &Vec<_>)| {
+            Health::of(side, it, drops_at(side, sides, &progress.drops))
+        };
+        let sides: Vec<_> = sides.iter().zip(&connections).map(health).collect();
         let rate = done.saturating_sub(earlier) as f64 / earlier_at.elapsed().as_secs_f64();
         (earlier, earlier_at) = (done, Instant::now());
 
-        let line = line(done, progress.total_bytes, rate, &sides);
+        let mut line = line(done, progress.total_bytes, rate, &sides);
+        if sides.is_empty() && progress.drops.total() > 0 {
+            line += &format!("  drops {}", progress.drops.total());
+        }
         match can_redraw {
             true => output.status(&line).await,
             false => output.human_only(&line).await,
         }
+    }
+}
+
+/// A pipe's only SRT side shows all of its drops.
+fn drops_at(side: Side, srt_sides: &[Side], drops: &Drops) -> u64 {
+    let at_source = drops[DropCause::Lost] + drops[DropCause::Unread];
+    match (srt_sides, side) {
+        ([_], _) => drops.total(),
+        (_, Side::Source) => at_source,
+        (_, Side::Sink) => drops.total() - at_source,
     }
 }
 
@@ -145,7 +160,7 @@ mod tests {
     fn a_stream_shows_its_rate_and_each_connections_health() {
         assert_eq!(
             stream(&[side(Side::Source, 1, 0), side(Side::Sink, 0, 0)]),
-            "1.5 MB  6.00 Mbit/s  source: RTT 23.4 ms, loss 2.0%, drops 3  target: waiting"
+            "1.5 MB  6.00 Mbit/s  source: RTT 23.4 ms, loss 2.0%, drops 3  target: waiting, drops 3"
         );
     }
 

@@ -171,7 +171,7 @@ mod tests {
             (1, 2, "drops 3 [0 active 23ms 2.0%] [1 active 23ms 2.0%]"),
             (1, 4, "drops 3 [0 active] [1 active] [2 down] [3 active]"),
             (1, 9, "drops 3, 8/9 up"),
-            (300, 0, "300 callers, worst 23ms 2.0%, drops 3"),
+            (300, 0, "300 callers, worst RTT 23.4 ms, loss 2.0%, drops 3"),
         ] {
             let line = stream(&[side(Side::Sink, connections, links)]);
             assert_eq!(line, format!("1.5 MB  6.00 Mbit/s  target: {expected}"));

@@ -14,7 +14,6 @@ use std::{
 use futures::{FutureExt, future::BoxFuture};
 use serde::Serialize;
 use tokio::{
-    fs::File,
     io::{AsyncWrite, AsyncWriteExt},
     sync::Mutex,
 };
@@ -66,7 +65,8 @@ impl Output {
         Self::new(tokio::io::stderr(), Some(hang_up), json, Palette::of(io::stderr(), json))
     }
 
-    pub(crate) fn file(file: File) -> Self {
+    #[cfg(test)]
+    pub(crate) fn file(file: tokio::fs::File) -> Self {
         Self::new(file, None, false, Palette::default())
     }
 

@@ -1,10 +1,10 @@
 //! Where a pipe reads and writes.
 
-use std::{fmt, net::SocketAddr, path::PathBuf, str::FromStr};
+use std::{ffi::OsStr, fmt, net::SocketAddr, path::PathBuf, str::FromStr};
 
 use srt_socket::{Mode, Url};
 
-use crate::{Side, udp::UdpUrl};
+use crate::{FileId, Side, udp::UdpUrl};
 
 const FORMS: &str = "use srt://HOST:PORT, udp://HOST:PORT, a file's path, or -";
 
@@ -30,6 +30,20 @@ impl Source {
     /// Its URL, if it is SRT.
     pub fn srt_url(&self) -> Option<&Url> {
         self.0.srt_url()
+    }
+
+    /// What its file or standard stream is at this moment, to keep other outputs away from it.
+    pub fn file_id(&self) -> Option<FileId> {
+        self.0.file_id(Side::Source)
+    }
+}
+
+/// As [`FromStr`], but a path need not be Unicode.
+impl TryFrom<&OsStr> for Source {
+    type Error = AddressError;
+
+    fn try_from(text: &OsStr) -> Result<Self, AddressError> {
+        Address::parse_os(text, Side::Source).map(Self)
     }
 }
 
@@ -67,6 +81,20 @@ impl Sink {
     /// Its URL, if it is SRT.
     pub fn srt_url(&self) -> Option<&Url> {
         self.0.srt_url()
+    }
+
+    /// What its file or standard stream is at this moment, to keep other outputs away from it.
+    pub fn file_id(&self) -> Option<FileId> {
+        self.0.file_id(Side::Sink)
+    }
+}
+
+/// As [`FromStr`], but a path need not be Unicode.
+impl TryFrom<&OsStr> for Sink {
+    type Error = AddressError;
+
+    fn try_from(text: &OsStr) -> Result<Self, AddressError> {
+        Address::parse_os(text, Side::Sink).map(Self)
     }
 }
 
@@ -121,6 +149,18 @@ fn without_passphrase(text: &str) -> String {
     }
 }
 
+#[cfg(unix)]
+fn without_ascii_prefix(text: &OsStr, length: usize) -> PathBuf {
+    use std::os::unix::ffi::OsStrExt;
+    OsStr::from_bytes(&text.as_bytes()[length..]).into()
+}
+
+#[cfg(windows)]
+fn without_ascii_prefix(text: &OsStr, length: usize) -> PathBuf {
+    use std::os::windows::ffi::{OsStrExt, OsStringExt};
+    std::ffi::OsString::from_wide(&Vec::from_iter(text.encode_wide().skip(length))).into()
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum Address {
     Srt(Box<Url>),
@@ -130,6 +170,18 @@ pub(crate) enum Address {
 }
 
 impl Address {
+    fn parse_os(text: &OsStr, side: Side) -> Result<Self, AddressError> {
+        let lossy = text.to_string_lossy();
+        match Self::parse(&lossy, side)? {
+            address if text.to_str().is_some() => Ok(address),
+            Self::File(FilePath(path)) => {
+                let scheme_len = lossy.len() - path.as_os_str().len();
+                Ok(Self::File(FilePath(without_ascii_prefix(text, scheme_len))))
+            }
+            _ => Err(AddressError::new("a URL must be UTF-8")),
+        }
+    }
+
     fn parse(text: &str, side: Side) -> Result<Self, AddressError> {
         Self::parse_quoting(text, side).map_err(|error| match text.get(..4) {
             // A URL's errors quote nothing.
@@ -180,6 +232,15 @@ impl Address {
 
     pub(crate) fn is_live(&self) -> bool {
         matches!(self, Self::Udp(_)) || self.srt_mode() == Some(Mode::Live)
+    }
+
+    pub(crate) fn file_id(&self, side: Side) -> Option<FileId> {
+        match (self, side) {
+            (Self::File(FilePath(path)), _) => FileId::of_path(path),
+            (Self::Stdio, Side::Source) => FileId::of_standard_input(),
+            (Self::Stdio, Side::Sink) => FileId::of_standard_output(),
+            (Self::Srt(_) | Self::Udp(_), _) => None,
+        }
     }
 
     pub(crate) fn regular_file(&self) -> Option<&PathBuf> {

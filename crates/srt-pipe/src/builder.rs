@@ -2,7 +2,7 @@
 
 use srt_socket::Mode;
 
-use crate::{Monitor, Pipe, Sink, Source, address::Address};
+use crate::{Monitor, Pipe, Side, Sink, Source, address::Address};
 
 /// All that a 1500-byte packet holds on IPv4. The engine takes less where the path needs it.
 const LARGEST_PAYLOAD: usize = 1456;
@@ -80,10 +80,7 @@ impl PipeBuilder {
         if rate.is_some_and(|rate| rate < LOWEST_RATE) {
             return Err(BuildError::RateTooLow);
         }
-        // The comparison opens both, which on a FIFO would wait for a writer.
-        if let (Some(source), Some(sink)) = (source.regular_file(), sink.regular_file())
-            && same_file::is_same_file(source, sink).unwrap_or(false)
-        {
+        if source.file_id(Side::Source).is_some_and(|id| Some(id) == sink.file_id(Side::Sink)) {
             return Err(BuildError::SameFile);
         }
         Ok(())
@@ -106,7 +103,7 @@ pub enum BuildError {
     /// The rate is below 1 kbit/s.
     #[error("a rate must be at least 1 kbit/s")]
     RateTooLow,
-    /// Creating the sink would empty the source.
+    /// Writing the sink would empty the source, or feed it for ever.
     #[error("the source and the sink are the same file")]
     SameFile,
     /// The sink names a directory, and not a file in it.

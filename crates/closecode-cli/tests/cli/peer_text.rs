@@ -81,9 +81,17 @@ async fn a_pipes_log_and_statistics() {
         // The stream id, the close, and the last line.
         assert_eq!(log.lines().filter(|line| line.contains("=SUM")).count(), 3, "{log}");
 
-        // A spreadsheet would run a cell that starts with `=`, so none holds a peer's text.
         let rows = fs::read_to_string(file).unwrap();
-        assert!(rows.contains("source") && !rows.contains(['=', '\\']), "{rows}");
+        if as_json.is_empty() {
+            // A spreadsheet would run a cell that starts with `=`.
+            let row = csv::Reader::from_reader(rows.as_bytes()).records().last().unwrap().unwrap();
+            let id =
+                r#"'=SUM(1),"a"\\r\nerror: b\u{1b}]0;c\u{7}\u{9b}2J\u{7f}\u{2028}\u{202e}\u{2066}"#;
+            assert_eq!((&row[1], &row[row.len() - 1]), ("source", id));
+            assert!(!row.iter().any(|cell| cell.starts_with('=')), "{rows}");
+        } else {
+            assert_field(rows.lines().last().unwrap(), "stream_id");
+        }
         assert_plain(&rows);
     }
 }

@@ -1,20 +1,22 @@
 //! The command line of `pipe`.
 
-use std::fmt::Display;
+use std::{ffi::OsString, fmt::Display};
 
 use clap::ValueHint;
 use srt_pipe::{BuildError, Pipe, Side, Sink, Source};
 use srt_socket::Url;
 
-use super::{stats, status};
+use super::{same_file, stats, status};
 use crate::{failure::Failure, logs::Verbosity, output::Output, values};
 
 const AFTER_HELP: &str = "\
 FROM and TO:
   srt://HOST:PORT?OPTIONS  calls; srt://:PORT listens; mode=rendezvous meets. It is live unless
                            transtype=file. Options have libsrt's or ffmpeg's names, latency in ms
-  udp://HOST:PORT?OPTIONS  unicast or multicast: adapter, source, ttl, iptos, mcloop, pkt_size,
-                           rcvbuf, sndbuf
+  udp://HOST:PORT?OPTIONS  unicast, multicast or broadcast: adapter, source, ttl, iptos, mcloop,
+                           pkt_size, rcvbuf, sndbuf, reuse, fifo_size
+  udp://SOURCE@GROUP:PORT  as FROM, one sender of a multicast group
+  rtp://HOST:PORT?OPTIONS  as FROM, like udp:// but without the RTP headers; also rtpheadersize
   PATH or file://PATH      a file, which is replaced only once the source is connected
   - or file://con          standard input or output
 
@@ -47,11 +49,11 @@ pub(crate) struct Args {
 
     /// Where the data comes from
     #[arg(value_hint = ValueHint::FilePath)]
-    from: String,
+    from: OsString,
 
     /// Where it goes
     #[arg(value_hint = ValueHint::FilePath)]
-    to: String,
+    to: OsString,
 
     /// One more link of FROM's group: an srt:// address to call or to listen on; may be repeated
     #[arg(long, value_name = "URL")]
@@ -69,6 +71,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "RATE", value_parser = values::bit_rate)]
     rate: Option<u64>,
 
+    /// Add to the end of TO and of --stats-file, instead of replacing them
+    #[arg(long)]
+    pub(super) append: bool,
+
     /// When to show the rate, RTT, loss, drops and progress; auto is on a terminal
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     pub(super) status: status::When,
@@ -80,12 +86,18 @@ pub(crate) struct Args {
 impl Args {
     /// The pipe, if the options fit FROM and TO, and those of its sides that are SRT.
     pub(crate) fn pipe(&self, output: &Output) -> Result<(Pipe, Vec<Side>), Failure> {
-        let source: Source = self.from.parse().map_err(bad("address", &self.from))?;
+        let (from, to) = (self.from.to_string_lossy(), self.to.to_string_lossy());
+        let source = Source::try_from(&*self.from).map_err(bad("address", &from))?;
+        let sink = Sink::try_from(&*self.to).map_err(bad("address", &to));
+        same_file::check_standard_error(&source, sink.as_ref().ok())?;
         let group = with_links(source.srt_url(), &self.from_link, "--from-link", "FROM")?;
         let source = group.map_or(source, Source::from);
-        let sink: Sink = self.to.parse().map_err(bad("address", &self.to))?;
+        let sink = sink?;
         let group = with_links(sink.srt_url(), &self.to_link, "--to-link", "TO")?;
         let sink = group.map_or(sink, Sink::from);
+        if let Some(path) = &self.stats.file {
+            same_file::check_statistics(path, &source, &sink)?;
+        }
 
         let sides =
             [source.srt_url().and(Some(Side::Source)), sink.srt_url().and(Some(Side::Sink))];
@@ -94,7 +106,7 @@ impl Args {
         if let Some(rate) = self.rate {
             builder = builder.with_max_bits_per_second(rate);
         }
-        let pipe = builder.build().map_err(|error| in_terms_of_flags(error, &self.to))?;
+        let pipe = builder.build().map_err(|error| in_terms_of_flags(error, &to))?;
         match self.stats.problem(!srt_sides.is_empty(), output) {
             Some(problem) => Err(Failure::usage(problem)),
             None => Ok((pipe, srt_sides)),

@@ -9,7 +9,7 @@ use super::{links::LinkEvent, side_name, stats::Recorder};
 use crate::{
     colour::{self, Style},
     event::{Event, Subject},
-    output::{Line, Output},
+    output::{Line, Output, escape},
     srt_reasons,
     transport::Transport,
 };
@@ -50,12 +50,14 @@ impl Printer<'_> {
             }
             // As after `| head`, which should end without a word.
             PipeEvent::ReaderLeft => output.hush(),
-            PipeEvent::Warning(warning) => {
-                output.event(&Notice::Warning { text: with_advice(&warning) }).await;
-            }
+            PipeEvent::Warning(warning) => warn(output, with_advice(&warning)).await,
             _ => {}
         }
     }
+}
+
+pub(super) async fn warn(output: &Output, text: String) {
+    output.event(&Notice::Warning { text }).await;
 }
 
 fn with_advice(warning: &Warning) -> String {
@@ -104,7 +106,7 @@ impl fmt::Display for Notice {
             Self::Reconnecting { side, pause_ms, reason } => {
                 write!(f, "reconnecting to the {side} in {pause_ms} ms: {reason}")
             }
-            Self::Warning { text } => write!(f, "warning: {text}"),
+            Self::Warning { text } => write!(f, "warning: {}", escape(text)),
         }
     }
 }

@@ -4,7 +4,7 @@ mod args;
 mod events;
 mod links;
 mod report;
-mod row;
+mod same_file;
 mod stats;
 mod status;
 
@@ -19,8 +19,11 @@ use crate::{failure::Failure, output::Output, shutdown};
 
 pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
     let (pipe, srt_sides) = args.pipe(output)?;
+    #[cfg(unix)]
+    survive_file_size_limit();
     shutdown::supervise(output, async |shutdown| {
-        let (monitor, recorder) = (pipe.monitor(), Recorder::open(&args.stats, output).await?);
+        let (monitor, recorder) =
+            (pipe.monitor(), Recorder::open(&args.stats, args.append, output).await?);
         let printer = Printer { output, recorder: &recorder };
         let watch = async {
             let status = status::show(&monitor, &srt_sides, args.status, output);
@@ -31,9 +34,17 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
             report = pipe.run(shutdown.cancelled(), |event| printer.print(event)) => report,
             never = watch => match never {},
         };
-        Report::new(&report, recorder.problem()).print(output).await
+        Report::new(&report, recorder.finish().await).print(output).await
     })
     .await
+}
+
+/// With SIGXFSZ caught, a write past `ulimit -f` fails like any other, and does not kill the program.
+#[cfg(unix)]
+fn survive_file_size_limit() {
+    use tokio::signal::unix::{SignalKind, signal};
+    // tokio's handler stays for good.
+    let _ = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()));
 }
 
 /// Scripts know the sink as the target.

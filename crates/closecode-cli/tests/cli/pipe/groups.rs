@@ -150,6 +150,8 @@ async fn people_see_each_link_and_why_one_is_refused() {
     for parts in [["target link 1 is down", "GROUP"], ["[0 active, RTT", "[1 down]"]] {
         assert!(sent.stderr.lines().any(|line| parts.iter().all(|p| line.contains(p))), "{sent:?}");
     }
+    let mut bonded = sent.stderr.lines().filter(|line| line.contains("[0 "));
+    assert!(bonded.all(|line| line.len() <= 80), "{sent:?}");
     let mut refused = Pipe::start(&["-", &format!("{other}?grouptype=backup")]);
     assert_has(&refused.until("refused").await, &json!({"transport_reason": "GROUP"}));
     refused.ends(1, json!({"by": "remote"})).await;

@@ -6,6 +6,10 @@ mod groups;
 mod live;
 mod reconnect;
 mod reports;
+#[cfg(unix)]
+mod same_file;
+mod stats_file;
+mod udp;
 mod usage;
 
 use std::{net::SocketAddr, process::Stdio};
@@ -15,7 +19,7 @@ use srt_socket::{Config, Connection, Listener};
 use tempfile::TempDir;
 use tokio::{
     io::{AsyncBufReadExt, BufReader, Lines},
-    process::{Child, ChildStderr},
+    process::{Child, ChildStderr, Command},
 };
 
 use crate::support::{assert_has, command, in_time};
@@ -28,7 +32,10 @@ struct Pipe {
 
 impl Pipe {
     fn start(args: &[&str]) -> Self {
-        let mut command = command(&[&["pipe", "--json"], args].concat());
+        Self::spawn(&mut command(&[&["pipe", "--json"], args].concat()))
+    }
+
+    fn spawn(command: &mut Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
         let events = BufReader::new(child.stderr.take().unwrap()).lines();
         Self { child, events }

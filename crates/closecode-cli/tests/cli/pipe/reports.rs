@@ -58,7 +58,7 @@ async fn fec_the_cipher_and_the_seal_are_in_the_statistics() {
     far.ends(0, json!({})).await;
     assert!(fs::read(output).unwrap() == sample(20 * 1316));
     let log = fs::read_to_string(log).unwrap();
-    assert!(log.ends_with(&format!(",4,0,0,0,\"{filter}\",aes-gcm,true,,,\n")), "{log}");
+    assert!(log.ends_with(&format!(",4,0,0,0,\"{filter}\",aes-gcm,true,,,,\n")), "{log}");
 }
 
 #[tokio::test]

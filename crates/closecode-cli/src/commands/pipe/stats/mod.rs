@@ -1,5 +1,10 @@
 //! Periodic statistics, as JSON lines or CSV.
 
+mod existing;
+mod file;
+mod queue;
+mod row;
+
 use std::{
     path::PathBuf,
     sync::atomic::{AtomicBool, Ordering},
@@ -8,12 +13,14 @@ use std::{
 
 use srt_pipe::{ConnectionInfo, Monitor, Side};
 use tokio::{
-    fs::File,
+    join,
+    task::spawn_blocking,
     time::{MissedTickBehavior, interval},
 };
 
-use super::row::Row;
-use crate::{failure::Failure, output::Output, values};
+use self::{file::StatsFile, queue::Queue, row::Row};
+use super::events::warn;
+use crate::{failure::Failure, output::Output, secrets, values};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Statistics")]
@@ -28,7 +35,7 @@ pub(super) struct Options {
 
     /// Write them to this file instead of standard error
     #[arg(long = "stats-file", value_name = "FILE", requires = "period")]
-    file: Option<PathBuf>,
+    pub(super) file: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -57,16 +64,27 @@ pub(super) struct Recorder {
     period: Option<Duration>,
     is_csv: bool,
     has_heading: AtomicBool,
-    file: Option<Output>,
+    /// With its name.
+    file: Option<(String, Queue)>,
     standard_error: Output,
 }
 
 impl Recorder {
-    pub(super) async fn open(options: &Options, output: &Output) -> Result<Self, Failure> {
+    pub(super) async fn open(
+        options: &Options,
+        appends: bool,
+        output: &Output,
+    ) -> Result<Self, Failure> {
         let mut file = None;
-        if let Some(path) = &options.file {
-            let cannot = |error| Failure::job(format!("cannot create {}: {error}", path.display()));
-            file = Some(Output::file(File::create(path).await.map_err(cannot)?));
+        if let Some(path) = options.file.clone() {
+            let name = secrets::hide_own(&path.to_string_lossy());
+            let format = if options.is_csv() { Format::Csv } else { Format::Json };
+            let start = move || Queue::start(StatsFile::create(path, format, appends)?);
+            let started = spawn_blocking(start).await.unwrap_or_else(|error| Err(error.into()));
+            let action = if appends { "append to" } else { "create" };
+            let cannot = |error| Failure::job(format!("cannot {action} {name}: {error}"));
+            let queue = started.map_err(cannot)?;
+            file = Some((name, queue));
         }
         Ok(Self {
             period: options.period,
@@ -77,13 +95,29 @@ impl Recorder {
         })
     }
 
-    /// A file that cannot be written does not stop the stream, and is reported at the end.
-    pub(super) fn problem(&self) -> Option<String> {
-        Some(format!("cannot write the statistics: {}", self.file.as_ref()?.error()?))
+    /// Waits a little for the file, and says what it has missed.
+    pub(super) async fn finish(self) -> Option<String> {
+        let (lost, cause) = self.file?.1.finish().await?;
+        let rows = if lost == 1 { "row" } else { "rows" };
+        Some(format!("cannot write the statistics: {cause}; {lost} {rows} lost"))
     }
 
     /// Goes on for ever, or returns at once if no statistics are wanted.
     pub(super) async fn record(&self, monitor: &Monitor) {
+        join!(self.write_periodically(monitor), self.warn_of_failure());
+    }
+
+    async fn warn_of_failure(&self) {
+        let Some((name, queue)) = &self.file else { return };
+        let cause = queue.failure().await;
+        let text = format!(
+            "cannot write the statistics to {name}: {cause}; the stream goes on, and rows are lost \
+             until the file takes them again"
+        );
+        warn(&self.standard_error, text).await;
+    }
+
+    async fn write_periodically(&self, monitor: &Monitor) {
         let Some(period) = self.period else { return };
         let mut ticks = interval(period);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
@@ -102,16 +136,20 @@ impl Recorder {
             return;
         }
         for link in [None].into_iter().chain(connection.links.iter().map(Some)) {
-            self.write_row(&Row::of(connection, link)).await;
+            let row = Row::of(connection, link);
+            match &self.file {
+                Some((_, queue)) => queue.push(row),
+                None => self.print(&row).await,
+            }
         }
     }
 
-    async fn write_row(&self, row: &Row) {
+    async fn print(&self, row: &Row) {
         let text = match (self.is_csv, self.has_heading.swap(true, Ordering::Relaxed)) {
-            (false, _) => serde_json::to_string(row).expect("the keys are strings"),
+            (false, _) => row.json(),
             (true, true) => row.csv(),
             (true, false) => format!("{}\n{}", row.heading(), row.csv()),
         };
-        self.file.as_ref().unwrap_or(&self.standard_error).write_line(text).await;
+        self.standard_error.write_line(text).await;
     }
 }

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use srt_pipe::{ConnectionInfo, Side};
 use srt_socket::{Cipher, LinkInfo};
 
-use super::{links::state_name, side_name};
-use crate::output::unix_time;
+use super::super::{links::state_name, side_name};
+use crate::output::{escape, to_json, unix_time};
 
 /// One list serves both forms, so that they cannot differ. Add to its end only.
 pub(super) struct Row {
@@ -50,22 +50,54 @@ impl Row {
             ("link", json!(link.map(|link| link.id.value()))),
             ("link_state", json!(link.map(|link| state_name(link.state)))),
             ("weight", json!(link.map(|link| link.weight))),
+            ("stream_id", json!(connection.stream_id)),
         ]);
         Self { event: if link.is_some() { "link_stats" } else { "stats" }, fields }
+    }
+
+    #[cfg(test)]
+    pub(super) fn of_fields(fields: Vec<(&'static str, Value)>) -> Self {
+        Self { event: "stats", fields }
+    }
+
+    pub(super) fn json(&self) -> String {
+        to_json(self)
+    }
+
+    pub(super) fn columns(&self) -> Vec<String> {
+        self.fields.iter().map(|&(name, _)| name.to_owned()).collect()
     }
 
     pub(super) fn heading(&self) -> String {
         csv_line(self.fields.iter().map(|&(name, _)| name))
     }
 
-    /// No value is text that a peer chose.
     pub(super) fn csv(&self) -> String {
-        csv_line(self.fields.iter().map(|(_, value)| match value {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            number => number.to_string(),
-        }))
+        csv_line(self.fields.iter().map(|(_, value)| cell(value)))
     }
+
+    /// Under a heading that another release may have written.
+    pub(super) fn csv_in(&self, columns: &[String]) -> String {
+        let field = |column: &String| self.fields.iter().find(|(name, _)| name == column);
+        csv_line(
+            columns.iter().map(|it| field(it).map(|(_, value)| cell(value)).unwrap_or_default()),
+        )
+    }
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        // In many countries, a spreadsheet begins a new cell at a semicolon.
+        Value::String(text) => Vec::from_iter(escape(text).split(';').map(as_text)).join(";"),
+        number => number.to_string(),
+    }
+}
+
+/// An apostrophe keeps a spreadsheet from running what looks like a formula.
+fn as_text(cell: &str) -> String {
+    let may_begin_formula = |c: char| "=+-@＝＋－＠\"'".contains(c) || c.is_whitespace();
+    if cell.starts_with(may_begin_formula) { format!("'{cell}") } else { cell.to_owned() }
 }
 
 /// Without its line break.
@@ -104,5 +136,18 @@ mod tests {
         let row = Row { event: "stats", fields: fields.collect() };
         assert_eq!(row.csv(), r#"1.0,[::1]:9,,"fec,cols:10",false,7,"#);
         assert_eq!(row.heading(), ["a_b"; 7].join(","));
+    }
+
+    #[test]
+    fn no_cell_begins_a_formula() {
+        for (text, expected) in [
+            ("#!::r=live-1,m=publish", "#!::r=live-1,m=publish"),
+            ("=1+1", "'=1+1"),
+            (" @A1", "' @A1"),
+            ("\t-1\n+1", "\\t-1\\n+1"),
+            ("a;b;+1;\"=1\"", "a;b;'+1;'\"=1\""),
+        ] {
+            assert_eq!(cell(&json!(text)), expected);
+        }
     }
 }

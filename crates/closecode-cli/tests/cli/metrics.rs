@@ -126,8 +126,8 @@ async fn srts_counters_outlast_their_connections() {
     let received = r#"closecode_srt_bytes_received_total{side="listener"}"#;
     for total in [5.0, 10.0] {
         let peer = in_time(Connection::connect(target.bound, Config::stream())).await.unwrap();
-        futures::AsyncWriteExt::write_all(&mut &peer, b"frame").await.unwrap();
-        in_time(futures::AsyncReadExt::read_exact(&mut &peer, &mut [0; 5])).await.unwrap();
+        (&peer).write_all(b"frame").await.unwrap();
+        in_time((&peer).read_exact(&mut [0; 5])).await.unwrap();
         assert_eq!(scraper.scrape().await[received], total);
         peer.abort(CloseNotice::plain());
         listener.expect_connected().await;

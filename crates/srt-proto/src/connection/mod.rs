@@ -111,7 +111,7 @@ impl Connection {
             Transfer::new(now, self.epoch, self.id, &self.config, (negotiated, keys), ipv6, rtt);
         if let Some(member) = self.role.member() {
             send::bonding::become_link(&mut transfer.sender);
-            receive::bonding::become_link(&mut transfer.receiver, member.floor);
+            receive::bonding::become_link(&mut transfer.receiver, member.floor..member.limit);
         }
         self.transfer = Some(transfer);
     }

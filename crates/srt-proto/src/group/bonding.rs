@@ -168,6 +168,7 @@ impl Bonding {
                 epoch: group.epoch,
                 initial_seq: self.initial_seq,
                 floor: transfer.map_or(0, |transfer| receive::floor(&transfer.receiver)),
+                limit: transfer.map_or(0, |transfer| receive::limit(&transfer.receiver)),
                 negotiated: None,
                 membership: Membership::Pending,
                 stability: LinkStability::new(),

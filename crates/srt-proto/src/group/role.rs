@@ -63,6 +63,8 @@ pub(crate) struct Member {
     pub(crate) initial_seq: SeqNo,
     /// The first packet that the group waited for when the link was made.
     pub(crate) floor: u64,
+    /// The first that it had no room for then.
+    pub(crate) limit: u64,
     /// Kept from the end of the handshake until the group has checked it.
     pub(crate) negotiated: Option<Box<Negotiated>>,
     /// That of the group's options which the link has.

@@ -3,7 +3,7 @@
 //!
 //! The draft has none of this; see [`group`](crate::group).
 
-use std::{collections::VecDeque, time::Instant};
+use std::{collections::VecDeque, ops::Range, time::Instant};
 
 use super::{ClockReading, Occupancy, Receiver};
 use crate::{Stats, packet::DataHeader};
@@ -44,10 +44,16 @@ impl LinkReceiver {
     }
 }
 
-pub(crate) fn become_link(link: &mut Receiver, floor: u64) {
-    let (group_room, group_limit) = (link.window.base(), floor + link.window.base());
-    link.link =
-        Some(Box::new(LinkReceiver { floor, group_room, group_limit, ..LinkReceiver::default() }));
+/// `window` is the group's, as of when the link was made.
+pub(crate) fn become_link(link: &mut Receiver, window: Range<u64>) {
+    link.link = Some(Box::new(LinkReceiver {
+        floor: window.start,
+        group_limit: window.end,
+        group_room: link.window.base(),
+        // Packets can come before the group has said that it is empty.
+        group_backlog: 1,
+        ..LinkReceiver::default()
+    }));
     link.delivery.disable_tsbpd();
     link.drop_count = None;
     // The sender judges a link's stability by its ACKs.
@@ -72,6 +78,11 @@ pub(super) fn follow_group(link: &mut Receiver, index: u64) {
 /// The first packet that the group still waits for.
 pub(crate) fn floor(group: &Receiver) -> u64 {
     group.delivery.next()
+}
+
+/// The first packet that the group has no room for.
+pub(crate) fn limit(group: &Receiver) -> u64 {
+    group.limit
 }
 
 /// Takes what a link has received, and returns whether there was any.

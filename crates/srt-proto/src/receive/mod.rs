@@ -471,14 +471,16 @@ impl Receiver {
 
     pub(crate) fn on_ackack(&mut self, time: PeerTime, number: u32) {
         if let Some(rtt) = self.arq.on_ackack(time.arrived, number) {
-            self.on_clock_reading(ClockReading { time, rtt, is_ackack: true });
+            self.on_clock_reading(ClockReading { time, rtt, is_ackack: true, link: self.id });
         }
     }
 
     /// Keeps the drift correction going while no data flows.
     pub(crate) fn on_keepalive(&mut self, time: PeerTime) {
         let needs_ackack = match self.arq.rtt().measured() {
-            Some(rtt) => self.on_clock_reading(ClockReading { time, rtt, is_ackack: false }),
+            Some(rtt) => {
+                self.on_clock_reading(ClockReading { time, rtt, is_ackack: false, link: self.id })
+            }
             None => self.delivery.has_tsbpd(),
         };
         if needs_ackack {

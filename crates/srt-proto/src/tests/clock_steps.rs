@@ -50,6 +50,11 @@ fn assert_followed_without_drops(mut sim: Sim) {
     assert_eq!(sim.listener.stats().packets_dropped, 0);
 }
 
+fn largest_jump(sim: &Sim) -> Duration {
+    let delays: Vec<_> = sim.delays().collect();
+    delays.windows(2).map(|pair| pair[0].abs_diff(pair[1])).max().unwrap()
+}
+
 #[test]
 fn a_clock_that_stood_still_is_followed_within_ten_seconds() {
     for (end, pause) in ENDS.into_iter().flat_map(|end| [(end, ms(2000)), (end, ms(100))]) {
@@ -114,8 +119,25 @@ fn a_change_in_delay_or_jitter_is_no_step() {
             sim.run_for(ms(60_000));
         }
         // Drift correction takes a millisecond a second, and timers another.
-        let delays: Vec<_> = sim.delays().collect();
-        let jump = delays.windows(2).map(|pair| pair[0].abs_diff(pair[1])).max().unwrap();
+        let jump = largest_jump(&sim);
         assert!(jump <= ms(3 + interval / 1000), "{jump:?} with {changed:?}");
+    }
+}
+
+#[test]
+fn a_path_that_is_slower_one_way_and_quicker_the_other_is_no_step() {
+    let [quick, slow, slower] = [10, 100, 200].map(|it| Path { delay: ms(it), ..Path::default() });
+    let config = Config::live().with_latency(ms(1000)).unwrap();
+    let mut rerouted = Sim::connected_with(slow, 0, config.clone());
+    let mut group = bonded(GroupKind::Broadcast, config, [slow, quick], 0);
+    (rerouted.listener.wire.path, group.listener.wire.path) = (quick, quick);
+    group.listener.path(1).path = slow;
+
+    let [mut rerouted, mut group] = [rerouted, group].map(|sim| streaming(sim, ms(10)));
+    (rerouted.caller.wire.path, rerouted.listener.wire.path) = (quick, slower);
+    group.caller.wire.path.loss = 1.0;
+    for mut sim in [rerouted, group] {
+        sim.run_for(ms(20_000));
+        assert!(largest_jump(&sim) <= ms(3), "{:?}", largest_jump(&sim));
     }
 }

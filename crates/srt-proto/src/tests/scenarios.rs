@@ -30,6 +30,14 @@ fn invariants_hold_in_random_scenarios() {
     run(0..1000);
 }
 
+/// In these, data comes on a new link of a group whose buffer is full, before the link has heard so.
+#[test]
+fn a_new_link_acknowledges_nothing_that_its_group_has_no_place_for() {
+    for seed in [91_474, 96_244] {
+        assert!(Scenario::new(seed).run().is_connected);
+    }
+}
+
 #[test]
 #[ignore = "takes minutes; SEEDS=FIRST..END chooses others than 0..100000"]
 fn invariants_hold_in_many_random_scenarios() {

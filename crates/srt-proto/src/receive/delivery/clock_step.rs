@@ -6,6 +6,8 @@
 
 use std::time::{Duration, Instant};
 
+use crate::SocketId;
+
 /// Covers the drift since the reference was taken, in microseconds. Drift correction does the rest.
 const MIN_STEP: i64 = 15_000;
 /// A step has to show for this long, and in this many samples.
@@ -23,6 +25,7 @@ pub(super) struct Sample {
     /// How much later it came than the handshake's time base says.
     pub(super) offset: i64,
     pub(super) rtt: i64,
+    pub(super) link: SocketId,
 }
 
 /// The quickest of a run of samples.
@@ -66,6 +69,12 @@ fn unexplained(reference: Sample, sample: Sample) -> i64 {
     change - change.clamp(path.min(0), path.max(0))
 }
 
+/// Whether another path explains the change. That can be slower one way and quicker the other.
+fn fits_another_path(reference: Sample, sample: Sample) -> bool {
+    (-reference.rtt - MIN_STEP..=sample.rtt + MIN_STEP)
+        .contains(&(sample.offset - reference.offset))
+}
+
 impl StepDetector {
     fn reference(&mut self, sample: Sample) -> Sample {
         *self.reference.get_or_insert_with(|| {
@@ -83,6 +92,10 @@ impl StepDetector {
     /// Takes a keepalive, whose round trip is an earlier one. The reference follows it by `max_drift`.
     pub(super) fn on_keepalive(&mut self, sample: Sample, max_drift: i64) -> Finding {
         let reference = self.reference(sample);
+        if sample.link != reference.link && fits_another_path(reference, sample) {
+            (self.reference, self.steady) = (Some(sample), None);
+            return Finding::Steady;
+        }
         let change = unexplained(reference, sample);
         if change.abs() > self.threshold(reference) {
             return Finding::Suspect;
@@ -98,7 +111,9 @@ impl StepDetector {
         (self.last_rtt, self.jitter) = (sample.rtt, (7 * self.jitter + difference) / 8);
 
         let (change, threshold) = (unexplained(reference, sample), self.threshold(reference));
-        if change.abs() <= threshold {
+        let has_new_path =
+            sample.link != reference.link || (sample.rtt - reference.rtt).abs() > threshold;
+        if change.abs() <= threshold || (has_new_path && fits_another_path(reference, sample)) {
             if self.suspect.is_some_and(|run| sample.rtt > run.quickest.rtt + threshold) {
                 return Finding::Suspect;
             }

@@ -12,7 +12,7 @@
 use std::time::{Duration, Instant};
 
 use super::clock_step::{Finding, Sample, StepDetector};
-use crate::timing::PeerTime;
+use crate::{SocketId, timing::PeerTime};
 
 const DRIFT_PERIOD: Duration = Duration::from_secs(1);
 /// Follows 1000 ppm, and is too small for a decoder to notice.
@@ -27,6 +27,8 @@ pub(in crate::receive) struct ClockReading {
     pub(in crate::receive) rtt: Duration,
     /// An ACKACK has measured that round trip. A keepalive goes by earlier ones.
     pub(in crate::receive) is_ackack: bool,
+    /// Tells the links of a group apart.
+    pub(in crate::receive) link: SocketId,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -88,9 +90,9 @@ impl Tsbpd {
         if !self.corrects_drift {
             return Finding::Steady;
         }
-        let ClockReading { time, rtt, is_ackack } = reading;
+        let ClockReading { time, rtt, is_ackack, link } = reading;
         let lateness = self.lateness(time.arrived, time.timestamp);
-        let sample = Sample { offset: lateness + self.drift, rtt: rtt.as_micros() as i64 };
+        let sample = Sample { offset: lateness + self.drift, rtt: rtt.as_micros() as i64, link };
         let finding = if is_ackack {
             self.steps.on_ackack(time.arrived, sample)
         } else {

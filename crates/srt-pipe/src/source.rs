@@ -44,7 +44,7 @@ impl<'a> Reader<'a> {
             Address::Udp(udp) => {
                 let failed = |error| cannot_open(format!("bind {udp}"), error);
                 let socket = udp.receiver().await.map_err(failed)?;
-                let local_addr = socket.local_addr().map_err(failed)?;
+                let local_addr = socket.local_addr();
                 shared
                     .emit(Event::Listening { side: Side::Source, local_addr, is_srt: false })
                     .await;

@@ -2,11 +2,18 @@
 
 use std::{
     io,
-    net::{Ipv4Addr, SocketAddr, ToSocketAddrs},
+    net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs},
 };
 
 use if_addrs::{IfAddr, get_if_addrs};
 use socket2::Socket;
+
+/// An interface's number, and one of its addresses.
+pub(super) type Address = (Option<u32>, IpAddr);
+
+pub(super) fn addresses() -> Vec<Address> {
+    get_if_addrs().unwrap_or_default().iter().map(|it| (it.index, it.ip())).collect()
+}
 
 /// The number that the zone of an IPv6 address stands for.
 pub(super) fn index_of_zone(zone: &str) -> io::Result<u32> {

@@ -3,39 +3,65 @@
 use std::{
     io::{self, ErrorKind},
     net::{Ipv4Addr, SocketAddr},
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
 };
 
 use socket2::{Domain, Socket, Type};
-use tokio::net::UdpSocket;
+use tokio::{net::UdpSocket, time::timeout};
 
 use super::{UdpUrl, interfaces, into_tokio, ipv4_only, overflows::Overflows, wildcard};
-use crate::rtp;
+use crate::lock;
 
 /// Encoders send a frame in one burst.
 const RECEIVE_BUFFER: usize = 4 << 20;
 
+/// After so long without a datagram, a group's source looks whether the interfaces have changed.
+const SILENCE: Duration = Duration::from_secs(1);
+
 pub(crate) struct UdpReceiver {
-    socket: UdpSocket,
-    rtp: Option<rtp::Header>,
-    overflows: Overflows,
+    url: UdpUrl,
+    local_addr: SocketAddr,
+    /// The socket in use, and the overflows of those before it.
+    current: Mutex<(Arc<Bound>, u64)>,
     malformed: AtomicU64,
 }
 
+struct Bound {
+    socket: UdpSocket,
+    overflows: Overflows,
+    /// As they were at the bind, if the socket is tied to one of them.
+    interfaces: Option<Vec<interfaces::Address>>,
+}
+
 impl UdpReceiver {
-    pub(crate) fn local_addr(&self) -> io::Result<SocketAddr> {
-        self.socket.local_addr()
+    pub(crate) fn local_addr(&self) -> SocketAddr {
+        self.local_addr
     }
 
     /// The next payload that is not empty. Cancel-safe.
     pub(crate) async fn recv<'b>(&self, buffer: &'b mut [u8]) -> io::Result<&'b [u8]> {
         loop {
-            let length = match self.socket.recv(buffer).await {
+            let bound = lock(&self.current).0.clone();
+            let received = match &bound.interfaces {
+                None => bound.socket.recv(buffer).await,
+                Some(known) => match timeout(SILENCE, bound.socket.recv(buffer)).await {
+                    Ok(received) => received,
+                    Err(_) => {
+                        self.bind_again_if_changed(known).await;
+                        continue;
+                    }
+                },
+            };
+            let length = match received {
                 Ok(length) => length,
                 Err(error) if is_passing(&error) => continue,
                 Err(error) => return Err(error),
             };
-            match self.rtp.map_or(Some(0..length), |header| header.payload(&buffer[..length])) {
+            match self.url.rtp.map_or(Some(0..length), |header| header.payload(&buffer[..length])) {
                 Some(payload) if payload.is_empty() => {}
                 Some(payload) => return Ok(&buffer[payload]),
                 None => _ = self.malformed.fetch_add(1, Relaxed),
@@ -43,10 +69,21 @@ impl UdpReceiver {
         }
     }
 
+    /// A membership goes with its interface, and one that is made anew, as a USB modem's is, has none.
+    async fn bind_again_if_changed(&self, known: &[interfaces::Address]) {
+        if interfaces::addresses() != known
+            && let Ok(bound) = self.url.bound(self.local_addr.port()).await
+        {
+            let overflows = self.overflows();
+            *lock(&self.current) = (Arc::new(bound), overflows);
+        }
+    }
+
     /// The datagrams that the kernel has dropped at this socket, or 0 where it does not tell. It takes
     /// several system calls.
     pub(crate) fn overflows(&self) -> u64 {
-        self.overflows.count()
+        let (bound, earlier) = &*lock(&self.current);
+        earlier + bound.overflows.count()
     }
 
     /// The datagrams that an `rtp://` source has dropped for not being RTP.
@@ -72,9 +109,21 @@ fn is_passing(error: &io::Error) -> bool {
 impl UdpUrl {
     /// Binds the address, and joins it if it is a group.
     pub(crate) async fn receiver(&self) -> io::Result<UdpReceiver> {
-        let socket = into_tokio(self.resolvable()?.bind(|local| self.bind(local)).await?)?;
-        let overflows = Overflows::of(&socket)?;
-        Ok(UdpReceiver { socket, rtp: self.rtp, overflows, malformed: AtomicU64::new(0) })
+        let bound = self.bound(self.host_port.port()).await?;
+        let (url, local_addr) = (self.clone(), bound.socket.local_addr()?);
+        let current = Mutex::new((Arc::new(bound), 0));
+        Ok(UdpReceiver { url, local_addr, current, malformed: AtomicU64::new(0) })
+    }
+
+    async fn bound(&self, port: u16) -> io::Result<Bound> {
+        let at_port = |mut local: SocketAddr| {
+            local.set_port(port);
+            self.bind(local)
+        };
+        let addresses = interfaces::addresses();
+        let socket = into_tokio(self.resolvable()?.bind(at_port).await?)?;
+        let interfaces = (self.is_multicast() || self.adapter.is_some()).then_some(addresses);
+        Ok(Bound { overflows: Overflows::of(&socket)?, socket, interfaces })
     }
 
     fn bind(&self, mut local: SocketAddr) -> io::Result<Socket> {
@@ -134,16 +183,12 @@ impl UdpUrl {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
-    use tokio::time::timeout;
-
     use super::*;
 
     async fn pair(url: UdpUrl) -> (UdpReceiver, UdpSocket) {
         let receiver = url.receiver().await.unwrap();
         let sender = UdpSocket::bind("127.0.0.1:0").await.unwrap();
-        sender.connect(("127.0.0.1", receiver.local_addr().unwrap().port())).await.unwrap();
+        sender.connect(("127.0.0.1", receiver.local_addr().port())).await.unwrap();
         (receiver, sender)
     }
 

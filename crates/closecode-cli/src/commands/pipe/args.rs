@@ -31,7 +31,7 @@ srt-live-transmit, it ends with its first connection unless it has --reconnect.
 Examples:
   closecode pipe udp://239.1.1.1:5000 'srt://ingest.example:9000?latency=200' --reconnect
   closecode pipe 'srt://:9000?passphrase=correct-horse' - --stats 1s --stats-file log.csv | ffplay -
-  encoder | closecode pipe - srt://:9000 --live --max-callers 20 --metrics 127.0.0.1:9464
+  closecode pipe encoder.fifo srt://:9000 --live --max-callers 20 --metrics 127.0.0.1:9464
   closecode pipe clip.ts srt://127.0.0.1:9000 --rate 6Mbps
   closecode pipe 'srt://:9000?transtype=file' backup.tar
   closecode pipe udp://:5000 'srt://ingest.example:9000?packetfilter=fec,cols:10,rows:5'

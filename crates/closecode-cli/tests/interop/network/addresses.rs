@@ -64,6 +64,26 @@ fn pipes_that_join_one_group_on_different_adapters_get_only_their_own_packets() 
 }
 
 #[test]
+fn a_group_is_joined_again_on_an_interface_that_is_made_anew() {
+    isolated(|| {
+        compare("a new interface", |tool| {
+            let (sender, receiver) = (Host::new(), Host::new());
+            receiver.serve(&sender, 1);
+            let _feed = Feed::through(sender.udp("0.0.0.0:0"), GROUP, 1);
+            let viewer = Viewer::bind(&receiver, "127.0.0.1:6000");
+            let from = format!("udp://{GROUP}?adapter=10.0.1.1");
+            tool.pipe(&receiver, &from, "udp://127.0.0.1:6000", false);
+            if !tool.reaches(&viewer) {
+                return false;
+            }
+            receiver.ip("link delete net1");
+            receiver.serve(&sender, 1);
+            tool.reaches(&viewer)
+        });
+    });
+}
+
+#[test]
 fn a_source_before_the_group_keeps_other_senders_out() {
     isolated(|| {
         compare("SOURCE@GROUP", |tool| {

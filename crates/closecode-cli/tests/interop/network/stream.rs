@@ -48,7 +48,9 @@ impl Feed {
         thread::spawn(move || {
             let mut due = clock::now();
             while let Some(count) = count.upgrade() {
-                socket.send_to(&packet(feed, count.fetch_add(1, SeqCst)), to).unwrap();
+                let sent = socket.send_to(&packet(feed, count.fetch_add(1, SeqCst)), to);
+                // A test may take a group's interface away.
+                assert!(sent.is_ok() || to.ip().is_multicast(), "{sent:?}");
                 due += PERIOD;
                 clock::sleep_until(due);
             }

@@ -25,6 +25,7 @@ async fn counters_start_at_zero_and_go_on_over_reconnections() {
     for name in ["packets_lost_total", "packets_retransmitted_total", "packets_dropped_total"] {
         assert!(first.contains_key(&source(name)), "{name} in {first:?}");
     }
+    assert!(first.contains_key(r#"closecode_pipe_packets_dropped_total{cause="lost"}"#));
     for round in [1.0, 2.0] {
         let encoder = call(address, Config::live()).await;
         encoder.send(b"frame").await.unwrap();
@@ -41,7 +42,9 @@ async fn counters_start_at_zero_and_go_on_over_reconnections() {
         pipe.until("closed").await;
         let page = scraper.scrape().await;
         let refusals = ending("connections_refused", "srt", "local", name.as_str().unwrap());
-        assert_eq!((page[&closes], page[&refusals]), (round, round));
+        assert_eq!(page[&closes], round);
+        // A repeated handshake may be refused again.
+        assert!(page[&refusals] >= round);
         assert_eq!(page[&source("packets_received_total")], round);
         assert_eq!(page["closecode_pipe_bytes_total"], 5.0 * round);
         assert_eq!(page["closecode_pipe_packets_written_total"], round);

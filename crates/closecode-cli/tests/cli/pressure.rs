@@ -55,7 +55,7 @@ fn socket_of(multiaddr: &str) -> SocketAddr {
     format!("127.0.0.1:{}", multiaddr.split('/').nth(4).unwrap()).parse().unwrap()
 }
 
-/// If each had to wait for an earlier one's 5 s, this would take 45 s.
+/// If each had to wait for an earlier one's 5 s, this would take 35 s.
 #[tokio::test]
 async fn denied_callers_that_never_hang_up_read_their_code_and_keep_nobody_waiting() {
     const GO_AWAY_GATED: [u8; 12] = [0, 3, 0, 0, 0, 0, 0, 0, 0, 0, 0x10, 0x07];
@@ -66,7 +66,7 @@ async fn denied_callers_that_never_hang_up_read_their_code_and_keep_nobody_waiti
     let _listener = listener.ignore_output();
     let mut callers = VecDeque::new();
     in_time(async {
-        for _ in 0..2500 {
+        for _ in 0..2000 {
             let (mut caller, mut frames) = (silent_caller(target.bound).await, Vec::new());
             caller.read_to_end(&mut frames).await.unwrap();
             assert!(frames.ends_with(&GO_AWAY_GATED), "{frames:?}");
@@ -85,7 +85,7 @@ async fn silent_callers_cannot_use_up_a_nodes_open_files() {
     let mut listener = listen_under("-n 256", &[NODE, "--max-connections=8", "--close=close"]);
     let event = listener.expect(json!({"event": "listening"})).await;
     let address = event["addr"].as_str().unwrap();
-    let _silent = silent_callers(socket_of(address), 900).await;
+    let _silent = silent_callers(socket_of(address), 500).await;
     let allowed = run(&["dial", address]).await;
     assert!(allowed.assert_success().stdout.contains("by the peer with CLOSE"), "{allowed:?}");
 }

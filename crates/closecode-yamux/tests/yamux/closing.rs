@@ -133,6 +133,15 @@ async fn a_peer_that_never_hangs_up_is_read_until_the_deadline() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_close_that_stops_lingering_sends_its_code_and_waits_for_nothing() {
+    let (ours, mut peer) = RawPeer::with_client(NARROW, Config::default());
+    let start = Instant::now();
+    join!(biased; ours.close(CloseCode::GATED, ""), async { ours.stop_lingering() }).0.unwrap();
+    assert_eq!(start.elapsed(), Duration::ZERO);
+    assert_eq!(peer.receive().await, [go_away(0x1007)]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_close_reads_so_that_a_peer_stuck_in_a_write_gets_its_data() {
     let (ours, mut peer) = RawPeer::with_client(NARROW, Config::default());
     let _stream = open_with(&ours, &[0; 1000]).await;

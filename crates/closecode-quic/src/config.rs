@@ -13,7 +13,7 @@ use quinn::{TransportConfig, VarInt, congestion::ControllerFactory};
 /// | Setting | Value |
 /// |---|---|
 /// | Congestion control | Cubic, through [`wrap_congestion_controller`] |
-/// | Idle timeout | 10 s |
+/// | Idle timeout | 10 s. The first keep-alive restarts it, so a silent peer has up to 13 s |
 /// | Keep-alive | every 3 s |
 /// | Streams that the peer may have open | 256 |
 /// | Unread data, over all streams | 16 MiB |

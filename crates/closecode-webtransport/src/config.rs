@@ -19,7 +19,7 @@ const DATAGRAM_BUFFER: usize = 4096;
 /// | Setting | Value |
 /// |---|---|
 /// | Congestion control | Cubic, wrapped so that it never holds back a close. For another, use `closecode_quic::wrap_congestion_controller` |
-/// | Idle timeout | 10 s |
+/// | Idle timeout | 10 s. The first keep-alive restarts it, so a silent peer has up to 13 s |
 /// | Keep-alive | every 3 s |
 /// | Two-way streams that the peer may have open | 256, with a client's request among them |
 /// | One-way streams | 16; HTTP/3 needs 3 |

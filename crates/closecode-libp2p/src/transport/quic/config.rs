@@ -86,7 +86,7 @@ impl Config {
     }
 
     /// How long the peer may be silent before the connection times out. The default is 10 s, and
-    /// zero leaves it to the peer's setting.
+    /// zero leaves it to the peer's setting. The first keep-alive restarts it, and so adds its interval.
     pub fn with_max_idle_timeout(mut self, timeout: Duration) -> Self {
         self.max_idle_timeout = timeout;
         self

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the outside peers (libsrt, ffmpeg, tshark, go-libp2p, js-libp2p, Chromium, Prometheus), lints
 # and builds our programs on them, and runs the interop suite. Arguments go to the test programs. A peer
-# that is missing fails the suite.
+# that is missing fails the suite, and so does a system that grants no network namespaces.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

@@ -1,13 +1,12 @@
 //! What a chain has lost, beside what its pipes have counted.
 
-use std::{fmt, time::SystemTime};
+use std::{collections::BTreeMap, fmt, time::SystemTime};
 
 use serde_json::Value;
 
 use super::plant::Chain;
 use crate::network::{clock, program::PATIENCE};
 
-const BEFORE_READING: [&str; 3] = ["input_overflow", "malformed", "lost"];
 const BEFORE_WRITING: [&str; 4] =
     ["unconnected", "send_buffer_full", "output_blocked", "send_failed"];
 /// Such a packet may have arrived, or be counted by the receiver as well.
@@ -16,12 +15,12 @@ const IN_DOUBT: [&str; 2] = ["expired", "unacknowledged"];
 const QUEUED: i64 = 128;
 
 /// Totals since the start, or their change over a stretch of time.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Account {
     /// Sent into the chain, and never came out.
-    pub(super) missing: i64,
-    pub(super) dropped: i64,
-    pub(super) in_doubt: i64,
+    missing: i64,
+    /// By cause, over all the pipes.
+    drops: BTreeMap<String, i64>,
     /// Connections that have ended.
     pub(super) endings: i64,
     pub(super) timeouts: i64,
@@ -47,9 +46,10 @@ impl Account {
         let (mut account, now) = (Self { missing, ..Self::default() }, SystemTime::now());
         for stage in &mut chain.stages {
             let totals = stage.totals_since(now);
+            for (cause, count) in totals["drops"].as_object().unwrap() {
+                *account.drops.entry(cause.clone()).or_default() += count.as_i64().unwrap();
+            }
             let unwritten = sum(&totals["drops"], &BEFORE_WRITING);
-            account.dropped += sum(&totals["drops"], &BEFORE_READING) + unwritten;
-            account.in_doubt += sum(&totals["drops"], &IN_DOUBT);
             let queued =
                 sum(&totals, &["packets_read"]) - sum(&totals, &["packets_written"]) - unwritten;
             if !(0..=QUEUED).contains(&queued) {
@@ -64,14 +64,22 @@ impl Account {
     }
 
     pub(super) fn since(&self, earlier: &Self) -> Self {
-        Self {
-            missing: self.missing - earlier.missing,
-            dropped: self.dropped - earlier.dropped,
-            in_doubt: self.in_doubt - earlier.in_doubt,
-            endings: self.endings - earlier.endings,
-            timeouts: self.timeouts - earlier.timeouts,
-            unexplained: self.unexplained,
+        self.clone().plus(-1, earlier)
+    }
+
+    pub(super) fn plus(mut self, factor: i64, other: &Self) -> Self {
+        self.missing += factor * other.missing;
+        self.endings += factor * other.endings;
+        self.timeouts += factor * other.timeouts;
+        for (cause, count) in &other.drops {
+            *self.drops.entry(cause.clone()).or_default() += factor * count;
         }
+        self
+    }
+
+    fn dropped(&self) -> i64 {
+        let certain = self.drops.iter().filter(|(cause, _)| !IN_DOUBT.contains(&cause.as_str()));
+        certain.map(|(_, count)| count).sum()
     }
 
     /// What is wrong with a stretch in which every process lived.
@@ -80,8 +88,8 @@ impl Account {
             return Some(format!("a pipe has read {packets} more than it has written or dropped"));
         }
         let adds_up = match self.endings {
-            0 => self.dropped == self.missing,
-            _ => self.dropped + self.in_doubt >= self.missing,
+            0 => self.dropped() == self.missing,
+            _ => self.drops.values().sum::<i64>() >= self.missing,
         };
         (!adds_up).then(|| self.to_string())
     }
@@ -89,9 +97,12 @@ impl Account {
 
 impl fmt::Display for Account {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} missing, {} counted as dropped", self.missing, self.dropped)?;
+        write!(f, "{} missing, {} counted as dropped", self.missing, self.dropped())?;
+        for (cause, count) in self.drops.iter().filter(|&(_, &count)| count != 0) {
+            write!(f, "; {cause} {count}")?;
+        }
         if self.endings > 0 {
-            write!(f, " and {} as in doubt, over {} endings", self.in_doubt, self.endings)?;
+            write!(f, "; {} endings", self.endings)?;
         }
         Ok(())
     }

@@ -78,14 +78,14 @@ impl Run {
         let delays = self.plant.chains.each_mut().map(|chain| wait_until_back(chain, ended));
 
         for (index, chain) in self.plant.chains.iter_mut().enumerate() {
-            let (before, delay) = (self.accounts[index], delays[index]);
+            let (before, delay) = (self.accounts[index].clone(), delays[index]);
             let was_restarted = index == plant::RELAYED && fault.is_restart();
             let mut stretch = None;
             // A counter may lag behind its loss.
             clock::within(BACK_WITHIN, || {
                 self.accounts[index] = Account::take(chain);
                 stretch = (!was_restarted).then(|| self.accounts[index].since(&before));
-                stretch.is_none_or(|stretch| stretch.problem().is_none())
+                stretch.as_ref().is_none_or(|stretch| stretch.problem().is_none())
             });
 
             let has_timed_out =
@@ -93,7 +93,7 @@ impl Run {
             let limit = BACK_WITHIN + if has_timed_out { IDLE_TIMEOUT } else { Duration::ZERO };
             let late = (delay > limit).then(|| format!("back after {delay:.2?}, not {limit:?}"));
             let mut problems: Vec<_> =
-                late.into_iter().chain(stretch.and_then(|stretch| stretch.problem())).collect();
+                late.into_iter().chain(stretch.as_ref().and_then(Account::problem)).collect();
             problems.extend(chain.stages.iter_mut().filter_map(|stage| stage.measure()));
 
             self.summary.add(chain.name, delay, has_timed_out, stretch);

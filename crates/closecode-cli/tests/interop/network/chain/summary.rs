@@ -22,7 +22,7 @@ impl Summary {
         has_timed_out: bool,
         stretch: Option<Account>,
     ) {
-        let account = stretch.map_or_else(|| "restarted".to_owned(), |stretch| stretch.to_string());
+        let account = stretch.as_ref().map_or_else(|| "restarted".to_owned(), Account::to_string);
         println!("          {chain}: back after {delay:.2?}; {account}");
         self.delays[usize::from(has_timed_out)].push(delay);
         self.stretches.extend(stretch);
@@ -45,13 +45,8 @@ impl Summary {
         }
         for (has_endings, case) in [(false, "lived"), (true, "broke")] {
             let stretches = self.stretches.iter().filter(|it| (it.endings > 0) == has_endings);
-            let (count, mut total) = (stretches.clone().count(), Account::default());
-            for stretch in stretches {
-                total.missing += stretch.missing;
-                total.dropped += stretch.dropped;
-                total.in_doubt += stretch.in_doubt;
-                total.endings += stretch.endings;
-            }
+            let count = stretches.clone().count();
+            let total = stretches.fold(Account::default(), |total, stretch| total.plus(1, stretch));
             println!("{count} stretches in which the connections {case}: {total}");
         }
         let (wall, longest) = (clock::wall(), clock::longest_stall());

@@ -185,7 +185,7 @@ fn freeze(plant: &mut Plant, site: Site, clock_step: i64) {
     let stage = plant.stage(site);
     stage.program.signal(Signal::STOP);
     // A little over the step, so that the monotonic clock never runs backwards.
-    clock::sleep(FREEZE + FREEZE / 20);
+    sleep(FREEZE + FREEZE / 20);
     stage.step_clock(clock_step);
     stage.program.signal(Signal::CONT);
 }

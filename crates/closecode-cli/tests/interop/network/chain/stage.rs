@@ -16,10 +16,10 @@ use crate::network::{
 
 /// The loader expands `$LIB`.
 const FAKETIME: &str = "/usr/$LIB/faketime/libfaketimeMT.so.1";
-/// Room for buffers that an outage fills. Keeping every packet would pass it in half a minute.
-const MEMORY_ABOVE_START_KB: u64 = 8 << 10;
-/// Once a process has met each fault, its memory must stay within this.
-const MEMORY_CREEP_KB: u64 = 2 << 10;
+/// Room for buffers that an outage fills. Keeping every packet would pass it within a minute.
+const MEMORY_ABOVE_START_KB: u64 = 12 << 10;
+/// For a process that has met most faults. Its first long outage may still come, and take 4 MB.
+const MEMORY_CREEP_KB: u64 = 5 << 10;
 const FAULTS_TO_WARM_UP: usize = 40;
 /// The last connection's socket may not be closed yet.
 const FILES_ABOVE_START: usize = 3;

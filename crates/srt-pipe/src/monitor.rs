@@ -66,7 +66,7 @@ impl State {
         let sides = [Side::Source, Side::Sink].map(|side| (side, self.peers(side).borrow()));
         let mut totals = *self.counters();
         for (side, peers) in &sides {
-            peers.iter().for_each(|peer| totals.add_connection(*side, &peer.srt().stats()));
+            peers.iter().for_each(|peer| totals.add_connection(*side, &peer.stats()));
         }
         totals
     }

@@ -267,6 +267,9 @@ impl<'a> SrtSide<'a> {
 
     async fn close_peer(&self, peer: &Arc<Peer>, notice: &CloseNotice) -> Result<(), Ending> {
         let srt = peer.srt();
+        if self.side == Side::Source {
+            peer.stop_counting();
+        }
         let abort_on_stop = async {
             self.shared.stop.cancelled().await;
             if srt.mode() == Mode::Live {

@@ -1,13 +1,13 @@
 //! One SRT connection of a source or sink.
 
 use std::sync::{
-    Arc, Mutex,
+    Arc, Mutex, OnceLock,
     atomic::{AtomicU64, Ordering::Relaxed},
 };
 
 use closecode::{CloseInfo, Connection as _};
 use closecode_srt::Connection;
-use srt_socket::{KeyState, LinkInfo, Mode, RejectCode};
+use srt_socket::{KeyState, LinkInfo, Mode, RejectCode, Stats};
 use tokio::sync::watch;
 
 use super::links;
@@ -28,12 +28,20 @@ pub(crate) struct Peer {
     /// Its links as they were last reported.
     known_links: Mutex<Vec<LinkInfo>>,
     messages_read: AtomicU64,
+    /// A source's counters when the pipe stopped reading it.
+    stats_at_stop: OnceLock<Stats>,
 }
 
 impl Peer {
     pub(super) fn new(side: Side, connection: srt_socket::Connection) -> Self {
-        let (known_links, messages_read) = Default::default();
-        Self { side, connection: Connection::new(connection), known_links, messages_read }
+        let (known_links, messages_read, stats_at_stop) = Default::default();
+        Self {
+            side,
+            connection: Connection::new(connection),
+            known_links,
+            messages_read,
+            stats_at_stop,
+        }
     }
 
     pub(crate) fn srt(&self) -> &srt_socket::Connection {
@@ -48,6 +56,17 @@ impl Peer {
         self.messages_read.fetch_add(1, Relaxed);
     }
 
+    /// To call before closing a source. The engine counts what is still on its way as dropped, but
+    /// that lies past the pipe's end, and more latency would not have saved it.
+    pub(super) fn stop_counting(&self) {
+        self.stats_at_stop.get_or_init(|| self.srt().stats());
+    }
+
+    /// Its counters, as far as they are the pipe's.
+    pub(crate) fn stats(&self) -> Stats {
+        self.stats_at_stop.get().copied().unwrap_or_else(|| self.srt().stats())
+    }
+
     /// What has become of its links since the last call.
     pub(super) fn link_changes(&self) -> Vec<Event> {
         let (mut known, links) = (lock(&self.known_links), self.srt().links());
@@ -58,10 +77,12 @@ impl Peer {
 
     /// Adds what it has dropped, and what is left in it, now that it has ended.
     pub(super) fn add_to(&self, counters: &mut Counters) {
-        let stats = self.srt().stats();
+        let stats = self.stats();
         counters.add_connection(self.side, &stats);
         let (cause, left) = match self.side {
             _ if self.srt().mode() != Mode::Live => return,
+            // It was read to its end, and the engine has counted the rest.
+            Side::Source if self.stats_at_stop.get().is_none() => return,
             Side::Source => {
                 let read = self.messages_read.load(Relaxed);
                 (DropCause::Unread, stats.packets_received.saturating_sub(read))

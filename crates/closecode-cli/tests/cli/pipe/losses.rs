@@ -72,6 +72,29 @@ async fn an_output_that_is_not_read_is_named_counted_and_resumed_at_the_present(
     assert!(count(&last["drops"]["output_blocked"]) > 100, "{last}");
 }
 
+#[cfg(unix)]
+#[tokio::test]
+async fn what_is_on_its_way_at_a_stop_is_neither_lost_nor_a_hole() {
+    let folder = tempdir().unwrap();
+    let from = format!("{LISTEN}&latency=60s");
+    let mut pipe = Pipe::start(&[&from, &path_in(&folder, "out"), "--stats=10ms"]);
+    let link = Link { delay: Duration::from_millis(100), ..Link::default() };
+    let relay = Relay::start(pipe.bound().await, link).unwrap();
+    // A gap that there would still have been time to fill.
+    relay.drop_if(|_, datagram| datagram.ends_with(&numbered(5)));
+    let encoder = call(relay.addr(), Config::live()).await;
+    let send = async |packet: Vec<u8>| _ = encoder.send(&packet).await;
+    let stop = async {
+        in_time(async { while count(&pipe.until("stats").await["packets_received"]) < 50 {} })
+            .await;
+        pipe.interrupt();
+        pipe.last_without_a_warning().await
+    };
+    let (sent, last) = stream_until(0, send, stop).await;
+    let unread = count(&last["drops"]["unread"]);
+    assert!((50..sent).contains(&unread) && last["packets_dropped"] == unread, "{last}");
+}
+
 #[tokio::test]
 async fn what_has_no_connection_to_go_on_is_counted() {
     let encoder = UdpSocket::bind("127.0.0.1:0").await.unwrap();
@@ -221,10 +244,7 @@ async fn a_file_without_a_rate_gets_a_warning_in_live_mode() {
     let (_player, url) = listener(Config::live());
     Pipe::start(&[&input, &url]).warning("--rate").await;
 
-    let mut paced = Pipe::start(&[&input, &url, "--rate=1Mbps"]);
-    while let Some(event) = paced.next().await {
-        assert_ne!(event["event"], "warning", "{event}");
-    }
+    Pipe::start(&[&input, &url, "--rate=1Mbps"]).last_without_a_warning().await;
 }
 
 #[tokio::test]

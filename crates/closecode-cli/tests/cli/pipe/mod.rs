@@ -67,6 +67,16 @@ impl Pipe {
         in_time(async { while !has_them(self.until("warning").await) {} }).await;
     }
 
+    async fn last_without_a_warning(&mut self) -> Value {
+        loop {
+            let event = self.next().await.expect("no last line");
+            assert_ne!(event["event"], "warning", "{event}");
+            if event["event"] == "ended" {
+                return event;
+            }
+        }
+    }
+
     async fn bound(&mut self) -> SocketAddr {
         let event = self.until("listening").await;
         assert_has(&event, &json!({"certificate_sha256": null}));

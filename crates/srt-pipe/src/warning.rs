@@ -109,8 +109,8 @@ fn advice(cause: DropCause) -> &'static str {
              sender, or lower the bit rate"
         }
         DropCause::Expired => {
-            "packets are dropped that could not be delivered in time; raise latency or maxbw, or \
-             lower the bit rate"
+            "packets are dropped that could not be delivered in time; unless the receiver has \
+             gone, raise latency or maxbw, or lower the bit rate"
         }
         DropCause::Unread
         | DropCause::OutputBlocked

@@ -41,7 +41,10 @@ pub(super) async fn write_all(shared: &Shared<'_>, srt: &SrtSide<'_>) -> Result<
         if is_done {
             return Ok(());
         }
-        shared.queue.drop_taken(DropCause::Unconnected);
+        // Otherwise the pipe ends here, and its ending says why.
+        if shared.settings.reconnect.is_some() {
+            shared.queue.drop_taken(DropCause::Unconnected);
+        }
         previous = Some(Error::Closed(srt.finish(&peer).await));
     }
 }

@@ -13,7 +13,7 @@ use tokio::{
 };
 
 use super::{LISTEN, LISTEN_FOR_FILE, Pipe, call, listener, next_message, path_in, sample};
-use crate::support::in_time;
+use crate::support::{assert_has, in_time};
 
 const PAYLOAD: usize = 1316;
 
@@ -93,6 +93,20 @@ async fn what_is_on_its_way_at_a_stop_is_neither_lost_nor_a_hole() {
     let (sent, last) = stream_until(0, send, stop).await;
     let unread = count(&last["drops"]["unread"]);
     assert!((50..sent).contains(&unread) && last["packets_dropped"] == unread, "{last}");
+}
+
+#[tokio::test]
+async fn a_transfer_that_is_cut_off_tells_of_no_live_drops() {
+    let folder = tempdir().unwrap();
+    let input = path_in(&folder, "in");
+    fs::write(&input, sample(1_000_000)).unwrap();
+    let (listener, url) = listener(Config::stream());
+    let mut pipe = Pipe::start(&[&input, &format!("{url}?transtype=file"), "--rate=100kbps"]);
+    let mut receiver = in_time(listener.accept()).await.unwrap();
+    in_time(receiver.read_u8()).await.unwrap();
+    receiver.abort(CloseNotice::user(70_000));
+    let last = pipe.last_without_a_warning().await;
+    assert_has(&last, &json!({"ok": false, "cut_off": true, "packets_dropped": 0}));
 }
 
 #[tokio::test]

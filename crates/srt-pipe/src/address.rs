@@ -2,7 +2,7 @@
 
 use std::{ffi::OsStr, fmt, net::SocketAddr, path::PathBuf, str::FromStr};
 
-use srt_socket::{Mode, Url};
+use srt_socket::{Mode, OptionValue, SocketOption, Url};
 
 use crate::{FileId, Side, udp::UdpUrl};
 
@@ -232,6 +232,12 @@ impl Address {
 
     pub(crate) fn is_live(&self) -> bool {
         matches!(self, Self::Udp(_)) || self.srt_mode() == Some(Mode::Live)
+    }
+
+    /// Whether it is SRT with `tlpktdrop=0`, whose user wants packets late rather than lost.
+    pub(crate) fn keeps_late_packets(&self) -> bool {
+        let late_drop = self.srt_url().and_then(|url| url.config().option(SocketOption::TlPktDrop));
+        late_drop == Some(OptionValue::Bool(false))
     }
 
     pub(crate) fn file_id(&self, side: Side) -> Option<FileId> {

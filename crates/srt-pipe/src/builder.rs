@@ -75,7 +75,7 @@ impl PipeBuilder {
     }
 
     /// Whether standard input, a FIFO or a device is a live source, as UDP and live SRT always are.
-    /// Default: no.
+    /// It also keeps an SRT source with `tlpktdrop=0` from waiting for the sink. Default: no.
     pub fn with_live_source(mut self, is_live: bool) -> Self {
         self.settings.is_live = is_live;
         self

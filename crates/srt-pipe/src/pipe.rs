@@ -95,13 +95,12 @@ impl Pipe {
     ) -> Report {
         let Self { source, sink, settings, monitor: Monitor(state) } = &self;
         let is_live = source.is_live() || settings.is_live;
-        let fifo_size = if let Address::Udp(udp) = source { udp.fifo_size() } else { None };
         let shared = Shared {
             events,
             told: Told::default(),
             state,
             settings,
-            queue: Queue::new(state, is_live, fifo_size),
+            queue: Queue::new(state, source, settings),
             blocks: Blocks::default(),
             is_live,
             sink_is_live: sink.is_live(),

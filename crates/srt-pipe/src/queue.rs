@@ -1,7 +1,7 @@
 //! The queue between the source and the sink.
 //!
 //! A live source never waits for it: left unread, it would lose data where nobody counts. Any other
-//! source does.
+//! source does, and so does SRT without too-late drop, whose sender then waits in turn.
 
 use std::{
     collections::VecDeque,
@@ -13,10 +13,15 @@ use std::{
 use srt_socket::SendOptions;
 use tokio::{sync::Notify, task::yield_now};
 
-use crate::{DropCause, lock, monitor::State, transport_stream::USUAL_PAYLOAD};
+use crate::{
+    DropCause, address::Address, builder::Settings, lock, monitor::State,
+    transport_stream::USUAL_PAYLOAD,
+};
 
 /// More would leave the processor's cache before they are written.
 const MAX_BLOCKS: usize = 2;
+/// Enough for a burst to go out in one write.
+const MAX_MESSAGES: usize = 64;
 /// What live data may cost while it waits, unless the source has a `fifo_size`.
 const DEFAULT_LIVE_LIMIT: usize = 64 << 20;
 /// A chunk's place in the queue, and the allocator's share.
@@ -52,11 +57,19 @@ impl Chunk {
     }
 }
 
+/// What happens when the sink falls behind.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Overflow {
+    /// The source waits while so many chunks do.
+    Wait(usize),
+    /// The oldest are dropped. The user's `fifo_size` stands in for both [`DEFAULT_LIVE_LIMIT`] and
+    /// [`MAX_LAG`].
+    Drop { fifo_size: Option<usize> },
+}
+
 pub(crate) struct Queue<'a> {
     state: &'a State,
-    is_live: bool,
-    /// The user's limit, which stands in for both [`DEFAULT_LIVE_LIMIT`] and [`MAX_LAG`].
-    fifo_size: Option<usize>,
+    overflow: Overflow,
     inner: Mutex<Inner>,
     pushed: Notify,
     popped: Notify,
@@ -88,14 +101,31 @@ impl Inner {
 }
 
 impl<'a> Queue<'a> {
-    pub(crate) fn new(state: &'a State, is_live: bool, fifo_size: Option<usize>) -> Self {
+    pub(crate) fn new(state: &'a State, source: &Address, settings: &Settings) -> Self {
+        let overflow = match source {
+            Address::Udp(udp) => Overflow::Drop { fifo_size: udp.fifo_size() },
+            _ if settings.is_live => Overflow::Drop { fifo_size: None },
+            _ if !source.is_live() => Overflow::Wait(MAX_BLOCKS),
+            _ if source.keeps_late_packets() => Overflow::Wait(MAX_MESSAGES),
+            _ => Overflow::Drop { fifo_size: None },
+        };
+        Self::with_overflow(state, overflow)
+    }
+
+    fn with_overflow(state: &'a State, overflow: Overflow) -> Self {
         let (inner, pushed, popped) = Default::default();
-        Self { state, is_live, fifo_size, inner, pushed, popped }
+        Self { state, overflow, inner, pushed, popped }
+    }
+
+    /// Whether a slow sink holds up the source, and so loses nothing.
+    pub(crate) fn source_waits(&self) -> bool {
+        matches!(self.overflow, Overflow::Wait(_))
     }
 
     /// Waits until a [`push`](Self::push) would not. Cancel-safe.
     pub(crate) async fn has_room(&self) {
-        while !self.is_live && lock(&self.inner).chunks.len() >= MAX_BLOCKS {
+        while matches!(self.overflow, Overflow::Wait(most) if lock(&self.inner).chunks.len() >= most)
+        {
             self.popped.notified().await;
         }
     }
@@ -112,7 +142,8 @@ impl<'a> Queue<'a> {
         self.state.count_read(chunk.packets());
         let mut inner = lock(&self.inner);
         // The newest always has a place, so a limit below one burst still lets a free sink keep up.
-        while inner.cost > self.fifo_size.unwrap_or(DEFAULT_LIVE_LIMIT)
+        while let Overflow::Drop { fifo_size } = self.overflow
+            && inner.cost > fifo_size.unwrap_or(DEFAULT_LIVE_LIMIT)
             && inner.chunks.len() >= MAX_BURST
             && let Some(oldest) = inner.pop()
         {
@@ -135,7 +166,7 @@ impl<'a> Queue<'a> {
         let mut inner = lock(&self.inner);
         inner.pushes_since_pop = 0;
         let chunk = inner.pop()?;
-        if !self.is_live {
+        if self.source_waits() {
             self.popped.notify_one();
         }
         Some(chunk)
@@ -178,8 +209,8 @@ impl<'a> Queue<'a> {
     pub(crate) async fn drop_when_stale(&self) -> Infallible {
         let mut is_stale = false;
         loop {
-            is_stale |=
-                self.is_live && self.fifo_size.is_none() && lock(&self.inner).lag() > MAX_LAG;
+            is_stale |= self.overflow == (Overflow::Drop { fifo_size: None })
+                && lock(&self.inner).lag() > MAX_LAG;
             if is_stale {
                 self.drop_all(DropCause::OutputBlocked);
             }
@@ -207,7 +238,10 @@ mod tests {
     #[test]
     fn tiny_packets_are_limited_by_what_they_cost() {
         let state = State::default();
-        let (queue, now) = (Queue::new(&state, true, Some(129_000)), Instant::now());
+        let (queue, now) = (
+            Queue::with_overflow(&state, Overflow::Drop { fifo_size: Some(129_000) }),
+            Instant::now(),
+        );
         for _ in 0..5000 {
             queue.push_now(now, message(1));
         }
@@ -217,7 +251,8 @@ mod tests {
     #[test]
     fn a_held_up_write_loses_nothing_until_the_lag_is_over_and_then_everything() {
         let state = State::default();
-        let (queue, start) = (Queue::new(&state, true, None), Instant::now());
+        let (queue, start) =
+            (Queue::with_overflow(&state, Overflow::Drop { fifo_size: None }), Instant::now());
         let mut held_up = pin!(queue.drop_when_stale());
         for (millis, dropped) in [(0, 0), (2000, 0), (2001, 3), (2002, 4)] {
             queue.push_now(start + Duration::from_millis(millis), message(1316));

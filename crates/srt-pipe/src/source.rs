@@ -133,11 +133,18 @@ impl<'a> Reader<'a> {
         pending().await
     }
 
+    async fn warn_if_held_up(&self) {
+        let queue = &self.shared.queue;
+        if queue.source_waits() && timeout(HELD_UP, queue.has_room()).await.is_err() {
+            self.shared.warn(Warning::SourceHeldUp);
+        }
+    }
+
     async fn read_bytes(&self, stream: ByteStream<'_>, may_be_live: bool) -> io::Result<()> {
         let (queue, blocks) = (&self.shared.queue, &self.shared.blocks);
         let pass_on = |data: Vec<u8>| async move {
-            if may_be_live && timeout(HELD_UP, queue.has_room()).await.is_err() {
-                self.shared.warn(Warning::SourceHeldUp);
+            if may_be_live {
+                self.warn_if_held_up().await;
             }
             if !data.is_empty() {
                 queue.push(Chunk { data, is_message: false, time: None }).await;
@@ -167,6 +174,9 @@ impl<'a> Reader<'a> {
     async fn read_messages(&self, peer: &Peer) -> io::Result<()> {
         let is_live = peer.srt().mode() == Mode::Live;
         loop {
+            if is_live {
+                self.warn_if_held_up().await;
+            }
             let mut data = Vec::new();
             let Some(info) = peer.srt().recv(&mut data).await? else { return Ok(()) };
             peer.count_message_read();

@@ -32,7 +32,7 @@ pub enum Warning {
     PeerWindowFull,
     /// A regular file goes into a live sink without a [rate](crate::PipeBuilder::with_max_bits_per_second).
     Unpaced,
-    /// A source that may be [live](crate::PipeBuilder::with_live_source) had to wait for a live sink.
+    /// A source that may be [live](crate::PipeBuilder::with_live_source) had to wait for the sink.
     SourceHeldUp,
     /// A listener's address has a `streamid`, which only a caller sends.
     StreamIdIgnored(Side),

@@ -89,7 +89,7 @@ async fn send_all(shared: &Shared<'_>, mut srt: &Connection) -> io::Result<()> {
     let (mut pacer, mut splitter) = (Pacer::new(shared.settings.rate), Splitter::default());
     let (mode, limit) = (srt.mode(), srt.max_message_len());
     // To wait for room would only make the rest of a live stream late.
-    let may_wait = !(shared.is_live && mode == Mode::Live);
+    let may_wait = shared.queue.source_waits() || mode != Mode::Live;
     while let Some(chunk) = shared.queue.pop().await {
         let (options, mut failed) = (chunk.send_options(), 0);
         let parts = match mode {

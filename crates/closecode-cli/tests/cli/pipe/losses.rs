@@ -110,6 +110,21 @@ async fn a_transfer_that_is_cut_off_tells_of_no_live_drops() {
 }
 
 #[tokio::test]
+async fn a_source_without_too_late_drop_waits_for_its_output() {
+    let mut pipe = Pipe::start(&[&format!("{LISTEN}&tlpktdrop=0"), "-"]);
+    let encoder = call(pipe.bound().await, Config::live()).await;
+    let send = async |packet: Vec<u8>| encoder.send(&packet).await.unwrap();
+    let (sent, _) = stream_until(0, send, pipe.warning("held up")).await;
+    let (sent, _) = stream_until(sent, send, tokio::time::sleep(Duration::from_millis(1500))).await;
+
+    let (mut output, mut heard) = (pipe.child.stdout.take().unwrap(), Vec::new());
+    let close = in_time(encoder.close(CloseNotice::plain()));
+    tokio::join!(close, in_time(output.read_to_end(&mut heard))).0.unwrap();
+    assert!(heard.chunks(PAYLOAD).map(number_of).eq(0..sent));
+    pipe.ends(0, json!({"packets_dropped": 0})).await;
+}
+
+#[tokio::test]
 async fn what_has_no_connection_to_go_on_is_counted() {
     let encoder = UdpSocket::bind("127.0.0.1:0").await.unwrap();
     let mut pipe = Pipe::start(&["udp://127.0.0.1:0", LISTEN, "--stats=10ms"]);

@@ -152,7 +152,7 @@ pub(crate) struct Shared<'a> {
     /// Whether the source is SRT in stream mode.
     pub(crate) source_is_byte_stream: bool,
     /// Whether anything short of all the data is a failure.
-    is_transfer: bool,
+    pub(crate) is_transfer: bool,
     /// Cancelled once the user has asked the pipe to stop.
     pub(crate) stop: CancellationToken,
     /// Cancelled once the source is open or connected.

@@ -23,6 +23,8 @@ use crate::{
 const LIVE_BACKLOG: Duration = Duration::from_millis(100);
 /// A delivery that gains nothing in one such period is left to the close, which has `linger` for a limit.
 const STALLED: Duration = Duration::from_secs(5);
+/// How long the receiver of an empty transfer has to say that it cannot create its output.
+const EMPTY_TRANSFER_WAIT: Duration = Duration::from_secs(1);
 
 pub(super) async fn write_all(shared: &Shared<'_>, srt: &SrtSide<'_>) -> Result<(), Ending> {
     let mut previous = None;
@@ -73,6 +75,10 @@ async fn deliver(shared: &Shared<'_>, srt: &Connection) -> Result<bool, Ending> 
     };
     if sent.is_ok() {
         shared.abandoned.run_until_cancelled(acknowledged(srt)).await;
+        // With no data, there is no ACK for it to hold back.
+        if shared.is_transfer && shared.state.counters().bytes == 0 {
+            shared.abandoned.run_until_cancelled(timeout(EMPTY_TRANSFER_WAIT, srt.closed())).await;
+        }
     }
     match (sent, srt.close_record()) {
         (sent, Some(_)) => Ok(sent.is_ok() && srt.stats().send_buffer_bytes == 0),

@@ -125,6 +125,27 @@ async fn a_source_without_too_late_drop_waits_for_its_output() {
 }
 
 #[tokio::test]
+async fn the_sender_of_an_empty_file_waits_to_hear_of_a_failure() {
+    let folder = tempdir().unwrap();
+    let input = path_in(&folder, "in");
+    fs::write(&input, "").unwrap();
+    let (listener, url) = listener(Config::stream());
+    // The wait has a limit, which a busy machine may pass.
+    for _ in 0..10 {
+        let mut pipe = Pipe::start(&[&input, &format!("{url}?transtype=file")]);
+        let receiver = in_time(listener.accept()).await.unwrap();
+        pipe.until("connected").await;
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        receiver.abort(CloseNotice::user(101));
+        let last = pipe.until("ended").await;
+        if last["ok"] == false {
+            return assert_has(&last, &json!({"by": "remote", "raw": 101}));
+        }
+    }
+    panic!("it succeeded each time");
+}
+
+#[tokio::test]
 async fn what_has_no_connection_to_go_on_is_counted() {
     let encoder = UdpSocket::bind("127.0.0.1:0").await.unwrap();
     let mut pipe = Pipe::start(&["udp://127.0.0.1:0", LISTEN, "--stats=10ms"]);

@@ -29,8 +29,8 @@ pub enum Event {
         side: Side,
         /// The address as it was bound.
         local_addr: SocketAddr,
-        /// Whether it takes SRT callers, and not plain UDP.
-        is_srt: bool,
+        /// That of its URL: `srt`, `udp` or `rtp`.
+        scheme: &'static str,
     },
     /// An SRT handshake was rejected, by the peer or by this end, or it left the receiver without a
     /// key.

@@ -46,7 +46,7 @@ impl<'a> Reader<'a> {
                 let socket = udp.receiver().await.map_err(failed)?;
                 let local_addr = socket.local_addr();
                 shared
-                    .emit(Event::Listening { side: Side::Source, local_addr, is_srt: false })
+                    .emit(Event::Listening { side: Side::Source, local_addr, scheme: udp.scheme() })
                     .await;
                 Kind::Udp(socket)
             }

@@ -45,7 +45,9 @@ impl Running {
 
     async fn listening(&mut self, on_srt: bool) -> SocketAddr {
         match self.next().await {
-            Event::Listening { side: Side::Source, local_addr, is_srt, .. } if is_srt == on_srt => {
+            Event::Listening { side: Side::Source, local_addr, scheme, .. }
+                if (scheme == "srt") == on_srt =>
+            {
                 local_addr
             }
             other => panic!("{other:?}"),

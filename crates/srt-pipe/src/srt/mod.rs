@@ -68,7 +68,7 @@ impl<'a> SrtSide<'a> {
             let bound =
                 Listeners::bind(url, &current_url, admission, peers).await.map_err(failed)?;
             for local_addr in bound.local_addrs() {
-                shared.emit(Event::Listening { side, local_addr, is_srt: true }).await;
+                shared.emit(Event::Listening { side, local_addr, scheme: "srt" }).await;
             }
             if url.config().option(SocketOption::StreamId) != SocketOption::StreamId.default_value()
             {

@@ -158,6 +158,10 @@ impl UdpUrl {
         Ok(())
     }
 
+    pub(crate) fn scheme(&self) -> &'static str {
+        if self.rtp.is_some() { "rtp" } else { "udp" }
+    }
+
     /// ffmpeg's limit on what waits to be read, in bytes.
     pub(crate) fn fifo_size(&self) -> Option<usize> {
         self.fifo_size
@@ -185,7 +189,7 @@ impl UdpUrl {
 
 impl fmt::Display for UdpUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}://{}", if self.rtp.is_some() { "rtp" } else { "udp" }, self.host_port)
+        write!(f, "{}://{}", self.scheme(), self.host_port)
     }
 }
 

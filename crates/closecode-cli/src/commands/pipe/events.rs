@@ -24,9 +24,9 @@ impl Printer<'_> {
         let output = self.output;
         let subject = |peer: SocketAddr| Subject::new(Transport::Srt, peer);
         match event {
-            PipeEvent::Listening { local_addr, is_srt, .. } => {
-                let transport = if is_srt { "srt" } else { "udp" };
-                let addr = format!("{transport}://{local_addr}");
+            PipeEvent::Listening { local_addr, scheme, .. } => {
+                let transport = if scheme == "srt" { "srt" } else { "udp" };
+                let addr = format!("{scheme}://{local_addr}");
                 output.event(&Notice::Listening { addr, transport, certificate_sha256: () }).await;
             }
             PipeEvent::Refused { remote_addr, info, .. } => {

@@ -50,6 +50,13 @@ async fn ffmpegs_datagrams_cross_srt_as_whole_packets() {
 }
 
 #[tokio::test]
+async fn an_rtp_source_is_announced_with_its_scheme() {
+    let event = Pipe::start(&["rtp://127.0.0.1:0", "-"]).until("listening").await;
+    assert!(event["addr"].as_str().unwrap().starts_with("rtp://127.0.0.1:"), "{event}");
+    assert_eq!(event["transport"], "udp");
+}
+
+#[tokio::test]
 async fn an_rtp_source_passes_on_the_payloads() {
     let with_csrc_and_padding = b"\xa1!sstimessrccsrcdata\0\x02";
     for (options, expected) in [("", &b"data"[..]), ("?rtpheadersize=14", b"rcdata\0\x02")] {

@@ -41,6 +41,7 @@ mod monitor;
 mod pipe;
 mod queue;
 mod rtp;
+mod shared;
 mod sink;
 mod source;
 mod srt;

@@ -7,7 +7,7 @@ use tokio::select;
 use super::{Pacer, cannot_open};
 use crate::{
     Ending, Event, Side, address::FilePath, blocks::BLOCK_LEN, ending::cannot, file::RawFile,
-    pipe::Shared,
+    shared::Shared,
 };
 
 pub(super) async fn write_file(shared: &Shared<'_>, path: &FilePath) -> Result<(), Ending> {

@@ -13,7 +13,7 @@ use tokio::{
 use super::{Pacer, discard_input, parts};
 use crate::{
     DropCause, Ending, TRANSMISSION_INTERRUPTED,
-    pipe::Shared,
+    shared::Shared,
     srt::SrtSide,
     transport_stream::{Parts, Splitter},
 };

@@ -6,7 +6,7 @@ use super::{Pacer, parts};
 use crate::{
     DropCause, Ending, Side, Warning,
     ending::cannot,
-    pipe::Shared,
+    shared::Shared,
     transport_stream::Splitter,
     udp::{MAX_DATAGRAM, UdpSender},
 };

@@ -13,8 +13,8 @@ use tokio::{select, sync::Notify};
 use super::{Pacer, discard_input, parts};
 use crate::{
     DropCause, Ending, lock,
-    pipe::Shared,
     queue::Chunk,
+    shared::Shared,
     srt::{Peer, SrtSide},
     transport_stream::{Parts, Splitter, USUAL_PAYLOAD, part_size},
 };

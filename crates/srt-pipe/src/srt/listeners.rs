@@ -11,7 +11,7 @@ use srt_socket::{
 };
 
 use super::{CurrentUrl, Peers, peer::open_count};
-use crate::{Event, Side, pipe::Shared};
+use crate::{Event, Side, shared::Shared};
 
 /// Which callers a listener takes.
 #[derive(Clone, Debug)]

@@ -32,7 +32,7 @@ pub(crate) use self::{
 };
 use crate::{
     CONFIGURATION_ERROR, ConnectionInfo, Ending, Event, Side, Warning, ending::cannot, lock,
-    pipe::Shared,
+    shared::Shared,
 };
 
 /// How long after its play time the end of a live stream may hold up a stop.

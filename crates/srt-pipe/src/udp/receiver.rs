@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use socket2::{Domain, Socket, Type};
+use socket2::{Domain, SockRef, Socket, Type};
 use tokio::{net::UdpSocket, time::timeout};
 
 use super::{UdpUrl, interfaces, into_tokio, ipv4_only, overflows::Overflows, wildcard};
@@ -72,11 +72,24 @@ impl UdpReceiver {
     /// A membership goes with its interface, and one that is made anew, as a USB modem's is, has none.
     async fn bind_again_if_changed(&self, known: &[interfaces::Address]) {
         if interfaces::addresses() != known
-            && let Ok(bound) = self.url.bound(self.local_addr.port()).await
+            && let Ok(bound) = self.bind_again().await
         {
             let overflows = self.overflows();
             *lock(&self.current) = (Arc::new(bound), overflows);
         }
+    }
+
+    async fn bind_again(&self) -> io::Result<Bound> {
+        let port = self.local_addr.port();
+        if self.url.reuse != Some(false) {
+            return self.url.bound(port).await;
+        }
+        // The old socket stays until the new one works, so the two share the port for a moment.
+        let old = lock(&self.current).0.clone();
+        SockRef::from(&old.socket).set_reuse_address(true)?;
+        let new = UdpUrl { reuse: Some(true), ..self.url.clone() }.bound(port).await;
+        SockRef::from(&new.as_ref().unwrap_or(&old).socket).set_reuse_address(false)?;
+        new
     }
 
     /// The datagrams that the kernel has dropped at this socket, or 0 where it does not tell. It takes
@@ -212,6 +225,18 @@ mod tests {
             assert!((1..50).contains(&received), "{received}");
             assert_eq!(idle.overflows(), 0);
         }
+    }
+
+    #[cfg(target_os = "linux")]
+    #[tokio::test]
+    async fn a_group_with_reuse_off_is_bound_again_and_stays_unshared() {
+        let url = "239.1.77.4:0?adapter=127.0.0.1&reuse=0";
+        let receiver = UdpUrl::parse(url, crate::Side::Source).unwrap().receiver().await.unwrap();
+        let first = lock(&receiver.current).0.clone();
+        receiver.bind_again_if_changed(&[]).await;
+        let second = lock(&receiver.current).0.clone();
+        assert!(!Arc::ptr_eq(&first, &second));
+        assert!(!SockRef::from(&second.socket).reuse_address().unwrap());
     }
 
     #[tokio::test]

@@ -148,7 +148,9 @@ async fn the_sender_of_an_empty_file_waits_to_hear_of_a_failure() {
 #[tokio::test]
 async fn what_has_no_connection_to_go_on_is_counted() {
     let encoder = UdpSocket::bind("127.0.0.1:0").await.unwrap();
-    let mut pipe = Pipe::start(&["udp://127.0.0.1:0", LISTEN, "--stats=10ms"]);
+    // An ACK that a busy machine holds up would make the one packet that is sent count as expired.
+    let to = format!("{LISTEN}&snddropdelay=-1");
+    let mut pipe = Pipe::start(&["udp://127.0.0.1:0", &to, "--stats=10ms"]);
     let (inlet, outlet) = (pipe.bound().await, pipe.bound().await);
     for number in 0..20 {
         encoder.send_to(&numbered(number), inlet).await.unwrap();

@@ -13,7 +13,7 @@ use tokio::{
 use super::{Pacer, discard_input, parts};
 use crate::{
     DropCause, Ending, TRANSMISSION_INTERRUPTED,
-    pipe::Shared,
+    shared::Shared,
     srt::SrtSide,
     transport_stream::{Parts, Splitter},
 };
@@ -23,6 +23,8 @@ use crate::{
 const LIVE_BACKLOG: Duration = Duration::from_millis(100);
 /// A delivery that gains nothing in one such period is left to the close, which has `linger` for a limit.
 const STALLED: Duration = Duration::from_secs(5);
+/// How long the receiver of an empty transfer has to say that it cannot create its output.
+const EMPTY_TRANSFER_WAIT: Duration = Duration::from_secs(1);
 
 pub(super) async fn write_all(shared: &Shared<'_>, srt: &SrtSide<'_>) -> Result<(), Ending> {
     let mut previous = None;
@@ -41,7 +43,10 @@ pub(super) async fn write_all(shared: &Shared<'_>, srt: &SrtSide<'_>) -> Result<
         if is_done {
             return Ok(());
         }
-        shared.queue.drop_taken(DropCause::Unconnected);
+        // Otherwise the pipe ends here, and its ending says why.
+        if shared.settings.reconnect.is_some() {
+            shared.queue.drop_taken(DropCause::Unconnected);
+        }
         previous = Some(Error::Closed(srt.finish(&peer).await));
     }
 }
@@ -70,6 +75,10 @@ async fn deliver(shared: &Shared<'_>, srt: &Connection) -> Result<bool, Ending> 
     };
     if sent.is_ok() {
         shared.abandoned.run_until_cancelled(acknowledged(srt)).await;
+        // With no data, there is no ACK for it to hold back.
+        if shared.is_transfer && shared.state.counters().bytes == 0 {
+            shared.abandoned.run_until_cancelled(timeout(EMPTY_TRANSFER_WAIT, srt.closed())).await;
+        }
     }
     match (sent, srt.close_record()) {
         (sent, Some(_)) => Ok(sent.is_ok() && srt.stats().send_buffer_bytes == 0),
@@ -86,7 +95,7 @@ async fn send_all(shared: &Shared<'_>, mut srt: &Connection) -> io::Result<()> {
     let (mut pacer, mut splitter) = (Pacer::new(shared.settings.rate), Splitter::default());
     let (mode, limit) = (srt.mode(), srt.max_message_len());
     // To wait for room would only make the rest of a live stream late.
-    let may_wait = !(shared.is_live && mode == Mode::Live);
+    let may_wait = shared.queue.source_waits() || mode != Mode::Live;
     while let Some(chunk) = shared.queue.pop().await {
         let (options, mut failed) = (chunk.send_options(), 0);
         let parts = match mode {

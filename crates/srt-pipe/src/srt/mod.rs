@@ -32,7 +32,7 @@ pub(crate) use self::{
 };
 use crate::{
     CONFIGURATION_ERROR, ConnectionInfo, Ending, Event, Side, Warning, ending::cannot, lock,
-    pipe::Shared,
+    shared::Shared,
 };
 
 /// How long after its play time the end of a live stream may hold up a stop.
@@ -68,7 +68,7 @@ impl<'a> SrtSide<'a> {
             let bound =
                 Listeners::bind(url, &current_url, admission, peers).await.map_err(failed)?;
             for local_addr in bound.local_addrs() {
-                shared.emit(Event::Listening { side, local_addr, is_srt: true }).await;
+                shared.emit(Event::Listening { side, local_addr, scheme: "srt" }).await;
             }
             if url.config().option(SocketOption::StreamId) != SocketOption::StreamId.default_value()
             {
@@ -267,6 +267,9 @@ impl<'a> SrtSide<'a> {
 
     async fn close_peer(&self, peer: &Arc<Peer>, notice: &CloseNotice) -> Result<(), Ending> {
         let srt = peer.srt();
+        if self.side == Side::Source {
+            peer.stop_counting();
+        }
         let abort_on_stop = async {
             self.shared.stop.cancelled().await;
             if srt.mode() == Mode::Live {

@@ -13,7 +13,7 @@ use tokio::{
 };
 
 use super::{LISTEN, LISTEN_FOR_FILE, Pipe, call, listener, next_message, path_in, sample};
-use crate::support::in_time;
+use crate::support::{assert_has, in_time};
 
 const PAYLOAD: usize = 1316;
 
@@ -72,10 +72,85 @@ async fn an_output_that_is_not_read_is_named_counted_and_resumed_at_the_present(
     assert!(count(&last["drops"]["output_blocked"]) > 100, "{last}");
 }
 
+#[cfg(unix)]
+#[tokio::test]
+async fn what_is_on_its_way_at_a_stop_is_neither_lost_nor_a_hole() {
+    let folder = tempdir().unwrap();
+    let from = format!("{LISTEN}&latency=60s");
+    let mut pipe = Pipe::start(&[&from, &path_in(&folder, "out"), "--stats=10ms"]);
+    let link = Link { delay: Duration::from_millis(100), ..Link::default() };
+    let relay = Relay::start(pipe.bound().await, link).unwrap();
+    // A gap that there would still have been time to fill.
+    relay.drop_if(|_, datagram| datagram.ends_with(&numbered(5)));
+    let encoder = call(relay.addr(), Config::live()).await;
+    let send = async |packet: Vec<u8>| _ = encoder.send(&packet).await;
+    let stop = async {
+        in_time(async { while count(&pipe.until("stats").await["packets_received"]) < 50 {} })
+            .await;
+        pipe.interrupt();
+        pipe.last_without_a_warning().await
+    };
+    let (sent, last) = stream_until(0, send, stop).await;
+    let unread = count(&last["drops"]["unread"]);
+    assert!((50..sent).contains(&unread) && last["packets_dropped"] == unread, "{last}");
+}
+
+#[tokio::test]
+async fn a_transfer_that_is_cut_off_tells_of_no_live_drops() {
+    let folder = tempdir().unwrap();
+    let input = path_in(&folder, "in");
+    fs::write(&input, sample(1_000_000)).unwrap();
+    let (listener, url) = listener(Config::stream());
+    let mut pipe = Pipe::start(&[&input, &format!("{url}?transtype=file"), "--rate=100kbps"]);
+    let mut receiver = in_time(listener.accept()).await.unwrap();
+    in_time(receiver.read_u8()).await.unwrap();
+    receiver.abort(CloseNotice::user(70_000));
+    let last = pipe.last_without_a_warning().await;
+    assert_has(&last, &json!({"ok": false, "cut_off": true, "packets_dropped": 0}));
+}
+
+#[tokio::test]
+async fn a_source_without_too_late_drop_waits_for_its_output() {
+    let mut pipe = Pipe::start(&[&format!("{LISTEN}&tlpktdrop=0"), "-"]);
+    let encoder = call(pipe.bound().await, Config::live()).await;
+    let send = async |packet: Vec<u8>| encoder.send(&packet).await.unwrap();
+    let (sent, _) = stream_until(0, send, pipe.warning("held up")).await;
+    let (sent, _) = stream_until(sent, send, tokio::time::sleep(Duration::from_millis(1500))).await;
+
+    let (mut output, mut heard) = (pipe.child.stdout.take().unwrap(), Vec::new());
+    let close = in_time(encoder.close(CloseNotice::plain()));
+    tokio::join!(close, in_time(output.read_to_end(&mut heard))).0.unwrap();
+    assert!(heard.chunks(PAYLOAD).map(number_of).eq(0..sent));
+    pipe.ends(0, json!({"packets_dropped": 0})).await;
+}
+
+#[tokio::test]
+async fn the_sender_of_an_empty_file_waits_to_hear_of_a_failure() {
+    let folder = tempdir().unwrap();
+    let input = path_in(&folder, "in");
+    fs::write(&input, "").unwrap();
+    let (listener, url) = listener(Config::stream());
+    // The wait has a limit, which a busy machine may pass.
+    for _ in 0..10 {
+        let mut pipe = Pipe::start(&[&input, &format!("{url}?transtype=file")]);
+        let receiver = in_time(listener.accept()).await.unwrap();
+        pipe.until("connected").await;
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        receiver.abort(CloseNotice::user(101));
+        let last = pipe.until("ended").await;
+        if last["ok"] == false {
+            return assert_has(&last, &json!({"by": "remote", "raw": 101}));
+        }
+    }
+    panic!("it succeeded each time");
+}
+
 #[tokio::test]
 async fn what_has_no_connection_to_go_on_is_counted() {
     let encoder = UdpSocket::bind("127.0.0.1:0").await.unwrap();
-    let mut pipe = Pipe::start(&["udp://127.0.0.1:0", LISTEN, "--stats=10ms"]);
+    // An ACK that a busy machine holds up would make the one packet that is sent count as expired.
+    let to = format!("{LISTEN}&snddropdelay=-1");
+    let mut pipe = Pipe::start(&["udp://127.0.0.1:0", &to, "--stats=10ms"]);
     let (inlet, outlet) = (pipe.bound().await, pipe.bound().await);
     for number in 0..20 {
         encoder.send_to(&numbered(number), inlet).await.unwrap();
@@ -221,10 +296,7 @@ async fn a_file_without_a_rate_gets_a_warning_in_live_mode() {
     let (_player, url) = listener(Config::live());
     Pipe::start(&[&input, &url]).warning("--rate").await;
 
-    let mut paced = Pipe::start(&[&input, &url, "--rate=1Mbps"]);
-    while let Some(event) = paced.next().await {
-        assert_ne!(event["event"], "warning", "{event}");
-    }
+    Pipe::start(&[&input, &url, "--rate=1Mbps"]).last_without_a_warning().await;
 }
 
 #[tokio::test]

@@ -5,6 +5,8 @@ use std::time::Duration;
 use super::groups::bonded;
 use crate::{
     Config, GroupKind,
+    packet::DataHeader,
+    seq::SeqNo,
     sim::{Path, Sim, Source, ms},
 };
 
@@ -131,4 +133,27 @@ fn a_stream_that_the_peers_window_cannot_carry_goes_on_near_the_present() {
     assert!(sim.delays().all(|delay| delay < ms(1200)));
     assert_eq!(played.len() + sender.packets_expired as usize, count);
     assert!(sender.peer_window_full > 0 && sim.listener.stats().receive_buffer_full > 0);
+}
+
+#[test]
+fn a_grown_window_full_of_gaps_brings_no_more_naks_than_the_base_size() {
+    let mut sim = connected(Path::with_rtt(ms(200)), Config::live());
+    sim.caller.source = Some(Source::new(1, ms(1)));
+    sim.run_for(ms(1000));
+    let now = sim.now;
+    for index in (1..10).chain((10..131_072).step_by(2)) {
+        let seq = SeqNo::wrapping(Sim::INITIAL_SEQ.value() + index);
+        sim.listener.inject(now, |header, buf| {
+            DataHeader::solo(index.into(), 9_000_000).encode(header.destination, seq, false, buf);
+            buf.push(0);
+        });
+    }
+    assert!(sim.listener.stats().packets_lost > 65_000);
+
+    let (mut buf, mut bytes) = (Vec::new(), 0);
+    while sim.listener.conn_mut().poll_transmit(now, 1, &mut buf).is_some() {
+        bytes += buf.len();
+    }
+    // A gap of one packet takes four bytes to report.
+    assert!((2 * BASE_PACKETS..3 * BASE_PACKETS).contains(&bytes), "{bytes}");
 }

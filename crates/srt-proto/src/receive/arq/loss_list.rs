@@ -4,6 +4,8 @@
 
 use std::{collections::VecDeque, ops::Range, time::Instant};
 
+use crate::timing::earliest;
+
 #[derive(Debug)]
 struct Gap {
     packets: Range<u64>,
@@ -13,19 +15,28 @@ struct Gap {
 }
 
 /// It has at most one entry for every two packets of the receive window.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct LossList {
     /// In ascending order.
     gaps: VecDeque<Gap>,
-    /// No gap is due before this.
+    /// Only this many of the oldest are reported, and the rest wait their turn. Every NAK takes a pass
+    /// over them, so the work grows with the square of their number.
+    max_reported: usize,
+    /// None of those is due before this.
     next_report_at: Option<Instant>,
 }
 
 impl LossList {
+    /// It reports as many gaps at a time as a `window` of this many packets can have.
+    pub(super) fn new(window: u64) -> Self {
+        let max_reported = window.div_ceil(2) as usize;
+        Self { gaps: VecDeque::new(), max_reported, next_report_at: None }
+    }
+
     /// Adds a gap above all others, to be reported at `report_at` or once it is declared lost.
     pub(super) fn push(&mut self, packets: Range<u64>, report_at: Option<Instant>) {
         self.gaps.push_back(Gap { packets, report_at, reports: 0, is_declared_lost: false });
-        self.next_report_at = crate::timing::earliest([self.deadline(), report_at]);
+        self.next_report_at = earliest([self.deadline(), report_at]);
     }
 
     /// The unreported gaps that end at or before `index` are not mere reordering, so they are due.
@@ -50,7 +61,10 @@ impl LossList {
         };
         let (before, after) = (gap.packets.start..index, index + 1..gap.packets.end);
         match (before.is_empty(), after.is_empty()) {
-            (true, true) => drop(self.gaps.remove(position)),
+            (true, true) => {
+                self.gaps.remove(position);
+                self.on_removed(1);
+            }
             (true, false) => gap.packets = after,
             (false, true) => gap.packets = before,
             (false, false) => {
@@ -62,9 +76,19 @@ impl LossList {
     }
 
     pub(super) fn remove_before(&mut self, index: u64) {
-        self.gaps.drain(..self.gaps.partition_point(|gap| gap.packets.end <= index));
+        let count = self.gaps.partition_point(|gap| gap.packets.end <= index);
+        self.gaps.drain(..count);
+        self.on_removed(count);
         if let Some(gap) = self.gaps.front_mut() {
             gap.packets.start = gap.packets.start.max(index);
+        }
+    }
+
+    /// As many of those that waited now have their turn.
+    fn on_removed(&mut self, count: usize) {
+        let reported = self.gaps.iter().take(self.max_reported);
+        for gap in reported.skip(self.max_reported.saturating_sub(count)) {
+            self.next_report_at = earliest([self.next_report_at, gap.report_at]);
         }
     }
 
@@ -81,14 +105,14 @@ impl LossList {
         limit: usize,
         mut report: impl FnMut(Range<u64>),
     ) {
-        for gap in
-            self.gaps.iter_mut().filter(|gap| gap.report_at.is_some_and(|at| at <= now)).take(limit)
-        {
+        let reported = self.gaps.iter_mut().take(self.max_reported);
+        for gap in reported.filter(|gap| gap.report_at.is_some_and(|at| at <= now)).take(limit) {
             report(gap.packets.clone());
             (gap.report_at, gap.is_declared_lost) = (repeat_at(gap.reports), true);
             gap.reports = gap.reports.saturating_add(1);
         }
-        self.next_report_at = self.gaps.iter().filter_map(|gap| gap.report_at).min();
+        self.next_report_at =
+            self.gaps.iter().take(self.max_reported).filter_map(|gap| gap.report_at).min();
     }
 }
 
@@ -106,7 +130,7 @@ mod tests {
 
     #[test]
     fn arrivals_trim_split_and_remove_gaps() {
-        let (now, mut losses) = (Instant::now(), LossList::default());
+        let (now, mut losses) = (Instant::now(), LossList::new(32));
         losses.push(10..20, Some(now));
         losses.push(30..31, Some(now));
         for index in [10, 19, 15, 30, 25, 15] {
@@ -117,11 +141,25 @@ mod tests {
 
     #[test]
     fn what_does_not_fit_one_report_stays_due() {
-        let (now, mut losses) = (Instant::now(), LossList::default());
+        let (now, mut losses) = (Instant::now(), LossList::new(32));
         (0..4).for_each(|n| losses.push(2 * n..2 * n + 1, Some(now)));
         assert_eq!(due(&mut losses, now, 2), [0..1, 2..3]);
         assert_eq!(losses.deadline(), Some(now));
         assert_eq!(due(&mut losses, now, 9), [4..5, 6..7]);
         assert_eq!(losses.deadline(), Some(now + Duration::from_secs(1)));
+    }
+
+    #[test]
+    fn gaps_that_waited_are_due_as_older_ones_go() {
+        let (now, mut losses) = (Instant::now(), LossList::new(4));
+        (0..6).for_each(|n| losses.push(2 * n..2 * n + 1, Some(now)));
+        assert_eq!(due(&mut losses, now, 9), [0..1, 2..3]);
+        assert_eq!(losses.deadline(), Some(now + Duration::from_secs(1)));
+        losses.remove(2);
+        assert_eq!(losses.deadline(), Some(now));
+        assert_eq!(due(&mut losses, now, 9).pop(), Some(4..5));
+        losses.remove_before(7);
+        assert_eq!(losses.deadline(), Some(now));
+        assert_eq!(due(&mut losses, now, 9), [8..9, 10..11]);
     }
 }

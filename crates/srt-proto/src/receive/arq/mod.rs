@@ -62,7 +62,7 @@ impl ReceiveArq {
         Self {
             space: SeqSpace::new(negotiated.receive_seq),
             acks: AckSchedule::new(now, window, rtt, latency.filter(|_| may_delay_acks)),
-            losses: LossList::default(),
+            losses: LossList::new(window),
             periodic_nak: PeriodicNak::new(config),
             reorder_tolerance: config.reorder_tolerance,
             fec_delay: negotiated.fec.map_or(Some(FecDelay::default()), |fec| match fec.arq {

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 pub(crate) const ACK_INTERVAL: Duration = Duration::from_millis(10);
 pub(crate) const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(1);
 
+pub(crate) const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 /// libsrt gives up on a peer no sooner than after this many retransmission timeouts.
 const IDLE_TIMEOUT_RTOS: u32 = 17;
 /// libsrt reckons with at least this timeout, and so never gives up within 5.1 s. Below it we go by
@@ -122,6 +123,8 @@ impl Liveness {
 
     /// Takes the round trip and its variance, if they have been measured.
     pub(crate) fn idle_at(&self, rtt: Option<(Duration, Duration)>) -> Instant {
+        // A shorter setting asks for a quick failover, whatever the path.
+        let rtt = rtt.filter(|_| self.idle_timeout >= DEFAULT_IDLE_TIMEOUT);
         // A first sample or one stall gives a variance that says nothing about the path.
         let rto = rtt.map(|(rtt, variance)| rtt + (4 * variance).min(rtt / 2));
         let for_rtt = rto.filter(|&rto| rto > LONG_RTO).map_or(Duration::ZERO, |rto| {

@@ -24,6 +24,7 @@ pub use table::SocketOption;
 use crate::{
     packet::{IPV4_OVERHEAD, handshake::GroupMembership},
     stream_id::StreamId,
+    timing::DEFAULT_IDLE_TIMEOUT,
 };
 
 pub(crate) const MSS_RANGE: RangeInclusive<usize> = 76..=1500;
@@ -117,7 +118,7 @@ impl Config {
             user_data_queue: 64,
             min_peer_version: 0,
             connect_timeout: Duration::from_secs(3),
-            peer_idle_timeout: Duration::from_secs(5),
+            peer_idle_timeout: DEFAULT_IDLE_TIMEOUT,
             linger: Duration::from_secs(180),
             live: LiveConfig::default(),
             encryption: EncryptionConfig::default(),
@@ -319,7 +320,8 @@ impl Config {
     }
 
     /// How long the peer may stay silent (`peeridletimeo`, 5 s). As in libsrt, where a round trip and its
-    /// variation take over 300 ms, the wait is at least 17 of them, though here at most a minute.
+    /// variation take over 300 ms, the wait is at least 17 of them, though here at most a minute. A
+    /// setting below the default holds on any path.
     ///
     /// # Errors
     ///

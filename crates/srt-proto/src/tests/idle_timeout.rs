@@ -26,7 +26,8 @@ fn it_is_the_setting_or_seventeen_long_round_trips() {
         (Config::live(), 40, 5000),
         (Config::live(), 600, 10_200),
         (set(2000), 160, 2000),
-        (set(2000), 600, 10_200),
+        (set(2000), 600, 2000),
+        (set(6000), 600, 10_200),
         (set(20_000), 600, 20_000),
     ] {
         for time in time_to_give_up(config, rtt) {

@@ -85,3 +85,11 @@ fn none_is_sent_to_a_peer_that_it_would_crash() {
     sim.run_for(ms(100));
     assert_eq!(sim.listener.conn().peer_error(), None);
 }
+
+#[test]
+fn a_groups_writer_fails_though_no_close_follows() {
+    let mut sim = bonded(GroupKind::Broadcast, Config::live(), [Path::with_rtt(ms(20)); 2], 0);
+    sim.listener.conn_mut().send_peer_error();
+    sim.run_for(ms(300));
+    assert_eq!((write(&mut sim), sim.caller.reasons()), (Err(FILE_ERROR), None));
+}

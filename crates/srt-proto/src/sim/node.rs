@@ -45,6 +45,8 @@ pub(crate) struct Node {
     /// How far its clock has jumped ahead, and for how long it has stood still.
     pub(crate) clock_ahead: Duration,
     pub(crate) clock_behind: Duration,
+    /// Added to the timestamps of its control packets after the handshake.
+    pub(crate) control_timestamp_offset: u32,
     /// Its process does not run, and what is sent to it waits.
     pub(crate) is_frozen: bool,
     /// Its timers fire only at multiples of this.
@@ -89,6 +91,7 @@ impl Node {
             clock_rate: 1.0,
             clock_ahead: Duration::ZERO,
             clock_behind: Duration::ZERO,
+            control_timestamp_offset: 0,
             is_frozen: false,
             timer_granularity: Duration::from_millis(1),
             start: now,
@@ -311,6 +314,11 @@ impl Node {
             connections.find_map(|connection| connection.poll_transmit(clock, 64, &mut buf))
         }) {
             let path = usize::from(transmit.route.remote_addr.port() % 1000);
+            if !matches!(Packet::parse(&buf), Ok(Packet::Data(_) | Packet::Handshake(_))) {
+                let stamped = PacketHeader::parse(&buf).unwrap().timestamp;
+                let shifted = stamped.wrapping_add(self.control_timestamp_offset);
+                buf[8..12].copy_from_slice(&shifted.to_be_bytes());
+            }
             for datagram in buf.chunks(transmit.segment_size) {
                 let packet = Packet::parse(datagram).expect("we send only what we can parse");
                 if self.logs_data || !matches!(packet, Packet::Data(_)) {

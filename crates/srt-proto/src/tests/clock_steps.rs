@@ -141,3 +141,40 @@ fn a_path_that_is_slower_one_way_and_quicker_the_other_is_no_step() {
         assert!(largest_jump(&sim) <= ms(3), "{:?}", largest_jump(&sim));
     }
 }
+
+#[test]
+fn an_old_libsrt_that_stamps_control_packets_by_another_clock_is_played_on_time() {
+    for offset in [600_000_000_i32, -600_000_000] {
+        let mut sim = Sim::new(path(), 0);
+        sim.verdict = Ok(Config::live());
+        sim.call(Config::live());
+        sim.alter_request(|it| it.extensions.hs.as_mut().unwrap().srt_version = 0x01_03_00);
+        sim.caller.control_timestamp_offset = offset as u32;
+        sim.handshake().unwrap();
+        assert_latency_holds(&mut streaming(sim, ms(10)), ms(20_000), ms(5));
+    }
+}
+
+#[test]
+fn a_step_that_a_slower_path_hides_is_followed_as_drift() {
+    let mut sim = single(2000, 20);
+    sim.listener.clock_ahead += ms(50);
+    sim.run_for(ms(500));
+    sim.set_path(Path::with_rtt(ms(400)));
+    sim.run_for(ms(70_000));
+    assert_latency_holds(&mut sim, ms(1000), ms(5));
+}
+
+/// A relay passes the time on, and its sender would drop as too late what seems to be seconds old.
+#[test]
+fn messages_are_not_backdated_while_a_step_awaits_confirmation() {
+    let mut sim = single(120, 10);
+    sim.freeze(ENDS[0], ms(2000));
+    sim.caller.clock_behind += ms(2000);
+    sim.run_for(ms(200));
+    sim.listener.reading = false;
+    let began = sim.now;
+    sim.run_for(ms(100));
+    let info = sim.listener.conn_mut().receive_message(|_| {}).unwrap().unwrap();
+    assert!(info.time >= began, "{:?} old", began - info.time);
+}

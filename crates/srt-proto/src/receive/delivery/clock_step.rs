@@ -76,6 +76,15 @@ fn fits_another_path(reference: Sample, sample: Sample) -> bool {
 }
 
 impl StepDetector {
+    pub(super) fn has_samples(&self) -> bool {
+        self.reference.is_some()
+    }
+
+    /// Whether a step awaits confirmation.
+    pub(super) fn is_suspecting(&self) -> bool {
+        self.suspect.is_some()
+    }
+
     fn reference(&mut self, sample: Sample) -> Sample {
         *self.reference.get_or_insert_with(|| {
             (self.last_rtt, self.jitter) = (sample.rtt, sample.rtt / 4);
@@ -114,7 +123,9 @@ impl StepDetector {
         let has_new_path =
             sample.link != reference.link || (sample.rtt - reference.rtt).abs() > threshold;
         if change.abs() <= threshold || (has_new_path && fits_another_path(reference, sample)) {
-            if self.suspect.is_some_and(|run| sample.rtt > run.quickest.rtt + threshold) {
+            // A slow sample could hide the step, but the path may also stay slow.
+            let recent = self.suspect.filter(|run| now < run.began + REFERENCE_PERIOD);
+            if recent.is_some_and(|run| sample.rtt > run.quickest.rtt + threshold) {
                 return Finding::Suspect;
             }
             let run = Run::extend(self.steady, now, sample);

@@ -37,8 +37,7 @@ impl Delivery {
         Self {
             reorder: ReorderBuffer::default(),
             queue: ReadQueue::new(config.mode == Mode::Stream),
-            tsbpd: latency
-                .map(|latency| Tsbpd::new(negotiated.time_base, latency, config.live.drift_tracer)),
+            tsbpd: latency.map(|latency| Tsbpd::new(negotiated, latency, config.live.drift_tracer)),
             too_late_drop: (latency.is_some() && config.live.too_late_drop)
                 .then(ReceiverDrop::default),
         }

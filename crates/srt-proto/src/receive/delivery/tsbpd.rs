@@ -12,13 +12,16 @@
 use std::time::{Duration, Instant};
 
 use super::clock_step::{Finding, Sample, StepDetector};
-use crate::{SocketId, timing::PeerTime};
+use crate::{SocketId, handshake::Negotiated, timing::PeerTime};
 
 const DRIFT_PERIOD: Duration = Duration::from_secs(1);
 /// Follows 1000 ppm, and is too small for a decoder to notice.
 const MAX_DRIFT_STEP_MICROS: i64 = 1000;
 /// A timestamp further ahead is wrong, and must not hold up the stream for an hour.
 const MAX_LEAD: Duration = Duration::from_secs(10);
+/// On some platforms, an older libsrt stamps its control packets by the CPU's counter, and its
+/// handshake and data by the time of day.
+const OLDEST_SINGLE_CLOCK_PEER: u32 = 0x01_03_03;
 
 /// A control packet that the peer sent without delay.
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +47,7 @@ pub(super) struct Tsbpd {
     base: PeerTime,
     pub(super) latency: Duration,
     corrects_drift: bool,
+    peer_version: u32,
     /// How far our clock has run ahead of the peer's, in microseconds.
     drift: i64,
     first_rtt: Option<Duration>,
@@ -53,11 +57,13 @@ pub(super) struct Tsbpd {
 }
 
 impl Tsbpd {
-    pub(super) fn new(base: PeerTime, latency: Duration, corrects_drift: bool) -> Self {
+    pub(super) fn new(negotiated: &Negotiated, latency: Duration, corrects_drift: bool) -> Self {
+        let base = negotiated.time_base;
         Self {
             base,
             latency,
             corrects_drift,
+            peer_version: negotiated.peer_version,
             drift: 0,
             first_rtt: None,
             period_ends: base.arrived + DRIFT_PERIOD,
@@ -81,6 +87,9 @@ impl Tsbpd {
             (now + self.latency, Duration::from_micros(lateness.unsigned_abs()));
         if lateness < 0 {
             on_time + distance.min(MAX_LEAD)
+        } else if self.steps.is_suspecting() && distance > self.latency {
+            // It may be fresh, and a relay would drop it for its age.
+            now
         } else {
             on_time.checked_sub(distance).unwrap_or(now)
         }
@@ -92,6 +101,14 @@ impl Tsbpd {
         }
         let ClockReading { time, rtt, is_ackack, link } = reading;
         let lateness = self.lateness(time.arrived, time.timestamp);
+        if self.peer_version < OLDEST_SINGLE_CLOCK_PEER
+            && !self.steps.has_samples()
+            && Duration::from_micros(lateness.unsigned_abs()) > MAX_LEAD
+        {
+            tracing::debug!("control packets have a clock of their own, so drift is not corrected");
+            self.corrects_drift = false;
+            return Finding::Steady;
+        }
         let sample = Sample { offset: lateness + self.drift, rtt: rtt.as_micros() as i64, link };
         let finding = if is_ackack {
             self.steps.on_ackack(time.arrived, sample)

@@ -88,7 +88,8 @@ pub struct Stats {
     pub peer_window: u64,
     /// Bytes written and not yet acknowledged (`byteSndBuf`).
     pub send_buffer_bytes: usize,
-    /// The packets that they make (`pktSndBuf`). Both keep their last value when the connection ends.
+    /// Their packets, less the expired ones (`pktSndBuf`). Both keep their last value when the connection
+    /// ends.
     pub send_buffer_packets: u64,
     /// Bytes that are in order and await their time or the reader (`byteRcvBuf`).
     pub receive_buffer_bytes: usize,

@@ -17,6 +17,8 @@ const IDLE_TIMEOUT_RTOS: u32 = 17;
 /// libsrt reckons with at least this timeout, and so never gives up within 5.1 s. Below it we go by
 /// the setting alone.
 const LONG_RTO: Duration = Duration::from_millis(300);
+/// A round trip has to stay long for one or two of these before it lengthens the idle timeout.
+const MIN_RTT_PERIOD: Duration = Duration::from_secs(10);
 /// The peer has a say in the round trip, but must not keep its place for ever by that.
 const MAX_IDLE_TIMEOUT_FOR_RTT: Duration = Duration::from_secs(60);
 
@@ -98,15 +100,31 @@ pub(crate) struct Liveness {
     idle_timeout: Duration,
     last_heard: Instant,
     last_sent: Instant,
+    /// The least round trip of the previous period and of this one, and when this one began.
+    min_rtts: [Duration; 2],
+    period_start: Instant,
 }
 
 impl Liveness {
     pub(crate) fn new(now: Instant, idle_timeout: Duration) -> Self {
-        Self { idle_timeout, last_heard: now, last_sent: now }
+        Self {
+            idle_timeout,
+            last_heard: now,
+            last_sent: now,
+            min_rtts: [Duration::MAX; 2],
+            period_start: now,
+        }
     }
 
     pub(crate) fn on_heard(&mut self, now: Instant) {
         self.last_heard = now;
+    }
+
+    pub(crate) fn on_rtt(&mut self, now: Instant, rtt: Duration) {
+        if now >= self.period_start + MIN_RTT_PERIOD {
+            (self.min_rtts, self.period_start) = ([self.min_rtts[1], rtt], now);
+        }
+        self.min_rtts[1] = self.min_rtts[1].min(rtt);
     }
 
     pub(crate) fn on_sent(&mut self, now: Instant) {
@@ -125,8 +143,9 @@ impl Liveness {
     pub(crate) fn idle_at(&self, rtt: Option<(Duration, Duration)>) -> Instant {
         // A shorter setting asks for a quick failover, whatever the path.
         let rtt = rtt.filter(|_| self.idle_timeout >= DEFAULT_IDLE_TIMEOUT);
-        // A first sample or one stall gives a variance that says nothing about the path.
-        let rto = rtt.map(|(rtt, variance)| rtt + (4 * variance).min(rtt / 2));
+        // A first sample or one stall gives figures that say nothing about the path.
+        let longest = self.min_rtts[0].min(self.min_rtts[1]).saturating_mul(2);
+        let rto = rtt.map(|(rtt, variance)| (rtt + (4 * variance).min(rtt / 2)).min(longest));
         let for_rtt = rto.filter(|&rto| rto > LONG_RTO).map_or(Duration::ZERO, |rto| {
             (IDLE_TIMEOUT_RTOS * rto + ACK_INTERVAL).min(MAX_IDLE_TIMEOUT_FOR_RTT)
         });

@@ -119,6 +119,7 @@ impl Transfer {
                 if let Some(details) = ack.details {
                     self.pending_ackack = Some(details.number);
                     self.reported_rtt = details.rtt();
+                    details.rtt().into_iter().for_each(|rtt| self.liveness.on_rtt(now, rtt));
                     self.reported_rtt_variance =
                         Duration::from_micros(details.rtt_variance_micros.into());
                     stats.acks_received += 1;
@@ -137,6 +138,8 @@ impl Transfer {
             Packet::AckAck(number) => {
                 self.reported_rtt = None;
                 self.receiver.on_ackack(time, number);
+                let rtt = self.receiver.rtt().measured();
+                rtt.into_iter().for_each(|rtt| self.liveness.on_rtt(now, rtt));
             }
             Packet::DropRequest { first, last } => {
                 self.receiver.on_drop_request(now, first, last, stats)

@@ -28,6 +28,8 @@ pub(super) struct InFlight {
     packets: VecDeque<SentPacket>,
     /// The packets to retransmit. Its front always awaits a retransmission. Entries after it may no longer.
     loss_list: VecDeque<u64>,
+    /// How many of `packets` are dropped.
+    dropped: u64,
 }
 
 impl InFlight {
@@ -39,6 +41,11 @@ impl InFlight {
     /// The index that the next new packet gets.
     pub(super) fn end(&self) -> u64 {
         self.first + self.packets.len() as u64
+    }
+
+    /// How many of its packets have not been given up.
+    pub(super) fn undropped(&self) -> u64 {
+        self.packets.len() as u64 - self.dropped
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -76,6 +83,7 @@ impl InFlight {
         }
         let packet = self.packets.pop_front()?;
         self.first += 1;
+        self.dropped -= u64::from(packet.is_dropped);
         self.trim_loss_list();
         Some(packet)
     }
@@ -117,7 +125,7 @@ impl InFlight {
             if begins_another && !(packet.awaits_retransmission && packet.block.has_expired(now)) {
                 break;
             }
-            stats.packets_expired += u64::from(!packet.is_dropped);
+            let newly_dropped = u64::from(!packet.is_dropped);
             packet.transmission.sent_at = now;
             *packet = SentPacket {
                 retransmitted: true,
@@ -125,6 +133,8 @@ impl InFlight {
                 is_dropped: true,
                 ..*packet
             };
+            stats.packets_expired += newly_dropped;
+            self.dropped += newly_dropped;
             index += 1;
         }
         self.trim_loss_list();

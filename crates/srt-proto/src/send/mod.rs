@@ -248,7 +248,7 @@ impl Sender {
     fn unacknowledged_packets(&self) -> u64 {
         let unsent = self.buffer.unsent().div_ceil(self.max_payload);
         let unsent = unsent.max(self.buffer.unsent_messages()) as u64;
-        (self.arq.flight.end() - self.arq.flight.first() + unsent).max(self.packets_released)
+        (self.arq.flight.undropped() + unsent).max(self.packets_released)
     }
 
     /// The usual case at a receiving end, which then touches little of the sender's memory.

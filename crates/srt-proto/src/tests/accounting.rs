@@ -121,3 +121,16 @@ fn a_link_acknowledges_nothing_that_its_group_has_no_place_for() {
     sim.run_for(ms(3000));
     assert_eq!((sim.listener.played.len(), sim.listener.stats().packets_beyond_window), (100, 0));
 }
+
+#[test]
+fn what_a_timeout_leaves_in_the_send_buffer_has_not_expired_too() {
+    let mut sim = streaming(Config::live(), 2000);
+    sim.run_for(ms(500));
+    cut_for(&mut sim, 10_000);
+    sim.run_for(ms(8000));
+    let sender = sim.caller.stats();
+    let missing = 2000 - sim.listener.played.len() as u64;
+    let counted = sender.packets_expired + sender.send_buffer_packets;
+    // The last ACKs before the cut are lost too.
+    assert!((missing..missing + 20).contains(&counted), "{missing}: {sender:?}");
+}

@@ -15,6 +15,7 @@ use srt_proto::{
     CloseNotice, CloseReason, CloseRecord, ConnectError, DatagramEvent, Incoming, RejectCode,
     Route, SocketId,
 };
+use tokio::sync::Notify;
 
 use crate::{
     error::Error,
@@ -27,6 +28,8 @@ pub(crate) struct Multiplexer {
     pub(crate) local_addr: SocketAddr,
     router: Mutex<Router>,
     run_queue: Mutex<RunQueue>,
+    /// Gets a permit when the driver has finished and closed the UDP socket.
+    pub(crate) unbound: Notify,
 }
 
 /// What the port's lock guards. Every connection needs it, so nothing slow runs under it.
@@ -85,7 +88,8 @@ impl Multiplexer {
             endings: 0,
             is_shut_down: false,
         };
-        Arc::new(Self { local_addr, router: Mutex::new(router), run_queue: Mutex::default() })
+        let (run_queue, unbound) = Default::default();
+        Arc::new(Self { local_addr, router: Mutex::new(router), run_queue, unbound })
     }
 
     /// Takes the port's lock.

@@ -296,6 +296,11 @@ impl Socket {
         self.lock_when(condition).await.0
     }
 
+    /// Has the waiting tasks look again, after a change that is no event of the engine's.
+    pub(crate) fn wake_waiting(&self) {
+        self.changed.notify_waiters();
+    }
+
     pub(crate) async fn settled(&self) {
         self.wait_for(|state| state.is_settled().then_some(())).await;
     }

@@ -195,7 +195,7 @@ impl Driver {
             });
             (state, now) = (socket.lock(), crate::now());
             if let (Some(result), None) = (outcome, state.engine.handshake_result()) {
-                state.send_error = result.err();
+                state.send_error = result.inspect_err(|_| socket.wake_waiting()).err();
             }
         }
         self.timers.arm(&socket, &mut state);

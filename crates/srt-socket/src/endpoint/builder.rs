@@ -108,7 +108,12 @@ impl EndpointBuilder {
         let port = Multiplexer::new(engine, socket.local_addr()?);
         let admission = Admission::new(port.clone(), self.backlog, self.groups.unwrap_or_default());
         let udp = Udp::new(socket, self.batched)?;
-        tokio::spawn(Driver::new(port.clone(), admission.clone(), udp, self.max_closing));
-        Ok(Endpoint { port: Arc::new(Handle(port)), admission })
+        let driver = Driver::new(port.clone(), admission.clone(), udp, self.max_closing);
+        let endpoint = Endpoint { port: Arc::new(Handle(port.clone())), admission };
+        tokio::spawn(async move {
+            driver.await;
+            port.unbound.notify_one();
+        });
+        Ok(endpoint)
     }
 }

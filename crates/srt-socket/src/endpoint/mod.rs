@@ -32,6 +32,14 @@ pub struct Endpoint {
     pub(crate) admission: Arc<Admission>,
 }
 
+/// What a send that the system refuses does to a handshake.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum FailedSend {
+    IsLoss,
+    /// For when there is another address to try first.
+    EndsIt,
+}
+
 impl fmt::Debug for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Endpoint").field(&self.local_addr()).finish()
@@ -77,7 +85,7 @@ impl Endpoint {
     /// [`Error::Connect`] if the handshake fails, and [`Error::EndpointClosed`]. A failed send counts as
     /// loss: [`Error::Io`] names it if the system still cannot send to `remote` at the connect timeout.
     pub async fn connect(&self, remote: SocketAddr, config: Config) -> Result<Connection, Error> {
-        self.open(remote, config, srt_proto::Endpoint::connect).await
+        self.open(remote, config, srt_proto::Endpoint::connect, FailedSend::IsLoss).await
     }
 
     /// Connects to a peer that does the same towards this port at about the same time, which gets
@@ -91,10 +99,10 @@ impl Endpoint {
         remote: SocketAddr,
         config: Config,
     ) -> Result<Connection, Error> {
-        self.open(remote, config, srt_proto::Endpoint::rendezvous).await
+        self.open(remote, config, srt_proto::Endpoint::rendezvous, FailedSend::IsLoss).await
     }
 
-    async fn open(
+    pub(crate) async fn open(
         &self,
         remote: SocketAddr,
         config: Config,
@@ -104,15 +112,25 @@ impl Endpoint {
             SocketAddr,
             Config,
         ) -> Result<srt_proto::Connection, ConnectError>,
+        failed_send: FailedSend,
     ) -> Result<Connection, Error> {
         let remote = self.reachable(remote)?;
         let socket = self.port.connect(|engine| begin(engine, now(), remote, config))?;
         let connection = Connection::new(self.clone(), socket.clone(), None);
-        let handshake = socket.wait_for(|state| {
-            Some(state.engine.handshake_result()?.map_err(|error| state.explain(error)))
+        let handshake = socket.wait_for(|state| match state.engine.handshake_result() {
+            Some(result) => Some(result.map_err(|error| state.explain(error))),
+            None if failed_send == FailedSend::EndsIt => Some(Err(state.send_error.take()?.into())),
+            None => None,
         });
         handshake.await?;
         Ok(connection)
+    }
+
+    /// Waits until the port can be bound again. Nothing else may hold the endpoint.
+    pub(crate) async fn unbind(self) {
+        let port = self.port.0.clone();
+        drop(self);
+        port.unbound.notified().await;
     }
 
     pub(crate) fn reachable(&self, remote: SocketAddr) -> io::Result<SocketAddr> {

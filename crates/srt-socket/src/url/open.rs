@@ -1,6 +1,9 @@
 //! From a URL to sockets.
 
-use std::{fmt, future::poll_fn, io, net::SocketAddr, pin::pin, sync::Arc, task::Poll};
+use std::{
+    collections::VecDeque, fmt, future::poll_fn, io, net::SocketAddr, pin::pin, sync::Arc,
+    task::Poll,
+};
 
 use srt_proto::{CloseNotice, CloseReason, ConnectError, GroupKind};
 
@@ -8,12 +11,13 @@ use super::{
     Role, Url,
     link_plan::{LinkPlan, Remote},
 };
-use crate::{Connection, Endpoint, Error, Listener, socket::Socket};
+use crate::{Connection, Endpoint, Error, Listener, endpoint::FailedSend, socket::Socket};
 
 impl Url {
     /// Makes one connection in the URL's role. A listener takes its first caller and stops listening,
     /// except to the further links of a group. The other roles try the host's addresses in turn, until
-    /// one of them answers, and pass over those without a route if another has one. Cancelling gives up the attempt and frees its ports.
+    /// one of them answers, and pass over those without a route if another has one. Outside a group, one
+    /// that a local firewall refuses is put last. Cancelling gives up the attempt and frees its ports.
     ///
     /// # Errors
     ///
@@ -70,17 +74,28 @@ impl Url {
         // An address without a route would use up a connect timeout. That is worth it only when there
         // is nothing else to try, since the route may come meanwhile.
         let has_other = !attempts.is_empty() || routes.iter().any(Result::is_ok);
-        for (remote, route) in remotes.into_iter().zip(routes) {
-            if final_attempt(&attempts).is_some() {
+        let mut queue: VecDeque<_> = remotes.into_iter().zip(routes).collect();
+        let mut put_off = VecDeque::new();
+        while final_attempt(&attempts).is_none() {
+            let Some((remote, route)) = queue.pop_front().or_else(|| put_off.pop_front()) else {
                 break;
-            }
+            };
+            let may_put_off = queue.iter().any(|(_, route)| route.is_ok());
             let attempt = match (route, self.group_kind) {
                 (Err(error), _) if has_other => Err(error.into()),
                 (_, Some(kind)) => {
                     self.connect_group(kind, LinkPlan::new(&self.link, Remote::Resolved(remote)))
                         .await
                 }
-                _ => self.connect_to(remote).await,
+                // A firewall shows only in a send, and may pass too.
+                _ if may_put_off => match self.connect_alone(remote, FailedSend::EndsIt).await {
+                    Err(Error::Io(_)) => {
+                        put_off.push_back((remote, Ok(())));
+                        continue;
+                    }
+                    attempt => attempt,
+                },
+                _ => self.connect_alone(remote, FailedSend::IsLoss).await,
             };
             match attempt {
                 Ok(connection) => return Ok(connection),
@@ -142,17 +157,30 @@ impl Url {
     /// cannot be bound. A group goes on without a link that cannot be bound or resolved, shows it as
     /// [`ConnectError::Unreachable`], and tries it again every 2 s.
     pub async fn connect_to(&self, remote: SocketAddr) -> Result<Connection, Error> {
-        let config = self.config.clone();
-        if self.role == Role::Rendezvous {
-            let endpoint = self.link.bind_to_call(remote, remote.port()).await?;
-            return endpoint.rendezvous(remote, config).await;
-        }
         match self.group_kind {
-            None => self.link.bind_to_call(remote, 0).await?.connect(remote, config).await,
+            None => self.connect_alone(remote, FailedSend::IsLoss).await,
             Some(kind) => {
                 self.connect_group(kind, LinkPlan::new(&self.link, Remote::Fixed(remote))).await
             }
         }
+    }
+
+    async fn connect_alone(
+        &self,
+        remote: SocketAddr,
+        failed_send: FailedSend,
+    ) -> Result<Connection, Error> {
+        let (port, begin): (_, fn(&mut _, _, _, _) -> _) = match self.role {
+            Role::Rendezvous => (remote.port(), srt_proto::Endpoint::rendezvous),
+            _ => (0, srt_proto::Endpoint::connect),
+        };
+        let endpoint = self.link.bind_to_call(remote, port).await?;
+        let attempt = endpoint.open(remote, self.config.clone(), begin, failed_send).await;
+        // The attempt at the host's next address may need the same local port.
+        if attempt.as_ref().is_err_and(may_pass) {
+            endpoint.unbind().await;
+        }
+        attempt
     }
 
     async fn connect_group(
@@ -229,9 +257,11 @@ impl std::error::Error for DialError {
 
 /// The index of a failure that no other address could mend.
 fn final_attempt(attempts: &[(SocketAddr, Error)]) -> Option<usize> {
-    let may_pass =
-        |error: &Error| matches!(error, Error::Io(_) | Error::Connect(ConnectError::TimedOut));
     attempts.iter().position(|(_, error)| !may_pass(error))
+}
+
+fn may_pass(error: &Error) -> bool {
+    matches!(error, Error::Io(_) | Error::Connect(ConnectError::TimedOut))
 }
 
 async fn accept_any(listeners: &[Listener]) -> Result<Connection, Error> {

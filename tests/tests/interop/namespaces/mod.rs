@@ -1,11 +1,13 @@
 //! `srt-socket` under faults that only the kernel or the resolver can cause.
 
+mod addresses;
 mod full_socket;
 mod redial;
 
-use std::time::Duration;
+use std::{fs, process::Command, time::Duration};
 
 use closecode_tests::netns::Host;
+use tempfile::NamedTempFile;
 use tokio::runtime::Builder;
 
 /// Runs `test` on a runtime in `host`, and turns a hang into a failure.
@@ -20,6 +22,14 @@ fn run_in(host: &Host, mut runtime: Builder, test: impl AsyncFnOnce() + Send) {
     });
 }
 
-fn succeed(command: &mut std::process::Command) {
+/// Hides a file of the machine, in the test's own mount namespace.
+fn replace(path: &str, text: &str) -> NamedTempFile {
+    let file = NamedTempFile::new().unwrap();
+    fs::write(&file, text).unwrap();
+    succeed(Command::new("mount").arg("--bind").arg(file.path()).arg(path));
+    file
+}
+
+fn succeed(command: &mut Command) {
     assert!(command.status().unwrap().success(), "{command:?}");
 }

@@ -1,21 +1,12 @@
 //! A group's link finds its two ends again whenever it is dialed.
 
-use std::{fs, net::SocketAddr, process::Command};
+use std::{fs, net::SocketAddr};
 
 use closecode_tests::netns::{Host, isolated};
 use srt_socket::{Config, Connection, Endpoint, LinkInfo, LinkState, Listener, Url};
-use tempfile::NamedTempFile;
 use tokio::runtime::Builder;
 
-use super::{run_in, succeed};
-
-/// Hides a file of the machine, in the test's own mount namespace.
-fn replace(path: &str, text: &str) -> NamedTempFile {
-    let file = NamedTempFile::new().unwrap();
-    fs::write(&file, text).unwrap();
-    succeed(Command::new("mount").arg("--bind").arg(file.path()).arg(path));
-    file
-}
+use super::{replace, run_in};
 
 fn listen(host: &Host) -> Listener {
     let endpoint = Endpoint::builder().adopt(host.udp("0.0.0.0:9000")).unwrap();

@@ -112,7 +112,12 @@ impl Node {
     /// Deals with the swarm's next event, and returns it. Cancel-safe.
     async fn step(&mut self) -> SwarmEvent<BehaviourEvent> {
         let event = self.swarm.select_next_some().await;
-        self.metrics.record(&event);
+        match &event {
+            // A peer names this address, and each stack of protocols would be a series for good.
+            SwarmEvent::NewExternalAddrCandidate { address }
+                if address::locate(address).is_none() => {}
+            event => self.metrics.record(event),
+        }
         match &event {
             SwarmEvent::NewListenAddr { address, .. } => self.on_listening(address),
             SwarmEvent::ConnectionEstablished { connection_id, peer_id, endpoint, .. } => {

@@ -1,12 +1,13 @@
 //! `listen --metrics`.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::{Value, json};
 use srt_socket::{CloseNotice, Config, Connection};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
+    time::sleep,
 };
 
 use crate::support::{
@@ -118,6 +119,43 @@ async fn a_node_and_a_bare_address_share_the_families_and_count_each_ending_once
     let refusals = ending("connections_refused", "quic", "local", "PROTOCOL_NEGOTIATION_FAILED");
     // A repeated first packet may be refused again.
     assert!(page[&refusals] >= 1.0);
+}
+
+/// Identify tells a node the address that its peer saw, and libp2p makes a label of its protocols.
+#[tokio::test]
+async fn an_address_that_a_peer_makes_up_adds_no_series() {
+    use futures::StreamExt;
+    use libp2p::{Multiaddr, SwarmBuilder, identify, noise, swarm::SwarmEvent, tcp};
+
+    let (mut listener, address) = crate::node::listen("/ip4/127.0.0.1/tcp/0", &METRICS).await;
+    let scraper = Scraper::of(&mut listener).await;
+    let config = |key: &libp2p::identity::Keypair| identify::Config::new("a".into(), key.public());
+    let mut peer = SwarmBuilder::with_new_identity()
+        .with_tokio()
+        .with_tcp(tcp::Config::new(), noise::Config::new, closecode_libp2p::yamux::Config::default)
+        .unwrap()
+        .with_behaviour(|key| identify::Behaviour::new(config(key)))
+        .unwrap()
+        .with_swarm_config(|config| config.with_idle_connection_timeout(Duration::from_secs(60)))
+        .build();
+    // TCP reads an address from its end, and identify reports all of it.
+    for address in [format!("/http/tls/http{address}"), address] {
+        peer.dial(address.parse::<Multiaddr>().unwrap()).unwrap();
+        let is_sent = |event| matches!(event, SwarmEvent::Behaviour(identify::Event::Sent { .. }));
+        in_time(async { while !is_sent(peer.select_next_some().await) {} }).await;
+    }
+    let candidates = async || {
+        let series = scraper.scrape().await.into_keys();
+        series.filter(|name| name.contains("external_addr_candidates")).collect::<Vec<_>>()
+    };
+    in_time(async {
+        while !candidates().await.iter().any(|name| name.contains(r#""/ip4/tcp"#)) {
+            sleep(Duration::from_millis(10)).await;
+        }
+    })
+    .await;
+    let candidates = candidates().await;
+    assert_eq!(candidates.len(), 1, "{candidates:?}");
 }
 
 #[tokio::test]

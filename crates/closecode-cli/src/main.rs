@@ -53,7 +53,7 @@ fn run(cli: Cli) -> Result<(), Failure> {
     let cannot_start = |error| Failure::job(format!("cannot start: {error}"));
     let verbosity = cli.verbosity.verbose.saturating_add(cli.command.verbosity());
     let timestamps = Timestamps(cli.timestamps);
-    let _logs = logs::init(verbosity, cli.json, timestamps).map_err(cannot_start)?;
+    let _logs = logs::init(verbosity, cli.json).map_err(cannot_start)?;
     let mut builder = match cli.command {
         // With more threads, its data would move between cores for no gain.
         Command::Pipe(_) => Builder::new_current_thread(),

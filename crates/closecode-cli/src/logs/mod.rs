@@ -54,7 +54,7 @@ impl Drop for Logs {
 }
 
 /// Installs no subscriber, and starts no thread, unless logs are asked for.
-pub(crate) fn init(verbosity: u8, json: bool, timestamps: Timestamps) -> io::Result<Logs> {
+pub(crate) fn init(verbosity: u8, json: bool) -> io::Result<Logs> {
     let flags = FILTERS[usize::from(verbosity).min(FILTERS.len() - 1)];
     let variable = env::var_os("RUST_LOG").unwrap_or_default();
     let variable = variable.to_string_lossy();
@@ -68,7 +68,8 @@ pub(crate) fn init(verbosity: u8, json: bool, timestamps: Timestamps) -> io::Res
         return Ok(Logs(None));
     }
     let format = Format { json, has_status: output::can_redraw() };
-    let timestamps = Timestamps(timestamps.0 && !json);
+    // These bypass the subscriber, which stamps the other lines.
+    let timestamps = Timestamps(!json);
     let warning =
         move |text: String| format.line(Level::WARN, module_path!(), &timestamps.stamp(&text));
     let queue = Queue::start(

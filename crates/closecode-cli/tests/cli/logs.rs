@@ -93,7 +93,8 @@ async fn srt_live_transmits_log_flags_point_to_ours() {
 #[tokio::test]
 async fn a_span_filter_is_warned_of() {
     let finished = dial(&[], &[], "srt_proto[conn]=debug").await;
-    assert!(finished.stderr.starts_with(r#"ignoring "srt_proto[conn]=debug""#), "{finished:?}");
+    let warning = crate::times::after_time(&finished.stderr);
+    assert!(warning.starts_with(r#"ignoring "srt_proto[conn]=debug""#), "{finished:?}");
 }
 
 #[cfg(unix)]

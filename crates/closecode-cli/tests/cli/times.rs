@@ -8,7 +8,7 @@ use crate::support::{Finished, command, listen, listen_on, run};
 
 /// What follows the time at the start of `line`.
 #[track_caller]
-fn after_time(line: &str) -> &str {
+pub(crate) fn after_time(line: &str) -> &str {
     let (time, rest) = line.split_once(' ').unwrap();
     let shape = time.replace(|c: char| c.is_ascii_digit(), "0");
     assert_eq!(shape, "0000-00-00T00:00:00.000000Z", "{line}");

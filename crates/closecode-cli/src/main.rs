@@ -12,7 +12,6 @@ mod colour;
 mod columns;
 mod commands;
 mod event;
-mod eviction;
 mod failure;
 mod hang_up;
 mod logs;

@@ -2,7 +2,10 @@
 
 use std::{future::pending, io, net::SocketAddr, pin::pin};
 
-use closecode::{CloseCode, CloseInfo, Connection, Error, Origin};
+use closecode::{
+    CloseCode, CloseInfo, Connection, Error, Origin,
+    eviction::{Entry, Pool},
+};
 use futures_util::future::{Either, select};
 use quinn::Incoming;
 use tokio::sync::{Mutex, Semaphore, mpsc};
@@ -49,6 +52,7 @@ impl<C: Connection + 'static> Listener<C> {
     }
 
     /// Gives each client that finds room to `answer`, which refuses it or starts its handshake.
+    /// In a full backlog, a handshake of an address that has more of them makes room.
     pub fn spawn<H>(
         endpoint: quinn::Endpoint,
         backlog: usize,
@@ -59,6 +63,7 @@ impl<C: Connection + 'static> Listener<C> {
     {
         let (queue, queued) = mpsc::channel(backlog.clamp(1, Semaphore::MAX_PERMITS));
         let (refusals, refused) = mpsc::channel(REFUSALS);
+        let handshakes = Pool::new(backlog);
         tokio::spawn(async move {
             while let Either::Right((Some(incoming), _)) =
                 select(pin!(queue.closed()), pin!(endpoint.accept())).await
@@ -71,18 +76,22 @@ impl<C: Connection + 'static> Listener<C> {
                 }
                 let peer = canonical(incoming.remote_address());
                 // Taken before the handshake, so that a finished one never finds the queue full.
-                let started = match queue.clone().try_reserve_owned() {
-                    Ok(permit) if taken < backlog => answer(incoming).map(|rest| (permit, rest)),
-                    _ => Err(refuse(incoming, "the backlog is full")),
+                let free = queue.clone().try_reserve_owned().ok().filter(|_| taken < backlog);
+                let started = match free.is_some() || handshakes.can_evict_for(peer.ip()) {
+                    true => answer(incoming),
+                    false => Err(refuse(incoming, "the backlog is full")),
                 };
-                let refusals = refusals.clone();
                 match started {
-                    Ok((permit, handshake)) => drop(tokio::spawn(async move {
-                        match handshake.await {
-                            Ok(connection) => drop(permit.send(Unclaimed(Some(connection)))),
-                            Err(reason) => report(&refusals, peer, reason),
-                        }
-                    })),
+                    Ok(handshake) => {
+                        // Only now, so that nobody is evicted for a client that `answer` refuses.
+                        // If the others have left meanwhile, their permits may be free.
+                        let permit = free
+                            .or_else(|| handshakes.evict_for(peer.ip()))
+                            .or_else(|| queue.clone().try_reserve_owned().ok());
+                        let Some(permit) = permit else { continue };
+                        let entry = handshakes.insert(peer.ip(), permit);
+                        tokio::spawn(finish(handshake, entry, peer, refusals.clone()));
+                    }
                     Err(reason) => {
                         tracing::debug!(%peer, %reason, "handshake failed");
                         report(&refusals, peer, reason);
@@ -112,6 +121,21 @@ impl<C: Connection + 'static> Listener<C> {
         let next = async { self.0.as_ref()?.refusals.lock().await.recv().await };
         let Some(refusal) = next.await else { return pending().await };
         refusal
+    }
+}
+
+async fn finish<C: Connection>(
+    handshake: impl Future<Output = Result<C, Error>>,
+    entry: Entry<mpsc::OwnedPermit<Unclaimed<C>>>,
+    peer: SocketAddr,
+    refusals: mpsc::Sender<Refusal>,
+) {
+    match (entry.run(handshake).await, entry.leave()) {
+        (Some(Ok(connection)), Some(permit)) => drop(permit.send(Unclaimed(Some(connection)))),
+        // It was evicted just as it finished. This fails only for a code that cannot be sent.
+        (Some(Ok(connection)), None) => drop(connection.abort(CloseCode::REJECTED, "")),
+        (Some(Err(reason)), _) => report(&refusals, peer, reason),
+        (None, _) => tracing::debug!(%peer, "evicted, because too many handshakes are under way"),
     }
 }
 

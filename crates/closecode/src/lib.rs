@@ -27,6 +27,8 @@ mod clock;
 mod close_code;
 mod close_info;
 mod error;
+#[doc(hidden)]
+pub mod eviction;
 mod first_cause;
 mod message;
 mod names;

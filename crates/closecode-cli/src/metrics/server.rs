@@ -2,6 +2,7 @@
 
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
+use closecode::eviction::Pool;
 use prometheus_client::registry::Registry;
 use srt_socket::HostPort;
 use tokio::{
@@ -10,7 +11,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{eviction::Pool, transport::tcp};
+use crate::transport::tcp;
 
 pub(crate) const MAX_CLIENTS: usize = 64;
 const MAX_REQUEST: u64 = 16 * 1024;
@@ -25,7 +26,7 @@ pub(super) async fn serve(host_port: &HostPort, registry: Registry) -> io::Resul
         let (clients, registry) = (Pool::new(MAX_CLIENTS), Arc::new(registry));
         loop {
             let (client, peer) = tcp::accept(&listener).await;
-            let (entry, registry) = (clients.insert(peer.ip()), registry.clone());
+            let (entry, registry) = (clients.insert(peer.ip(), ()), registry.clone());
             tokio::spawn(async move {
                 entry.run(timeout(CLIENT_TIMEOUT, answer(client, &registry))).await
             });

@@ -8,6 +8,7 @@ use std::{
     task::{Context, Poll, ready},
 };
 
+use closecode::eviction::Pool;
 use closecode_libp2p::yamux;
 use futures::{
     FutureExt, TryFutureExt,
@@ -26,7 +27,7 @@ use libp2p::{
 };
 
 use super::address;
-use crate::{eviction::Pool, transport::tcp::watch_peer};
+use crate::transport::tcp::watch_peer;
 
 type Upgraded = (PeerId, StreamMuxerBox);
 
@@ -88,7 +89,7 @@ impl Transport for Tcp {
             return Poll::Ready(event);
         };
         let peer = address::locate(send_back_addr).map(|(_, peer)| peer.ip());
-        let entry = self.handshakes.insert(peer.unwrap_or(Ipv4Addr::UNSPECIFIED.into()));
+        let entry = self.handshakes.insert(peer.unwrap_or(Ipv4Addr::UNSPECIFIED.into()), ());
         let evicted = || Err(io::Error::other("too many handshakes are under way"));
         Poll::Ready(event.map_upgrade(|handshake| {
             async move { entry.run(handshake).await.unwrap_or_else(evicted) }.boxed()

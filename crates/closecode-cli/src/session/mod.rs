@@ -6,7 +6,7 @@ mod user_data;
 
 use std::{future::pending, sync::Arc, time::Duration};
 
-use closecode::{CloseCode, CloseInfo, Connection, Error, Origin};
+use closecode::{CloseCode, CloseInfo, Connection, Error, Origin, eviction::Pool};
 use tokio::{
     join, select,
     sync::{Notify, OwnedSemaphorePermit},
@@ -19,7 +19,6 @@ pub(crate) use self::{end::End, user_data::UserData};
 use crate::{
     address::Side,
     event::{Event, Subject},
-    eviction::Pool,
     failure::Failure,
     metrics,
     output::Output,
@@ -123,8 +122,9 @@ impl Session {
             else {
                 return close.await;
             };
-            let entry = closing.insert(peer.ip());
+            let entry = closing.insert(peer.ip(), ());
             if entry.run(async { join!(close, carried.notified()) }).await.is_none() {
+                tracing::debug!(%peer, "evicted, because too many connections are closing");
                 let _ = connection.abort(code, message);
                 yamux.iter().for_each(|yamux| yamux.stop_lingering());
                 evicted.cancel();

@@ -101,6 +101,38 @@ async fn a_full_accept_queue_reads_as_rejected_until_a_place_is_free() {
     }
 }
 
+// Linux lets a test call from 127.0.0.2.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn stalled_handshakes_from_one_address_keep_no_other_address_out() {
+    use srt::srt_socket::{Config, Endpoint};
+
+    let elsewhere = "127.0.0.2:0".parse().unwrap();
+    let tls = libp2p::tls::make_client_config(&Keypair::generate_ed25519(), None).unwrap();
+    let config = quinn::ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).unwrap()));
+    for wire in UDP {
+        let mut listener = Unattended::listen(wire, 2).await;
+        let to = socket_address(&listener.address);
+        let (mut over_quic, mut over_srt, mut stalled) = (Vec::new(), Vec::new(), Vec::new());
+        for _ in 0..2 {
+            if wire == Wire::Quic {
+                let client = quinn::Endpoint::client(elsewhere).unwrap();
+                over_quic.push(client.connect_with(config.clone(), to, "localhost").unwrap());
+            } else {
+                let client = Endpoint::bind(elsewhere).unwrap();
+                over_srt.push(client.connect(to, Config::stream()).await.unwrap());
+            }
+            stalled.push(listener.caller().await);
+        }
+
+        let client = Bare::ours();
+        client.dial(listener.address.clone()).await;
+        listener.caller().await.await.unwrap();
+        let error = stalled.remove(0).await.unwrap_err();
+        assert!(error.to_string().contains("too many handshakes"), "{wire:?}: {error}");
+    }
+}
+
 /// A swarm drops the handshake of a caller that a behaviour denies while it is pending.
 #[tokio::test]
 async fn a_caller_that_is_denied_before_its_handshake_reads_rejected() {

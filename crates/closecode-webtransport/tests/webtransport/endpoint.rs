@@ -67,6 +67,26 @@ async fn a_full_backlog_rejects_and_a_silent_caller_gives_its_place_back() {
     dial(&server, URL).await.unwrap();
 }
 
+// Linux lets a test call from 127.0.0.2.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn silent_callers_from_one_address_keep_no_other_address_out() {
+    let never = Duration::from_secs(3600);
+    let server = listen(Config::default().with_backlog(2).with_handshake_timeout(never));
+    let elsewhere = quinn::Endpoint::client(([127, 0, 0, 2], 0).into()).unwrap();
+    let call = async || {
+        let to = server.local_addr().unwrap();
+        bounded(elsewhere.connect_with(trusting(), to, "localhost").unwrap()).await
+    };
+    let silent = [call().await.unwrap(), call().await.unwrap()];
+    call().await.unwrap_err();
+
+    let _dialed = dial(&server, URL).await.unwrap();
+    bounded(server.accept()).await.unwrap();
+    let evicted = bounded(silent[0].closed()).await;
+    assert_ne!(evicted, quinn::ConnectionError::TimedOut);
+}
+
 #[tokio::test]
 async fn accepted_sessions_count_towards_the_limit_on_connections() {
     let server = listen(Config::default().with_max_connections(1));

@@ -4,7 +4,7 @@ mod gate;
 
 use std::{future::pending, panic::resume_unwind, sync::Arc, time::Duration};
 
-use closecode::{CloseInfo, Error};
+use closecode::{CloseInfo, Error, eviction::Pool};
 use futures::{
     FutureExt, StreamExt,
     stream::{self, BoxStream, SelectAll},
@@ -20,7 +20,6 @@ use self::gate::{Denied, Gate};
 use crate::{
     address::{Address, Side, Stack},
     event::{Event, Subject},
-    eviction::Pool,
     failure::Failure,
     logs::Verbosity,
     metrics,

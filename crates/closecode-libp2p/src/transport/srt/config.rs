@@ -37,8 +37,11 @@ impl Config {
         self
     }
 
-    /// How many callers each listener may have waiting for the swarm or in their handshake. Further
-    /// callers read `REJECTED`. The default is 1024.
+    /// How many callers each listener may have waiting for the swarm or in their handshake. The
+    /// default is 1024.
+    ///
+    /// A further caller evicts the oldest handshake of the IP address that has the most, if that is
+    /// at least two more than its own has. Otherwise it reads `REJECTED`.
     pub fn with_backlog(mut self, callers: usize) -> Self {
         self.backlog = callers.min(LARGEST_BACKLOG);
         self

@@ -44,11 +44,11 @@ impl Port {
         let endpoint = Endpoint::builder().with_backlog(config.backlog).adopt(socket)?;
         let (room, settings) = (backlog.clone(), config.socket.clone());
         // Callers that pass here together can still find the last place taken, and are closed instead.
-        let listener = endpoint.listen_with(move |_| {
-            ready(match room.available() {
+        let listener = endpoint.listen_with(move |caller| {
+            ready(match room.has_room_for(caller.remote_addr()) {
                 _ if room.is_closed() => Err(RejectCode::DOWN),
-                0 => Err(RejectCode::OVERLOAD),
-                _ => Ok(settings.clone()),
+                false => Err(RejectCode::OVERLOAD),
+                true => Ok(settings.clone()),
             })
         })?;
         let connections = Connections::default();

@@ -1,9 +1,10 @@
 //! The bounded queue between a listener's task and the swarm.
 //!
 //! A caller holds its permit until its handshake is over, so the limit also binds a swarm that takes
-//! every caller at once.
+//! every caller at once. When there is none, a caller takes that of an address which holds more.
 
 use std::{
+    io,
     net::{IpAddr, SocketAddr},
     sync::{
         Arc,
@@ -12,7 +13,8 @@ use std::{
     task::{Context, Poll},
 };
 
-use tokio::sync::{Semaphore, mpsc};
+use closecode::eviction::Pool;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::{Upgrade, holding};
 
@@ -52,6 +54,7 @@ impl AcceptQueue {
 struct State {
     size: usize,
     permits: Arc<Semaphore>,
+    holders: Pool<OwnedSemaphorePermit>,
     is_closed: AtomicBool,
 }
 
@@ -66,12 +69,18 @@ impl Backlog {
     pub(super) fn new(size: usize) -> (Self, AcceptQueue) {
         let (sender, queue) = mpsc::channel(size.max(1));
         let permits = Arc::new(Semaphore::new(size));
-        let state = Arc::new(State { size, permits, is_closed: AtomicBool::new(false) });
+        let (holders, is_closed) = (Pool::new(size), AtomicBool::new(false));
+        let state = Arc::new(State { size, permits, holders, is_closed });
         (Self { state: state.clone(), queue: sender }, AcceptQueue { state, queue })
     }
 
     pub(crate) fn available(&self) -> usize {
         self.state.permits.available_permits()
+    }
+
+    #[cfg(feature = "srt")]
+    pub(crate) fn has_room_for(&self, remote: SocketAddr) -> bool {
+        self.available() > 0 || self.state.holders.can_evict_for(remote.ip())
     }
 
     /// Whether the listener has been removed.
@@ -84,12 +93,19 @@ impl Backlog {
         if self.is_closed() {
             return tracing::debug!(%remote, "refused: the listener has been removed");
         }
-        let Ok(permit) = self.state.permits.clone().try_acquire_owned() else {
+        let State { permits, holders, .. } = &*self.state;
+        // The slot comes first, so that nobody is evicted for a caller that cannot be queued.
+        let place = self.queue.try_reserve().ok().and_then(|slot| {
+            let free = permits.clone().try_acquire_owned().ok();
+            Some((slot, free.or_else(|| holders.evict_for(remote.ip()))?))
+        });
+        let Some((slot, permit)) = place else {
             return tracing::debug!(%remote, "refused: the accept queue is full");
         };
-        let upgrade = holding(permit, upgrade);
-        // There is room for every permit, so this fails only once the port is gone.
-        let _ = self.queue.try_send(Incoming { remote, local_ip, upgrade });
+        let entry = holders.insert(remote.ip(), permit);
+        let evicted = || Err(io::Error::other("too many handshakes are under way"));
+        let upgrade = holding((), async move { entry.run(upgrade).await.unwrap_or_else(evicted) });
+        slot.send(Incoming { remote, local_ip, upgrade });
     }
 
     /// The output of `next`, unless the port is given up first.

@@ -1,9 +1,13 @@
 //! `listen` among callers that are silent, deaf or gone. Linux lets a test call from 127.0.0.2, and
 //! make a socket drop what it is sent.
 
-use std::{collections::VecDeque, net::SocketAddr, time::Duration};
+use std::{
+    net::SocketAddr,
+    time::{Duration, Instant},
+};
 
 use closecode::{CloseCode, Connection as _};
+use futures::future::join_all;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 use socket2::{SockFilter, SockRef};
@@ -55,23 +59,35 @@ fn socket_of(multiaddr: &str) -> SocketAddr {
     format!("127.0.0.1:{}", multiaddr.split('/').nth(4).unwrap()).parse().unwrap()
 }
 
-/// If each had to wait for an earlier one's 5 s, this would take 35 s.
+/// A listener that kept each socket for its 5 s could never serve more callers in that time than
+/// it may have files. A busy machine gets further tries.
 #[tokio::test]
 async fn denied_callers_that_never_hang_up_read_their_code_and_keep_nobody_waiting() {
     const GO_AWAY_GATED: [u8; 12] = [0, 3, 0, 0, 0, 0, 0, 0, 0, 0, 0x10, 0x07];
+    // Fewer than the 17 that may be closing, so only callers that have their code are evicted.
+    const BATCH: usize = 16;
     allow_many_sockets();
     let args = ["tcp+yamux://127.0.0.1:0", "--deny", FLOODER, "--max-connections", "1"];
-    let mut listener = listen_under("-n 320", &[&args[..], &["--close", "close"]].concat());
+    let mut listener = listen_under("-n 180", &[&args[..], &["--close", "close"]].concat());
     let target = Target::announced_in(&listener.expect(json!({"event": "listening"})).await);
     let _listener = listener.ignore_output();
-    let mut callers = VecDeque::new();
-    in_time(async {
-        for _ in 0..2000 {
-            let (mut caller, mut frames) = (silent_caller(target.bound).await, Vec::new());
-            caller.read_to_end(&mut frames).await.unwrap();
-            assert!(frames.ends_with(&GO_AWAY_GATED), "{frames:?}");
-            callers.push_front(caller);
-            callers.truncate(400);
+    let flood = async || {
+        let (start, mut callers) = (Instant::now(), Vec::new());
+        while callers.len() <= 180 {
+            for mut caller in join_all((0..BATCH).map(|_| silent_caller(target.bound))).await {
+                let mut frames = Vec::new();
+                caller.read_to_end(&mut frames).await.unwrap();
+                assert!(frames.ends_with(&GO_AWAY_GATED), "{frames:?}");
+                callers.push(caller);
+            }
+        }
+        (start.elapsed() < Duration::from_secs(5)).then_some(callers)
+    };
+    let _callers = in_time(async {
+        loop {
+            if let Some(callers) = flood().await {
+                break callers;
+            }
         }
     })
     .await;

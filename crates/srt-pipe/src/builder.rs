@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use srt_socket::{Mode, Role};
+use srt_socket::{Mode, Role, SocketOption, Url};
 
 use crate::{
     Monitor, Pipe, Side, Sink, Source,
@@ -118,15 +118,15 @@ impl PipeBuilder {
         let Self { source, sink, reconnects, reconnect, mut settings } = self;
         settings.reconnect = reconnects.then_some(reconnect);
         let source = match source {
-            Address::Srt(url) => Address::Srt(Box::new(url.with_deferred_ack(true))),
+            Address::Srt(url) => {
+                let config = url.config().clone().with_deferred_ack(true);
+                Address::Srt(Box::new(url.with_config(config)))
+            }
             source => source,
         };
         let sink = match sink {
-            // With SRT's default size, RTP's datagrams would be split.
-            Address::Srt(url) if source.is_live() && url.config().mode() == Mode::Live => {
-                let size = if url.is_group() { GROUP_PAYLOAD } else { LARGEST_PAYLOAD };
-                let url = url.with_default_payload_size(size).expect("both sizes are in range");
-                Address::Srt(Box::new(url))
+            Address::Srt(url) if url.config().mode() == Mode::Live => {
+                Address::Srt(Box::new(for_live_sink(*url, source.is_live())))
             }
             sink => sink,
         };
@@ -171,6 +171,20 @@ impl PipeBuilder {
         }
         Ok(())
     }
+}
+
+fn for_live_sink(url: Url, source_is_live: bool) -> Url {
+    // A size that is set does not grow. Nothing that a viewer sends is of use.
+    let mut config = url.config().clone();
+    let size = config.option(SocketOption::RcvBuf).expect("it always has a value");
+    config.set_option(SocketOption::RcvBuf, size).expect("it is in range");
+    let url = url.with_config(config);
+    if !source_is_live {
+        return url;
+    }
+    // With SRT's default size, RTP's datagrams would be split.
+    let size = if url.is_group() { GROUP_PAYLOAD } else { LARGEST_PAYLOAD };
+    url.with_default_payload_size(size).expect("both sizes are in range")
 }
 
 /// Why a source, a sink and the settings do not fit together.

@@ -65,8 +65,8 @@ impl fmt::Display for Warning {
                 write!(f, "{error}; datagrams are dropped until sending works again")
             }
             Self::ReceiveBufferFull => f.write_str(
-                "the receive buffer cannot hold the latency's worth of the stream, so packets are \
-                 dropped; raise rcvbuf and fc in the source's address, or lower latency",
+                "the receive buffer cannot hold the latency's worth of the stream, so packets may \
+                 be dropped; raise rcvbuf and fc in the source's address, or lower latency",
             ),
             Self::PeerWindowFull => f.write_str(
                 "the receiver has no room, so packets may be dropped; unless it has stopped \

@@ -5,7 +5,7 @@ use closecode_quic::tls::{Fingerprint, Trust};
 
 use crate::{
     address::{Address, Side, Stack},
-    event::{Event, Subject},
+    event::Event,
     failure::Failure,
     logs::Verbosity,
     metrics,
@@ -13,7 +13,7 @@ use crate::{
     output::Output,
     session::{End, Session, UserData},
     shutdown,
-    transport::{self, Established, Tls, Transport},
+    transport::{self, Tls, Unconnected},
     values,
 };
 
@@ -129,48 +129,24 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
         Listener::Bare(address, tls) => (*address, tls),
     };
     shutdown::supervise(output, async |shutdown| {
-        let established = match shutdown.run_until_cancelled(connect(&address, &tls)).await {
-            Some(Ok(established)) => established,
-            Some(Err(unconnected)) => return Err(unconnected.report(&address, output).await),
-            None => return shutdown::interrupted_dial(&address, output),
-        };
+        let established =
+            match shutdown.run_until_cancelled(transport::dial_host(&address, &tls)).await {
+                Some(Ok(established)) => established,
+                Some(Err(unconnected)) => return Err(report(unconnected, &address, output).await),
+                None => return shutdown::interrupted_dial(&address, output),
+            };
         Session::dialed(args.end, args.user_data, output, shutdown).run(established).await
     })
     .await
 }
 
-/// Tries the host's addresses in turn, until one of them answers.
-async fn connect(address: &Address, tls: &Tls) -> Result<Established, Unconnected> {
-    let remotes = address.host_port.resolve().await;
-    let mut causes = Vec::new();
-    for remote in remotes.map_err(|error| Unconnected::Unreachable(error.to_string()))? {
-        match transport::dial(address, remote, tls).await {
-            Ok(established) => return Ok(established),
-            Err(Error::Refused(info)) => {
-                let subject = Subject::new(Transport::of(&address.stack), remote);
-                return Err(Unconnected::Refused(subject, info));
-            }
-            Err(error) => causes.push(error.to_string()),
+async fn report(unconnected: Unconnected, address: &Address, output: &Output) -> Failure {
+    let cause = match unconnected {
+        Unconnected::Refused(subject, info) => {
+            output.event(&Event::Refused(subject, &info)).await;
+            subject.describe(&Error::Refused(info))
         }
-    }
-    causes.dedup();
-    Err(Unconnected::Unreachable(causes.join("; ")))
-}
-
-enum Unconnected {
-    Refused(Subject, closecode::CloseInfo),
-    Unreachable(String),
-}
-
-impl Unconnected {
-    async fn report(self, address: &Address, output: &Output) -> Failure {
-        let cause = match self {
-            Self::Refused(subject, info) => {
-                output.event(&Event::Refused(subject, &info)).await;
-                subject.describe(&Error::Refused(info))
-            }
-            Self::Unreachable(cause) => cause,
-        };
-        Failure::job(format!("cannot connect to {address}: {cause}"))
-    }
+        Unconnected::Unreachable(cause) => cause,
+    };
+    Failure::job(format!("cannot connect to {address}: {cause}"))
 }

@@ -149,6 +149,33 @@ pub(crate) async fn listen(address: &Address, tls: &Tls) -> Result<Listener, Fai
     listener.map_err(|error| Failure::job(format!("cannot listen on {address}: {error}")))
 }
 
+pub(crate) enum Unconnected {
+    Refused(Subject, CloseInfo),
+    Unreachable(String),
+}
+
+/// Tries the host's addresses in turn, until one of them answers.
+pub(crate) async fn dial_host(address: &Address, tls: &Tls) -> Result<Established, Unconnected> {
+    let remotes = match &address.stack {
+        Stack::Srt(url) => return srt::dial_host(url, Framing::Bare).await,
+        Stack::SrtYamux(url) => return srt::dial_host(url, Framing::Yamux).await,
+        _ => address.host_port.resolve().await,
+    };
+    let mut causes = Vec::new();
+    for remote in remotes.map_err(|error| Unconnected::Unreachable(error.to_string()))? {
+        match dial(address, remote, tls).await {
+            Ok(established) => return Ok(established),
+            Err(Error::Refused(info)) => {
+                let subject = Subject::new(Transport::of(&address.stack), remote);
+                return Err(Unconnected::Refused(subject, info));
+            }
+            Err(error) => causes.push(error.to_string()),
+        }
+    }
+    causes.dedup();
+    Err(Unconnected::Unreachable(causes.join("; ")))
+}
+
 /// Connects to `remote`, one of the socket addresses that `address` resolves to.
 pub(crate) async fn dial(
     address: &Address,

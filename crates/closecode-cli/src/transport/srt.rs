@@ -5,9 +5,9 @@ use std::{io, net::SocketAddr, sync::Arc};
 use closecode::{CloseInfo, Error};
 use closecode_srt::Connection;
 use closecode_yamux::Role;
-use srt_socket::Url;
+use srt_socket::{SocketOption, Url};
 
-use super::{Established, Listener, Transport};
+use super::{Established, Listener, Transport, Unconnected};
 use crate::{event::Subject, srt_reasons};
 
 /// What SRT's byte stream holds.
@@ -18,7 +18,13 @@ pub(super) enum Framing {
 }
 
 pub(super) async fn listen(url: &Url, framing: Framing) -> io::Result<Listener> {
-    let listener = url.bind().await?.listen(url.config().clone())?;
+    // A size that is set does not grow, so a caller cannot choose its share of memory by its latency.
+    let mut config = url.config().clone();
+    for buffer in [SocketOption::RcvBuf, SocketOption::SndBuf] {
+        let size = config.option(buffer).expect("it always has a value");
+        config.set_option(buffer, size).expect("it is in range");
+    }
+    let listener = url.bind().await?.listen(config)?;
     let bound = listener.local_addr();
     let accept = move |listener: Arc<srt_socket::Listener>| async move {
         let srt = listener.accept().await.map_err(io::Error::from)?;
@@ -36,6 +42,24 @@ async fn next_refusal(listener: Arc<srt_socket::Listener>) -> (Subject, CloseInf
             return (Subject::new(Transport::Srt, rejection.remote_addr), info);
         }
     }
+}
+
+/// Unlike [`dial`] on each address in turn, it passes over those that cannot be sent to.
+pub(super) async fn dial_host(url: &Url, framing: Framing) -> Result<Established, Unconnected> {
+    let failure = match url.dial().await {
+        Ok(srt) => return Ok(established(Connection::new(srt), framing, Role::Client)),
+        Err(failure) => failure,
+    };
+    let mut causes: Vec<_> = failure.attempts().map(|(_, error)| error.to_string()).collect();
+    causes.dedup();
+    let last = failure.attempts().last().map(|(remote, _)| remote);
+    Err(match (closecode_srt::connect_error(failure.into()), last) {
+        (Error::Refused(info), Some(remote)) => {
+            Unconnected::Refused(Subject::new(Transport::Srt, remote), info)
+        }
+        (_, Some(_)) => Unconnected::Unreachable(causes.join("; ")),
+        (error, None) => Unconnected::Unreachable(error.to_string()),
+    })
 }
 
 pub(super) async fn dial(

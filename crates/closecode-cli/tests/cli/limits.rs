@@ -57,3 +57,9 @@ async fn an_idle_connection_is_collected() {
         dialer.finish().await.assert_success();
     }
 }
+
+#[tokio::test]
+async fn an_srt_callers_latency_does_not_grow_its_buffer() {
+    let (_listener, target) = crate::support::listen_on("srt://127.0.0.1:0", &[]).await;
+    crate::support::fill_receive_buffer(target.bound).await;
+}

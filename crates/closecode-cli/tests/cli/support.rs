@@ -204,3 +204,21 @@ pub(crate) fn fill(mut stream: &std::os::unix::net::UnixStream) {
     while std::io::Write::write(&mut stream, b"\n").is_ok() {}
     stream.set_nonblocking(false).unwrap();
 }
+
+/// Sends `peer` more live messages than its receive buffer holds unless that grows, all due in a
+/// minute, and waits until it has said that it is full.
+pub(crate) async fn fill_receive_buffer(peer: SocketAddr) {
+    let config = srt_socket::Config::live().with_latency(Duration::from_secs(60)).unwrap();
+    let caller = in_time(srt_socket::Connection::connect(peer, config)).await.unwrap();
+    for _ in 0..10_000 {
+        caller.send(b"x").await.unwrap();
+    }
+    in_time(async {
+        let mut ticks = tokio::time::interval(Duration::from_millis(20));
+        while caller.stats().bytes_acknowledged < 8000 || caller.stats().peer_window > 100 {
+            ticks.tick().await;
+        }
+    })
+    .await;
+    assert!(caller.stats().bytes_acknowledged <= 8192, "{:?}", caller.stats());
+}

@@ -117,10 +117,10 @@ impl Url {
         Ok(self)
     }
 
-    /// Sets [`Config::with_deferred_ack`], which no option does.
+    /// Replaces its [`config`](Self::config), as with one that was changed in a way that no option offers.
     #[must_use]
-    pub fn with_deferred_ack(mut self, defer: bool) -> Self {
-        self.config = self.config.with_deferred_ack(defer);
+    pub fn with_config(mut self, config: Config) -> Self {
+        self.config = config;
         self
     }
 

@@ -8,7 +8,7 @@ use tempfile::tempdir;
 use tokio::{io::AsyncReadExt, net::UdpSocket};
 
 use super::{LISTEN, Pipe, call, next_message, path_in, sample};
-use crate::support::{assert_has, in_time, run};
+use crate::support::{assert_has, fill_receive_buffer, in_time, run};
 
 async fn refusal(address: std::net::SocketAddr, config: Config) -> RejectCode {
     match in_time(Connection::connect(address, config)).await {
@@ -48,6 +48,12 @@ async fn a_viewer_that_reads_nothing_or_leaves_changes_nothing_for_the_others() 
     carry(60..120).await;
     assert!(next_message(&newcomer).await == packet(60));
     carry(120..180).await;
+}
+
+#[tokio::test]
+async fn what_a_viewer_sends_does_not_grow_its_buffer() {
+    let mut pipe = Pipe::start(&["-", LISTEN, "--max-callers=2"]);
+    fill_receive_buffer(pipe.bound().await).await;
 }
 
 #[tokio::test]

@@ -66,8 +66,8 @@ impl Config {
     /// A further client evicts the oldest handshake of the IP address that has the most, if that is
     /// at least two more than its own has. Otherwise it is refused, and reads `REJECTED`.
     ///
-    /// Once 100 entries or half of them are
-    /// taken, a client must first validate its address with a Retry, so that forged ones cannot take the rest.
+    /// Once 100 entries or half of them are taken, a client must first validate its address with a
+    /// Retry, so that forged ones cannot take the rest.
     #[must_use]
     pub fn with_backlog(mut self, sessions: usize) -> Self {
         self.limits.backlog = sessions;

@@ -1,6 +1,9 @@
 use std::{error::Error as StdError, fmt, io, time::SystemTime};
 
-use crate::{CloseCode, Error, Message, error::find_in_chain};
+use crate::{
+    Advice, CloseCode, Definition, Error, Message, error::find_in_chain, message::escape,
+    registry::Annotation,
+};
 
 const TIMED_OUT: &str = "timed out";
 
@@ -49,6 +52,8 @@ pub struct CloseInfo {
     message: Option<Message>,
     time: SystemTime,
     authenticated: bool,
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) annotation: Annotation,
 }
 
 impl CloseInfo {
@@ -65,6 +70,22 @@ impl CloseInfo {
     /// Why. It is `NONE` if no reason was given, and if the network ended it.
     pub fn code(&self) -> CloseCode {
         self.code
+    }
+
+    /// The application's definition of the code, if a [registry](crate::CodeRegistry::name_close)
+    /// has named this record. It is not serialized, and takes no part in comparisons.
+    pub fn definition(&self) -> Option<&Definition> {
+        self.annotation.get()
+    }
+
+    /// The code's name: libp2p's, or that of the [definition](Self::definition).
+    pub fn name(&self) -> Option<&str> {
+        self.definition().map(Definition::name).or(self.code.name())
+    }
+
+    /// The code's advice: libp2p's, or that of the [definition](Self::definition).
+    pub fn advice(&self) -> Advice {
+        self.definition().map_or(self.code.advice(), Definition::advice)
     }
 
     /// The number as the transport carried it, if it carried one.
@@ -145,6 +166,7 @@ impl CloseInfo {
             message: None,
             time: crate::clock::now(),
             authenticated: false,
+            annotation: Annotation::default(),
         }
     }
 
@@ -159,14 +181,7 @@ impl CloseInfo {
     /// In case a foreign error quotes some, control and invisible characters are escaped.
     #[must_use]
     pub fn with_transport_reason(mut self, reason: impl Into<Box<str>>) -> Self {
-        let mut plain = String::new();
-        for character in reason.into().chars() {
-            match character {
-                '"' | '\'' | '\\' => plain.push(character),
-                _ => plain.extend(character.escape_debug()),
-            }
-        }
-        self.transport_reason = Some(plain.into());
+        self.transport_reason = Some(escape(&reason.into()).into());
         self
     }
 
@@ -192,19 +207,21 @@ impl CloseInfo {
     }
 
     /// The part of a sentence that follows "closed" or "refused".
-    pub(crate) fn description(&self) -> Description<'_> {
-        Description(self)
+    pub(crate) fn account(&self) -> Account<'_> {
+        Account(self)
     }
 }
 
-pub(crate) struct Description<'a>(&'a CloseInfo);
+pub(crate) struct Account<'a>(&'a CloseInfo);
 
-impl fmt::Display for Description<'_> {
+impl fmt::Display for Account<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let info = self.0;
         write!(f, "by {}", info.by.in_words())?;
-        if info.by != Origin::Network {
-            write!(f, " with {}", info.code)?;
+        match (info.by, info.name()) {
+            (Origin::Network, _) => {}
+            (_, Some(name)) => write!(f, " with {name}")?,
+            (_, None) => write!(f, " with {}", info.code)?,
         }
         if let (CloseCode::CODE_OUT_OF_RANGE, Some(raw)) = (info.code, info.raw) {
             write!(f, " ({raw:#x})")?;
@@ -221,7 +238,7 @@ impl fmt::Display for Description<'_> {
 
 impl fmt::Display for CloseInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "closed {}", self.description())
+        write!(f, "closed {}", self.account())
     }
 }
 

@@ -13,7 +13,7 @@ pub enum Error {
     #[error("connection {0}")]
     Closed(#[source] CloseInfo),
     /// The connection was turned down during its handshake.
-    #[error("connection refused {}", .0.description())]
+    #[error("connection refused {}", .0.account())]
     Refused(#[source] CloseInfo),
     /// The stream was reset.
     #[error("stream {0}")]

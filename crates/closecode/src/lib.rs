@@ -16,12 +16,16 @@
 //! assert_eq!(reason.to_string(), r#"closed by the peer with GATED: "banned""#);
 //! ```
 //!
+//! An application declares codes of its own with [`codes!`], and a [`CodeRegistry`] puts their names and
+//! advice into records.
+//!
 //! # Features
 //!
 //! - `serde`: `Serialize` and `Deserialize` for codes and records. A code is written as its number,
 //!   and human-readable formats also read its name.
 //! - `tokio`: tokio's `AsyncRead` and `AsyncWrite` for `dyn Stream`. The adapters that have streams
 //!   turn it on.
+//! - `toml`: `CodeRegistry::from_toml`, which reads a codes file.
 
 mod clock;
 mod close_code;
@@ -32,6 +36,7 @@ pub mod eviction;
 mod first_cause;
 mod message;
 mod names;
+mod registry;
 mod reset_code;
 mod reset_info;
 #[cfg(feature = "serde")]
@@ -46,6 +51,7 @@ pub use error::Error;
 pub use first_cause::FirstCause;
 pub use message::Message;
 pub use names::ParseCodeError;
+pub use registry::{Code, CodeRegistry, Definition, RegistryError};
 pub use reset_code::{ResetCode, WideCode};
 pub use reset_info::ResetInfo;
 pub use traits::{Capabilities, Connection, Stream};

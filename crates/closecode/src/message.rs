@@ -60,3 +60,15 @@ impl fmt::Debug for Message {
         fmt::Display::fmt(self, f)
     }
 }
+
+/// `text` with its control and invisible characters escaped, and its quotes left alone.
+pub(crate) fn escape(text: &str) -> String {
+    let mut plain = String::new();
+    for character in text.chars() {
+        match character {
+            '"' | '\'' | '\\' => plain.push(character),
+            _ => plain.extend(character.escape_debug()),
+        }
+    }
+    plain
+}

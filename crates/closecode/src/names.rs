@@ -1,6 +1,6 @@
 //! Names of codes, and reading a code that a person typed.
 
-use crate::Advice;
+use crate::{Advice, Definition};
 
 /// One row of a code space's table.
 pub(crate) struct Entry {
@@ -89,13 +89,15 @@ pub(crate) use {named_codes, optional_name};
 #[non_exhaustive]
 pub enum ParseCodeError {
     /// Neither a number nor a name in this code space.
-    #[error("unknown code name {text:?}{}", suggest(*nearest))]
+    #[error("unknown code name {text:?}{}", suggest(nearest_registered.as_deref().or(*nearest)))]
     #[non_exhaustive]
     UnknownName {
         /// What was typed.
         text: String,
         /// A name that is spelled much like it.
         nearest: Option<&'static str>,
+        /// A [registry](crate::CodeRegistry)'s name that is spelled more like it still.
+        nearest_registered: Option<String>,
     },
     /// It starts like a number, but is not one that this code space holds.
     #[error("{text:?} is not a whole number from 0 to {max}")]
@@ -105,6 +107,13 @@ pub enum ParseCodeError {
         text: String,
         /// The largest code of the space.
         max: u32,
+    },
+    /// A [registry](crate::CodeRegistry) has the name for several protocols, with different numbers.
+    #[error("{} and {} have the same name; give the number", .definitions[0], .definitions[1])]
+    #[non_exhaustive]
+    Ambiguous {
+        /// Two of them.
+        definitions: Box<[Definition; 2]>,
     },
 }
 
@@ -116,32 +125,40 @@ fn suggest(nearest: Option<&str>) -> String {
 pub(crate) fn parse(table: &'static [Entry], max: u32, text: &str) -> Result<u32, ParseCodeError> {
     let text = text.trim();
     if text.starts_with(|c: char| c.is_ascii_digit() || c == '-' || c == '+') {
-        let number = match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
-            Some(digits) => u32::from_str_radix(digits, 16),
-            None => text.parse(),
-        };
-        return number
-            .ok()
-            .filter(|&value| value <= max)
-            .ok_or_else(|| ParseCodeError::BadNumber { text: text.to_owned(), max });
+        return parse_number(text, max);
     }
 
-    let wanted = text.to_ascii_uppercase().replace('-', "_");
+    let wanted = canonical(text);
     table
         .iter()
         .find(|entry| entry.spellings().any(|name| name == wanted))
         .map(|entry| entry.value)
         .ok_or_else(|| ParseCodeError::UnknownName {
             text: text.to_owned(),
-            nearest: nearest(table, &wanted),
+            nearest: nearest(table.iter().flat_map(Entry::spellings), &wanted),
+            nearest_registered: None,
         })
 }
 
-fn nearest(table: &'static [Entry], wanted: &str) -> Option<&'static str> {
+pub(crate) fn parse_number(text: &str, max: u32) -> Result<u32, ParseCodeError> {
+    let number = match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
+        Some(digits) => u32::from_str_radix(digits, 16),
+        None => text.parse(),
+    };
+    number
+        .ok()
+        .filter(|&value| value <= max)
+        .ok_or_else(|| ParseCodeError::BadNumber { text: text.to_owned(), max })
+}
+
+/// A name as the tables spell it.
+pub(crate) fn canonical(name: &str) -> String {
+    name.trim().to_ascii_uppercase().replace('-', "_")
+}
+
+pub(crate) fn nearest<'a>(names: impl Iterator<Item = &'a str>, wanted: &str) -> Option<&'a str> {
     const SIMILAR_ENOUGH: f64 = 0.8;
-    table
-        .iter()
-        .flat_map(Entry::spellings)
+    names
         .map(|name| (strsim::jaro_winkler(name, wanted), name))
         .filter(|&(similarity, _)| similarity >= SIMILAR_ENOUGH)
         .max_by(|a, b| a.0.total_cmp(&b.0))

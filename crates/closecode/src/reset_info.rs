@@ -1,6 +1,9 @@
 use std::{error::Error as StdError, fmt, io, time::SystemTime};
 
-use crate::{Error, Origin, ResetCode, WideCode, error::find_in_chain};
+use crate::{
+    Advice, Definition, Error, Origin, ResetCode, WideCode, error::find_in_chain,
+    registry::Annotation,
+};
 
 /// The record of how a stream was reset.
 ///
@@ -14,6 +17,8 @@ pub struct ResetInfo {
     raw_is_foreign: bool,
     time: SystemTime,
     authenticated: bool,
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) annotation: Annotation,
 }
 
 impl ResetInfo {
@@ -35,6 +40,24 @@ impl ResetInfo {
     /// The wide code, if the stream was reset with one.
     pub fn wide(&self) -> Option<WideCode> {
         WideCode::new(self.raw.filter(|_| !self.raw_is_foreign)?.try_into().ok()?)
+    }
+
+    /// The application's definition of the code or wide code, if a
+    /// [registry](crate::CodeRegistry::name_reset) has named this record. It is not serialized, and
+    /// takes no part in comparisons.
+    pub fn definition(&self) -> Option<&Definition> {
+        self.annotation.get()
+    }
+
+    /// The name of the code or wide code: libp2p's, or that of the [definition](Self::definition).
+    pub fn name(&self) -> Option<&str> {
+        let builtin = self.code.name().filter(|_| self.wide().is_none());
+        self.definition().map(Definition::name).or(builtin)
+    }
+
+    /// The code's advice: libp2p's, or that of the [definition](Self::definition).
+    pub fn advice(&self) -> Advice {
+        self.definition().map_or(self.code.advice(), Definition::advice)
     }
 
     /// The number as the transport carried it, if it carried one.
@@ -73,8 +96,8 @@ impl ResetInfo {
     }
 
     fn new(by: Origin, code: ResetCode) -> Self {
-        let time = crate::clock::now();
-        Self { by, code, raw: None, raw_is_foreign: false, time, authenticated: false }
+        let (time, annotation) = (crate::clock::now(), Annotation::default());
+        Self { by, code, raw: None, raw_is_foreign: false, time, authenticated: false, annotation }
     }
 
     /// Sets [`raw`](Self::raw).
@@ -103,6 +126,9 @@ impl ResetInfo {
 impl fmt::Display for ResetInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "reset by {} with ", self.by.in_words())?;
+        if let Some(definition) = self.definition() {
+            return f.write_str(definition.name());
+        }
         match (self.wide(), self.code, self.raw) {
             (Some(wide), ..) => write!(f, "wide code {wide}"),
             (None, code @ ResetCode::CODE_OUT_OF_RANGE, Some(raw)) => {

@@ -51,7 +51,8 @@
 //! from stock libp2p.
 //!
 //! [`Handle`] closes with any other code and finds the [`Reason`] behind an event or error,
-//! [`ResetExt`] resets a stream, and [`RedialPolicy`] follows peers' advice.
+//! [`ResetExt`] resets a stream, and [`RedialPolicy`] follows peers' advice. [`Config::with_codes`]
+//! gives an application's own codes their names.
 //!
 //! A node that lacks one of the three parts still works, and says once what is missing: as a
 //! `tracing` warning, or on standard error if no subscriber would show that.
@@ -71,21 +72,23 @@ mod connection;
 #[doc(hidden)]
 pub mod fuzzing;
 mod runtime;
+#[cfg(feature = "swarm-test")]
+pub mod swarm_test;
 mod transport;
 mod workarounds;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-#[cfg(feature = "metrics")]
-#[doc(hidden)]
-pub use behaviour::metrics::Recorder;
 pub use behaviour::{
     AfterHandshake, Behaviour, Config, Event, Gate, Handle, HasReason, Reason, RedialPolicy,
     swarm_config, swarm_config_with_executor,
 };
 pub use closecode::{
-    self, Advice, CloseCode, CloseInfo, Error, Origin, ResetCode, ResetInfo, WideCode,
+    self, Advice, CloseCode, CloseInfo, CodeRegistry, Error, Origin, ResetCode, ResetInfo,
+    WideCode, codes,
 };
+#[cfg(feature = "metrics")]
+pub use closecode_metrics::Recorder;
 pub use connection::{Muxer, ResetExt, ResetReaderExt, Substream, TransportKind};
 #[cfg(feature = "quic")]
 pub use transport::quic;

@@ -6,7 +6,7 @@ use std::{
 };
 
 use closecode::{CloseInfo, ResetInfo};
-use closecode_libp2p::Recorder;
+use closecode_metrics::Recorder;
 use closecode_srt::Connection;
 use prometheus_client::{
     metrics::{family::Family, gauge::Gauge},
@@ -34,8 +34,12 @@ impl Sessions {
         bare: &[Transport],
         all: impl Iterator<Item = Transport>,
     ) -> Self {
-        let endings = of_node.unwrap_or_else(|| Recorder::registered(registry));
-        bare.iter().for_each(|transport| endings.start_at_zero(transport.name()));
+        let endings = of_node.unwrap_or_else(|| {
+            let recorder = Recorder::default();
+            recorder.register(registry);
+            recorder
+        });
+        bare.iter().for_each(|transport| endings.add_transport(transport.name()));
 
         let open_srt = Arc::<OpenSrt>::default();
         let connections = open_srt.clone();
@@ -63,19 +67,19 @@ impl Sessions {
         }
         // A node counts its own.
         if subject.peer_id.is_none() {
-            self.endings.count_close(subject.transport.name(), info);
+            self.endings.record_close(subject.transport.name(), info);
         }
     }
 
     pub(crate) fn reset(&self, subject: Subject, info: &ResetInfo) {
         if subject.peer_id.is_none() {
-            self.endings.count_reset(subject.transport.name(), info);
+            self.endings.record_reset(subject.transport.name(), info, None);
         }
     }
 
     /// Not for a node's, which it counts itself.
     pub(crate) fn refused(&self, subject: Subject, info: &CloseInfo) {
-        self.endings.count_refusal(subject.transport.name(), info);
+        self.endings.record_refusal(subject.transport.name(), info);
     }
 
     fn add_open(&self, transport: Transport, change: i64) {

@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use closecode::CloseCode;
+use closecode::{CloseCode, CodeRegistry};
 use libp2p_swarm::ConnectionDenied;
 
 use super::{denial::Hook, redial::RedialPolicy};
@@ -15,7 +15,10 @@ const DEFAULT_HISTORY: usize = 1024;
 /// The settings of a [`Behaviour`](crate::Behaviour).
 #[derive(Clone)]
 pub struct Config {
+    pub(crate) codes: Option<CodeRegistry>,
     pub(crate) is_strict: bool,
+    pub(crate) rejects_unread: bool,
+    pub(crate) cancels_duplicates: bool,
     pub(crate) shutdown_timeout: Duration,
     pub(crate) max_closing: usize,
     pub(crate) max_events: usize,
@@ -25,6 +28,24 @@ pub struct Config {
 }
 
 impl Config {
+    /// The application's own codes. Their names are then in records, logs and metrics, the
+    /// [`RedialPolicy`] follows their advice, and resets are counted by protocol too.
+    ///
+    /// ```
+    /// closecode_libp2p::codes! {
+    ///     fn chain_codes();
+    ///     close WRONG_FORK = 0x1_0001, DoNotRetry, "the peer follows another chain";
+    /// }
+    ///
+    /// let config = closecode_libp2p::Config::default().with_codes(chain_codes()?);
+    /// # Ok::<(), closecode_libp2p::closecode::RegistryError>(())
+    /// ```
+    #[must_use]
+    pub fn with_codes(mut self, codes: CodeRegistry) -> Self {
+        self.codes = Some(codes);
+        self
+    }
+
     /// Makes a stream that is dropped before it is closed an error for its reader. The default is
     /// `false`: as in stock libp2p, the reader gets end-of-file, which some protocols rely on.
     ///
@@ -33,6 +54,26 @@ impl Config {
     #[must_use]
     pub fn with_strict_streams(mut self, strict: bool) -> Self {
         self.is_strict = strict;
+        self
+    }
+
+    /// Resets with `REJECTED` an inbound stream that its protocol drops without having tried to read,
+    /// write or close it, as request-response does beyond its limit on concurrent streams.
+    ///
+    /// The default is `false`: the opener gets end-of-file, which it may take for an empty answer.
+    #[must_use]
+    pub fn with_reject_unread_streams(mut self, reject: bool) -> Self {
+        self.rejects_unread = reject;
+        self
+    }
+
+    /// Sends `DIAL_CANCELED` when the stock limit on connections per peer denies one while another to
+    /// that peer is open, which tells the peer to use that one.
+    ///
+    /// The default is `false`: it reads `RESOURCE_ALLOCATION_FAILED`, as for the other limits.
+    #[must_use]
+    pub fn with_cancel_duplicate_connections(mut self, cancel: bool) -> Self {
+        self.cancels_duplicates = cancel;
         self
     }
 
@@ -89,8 +130,18 @@ impl Config {
     /// ```
     #[must_use]
     pub fn with_denial_code(
-        mut self,
+        self,
         hook: impl Fn(&ConnectionDenied) -> Option<CloseCode> + Send + Sync + 'static,
+    ) -> Self {
+        self.with_denial_reason(move |cause| Some((hook(cause)?, String::new())))
+    }
+
+    /// Like [`with_denial_code`](Self::with_denial_code), with a message for the peer. There is one hook,
+    /// so each replaces the other's.
+    #[must_use]
+    pub fn with_denial_reason(
+        mut self,
+        hook: impl Fn(&ConnectionDenied) -> Option<(CloseCode, String)> + Send + Sync + 'static,
     ) -> Self {
         self.denial_hook = Some(Arc::new(hook));
         self
@@ -107,7 +158,10 @@ impl Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
+            codes: None,
             is_strict: false,
+            rejects_unread: false,
+            cancels_duplicates: false,
             shutdown_timeout: DEFAULT_SHUTDOWN_TIMEOUT,
             max_closing: DEFAULT_MAX_CLOSING,
             max_events: DEFAULT_MAX_EVENTS,
@@ -121,7 +175,10 @@ impl Default for Config {
 impl fmt::Debug for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Config")
+            .field("codes", &self.codes)
             .field("strict_streams", &self.is_strict)
+            .field("reject_unread_streams", &self.rejects_unread)
+            .field("cancel_duplicate_connections", &self.cancels_duplicates)
             .field("shutdown_timeout", &self.shutdown_timeout)
             .field("max_closing", &self.max_closing)
             .field("max_events", &self.max_events)

@@ -7,11 +7,18 @@ use libp2p_allow_block_list::{Blocked, NotAllowed};
 use libp2p_connection_limits::Exceeded;
 use libp2p_swarm::ConnectionDenied;
 
-pub(crate) type Hook = Arc<dyn Fn(&ConnectionDenied) -> Option<CloseCode> + Send + Sync>;
+pub(crate) type Hook = Arc<dyn Fn(&ConnectionDenied) -> Option<(CloseCode, String)> + Send + Sync>;
 
-pub(crate) fn reason(cause: &ConnectionDenied, hook: Option<&Hook>) -> CloseInfo {
-    let chosen = hook.and_then(|hook| hook(cause)).map(CloseInfo::local);
-    let mut candidates = chosen.into_iter().chain(known_reason(cause));
+/// The application's word on this very denial comes first, and then its settings.
+pub(crate) fn reason(
+    cause: &ConnectionDenied,
+    hook: Option<&Hook>,
+    configured: Option<CloseInfo>,
+) -> CloseInfo {
+    let chosen = hook.and_then(|hook| hook(cause));
+    let chosen = chosen.map(|(code, message)| CloseInfo::local(code).with_message(message));
+    let candidates = [chosen, CloseInfo::find(cause).cloned(), configured, stock_reason(cause)];
+    let mut candidates = candidates.into_iter().flatten();
     let sendable = candidates.find(|info| {
         let checked = info.code().check_sendable();
         checked.inspect_err(|error| tracing::warn!(%error, "ignoring a denial's code")).is_ok()
@@ -21,12 +28,14 @@ pub(crate) fn reason(cause: &ConnectionDenied, hook: Option<&Hook>) -> CloseInfo
 }
 
 pub(crate) fn known_reason(cause: &ConnectionDenied) -> Option<CloseInfo> {
+    stock_reason(cause).or_else(|| CloseInfo::find(cause).cloned())
+}
+
+fn stock_reason(cause: &ConnectionDenied) -> Option<CloseInfo> {
     if is_by_limit(cause) {
         Some(CloseInfo::local(CloseCode::RESOURCE_ALLOCATION_FAILED))
-    } else if is_by_list(cause) {
-        Some(CloseInfo::local(CloseCode::GATED))
     } else {
-        CloseInfo::find(cause).cloned()
+        is_by_list(cause).then(|| CloseInfo::local(CloseCode::GATED))
     }
 }
 

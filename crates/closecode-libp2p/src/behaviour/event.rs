@@ -1,8 +1,8 @@
 //! What the behaviour reports to the application.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
-use closecode::CloseInfo;
+use closecode::{CloseInfo, Error};
 use libp2p_identity::PeerId;
 use libp2p_swarm::ConnectionId;
 
@@ -57,4 +57,23 @@ pub enum Event {
         /// The peer.
         peer_id: PeerId,
     },
+}
+
+/// One line for a log, which starts with the peer's id if that is known.
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Closed { peer_id, info, .. } => write!(f, "{peer_id}: connection {info}"),
+            Self::Refused { peer_id, info, .. } => {
+                if let Some(peer_id) = peer_id {
+                    write!(f, "{peer_id}: ")?;
+                }
+                write!(f, "{}", Error::Refused(info.clone()))
+            }
+            Self::RedialScheduled { peer_id, attempt, delay } => {
+                write!(f, "{peer_id}: redial {attempt} in {delay:.1?}")
+            }
+            Self::RedialAbandoned { peer_id } => write!(f, "{peer_id}: no redial"),
+        }
+    }
 }

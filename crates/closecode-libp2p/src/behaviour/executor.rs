@@ -45,7 +45,9 @@ fn tagged(mut task: BoxFuture<'static, ()>) -> BoxFuture<'static, ()> {
     if let Some(connection) = &connection {
         connection.mark_tagged();
         if let Some(cause) = tag::take_denial(connection.id) {
-            connection.end(CloseReason::from(&connection.shared.observer.on_denial(&cause)));
+            let by_gate = tag::take_denial_reason(connection.id);
+            connection
+                .end(CloseReason::from(&connection.shared.observer.on_denial(&cause, by_gate)));
         }
     }
     let tag = connection.map(|connection| connection as _);

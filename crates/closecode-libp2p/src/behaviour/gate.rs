@@ -1,4 +1,4 @@
-//! A block list whose denials and closes send `GATED`.
+//! A block list whose denials and closes send `GATED`, or a code of the application's.
 
 use std::{
     collections::HashMap,
@@ -6,8 +6,8 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use closecode::CloseCode;
-use libp2p_core::Multiaddr;
+use closecode::{CloseCode, CloseInfo, Error};
+use libp2p_core::{Endpoint, Multiaddr, transport::PortUse};
 use libp2p_identity::PeerId;
 use libp2p_swarm::{
     CloseConnection, ConnectionDenied, ConnectionId, FromSwarm, NetworkBehaviour, THandler,
@@ -15,7 +15,10 @@ use libp2p_swarm::{
 };
 
 use super::wrapper::{deref_to_inner, forward_to_inner};
-use crate::{connection::PoolConnection, workarounds::tag};
+use crate::{
+    connection::{CloseReason, PoolConnection},
+    workarounds::tag,
+};
 
 /// Wraps an allow or block list, so that the connections it closes are closed with `GATED`.
 ///
@@ -32,13 +35,34 @@ use crate::{connection::PoolConnection, workarounds::tag};
 #[derive(Default)]
 pub struct Gate<B> {
     inner: B,
+    reason: Option<CloseReason>,
     connections: HashMap<PeerId, Vec<Arc<PoolConnection>>>,
 }
 
 impl<B> Gate<B> {
     /// Wraps `inner`.
     pub fn new(inner: B) -> Self {
-        Self { inner, connections: HashMap::new() }
+        Self { inner, reason: None, connections: HashMap::new() }
+    }
+
+    /// Sends this code and message for the connections that the behaviour closes, and for those that it
+    /// denies. The [denial hook](crate::Config::with_denial_code) and a cause that holds a `CloseInfo`
+    /// come first. An [`AfterHandshake`](crate::AfterHandshake) belongs outside the gate.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnsendableCloseCode`].
+    pub fn with_code(mut self, code: CloseCode, message: &str) -> Result<Self, Error> {
+        code.check_sendable()?;
+        self.reason = Some(CloseReason::new(code, message));
+        Ok(self)
+    }
+
+    /// The cause stays as it is, since the application may downcast it.
+    fn on_denial(&self, id: ConnectionId) {
+        if let Some(CloseReason { code, message, .. }) = self.reason.clone() {
+            tag::park_denial_reason(id, CloseInfo::local(code).with_message(message));
+        }
     }
 }
 
@@ -53,7 +77,9 @@ impl<B: NetworkBehaviour> NetworkBehaviour for Gate<B> {
         local: &Multiaddr,
         remote: &Multiaddr,
     ) -> Result<(), ConnectionDenied> {
-        self.inner.handle_pending_inbound_connection(id, local, remote)
+        self.inner
+            .handle_pending_inbound_connection(id, local, remote)
+            .inspect_err(|_| self.on_denial(id))
     }
 
     fn handle_established_inbound_connection(
@@ -63,7 +89,34 @@ impl<B: NetworkBehaviour> NetworkBehaviour for Gate<B> {
         local: &Multiaddr,
         remote: &Multiaddr,
     ) -> Result<THandler<Self>, ConnectionDenied> {
-        self.inner.handle_established_inbound_connection(id, peer, local, remote)
+        self.inner
+            .handle_established_inbound_connection(id, peer, local, remote)
+            .inspect_err(|_| self.on_denial(id))
+    }
+
+    fn handle_pending_outbound_connection(
+        &mut self,
+        id: ConnectionId,
+        peer: Option<PeerId>,
+        addresses: &[Multiaddr],
+        role: Endpoint,
+    ) -> Result<Vec<Multiaddr>, ConnectionDenied> {
+        self.inner
+            .handle_pending_outbound_connection(id, peer, addresses, role)
+            .inspect_err(|_| self.on_denial(id))
+    }
+
+    fn handle_established_outbound_connection(
+        &mut self,
+        id: ConnectionId,
+        peer: PeerId,
+        address: &Multiaddr,
+        role: Endpoint,
+        port_use: PortUse,
+    ) -> Result<THandler<Self>, ConnectionDenied> {
+        self.inner
+            .handle_established_outbound_connection(id, peer, address, role, port_use)
+            .inspect_err(|_| self.on_denial(id))
     }
 
     fn on_swarm_event(&mut self, event: FromSwarm) {
@@ -94,7 +147,7 @@ impl<B: NetworkBehaviour> NetworkBehaviour for Gate<B> {
         if let ToSwarm::CloseConnection { peer_id, connection: which } = &action {
             for connection in self.connections.get(peer_id).into_iter().flatten() {
                 if !matches!(which, CloseConnection::One(id) if *id != connection.id) {
-                    connection.end(CloseCode::GATED.into());
+                    connection.end(self.reason.clone().unwrap_or(CloseCode::GATED.into()));
                 }
             }
         }

@@ -12,12 +12,12 @@ use super::{
     reason::{HasReason, Lookup, Reason, Sealed},
     shutdown,
 };
-use crate::connection::CloseReason;
+use crate::{connection::CloseReason, workarounds::swarms};
 
 /// Closes a swarm's connections with a code, and looks up why they ended.
 ///
-/// Get one from [`Behaviour::handle`](crate::Behaviour::handle). It is cheap to clone, works from
-/// any task, and sends its codes whether or not the swarm is being polled.
+/// Get one from [`Behaviour::handle`](crate::Behaviour::handle) or [`for_connection`](Self::for_connection).
+/// It is cheap to clone, works from any task, and sends its codes whether or not the swarm is being polled.
 ///
 /// A connection whose muxer is not this crate's closes without a code, when the swarm is next
 /// polled.
@@ -25,6 +25,30 @@ use crate::connection::CloseReason;
 pub struct Handle(pub(crate) Arc<Node>);
 
 impl Handle {
+    /// The handle of the swarm that has this connection, for a behaviour or a connection handler that
+    /// was given none.
+    ///
+    /// It is there from `handle_established_*_connection` until the connection has closed. Inside that
+    /// call, name the connection and not its peer, whom the handle may not know yet.
+    ///
+    /// It is `None` in a swarm without a [`Behaviour`](crate::Behaviour), so that a library can fall back
+    /// on the swarm's own close:
+    ///
+    /// ```
+    /// use closecode_libp2p::{CloseCode, Handle};
+    /// use libp2p::{PeerId, swarm::{CloseConnection, ConnectionId, ToSwarm}};
+    ///
+    /// fn dismiss<E, I>(peer_id: PeerId, id: ConnectionId) -> Option<ToSwarm<E, I>> {
+    ///     let closed = Handle::for_connection(id)
+    ///         .and_then(|handle| handle.close_peer(peer_id, CloseCode::GATED, "spam").ok());
+    ///     let connection = CloseConnection::All;
+    ///     closed.is_none().then_some(ToSwarm::CloseConnection { peer_id, connection })
+    /// }
+    /// ```
+    pub fn for_connection(connection_id: ConnectionId) -> Option<Self> {
+        swarms::find(|node: &Node| node.connection(connection_id).is_some()).map(Self)
+    }
+
     /// Closes one connection: delivers what was written, then sends `code` and `message`.
     ///
     /// The message is cut to 256 bytes; pass `""` for none. A connection that is still in its
@@ -135,7 +159,7 @@ impl Handle {
     /// ```
     pub fn reason(&self, source: &impl HasReason) -> Option<Reason> {
         match Sealed::lookup(source)? {
-            Lookup::Found(reason) => Some(reason),
+            Lookup::Found(reason) => Some(self.0.name(reason)),
             Lookup::Connection(id) => self.0.recall(id),
         }
     }

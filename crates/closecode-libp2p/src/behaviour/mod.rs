@@ -8,8 +8,6 @@ mod event;
 mod executor;
 mod gate;
 mod handle;
-#[cfg(feature = "metrics")]
-pub(crate) mod metrics;
 mod node;
 mod reason;
 mod redial;
@@ -67,6 +65,7 @@ pub struct Behaviour {
     checks: Checks,
     events: VecDeque<Event>,
     max_events: usize,
+    cancels_duplicates: bool,
 }
 
 impl Behaviour {
@@ -78,6 +77,7 @@ impl Behaviour {
             checks: Checks::default(),
             events: VecDeque::new(),
             max_events: config.max_events,
+            cancels_duplicates: config.cancels_duplicates,
         }
     }
 
@@ -89,17 +89,22 @@ impl Behaviour {
     /// Adds this node's counters to a registry, such as the one that `libp2p::metrics` uses.
     ///
     /// They are `libp2p_closecode_connections_closed_total`, `…_connections_refused_total` and
-    /// `…_streams_reset_total`. Every series starts at zero, and a peer cannot add any.
+    /// `…_streams_reset_total`, and [with codes of the application's](Config::with_codes) also
+    /// `…_protocol_streams_reset_total`. Every series starts at zero, and a peer cannot make one up.
     ///
-    /// The labels are `transport`, `side` and `code`. The repository's `docs/libp2p.md` has their values.
+    /// The repository's `docs/monitoring.md` has the labels.
     #[cfg(feature = "metrics")]
     pub fn register_metrics(&self, registry: &mut prometheus_client::registry::Registry) {
-        self.node.reporter.metrics.register(registry);
+        let recorder = self.recorder();
+        crate::TransportKind::built()
+            .for_each(|transport| recorder.add_transport(transport.name()));
+        recorder.register(registry);
     }
 
+    /// The counters that [`register_metrics`](Self::register_metrics) adds, for the program's
+    /// connections outside the swarm to count in too.
     #[cfg(feature = "metrics")]
-    #[doc(hidden)]
-    pub fn recorder(&self) -> metrics::Recorder {
+    pub fn recorder(&self) -> crate::Recorder {
         self.node.reporter.metrics.clone()
     }
 
@@ -113,8 +118,10 @@ impl Behaviour {
     ///
     /// This one never does: the fields before it have taken the connection for established, and
     /// would not be told otherwise (rust-libp2p#4773).
-    fn admit(&mut self, id: ConnectionId, address: &Multiaddr) -> THandler<Self> {
+    fn admit(&mut self, id: ConnectionId, peer: PeerId, address: &Multiaddr) -> THandler<Self> {
         let connection = self.node.connection(id).unwrap_or_else(|| self.node.add(id, None));
+        // A field before this one hears of the connection first, and may close the peer then.
+        self.node.set_peer(id, peer);
         connection.cancel_losing_dials();
         self.checks.established(connection.is_tagged(), connection.muxed().is_some());
         if let Some(muxed) = connection.muxed().filter(|_| is_relayed(address)) {
@@ -189,22 +196,22 @@ impl NetworkBehaviour for Behaviour {
     fn handle_established_inbound_connection(
         &mut self,
         id: ConnectionId,
-        _: PeerId,
+        peer: PeerId,
         local: &Multiaddr,
         _: &Multiaddr,
     ) -> Result<THandler<Self>, ConnectionDenied> {
-        Ok(self.admit(id, local))
+        Ok(self.admit(id, peer, local))
     }
 
     fn handle_established_outbound_connection(
         &mut self,
         id: ConnectionId,
-        _: PeerId,
+        peer: PeerId,
         address: &Multiaddr,
         _: Endpoint,
         _: PortUse,
     ) -> Result<THandler<Self>, ConnectionDenied> {
-        Ok(self.admit(id, address))
+        Ok(self.admit(id, peer, address))
     }
 
     fn on_swarm_event(&mut self, event: FromSwarm) {

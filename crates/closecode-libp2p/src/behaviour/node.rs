@@ -21,6 +21,7 @@ use super::{
 use crate::{
     connection::{CloseReason, Observer, PoolConnection, Shared, TransportKind},
     lock,
+    workarounds::swarms,
 };
 
 #[derive(Clone)]
@@ -51,9 +52,11 @@ struct State {
 
 impl Node {
     pub(crate) fn new(config: &Config) -> Arc<Self> {
-        let reporter = Arc::<Reporter>::default();
+        let reporter = Arc::new(Reporter::new(config));
         let shared = Arc::new(Shared {
             is_strict: config.is_strict,
+            rejects_unread: config.rejects_unread,
+            codes: config.codes.clone(),
             observer: Box::new(Hooks {
                 reporter: reporter.clone(),
                 denial: config.denial_hook.clone(),
@@ -62,7 +65,18 @@ impl Node {
             max_closing: config.max_closing,
         });
         let (shutdown_timeout, history_len) = (config.shutdown_timeout, config.history);
-        Arc::new(Self { shared, reporter, shutdown_timeout, history_len, state: Mutex::default() })
+        let state = Mutex::default();
+        let node = Arc::new(Self { shared, reporter, shutdown_timeout, history_len, state });
+        swarms::add(node.clone());
+        node
+    }
+
+    /// For a record from a handshake or a denial. Those from a muxer have their names already.
+    pub(crate) fn name(&self, reason: Reason) -> Reason {
+        match reason {
+            Reason::Connection(info) => Reason::Connection(self.shared.name_close(info)),
+            reset => reset,
+        }
     }
 
     pub(crate) fn add(&self, id: ConnectionId, peer: Option<PeerId>) -> Arc<PoolConnection> {
@@ -83,6 +97,12 @@ impl Node {
 
     pub(crate) fn connection(&self, id: ConnectionId) -> Option<Arc<PoolConnection>> {
         Some(lock(&self.state).connections.get(&id)?.connection.clone())
+    }
+
+    pub(crate) fn set_peer(&self, id: ConnectionId, peer: PeerId) {
+        if let Some(entry) = lock(&self.state).connections.get_mut(&id) {
+            entry.peer = Some(peer);
+        }
     }
 
     pub(crate) fn establish(&self, id: ConnectionId, peer: PeerId, is_relayed: bool) {
@@ -107,6 +127,16 @@ impl Node {
         let state = lock(&self.state);
         let of_peer = state.connections.iter().filter(|(_, entry)| entry.peer == Some(peer));
         of_peer.map(|(id, _)| *id).collect()
+    }
+
+    /// Whether the peer has an established connection that is not ending.
+    pub(crate) fn is_connected(&self, peer: PeerId) -> bool {
+        lock(&self.state).connections.values().any(|entry| {
+            entry.peer == Some(peer)
+                && entry.is_established
+                && entry.connection.reason().is_none()
+                && entry.connection.muxed().is_none_or(|muxed| muxed.close_info().is_none())
+        })
     }
 
     /// Sends the reason, and has the swarm let go. Returns whether there is such a connection.
@@ -146,7 +176,7 @@ impl Node {
 
     pub(crate) fn remember(&self, id: ConnectionId, reason: Reason) {
         let history = &mut lock(&self.state).history;
-        history.push_back((id, reason));
+        history.push_back((id, self.name(reason)));
         if history.len() > self.history_len {
             history.pop_front();
         }
@@ -170,11 +200,15 @@ struct Hooks {
 }
 
 impl Observer for Hooks {
-    fn on_reset(&self, transport: TransportKind, info: &ResetInfo) {
-        self.reporter.reset(transport, info);
+    fn on_reset(&self, transport: TransportKind, info: &ResetInfo, protocol: Option<&str>) {
+        self.reporter.reset(transport, info, protocol);
     }
 
-    fn on_denial(&self, cause: &ConnectionDenied) -> CloseInfo {
-        denial::reason(cause, self.denial.as_ref())
+    fn on_protocol(&self, protocol: &str) {
+        self.reporter.protocol(protocol);
+    }
+
+    fn on_denial(&self, cause: &ConnectionDenied, configured: Option<CloseInfo>) -> CloseInfo {
+        denial::reason(cause, self.denial.as_ref(), configured)
     }
 }

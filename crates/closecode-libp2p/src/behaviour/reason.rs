@@ -52,8 +52,8 @@ impl Reason {
     pub fn advice(&self) -> Advice {
         match self {
             _ if self.is_from_relay() => Advice::NoneGiven,
-            Self::Connection(info) => info.code().advice(),
-            Self::Stream(info) => info.code().advice(),
+            Self::Connection(info) => info.advice(),
+            Self::Stream(info) => info.advice(),
         }
     }
 }

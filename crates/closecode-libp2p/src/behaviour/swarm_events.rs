@@ -11,7 +11,10 @@ use libp2p_swarm::{
 };
 
 use super::{Behaviour, denial, event::Event, reason, reason::Reason};
-use crate::connection::{CloseReason, PoolConnection, TransportKind, circuit, is_relayed};
+use crate::{
+    connection::{CloseReason, PoolConnection, TransportKind, circuit, is_relayed},
+    workarounds::{per_peer_limit, tag},
+};
 
 impl Behaviour {
     pub(super) fn on_closed(&mut self, closed: ConnectionClosed<'_>) {
@@ -36,6 +39,7 @@ impl Behaviour {
             _ => None,
         });
         let (transport, info) = recorded.unwrap_or((TransportKind::Other, without_codes));
+        let info = self.node.shared.name_close(info);
         self.node.remember(connection_id, Reason::Connection(info.clone()));
 
         let dialed = match endpoint {
@@ -102,6 +106,7 @@ impl Behaviour {
             && !info.is_timeout()
         {
             let transport = TransportKind::of_handshake(address);
+            let info = self.node.shared.name_close(info);
             self.emit([Event::Refused { peer_id, connection_id, transport, info }]);
         }
     }
@@ -116,7 +121,14 @@ impl Behaviour {
         if denial::is_by_list(cause) {
             self.checks.denied_by_list();
         }
-        let reason = self.node.shared.observer.on_denial(cause);
+        let configured = tag::take_denial_reason(connection_id).or_else(|| {
+            let is_duplicate = self.cancels_duplicates
+                && per_peer_limit::is_exceeded(cause)
+                && peer_id.is_some_and(|peer_id| self.node.is_connected(peer_id));
+            is_duplicate.then(|| CloseInfo::local(CloseCode::DIAL_CANCELED))
+        });
+        let shared = &self.node.shared;
+        let reason = shared.name_close(shared.observer.on_denial(cause, configured));
         let connection = self.node.remove(connection_id);
         let recorded = connection.as_ref().and_then(|connection| {
             connection.end(CloseReason::from(&reason));

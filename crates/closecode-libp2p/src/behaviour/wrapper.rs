@@ -31,27 +31,6 @@ macro_rules! forward_to_inner {
         type ConnectionHandler = B::ConnectionHandler;
         type ToSwarm = B::ToSwarm;
 
-        fn handle_pending_outbound_connection(
-            &mut self,
-            id: libp2p_swarm::ConnectionId,
-            peer: Option<libp2p_identity::PeerId>,
-            addresses: &[libp2p_core::Multiaddr],
-            role: libp2p_core::Endpoint,
-        ) -> Result<Vec<libp2p_core::Multiaddr>, libp2p_swarm::ConnectionDenied> {
-            self.inner.handle_pending_outbound_connection(id, peer, addresses, role)
-        }
-
-        fn handle_established_outbound_connection(
-            &mut self,
-            id: libp2p_swarm::ConnectionId,
-            peer: libp2p_identity::PeerId,
-            address: &libp2p_core::Multiaddr,
-            role: libp2p_core::Endpoint,
-            port_use: libp2p_core::transport::PortUse,
-        ) -> Result<libp2p_swarm::THandler<Self>, libp2p_swarm::ConnectionDenied> {
-            self.inner.handle_established_outbound_connection(id, peer, address, role, port_use)
-        }
-
         fn on_connection_handler_event(
             &mut self,
             peer: libp2p_identity::PeerId,

@@ -12,9 +12,10 @@ mod pool_connection;
 mod reset;
 mod substream;
 mod transport_kind;
+mod unread;
 pub(crate) mod wiring;
 
-use closecode::{CloseCode, CloseInfo, Message, ResetInfo};
+use closecode::{CloseCode, CloseInfo, CodeRegistry, Message, ResetInfo};
 use libp2p_swarm::ConnectionDenied;
 use tokio::sync::watch;
 
@@ -34,19 +35,34 @@ pub use self::{
 /// What the connections of one swarm have from its behaviour.
 pub(crate) struct Shared {
     pub(crate) is_strict: bool,
+    pub(crate) rejects_unread: bool,
+    pub(crate) codes: Option<CodeRegistry>,
     pub(crate) observer: Box<dyn Observer>,
     /// Each close in progress holds a receiver, and aborts once a shutdown has run out of time.
     pub(crate) closing: watch::Sender<bool>,
     pub(crate) max_closing: usize,
 }
 
+impl Shared {
+    pub(crate) fn name_close(&self, info: CloseInfo) -> CloseInfo {
+        match &self.codes {
+            Some(codes) => codes.name_close(info),
+            None => info,
+        }
+    }
+}
+
 /// The behaviour's part in what happens outside its own callbacks.
 pub(crate) trait Observer: Send + Sync {
     /// A stream was reset with a code, by either end.
-    fn on_reset(&self, transport: TransportKind, info: &ResetInfo);
+    fn on_reset(&self, transport: TransportKind, info: &ResetInfo, protocol: Option<&str>);
 
-    /// The record, and so the code, for a connection that is denied with `cause`.
-    fn on_denial(&self, cause: &ConnectionDenied) -> CloseInfo;
+    /// This node has proposed or confirmed a protocol for a stream.
+    fn on_protocol(&self, protocol: &str);
+
+    /// The record, and so the code, for a connection that is denied with `cause`. `configured` takes
+    /// the place of the usual one for such a cause.
+    fn on_denial(&self, cause: &ConnectionDenied, configured: Option<CloseInfo>) -> CloseInfo;
 }
 
 /// What to tell the peer.

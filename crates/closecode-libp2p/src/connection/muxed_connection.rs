@@ -10,7 +10,9 @@ use std::{
     time::Duration,
 };
 
-use closecode::{CloseCode, CloseInfo, Connection, FirstCause, ResetCode, ResetInfo, Stream};
+use closecode::{
+    CloseCode, CloseInfo, CodeRegistry, Connection, FirstCause, ResetCode, ResetInfo, Stream,
+};
 use futures::{
     AsyncWriteExt, FutureExt,
     future::{Either, select},
@@ -72,6 +74,19 @@ impl MuxedConnection {
         self.shared.as_ref().is_some_and(|shared| shared.is_strict)
     }
 
+    pub(crate) fn rejects_unread(&self) -> bool {
+        self.shared.as_ref().is_some_and(|shared| shared.rejects_unread)
+    }
+
+    fn codes(&self) -> Option<&CodeRegistry> {
+        self.shared.as_ref()?.codes.as_ref()
+    }
+
+    /// Whether anything depends on which protocol a stream has.
+    pub(crate) fn needs_protocols(&self) -> bool {
+        self.codes().is_some() || self.rejects_unread()
+    }
+
     /// Whether the behaviour knows of this connection, and says why it ends.
     pub(crate) fn is_wired(&self) -> bool {
         self.shared.is_some()
@@ -83,7 +98,19 @@ impl MuxedConnection {
 
     /// The record for the application, from the adapter's.
     pub(crate) fn interpret(&self, info: CloseInfo) -> CloseInfo {
-        if self.is_relayed.load(Ordering::Relaxed) { circuit::relayed_record(info) } else { info }
+        let is_relayed = self.is_relayed.load(Ordering::Relaxed);
+        let info = if is_relayed { circuit::relayed_record(info) } else { info };
+        match &self.shared {
+            Some(shared) => shared.name_close(info),
+            None => info,
+        }
+    }
+
+    pub(crate) fn name_reset(&self, reset: ResetInfo, protocol: Option<&str>) -> ResetInfo {
+        match self.codes() {
+            Some(codes) => codes.name_reset(reset, protocol),
+            None => reset,
+        }
     }
 
     pub(crate) fn close_info(&self) -> Option<CloseInfo> {
@@ -206,9 +233,15 @@ impl MuxedConnection {
         let _ = stream.reset(ResetCode::PROTOCOL_NEGOTIATION_FAILED);
     }
 
-    pub(crate) fn report_reset(&self, reset: &ResetInfo) {
+    pub(crate) fn report_reset(&self, reset: ResetInfo, protocol: Option<&str>) {
         if let Some(shared) = &self.shared {
-            shared.observer.on_reset(self.kind, reset);
+            shared.observer.on_reset(self.kind, &self.name_reset(reset, protocol), protocol);
+        }
+    }
+
+    pub(crate) fn report_protocol(&self, protocol: &str) {
+        if let Some(shared) = &self.shared {
+            shared.observer.on_protocol(protocol);
         }
     }
 }

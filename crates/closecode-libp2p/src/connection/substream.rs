@@ -7,15 +7,16 @@ use std::{
     task::{Context, Poll, Waker, ready},
 };
 
-use closecode::{CloseInfo, Origin, ResetCode, ResetInfo, Stream};
+use closecode::{CloseInfo, Error, Origin, ResetCode, ResetInfo, Stream};
 use futures::{AsyncRead, AsyncWrite};
 use libp2p_core::Endpoint;
 
-use super::MuxedConnection;
+use super::{MuxedConnection, unread::Unread};
 use crate::workarounds::{
-    deferred_drop,
+    deferred_drop::{self, Owner},
     negotiation::Negotiation,
     probe::{self, Request},
+    protocol_name::ProtocolName,
 };
 
 /// A stream of a [`Muxer`](crate::Muxer). Protocols get it inside a `libp2p::Stream`.
@@ -27,6 +28,10 @@ pub struct Substream {
     muxed: Arc<MuxedConnection>,
     role: Endpoint,
     negotiation: Negotiation,
+    /// Missing unless the node has a use for it.
+    protocol: Option<Box<ProtocolName>>,
+    /// Whether anything has tried to read, write or close since the protocol was known.
+    is_used: bool,
     /// A reset through one half of a split stream has to wake the other.
     wakers: [Option<Waker>; 2],
     is_reset_reported: bool,
@@ -48,7 +53,7 @@ impl Substream {
     }
 
     pub(crate) fn over_the_limit(muxed: Arc<MuxedConnection>) -> Self {
-        muxed.report_reset(&no_room());
+        muxed.report_reset(no_room(), None);
         Self::with(None, muxed, Endpoint::Dialer)
     }
 
@@ -59,8 +64,25 @@ impl Substream {
     }
 
     fn with(stream: Option<Box<dyn Stream>>, muxed: Arc<MuxedConnection>, role: Endpoint) -> Self {
-        let (negotiation, wakers) = (Negotiation::START, [None, None]);
-        Self { stream, closed: None, muxed, role, negotiation, wakers, is_reset_reported: false }
+        Self {
+            stream,
+            closed: None,
+            protocol: muxed.needs_protocols().then(Box::default),
+            muxed,
+            role,
+            negotiation: Negotiation::START,
+            is_used: false,
+            wakers: [None, None],
+            is_reset_reported: false,
+        }
+    }
+
+    fn protocol(&self) -> Option<&str> {
+        self.protocol.as_ref()?.get()
+    }
+
+    fn mark_used(&mut self) {
+        self.is_used = self.protocol().is_some();
     }
 
     fn awaits_confirmation(&self) -> bool {
@@ -104,10 +126,21 @@ impl Substream {
             (Poll::Pending, Some(waker)) => waker.clone_from(cx.waker()),
             (Poll::Pending, waker) => *waker = Some(cx.waker().clone()),
         }
-        outcome.map_err(|error| match CloseInfo::find(&error) {
-            Some(info) => self.muxed.interpret(info.clone()).into(),
-            None => error,
-        })
+        outcome.map_err(|error| self.interpret(error))
+    }
+
+    /// The error for the protocol, from the adapter's.
+    fn interpret(&self, error: io::Error) -> io::Error {
+        if let Some(info) = CloseInfo::find(&error) {
+            return self.muxed.interpret(info.clone()).into();
+        }
+        let reset = ResetInfo::find(&error).cloned();
+        match reset.map(|reset| self.muxed.name_reset(reset, self.protocol())) {
+            Some(reset) if reset.definition().is_some() => {
+                io::Error::new(error.kind(), Error::Reset(reset))
+            }
+            _ => error,
+        }
     }
 
     fn report_reset(&mut self) {
@@ -116,7 +149,20 @@ impl Substream {
         if let Some(reset) = reset.filter(|reset| reset.code() != ResetCode::NONE)
             && !std::mem::replace(&mut self.is_reset_reported, true)
         {
-            self.muxed.report_reset(&reset);
+            self.muxed.report_reset(reset, self.protocol());
+        }
+    }
+
+    /// What ends the stream once it is dropped.
+    fn owner(&self) -> Arc<dyn Owner> {
+        let muxed = self.muxed.clone();
+        match self.protocol() {
+            Some(protocol)
+                if self.role.is_listener() && !self.is_used && muxed.rejects_unread() =>
+            {
+                Arc::new(Unread { muxed, protocol: protocol.into() })
+            }
+            _ => muxed,
         }
     }
 }
@@ -132,9 +178,13 @@ impl AsyncRead for Substream {
         buf: &mut [u8],
     ) -> Poll<io::Result<usize>> {
         ready!(self.poll_probe(buf));
+        self.mark_used();
         let count = ready!(self.poll_half(Half::Reading, cx, |io, cx| io.poll_read(cx, buf)))?;
         if self.role.is_dialer() {
             self.negotiation.observe(&buf[..count]);
+            if let (Negotiation::Refused, Some(protocol)) = (self.negotiation, &mut self.protocol) {
+                protocol.on_refused();
+            }
         }
         Poll::Ready(Ok(count))
     }
@@ -147,9 +197,14 @@ impl AsyncWrite for Substream {
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
         ready!(self.poll_probe(buf));
+        self.mark_used();
         let count = ready!(self.poll_half(Half::Writing, cx, |io, cx| io.poll_write(cx, buf)))?;
         if self.role.is_listener() {
             self.negotiation.observe(&buf[..count]);
+        }
+        let Self { protocol, muxed, .. } = &mut *self;
+        if let Some(name) = protocol.as_mut().and_then(|name| name.observe(&buf[..count])) {
+            muxed.report_protocol(name);
         }
         Poll::Ready(Ok(count))
     }
@@ -169,6 +224,7 @@ impl AsyncWrite for Substream {
     }
 
     fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.mark_used();
         self.poll_half(Half::Writing, cx, |io, cx| io.poll_close(cx))
     }
 }
@@ -180,7 +236,7 @@ impl Drop for Substream {
         }
         self.report_reset();
         if let Some(stream) = self.stream.take() {
-            deferred_drop::defer(stream, self.muxed.clone());
+            deferred_drop::defer(stream, self.owner());
         }
     }
 }

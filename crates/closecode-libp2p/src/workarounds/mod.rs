@@ -6,5 +6,8 @@ pub(crate) mod deferred_drop;
 #[cfg(feature = "yamux")]
 pub(crate) mod lazy;
 pub(crate) mod negotiation;
+pub(crate) mod per_peer_limit;
 pub(crate) mod probe;
+pub(crate) mod protocol_name;
+pub(crate) mod swarms;
 pub(crate) mod tag;

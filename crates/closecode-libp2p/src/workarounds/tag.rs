@@ -13,6 +13,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
+use closecode::CloseInfo;
 use libp2p_swarm::{ConnectionDenied, ConnectionId};
 
 type Tag = dyn Any + Send + Sync;
@@ -20,6 +21,7 @@ type Tag = dyn Any + Send + Sync;
 thread_local! {
     static PARKED: Cell<Option<Parked>> = const { Cell::new(None) };
     static DENIAL: Cell<Option<(ConnectionId, Weak<ConnectionDenied>)>> = const { Cell::new(None) };
+    static DENIAL_REASON: Cell<Option<(ConnectionId, CloseInfo)>> = const { Cell::new(None) };
     static CURRENT: RefCell<Option<Arc<Tag>>> = const { RefCell::new(None) };
     static ESTABLISHING: RefCell<Option<(ConnectionId, Weak<Tag>)>> = const { RefCell::new(None) };
 }
@@ -58,6 +60,15 @@ pub(crate) fn park_denial(id: ConnectionId, cause: &Arc<ConnectionDenied>) {
 
 pub(crate) fn take_denial(id: ConnectionId) -> Option<Arc<ConnectionDenied>> {
     DENIAL.take().filter(|(denied, _)| *denied == id)?.1.upgrade()
+}
+
+/// Leaves the reason for a denial, which the swarm reports at once, without changing its cause.
+pub(crate) fn park_denial_reason(id: ConnectionId, reason: CloseInfo) {
+    DENIAL_REASON.set(Some((id, reason)));
+}
+
+pub(crate) fn take_denial_reason(id: ConnectionId) -> Option<CloseInfo> {
+    DENIAL_REASON.take().filter(|(denied, _)| *denied == id).map(|(_, reason)| reason)
 }
 
 /// Runs one poll of a task that has this tag.

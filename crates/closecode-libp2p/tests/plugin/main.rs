@@ -25,6 +25,8 @@ mod executors;
 mod lazy;
 mod limits;
 mod mixed;
+mod own_codes;
+mod peer_manager;
 mod races;
 mod redial;
 mod relayed;

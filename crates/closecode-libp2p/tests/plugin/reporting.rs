@@ -65,7 +65,7 @@ async fn endings_are_counted_under_a_fixed_set_of_labels(over: Over) {
     assert_eq!(ours, expected);
 }
 
-fn samples(registry: &Registry) -> Vec<String> {
+pub(crate) fn samples(registry: &Registry) -> Vec<String> {
     let mut text = String::new();
     encode(&mut text, registry).unwrap();
     text.lines().filter_map(|line| line.strip_prefix("libp2p_closecode_")).map(Into::into).collect()

@@ -17,12 +17,12 @@ on!([tcp, quic, srt]:
 );
 on!([tcp, srt]: a_full_stream_queue_rejects);
 
-async fn ask(client: &mut Node, server: &Node, request: &'static str) {
+pub(crate) async fn ask(client: &mut Node, server: &Node, request: &'static str) {
     let peer = server.peer;
     client.with(move |s| s.behaviour_mut().requests.send_request(&peer, request.into())).await;
 }
 
-async fn next(node: &mut Node) -> request_response::Event<String, Response> {
+pub(crate) async fn next(node: &mut Node) -> request_response::Event<String, Response> {
     match node.take(|event| matches!(event, SwarmEvent::Behaviour(PartsEvent::Requests(_)))).await {
         SwarmEvent::Behaviour(PartsEvent::Requests(event)) => event,
         _ => unreachable!(),
@@ -43,7 +43,11 @@ pub(crate) async fn pending_request(
     }
 }
 
-async fn respond(server: &mut Node, channel: ResponseChannel<Response>, response: Response) {
+pub(crate) async fn respond(
+    server: &mut Node,
+    channel: ResponseChannel<Response>,
+    response: Response,
+) {
     server.with(|s| s.behaviour_mut().requests.send_response(channel, response)).await.unwrap();
 }
 

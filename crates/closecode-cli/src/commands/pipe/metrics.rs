@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use closecode_libp2p::Recorder;
+use closecode_metrics::Recorder;
 use prometheus_client::{
     collector::Collector,
     encoding::{DescriptorEncoder, EncodeMetric},
@@ -27,8 +27,9 @@ pub(super) struct Metrics {
 impl Metrics {
     pub(super) fn new(monitor: &Monitor, srt_sides: &[Side]) -> (Self, Registry) {
         let mut registry = Registry::default();
-        let endings = Recorder::registered(&mut registry);
-        endings.start_at_zero(SRT);
+        let endings = Recorder::default();
+        endings.register(&mut registry);
+        endings.add_transport(SRT);
         let watch = |&side: &Side| {
             let monitor = monitor.clone();
             let open = move || monitor.connections(side).iter().map(read).collect();
@@ -44,9 +45,9 @@ impl Metrics {
     /// Call it before the event is printed, which may have to wait.
     pub(super) fn count(&self, event: &Event) {
         match event {
-            Event::Refused { info, .. } => self.endings.count_refusal(SRT, info),
+            Event::Refused { info, .. } => self.endings.record_refusal(SRT, info),
             Event::Closed { connection, info, .. } => {
-                self.endings.count_close(SRT, info);
+                self.endings.record_close(SRT, info);
                 if let Some((_, side)) = self.sides.iter().find(|it| it.0 == connection.side) {
                     side.add_ended(&read(connection));
                 }

@@ -94,7 +94,7 @@ impl Redial {
             Phase::Connected { since } => since.elapsed() < STABLE_AFTER,
             _ => true,
         });
-        let advice = reason.code().advice();
+        let advice = reason.advice();
         let is_trusted = reason.by() == Origin::Remote && reason.is_authenticated();
         if !is_trusted || !matches!(advice, Advice::BackOff | Advice::DoNotRetry) {
             return None;

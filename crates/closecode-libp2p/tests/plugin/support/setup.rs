@@ -113,6 +113,7 @@ pub(crate) struct Setup {
     pub(crate) has_identify: bool,
     pub(crate) relay: Option<relay::Config>,
     pub(crate) request_protocol: &'static str,
+    pub(crate) requests: request_response::Config,
 }
 
 pub(crate) fn swarm_config() -> swarm::Config {
@@ -152,6 +153,7 @@ impl Setup {
             has_identify: false,
             relay: None,
             request_protocol: "/requests/1",
+            requests: request_response::Config::default(),
         }
     }
 
@@ -247,7 +249,7 @@ impl Setup {
             memory: memory.map(|limit| AfterHandshake::new(limit).with_max_handshakes(1)).into(),
             bouncer: Bouncer(self.denial),
             streams: libp2p_stream::Behaviour::new(),
-            requests: request_response::Behaviour::new(requests, Default::default()),
+            requests: request_response::Behaviour::new(requests, self.requests),
             identify: self.has_identify.then(|| identify::Behaviour::new(identity)).into(),
             relay: self.relay.map(|config| relay::Behaviour::new(peer, config)).into(),
             relay_client,

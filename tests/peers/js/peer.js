@@ -44,6 +44,9 @@ async function readLate (stream, connection) {
 /**
  * Sends back what it gets, and closes the connection once the other end has finished the stream.
  *
+ * js-libp2p destroys its socket without lingering, so any frame that then arrives makes the kernel
+ * discard what is still unsent. A round trip first shows that the echo has left.
+ *
  * @param {Stream} stream
  * @param {Connection} connection
  */
@@ -52,6 +55,7 @@ async function echoAndLeave (stream, connection) {
     if (!stream.send(chunk)) await stream.onDrain()
   }
   await stream.close()
+  for await (const _ of await connection.newStream('/ipfs/id/1.0.0')) continue
   await connection.close()
 }
 

@@ -35,12 +35,24 @@ const CASES: [(Wire, Dialer); 4] = [
     (Wire::Tcp, Dialer::Them),
 ];
 
-async fn start((wire, dialer): (Wire, Dialer), flags: &[&str]) -> Pair {
+const ORDERS: &str = "/closecode/test/1";
+
+closecode_libp2p::codes! {
+    fn codes();
+    close WRONG_FORK = 0x1_0001, DoNotRetry, "the peer follows another chain";
+    reset NO_SUCH_BLOCK = 130, NoneGiven, "the node lacks the block", for ORDERS;
+}
+
+async fn start(case: (Wire, Dialer), flags: &[&str]) -> Pair {
+    start_with(pair::node(), case, flags).await
+}
+
+async fn start_with(node: Node<App>, (wire, dialer): (Wire, Dialer), flags: &[&str]) -> Pair {
     let program = std::env::var("CLOSECODE_GO_PEER").expect("run tests/interop.sh");
     let listen = wire.any_port().to_string();
     let spawn =
         |ours: &str| Peer::spawn(program, &[&["-listen", &listen, "-dial", ours], flags].concat());
-    Pair::start(wire, dialer, spawn).await
+    Pair::start(node, wire, dialer, spawn).await
 }
 
 async fn connected(case: (Wire, Dialer)) -> Pair {
@@ -50,7 +62,7 @@ async fn connected(case: (Wire, Dialer)) -> Pair {
 }
 
 async fn order(node: &Node<App>, go: PeerId, verb: &str, number: u32) -> Stream {
-    let mut stream = pair::open(node, go, "/closecode/test/1").await;
+    let mut stream = pair::open(node, go, ORDERS).await;
     stream.write_all(format!("{verb} {number}\n").as_bytes()).await.unwrap();
     stream
 }
@@ -95,6 +107,25 @@ async fn go_reads_every_close_code() {
             assert_eq!(pair.peer.expect("ended").await, format!("close {number}"));
             assert_eq!(pair.node.ending().await.code(), code);
         }
+    }
+}
+
+#[tokio::test]
+async fn a_registered_code_is_a_number_to_go_and_a_name_to_us() {
+    for case in CASES {
+        let config = closecode_libp2p::Config::default().with_codes(codes().unwrap());
+        let mut pair = start_with(pair::node_with(config), case, &[]).await;
+        pair.connect().await;
+        let _stream = watched(&pair.node, pair.peer_id).await;
+        pair.node.handle().close_peer(pair.peer_id, WRONG_FORK, "").unwrap();
+        assert_eq!(pair.peer.expect("ended").await, format!("close {}", 0x1_0001));
+        assert_eq!(pair.node.ending().await.name(), Some("WRONG_FORK"));
+
+        pair.connect().await;
+        let error = failure(order(&pair.node, pair.peer_id, "reset", 0x1_0082).await).await;
+        assert_eq!(error.to_string(), "stream reset by the peer with NO_SUCH_BLOCK");
+        let _stream = order(&pair.node, pair.peer_id, "close", 0x1_0001).await;
+        assert_eq!(pair.node.ending().await.to_string(), "closed by the peer with WRONG_FORK");
     }
 }
 

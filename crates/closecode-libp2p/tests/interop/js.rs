@@ -14,7 +14,7 @@ use crate::{
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/peers/js/peer.js");
 
 async fn start(dialer: Dialer) -> Pair {
-    Pair::start(Wire::Tcp, dialer, |ours| Peer::spawn("node", &[SCRIPT, ours])).await
+    Pair::start(pair::node(), Wire::Tcp, dialer, |ours| Peer::spawn("node", &[SCRIPT, ours])).await
 }
 
 /// It fits yamux's first window, so it can be sent to a peer that is not reading.
@@ -75,10 +75,10 @@ async fn its_close_follows_its_data_and_reads_as_none() {
         in_time(stream.write_all(&payload())).await.unwrap();
         in_time(stream.close()).await.unwrap();
 
+        let info = pair.node.ending().await;
+        assert_eq!((info.by(), info.code()), (Origin::Remote, CloseCode::NONE), "{info}");
         let mut echo = Vec::new();
         in_time(stream.read_to_end(&mut echo)).await.unwrap();
         assert!(echo == payload(), "{} bytes", echo.len());
-        let info = pair.node.ending().await;
-        assert_eq!((info.by(), info.code()), (Origin::Remote, CloseCode::NONE));
     }
 }

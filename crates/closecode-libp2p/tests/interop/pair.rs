@@ -27,13 +27,19 @@ pub(crate) struct App {
 }
 
 pub(crate) fn node() -> Node<App> {
-    Node::start(Make::ours(), |key, _| App {
-        streams: libp2p_stream::Behaviour::new(),
-        identify: identify::Behaviour::new(identify::Config::new("/test".into(), key.public())),
-        notices: request_response::Behaviour::new(
-            [(StreamProtocol::new("/closecode/notice/1"), ProtocolSupport::Inbound)],
-            Default::default(),
-        ),
+    node_with(Default::default())
+}
+
+pub(crate) fn node_with(config: closecode_libp2p::Config) -> Node<App> {
+    Node::start(Make::Ours(Box::new((Default::default(), Default::default(), config))), |key, _| {
+        App {
+            streams: libp2p_stream::Behaviour::new(),
+            identify: identify::Behaviour::new(identify::Config::new("/test".into(), key.public())),
+            notices: request_response::Behaviour::new(
+                [(StreamProtocol::new("/closecode/notice/1"), ProtocolSupport::Inbound)],
+                Default::default(),
+            ),
+        }
     })
 }
 
@@ -53,12 +59,12 @@ pub(crate) struct Pair {
 impl Pair {
     /// `spawn` starts the peer, given our address.
     pub(crate) async fn start(
+        mut node: Node<App>,
         wire: Wire,
         dialer: Dialer,
         spawn: impl FnOnce(&str) -> Peer,
     ) -> Self {
         println!("{wire:?}, dialed by {dialer:?}");
-        let mut node = node();
         let address = node.listen(wire.any_port()).await.with(Protocol::P2p(node.id));
         let mut peer = spawn(&address.to_string());
         let peer_address: Multiaddr = peer.expect("ready").await.parse().unwrap();

@@ -52,7 +52,7 @@ impl Wire {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Make {
-    Ours(Box<(quic::Config, srt::Config)>),
+    Ours(Box<(quic::Config, srt::Config, closecode_libp2p::Config)>),
     Stock,
     /// A stock node whose QUIC has this keep-alive interval.
     StockKeepingAlive(Duration),
@@ -105,7 +105,7 @@ fn build<B: NetworkBehaviour>(
             .build());
     };
     let yamux = closecode_libp2p::yamux::Config::default;
-    let codes = Some(closecode_libp2p::Behaviour::default()).into();
+    let codes = Some(closecode_libp2p::Behaviour::new(configs.2.clone())).into();
     Ok(builder
         .with_tcp(tcp::Config::default(), noise::Config::new, yamux)?
         .with_other_transport(|key| quic::Transport::with_config(key, configs.0.clone()))?

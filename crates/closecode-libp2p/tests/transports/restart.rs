@@ -49,7 +49,8 @@ async fn after_a_restart(make: Make, peer_dials: bool) -> (Pinging, Pinging) {
 async fn a_peer_with_the_plug_in_learns_at_its_next_keep_alive() {
     let config = quic::Config::default().with_keep_alive_interval(KEEP_ALIVE);
     for peer_dials in [true, false] {
-        let make = Make::Ours(Box::new((config.clone(), srt::Config::default())));
+        let make =
+            Make::Ours(Box::new((config.clone(), srt::Config::default(), Default::default())));
         let (mut peer, _node) = after_a_restart(make, peer_dials).await;
         let info = peer.ending().await;
         assert_eq!(

@@ -72,7 +72,8 @@ async fn a_malformed_handshake_is_a_protocol_violation() {
 #[tokio::test]
 async fn a_caller_that_says_nothing_is_closed_in_time() {
     let config = srt::Config::default().with_handshake_timeout(Duration::from_millis(50));
-    let mut node = Bare::bare(Make::Ours(Box::new((quic::Config::default(), config))));
+    let mut node =
+        Bare::bare(Make::Ours(Box::new((quic::Config::default(), config, Default::default()))));
     let srt = call(&mut node).await;
     assert_eq!(in_time(srt.closed()).await.by(), Origin::Remote);
 }

@@ -29,7 +29,7 @@ impl Bare {
     }
 
     pub(crate) fn with_quic(config: quic::Config) -> Self {
-        Self::bare(Make::Ours(Box::new((config, srt::Config::default()))))
+        Self::bare(Make::Ours(Box::new((config, srt::Config::default(), Default::default()))))
     }
 
     pub(crate) async fn dial_error(&mut self) -> String {

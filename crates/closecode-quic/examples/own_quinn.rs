@@ -56,7 +56,7 @@ async fn call(connection: Connection) -> Result<String> {
     greeting.write_all(b"mallory").await?;
     greeting.finish()?;
     let reason = connection.closed().await;
-    Ok(format!("{refused}\nconnection {reason}; advice: {}", reason.code().advice()))
+    Ok(format!("{refused}\nconnection {reason}; advice: {}", reason.advice()))
 }
 
 fn endpoints() -> Result<(Endpoint, Endpoint)> {

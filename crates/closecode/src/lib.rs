@@ -12,7 +12,7 @@
 //! let error = std::io::Error::from(CloseInfo::remote(CloseCode::GATED).with_message("banned"));
 //!
 //! let reason = CloseInfo::find(&error).unwrap();
-//! assert_eq!(reason.code().advice(), Advice::DoNotRetry);
+//! assert_eq!(reason.advice(), Advice::DoNotRetry);
 //! assert_eq!(reason.to_string(), r#"closed by the peer with GATED: "banned""#);
 //! ```
 //!

@@ -3,15 +3,17 @@
 use std::env;
 
 use clap::{
-    Parser,
+    CommandFactory, FromArgMatches, Parser,
     error::{ContextKind, ErrorKind},
 };
 
 use crate::{
+    codes::{self, Codes},
     commands::{Command, foreign_flags},
     failure::Failure,
     logs::Verbosity,
     node,
+    session::End,
 };
 
 const EXAMPLES: &str = "\
@@ -39,14 +41,38 @@ pub(crate) struct Cli {
     #[command(flatten)]
     pub(crate) verbosity: Verbosity,
 
+    #[command(flatten)]
+    files: codes::Files,
+
     #[command(subcommand)]
     pub(crate) command: Command,
 }
 
 impl Cli {
     /// Exits if all that was asked for is help or the version.
-    pub(crate) fn from_command_line() -> Result<Self, Failure> {
-        Self::try_parse().map_err(|error| match error.kind() {
+    pub(crate) fn from_command_line() -> Result<(Self, Codes), Failure> {
+        if !arguments().any(|argument| argument.split('=').next() == Some("--codes")) {
+            return Ok((Self::parse_with(|command| command)?, Codes::default()));
+        }
+        // A name may come before the file that has it, so the first pass only finds the files.
+        let Self { files, command, .. } = Self::parse_with(End::taking_any_code)?;
+        let after_command = command.codes_files().ok_or_else(|| {
+            Failure::usage("--codes needs one of the commands listen, dial, pipe and explain")
+        })?;
+        let codes = Codes::read([&*files.codes, &after_command.codes].concat())?;
+        let protocol = command.protocol();
+        let cli = Self::parse_with(|it| End::taking_names(it, &codes.registry, protocol.clone()))?;
+        Ok((cli, codes))
+    }
+
+    /// `adapt` gets each command that has `--close` and `--reset`.
+    fn parse_with(adapt: impl Fn(clap::Command) -> clap::Command) -> Result<Self, Failure> {
+        let parser = Self::command().mut_subcommands(|command| match command.get_name() {
+            "listen" | "dial" => adapt(command),
+            _ => command,
+        });
+        let parsed = parser.try_get_matches().and_then(|it| Self::from_arg_matches(&it));
+        parsed.map_err(|error| match error.kind() {
             ErrorKind::DisplayHelp
             | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
             | ErrorKind::DisplayVersion => error.exit(),

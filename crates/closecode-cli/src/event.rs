@@ -99,13 +99,13 @@ impl fmt::Display for Event<'_> {
                 return write!(f, "{subject}: user data of kind {kind}: {text:?}");
             }
             Self::Reset(subject, info) => {
-                (subject, Error::Reset(info.clone()), info.by(), info.code().advice())
+                (subject, Error::Reset(info.clone()), info.by(), info.advice())
             }
             Self::Closed(subject, info) => {
-                (subject, Error::Closed(info.clone()), info.by(), info.code().advice())
+                (subject, Error::Closed(info.clone()), info.by(), info.advice())
             }
             Self::Refused(subject, info) => {
-                (subject, Error::Refused(info.clone()), info.by(), info.code().advice())
+                (subject, Error::Refused(info.clone()), info.by(), info.advice())
             }
         };
         write!(f, "{subject}: {}", subject.describe(&what))?;
@@ -144,10 +144,11 @@ impl Serialize for Event<'_> {
                 subject,
                 by: info.by(),
                 code: info.code().value(),
-                name: info.code().name(),
+                // A wide code without a definition keeps the name of its `code`.
+                name: info.name().or(info.code().name()),
                 raw: info.raw(),
                 authenticated: info.is_authenticated(),
-                advice: info.code().advice(),
+                advice: info.advice(),
             },
             Self::Closed(subject, info) => Json::Closed(Ending::new(subject, info)),
             Self::Refused(subject, info) => Json::Refused(Ending::new(subject, info)),
@@ -188,7 +189,7 @@ enum Json<'a> {
         subject: Subject,
         by: Origin,
         code: u8,
-        name: Option<&'static str>,
+        name: Option<&'a str>,
         raw: Option<u64>,
         authenticated: bool,
         advice: Advice,
@@ -203,7 +204,7 @@ struct Ending<'a> {
     subject: Subject,
     by: Origin,
     code: u32,
-    name: Option<&'static str>,
+    name: Option<&'a str>,
     raw: Option<u64>,
     message: Option<&'a str>,
     authenticated: bool,
@@ -217,11 +218,11 @@ impl<'a> Ending<'a> {
             subject,
             by: info.by(),
             code: info.code().value(),
-            name: info.code().name(),
+            name: info.name(),
             raw: info.raw(),
             message: info.message().map(Message::as_str),
             authenticated: info.is_authenticated(),
-            advice: info.code().advice(),
+            advice: info.advice(),
             transport_reason: info.transport_reason(),
         }
     }

@@ -8,6 +8,7 @@
 mod address;
 mod cli;
 mod clock;
+mod codes;
 mod colour;
 mod columns;
 mod commands;
@@ -34,12 +35,12 @@ use std::{
 use tokio::runtime::Builder;
 
 use crate::{
-    cli::Cli, clock::Timestamps, colour::Palette, commands::Command, failure::Failure,
-    output::Output,
+    cli::Cli, clock::Timestamps, codes::Codes, colour::Palette, commands::Command,
+    failure::Failure, output::Output,
 };
 
 fn main() -> ExitCode {
-    match Cli::from_command_line().and_then(run) {
+    match Cli::from_command_line().and_then(|(cli, codes)| run(cli, &codes)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(
             Palette::of(std::io::stderr(), cli::has_flag("--json")),
@@ -48,7 +49,7 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(cli: Cli) -> Result<(), Failure> {
+fn run(cli: Cli, codes: &Codes) -> Result<(), Failure> {
     let cannot_start = |error| Failure::job(format!("cannot start: {error}"));
     let verbosity = cli.verbosity.verbose.saturating_add(cli.command.verbosity());
     let timestamps = Timestamps(cli.timestamps);
@@ -67,7 +68,7 @@ fn run(cli: Cli) -> Result<(), Failure> {
             // The others print a table or a script, which is no log.
             _ => Output::standard_output(cli.json, Timestamps(false)),
         };
-        cli.command.run(&output).await?;
+        cli.command.run(codes, &output).await?;
         output.check()
     });
     // A name lookup or a write to a full pipe may still hold a thread, and cannot be cancelled.

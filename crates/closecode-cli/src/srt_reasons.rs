@@ -28,6 +28,13 @@ fn reject_code(refusal: &CloseInfo) -> Option<RejectCode> {
 
 /// A refusal or a close on SRT, followed by what its number means.
 pub(crate) fn in_words(ending: &Error) -> String {
+    // SRT has no words for an application's number.
+    if let Error::Refused(info) = ending
+        && let Some(own) = info.definition()
+    {
+        let meaning = own.meaning().map(|text| format!("; {} is \"{text}\"", own.name()));
+        return format!("{ending}{}", meaning.unwrap_or_default());
+    }
     let meaning = match ending {
         Error::Closed(info) => {
             info.raw().and_then(|raw| Some(format!("{raw} is \"{}\"", user_code_meaning(raw)?)))

@@ -2,23 +2,39 @@
 
 use std::{error::Error, time::Duration};
 
-use closecode::{CloseCode, ResetCode};
+use closecode::{CloseCode, Code, CodeRegistry, Definition};
 use fundu::{DurationParser, TimeUnit};
+
+use crate::codes;
 
 type Invalid = Box<dyn Error + Send + Sync>;
 
 /// Keeps deadlines within what an `Instant` can hold.
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
-pub(crate) fn sendable_close_code(text: &str) -> Result<CloseCode, Invalid> {
-    let code: CloseCode = text.parse()?;
+pub(crate) fn sendable_close_code(text: &str, codes: &CodeRegistry) -> Result<CloseCode, Invalid> {
+    let code = codes.parse_close(text)?;
     code.check_sendable()?;
     Ok(code)
 }
 
-pub(crate) fn sendable_reset_code(text: &str) -> Result<ResetCode, Invalid> {
-    let code: ResetCode = text.parse()?;
-    code.check_sendable()?;
+/// A reset or wide code, for the streams of `protocol` if they have one.
+pub(crate) fn sendable_reset_code(
+    text: &str,
+    codes: &CodeRegistry,
+    protocol: Option<&str>,
+) -> Result<Code, Invalid> {
+    let named = codes::resets_named(codes, text);
+    if let (Some(protocol), [first, ..]) = (protocol, &*named) {
+        // Another protocol's number would mean something else to the peer.
+        let applies = |it: &&Definition| codes.get(it.code(), Some(protocol)) == Some(*it);
+        let elsewhere = || format!("{first} is no code of {protocol}; set --protocol");
+        return Ok(named.iter().copied().find(applies).ok_or_else(elsewhere)?.code());
+    }
+    let code = codes::wide_numbered(codes, text).map_or_else(|| codes.parse_reset(text), Ok)?;
+    if let Code::Reset(code) = code {
+        code.check_sendable()?;
+    }
     Ok(code)
 }
 

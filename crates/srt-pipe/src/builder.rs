@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use closecode::CodeRegistry;
 use srt_socket::{Mode, Role, SocketOption, Url};
 
 use crate::{
@@ -35,6 +36,7 @@ pub(crate) struct Settings {
     /// Whether the user has said that the source is live.
     pub(crate) is_live: bool,
     pub(crate) append: bool,
+    pub(crate) codes: CodeRegistry,
     /// The source's and the sink's.
     admission: [Admission; 2],
 }
@@ -71,6 +73,13 @@ impl PipeBuilder {
     /// Default: no.
     pub fn with_keep_trying(mut self, keep_trying: bool) -> Self {
         self.reconnect.keeps_trying = keep_trying;
+        self
+    }
+
+    /// The application's own codes. Each [`CloseInfo`](closecode::CloseInfo) then has their names, and
+    /// a caller that [reconnects](Self::with_reconnect) follows their advice. Default: none.
+    pub fn with_codes(mut self, codes: CodeRegistry) -> Self {
+        self.settings.codes = codes;
         self
     }
 

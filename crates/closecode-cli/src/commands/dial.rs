@@ -2,9 +2,11 @@
 
 use closecode::Error;
 use closecode_quic::tls::{Fingerprint, Trust};
+use libp2p::StreamProtocol;
 
 use crate::{
     address::{Address, Side, Stack},
+    codes::{self, Codes},
     event::Event,
     failure::Failure,
     logs::Verbosity,
@@ -44,6 +46,9 @@ pub(crate) struct Args {
     #[command(flatten)]
     pub(crate) verbosity: Verbosity,
 
+    #[command(flatten)]
+    pub(crate) files: codes::Files,
+
     /// A multiaddr, quic://H:P, tcp+yamux://H:P, srt+yamux://H:P, srt://H:P?OPTIONS or
     /// webtransport://H:P/PATH
     #[arg(value_name = "ADDR")]
@@ -81,6 +86,10 @@ pub(super) enum Listener {
 }
 
 impl Args {
+    pub(super) fn protocol(&self) -> Option<StreamProtocol> {
+        node::is_multiaddr(&self.address).then(|| self.node.protocol())
+    }
+
     /// The address, if the options fit it.
     pub(super) fn listener(&self) -> Result<Listener, Failure> {
         if node::is_multiaddr(&self.address) {
@@ -121,10 +130,10 @@ impl Args {
     }
 }
 
-pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
+pub(super) async fn run(args: Args, codes: &Codes, output: &Output) -> Result<(), Failure> {
     let (address, tls) = match args.listener()? {
         Listener::Node(address) => {
-            return node::dial(&address, &args.node, &args.metrics, args.end, output).await;
+            return node::dial(&address, &args.node, &args.metrics, args.end, codes, output).await;
         }
         Listener::Bare(address, tls) => (*address, tls),
     };
@@ -132,17 +141,27 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
         let established =
             match shutdown.run_until_cancelled(transport::dial_host(&address, &tls)).await {
                 Some(Ok(established)) => established,
-                Some(Err(unconnected)) => return Err(report(unconnected, &address, output).await),
+                Some(Err(unconnected)) => {
+                    return Err(report(unconnected, &address, codes, output).await);
+                }
                 None => return shutdown::interrupted_dial(&address, output),
             };
-        Session::dialed(args.end, args.user_data, output, shutdown).run(established).await
+        Session::dialed(args.end, args.user_data, &codes.registry, output, shutdown)
+            .run(established)
+            .await
     })
     .await
 }
 
-async fn report(unconnected: Unconnected, address: &Address, output: &Output) -> Failure {
+async fn report(
+    unconnected: Unconnected,
+    address: &Address,
+    codes: &Codes,
+    output: &Output,
+) -> Failure {
     let cause = match unconnected {
         Unconnected::Refused(subject, info) => {
+            let info = codes.registry.name_close(info);
             output.event(&Event::Refused(subject, &info)).await;
             subject.describe(&Error::Refused(info))
         }

@@ -8,7 +8,13 @@ pub(crate) mod foreign_flags;
 mod listen;
 mod pipe;
 
-use crate::{failure::Failure, output::Output};
+use libp2p::StreamProtocol;
+
+use crate::{
+    codes::{self, Codes},
+    failure::Failure,
+    output::Output,
+};
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
@@ -38,13 +44,33 @@ impl Command {
         }
     }
 
-    pub(crate) async fn run(self, output: &Output) -> Result<(), Failure> {
+    /// The `--codes` that follow the command's name, if it takes any.
+    pub(crate) fn codes_files(&self) -> Option<&codes::Files> {
+        match self {
+            Self::Listen(args) => Some(&args.files),
+            Self::Dial(args) => Some(&args.files),
+            Self::Explain(args) => Some(&args.files),
+            Self::Pipe(args) => Some(&args.files),
+            Self::Demo(_) | Self::Completions(_) => None,
+        }
+    }
+
+    /// That of the streams, if the command runs a libp2p node.
+    pub(crate) fn protocol(&self) -> Option<StreamProtocol> {
+        match self {
+            Self::Listen(args) => args.protocol(),
+            Self::Dial(args) => args.protocol(),
+            _ => None,
+        }
+    }
+
+    pub(crate) async fn run(self, codes: &Codes, output: &Output) -> Result<(), Failure> {
         match self {
             Self::Demo(args) => demo::run(args, output).await,
-            Self::Listen(args) => listen::run(args, output).await,
-            Self::Dial(args) => dial::run(args, output).await,
-            Self::Explain(args) => explain::run(args, output).await,
-            Self::Pipe(args) => pipe::run(args, output).await,
+            Self::Listen(args) => listen::run(args, codes, output).await,
+            Self::Dial(args) => dial::run(args, codes, output).await,
+            Self::Explain(args) => explain::run(args, &codes.registry, output).await,
+            Self::Pipe(args) => pipe::run(args, codes, output).await,
             Self::Completions(args) => {
                 completions::run(args, output).await;
                 Ok(())
@@ -73,7 +99,7 @@ mod tests {
 
     #[tokio::test]
     async fn every_command_has_examples_that_pass_its_checks() {
-        let top = Cli::command();
+        let (top, codes) = (Cli::command(), Codes::default());
         let output = Output::file(tempfile::tempfile().unwrap().into());
         for command in top.get_subcommands().chain([&top]) {
             let (name, examples) = (command.get_name(), examples(command));
@@ -84,8 +110,8 @@ mod tests {
                 let checked = match cli.command {
                     Command::Listen(args) => args.addresses().map(drop),
                     Command::Dial(args) => args.listener().map(drop),
-                    Command::Pipe(args) => args.pipe(&output).map(drop),
-                    Command::Explain(args) => explain::run(args, &output).await,
+                    Command::Pipe(args) => args.pipe(&codes, &output).map(drop),
+                    Command::Explain(args) => explain::run(args, &codes.registry, &output).await,
                     Command::Demo(_) | Command::Completions(_) => Ok(()),
                 };
                 checked.unwrap_or_else(|failure| panic!("{words:?}: {failure}"));

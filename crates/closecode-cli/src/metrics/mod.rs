@@ -4,6 +4,7 @@ mod server;
 mod sessions;
 mod srt;
 
+use closecode_metrics::Recorder;
 use prometheus_client::registry::Registry;
 use srt_socket::HostPort;
 
@@ -12,7 +13,7 @@ pub(crate) use self::{
     sessions::Sessions,
     srt::{Reading, SrtSide},
 };
-use crate::{event::Event, failure::Failure};
+use crate::{codes::Codes, event::Event, failure::Failure};
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "prometheus")]
@@ -38,4 +39,11 @@ impl Options {
         })?;
         Ok(Some(Event::Metrics { url: format!("http://{bound}/metrics") }))
     }
+}
+
+/// The counters of closes, refusals and resets, for a command without a libp2p node.
+pub(crate) fn register_endings(registry: &mut Registry, codes: &Codes) -> Recorder {
+    let endings = codes.if_given().map(Recorder::new).unwrap_or_default();
+    endings.register(registry);
+    endings
 }

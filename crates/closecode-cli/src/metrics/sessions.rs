@@ -27,18 +27,13 @@ pub(crate) struct Sessions {
 }
 
 impl Sessions {
-    /// A page may have each family once, so a node's endings and the others share `of_node`.
+    /// `endings` is in `registry` already. `bare` are the transports that no node runs.
     pub(crate) fn register(
         registry: &mut Registry,
-        of_node: Option<Recorder>,
+        endings: Recorder,
         bare: &[Transport],
         all: impl Iterator<Item = Transport>,
     ) -> Self {
-        let endings = of_node.unwrap_or_else(|| {
-            let recorder = Recorder::default();
-            recorder.register(registry);
-            recorder
-        });
         bare.iter().for_each(|transport| endings.add_transport(transport.name()));
 
         let open_srt = Arc::<OpenSrt>::default();

@@ -9,6 +9,7 @@ use libp2p::{
 
 use super::{Node, NodeAddress, Options, refusal, root_cause};
 use crate::{
+    codes::Codes,
     event::{Event, Subject},
     failure::Failure,
     metrics,
@@ -23,14 +24,15 @@ pub(crate) async fn dial(
     options: &Options,
     metrics: &metrics::Options,
     end: End,
+    codes: &Codes,
     output: &Output,
 ) -> Result<(), Failure> {
     shutdown::supervise(output, async |shutdown| {
         let mut registry = Registry::default();
-        let (mut node, mut queues) = Node::new(options, LARGEST_SHARE, &mut registry)?;
+        let (mut node, mut queues) = Node::new(options, codes, LARGEST_SHARE, &mut registry)?;
         node.announcements.extend(metrics.serve(registry).await?);
         node.announce(output).await;
-        let connected = shutdown.run_until_cancelled(node.connect(address, output)).await;
+        let connected = shutdown.run_until_cancelled(node.connect(address, codes, output)).await;
 
         let handle = node.start(output).await;
         let outcome = async {
@@ -41,7 +43,9 @@ pub(crate) async fn dial(
             let Some(established) = established else {
                 return shutdown::interrupted_dial(address, output);
             };
-            Session::dialed(end, UserData::default(), output, shutdown).run(established).await
+            Session::dialed(end, UserData::default(), &codes.registry, output, shutdown)
+                .run(established)
+                .await
         };
         let outcome = outcome.await;
         // A peer that turned out to be the wrong one is still being told.
@@ -53,12 +57,17 @@ pub(crate) async fn dial(
 
 impl Node {
     /// Tries the host's addresses in turn, until one of them answers.
-    async fn connect(&mut self, address: &NodeAddress, output: &Output) -> Result<(), Failure> {
+    async fn connect(
+        &mut self,
+        address: &NodeAddress,
+        codes: &Codes,
+        output: &Output,
+    ) -> Result<(), Failure> {
         let failure = |cause| Failure::job(format!("cannot connect to {address}: {cause}"));
         let mut causes = Vec::new();
         for peer in address.resolve().await.map_err(|error| failure(error.to_string()))? {
             let Err(error) = self.attempt(address.at(peer)).await else { return Ok(()) };
-            if let Some(info) = refusal(&error) {
+            if let Some(info) = refusal(&error).map(|info| codes.registry.name_close(info)) {
                 let NodeAddress { transport, peer_id, .. } = *address;
                 output.event(&Event::Refused(Subject { transport, peer, peer_id }, &info)).await;
                 return Err(failure(Error::Refused(info).to_string()));

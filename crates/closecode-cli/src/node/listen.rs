@@ -7,7 +7,7 @@ use socket2::{Domain, Socket, Type};
 use tokio::time::timeout;
 
 use super::{Node, NodeAddress, Options, Queues, root_cause};
-use crate::{failure::Failure, transport::Transport};
+use crate::{codes::Codes, failure::Failure, transport::Transport};
 
 /// A wildcard listener has no address for as long as no interface has one.
 const ADDRESS_WAIT: Duration = Duration::from_secs(1);
@@ -17,13 +17,14 @@ impl Node {
     pub(crate) async fn listening(
         addresses: &[NodeAddress],
         options: &Options,
+        codes: &Codes,
         share: usize,
         registry: &mut Registry,
     ) -> Result<Option<(Self, Queues)>, Failure> {
         if addresses.is_empty() {
             return Ok(None);
         }
-        let (mut node, queues) = Self::new(options, share, registry)?;
+        let (mut node, queues) = Self::new(options, codes, share, registry)?;
         for address in addresses {
             node.listen(address).await?;
         }

@@ -34,6 +34,7 @@ use self::{
     swarm::{Behaviour, BehaviourEvent},
 };
 use crate::{
+    codes::Codes,
     event::{Event, Subject},
     failure::Failure,
     output::Output,
@@ -64,6 +65,7 @@ impl Node {
     /// closing connections.
     fn new(
         options: &Options,
+        codes: &Codes,
         share: usize,
         registry: &mut Registry,
     ) -> Result<(Self, Queues), Failure> {
@@ -71,7 +73,7 @@ impl Node {
             Some(path) => key::load_or_create(path)?,
             None => Keypair::generate_ed25519(),
         };
-        let swarm = swarm::build(key, options.protocol(), share)
+        let swarm = swarm::build(key, options.protocol(), codes.if_given(), share)
             .map_err(|error| Failure::job(format!("cannot start a node: {error}")))?;
 
         let metrics = Metrics::new(registry);

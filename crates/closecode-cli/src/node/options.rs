@@ -22,7 +22,7 @@ pub(crate) struct Options {
 }
 
 impl Options {
-    pub(super) fn protocol(&self) -> StreamProtocol {
+    pub(crate) fn protocol(&self) -> StreamProtocol {
         self.protocol.clone().unwrap_or(ECHO)
     }
 

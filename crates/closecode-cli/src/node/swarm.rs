@@ -2,6 +2,7 @@
 
 use std::error::Error;
 
+use closecode::CodeRegistry;
 use closecode_libp2p::{Config, quic, srt};
 use libp2p::{
     StreamProtocol, Swarm, SwarmBuilder, identify, identity::Keypair, ping, swarm::NetworkBehaviour,
@@ -23,11 +24,13 @@ pub(super) struct Behaviour {
 pub(super) fn build(
     key: Keypair,
     protocol: StreamProtocol,
+    codes: Option<CodeRegistry>,
     share: usize,
 ) -> Result<Swarm<Behaviour>, Box<dyn Error>> {
     let identify = identify::Config::new("ipfs/0.1.0".to_owned(), key.public());
+    let config = codes.into_iter().fold(Config::default(), Config::with_codes);
     let behaviour = Behaviour {
-        codes: closecode_libp2p::Behaviour::new(Config::default().with_max_closing(share)),
+        codes: closecode_libp2p::Behaviour::new(config.with_max_closing(share)),
         identify: identify::Behaviour::new(identify.with_agent_version(AGENT.to_owned())),
         ping: ping::Behaviour::default(),
         streams: Streams::new(protocol),

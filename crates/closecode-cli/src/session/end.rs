@@ -1,8 +1,10 @@
 //! The options that say how this side ends things.
 
-use std::time::Duration;
+use std::{convert::Infallible, time::Duration};
 
-use closecode::{CloseCode, ResetCode};
+use clap::Command;
+use closecode::{CloseCode, Code, CodeRegistry, ResetCode};
+use libp2p::StreamProtocol;
 
 use crate::{address::Address, failure::Failure, values};
 
@@ -10,8 +12,8 @@ use crate::{address::Address, failure::Failure, values};
 #[command(next_help_heading = "Ending")]
 pub(crate) struct End {
     /// Close each connection with this code: a name, an alias or a number
-    #[arg(long, value_name = "CODE", value_parser = values::sendable_close_code)]
-    #[arg(allow_negative_numbers = true)]
+    #[arg(value_parser = |text: &str| values::sendable_close_code(text, &CodeRegistry::default()))]
+    #[arg(long, value_name = "CODE", allow_negative_numbers = true)]
     pub(crate) close: Option<CloseCode>,
 
     /// Send this text with the code, cut to 256 bytes
@@ -24,12 +26,37 @@ pub(crate) struct End {
     pub(crate) after: Option<Duration>,
 
     /// Reset each stream with this code after its first bytes
-    #[arg(long, value_name = "CODE", value_parser = values::sendable_reset_code)]
-    #[arg(allow_negative_numbers = true, conflicts_with = "close")]
-    pub(crate) reset: Option<ResetCode>,
+    #[arg(value_parser = |text: &str| values::sendable_reset_code(text, &CodeRegistry::default(), None))]
+    #[arg(long, value_name = "CODE", allow_negative_numbers = true, conflicts_with = "close")]
+    pub(crate) reset: Option<Code>,
 }
 
 impl End {
+    /// For a pass over the command line that has no use for the codes.
+    pub(crate) fn taking_any_code(command: Command) -> Command {
+        let close = |_: &str| Ok::<_, Infallible>(CloseCode::NONE);
+        let reset = |_: &str| Ok::<_, Infallible>(Code::Reset(ResetCode::NONE));
+        command
+            .mut_arg("close", |arg| arg.value_parser(close))
+            .mut_arg("reset", |arg| arg.value_parser(reset))
+    }
+
+    /// Lets `--close` and `--reset` take the names in `codes` too. `protocol` is that of the streams.
+    pub(crate) fn taking_names(
+        command: Command,
+        codes: &CodeRegistry,
+        protocol: Option<StreamProtocol>,
+    ) -> Command {
+        let (closes, resets) = (codes.clone(), codes.clone());
+        let close = move |text: &str| values::sendable_close_code(text, &closes);
+        let reset = move |text: &str| {
+            values::sendable_reset_code(text, &resets, protocol.as_ref().map(AsRef::as_ref))
+        };
+        command
+            .mut_arg("close", |arg| arg.value_parser(close))
+            .mut_arg("reset", |arg| arg.value_parser(reset))
+    }
+
     pub(crate) fn at_once(code: CloseCode) -> Self {
         Self { close: Some(code), ..Self::default() }
     }

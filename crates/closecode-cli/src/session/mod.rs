@@ -6,7 +6,7 @@ mod user_data;
 
 use std::{future::pending, sync::Arc, time::Duration};
 
-use closecode::{CloseCode, CloseInfo, Connection, Error, Origin, eviction::Pool};
+use closecode::{CloseCode, CloseInfo, CodeRegistry, Connection, Error, Origin, eviction::Pool};
 use tokio::{
     join, select,
     sync::{Notify, OwnedSemaphorePermit},
@@ -41,6 +41,7 @@ pub(crate) struct Session {
     /// Counts it from then on, until its code is out.
     pub(crate) closing: Option<Pool>,
     pub(crate) metrics: Option<Arc<metrics::Sessions>>,
+    pub(crate) codes: CodeRegistry,
     pub(crate) output: Output,
     pub(crate) shutdown: CancellationToken,
 }
@@ -49,6 +50,7 @@ impl Session {
     pub(crate) fn dialed(
         end: End,
         user_data: UserData,
+        codes: &CodeRegistry,
         output: &Output,
         shutdown: &CancellationToken,
     ) -> Self {
@@ -60,6 +62,7 @@ impl Session {
             permit: None,
             closing: None,
             metrics: None,
+            codes: codes.clone(),
             output: output.clone(),
             shutdown: shutdown.clone(),
         }
@@ -104,7 +107,7 @@ impl Session {
         let release = async {
             let info = connection.closed().await;
             drop(permit);
-            info
+            self.codes.name_close(info)
         };
         let watch = async {
             self.output.event(&Event::Connected { subject, stream_id: stream_id.as_deref() }).await;

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use closecode::{Connection, Stream};
+use closecode::{Code, Connection, Stream};
 use futures::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, StreamExt, stream};
 use tokio::{join, sync::Notify};
 
@@ -51,7 +51,7 @@ impl Traffic<'_> {
         let Ok(mut stream) = self.connection.open_stream().await else { return };
         let _ = stream.write_all(GREETING).await;
         if let Some(code) = self.session.end.reset {
-            let _ = stream.reset(code);
+            reset(&mut stream, code);
             self.finished.notify_one();
         }
         self.see_out(stream).await;
@@ -68,7 +68,7 @@ impl Traffic<'_> {
         match (self.session.side, self.session.end.reset) {
             (Side::Listen, Some(code)) => {
                 if self.read(&mut stream, &mut [0]).await.is_ok() {
-                    let _ = stream.reset(code);
+                    reset(&mut stream, code);
                 }
             }
             (Side::Listen, None) => drop(self.echo(&mut stream).await),
@@ -84,6 +84,8 @@ impl Traffic<'_> {
             let _ = stream.close().await;
         }
         if let Some(info) = stream.reset_info() {
+            // A node has named it already, since only a node knows a stream's protocol.
+            let info = self.session.codes.name_reset(info, None);
             self.session.metrics.iter().for_each(|metrics| metrics.reset(self.subject, &info));
             self.session.output.event(&Event::Reset(self.subject, &info)).await;
         }
@@ -113,4 +115,13 @@ impl Traffic<'_> {
         }
         Ok(length)
     }
+}
+
+/// It cannot fail: the command line has checked the code, and every transport has room for a wide one.
+fn reset(stream: &mut impl Stream, code: Code) {
+    let _ = match code {
+        Code::Reset(code) => stream.reset(code),
+        Code::Wide(code) => stream.reset_wide(code),
+        Code::Close(_) => unreachable!("--reset takes no close code"),
+    };
 }

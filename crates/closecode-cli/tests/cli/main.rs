@@ -3,6 +3,7 @@
 mod addresses;
 mod bad_input;
 mod closed_output;
+mod codes;
 #[cfg(unix)]
 mod colour;
 #[cfg(unix)]

@@ -68,7 +68,7 @@ fn advice(cause: &Error) -> Advice {
         Error::Closed(info) => match raw(info) {
             Some(CONFIGURATION_ERROR) => Advice::BackOff,
             Some(raw) if raw == CloseReason::LATE.value() => Advice::NoneGiven,
-            _ => info.code().advice(),
+            _ => info.advice(),
         },
         Error::Refused(info) => match raw(info).map(RejectCode::new) {
             // These have no shared code, and the same credentials would fail again.
@@ -79,7 +79,7 @@ fn advice(cause: &Error) -> Advice {
             Some(RejectCode::OVERLOAD | RejectCode::BACKLOG | RejectCode::CONFLICT) => {
                 Advice::NoneGiven
             }
-            _ => info.code().advice(),
+            _ => info.advice(),
         },
         _ => Advice::NoneGiven,
     }

@@ -190,6 +190,7 @@ impl<'a> SrtSide<'a> {
         let remote_addr = failure.attempts().last().map(|(remote, _)| remote);
         let error = match connect_error(failure.into()) {
             Error::Refused(info) => {
+                let info = self.shared.settings.codes.name_close(info);
                 let unknown = (Ipv4Addr::UNSPECIFIED, self.url.port()).into();
                 let (side, remote_addr) = (self.side, remote_addr.unwrap_or(unknown));
                 self.shared.emit(Event::Refused { side, remote_addr, info: info.clone() }).await;
@@ -237,7 +238,7 @@ impl<'a> SrtSide<'a> {
 
     /// Waits for the end of `peer`, reports it, and lets go of it.
     pub(crate) async fn finish(&self, peer: &Arc<Peer>) -> CloseInfo {
-        let info = peer.closed().await;
+        let info = self.shared.settings.codes.name_close(peer.closed().await);
         // The reason stands; this waits until the peer has heard it, or our answer to its own.
         let _ = peer.srt().close(CloseNotice::plain()).await;
         // No wait from here until `Closed` is queued: after a stop, `close` would find nothing to report.

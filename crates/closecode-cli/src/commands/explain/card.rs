@@ -1,6 +1,8 @@
 //! Everything that there is to say about one code.
 
-use closecode::{Advice, CloseCode, CodeRange, ResetCode};
+use closecode::{
+    Advice, CloseCode, Code, CodeRange, CodeRegistry, Definition, ResetCode, WideCode,
+};
 use serde::Serialize;
 
 use super::{raw_code::RawCode, wire::Wire};
@@ -11,20 +13,51 @@ use crate::{
 
 #[derive(Serialize)]
 #[serde(tag = "event", rename = "explain")]
-pub(super) struct Card {
+pub(super) struct Card<'a> {
     kind: &'static str,
     code: u32,
-    name: Option<&'static str>,
+    name: Option<&'a str>,
     alias: Option<&'static str>,
     range: &'static str,
-    meaning: &'static str,
+    meaning: &'a str,
     advice: Advice,
+    /// Only for a code that `--codes` scopes to one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    protocol: Option<&'a str>,
     /// Absent for a code that is only ever read.
     wire: Option<Wire>,
     from: Option<RawCode>,
 }
 
-impl Card {
+impl<'a> Card<'a> {
+    /// One card, or one for each protocol that defines the code.
+    pub(super) fn all(code: impl Into<Code>, codes: &'a CodeRegistry) -> Vec<Self> {
+        let code = code.into();
+        let defined = codes.iter().filter(|definition| definition.code() == code);
+        let cards: Vec<_> = defined.map(Self::defined).collect();
+        if cards.is_empty() { vec![Self::new(code)] } else { cards }
+    }
+
+    pub(super) fn defined(definition: &'a Definition) -> Self {
+        let unnamed = Self::new(definition.code());
+        Self {
+            name: Some(definition.name()),
+            meaning: definition.meaning().unwrap_or(unnamed.meaning),
+            advice: definition.advice(),
+            // A file gives each definition one at most.
+            protocol: definition.protocols().first().map(String::as_str),
+            ..unnamed
+        }
+    }
+
+    fn new(code: Code) -> Self {
+        match code {
+            Code::Close(code) => Self::close(code),
+            Code::Reset(code) => Self::reset(code),
+            Code::Wide(code) => Self::wide(code),
+        }
+    }
+
     pub(super) fn close(code: CloseCode) -> Self {
         Self {
             kind: "close",
@@ -34,6 +67,7 @@ impl Card {
             range: range_name(code.range()),
             meaning: code.description(),
             advice: code.advice(),
+            protocol: None,
             wire: Wire::of_close(code),
             from: None,
         }
@@ -48,22 +82,47 @@ impl Card {
             range: range_name(code.range()),
             meaning: code.description(),
             advice: code.advice(),
+            protocol: None,
             wire: Wire::of_reset(code),
             from: None,
         }
     }
 
-    pub(super) fn read_from(self, raw_code: RawCode) -> Self {
-        Self { from: Some(raw_code), ..self }
+    fn wide(code: WideCode) -> Self {
+        Self {
+            kind: "wide",
+            code: code.value(),
+            name: None,
+            alias: None,
+            range: range_name(CodeRange::Application),
+            meaning: "A wide code that the application defines.",
+            advice: Advice::NoneGiven,
+            protocol: None,
+            wire: Some(Wire::of_wide(code)),
+            from: None,
+        }
     }
 
-    pub(super) fn summary_heading(palette: Palette) -> Vec<String> {
-        columns::heading(["number", "name", "advice", "meaning"], palette)
+    pub(super) fn read_from(cards: Vec<Self>, raw_code: RawCode) -> Vec<Self> {
+        cards.into_iter().map(|card| Self { from: Some(raw_code), ..card }).collect()
     }
 
-    pub(super) fn summary(&self) -> Vec<String> {
-        let name = self.name.unwrap_or_default().to_owned();
-        vec![number(self.code.into()), name, self.advice.to_string(), self.meaning.to_owned()]
+    /// A line for each.
+    pub(super) fn list(cards: &[Self], palette: Palette) -> String {
+        const PROTOCOL: usize = 2;
+        let mut rows =
+            vec![columns::heading(["number", "name", "protocol", "advice", "meaning"], palette)];
+        rows.extend(cards.iter().map(Self::summary));
+        if cards.iter().all(|card| card.protocol.is_none()) {
+            rows.iter_mut().for_each(|row| drop(row.remove(PROTOCOL)));
+        }
+        columns::align(&rows)
+    }
+
+    fn summary(&self) -> Vec<String> {
+        let (name, protocol) = (self.name.unwrap_or_default(), self.protocol.unwrap_or("any"));
+        let (number, advice) = (number(self.code.into()), self.advice.to_string());
+        vec![number, name.into(), protocol.into(), advice, self.meaning.into()]
     }
 
     pub(super) fn render(&self, palette: Palette) -> String {
@@ -86,6 +145,9 @@ impl Card {
         }
         row("number", &number(self.code.into()));
         row("range", self.range);
+        if let Some(protocol) = self.protocol {
+            row("protocol", protocol);
+        }
         row("meaning", self.meaning);
         row("advice", &self.advice.to_string());
         match &self.wire {

@@ -2,20 +2,20 @@
 
 use std::fmt;
 
-use closecode::{CloseCode, CodeRange, Origin, ResetCode, ResetInfo};
+use closecode::{CloseCode, Code, CodeRange, CodeRegistry, Origin, ResetCode, ResetInfo};
 use closecode_srt::{read_rejection, read_shutdown};
 use closecode_webtransport::{read_refusal, read_reset};
 use serde::Serialize;
 use srt_socket::{CloseReason, RejectCode};
 
 use super::card::{Card, number};
-use crate::{failure::Failure, transport::Transport};
+use crate::{codes::resets_named, failure::Failure, transport::Transport};
 
 /// The largest variable-length integer.
 const QUIC_MAX: u64 = (1 << 62) - 1;
 
 /// A number, where it was seen, and what it means to that transport itself.
-#[derive(Serialize)]
+#[derive(Clone, Copy, Serialize)]
 pub(super) struct RawCode {
     transport: Transport,
     carrier: &'static str,
@@ -37,8 +37,12 @@ impl fmt::Display for RawCode {
     }
 }
 
-pub(super) fn reset(text: &str, transport: Transport) -> Result<Card, Failure> {
-    let raw = raw_number(text, transport)?;
+pub(super) fn reset<'a>(
+    text: &str,
+    transport: Transport,
+    codes: &'a CodeRegistry,
+) -> Result<Vec<Card<'a>>, Failure> {
+    let raw = raw_number(text, transport, codes)?;
     let (carrier, info) = match transport {
         Transport::Quic => ("RESET_STREAM", ResetInfo::from_wire(Origin::Remote, raw)),
         Transport::Yamux | Transport::Srt => ("RST", ResetInfo::from_wire(Origin::Remote, raw)),
@@ -49,29 +53,41 @@ pub(super) fn reset(text: &str, transport: Transport) -> Result<Card, Failure> {
             ("stream error code", ResetInfo::remote(code).with_raw(raw))
         }
     };
-    let note = info.wide().map(|_| "A wide code: the stream's own protocol defines it.");
-    Ok(Card::reset(info.code()).read_from(RawCode { transport, carrier, raw, name: None, note }))
+    let (code, note) = match info.wide().map(Code::Wide) {
+        Some(wide) if codes.iter().any(|definition| definition.code() == wide) => (wide, None),
+        Some(_) => (info.code().into(), Some("A wide code: the stream's own protocol defines it.")),
+        None => (info.code().into(), None),
+    };
+    let raw_code = RawCode { transport, carrier, raw, name: None, note };
+    Ok(Card::read_from(Card::all(code, codes), raw_code))
 }
 
-pub(super) fn close(text: &str, transport: Transport) -> Result<Vec<Card>, Failure> {
+pub(super) fn close<'a>(
+    text: &str,
+    transport: Transport,
+    codes: &'a CodeRegistry,
+) -> Result<Vec<Card<'a>>, Failure> {
     let carrier = match transport {
         Transport::Quic => "application CONNECTION_CLOSE",
         Transport::Yamux => "GoAway",
-        Transport::Srt => return srt_close(text),
+        Transport::Srt => return srt_close(text, codes),
         Transport::WebTransport => "CLOSE_WEBTRANSPORT_SESSION",
     };
-    let raw = raw_number(text, transport)?;
+    let raw = raw_number(text, transport, codes)?;
     let code = match (transport, raw) {
         (Transport::Yamux, 1) => CloseCode::PROTOCOL_VIOLATION,
         _ => u32::try_from(raw).map_or(CloseCode::CODE_OUT_OF_RANGE, CloseCode::new),
     };
     let note = own_meaning(transport, raw);
-    let card = |code, carrier| {
-        Card::close(code).read_from(RawCode { transport, carrier, raw, name: None, note })
+    let card = |code: CloseCode, carrier| {
+        Card::read_from(
+            Card::all(code, codes),
+            RawCode { transport, carrier, raw, name: None, note },
+        )
     };
     let is_status = transport == Transport::WebTransport && (300..600).contains(&raw);
     let refusal = is_status.then(|| card(read_refusal(raw as u16).code(), "HTTP status"));
-    Ok(refusal.into_iter().chain([card(code, carrier)]).collect())
+    Ok(refusal.into_iter().chain([card(code, carrier)]).flatten().collect())
 }
 
 /// What a transport, or a node from before the shared codes, means by a number.
@@ -92,9 +108,9 @@ fn own_meaning(transport: Transport, raw: u64) -> Option<&'static str> {
 }
 
 /// SRT has two sets of numbers, and a log line seldom says which one it quotes.
-fn srt_close(text: &str) -> Result<Vec<Card>, Failure> {
+fn srt_close<'a>(text: &str, codes: &'a CodeRegistry) -> Result<Vec<Card<'a>>, Failure> {
     let (reason, rejection) = if looks_numeric(text) {
-        let raw = raw_number(text, Transport::Srt)? as u32;
+        let raw = raw_number(text, Transport::Srt, codes)? as u32;
         let fitting = Some(RejectCode::new(raw)).filter(|code| code.value() == raw);
         (Some(CloseReason::new(raw)), fitting)
     } else if is_srt_name(text) {
@@ -102,15 +118,15 @@ fn srt_close(text: &str) -> Result<Vec<Card>, Failure> {
     } else {
         return Err(Failure::usage(format!(
             "{text:?} is neither a number nor SRT's name for a close reason or rejection{}",
-            hint_for_shared_name(text)
+            hint_for_shared_name(text, codes)
         )));
     };
 
-    let card = |code, carrier, raw: u32, name, description| {
+    let card = |code: CloseCode, carrier, raw: u32, name, description| {
         // Above the transports' range the number is a shared code, which SRT knows nothing about.
         let note = (CloseCode::new(raw).range() == CodeRange::Transport).then_some(description);
         let raw_code = RawCode { transport: Transport::Srt, carrier, raw: raw.into(), name, note };
-        Card::close(code).read_from(raw_code)
+        Card::read_from(Card::all(code, codes), raw_code)
     };
     let in_shutdown = reason.map(|own| {
         card(read_shutdown(own).code(), "SHUTDOWN", own.value(), own.name(), shutdown_note(own))
@@ -119,7 +135,7 @@ fn srt_close(text: &str) -> Result<Vec<Card>, Failure> {
         let code = read_rejection(own).code();
         card(code, "handshake rejection", own.value(), own.name(), own.description())
     });
-    Ok(in_shutdown.into_iter().chain(in_handshake).collect())
+    Ok(in_shutdown.into_iter().chain(in_handshake).flatten().collect())
 }
 
 fn shutdown_note(reason: CloseReason) -> &'static str {
@@ -155,7 +171,7 @@ fn looks_numeric(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_digit() || c == '-')
 }
 
-fn raw_number(text: &str, transport: Transport) -> Result<u64, Failure> {
+fn raw_number(text: &str, transport: Transport, codes: &CodeRegistry) -> Result<u64, Failure> {
     let max = match transport {
         Transport::Quic | Transport::WebTransport => QUIC_MAX,
         Transport::Yamux | Transport::Srt => u32::MAX.into(),
@@ -165,14 +181,15 @@ fn raw_number(text: &str, transport: Transport) -> Result<u64, Failure> {
         None => text.parse(),
     };
     parsed.ok().filter(|&raw| raw <= max).ok_or_else(|| {
-        let hint = hint_for_shared_name(text);
+        let hint = hint_for_shared_name(text, codes);
         Failure::usage(format!(
             "{text:?} is not a number that {transport} carries, from 0 to {max:#x}{hint}"
         ))
     })
 }
 
-fn hint_for_shared_name(text: &str) -> &'static str {
-    let is_shared = !looks_numeric(text) && text.parse::<CloseCode>().is_ok();
+fn hint_for_shared_name(text: &str, codes: &CodeRegistry) -> &'static str {
+    let is_shared = !looks_numeric(text)
+        && (codes.parse_close(text).is_ok() || !resets_named(codes, text).is_empty());
     if is_shared { "; for a shared name, leave out --from" } else { "" }
 }

@@ -1,6 +1,6 @@
 //! How a code is sent on each transport.
 
-use closecode::{CloseCode, ResetCode};
+use closecode::{CloseCode, ResetCode, WideCode};
 use closecode_srt::{read_rejection, reject_code};
 use closecode_webtransport::{read_refusal, refusal_status};
 use serde::Serialize;
@@ -75,15 +75,23 @@ impl Wire {
 
     pub(super) fn of_reset(code: ResetCode) -> Option<Self> {
         code.check_sendable().ok()?;
-        let form = |carrier| Form::new(carrier, code.to_wire(), None);
-        Some(Self {
+        Some(Self::of_stream(code.to_wire(), code.value().into()))
+    }
+
+    pub(super) fn of_wide(code: WideCode) -> Self {
+        Self::of_stream(code.value(), code.value())
+    }
+
+    fn of_stream(raw: u32, on_webtransport: u32) -> Self {
+        let form = |carrier| Form::new(carrier, raw, None);
+        Self {
             quic: form("RESET_STREAM and STOP_SENDING"),
             yamux: form("WindowUpdate with RST"),
             srt: form("by yamux over SRT, WindowUpdate with RST"),
             srt_rejection: None,
-            webtransport: Form::new("stream error code", code.value().into(), None),
+            webtransport: Form::new("stream error code", on_webtransport, None),
             webtransport_refusal: None,
-        })
+        }
     }
 
     /// Each form in words, after the name of its transport.

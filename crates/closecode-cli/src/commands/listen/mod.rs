@@ -4,11 +4,12 @@ mod gate;
 
 use std::{future::pending, panic::resume_unwind, sync::Arc, time::Duration};
 
-use closecode::{CloseInfo, Error, eviction::Pool};
+use closecode::{CloseInfo, CodeRegistry, Error, eviction::Pool};
 use futures::{
     FutureExt, StreamExt,
     stream::{self, BoxStream, SelectAll},
 };
+use libp2p::StreamProtocol;
 use prometheus_client::registry::Registry;
 use tokio::{
     select,
@@ -19,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 use self::gate::{Denied, Gate};
 use crate::{
     address::{Address, Side, Stack},
+    codes::{self, Codes},
     event::{Event, Subject},
     failure::Failure,
     logs::Verbosity,
@@ -54,6 +56,9 @@ Examples:
 pub(crate) struct Args {
     #[command(flatten)]
     pub(crate) verbosity: Verbosity,
+
+    #[command(flatten)]
+    pub(crate) files: codes::Files,
 
     /// A multiaddr, quic://H:P, tcp+yamux://H:P, srt+yamux://H:P, srt://H:P?OPTIONS or
     /// webtransport://H:P
@@ -96,6 +101,10 @@ pub(crate) struct Args {
 }
 
 impl Args {
+    pub(super) fn protocol(&self) -> Option<StreamProtocol> {
+        self.addresses.iter().any(|text| node::is_multiaddr(text)).then(|| self.node.protocol())
+    }
+
     /// The addresses, if the options fit them.
     pub(super) fn addresses(&self) -> Result<(Vec<NodeAddress>, Vec<Address>), Failure> {
         let (multiaddrs, addresses): (Vec<_>, Vec<_>) =
@@ -122,7 +131,7 @@ impl Args {
 type Incoming = SelectAll<BoxStream<'static, Result<Established, Error>>>;
 type Refusals = SelectAll<BoxStream<'static, (Subject, CloseInfo)>>;
 
-pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
+pub(super) async fn run(args: Args, codes: &Codes, output: &Output) -> Result<(), Failure> {
     let (multiaddrs, addresses) = args.addresses()?;
     shutdown::supervise(output, async |shutdown| {
         let tls = Tls { alpn: args.alpn.clone(), trust: None };
@@ -133,9 +142,14 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
             false => Budget::UNLIMITED,
         };
         let mut registry = Registry::default();
-        let node = Node::listening(&multiaddrs, &args.node, budget.share, &mut registry).await?;
-        let of_node = node.as_ref().map(|(node, _)| node.recorder());
-        let metrics = Arc::new(metrics::Sessions::register(&mut registry, of_node, &bare, all));
+        let node =
+            Node::listening(&multiaddrs, &args.node, codes, budget.share, &mut registry).await?;
+        // A page may have each family once, so the other addresses count in the node's.
+        let endings = match &node {
+            Some((node, _)) => node.recorder(),
+            None => metrics::register_endings(&mut registry, codes),
+        };
+        let metrics = Arc::new(metrics::Sessions::register(&mut registry, endings, &bare, all));
         let mut notices = Vec::from_iter(args.metrics.serve(registry).await?);
         let warnings =
             addresses.iter().filter_map(Address::stream_id_warning).chain(budget.warning);
@@ -152,10 +166,11 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
         for notice in &notices {
             output.event(notice).await;
         }
-        incoming.push(print_refusals(refusals, output.clone()));
+        let codes = &codes.registry;
+        incoming.push(print_refusals(refusals, codes.clone(), output.clone()));
         let gate = Gate::new(args.deny.clone(), args.max_connections);
         let closing = Pool::new(budget.share.min(MAX_CLOSING));
-        let server = Server { args: &args, gate, closing, metrics, output, shutdown };
+        let server = Server { args: &args, gate, closing, metrics, codes, output, shutdown };
         let outcome =
             if args.once { server.serve_one(incoming).await } else { server.serve(incoming).await };
         if let Some(handle) = handle {
@@ -197,6 +212,7 @@ async fn bind_all(
 /// That lasts until the returned stream, which never yields, is dropped with the listeners.
 fn print_refusals(
     refusals: Refusals,
+    codes: CodeRegistry,
     output: Output,
 ) -> BoxStream<'static, Result<Established, Error>> {
     let stop = CancellationToken::new();
@@ -204,7 +220,7 @@ fn print_refusals(
     let mut refusals = Box::pin(refusals.take_until(stop.clone().cancelled_owned()));
     tokio::spawn(async move {
         while let Some((subject, info)) = refusals.next().await {
-            output.event(&Event::Refused(subject, &info)).await;
+            output.event(&Event::Refused(subject, &codes.name_close(info))).await;
         }
     });
     let guard = stop.drop_guard();
@@ -220,6 +236,7 @@ struct Server<'a> {
     gate: Gate,
     closing: Pool,
     metrics: Arc<metrics::Sessions>,
+    codes: &'a CodeRegistry,
     output: &'a Output,
     shutdown: &'a CancellationToken,
 }
@@ -283,6 +300,7 @@ impl Server<'_> {
             permit,
             closing: Some(self.closing.clone()),
             metrics: Some(self.metrics.clone()),
+            codes: self.codes.clone(),
             output: self.output.clone(),
             shutdown: self.shutdown.clone(),
         }

@@ -7,7 +7,14 @@ use srt_pipe::{BuildError, Pipe, PipeBuilder, Side, Sink, Source};
 use srt_socket::Url;
 
 use super::{same_file, stats, status};
-use crate::{failure::Failure, logs::Verbosity, metrics, output::Output, values};
+use crate::{
+    codes::{self, Codes},
+    failure::Failure,
+    logs::Verbosity,
+    metrics,
+    output::Output,
+    values,
+};
 
 const AFTER_HELP: &str = "\
 FROM and TO:
@@ -47,6 +54,9 @@ refused, lost or cut off; 2 for bad usage.";
 pub(crate) struct Args {
     #[command(flatten)]
     pub(crate) verbosity: Verbosity,
+
+    #[command(flatten)]
+    pub(crate) files: codes::Files,
 
     /// Where the data comes from
     #[arg(value_hint = ValueHint::FilePath)]
@@ -113,7 +123,11 @@ pub(crate) struct Args {
 
 impl Args {
     /// The pipe, if the options fit FROM and TO, and those of its sides that are SRT.
-    pub(crate) fn pipe(&self, output: &Output) -> Result<(Pipe, Vec<Side>), Failure> {
+    pub(crate) fn pipe(
+        &self,
+        codes: &Codes,
+        output: &Output,
+    ) -> Result<(Pipe, Vec<Side>), Failure> {
         let (from, to) = (self.from.to_string_lossy(), self.to.to_string_lossy());
         let source = Source::try_from(&*self.from).map_err(bad("address", &from))?;
         let sink = Sink::try_from(&*self.to).map_err(bad("address", &to));
@@ -126,12 +140,15 @@ impl Args {
         if let Some(path) = &self.stats.file {
             same_file::check_statistics(path, &source, &sink)?;
         }
+        for path in &codes.paths {
+            same_file::check_codes(path, &sink, self.stats.file.as_deref())?;
+        }
 
         let sides =
             [source.srt_url().and(Some(Side::Source)), sink.srt_url().and(Some(Side::Sink))];
         let srt_sides: Vec<_> = sides.into_iter().flatten().collect();
         let pipe = self
-            .settings(Pipe::builder(source, sink))
+            .settings(Pipe::builder(source, sink).with_codes(codes.registry.clone()))
             .build()
             .map_err(|error| in_terms_of_flags(error, &to))?;
         match self.stats.problem(!srt_sides.is_empty(), output) {

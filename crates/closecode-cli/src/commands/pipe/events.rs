@@ -2,6 +2,7 @@
 
 use std::{fmt, net::SocketAddr};
 
+use closecode::CodeRegistry;
 use serde::Serialize;
 use srt_pipe::{Event as PipeEvent, Side, Warning};
 
@@ -17,6 +18,7 @@ use crate::{
 pub(super) struct Printer<'a> {
     pub(super) output: &'a Output,
     pub(super) recorder: &'a Recorder,
+    pub(super) codes: &'a CodeRegistry,
 }
 
 impl Printer<'_> {
@@ -37,7 +39,9 @@ impl Printer<'_> {
                 output.event(&Event::Connected { subject: subject(peer), stream_id }).await;
             }
             PipeEvent::Link { side, id, remote_addr, weight, change, .. } => {
-                output.event(&LinkEvent::new(side, id, remote_addr, weight, change)).await;
+                output
+                    .event(&LinkEvent::new(side, id, remote_addr, weight, change, self.codes))
+                    .await;
             }
             PipeEvent::Closed { connection, info, .. } => {
                 self.recorder.write(&connection).await;

@@ -2,7 +2,7 @@
 
 use std::{fmt, net::SocketAddr};
 
-use closecode::{CloseInfo, Error, Message, Origin};
+use closecode::{CloseInfo, CodeRegistry, Error, Message, Origin};
 use closecode_srt::{connect_error, read_shutdown};
 use serde::{Serialize, Serializer};
 use srt_pipe::{LinkChange, Side};
@@ -34,7 +34,7 @@ pub(super) struct LinkEvent {
 struct Cause {
     by: Option<Origin>,
     code: Option<u32>,
-    name: Option<&'static str>,
+    name: Option<String>,
     raw: Option<u64>,
     transport_reason: Option<String>,
     message: Option<String>,
@@ -64,11 +64,12 @@ impl LinkEvent {
         peer: SocketAddr,
         weight: u16,
         change: LinkChange,
+        codes: &CodeRegistry,
     ) -> Self {
         let (state, cause) = match change {
             LinkChange::Up(state) => (state, Cause::default()),
-            LinkChange::Closed(record) => (LinkState::Down, Cause::of_close(&record)),
-            LinkChange::Failed(error) => (LinkState::Down, Cause::of_call(error)),
+            LinkChange::Closed(record) => (LinkState::Down, Cause::of_close(&record, codes)),
+            LinkChange::Failed(error) => (LinkState::Down, Cause::of_call(error, codes)),
             _ => (LinkState::Down, Cause::default()),
         };
         Self { side: side_name(side), link: id.value(), peer, weight, state, cause }
@@ -80,7 +81,7 @@ impl Cause {
         Self {
             by: Some(info.by()),
             code: Some(info.code().value()),
-            name: info.code().name(),
+            name: info.name().map(str::to_owned),
             raw: info.raw(),
             transport_reason: info.transport_reason().map(str::to_owned),
             message: info.message().map(|message| message.as_str().to_owned()),
@@ -89,7 +90,7 @@ impl Cause {
         }
     }
 
-    fn of_close(record: &CloseRecord) -> Self {
+    fn of_close(record: &CloseRecord, codes: &CodeRegistry) -> Self {
         let info =
             match (record.code.map(|code| read_shutdown(CloseReason::new(code))), record.peer) {
                 (None, _) => CloseInfo::timeout(),
@@ -98,16 +99,21 @@ impl Cause {
             };
         let message = Message::new(record.message.as_deref().unwrap_or_default());
         let info = info.with_message(message).with_authenticated(record.authenticated);
+        let info = codes.name_close(info);
+        // SRT's record would give the number.
+        let reason =
+            if info.definition().is_some() { info.to_string() } else { record.to_string() };
         Self {
             raw: record.code.map(u64::from),
             transport_reason: record.peer.unwrap_or(record.agent).name().map(str::to_owned),
-            ..Self::new(&info, record.to_string())
+            ..Self::new(&info, reason)
         }
     }
 
-    fn of_call(error: ConnectError) -> Self {
+    fn of_call(error: ConnectError, codes: &CodeRegistry) -> Self {
         let (by, reason) = match (error, connect_error(error.into())) {
             (_, Error::Refused(info)) => {
+                let info = codes.name_close(info);
                 return Self::new(&info, srt_reasons::in_words(&Error::Refused(info.clone())));
             }
             (ConnectError::Closed, _) => (Origin::Local, "the group has ended".to_owned()),

@@ -13,7 +13,8 @@ use srt_pipe::{ConnectionInfo, Event, Monitor, Side};
 
 use super::side_name;
 use crate::{
-    metrics::{Reading, SrtSide},
+    codes::Codes,
+    metrics::{self, Reading, SrtSide},
     transport::Transport,
 };
 
@@ -25,10 +26,9 @@ pub(super) struct Metrics {
 }
 
 impl Metrics {
-    pub(super) fn new(monitor: &Monitor, srt_sides: &[Side]) -> (Self, Registry) {
+    pub(super) fn new(monitor: &Monitor, srt_sides: &[Side], codes: &Codes) -> (Self, Registry) {
         let mut registry = Registry::default();
-        let endings = Recorder::default();
-        endings.register(&mut registry);
+        let endings = metrics::register_endings(&mut registry, codes);
         endings.add_transport(SRT);
         let watch = |&side: &Side| {
             let monitor = monitor.clone();

@@ -17,17 +17,17 @@ use tokio::{join, select};
 
 pub(crate) use self::args::Args;
 use self::{events::Printer, metrics::Metrics, report::Report, stats::Recorder};
-use crate::{failure::Failure, output::Output, shutdown};
+use crate::{codes::Codes, failure::Failure, output::Output, shutdown};
 
-pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
-    let (pipe, srt_sides) = args.pipe(output)?;
+pub(super) async fn run(args: Args, codes: &Codes, output: &Output) -> Result<(), Failure> {
+    let (pipe, srt_sides) = args.pipe(codes, output)?;
     #[cfg(unix)]
     survive_file_size_limit();
     shutdown::supervise(output, async |shutdown| {
         let (monitor, recorder) =
             (pipe.monitor(), Recorder::open(&args.stats, args.append, output).await?);
-        let printer = Printer { output, recorder: &recorder };
-        let (metrics, registry) = Metrics::new(&monitor, &srt_sides);
+        let printer = Printer { output, recorder: &recorder, codes: &codes.registry };
+        let (metrics, registry) = Metrics::new(&monitor, &srt_sides, codes);
         if let Some(serving) = args.metrics.serve(registry).await? {
             output.event(&serving).await;
         }

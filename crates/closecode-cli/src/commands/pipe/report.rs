@@ -21,7 +21,7 @@ pub(super) struct Report {
     by: Origin,
     side: Option<&'static str>,
     code: Option<u32>,
-    name: Option<&'static str>,
+    name: Option<String>,
     raw: Option<u64>,
     reason: String,
     #[serde(flatten)]
@@ -46,7 +46,7 @@ impl Report {
             by: ending.by(),
             side: side.map(side_name),
             code: record.map(|info| info.code().value()),
-            name: record.and_then(|info| info.code().name()),
+            name: record.and_then(CloseInfo::name).map(str::to_owned),
             raw: record.and_then(CloseInfo::raw),
             reason: reason(ending),
             totals: Totals::of(&outcome.progress),

@@ -1,4 +1,4 @@
-//! Keeping what the command itself writes out of FROM and TO.
+//! Keeping what the command itself writes out of FROM, TO and the codes files.
 
 use std::{
     io::{self, IsTerminal, Write},
@@ -30,6 +30,22 @@ pub(super) fn check_statistics(path: &Path, source: &Source, sink: &Sink) -> Res
     for (operand, id) in [("FROM", source.file_id()), ("TO", sink.file_id())] {
         if are_same(&id, &statistics) {
             return Err(Failure::usage(format!("{operand} and --stats-file are the same file")));
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn check_codes(
+    path: &Path,
+    sink: &Sink,
+    statistics: Option<&Path>,
+) -> Result<(), Failure> {
+    let codes = FileId::of_path(path);
+    for (output, id) in
+        [("TO", sink.file_id()), ("--stats-file", statistics.and_then(FileId::of_path))]
+    {
+        if are_same(&id, &codes) {
+            return Err(Failure::usage(format!("{output} and --codes are the same file")));
         }
     }
     Ok(())

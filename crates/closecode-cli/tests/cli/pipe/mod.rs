@@ -1,5 +1,6 @@
 //! `closecode pipe`, against itself and against peers that are made of the library.
 
+mod codes;
 mod endings;
 mod files;
 mod groups;

@@ -12,6 +12,12 @@ use closecode_webtransport::{Config, Endpoint, tls::Identity};
 use futures::AsyncReadExt;
 use tokio::{net::TcpListener, sync::Semaphore};
 
+closecode::codes! {
+    /// The site's own codes. Only numbers travel, so the page is handed these names too.
+    fn site_codes();
+    close SIGNED_OUT = 0x1_0001, DoNotRetry, "the user has signed out in another tab";
+}
+
 const MAX_SESSIONS: usize = 64;
 const MAX_ORDER: u64 = 2048;
 
@@ -29,7 +35,11 @@ async fn main() -> Result<(), Box<dyn Error>> {
     });
     let identity = Identity::generate()?;
     let endpoint = Endpoint::listen(any_port, identity.server_config()?, config)?;
-    tokio::spawn(site::serve(web, endpoint.local_addr()?, identity.fingerprint()));
+    let codes = site_codes()?;
+    tokio::spawn(site::serve(
+        web,
+        site::setup(endpoint.local_addr()?, identity.fingerprint(), &codes),
+    ));
     println!("open {origin}/");
 
     let places = Arc::new(Semaphore::new(MAX_SESSIONS));
@@ -39,6 +49,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
             session.abort(CloseCode::RESOURCE_ALLOCATION_FAILED, "too many sessions")?;
             continue;
         };
+        let codes = codes.clone();
         tokio::spawn(async move {
             while let Ok(mut stream) = session.accept_stream().await {
                 if obey(&session, &mut *stream).await.is_err() {
@@ -48,7 +59,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
                     println!("stream {reset}");
                 }
             }
-            println!("session {}", session.closed().await);
+            println!("session {}", codes.name_close(session.closed().await));
             drop(place);
         });
     }

@@ -2,7 +2,7 @@
 
 use std::{future::ready, net::SocketAddr, time::Duration};
 
-use closecode::{CloseCode, ResetCode};
+use closecode::{Advice, CloseCode, Code, CodeRegistry, ResetCode};
 use closecode_webtransport::tls::Fingerprint;
 use futures::{StreamExt, stream};
 use hyper::{
@@ -15,8 +15,8 @@ use tokio::{net::TcpListener, time::timeout};
 const MAX_CLIENTS: usize = 32;
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(crate) async fn serve(web: TcpListener, webtransport: SocketAddr, hash: Fingerprint) {
-    let setup = setup(webtransport, hash).to_string();
+pub(crate) async fn serve(web: TcpListener, setup: Value) {
+    let setup = setup.to_string();
     let clients = stream::repeat(()).then(|()| web.accept());
     let answers = clients.for_each_concurrent(MAX_CLIENTS, |accepted| async {
         if let Ok((client, _)) = accepted {
@@ -30,28 +30,32 @@ pub(crate) async fn serve(web: TcpListener, webtransport: SocketAddr, hash: Fing
     answers.await;
 }
 
-/// The page has no table of its own. It gets the definitions that `closecode explain` prints.
-fn setup(webtransport: SocketAddr, hash: Fingerprint) -> Value {
+/// The page has no table of its own. It gets libp2p's definitions, and those of the registry.
+pub(crate) fn setup(webtransport: SocketAddr, hash: Fingerprint, codes: &CodeRegistry) -> Value {
     macro_rules! table {
-        ($space:ident, $applications:literal) => {{
-            let codes = $space::NAMED.iter().copied().chain([$space::new($applications)]);
-            let rows = codes.filter(|code| code.check_sendable().is_ok()).map(|code| {
-                json!({
-                    "code": code.value(),
-                    "name": code.to_string(),
-                    "meaning": code.description(),
-                    "advice": code.advice().to_string(),
-                })
+        ($space:ident, $kind:path, $unnamed:literal) => {{
+            let builtin = $space::NAMED.iter().copied().chain([$space::new($unnamed)]);
+            let builtin = builtin.filter(|code| code.check_sendable().is_ok()).map(|code| {
+                row(code.value(), &code.to_string(), Some(code.description()), code.advice())
             });
-            rows.collect::<Vec<_>>()
+            let own = codes.iter().filter_map(|own| match own.code() {
+                $kind(code) => Some(row(code.value(), own.name(), own.meaning(), own.advice())),
+                _ => None,
+            });
+            builtin.chain(own).collect::<Vec<_>>()
         }};
     }
     json!({
         "url": format!("https://{webtransport}/"),
         "hash": hash.as_bytes(),
-        "close": table!(CloseCode, 0x1_0000),
-        "reset": table!(ResetCode, 128),
+        "close": table!(CloseCode, Code::Close, 0x1_0000),
+        "reset": table!(ResetCode, Code::Reset, 128),
     })
+}
+
+fn row(code: impl Into<u32>, name: &str, meaning: Option<&str>, advice: Advice) -> Value {
+    let meaning = meaning.unwrap_or_default();
+    json!({ "code": code.into(), "name": name, "meaning": meaning, "advice": advice.to_string() })
 }
 
 fn answer(path: &str, setup: &str) -> http::Result<Response<String>> {

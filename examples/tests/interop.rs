@@ -65,6 +65,13 @@ async fn the_page_explains_every_code_and_shows_markup_as_text() {
         let expected = [facts(&name, code.description(), code.advice()), vec![MARKUP.into()]];
         assert_eq!(click(&mut page, "close", &name).await, json!(expected.concat()));
     }
+    let own = ["SIGNED_OUT", "the user has signed out in another tab", "do not retry", MARKUP];
+    assert_eq!(click(&mut page, "close", "SIGNED_OUT").await, json!(own));
+    let logged = async {
+        let expected = "session closed by this end with SIGNED_OUT";
+        while !lines.next_line().await.unwrap().unwrap().starts_with(expected) {}
+    };
+    timeout(Duration::from_secs(30), logged).await.expect("the server does not name the code");
     assert_eq!(page.eval("document.querySelectorAll('img, b').length").await, 0);
     page.quit().await;
 }

@@ -60,6 +60,26 @@ async fn the_services_codes_reach_its_client() {
 }
 
 #[tokio::test]
+async fn the_chain_nodes_peer_returns_then_redials_when_needed_and_then_stays_away() {
+    let wrong_fork = r#"closed by the peer with WRONG_FORK: "this node follows /chain/2""#;
+    let expected = [
+        "connected",
+        r#"closed by the peer with STILL_SYNCING: "catching up with the chain"; advice: back off"#,
+        "coming back in ",
+        "connected",
+        r#"closed by the peer with SLOT_EXPIRED: "a slot lasts 500ms"; advice: redial when needed"#,
+        "dialing, to submit a transaction",
+        "connected",
+        &format!("{wrong_fork}; advice: do not retry"),
+        "staying away",
+        "dialing, to submit a transaction",
+        &format!("not dialed: connection {wrong_fork}"),
+        "the node has stopped, and so have its tasks",
+    ];
+    assert_each_contains(&output_of(env!("CARGO_BIN_EXE_chain")).await, &expected);
+}
+
+#[tokio::test]
 async fn the_metrics_node_serves_the_reasons_beside_libp2ps_own_metrics() {
     let page = timeout(monitored::PATIENCE, async {
         let mut node = monitored::Node::start().await;

@@ -72,7 +72,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     loop {
         match client.select_next_some().await {
             SwarmEvent::Behaviour(Event::Closed { info, .. }) => {
-                println!("{info}; advice: {}", info.code().advice());
+                println!("{info}; advice: {}", info.advice());
             }
             SwarmEvent::Behaviour(Event::RedialScheduled { attempt, delay, .. }) => {
                 println!("attempt {attempt} in {delay:.0?}");

@@ -13,6 +13,7 @@ pages! {
     readme: "../README.md",
     adapters: "../docs/adapters.md",
     libp2p: "../docs/libp2p.md",
+    monitoring: "../docs/monitoring.md",
     srt: "../docs/srt.md",
     webtransport: "../docs/webtransport.md",
 }

@@ -3,11 +3,11 @@
 //!     cargo run -p closecode-examples --bin metrics
 //!
 //! It serves them on 127.0.0.1:9464, or on the address given as its argument, until Ctrl-C.
-//! `docs/libp2p.md` has a scrape config, queries, and commands that give it something to count.
+//! `docs/monitoring.md` has a scrape config, queries, and commands that give it something to count.
 
 use std::{env, error::Error, fmt, future::ready, io, sync::Arc, time::Duration};
 
-use closecode_libp2p::{Event, Gate, quic, yamux};
+use closecode_libp2p::{Config, Gate, quic, yamux};
 use futures::StreamExt;
 use hyper::{
     Response,
@@ -17,13 +17,13 @@ use hyper::{
 };
 use hyper_util::rt::{TokioIo, TokioTimer};
 use libp2p::{
-    Swarm, SwarmBuilder,
+    PeerId, Swarm, SwarmBuilder,
     allow_block_list::{self, BlockedPeers},
     connection_limits::{self, ConnectionLimits},
     identify,
     metrics::{Metrics, Recorder, Registry},
     noise,
-    swarm::{NetworkBehaviour, SwarmEvent},
+    swarm::{NetworkBehaviour, StreamUpgradeError, SwarmEvent},
     tcp,
 };
 use tokio::{net::TcpListener, signal::ctrl_c};
@@ -32,6 +32,12 @@ const NETWORK: &str = "/example/1.0.0";
 const MAX_PEERS: u32 = 100;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+closecode_libp2p::codes! {
+    /// Each gets a `code` label of its own. Any other code of an application's counts as `application`.
+    fn network_codes();
+    close WRONG_FORK = 0x1_0001, DoNotRetry, "the peer follows another chain";
+}
 
 #[derive(NetworkBehaviour)]
 struct Behaviour {
@@ -43,6 +49,7 @@ struct Behaviour {
 
 fn node() -> Result<Swarm<Behaviour>, Box<dyn Error>> {
     let limits = ConnectionLimits::default().with_max_established(Some(MAX_PEERS));
+    let config = Config::default().with_codes(network_codes()?);
     Ok(SwarmBuilder::with_new_identity()
         .with_tokio()
         .with_tcp(tcp::Config::default(), noise::Config::new, yamux::Config::default)?
@@ -51,7 +58,7 @@ fn node() -> Result<Swarm<Behaviour>, Box<dyn Error>> {
             blocked: Gate::default(),
             limits: connection_limits::Behaviour::new(limits),
             identify: identify::Behaviour::new(identify::Config::new(NETWORK.into(), key.public())),
-            codes: closecode_libp2p::Behaviour::default(),
+            codes: closecode_libp2p::Behaviour::new(config),
         })?
         .with_swarm_config(|_| {
             closecode_libp2p::swarm_config().with_idle_connection_timeout(IDLE_TIMEOUT)
@@ -66,18 +73,27 @@ async fn run(swarm: &mut Swarm<Behaviour>, metrics: &Metrics) {
         metrics.record(&event);
         match event {
             SwarmEvent::NewListenAddr { address, .. } => println!("listening on {address}"),
-            SwarmEvent::Behaviour(BehaviourEvent::Identify(identify::Event::Received {
-                peer_id,
-                info,
-                ..
-            })) if info.protocol_version != NETWORK => {
-                swarm.behaviour_mut().blocked.block_peer(peer_id);
+            SwarmEvent::Behaviour(BehaviourEvent::Identify(event)) => {
+                if let Some(peer_id) = stranger(event) {
+                    swarm.behaviour_mut().blocked.block_peer(peer_id);
+                }
             }
-            SwarmEvent::Behaviour(BehaviourEvent::Codes(Event::Closed {
-                peer_id, info, ..
-            })) => println!("{peer_id}: {info}"),
+            SwarmEvent::Behaviour(BehaviourEvent::Codes(event)) => println!("{event}"),
             _ => {}
         }
+    }
+}
+
+/// A peer that names another network, or does not speak identify.
+fn stranger(event: identify::Event) -> Option<PeerId> {
+    match event {
+        identify::Event::Received { peer_id, info, .. } if info.protocol_version != NETWORK => {
+            Some(peer_id)
+        }
+        identify::Event::Error {
+            peer_id, error: StreamUpgradeError::NegotiationFailed, ..
+        } => Some(peer_id),
+        _ => None,
     }
 }
 
@@ -104,6 +120,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let mut registry = Registry::default();
     let metrics = Metrics::new(&mut registry);
     swarm.behaviour().codes.register_metrics(&mut registry);
+    // Otherwise its series would start with its first stream, too late for `rate` to see that one's reset.
+    swarm.behaviour().codes.recorder().add_protocol(identify::PROTOCOL_NAME.as_ref());
 
     let listener =
         TcpListener::bind(env::args().nth(1).as_deref().unwrap_or("127.0.0.1:9464")).await?;

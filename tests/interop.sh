@@ -38,7 +38,9 @@ provide() {
     iproute2 nftables util-linux libfaketime
 # Installing it would start it as a service.
 PATH="$built/prometheus/usr/bin:$PATH"
-command -v prometheus >/dev/null || .ci/install-packages --unpack "$built/prometheus" prometheus
+hash prometheus promtool 2>/dev/null || .ci/install-packages --unpack "$built/prometheus" prometheus
+# Later releases of Debian package it apart.
+hash promtool 2>/dev/null || .ci/install-packages --unpack "$built/prometheus" promtool
 provide go version "$go_version" go-nocgo golang-go
 provide node --version "$node_version" nodejs nodejs npm
 

@@ -90,6 +90,7 @@ async fn the_metrics_node_serves_the_reasons_beside_libp2ps_own_metrics() {
     for sample in [
         r#"connections_closed_total{transport="quic",side="remote",code="SHUTDOWN"} 1"#,
         r#"connections_closed_total{transport="yamux",side="local",code="GATED"} 1"#,
+        r#"connections_closed_total{transport="quic",side="remote",code="WRONG_FORK"} 1"#,
         "libp2p_swarm_connections_established_total{",
     ] {
         assert!(page.contains(sample), "{page}");

@@ -1,7 +1,9 @@
-//! Clicks through the browser example in Chromium, and has Prometheus scrape the metrics example.
+//! Clicks through the browser example in Chromium, and tries `monitoring/` on a real Prometheus.
 
 #[path = "../../crates/closecode-webtransport/tests/interop/chromium.rs"]
 mod chromium;
+#[path = "interop/dashboard.rs"]
+mod dashboard;
 mod monitored;
 #[path = "interop/prometheus.rs"]
 mod prometheus;

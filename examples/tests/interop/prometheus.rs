@@ -1,20 +1,28 @@
-//! Prometheus scrapes the `metrics` example with the manual's config, and answers its queries.
+//! Prometheus scrapes the `metrics` example with the manual's config, loads the alerting rules, and
+//! answers the queries of the manual and the dashboard.
 
 use std::{collections::BTreeMap, fs, path::Path, process::Stdio, time::Duration};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     process::{Child, Command},
     time::{Instant, interval, timeout},
 };
 
-use crate::monitored::{Node, PATIENCE, fetch};
+use crate::{
+    dashboard::Dashboard,
+    monitored::{Node, PATIENCE, fetch},
+};
 
-const MANUAL: &str = include_str!("../../../docs/libp2p.md");
+const MANUAL: &str = include_str!("../../../docs/monitoring.md");
+const MONITORING: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../monitoring");
 const MANUALS_TARGET: &str = "127.0.0.1:9464";
 /// Prometheus tells nobody when it has scraped.
 const QUERY_INTERVAL: Duration = Duration::from_millis(100);
+
+/// Each series' label values, in the order of the labels' names, and its value.
+pub(crate) type Answer = &'static [(&'static str, u8)];
 
 fn block(language: &str) -> &'static str {
     let (_, rest) = MANUAL.split_once(&format!("```{language}\n")).unwrap();
@@ -31,6 +39,9 @@ impl Prometheus {
         let config = block("yaml");
         assert_eq!(config.matches(MANUALS_TARGET).count(), 1);
         fs::write(directory.join("prometheus.yml"), config.replace(MANUALS_TARGET, target))
+            .unwrap();
+        fs::create_dir(directory.join("monitoring")).unwrap();
+        fs::copy(format!("{MONITORING}/alerts.yml"), directory.join("monitoring/alerts.yml"))
             .unwrap();
         let mut process = Command::new("prometheus")
             .args(["--config.file=prometheus.yml", "--storage.tsdb.path=data"])
@@ -57,13 +68,17 @@ impl Prometheus {
         Self { host: host.unwrap(), _process: process }
     }
 
-    /// Each series' label values, in the order of the labels' names, and its value rounded:
-    /// `increase` extrapolates.
+    async fn get(&self, path: &str, parameters: &[(&str, &str)]) -> Value {
+        let parameters =
+            form_urlencoded::Serializer::new(String::new()).extend_pairs(parameters).finish();
+        let answer = fetch(&self.host, &format!("/api/v1/{path}?{parameters}")).await;
+        serde_json::from_str::<Value>(&answer).unwrap()["data"].take()
+    }
+
+    /// The values are rounded, since `rate` and `increase` extrapolate.
     async fn query(&self, query: &str) -> BTreeMap<String, f64> {
-        let query = String::from_iter(form_urlencoded::byte_serialize(query.as_bytes()));
-        let answer = fetch(&self.host, &format!("/api/v1/query?query={query}")).await;
-        let answer: Value = serde_json::from_str(&answer).unwrap();
-        let series = answer["data"]["result"].as_array().unwrap().iter().map(|series| {
+        let answer = self.get("query", &[("query", query)]).await;
+        let series = answer["result"].as_array().unwrap().iter().map(|series| {
             let labels = series["metric"].as_object().unwrap().values().filter_map(Value::as_str);
             let value: f64 = series["value"][1].as_str().unwrap().parse().unwrap();
             (Vec::from_iter(labels).join(" "), value.round())
@@ -71,7 +86,7 @@ impl Prometheus {
         series.collect()
     }
 
-    async fn comes_to_answer(&self, query: &str, expected: &[(&str, u8)]) {
+    async fn comes_to_answer(&self, query: &str, expected: Answer) {
         let expected =
             expected.iter().map(|&(labels, value)| (labels.into(), value.into())).collect();
         let (deadline, mut ticks) = (Instant::now() + PATIENCE / 2, interval(QUERY_INTERVAL));
@@ -86,16 +101,19 @@ impl Prometheus {
 }
 
 #[tokio::test]
-async fn the_manuals_queries_return_the_reasons_why_peers_left() {
-    let answers: [&[(&str, u8)]; 4] = [
-        &[("GARBAGE_COLLECTED", 1), ("SHUTDOWN", 2), ("application", 2)],
-        &[("local", 1), ("remote", 5)],
-        &[("GATED", 1)],
-        &[("PROTOCOL_NEGOTIATION_FAILED remote", 1)],
-    ];
-    let queries = Vec::from_iter(block("promql").split("\n\n"));
-    assert_eq!(queries.len(), answers.len());
+async fn promtool_passes_the_tests_of_the_alerting_rules() {
+    for arguments in [["check", "rules", "alerts.yml"], ["test", "rules", "alerts.test.yml"]] {
+        let output =
+            Command::new("promtool").args(arguments).current_dir(MONITORING).output().await;
+        let output =
+            output.expect("cannot run promtool; tests/interop.sh installs the outside peers");
+        let text = [output.stdout, output.stderr].concat();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&text));
+    }
+}
 
+#[tokio::test]
+async fn the_manual_the_dashboard_and_the_rules_find_the_reasons_why_peers_left() {
     let test = async {
         let directory = tempfile::tempdir().unwrap();
         let mut node = Node::start().await;
@@ -103,9 +121,61 @@ async fn the_manuals_queries_return_the_reasons_why_peers_left() {
         prometheus.comes_to_answer("sum(up)", &[("", 1)]).await;
         // Each is the first of its kind, which shows only in a series that was scraped at zero.
         node.receive_visitors().await;
-        for (query, answer) in queries.iter().zip(answers) {
-            prometheus.comes_to_answer(query, answer).await;
-        }
+        check_manual(&prometheus).await;
+        check_dashboard(&prometheus, &node.host).await;
+        check_rules(&prometheus).await;
     };
     timeout(PATIENCE, test).await.expect("it hangs");
+}
+
+async fn check_manual(prometheus: &Prometheus) {
+    let answers: [Answer; 4] = [
+        &[("GARBAGE_COLLECTED", 1), ("SHUTDOWN", 2), ("WRONG_FORK", 1), ("application", 1)],
+        &[("local", 2), ("remote", 5)],
+        &[("GATED", 3)],
+        &[("PROTOCOL_NEGOTIATION_FAILED local", 1), ("PROTOCOL_NEGOTIATION_FAILED remote", 1)],
+    ];
+    let queries = Vec::from_iter(block("promql").split("\n\n"));
+    assert_eq!(queries.len(), answers.len());
+    for (query, answer) in queries.iter().zip(answers) {
+        prometheus.comes_to_answer(query, answer).await;
+    }
+}
+
+async fn check_dashboard(prometheus: &Prometheus, instance: &str) {
+    let dashboard = Dashboard::load();
+    let chosen = [("job", "libp2p"), ("instance", instance)];
+    let mut offered = BTreeMap::new();
+    for (name, selector, label) in dashboard.variables(&chosen) {
+        let path = format!("label/{label}/values");
+        offered.insert(name, prometheus.get(&path, &[("match[]", &selector)]).await);
+    }
+    assert_eq!(offered, chosen.map(|(name, value)| (name, json!([value]))).into());
+
+    for (query, answer) in [dashboard.queries(&[]), dashboard.queries(&chosen)].concat() {
+        prometheus.comes_to_answer(&query, answer).await;
+    }
+    for (name, _) in chosen {
+        for (query, _) in dashboard.queries(&[(name, "another")]) {
+            assert!(prometheus.query(&query).await.is_empty(), "{query} ignores ${name}");
+        }
+    }
+}
+
+/// An alert takes over an hour to fire, which promtool can fake. This shows that the series that it
+/// makes up are those of a real node.
+async fn check_rules(prometheus: &Prometheus) {
+    let loaded = prometheus.get("rules", &[]).await;
+    let rules = loaded["groups"][0]["rules"].as_array().unwrap();
+    assert_eq!(rules.iter().filter(|rule| rule["type"] == "alerting").count(), 5);
+    let is_counted =
+        format!("sum by (side, code) ({}) > bool 0", rules[0]["query"].as_str().unwrap());
+    let expected = &[
+        ("GATED local", 1),
+        ("GATED remote", 0),
+        ("PROTOCOL_VIOLATION local", 0),
+        ("PROTOCOL_VIOLATION remote", 0),
+        ("timeout network", 0),
+    ];
+    prometheus.comes_to_answer(&is_counted, expected).await;
 }

@@ -21,7 +21,7 @@ const NETWORK: &str = "/example/1.0.0";
 #[derive(NetworkBehaviour)]
 struct Peer {
     codes: closecode_libp2p::Behaviour,
-    identify: identify::Behaviour,
+    identify: Toggle<identify::Behaviour>,
     ping: Toggle<ping::Behaviour>,
 }
 
@@ -54,33 +54,46 @@ impl Node {
         self.lines.next_line().await.unwrap().expect("the node has exited")
     }
 
-    /// Returns once the node has counted six closes and a reset:
+    /// Returns once the node has counted seven closes, a refusal and two resets:
     ///
     /// - a peer on each transport leaves with `SHUTDOWN`,
-    /// - one on each leaves with a different code of its application's,
+    /// - one on QUIC leaves with `WRONG_FORK`, and one on TCP with a code that the node has no name for,
     /// - one asks for ping, which the node lacks, and leaves with `GARBAGE_COLLECTED`,
-    /// - and one of another network is blocked.
+    /// - one of another network is blocked on QUIC, and is refused when it dials again,
+    /// - and one that lacks identify is blocked on TCP.
     pub(crate) async fn receive_visitors(&mut self) {
-        for (address, own) in self.addresses.clone().iter().zip([0x1_0000, 0x1_0001]) {
-            for code in [CloseCode::SHUTDOWN, CloseCode::new(own)] {
-                let is_identified =
-                    |e: &_| matches!(e, PeerEvent::Identify(identify::Event::Received { .. }));
-                self.visit(peer(address, NETWORK, None), is_identified, code).await;
-            }
+        let [tcp, quic] = ["/tcp/", "/quic-v1"].map(|part| {
+            self.addresses.iter().find(|it| it.to_string().contains(part)).unwrap().clone()
+        });
+        for (address, code, name) in [
+            (&tcp, CloseCode::SHUTDOWN, "SHUTDOWN"),
+            (&quic, CloseCode::SHUTDOWN, "SHUTDOWN"),
+            (&tcp, CloseCode::new(0x1_0000), "0x10000"),
+            (&quic, CloseCode::new(0x1_0001), "WRONG_FORK"),
+        ] {
+            let is_identified =
+                |e: &_| matches!(e, PeerEvent::Identify(identify::Event::Received { .. }));
+            self.visit(peer(address, Some(NETWORK), None), is_identified, code, name).await;
         }
 
-        let address =
-            self.addresses.iter().find(|a| a.to_string().contains("/tcp/")).unwrap().clone();
-        let pinger = peer(&address, NETWORK, Some(ping::Behaviour::default()));
+        let pinger = peer(&tcp, Some(NETWORK), Some(ping::Behaviour::default()));
         let is_refused = |event: &_| matches!(event, PeerEvent::Ping(_));
-        self.visit(pinger, is_refused, CloseCode::GARBAGE_COLLECTED).await;
+        self.visit(pinger, is_refused, CloseCode::GARBAGE_COLLECTED, "GARBAGE_COLLECTED").await;
 
-        let mut stranger = peer(&address, "/other/1.0.0", None);
-        until(&mut stranger, |event| {
+        let mut stranger = peer(&quic, Some("/other/1.0.0"), None);
+        self.block(&mut stranger, "closed").await;
+        stranger.dial(quic).unwrap();
+        self.block(&mut stranger, "refused").await;
+        self.block(&mut peer(&tcp, None, None), "closed").await;
+    }
+
+    async fn block(&mut self, peer: &mut Swarm<Peer>, how: &str) {
+        until(peer, |event| {
             matches!(event, PeerEvent::Codes(Event::Closed { info, .. }) if info.code() == CloseCode::GATED)
         })
         .await;
-        assert!(self.line().await.ends_with("closed by this end with GATED"));
+        let expected = format!("{}: connection {how} by this end with GATED", peer.local_peer_id());
+        assert_eq!(self.line().await, expected);
     }
 
     async fn visit(
@@ -88,18 +101,19 @@ impl Node {
         mut peer: Swarm<Peer>,
         is_done: fn(&PeerEvent) -> bool,
         code: CloseCode,
+        name: &str,
     ) {
         until(&mut peer, is_done).await;
         let node = *peer.connected_peers().next().unwrap();
         peer.behaviour().codes.handle().close_peer(node, code, "").unwrap();
         assert_eq!(
             self.line().await,
-            format!("{}: closed by the peer with {code}", peer.local_peer_id())
+            format!("{}: connection closed by the peer with {name}", peer.local_peer_id())
         );
     }
 }
 
-fn peer(address: &Multiaddr, network: &str, ping: Option<ping::Behaviour>) -> Swarm<Peer> {
+fn peer(address: &Multiaddr, network: Option<&str>, ping: Option<ping::Behaviour>) -> Swarm<Peer> {
     let mut swarm = SwarmBuilder::with_new_identity()
         .with_tokio()
         .with_tcp(tcp::Config::default(), noise::Config::new, yamux::Config::default)
@@ -108,7 +122,10 @@ fn peer(address: &Multiaddr, network: &str, ping: Option<ping::Behaviour>) -> Sw
         .unwrap()
         .with_behaviour(|key| Peer {
             codes: closecode_libp2p::Behaviour::default(),
-            identify: identify::Behaviour::new(identify::Config::new(network.into(), key.public())),
+            identify: network
+                .map(|name| identify::Config::new(name.into(), key.public()))
+                .map(identify::Behaviour::new)
+                .into(),
             ping: ping.into(),
         })
         .unwrap()

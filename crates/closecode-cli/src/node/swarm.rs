@@ -29,8 +29,14 @@ pub(super) fn build(
 ) -> Result<Swarm<Behaviour>, Box<dyn Error>> {
     let identify = identify::Config::new("ipfs/0.1.0".to_owned(), key.public());
     let config = codes.into_iter().fold(Config::default(), Config::with_codes);
+    let codes = closecode_libp2p::Behaviour::new(config.with_max_closing(share));
+    // A series that starts with its first reset hides that one from `rate`.
+    let others = [identify::PROTOCOL_NAME, identify::PUSH_PROTOCOL_NAME, ping::PROTOCOL_NAME];
+    for spoken in others.iter().chain([&protocol]) {
+        codes.recorder().add_protocol(spoken.as_ref());
+    }
     let behaviour = Behaviour {
-        codes: closecode_libp2p::Behaviour::new(config.with_max_closing(share)),
+        codes,
         identify: identify::Behaviour::new(identify.with_agent_version(AGENT.to_owned())),
         ping: ping::Behaviour::default(),
         streams: Streams::new(protocol),

@@ -7,7 +7,7 @@ use std::{
 };
 
 use clap::ValueHint;
-use closecode::{CloseCode, Code, CodeRegistry, Definition, WideCode};
+use closecode::{CloseCode, Code, CodeRegistry, Definition, ParseCodeError, WideCode};
 
 use crate::failure::Failure;
 
@@ -68,10 +68,15 @@ pub(crate) fn resets_named<'a>(codes: &'a CodeRegistry, text: &str) -> Vec<&'a D
     resets.filter(|it| it.name().eq_ignore_ascii_case(&name)).collect()
 }
 
-/// The wide code that has this number, if it is among `codes`.
-pub(crate) fn wide_numbered(codes: &CodeRegistry, text: &str) -> Option<Code> {
+/// The definition of the close code with this name or number.
+pub(crate) fn parse_own_close<'a>(codes: &'a CodeRegistry, text: &str) -> Option<&'a Definition> {
+    codes.get(codes.parse_close(text).ok()?, None)
+}
+
+/// As [`CodeRegistry::parse_reset`], and the number of a wide code too, if it is among `codes`.
+pub(crate) fn parse_reset(codes: &CodeRegistry, text: &str) -> Result<Code, ParseCodeError> {
     // A close code's number has the same width and spellings.
-    let number = text.parse::<CloseCode>().ok()?.value();
-    let wide = Code::Wide(WideCode::new(number)?);
-    codes.iter().any(|definition| definition.code() == wide).then_some(wide)
+    let wide = text.parse::<CloseCode>().ok().and_then(|number| WideCode::new(number.value()));
+    let known = wide.map(Code::Wide).filter(|&wide| codes.iter().any(|it| it.code() == wide));
+    known.map_or_else(|| codes.parse_reset(text), Ok)
 }

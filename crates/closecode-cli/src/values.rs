@@ -2,7 +2,7 @@
 
 use std::{error::Error, time::Duration};
 
-use closecode::{CloseCode, Code, CodeRegistry, Definition};
+use closecode::{CloseCode, Code, CodeRegistry, Definition, ParseCodeError};
 use fundu::{DurationParser, TimeUnit};
 
 use crate::codes;
@@ -13,7 +13,11 @@ type Invalid = Box<dyn Error + Send + Sync>;
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 pub(crate) fn sendable_close_code(text: &str, codes: &CodeRegistry) -> Result<CloseCode, Invalid> {
-    let code = codes.parse_close(text)?;
+    let parsed = codes.parse_close(text);
+    if let (Err(_), [reset, ..]) = (&parsed, &*codes::resets_named(codes, text)) {
+        return Err(format!("{reset} needs --reset").into());
+    }
+    let code = parsed?;
     code.check_sendable()?;
     Ok(code)
 }
@@ -31,7 +35,13 @@ pub(crate) fn sendable_reset_code(
         let elsewhere = || format!("{first} is no code of {protocol}; set --protocol");
         return Ok(named.iter().copied().find(applies).ok_or_else(elsewhere)?.code());
     }
-    let code = codes::wide_numbered(codes, text).map_or_else(|| codes.parse_reset(text), Ok)?;
+    let parsed = codes::parse_reset(codes, text);
+    if let (Err(ParseCodeError::UnknownName { .. }), Some(close)) =
+        (&parsed, codes::parse_own_close(codes, text))
+    {
+        return Err(format!("{close} needs --close").into());
+    }
+    let code = parsed?;
     if let Code::Reset(code) = code {
         code.check_sendable()?;
     }

@@ -80,7 +80,7 @@ fn shared_code<'a>(
     let resets = codes::resets_named(codes, text);
     let code = match stream {
         true if !resets.is_empty() => return Ok(resets.into_iter().map(Card::defined).collect()),
-        true => codes::wide_numbered(codes, text).map_or_else(|| codes.parse_reset(text), Ok),
+        true => codes::parse_reset(codes, text),
         false => codes.parse_close(text).map(Code::Close),
     };
     code.map(|code| Card::all(code, codes)).map_err(|error| {
@@ -105,7 +105,7 @@ fn shared_code<'a>(
 /// A codes file may use one of SRT's names, such as TIMEOUT, and then `--from` decides which is meant.
 fn other_reading(args: &Args, codes: &CodeRegistry) -> Option<String> {
     let text = args.code.as_deref().filter(|text| !args.stream && raw_code::is_srt_name(text))?;
-    let name = codes.get(codes.parse_close(text).ok()?, None)?.name();
+    let name = codes::parse_own_close(codes, text)?.name();
     Some(match args.from {
         Some(_) => format!("this is SRT's {name}; for the one in --codes, leave out --from"),
         None => format!("this is the {name} in --codes; for SRT's own, add --from srt"),

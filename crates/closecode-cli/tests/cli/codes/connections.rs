@@ -116,11 +116,28 @@ async fn a_scoped_code_is_that_of_the_streams_protocol() {
 }
 
 #[tokio::test]
+async fn the_resets_of_a_nodes_protocols_start_at_zero() {
+    let options = "--protocol /other/1 --metrics 127.0.0.1:0";
+    let (mut listener, _) = listen(ADDRESSES[0].1, options).await;
+    let page = Scraper::of(&mut listener).await.scrape().await;
+    for protocol in ["/other/1", "/ipfs/id/1.0.0", "/ipfs/id/push/1.0.0", "/ipfs/ping/1.0.0"] {
+        let labels = format!(r#"protocol="{protocol}",side="remote",code="BAD_REQUEST""#);
+        let series = format!("libp2p_closecode_protocol_streams_reset_total{{{labels}}}");
+        assert_eq!(page.get(&series), Some(&0.0), "{series}");
+    }
+}
+
+#[tokio::test]
 async fn a_name_that_cannot_be_sent_is_bad_usage() {
     for (line, cause) in [
         ("quic://127.0.0.1:0 --close wrong-frok", "did you mean WRONG_FORK?"),
         ("quic://127.0.0.1:0 --reset prunned", "did you mean PRUNED?"),
         ("quic://127.0.0.1:0 --close gatd", "did you mean GATED?"),
+        ("quic://127.0.0.1:0 --close pruned", "PRUNED (wide code 0x20000, line 33) needs --reset"),
+        (
+            "quic://127.0.0.1:0 --reset syncing",
+            "SYNCING (close code 0x10002, line 8) needs --close",
+        ),
         ("quic://127.0.0.1:0 --close 7", "is only ever read"),
         ("quic://127.0.0.1:0 --reset 0x20001", "from 0 to 255"),
         ("quic://127.0.0.1:0 --reset not-found", "have the same name; give the number"),

@@ -55,7 +55,7 @@ tests:
           - exp_labels: {severity: warning, job: p2p, instance: a, side: network, code: timeout}
             exp_annotations:
               summary: More connections of a time out than usual
-              description: 6.0 connections or handshakes a minute time out, with no word from either end. Check its network and its load.
+              description: 6.0 connections a minute time out, with no word from either end. Check its network and its load.
 
   - name: what fires, on which node
     interval: 1m

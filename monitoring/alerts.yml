@@ -83,5 +83,5 @@ groups:
         annotations:
           summary: 'More connections of {{ $labels.instance }} time out than usual'
           description: >-
-            {{ $value | printf "%.1f" }} connections or handshakes a minute time out, with no word from either end.
+            {{ $value | printf "%.1f" }} connections a minute time out, with no word from either end.
             Check its network and its load.

@@ -76,7 +76,8 @@ pub(crate) fn all_resets<'a>(codes: &'a CodeRegistry, protocol: Option<&str>) ->
     let builtin = ResetCode::NAMED.iter().filter_map(|code| code.name());
     let mut all: Vec<&str> = builtin.chain([APPLICATION, RESERVED]).collect();
     for definition in codes.iter().filter(|it| !matches!(it.code(), Code::Close(_))) {
-        if protocol.is_none() || codes.get(definition.code(), protocol) == Some(definition) {
+        let scope = definition.protocols();
+        if scope.is_empty() || protocol.is_none_or(|it| scope.iter().any(|own| own == it)) {
             all.push(definition.name());
         }
     }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use closecode::{CloseCode, CloseInfo, Origin, ResetCode, ResetInfo};
+use closecode::{CloseCode, CloseInfo, CodeRegistry, Definition, Origin, ResetCode, ResetInfo};
 use closecode_metrics::Recorder;
 use prometheus_client::{encoding::text::encode, registry::Registry};
 
@@ -130,4 +130,15 @@ fn a_lost_connection_counts_under_its_cause() {
             "connections_refused_total{transport=other,side=network,code=io_error} 1",
         ]
     );
+}
+
+#[test]
+fn one_number_can_be_scoped_to_many_protocols() {
+    let scoped =
+        |n| Definition::new(NO_SUCH_BLOCK, &format!("A{n}")).with_protocol(format!("/{n}"));
+    let recorder = Recorder::new(CodeRegistry::new((0..1_500).map(scoped)).unwrap());
+    let series = Page::of(&recorder).series();
+    let own = series.iter().filter(|it| it.contains("{protocol=/7,") && it.contains("code=A"));
+    let line = |side| format!("protocol_streams_reset_total{{protocol=/7,side={side},code=A7}} 0");
+    assert_eq!(Vec::from_iter(own.cloned()), ["local", "remote"].map(line));
 }

@@ -64,6 +64,8 @@ fn a_mistake_gets_its_line_and_cause() {
         ("0x10001", "0x1007", 2, "has the number of libp2p's GATED"),
         ("0x10001", "-1", 2, "is not a whole number from 0 to 4294967295"),
         ("0x10001", "0x100000000", 2, "is not a whole number from 0 to 4294967295"),
+        ("0x10001", "0xffffffffffffffff", 2, "expected a decimal or 0x number"),
+        ("0x10001", &"[".repeat(100_000), 2, "recurs"),
         ("0x10001", "1.5", 2, "expected a decimal or 0x number"),
         ("\"WRONG_FORK\"", "\"wrong fork\"", 3, "needs another name"),
         ("\"WRONG_FORK\"", "WRONG_FORK", 3, "must be quoted"),
@@ -78,8 +80,9 @@ fn a_mistake_gets_its_line_and_cause() {
         ("/blocks/1", "blocks", 10, "needs a protocol that starts with /"),
         ("0x20000", "200", 13, "wide codes start at 0x10100"),
     ] {
-        for newline in ["\n", "\r\n"] {
-            let error = refusal(FILE.replace(right, wrong).replace('\n', newline));
+        for (mark, newline) in [("", "\n"), ("\u{feff}", "\r\n")] {
+            let error =
+                refusal(mark.to_owned() + &FILE.replace(right, wrong).replace('\n', newline));
             let has_line =
                 [":", ")"].iter().any(|end| error.contains(&format!("line {line}{end}")));
             assert!(has_line && error.contains(cause), "{wrong}: {error}");
@@ -109,4 +112,13 @@ fn the_size_is_limited() {
     let largest = format!("{FILE}{}", "\n".repeat(CodeRegistry::MAX_FILE_LEN - FILE.len()));
     assert_eq!(read(&largest), read(FILE));
     assert_eq!(refusal(largest + "\n"), "a codes file has at most 256 KiB");
+}
+
+#[test]
+fn a_file_that_is_full_of_codes_is_read() {
+    let line = |number: u32| format!("{{code={},name='A{number}'}},\n", 0x1_0000 + number);
+    let lines: String = (0..9_600).map(line).collect();
+    assert_eq!(read(&format!("close=[\n{lines}]")).len(), 9_600);
+    let error = refusal(format!("close=[\n{lines}{{code=0x20000,name='A0'}}]"));
+    assert!(error.contains("line 2)") && error.contains("line 9602)"), "{error}");
 }

@@ -54,12 +54,13 @@ impl CodeRegistry {
     ///
     /// With the line and the cause, if it is not such a file or [`new`](Self::new) refuses its codes.
     pub fn from_toml(contents: impl AsRef<[u8]>) -> Result<Self, RegistryError> {
-        let lines = Lines(contents.as_ref());
-        if lines.0.len() > Self::MAX_FILE_LEN {
+        let contents = contents.as_ref();
+        if contents.len() > Self::MAX_FILE_LEN {
             let limit = Self::MAX_FILE_LEN / 1024;
             return Err(RegistryError::new(format_args!("a codes file has at most {limit} KiB")));
         }
-        let text = str::from_utf8(lines.0).map_err(|error| {
+        let lines = Lines::of(contents);
+        let text = str::from_utf8(contents).map_err(|error| {
             lines.error(error.valid_up_to(), "this is not UTF-8; save it as that")
         })?;
         let File { close, reset, wide } = toml::from_str(text).map_err(|error| {
@@ -70,7 +71,7 @@ impl CodeRegistry {
         let kinds: [(_, ToCode); 3] = [(close, close_code), (reset, reset_code), (wide, wide_code)];
         for (entries, to_code) in kinds {
             for entry in entries {
-                definitions.push(entry.define(to_code, lines)?);
+                definitions.push(entry.define(to_code, &lines)?);
             }
         }
         Self::new(definitions)
@@ -95,7 +96,7 @@ fn wide_code(number: u32) -> Result<Code, &'static str> {
 }
 
 impl Entry {
-    fn define(self, to_code: ToCode, lines: Lines<'_>) -> Result<Definition, RegistryError> {
+    fn define(self, to_code: ToCode, lines: &Lines) -> Result<Definition, RegistryError> {
         let (code_at, name_at) = (self.code.span().start, self.name.span().start);
         let code = to_code(self.code.get_ref().0).map_err(|cause| lines.error(code_at, cause))?;
         // Checked as it grows, so that an error has the line of the key at fault.
@@ -118,15 +119,19 @@ impl Entry {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Lines<'a>(&'a [u8]);
+/// The offsets at which lines end.
+struct Lines(Vec<usize>);
 
-impl Lines<'_> {
-    fn at(self, offset: usize) -> String {
-        format!("line {}", 1 + self.0.iter().take(offset).filter(|&&byte| byte == b'\n').count())
+impl Lines {
+    fn of(contents: &[u8]) -> Self {
+        Self((0..contents.len()).filter(|&offset| contents[offset] == b'\n').collect())
     }
 
-    fn error(self, offset: usize, cause: &str) -> RegistryError {
+    fn at(&self, offset: usize) -> String {
+        format!("line {}", 1 + self.0.partition_point(|&end| end < offset))
+    }
+
+    fn error(&self, offset: usize, cause: &str) -> RegistryError {
         RegistryError::new(format_args!("{}: {cause}", self.at(offset)))
     }
 }

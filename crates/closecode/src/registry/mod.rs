@@ -5,7 +5,7 @@ mod definition;
 #[cfg(feature = "toml")]
 mod file;
 
-use std::{fmt, sync::Arc};
+use std::{collections::HashMap, fmt, sync::Arc};
 
 pub(crate) use self::definition::Annotation;
 pub use self::definition::{Code, Definition};
@@ -44,11 +44,18 @@ impl CodeRegistry {
     /// codes whose [protocols](Definition::protocols) are all different.
     pub fn new(definitions: impl IntoIterator<Item = Definition>) -> Result<Self, RegistryError> {
         let mut accepted = Vec::<Arc<Definition>>::new();
-        for definition in definitions {
+        let mut by_code = HashMap::<Code, Vec<Arc<Definition>>>::new();
+        let mut by_name = HashMap::<String, Vec<Arc<Definition>>>::new();
+        for definition in definitions.into_iter().map(Arc::new) {
             definition.check()?;
-            accepted.iter().try_for_each(|earlier| definition.check_beside(earlier))?;
-            if !accepted.iter().any(|earlier| definition.repeats(earlier)) {
-                accepted.push(definition.into());
+            let same_code = by_code.entry(definition.code()).or_default();
+            let same_name = by_name.entry(definition.name().to_owned()).or_default();
+            let mut rivals = same_code.iter().chain(&*same_name);
+            rivals.try_for_each(|earlier| definition.check_beside(earlier))?;
+            if !same_code.iter().any(|earlier| definition.repeats(earlier)) {
+                same_code.push(definition.clone());
+                same_name.push(definition.clone());
+                accepted.push(definition);
             }
         }
         accepted.sort_by_key(|definition| definition.code());

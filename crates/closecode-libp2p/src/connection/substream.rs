@@ -58,8 +58,9 @@ impl Substream {
     }
 
     pub(crate) fn on_closed_connection(muxed: Arc<MuxedConnection>, info: CloseInfo) -> Self {
+        let closed = Some(Box::new(muxed.interpret(info)));
         let mut substream = Self::with(None, muxed, Endpoint::Dialer);
-        substream.closed = Some(Box::new(info));
+        substream.closed = closed;
         substream
     }
 

@@ -1,7 +1,9 @@
 //! A node with a registry of the application's codes.
 
 use closecode_libp2p::{Advice, RedialPolicy};
-use libp2p::{StreamProtocol, metrics::Registry};
+use futures::future::{pending, poll_fn};
+use libp2p::{StreamProtocol, Transport, core::muxing::StreamMuxerExt, metrics::Registry};
+use tokio::sync::mpsc;
 
 use crate::{
     relayed::through_relay,
@@ -18,6 +20,7 @@ on!([tcp, quic, srt]:
     wrong_fork_crosses_a_relay,
     a_peer_without_the_registry_reads_the_number,
     a_code_that_advises_to_back_off_is_redialed,
+    a_stream_that_is_opened_too_late_fails_with_the_name,
 );
 on!([tcp]: a_name_that_the_peer_proposes_is_no_label);
 
@@ -168,4 +171,42 @@ async fn a_name_that_the_peer_proposes_is_no_label(over: Over) {
     let refused = "code=PROTOCOL_NEGOTIATION_FAILED} 1";
     let family = "protocol_streams_reset_total";
     assert_eq!(counted(&at_client, family), [format!("{{protocol=/made-up,side=local,{refused}")]);
+}
+
+async fn a_stream_that_is_opened_too_late_fails_with_the_name(over: Over) {
+    // The test takes the muxer, since a swarm gets here only by winning a race.
+    let (hand_over, mut muxers) = mpsc::unbounded_channel();
+    let wrap = Box::new(|transport: AnyTransport| {
+        let taken = transport.and_then(move |(_, muxer), _| {
+            hand_over.send(muxer).unwrap();
+            pending::<std::io::Result<_>>()
+        });
+        taken.boxed()
+    });
+    let mut client = Setup { wrap, ..with_codes(over) }.start().await;
+    let mut server = Setup::new(over).start().await;
+    client.dial(&server.listen().await).await;
+    let mut muxer = muxers.recv().await.unwrap();
+    server.established(client.peer).await;
+    server.handle.close_peer(client.peer, WRONG_FORK, "").unwrap();
+    poll_fn(|cx| muxer.poll_unpin(cx)).await.unwrap_err();
+
+    let mut stream = poll_fn(|cx| muxer.poll_outbound_unpin(cx)).await.unwrap();
+    let info = close_of(Reason::find(&read_error(&mut stream).await));
+    assert_eq!((info.name(), info.advice()), (Some("WRONG_FORK"), Advice::DoNotRetry));
+}
+
+/// It compiles for those who deny warnings, and who use none of the constants.
+#[deny(warnings)]
+#[test]
+fn codes_are_declared_in_a_function_body() {
+    closecode_libp2p::codes! {
+        fn none();
+    }
+    closecode_libp2p::codes! {
+        fn local();
+        close UNUSED = 0x1_0003, NoneGiven, "nothing sends it";
+        wide ALSO_UNUSED = 0x1_0100, BackOff, "nor this", for PROTOCOL, REQUESTS;
+    }
+    assert_eq!(local().unwrap().merge(&none().unwrap()).unwrap().iter().count(), 2);
 }

@@ -65,6 +65,15 @@ async fn endings_are_counted_under_a_fixed_set_of_labels(over: Over) {
     assert_eq!(ours, expected);
 }
 
+#[test]
+fn a_node_without_a_registry_has_as_many_series_as_the_manual_says() {
+    let mut registry = Registry::default();
+    closecode_libp2p::Behaviour::default().register_metrics(&mut registry);
+    let all = samples(&registry);
+    let without_srt = all.iter().filter(|line| !line.contains(r#"transport="srt""#));
+    assert_eq!((without_srt.count(), all.len()), (200, 284));
+}
+
 pub(crate) fn samples(registry: &Registry) -> Vec<String> {
     let mut text = String::new();
     encode(&mut text, registry).unwrap();

@@ -6,6 +6,7 @@ mod relayed;
 
 use std::fmt::Debug;
 
+use closecode_libp2p::Config;
 use libp2p::swarm::NetworkBehaviour;
 
 use crate::node::{Make, Node, Wire};
@@ -18,7 +19,16 @@ fn pairings() -> Vec<(Wire, Make, Make)> {
         pairings.push((wire, Make::ours(), Make::Stock));
         pairings.push((wire, Make::Stock, Make::ours()));
     }
+    for wire in [Wire::Quic, Wire::Tcp] {
+        pairings.push((wire, following_protocols(), following_protocols()));
+    }
     pairings
+}
+
+/// With the settings that depend on each stream's protocol.
+fn following_protocols() -> Make {
+    let config = Config::default().with_codes(Default::default()).with_reject_unread_streams(true);
+    Make::Ours(Box::new((Default::default(), Default::default(), config)))
 }
 
 /// Runs `check` on a connected dialer and listener of every pairing.

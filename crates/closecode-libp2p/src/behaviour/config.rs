@@ -70,6 +70,10 @@ impl Config {
     /// Sends `DIAL_CANCELED` when the stock limit on connections per peer denies one while another to
     /// that peer is open, which tells the peer to use that one.
     ///
+    /// The peer may have no such connection: it has restarted, or two dials crossed and each end denied
+    /// one. So set this at both ends. It also makes the [`RedialPolicy`] back off and redial when a dial
+    /// is canceled and no other connection is left.
+    ///
     /// The default is `false`: it reads `RESOURCE_ALLOCATION_FAILED`, as for the other limits.
     #[must_use]
     pub fn with_cancel_duplicate_connections(mut self, cancel: bool) -> Self {

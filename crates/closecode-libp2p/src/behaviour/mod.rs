@@ -73,7 +73,9 @@ impl Behaviour {
     pub fn new(config: Config) -> Self {
         Self {
             node: Node::new(&config),
-            redial: config.redial.map(Redial::new),
+            redial: config
+                .redial
+                .map(|it| Redial::new(it).redialing_canceled(config.cancels_duplicates)),
             checks: Checks::default(),
             events: VecDeque::new(),
             max_events: config.max_events,

@@ -22,6 +22,9 @@ pub enum Reason {
 impl Reason {
     /// Finds the reason in an error or any of its sources. This is for code that has no
     /// [`Handle`](crate::Handle), such as a connection handler.
+    ///
+    /// A denial's error holds only its cause, so it gives that cause's usual code. For the code that a
+    /// hook, a gate or an option chose, ask the handle about the `SwarmEvent`.
     pub fn find(error: &(dyn StdError + 'static)) -> Option<Self> {
         iter::successors(Some(error), |&error| cause_of(error)).find_map(|error| {
             if let Some(ListenError::Denied { cause }) = error.downcast_ref() {

@@ -62,9 +62,10 @@ pub(crate) fn take_denial(id: ConnectionId) -> Option<Arc<ConnectionDenied>> {
     DENIAL.take().filter(|(denied, _)| *denied == id)?.1.upgrade()
 }
 
-/// Leaves the reason for a denial, which the swarm reports at once, without changing its cause.
+/// Leaves the reason for a denial, which the swarm reports at once, without changing its cause. The first
+/// reason stands, as for a close.
 pub(crate) fn park_denial_reason(id: ConnectionId, reason: CloseInfo) {
-    DENIAL_REASON.set(Some((id, reason)));
+    DENIAL_REASON.set(Some((id, take_denial_reason(id).unwrap_or(reason))));
 }
 
 pub(crate) fn take_denial_reason(id: ConnectionId) -> Option<CloseInfo> {

@@ -5,6 +5,7 @@ use std::{
     convert::Infallible,
     fmt,
     task::{Context, Poll},
+    time::Duration,
 };
 
 use closecode_libp2p::{AfterHandshake, Gate, Handle, RedialPolicy, swarm_test};
@@ -12,7 +13,11 @@ use libp2p::{
     Multiaddr, PeerId, Swarm,
     allow_block_list::{self, Blocked, BlockedPeers},
     connection_limits::{self, ConnectionLimits},
-    core::{Endpoint, transport::PortUse, upgrade::DeniedUpgrade},
+    core::{
+        Endpoint,
+        transport::PortUse,
+        upgrade::{DeniedUpgrade, Version},
+    },
     request_response::{self, Message},
     swarm::{
         ConnectionDenied, ConnectionHandler, ConnectionHandlerEvent, ConnectionId, FromSwarm,
@@ -23,7 +28,7 @@ use libp2p_swarm_test::SwarmExt;
 
 use crate::{
     own_codes::{SYNCING, WRONG_FORK, codes, counted, metrics_of},
-    requests::{ask, next, pending_request},
+    requests::{ask, failure, next, pending_request},
     support::*,
 };
 
@@ -31,7 +36,9 @@ on!([tcp, quic, srt]:
     a_denial_hook_gives_a_message,
     a_second_connection_is_canceled_on_request,
     a_second_connection_to_a_full_node_still_reads_the_limit,
+    a_restarted_peer_that_has_no_other_connection_redials,
     the_request_beyond_a_hundred_is_rejected_on_request,
+    a_lazy_opener_reads_the_rejection_too,
     a_stream_that_was_used_is_not_rejected,
 );
 
@@ -213,6 +220,20 @@ async fn a_gates_code_waits_for_the_handshake() {
     assert_eq!(next_close(&mut client).await, "closed by the peer with SYNCING");
 }
 
+#[tokio::test]
+async fn of_two_gates_the_inner_ones_code_stands() {
+    let list = Gate::<allow_block_list::Behaviour<BlockedPeers>>::default();
+    let gates = Gate::new(list.with_code(WRONG_FORK, "").unwrap()).with_code(SYNCING, "").unwrap();
+    let (mut server, address) = managed(gates).await;
+    let mut client = swarm_test::new_ephemeral_tokio(|_| named());
+    client.connect(&mut server).await;
+    server.behaviour_mut().manager.block_peer(*client.local_peer_id());
+    tokio::spawn(server.loop_on_next());
+    assert_eq!(next_close(&mut client).await, "closed by the peer with WRONG_FORK");
+    client.dial(address).unwrap();
+    assert_eq!(next_close(&mut client).await, "closed by the peer with WRONG_FORK");
+}
+
 async fn a_denial_hook_gives_a_message(over: Over) {
     let config = Config::default().with_denial_reason(|cause| {
         cause.downcast_ref::<fmt::Error>().map(|error| (WRONG_FORK, error.to_string()))
@@ -257,16 +278,38 @@ async fn a_second_connection_to_a_full_node_still_reads_the_limit(over: Over) {
     assert_told(&one_more(over, none_at_all, 0).await, CloseCode::RESOURCE_ALLOCATION_FAILED);
 }
 
+async fn a_restarted_peer_that_has_no_other_connection_redials(over: Over) {
+    let config = Config::default().with_cancel_duplicate_connections(true);
+    let limits = ConnectionLimits::default().with_max_established_per_peer(Some(1));
+    let server = Setup { config: config.clone(), limits, ..Setup::new(over) };
+    // The server cannot tell this one's connection from one that has yet to time out.
+    let former = Setup::new(over);
+    let key = former.key.clone();
+    let (former, mut server) = connected(former, server).await;
+    let config = config.with_redial(RedialPolicy::default());
+    let mut client = Setup { key, config, ..Setup::new(over) }.start().await;
+    client.dial(&server.listen().await).await;
+    assert_told(&client.closed().await.info, CloseCode::DIAL_CANCELED);
+
+    former.stop().await;
+    client.report(|event| matches!(event, Event::RedialScheduled { .. }).then_some(())).await;
+    server.established(client.peer).await;
+}
+
 fn rejecting(over: Over, reject: bool) -> Setup {
     Setup { config: Config::default().with_reject_unread_streams(reject), ..Setup::new(over) }
 }
 
 async fn the_request_beyond_a_hundred_is_rejected_on_request(over: Over) {
     for reject in [false, true] {
+        // On a busy machine, the first requests would time out and make room.
+        let requests =
+            request_response::Config::default().with_request_timeout(Duration::from_secs(600));
+        let server = Setup { requests: requests.clone(), ..rejecting(over, reject) };
         // With the default, the client would hold this one back itself.
-        let requests = request_response::Config::default().with_max_concurrent_streams(200);
-        let client = Setup { requests, ..Setup::new(over) };
-        let (mut client, mut server) = connected(client, rejecting(over, reject)).await;
+        let requests = requests.with_max_concurrent_streams(200);
+        let (mut client, mut server) =
+            connected(Setup { requests, ..Setup::new(over) }, server).await;
         let registry = metrics_of(&mut server).await;
         let mut unanswered = Vec::new();
         for _ in 0..100 {
@@ -289,6 +332,17 @@ async fn the_request_beyond_a_hundred_is_rejected_on_request(over: Over) {
             assert_eq!((reset_of(reason).1, resets), (ResetCode::NONE, Vec::new()));
         }
     }
+}
+
+async fn a_lazy_opener_reads_the_rejection_too(over: Over) {
+    let swarm = swarm_config().with_substream_upgrade_protocol_override(Version::V1Lazy);
+    let requests = request_response::Config::default().with_max_concurrent_streams(1);
+    let server = Setup { requests, ..rejecting(over, true) };
+    let (mut client, mut server) = connected(Setup { swarm, ..Setup::new(over) }, server).await;
+    // Its request arrives with the proposal, before the server has confirmed.
+    let _unanswered = pending_request(&mut client, &mut server).await;
+    ask(&mut client, &server, "one too many").await;
+    assert_eq!(reset_of(failure(&mut client).await), (Origin::Remote, ResetCode::REJECTED));
 }
 
 async fn a_stream_that_was_used_is_not_rejected(over: Over) {

@@ -52,6 +52,8 @@ enum Phase {
 
 pub(crate) struct Redial {
     policy: RedialPolicy,
+    /// Whether to back off and redial when told to use another connection, and there is none.
+    redials_canceled: bool,
     peers: HashMap<PeerId, Peer>,
     /// No redial is due before this. It saves a search on every poll.
     next_due: Option<Instant>,
@@ -60,7 +62,11 @@ pub(crate) struct Redial {
 
 impl Redial {
     pub(crate) fn new(policy: RedialPolicy) -> Self {
-        Self { policy, peers: HashMap::new(), next_due: None, timer: None }
+        Self { policy, redials_canceled: false, peers: HashMap::new(), next_due: None, timer: None }
+    }
+
+    pub(crate) fn redialing_canceled(self, redials_canceled: bool) -> Self {
+        Self { redials_canceled, ..self }
     }
 
     pub(crate) fn check_dial(&self, peer_id: PeerId) -> Result<(), DialBackoff> {
@@ -94,7 +100,13 @@ impl Redial {
             Phase::Connected { since } => since.elapsed() < STABLE_AFTER,
             _ => true,
         });
-        let advice = reason.advice();
+        let advice = match reason.advice() {
+            // The peer's other connection is from before a restart, or both ends canceled one.
+            Advice::UseOtherConnection if self.redials_canceled && address.is_some() => {
+                Advice::BackOff
+            }
+            advice => advice,
+        };
         let is_trusted = reason.by() == Origin::Remote && reason.is_authenticated();
         if !is_trusted || !matches!(advice, Advice::BackOff | Advice::DoNotRetry) {
             return None;

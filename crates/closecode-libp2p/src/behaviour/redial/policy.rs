@@ -14,6 +14,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 /// |---|---|---|
 /// | back off | are denied during the delay | it dials that address again after the delay |
 /// | do not retry | are denied for the [ban](Self::with_ban) | nothing more |
+/// | use the other connection, [by an option](crate::Config::with_cancel_duplicate_connections) | as for back off, if this node had dialed | as for back off |
 /// | any other | are left alone | nothing more |
 ///
 /// A redial that fails is the next in the row, whatever the cause. A denied dial's

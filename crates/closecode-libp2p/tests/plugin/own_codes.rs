@@ -175,10 +175,10 @@ async fn a_name_that_the_peer_proposes_is_no_label(over: Over) {
 
 async fn a_stream_that_is_opened_too_late_fails_with_the_name(over: Over) {
     // The test takes the muxer, since a swarm gets here only by winning a race.
-    let (hand_over, mut muxers) = mpsc::unbounded_channel();
+    let (hand_over, mut muxers) = mpsc::channel(1);
     let wrap = Box::new(|transport: AnyTransport| {
         let taken = transport.and_then(move |(_, muxer), _| {
-            hand_over.send(muxer).unwrap();
+            hand_over.try_send(muxer).unwrap();
             pending::<std::io::Result<_>>()
         });
         taken.boxed()

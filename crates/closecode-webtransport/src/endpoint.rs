@@ -14,7 +14,7 @@ use closecode_quinn_shared::{
     listener::Listener,
     socket,
 };
-use quinn::{ClientConfig, EndpointConfig, ServerConfig, TokioRuntime};
+use quinn::{ClientConfig, EndpointConfig, Incoming, ServerConfig, TokioRuntime};
 use tokio::runtime::Handle;
 use url::{Host, Url};
 
@@ -100,16 +100,7 @@ impl Endpoint {
         addr: SocketAddr,
         url: &str,
     ) -> Result<Connection, Error> {
-        let url = Url::parse(url).map_err(invalid_input)?;
-        let has_user = !url.username().is_empty() || url.password().is_some();
-        let name = match url.host().filter(|_| url.scheme() == "https" && !has_user) {
-            // Without its brackets.
-            Some(Host::Ipv6(ip)) => ip.to_string(),
-            Some(host) => host.to_string(),
-            None => return Err(invalid_input("the URL's form is https://HOST/PATH")),
-        };
-        let connecting = self.quinn.connect_with(client, addr, &name).map_err(dial_error)?;
-        handshake::dial(connecting, url, &self.config).await
+        connect(&self.quinn, client, addr, url, &self.config).await
     }
 
     /// Waits for the next session that was granted. Cancel-safe.
@@ -148,6 +139,37 @@ impl Endpoint {
     pub fn quinn(&self) -> &quinn::Endpoint {
         &self.quinn
     }
+}
+
+/// [`Endpoint::connect`] on a socket that `closecode-libp2p` shares with libp2p's QUIC.
+#[doc(hidden)]
+pub async fn connect(
+    quinn: &quinn::Endpoint,
+    client: ClientConfig,
+    addr: SocketAddr,
+    url: &str,
+    config: &Config,
+) -> Result<Connection, Error> {
+    let url = Url::parse(url).map_err(invalid_input)?;
+    let has_user = !url.username().is_empty() || url.password().is_some();
+    let name = match url.host().filter(|_| url.scheme() == "https" && !has_user) {
+        // Without its brackets.
+        Some(Host::Ipv6(ip)) => ip.to_string(),
+        Some(host) => host.to_string(),
+        None => return Err(invalid_input("the URL's form is https://HOST/PATH")),
+    };
+    let connecting = quinn.connect_with(client, addr, &name).map_err(dial_error)?;
+    handshake::dial(connecting, url, config).await
+}
+
+/// Sees one client's handshake through, on such a socket.
+#[doc(hidden)]
+pub async fn answer(
+    incoming: Incoming,
+    server: Arc<ServerConfig>,
+    config: &Config,
+) -> Result<Connection, Error> {
+    handshake::answer(incoming.accept_with(server).map_err(handshake::lost_early)?, config).await
 }
 
 fn listen(quinn: quinn::Endpoint, config: Config) -> Listener<Connection> {

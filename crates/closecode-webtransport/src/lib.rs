@@ -76,6 +76,8 @@ pub use codes::{read_refusal, read_reset, refusal_status};
 pub use config::{ALPN, Config, transport_config};
 pub use connection::Connection;
 pub use endpoint::Endpoint;
+#[doc(hidden)]
+pub use endpoint::{answer, connect};
 /// The version of quinn that this crate's API uses.
 pub use quinn;
 pub use request::{Refusal, Request};

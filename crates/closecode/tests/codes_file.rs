@@ -59,6 +59,14 @@ fn other_ways_to_save_it_read_the_same() {
 }
 
 #[test]
+fn advice_reads_as_it_is_displayed() {
+    use Advice::*;
+    for advice in [NoneGiven, DoNotRetry, BackOff, UseOtherConnection, RedialWhenNeeded] {
+        assert_eq!(read(&FILE.replace("do_not_retry", &advice.to_string()))[0].advice(), advice);
+    }
+}
+
+#[test]
 fn a_mistake_gets_its_line_and_cause() {
     for (right, wrong, line, cause) in [
         ("0x10001", "0x1007", 2, "has the number of libp2p's GATED"),

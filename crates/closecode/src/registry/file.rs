@@ -157,6 +157,8 @@ fn tables<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Entry>, D::Error> {
 
 fn advice_in_any_case<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Advice>, D::Error> {
     let text = String::deserialize(from)?.trim().to_ascii_lowercase().replace(['-', ' '], "_");
+    // As the advice is displayed.
+    let text = text.replace("use_the_other", "use_other");
     Advice::deserialize(de::value::StrDeserializer::new(&text)).map(Some)
 }
 

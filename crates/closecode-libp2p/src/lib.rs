@@ -94,6 +94,8 @@ pub use connection::{Muxer, ResetExt, ResetReaderExt, Substream, TransportKind};
 pub use transport::quic;
 #[cfg(feature = "srt")]
 pub use transport::srt;
+#[cfg(feature = "webtransport")]
+pub use transport::webtransport;
 #[cfg(feature = "yamux")]
 pub use transport::yamux;
 

@@ -9,7 +9,9 @@ use std::{
 use closecode::Error;
 #[cfg(feature = "tls")]
 use closecode_quinn_shared::udp;
-use closecode_quinn_shared::{handshake::refuse, listener::Listener, udp::canonical};
+use closecode_quinn_shared::{
+    handshake::refuse, listener::Listener, socket::Observer, udp::canonical,
+};
 use quinn::{ClientConfig, EndpointConfig, Incoming, ServerConfig};
 use tokio::runtime::Handle;
 
@@ -36,6 +38,7 @@ pub struct Endpoint {
     quinn: quinn::Endpoint,
     config: Config,
     taps: Arc<Taps>,
+    observer: Observer,
     listener: Listener<Connection>,
 }
 
@@ -76,15 +79,16 @@ impl Endpoint {
     ) -> io::Result<Self> {
         Handle::try_current().map_err(io::Error::other)?;
         let listens = server.is_some();
-        let taps = Arc::<Taps>::default();
+        let (taps, observer) = (Arc::<Taps>::default(), Observer::default());
+        let runtime = Arc::new(Runtime(observer.clone()));
         let quinn = Sender::Endpoint(taps.clone())
-            .starts(|| quinn::Endpoint::new(endpoint, server, socket, Arc::new(Runtime)))?;
+            .starts(|| quinn::Endpoint::new(endpoint, server, socket, runtime))?;
         let listener = if listens {
             listen(quinn.clone(), taps.clone(), config.clone())
         } else {
             Listener::none()
         };
-        Ok(Self { quinn, config, taps, listener })
+        Ok(Self { quinn, config, taps, observer, listener })
     }
 
     /// Dials `addr`. Cancel-safe: dropping the future gives up the attempt.
@@ -159,6 +163,22 @@ impl Endpoint {
     /// The quinn endpoint, for its statistics and the like.
     pub fn quinn(&self) -> &quinn::Endpoint {
         &self.quinn
+    }
+}
+
+/// For `closecode-libp2p`, which serves WebTransport on the same socket.
+#[doc(hidden)]
+impl Endpoint {
+    /// A second endpoint on this socket, with other settings. It does not listen.
+    pub fn with_config(&self, config: Config) -> Self {
+        let (quinn, taps, observer) =
+            (self.quinn.clone(), self.taps.clone(), self.observer.clone());
+        Self { quinn, config, taps, observer, listener: Listener::none() }
+    }
+
+    /// Shows `observe` each datagram from now on, before quinn sees it. The first observer stands.
+    pub fn observe_datagrams(&self, observe: impl Fn(SocketAddr, &[u8]) + Send + Sync + 'static) {
+        self.observer.0.get_or_init(|| Box::new(observe));
     }
 }
 

@@ -44,7 +44,7 @@ impl Sender {
 }
 
 #[derive(Debug)]
-pub(crate) struct Runtime;
+pub(crate) struct Runtime(pub(crate) socket::Observer);
 
 impl quinn::Runtime for Runtime {
     fn spawn(&self, task: BoxFuture<'static, ()>) {
@@ -55,7 +55,7 @@ impl quinn::Runtime for Runtime {
     }
 
     fn wrap_udp_socket(&self, socket: UdpSocket) -> io::Result<Arc<dyn AsyncUdpSocket>> {
-        socket::wrap(socket, try_send)
+        socket::wrap_observed(socket, try_send, self.0.clone())
     }
 
     fn new_timer(&self, deadline: Instant) -> Pin<Box<dyn AsyncTimer>> {

@@ -13,6 +13,7 @@ mod reset;
 mod substream;
 mod transport_kind;
 mod unread;
+mod webtransport;
 pub(crate) mod wiring;
 
 use closecode::{CloseCode, CloseInfo, CodeRegistry, Message, ResetInfo};
@@ -23,7 +24,7 @@ use tokio::sync::watch;
 pub(crate) use self::abortable::Abortable;
 pub(crate) use self::{
     abortable::AbortHandle, muxed_connection::MuxedConnection, pool_connection::PoolConnection,
-    transport_kind::is_relayed,
+    transport_kind::is_relayed, webtransport::webtransport_record,
 };
 pub use self::{
     muxer::Muxer,

@@ -20,7 +20,7 @@ use futures::{
 use libp2p_core::Endpoint;
 use tokio::{runtime, sync::watch, time::timeout};
 
-use super::{AbortHandle, CloseReason, Shared, TransportKind, circuit};
+use super::{AbortHandle, CloseReason, Shared, TransportKind, circuit, webtransport_record};
 use crate::{lock, workarounds::deferred_drop};
 
 /// How long a connection whose muxer was dropped waits for the behaviour to say why.
@@ -98,8 +98,11 @@ impl MuxedConnection {
 
     /// The record for the application, from the adapter's.
     pub(crate) fn interpret(&self, info: CloseInfo) -> CloseInfo {
-        let is_relayed = self.is_relayed.load(Ordering::Relaxed);
-        let info = if is_relayed { circuit::relayed_record(info) } else { info };
+        let info = match self.kind {
+            TransportKind::WebTransport => webtransport_record(info),
+            _ if self.is_relayed.load(Ordering::Relaxed) => circuit::relayed_record(info),
+            _ => info,
+        };
         match &self.shared {
             Some(shared) => shared.name_close(info),
             None => info,
@@ -227,7 +230,7 @@ impl MuxedConnection {
     /// Ends a stream whose protocol the listener has turned down.
     pub(crate) fn refuse(&self, stream: &mut Box<dyn Stream>, role: Endpoint) {
         // QUIC's reset would discard the `na`. After a FIN it only stops the peer's writing.
-        if role.is_listener() && self.kind == TransportKind::Quic {
+        if role.is_listener() && self.kind.has_quic_streams() {
             finish_quic(stream);
         }
         let _ = stream.reset(ResetCode::PROTOCOL_NEGOTIATION_FAILED);
@@ -252,7 +255,7 @@ impl deferred_drop::Owner for MuxedConnection {
             return streams.push(stream);
         }
         // yamux has a lenient mode of its own.
-        if self.kind == TransportKind::Quic && !self.is_strict() {
+        if self.kind.has_quic_streams() && !self.is_strict() {
             finish_quic(&mut stream);
         }
     }

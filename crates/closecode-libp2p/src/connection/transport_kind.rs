@@ -16,15 +16,18 @@ pub enum TransportKind {
     Srt,
     /// Nothing did: the muxer is not this crate's, or there was none yet.
     Other,
+    /// This crate's WebTransport transport.
+    WebTransport,
 }
 
 impl TransportKind {
-    /// For a connection that never got a muxer. Only these two transports can refuse with a code.
+    /// For a connection that never got a muxer. Only these transports can refuse with a code.
     pub(crate) fn of_handshake(address: &Multiaddr) -> Self {
         let kinds = address.iter().filter_map(|protocol| match protocol {
             Protocol::QuicV1 => Some(Self::Quic),
             Protocol::Udt => Some(Self::Srt),
-            Protocol::P2pCircuit | Protocol::WebTransport => Some(Self::Other),
+            Protocol::WebTransport => Some(Self::WebTransport),
+            Protocol::P2pCircuit => Some(Self::Other),
             _ => None,
         });
         kinds.last().filter(|kind| Self::built().any(|built| built == *kind)).unwrap_or(Self::Other)
@@ -36,8 +39,14 @@ impl TransportKind {
             cfg!(feature = "quic").then_some(Self::Quic),
             cfg!(feature = "yamux").then_some(Self::Yamux),
             cfg!(feature = "srt").then_some(Self::Srt),
+            cfg!(feature = "webtransport").then_some(Self::WebTransport),
         ];
         kinds.into_iter().flatten().chain([Self::Other])
+    }
+
+    /// Whether its streams are QUIC's, where a reset discards what was written.
+    pub(crate) fn has_quic_streams(self) -> bool {
+        matches!(self, Self::Quic | Self::WebTransport)
     }
 
     pub(crate) fn name(self) -> &'static str {
@@ -45,12 +54,13 @@ impl TransportKind {
             Self::Quic => "quic",
             Self::Yamux => "yamux",
             Self::Srt => "srt",
+            Self::WebTransport => "webtransport",
             Self::Other => "other",
         }
     }
 }
 
-/// `quic`, `yamux`, `srt` or `other`.
+/// `quic`, `yamux`, `srt`, `webtransport` or `other`.
 impl fmt::Display for TransportKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())

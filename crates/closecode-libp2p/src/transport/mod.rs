@@ -6,5 +6,7 @@ pub mod quic;
 pub mod srt;
 #[cfg(any(feature = "quic", feature = "srt"))]
 mod udp;
+#[cfg(feature = "webtransport")]
+pub mod webtransport;
 #[cfg(feature = "yamux")]
 pub mod yamux;

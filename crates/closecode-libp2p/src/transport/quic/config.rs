@@ -1,8 +1,10 @@
 //! The settings, and quinn's configurations that follow from them.
 
-use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{io, net::UdpSocket, sync::Arc, time::Duration};
 
-use libp2p_identity::Keypair;
+use closecode_quic::Endpoint;
+use closecode_quinn_shared::config::Limits;
+use libp2p_identity::{Keypair, PeerId};
 use quinn::{
     ClientConfig, EndpointConfig, MtuDiscoveryConfig, ServerConfig, TransportConfig, VarInt,
     crypto::rustls::{QuicClientConfig, QuicServerConfig},
@@ -11,7 +13,7 @@ use quinn::{
 use super::stateless_reset::ResetSecret;
 use crate::transport::udp::{DEFAULT_BACKLOG, LARGEST_BACKLOG};
 
-const QUIC_VERSION_1: u32 = 1;
+pub(super) const QUIC_VERSION_1: u32 = 1;
 /// Clients whose first packet the listener's task has yet to look at.
 const UNSEEN_CALLERS: usize = 4096;
 /// What a client may send before its handshake starts: a long ClientHello, since early data is off.
@@ -25,10 +27,7 @@ const LONGEST_KEEP_ALIVE: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Config {
-    pub(super) handshake_timeout: Duration,
-    pub(super) backlog: usize,
-    /// All but the handshake timeout.
-    adapter: closecode_quic::Config,
+    pub(crate) limits: Limits,
     max_idle_timeout: Duration,
     keep_alive_interval: Duration,
     max_concurrent_stream_limit: u32,
@@ -41,9 +40,7 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
-            handshake_timeout: Duration::from_secs(5),
-            backlog: DEFAULT_BACKLOG,
-            adapter: closecode_quic::Config::default(),
+            limits: Limits { backlog: DEFAULT_BACKLOG, ..Limits::DEFAULT },
             max_idle_timeout: Duration::from_secs(10),
             keep_alive_interval: Duration::from_secs(5),
             max_concurrent_stream_limit: 256,
@@ -58,7 +55,7 @@ impl Default for Config {
 impl Config {
     /// How long a handshake may take, and how long a hole punch waits for one. The default is 5 s.
     pub fn with_handshake_timeout(mut self, timeout: Duration) -> Self {
-        self.handshake_timeout = timeout;
+        self.limits.handshake_timeout = timeout;
         self
     }
 
@@ -71,20 +68,20 @@ impl Config {
     /// Once 100 entries or half of them are taken, a client must first validate its address with a
     /// Retry, so that forged ones cannot take the rest.
     pub fn with_backlog(mut self, clients: usize) -> Self {
-        self.backlog = clients.min(LARGEST_BACKLOG);
+        self.limits.backlog = clients.min(LARGEST_BACKLOG);
         self
     }
 
     /// The most connections on one port, closing ones included. Further clients read `REJECTED`. The
     /// default is 65,536.
     pub fn with_max_connections(mut self, connections: usize) -> Self {
-        self.adapter = self.adapter.with_max_connections(connections);
+        self.limits.max_connections = connections;
         self
     }
 
     /// How long a close waits for the peer to acknowledge what was written. The default is 5 s.
     pub fn with_close_timeout(mut self, timeout: Duration) -> Self {
-        self.adapter = self.adapter.with_close_timeout(timeout);
+        self.limits.close_timeout = timeout;
         self
     }
 
@@ -133,16 +130,24 @@ impl Config {
     }
 
     pub(super) fn adapter(&self) -> closecode_quic::Config {
-        self.adapter.clone().with_handshake_timeout(self.handshake_timeout)
+        closecode_quic::Config::default()
+            .with_handshake_timeout(self.limits.handshake_timeout)
+            .with_close_timeout(self.limits.close_timeout)
+            .with_max_connections(self.limits.max_connections)
     }
 
-    fn transport(&self) -> TransportConfig {
+    /// These settings on top of an adapter's, whose protocol keeps `own_streams` for itself.
+    pub(crate) fn transport(
+        &self,
+        mut transport: TransportConfig,
+        own_streams: u32,
+    ) -> TransportConfig {
         let idle_ms = u32::try_from(self.max_idle_timeout.as_millis()).unwrap_or(u32::MAX);
-        let mut transport = closecode_quic::transport_config();
+        let streams = self.max_concurrent_stream_limit.saturating_add(own_streams);
         transport
             .max_idle_timeout(Some(VarInt::from(idle_ms).into()))
             .keep_alive_interval(Some(self.keep_alive_interval).filter(|pause| !pause.is_zero()))
-            .max_concurrent_bidi_streams(self.max_concurrent_stream_limit.into())
+            .max_concurrent_bidi_streams(streams.into())
             .stream_receive_window(self.max_stream_data.into())
             .receive_window(self.max_connection_data.into())
             .mtu_discovery_config(self.discovers_mtu.then(|| self.mtu_discovery.clone()))
@@ -153,15 +158,16 @@ impl Config {
 
 /// A node's identity and settings, in quinn's terms.
 #[derive(Debug)]
-pub(super) struct Quinn {
+pub(crate) struct Quinn {
+    pub(super) node: PeerId,
     reset_secret: ResetSecret,
     pub(super) client: ClientConfig,
-    pub(super) server: ServerConfig,
+    pub(crate) server: ServerConfig,
 }
 
 impl Quinn {
-    pub(super) fn new(key: &Keypair, config: &Config) -> io::Result<Self> {
-        let transport = Arc::new(config.transport());
+    pub(crate) fn new(key: &Keypair, config: &Config) -> io::Result<Self> {
+        let transport = Arc::new(config.transport(closecode_quic::transport_config(), 0));
 
         // The swarm compares the peer's identity with the one it dialed.
         let tls = libp2p_tls::make_client_config(key, None).map_err(io::Error::other)?;
@@ -175,17 +181,22 @@ impl Quinn {
         // The swarm would not learn of a peer's new address.
         server.transport_config(transport).migration(false);
         // A client in the backlog is still one of quinn's incoming ones.
-        server.max_incoming(config.backlog + UNSEEN_CALLERS);
+        server.max_incoming(config.limits.backlog + UNSEEN_CALLERS);
         server.incoming_buffer_size(INCOMING_BUFFER);
 
-        Ok(Self { reset_secret: ResetSecret::of(key)?, client, server })
+        Ok(Self {
+            node: key.public().to_peer_id(),
+            reset_secret: ResetSecret::of(key)?,
+            client,
+            server,
+        })
     }
 
-    /// For the socket that is bound to `local`.
-    pub(super) fn endpoint(&self, local: SocketAddr) -> EndpointConfig {
+    /// One that does not listen.
+    pub(super) fn endpoint(&self, socket: UdpSocket, config: &Config) -> io::Result<Endpoint> {
         let mut endpoint = EndpointConfig::default();
         endpoint.supported_versions(vec![QUIC_VERSION_1]);
-        self.reset_secret.configure(&mut endpoint, local);
-        endpoint
+        self.reset_secret.configure(&mut endpoint, socket.local_addr()?);
+        Endpoint::from_socket(socket, endpoint, None, config.adapter())
     }
 }

@@ -21,10 +21,13 @@
 //! The repository's `docs/libp2p.md` has what each `libp2p_quic::Error` becomes, and all else that
 //! differs from `libp2p-quic`.
 
+mod alpn;
 mod config;
 mod handshake;
 mod hole_punching;
 mod port;
+mod secret;
+mod shared_socket;
 mod stateless_reset;
 
 use std::{
@@ -34,7 +37,7 @@ use std::{
     task::{Context, Poll},
 };
 
-use futures::future::BoxFuture;
+use futures::{FutureExt, future::BoxFuture};
 use libp2p_core::{
     Endpoint, Multiaddr,
     multiaddr::Protocol,
@@ -43,7 +46,9 @@ use libp2p_core::{
 use libp2p_identity::{Keypair, PeerId};
 
 pub use self::config::Config;
-use self::{config::Quinn, port::Port};
+#[cfg(feature = "webtransport")]
+pub(crate) use self::secret::derive_secret;
+pub(crate) use self::{alpn::Alpn, config::Quinn, port::Port};
 use crate::{
     connection::Muxer,
     transport::udp::{Ports, Scheme, holding, within},
@@ -69,7 +74,7 @@ impl Transport {
     ///
     /// If the key cannot sign a certificate, listening and dialing fail and say so.
     pub fn with_config(key: &Keypair, config: Config) -> Self {
-        let ports = Ports::new(Scheme(Protocol::QuicV1));
+        let ports = Ports::new(Scheme(&[Protocol::QuicV1]));
         Self { quinn: Quinn::new(key, &config), config, ports }
     }
 }
@@ -89,8 +94,11 @@ impl libp2p_core::Transport for Transport {
         id: ListenerId,
         address: Multiaddr,
     ) -> Result<(), TransportError<io::Error>> {
-        self.ports.listen(id, address, self.config.backlog, |socket, backlog| {
-            Port::listening(socket, backlog, usable(&self.quinn)?, &self.config)
+        self.ports.listen(id, address, self.config.limits.backlog, |local, backlog| {
+            let settings = (usable(&self.quinn)?, &self.config);
+            Port::listening(local, backlog, Alpn::Libp2p, settings, |endpoint, incoming| {
+                handshake::answer(endpoint, incoming).boxed()
+            })
         })
     }
 
@@ -107,10 +115,13 @@ impl libp2p_core::Transport for Transport {
         let mut start = || {
             if (options.role, options.port_use) == (Endpoint::Listener, PortUse::New) {
                 let port = self.ports.listener_for(remote).ok_or_else(|| no_listener(remote))?;
-                let hole_punches = port.hole_punches.clone().ok_or_else(|| no_listener(remote))?;
+                let hole_punches = port.hole_punches().ok_or_else(|| no_listener(remote))?;
                 let endpoint = port.endpoint.clone();
-                let incoming =
-                    within(self.config.handshake_timeout, remote, hole_punches.start(remote)?);
+                let incoming = within(
+                    self.config.limits.handshake_timeout,
+                    remote,
+                    hole_punches.start(remote)?,
+                );
                 let answer = async move { handshake::answer(endpoint, incoming.await?).await };
                 return Ok(holding(port, answer));
             }

@@ -1,41 +1,61 @@
-//! One UDP port, and the task that takes its clients.
+//! One UDP port, as QUIC or WebTransport has it.
 
-use std::{io, net::UdpSocket, sync::Arc};
+use std::{
+    io,
+    net::{SocketAddr, UdpSocket},
+    sync::Arc,
+};
 
 use closecode::CloseCode;
 use closecode_quic::Endpoint;
-use closecode_quinn_shared::listener::needs_address_validation;
-use futures::FutureExt;
+use quinn::Incoming;
 
-use super::{Config, config::Quinn, handshake, hole_punching::HolePunches};
-use crate::transport::udp::{self, Backlog};
+use super::{
+    Config,
+    alpn::Alpn,
+    config::Quinn,
+    hole_punching::HolePunches,
+    shared_socket::{Service, Share, SharedSocket},
+};
+use crate::transport::udp::{self, Backlog, Upgrade};
 
-pub(super) struct Port {
-    pub(super) endpoint: Arc<Endpoint>,
-    /// Only a port that listens can be dialed through a punched hole.
-    pub(super) hole_punches: Option<Arc<HolePunches>>,
+pub(crate) struct Port {
+    pub(crate) endpoint: Arc<Endpoint>,
+    /// Missing if it only dials.
+    share: Option<Share>,
 }
 
 impl Port {
-    pub(super) fn dialing(socket: UdpSocket, quinn: &Quinn, config: &Config) -> io::Result<Self> {
-        let settings = quinn.endpoint(socket.local_addr()?);
-        let endpoint = Endpoint::from_socket(socket, settings, None, config.adapter())?;
-        Ok(Self { endpoint: Arc::new(endpoint), hole_punches: None })
+    pub(crate) fn dialing(socket: UdpSocket, quinn: &Quinn, config: &Config) -> io::Result<Self> {
+        Ok(Self { endpoint: Arc::new(quinn.endpoint(socket, config)?), share: None })
     }
 
-    /// The adapter's own listener would finish each handshake first. The swarm must hear of a client
-    /// before that, so that its limits on pending connections save the work.
-    pub(super) fn listening(
-        socket: UdpSocket,
+    /// Offers `backlog` what `answer` makes of each client that has come for `alpn`.
+    pub(crate) fn listening(
+        local: SocketAddr,
         backlog: Backlog,
-        quinn: &Quinn,
-        config: &Config,
-    ) -> io::Result<Self> {
-        let hole_punches = Arc::new(HolePunches::new(socket.try_clone()?));
-        let endpoint = Self::dialing(socket, quinn, config)?.endpoint;
-        endpoint.quinn().set_server_config(Some(quinn.server.clone()));
-        tokio::spawn(accept_loop(endpoint.clone(), hole_punches.clone(), backlog, config.backlog));
-        Ok(Self { endpoint, hole_punches: Some(hole_punches) })
+        alpn: Alpn,
+        (quinn, config): (&Quinn, &Config),
+        answer: impl Fn(Arc<Endpoint>, Incoming) -> Upgrade + Clone + Send + Sync + 'static,
+    ) -> io::Result<(UdpSocket, Self)> {
+        let endpoint =
+            |shared: &SharedSocket| Arc::new(shared.endpoint.with_config(config.adapter()));
+        let share = Share::listen(local, alpn, (quinn, config), |shared| {
+            let (endpoint, answer) = (endpoint(shared), answer.clone());
+            let socket = (alpn == Alpn::Libp2p).then(|| shared.socket.try_clone()).transpose()?;
+            Ok(Service {
+                backlog: backlog.clone(),
+                hole_punches: socket.map(|socket| Arc::new(HolePunches::new(socket))),
+                answer: Box::new(move |incoming| answer(endpoint.clone(), incoming)),
+            })
+        })?;
+        let (socket, endpoint) = (share.shared.socket.try_clone()?, endpoint(&share.shared));
+        Ok((socket, Self { endpoint, share: Some(share) }))
+    }
+
+    /// Only a port that listens can be dialed through a punched hole.
+    pub(super) fn hole_punches(&self) -> Option<Arc<HolePunches>> {
+        self.share.as_ref()?.service.upgrade()?.hole_punches.clone()
     }
 }
 
@@ -47,24 +67,8 @@ impl udp::Endpoint for Port {
     fn shut_down(&self) {
         self.endpoint.quinn().close(CloseCode::SHUTDOWN.value().into(), b"");
     }
-}
 
-async fn accept_loop(
-    endpoint: Arc<Endpoint>,
-    hole_punches: Arc<HolePunches>,
-    backlog: Backlog,
-    size: usize,
-) {
-    while let Some(incoming) = backlog.while_open(endpoint.quinn().accept()).await {
-        let Some(incoming) = hole_punches.divert(incoming) else { continue };
-        if needs_address_validation(&incoming, size - backlog.available(), size) {
-            // A client that cannot be asked to validate its address with a Retry is refused by the drop.
-            let _ = incoming.retry();
-            continue;
-        }
-        let (remote, local_ip) = (incoming.remote_address(), incoming.local_ip());
-        backlog.offer(remote, local_ip, handshake::answer(endpoint.clone(), incoming).boxed());
+    fn hand_over(&self) -> bool {
+        self.share.as_ref().is_some_and(Share::hand_over)
     }
-    // Closes that are being repeated keep the socket open, and quinn would go on queueing clients.
-    endpoint.quinn().set_server_config(None);
 }

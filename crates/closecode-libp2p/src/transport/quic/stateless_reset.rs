@@ -6,6 +6,8 @@ use libp2p_identity::Keypair;
 use quinn::{ConnectionId, ConnectionIdGenerator, EndpointConfig};
 use ring::hmac;
 
+use super::secret::derive_secret;
+
 const DOMAIN: &[u8] = b"closecode quic stateless reset";
 const CONNECTION_ID_LENGTH: usize = 8;
 /// After a restart every peer needs a reset, and quinn's default allows only 50 a second. A reset is
@@ -18,12 +20,7 @@ pub(super) struct ResetSecret(hmac::Key);
 
 impl ResetSecret {
     pub(super) fn of(identity: &Keypair) -> io::Result<Self> {
-        let secret = match identity.derive_secret(DOMAIN) {
-            Some(secret) => secret.to_vec(),
-            // RSA gives no secret. But its signatures are deterministic, and this one is never sent.
-            None => identity.sign(DOMAIN).map_err(io::Error::other)?,
-        };
-        Ok(Self(hmac::Key::new(hmac::HMAC_SHA256, &secret)))
+        derive_secret(identity, DOMAIN).map(Self)
     }
 
     /// Each address gets a key of its own. Otherwise one port would hand anyone the tokens that end

@@ -49,7 +49,7 @@ pub use self::config::Config;
 use self::{handshake::Upgrades, port::Port};
 use crate::{
     connection::Muxer,
-    transport::udp::{Ports, Scheme, holding},
+    transport::udp::{Ports, Scheme, bind_to_listen, holding},
 };
 
 /// The SRT transport.
@@ -75,7 +75,7 @@ impl Transport {
         let (timeout, yamux) = (config.handshake_timeout, config.yamux.clone());
         let upgrades =
             libp2p_noise::Config::new(key).map(|noise| Upgrades { noise, yamux, timeout });
-        Self { config, upgrades, ports: Ports::new(Scheme(Protocol::Udt)) }
+        Self { config, upgrades, ports: Ports::new(Scheme(&[Protocol::Udt])) }
     }
 }
 
@@ -97,8 +97,9 @@ impl libp2p_core::Transport for Transport {
         id: ListenerId,
         address: Multiaddr,
     ) -> Result<(), TransportError<io::Error>> {
-        self.ports.listen(id, address, self.config.backlog, |socket, backlog| {
-            Port::listening(socket, backlog, usable(&self.upgrades)?, &self.config)
+        self.ports.listen(id, address, self.config.backlog, |local, backlog| {
+            let (upgrades, socket) = (usable(&self.upgrades)?, bind_to_listen(local)?);
+            Ok((socket.try_clone()?, Port::listening(socket, backlog, upgrades, &self.config)?))
         })
     }
 

@@ -6,10 +6,10 @@ use libp2p_core::{Multiaddr, multiaddr::Protocol};
 
 /// What follows the UDP port in a transport's addresses.
 #[derive(Clone, Debug)]
-pub(crate) struct Scheme(pub(crate) Protocol<'static>);
+pub(crate) struct Scheme(pub(crate) &'static [Protocol<'static>]);
 
 impl Scheme {
-    pub(super) fn parse(&self, address: &Multiaddr) -> Option<SocketAddr> {
+    pub(crate) fn parse(&self, address: &Multiaddr) -> Option<SocketAddr> {
         let mut parts = address.iter();
         let ip = match parts.next()? {
             Protocol::Ip4(ip) => IpAddr::from(ip),
@@ -17,7 +17,7 @@ impl Scheme {
             _ => return None,
         };
         let Protocol::Udp(port) = parts.next()? else { return None };
-        let is_ours = parts.next()? == self.0
+        let is_ours = self.0.iter().all(|part| parts.next().as_ref() == Some(part))
             && matches!((parts.next(), parts.next()), (None | Some(Protocol::P2p(_)), None));
         is_ours.then_some(SocketAddr::new(ip, port))
     }
@@ -28,7 +28,7 @@ impl Scheme {
     }
 
     pub(super) fn format(&self, ip: IpAddr, port: u16) -> Multiaddr {
-        Multiaddr::from(ip).with(Protocol::Udp(port)).with(self.0.clone())
+        [ip.into(), Protocol::Udp(port)].into_iter().chain(self.0.iter().cloned()).collect()
     }
 }
 
@@ -36,7 +36,7 @@ impl Scheme {
 mod tests {
     use super::*;
 
-    const QUIC: Scheme = Scheme(Protocol::QuicV1);
+    const QUIC: Scheme = Scheme(&[Protocol::QuicV1]);
     const PEER: &str = "/p2p/12D3KooWDpJ7As7BWAwRMfu1VU2WCqNjvq387JEYKDBj4kx6nXTN";
 
     fn parse(text: &str) -> Option<SocketAddr> {

@@ -74,6 +74,11 @@ impl Backlog {
         (Self { state: state.clone(), queue: sender }, AcceptQueue { state, queue })
     }
 
+    #[cfg(feature = "quic")]
+    pub(crate) fn size(&self) -> usize {
+        self.state.size
+    }
+
     pub(crate) fn available(&self) -> usize {
         self.state.permits.available_permits()
     }
@@ -109,6 +114,7 @@ impl Backlog {
     }
 
     /// The output of `next`, unless the port is given up first.
+    #[cfg(feature = "srt")]
     pub(crate) async fn while_open<T>(&self, next: impl Future<Output = Option<T>>) -> Option<T> {
         tokio::select! {
             biased;

@@ -33,6 +33,9 @@ impl<E: Endpoint> Draining<E> {
 
     pub(super) fn insert(&mut self, mut port: Port<E>) {
         port.incoming.close();
+        if port.endpoint.hand_over() {
+            return;
+        }
         let (address, runtime) = (port.address, port.runtime.clone());
         let slot = Arc::new(Slot(Mutex::new(Some(port))));
         let weak = Arc::downgrade(&slot);

@@ -65,14 +65,14 @@ impl<E: Endpoint> Ports<E> {
         }
     }
 
-    /// Binds `address`, and has `serve` offer the socket's callers to a backlog of this size. A port
-    /// that is draining on that address is taken up as it is.
+    /// Has `serve` get a socket on `address`, and offer its callers to a backlog of this size. It returns
+    /// a second handle to the socket. A port that is draining on that address is taken up as it is.
     pub(crate) fn listen(
         &mut self,
         id: ListenerId,
         address: Multiaddr,
         backlog: usize,
-        serve: impl FnOnce(UdpSocket, Backlog) -> io::Result<E>,
+        serve: impl FnOnce(SocketAddr, Backlog) -> io::Result<(UdpSocket, E)>,
     ) -> Result<(), TransportError<io::Error>> {
         let Some(local) = self.scheme.parse(&address) else {
             return Err(TransportError::MultiaddrNotSupported(address));
@@ -81,12 +81,7 @@ impl<E: Endpoint> Ports<E> {
             let interfaces = Interfaces::of(local.ip())?;
             let port = match self.draining.take(local) {
                 Some(port) => port,
-                None => {
-                    // An address that is not this machine's must not cost any connections.
-                    UdpSocket::bind(SocketAddr::new(local.ip(), 0))?;
-                    draining::evict(local);
-                    Port::new(socket::bind(local)?, backlog, serve)?
-                }
+                None => Port::new(backlog, |backlog| serve(local, backlog))?,
             };
             Ok(Listener { id, port, interfaces })
         };
@@ -177,6 +172,14 @@ impl<E: Endpoint> Drop for Ports<E> {
             self.draining.insert(listener.port);
         }
     }
+}
+
+/// Binds a listener's socket, at the cost of any draining port that is in the way.
+pub(crate) fn bind_to_listen(local: SocketAddr) -> io::Result<UdpSocket> {
+    // An address that is not this machine's must not cost any connections.
+    UdpSocket::bind(SocketAddr::new(local.ip(), 0))?;
+    draining::evict(local);
+    socket::bind(local)
 }
 
 /// A handshake as the swarm takes it, which keeps `held` until it is over.

@@ -17,6 +17,12 @@ pub(crate) trait Endpoint: Send + Sync + 'static {
 
     /// Ends every connection with `SHUTDOWN`, without waiting for its data.
     fn shut_down(&self);
+
+    /// Leaves the socket and its connections to another transport that listens on it too. False if there
+    /// is none.
+    fn hand_over(&self) -> bool {
+        false
+    }
 }
 
 pub(super) struct Port<E> {
@@ -32,14 +38,14 @@ pub(super) struct Port<E> {
 
 impl<E: Endpoint> Port<E> {
     pub(super) fn new(
-        socket: UdpSocket,
         backlog: usize,
-        serve: impl FnOnce(UdpSocket, Backlog) -> io::Result<E>,
+        serve: impl FnOnce(Backlog) -> io::Result<(UdpSocket, E)>,
     ) -> io::Result<Self> {
         let (backlog, incoming) = Backlog::new(backlog);
+        let (socket, endpoint) = serve(backlog)?;
         Ok(Self {
             address: socket.local_addr()?,
-            endpoint: Arc::new(serve(socket.try_clone()?, backlog)?),
+            endpoint: Arc::new(endpoint),
             socket,
             incoming,
             runtime: Handle::current(),

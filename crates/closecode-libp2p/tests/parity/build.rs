@@ -115,6 +115,9 @@ pub(crate) fn swarm(build: Build, has_tls: bool, settings: &Settings) -> Swarm<A
                 let muxer = closecode_libp2p::yamux::Config::default;
                 let builder = builder.with_tcp(tcp::Config::new(), $security, muxer).unwrap();
                 let builder = builder.with_other_transport(closecode_libp2p::quic::Transport::new);
+                let builder = builder
+                    .unwrap()
+                    .with_other_transport(closecode_libp2p::webtransport::Transport::new);
                 finish!(builder.unwrap(), $security, muxer, |_| {
                     closecode_libp2p::swarm_config().with_idle_connection_timeout(idle)
                 })

@@ -6,7 +6,7 @@
 /// Makes a test on each route from each of these functions.
 macro_rules! scenarios {
     ($($scenario:ident),+ $(,)?) => {
-        $(scenarios!(@ $scenario: noise Noise, tls Tls, quic Quic, circuit Circuit);)+
+        $(scenarios!(@ $scenario: noise Noise, tls Tls, quic Quic, webtransport WebTransport, circuit Circuit);)+
     };
     (@ $scenario:ident: $($name:ident $route:ident),+) => {
         mod $scenario {

@@ -14,6 +14,8 @@ pub(crate) enum Route {
     Noise,
     Tls,
     Quic,
+    /// Stock libp2p cannot listen on it, so a run with a stock node is on QUIC.
+    WebTransport,
     /// Through a relay that both ends reach over TCP.
     Circuit,
 }
@@ -36,6 +38,11 @@ pub(crate) async fn on_every_build(route: Route, scenario: impl AsyncFn(Run)) {
         (CodesFirst, CodesLast),
         (CodesLast, CodesFirst),
     ] {
+        let route = match (route, node, peer) {
+            (Route::WebTransport, Stock, _) => Route::Quic,
+            (Route::WebTransport, _, Stock) => continue,
+            _ => route,
+        };
         let run = Run { route, node, peer };
         println!("{run:?}");
         tokio::time::timeout(Duration::from_secs(40), scenario(run)).await.expect("it hangs");
@@ -58,7 +65,11 @@ impl Run {
     }
 
     pub(crate) fn any_port(self) -> Multiaddr {
-        let port = if self.route == Route::Quic { "udp/0/quic-v1" } else { "tcp/0" };
+        let port = match self.route {
+            Route::Quic => "udp/0/quic-v1",
+            Route::WebTransport => "udp/0/quic-v1/webtransport",
+            _ => "tcp/0",
+        };
         format!("/ip4/127.0.0.1/{port}").parse().unwrap()
     }
 

@@ -5,7 +5,7 @@ use libp2p::{SwarmBuilder, metrics::Registry, noise, tcp, tls};
 
 use crate::support::*;
 
-on!([tcp, quic, srt, websocket]: codes_pass_through_every_layer_of_the_builder);
+on!([tcp, quic, srt, websocket, webtransport]: codes_pass_through_every_layer_of_the_builder);
 
 async fn codes_pass_through_every_layer_of_the_builder(over: Over) {
     let setup = Setup::new(over);

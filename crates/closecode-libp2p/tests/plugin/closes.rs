@@ -15,8 +15,8 @@ use libp2p::{PeerId, Transport, multiaddr::Protocol, swarm::dial_opts::DialOpts}
 
 use crate::support::*;
 
-on!([tcp, quic, srt, websocket]: the_handle_sends_a_code_and_a_message);
-on!([tcp, quic, srt]:
+on!([tcp, quic, srt, websocket, webtransport]: the_handle_sends_a_code_and_a_message);
+on!([tcp, quic, srt, webtransport]:
     the_swarms_own_closes_send_close,
     an_idle_connection_is_garbage_collected,
     an_idle_connection_is_collected_while_the_swarm_is_not_polled,
@@ -31,7 +31,7 @@ on!([tcp, quic, srt]:
     a_peer_that_was_not_the_one_dialed_is_told_so,
     the_code_arrives_while_the_peer_uploads,
 );
-on!([quic, srt]:
+on!([quic, srt, webtransport]:
     the_code_arrives_from_the_middle_of_an_upload_on_a_slow_link,
     a_cut_link_is_a_timeout_and_a_trim_is_not,
     a_close_outlasts_a_burst_of_loss,

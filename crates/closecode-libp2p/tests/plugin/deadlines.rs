@@ -8,7 +8,7 @@ use tokio::{runtime, task::yield_now};
 
 use crate::support::*;
 
-on!([tcp, quic, srt]:
+on!([tcp, quic, srt, webtransport]:
     shutdown_returns_by_its_deadline,
     a_close_ends_by_its_deadline,
     one_close_too_many_does_not_wait,
@@ -130,7 +130,7 @@ async fn what_was_written_is_sent_before_the_swarm_reports_the_close(over: Over)
 async fn assert_close_ends_soon(setup: Setup) {
     // On QUIC, the repeats of an unanswered close come on top.
     let over = setup.over;
-    let deadline = Duration::from_millis(if over == Over::Quic { 3100 } else { 2100 });
+    let deadline = Duration::from_millis(if over.is_on_quic() { 3100 } else { 2100 });
     let mut node = setup.start().await;
     let (peer, _frozen) = upload_to_frozen_peer(&mut node, over).await;
     let tasks = || runtime::Handle::current().metrics().num_alive_tasks();

@@ -6,7 +6,7 @@ use libp2p::connection_limits::ConnectionLimits;
 
 use crate::support::*;
 
-on!([tcp, quic, srt]:
+on!([tcp, quic, srt, webtransport]:
     a_blocked_peer_reads_gated_before_and_after_it_connects,
     an_allow_list_gates_strangers_and_those_it_drops,
     a_dialer_gates_a_listener_that_turns_out_to_be_blocked,
@@ -16,7 +16,7 @@ on!([tcp, quic, srt]:
     an_applications_denial_gets_the_code_it_chooses,
 );
 on!([tcp]: only_so_many_denials_wait_for_their_handshake);
-on!([quic, srt]: a_full_accept_queue_rejects, a_denial_before_the_handshake_rejects);
+on!([quic, srt, webtransport]: a_full_accept_queue_rejects, a_denial_before_the_handshake_rejects);
 
 const LIMIT: CloseCode = CloseCode::RESOURCE_ALLOCATION_FAILED;
 

@@ -15,12 +15,12 @@ use tokio::task::{JoinSet, spawn_blocking};
 
 use crate::support::*;
 
-on!([tcp, quic, srt]:
+on!([tcp, quic, srt, webtransport]:
     a_task_manager_keeps_its_tasks_and_the_codes_flow,
     a_task_that_is_cancelled_is_not_taken_for_idle,
 );
 on!([tcp]: a_swarm_outside_tokio_dials_through_a_tokio_executor);
-on!([quic, srt]: a_swarm_needs_no_tokio_of_its_own);
+on!([quic, srt, webtransport]: a_swarm_needs_no_tokio_of_its_own);
 
 async fn a_task_manager_keeps_its_tasks_and_the_codes_flow(over: Over) {
     let spawned = Arc::new(AtomicUsize::new(0));

@@ -4,8 +4,8 @@ use closecode_libp2p::quic;
 
 use crate::support::*;
 
-on!([tcp, quic, srt]: one_close_too_many_still_sends_its_code);
-on!([quic]: a_port_at_its_limit_rejects);
+on!([tcp, quic, srt, webtransport]: one_close_too_many_still_sends_its_code);
+on!([quic, webtransport]: a_port_at_its_limit_rejects);
 
 async fn one_close_too_many_still_sends_its_code(over: Over) {
     let config = Config::default().with_max_closing(0);

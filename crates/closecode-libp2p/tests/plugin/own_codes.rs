@@ -12,11 +12,11 @@ use crate::{
     support::*,
 };
 
-on!([tcp, tls, websocket, quic, srt]:
+on!([tcp, tls, websocket, quic, srt, webtransport]:
     wrong_fork_is_named_counted_and_not_redialed,
     resets_are_named_and_counted_by_protocol,
 );
-on!([tcp, quic, srt]:
+on!([tcp, quic, srt, webtransport]:
     wrong_fork_crosses_a_relay,
     a_peer_without_the_registry_reads_the_number,
     a_code_that_advises_to_back_off_is_redialed,

@@ -32,7 +32,7 @@ use crate::{
     support::*,
 };
 
-on!([tcp, quic, srt]:
+on!([tcp, quic, srt, webtransport]:
     a_denial_hook_gives_a_message,
     a_second_connection_is_canceled_on_request,
     a_second_connection_to_a_full_node_still_reads_the_limit,

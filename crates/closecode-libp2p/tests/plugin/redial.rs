@@ -7,7 +7,7 @@ use libp2p::connection_limits::ConnectionLimits;
 
 use crate::support::*;
 
-on!([tcp, quic, srt]: a_gated_node_stops_dialing, a_node_backs_off_until_there_is_room);
+on!([tcp, quic, srt, webtransport]: a_gated_node_stops_dialing, a_node_backs_off_until_there_is_room);
 on!([tcp]: an_unauthenticated_reason_is_not_followed, without_the_policy_dials_are_left_alone);
 
 fn obedient(over: Over) -> Setup {

@@ -6,7 +6,7 @@ use libp2p::{PeerId, multiaddr::Protocol, relay};
 
 use crate::support::*;
 
-on!([tcp, quic, srt]:
+on!([tcp, quic, srt, webtransport]:
     an_idle_circuit_is_garbage_collected,
     a_circuit_carries_resets_and_denials,
     shutdown_crosses_the_circuit_before_the_relay_is_left,

@@ -14,7 +14,7 @@ use tracing::{Metadata, Subscriber, field::Field, span};
 
 use crate::support::*;
 
-on!([tcp, quic, srt]: endings_are_counted_under_a_fixed_set_of_labels);
+on!([tcp, quic, srt, webtransport]: endings_are_counted_under_a_fixed_set_of_labels);
 
 async fn endings_are_counted_under_a_fixed_set_of_labels(over: Over) {
     let (mut client, mut server) = pair(over).await;
@@ -114,7 +114,7 @@ async fn a_peers_message_stays_plain_text_in_logs_events_and_metrics() {
     let log = Log::default();
     // A subscriber for one thread can miss events whose call sites other tests have reached first.
     tracing::subscriber::set_global_default(log.clone()).unwrap();
-    for over in [Over::Tcp, Over::Quic, Over::Srt] {
+    for over in [Over::Tcp, Over::Quic, Over::Srt, Over::WebTransport] {
         let (client, mut server) = soon(pair(over)).await;
         let registry = server.with(|swarm| {
             let mut registry = Registry::default();

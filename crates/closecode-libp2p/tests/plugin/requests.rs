@@ -8,7 +8,7 @@ use libp2p::{
 
 use crate::support::*;
 
-on!([tcp, quic, srt]:
+on!([tcp, quic, srt, webtransport]:
     a_reset_in_mid_response_is_a_code_and_not_end_of_file,
     a_codec_resets_a_request_while_reading_it,
     a_trim_is_the_connections_code_and_a_limit_the_streams,

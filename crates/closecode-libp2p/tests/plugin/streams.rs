@@ -7,7 +7,7 @@ use libp2p_stream::OpenStreamError;
 
 use crate::support::*;
 
-on!([tcp, quic, srt]:
+on!([tcp, quic, srt, webtransport]:
     either_end_resets_with_a_code,
     a_wide_code_arrives_whole,
     a_reset_through_one_half_wakes_the_other,
@@ -110,7 +110,7 @@ async fn an_unknown_protocol_is_unsupported_and_frees_the_stream(over: Over) {
     const UNKNOWN: StreamProtocol = StreamProtocol::new("/unknown");
     // Streams that were not freed would use up these limits, or QUIC's of 256.
     let (yamux, rounds) = (yamux::Config::default().with_max_streams(8), 16);
-    let rounds = if over == Over::Quic { 260 } else { rounds };
+    let rounds = if over.is_on_quic() { 260 } else { rounds };
     for version in [Version::V1, Version::V1Lazy] {
         let swarm = swarm_config().with_substream_upgrade_protocol_override(version);
         let client = Setup { swarm, yamux: yamux.clone(), ..Setup::new(over) };

@@ -20,7 +20,7 @@ on!([tcp]:
     tag_reaches_a_gate_for_every_connection,
     probe_spares_a_stream_that_only_carries_the_one_to_reset,
 );
-on!([tcp, quic, srt]:
+on!([tcp, quic, srt, webtransport]:
     probe_passes_through_a_lazy_negotiation,
     deferred_drop_puts_the_connections_code_before_a_handlers_drop,
 );

@@ -61,7 +61,7 @@ fn half_wired(over: Over) -> Setup {
     Setup { swarm: swarm::Config::with_tokio_executor(), ..Setup::new(over) }
 }
 
-on!([tcp, quic, srt]:
+on!([tcp, quic, srt, webtransport]:
     without_the_executor_a_ban_has_no_code,
     without_the_executor_the_peers_code_is_still_read,
 );

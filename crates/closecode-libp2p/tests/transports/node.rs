@@ -2,7 +2,7 @@
 
 use std::{fmt::Debug, time::Duration};
 
-use closecode_libp2p::{CloseInfo, Event, Handle, quic, srt};
+use closecode_libp2p::{CloseInfo, Event, Handle, quic, srt, webtransport};
 use futures::StreamExt;
 use libp2p::{
     Multiaddr, PeerId, Swarm, SwarmBuilder,
@@ -32,6 +32,7 @@ pub(crate) enum Wire {
     Quic,
     Tcp,
     Srt,
+    WebTransport,
 }
 
 impl Wire {
@@ -41,6 +42,7 @@ impl Wire {
             Self::Quic => format!("udp/{port}/quic-v1"),
             Self::Tcp => format!("tcp/{port}"),
             Self::Srt => format!("udp/{port}/udt"),
+            Self::WebTransport => format!("udp/{port}/quic-v1/webtransport"),
         };
         format!("/{version}/{ip}/{rest}").parse().unwrap()
     }
@@ -110,6 +112,10 @@ fn build<B: NetworkBehaviour>(
         .with_tcp(tcp::Config::default(), noise::Config::new, yamux)?
         .with_other_transport(|key| quic::Transport::with_config(key, configs.0.clone()))?
         .with_other_transport(|key| srt::Transport::with_config(key, configs.1.clone()))?
+        .with_other_transport(|key| {
+            let config = webtransport::Config::default().with_quic(configs.0.clone());
+            webtransport::Transport::with_config(key, config)
+        })?
         .with_relay_client(noise::Config::new, yamux)?
         .with_behaviour(|key, relay| Parts { codes, app: app(key, relay) })?
         .with_swarm_config(|_| patient(closecode_libp2p::swarm_config()))

@@ -7,7 +7,9 @@ use std::{
     time::Duration,
 };
 
-use closecode_libp2p::{AfterHandshake, Config, Gate, TransportKind, quic, srt, yamux};
+use closecode_libp2p::{
+    AfterHandshake, Config, Gate, TransportKind, quic, srt, webtransport, yamux,
+};
 use libp2p::{
     Multiaddr, PeerId, StreamProtocol, Swarm, SwarmBuilder, Transport,
     allow_block_list::{self, AllowedPeers, BlockedPeers},
@@ -46,13 +48,15 @@ pub(crate) enum Over {
     Tls,
     /// With TLS in place of Noise.
     WebSocket,
+    WebTransport,
 }
 
 impl FromStr for Over {
     type Err = ();
 
     fn from_str(name: &str) -> Result<Self, ()> {
-        let all = [Self::Tcp, Self::Quic, Self::Srt, Self::Tls, Self::WebSocket];
+        let all =
+            [Self::Tcp, Self::Quic, Self::Srt, Self::Tls, Self::WebSocket, Self::WebTransport];
         all.into_iter().find(|over| format!("{over:?}").eq_ignore_ascii_case(name)).ok_or(())
     }
 }
@@ -63,7 +67,12 @@ impl Over {
             Self::Tcp | Self::Tls | Self::WebSocket => TransportKind::Yamux,
             Self::Quic => TransportKind::Quic,
             Self::Srt => TransportKind::Srt,
+            Self::WebTransport => TransportKind::WebTransport,
         }
+    }
+
+    pub(crate) fn is_on_quic(self) -> bool {
+        matches!(self, Self::Quic | Self::WebTransport)
     }
 
     pub(crate) fn any_port(self) -> Multiaddr {
@@ -72,6 +81,7 @@ impl Over {
             Self::Quic => "udp/0/quic-v1",
             Self::Srt => "udp/0/udt",
             Self::WebSocket => "tcp/0/ws",
+            Self::WebTransport => "udp/0/quic-v1/webtransport",
         };
         format!("/ip4/127.0.0.1/{rest}").parse().unwrap()
     }
@@ -168,19 +178,21 @@ impl Setup {
     pub(crate) fn transport(&self) -> AnyTransport {
         let (key, yamux) = (&self.key, self.yamux.clone());
         let tcp = || tcp::tokio::Transport::default();
+        let quic = self
+            .quic
+            .clone()
+            .with_handshake_timeout(HANDSHAKE_TIMEOUT)
+            .with_backlog(self.backlog)
+            .with_max_idle_timeout(self.silence)
+            .with_keep_alive_interval(self.silence / 4);
         let ours = match self.over {
             Over::Tcp => boxed!(tcp(), noise::Config::new(key), yamux),
             Over::Tls => boxed!(tcp(), tls::Config::new(key), yamux),
             Over::WebSocket => boxed!(websocket::Config::new(tcp()), tls::Config::new(key), yamux),
-            Over::Quic => {
-                let config = self
-                    .quic
-                    .clone()
-                    .with_handshake_timeout(HANDSHAKE_TIMEOUT)
-                    .with_backlog(self.backlog)
-                    .with_max_idle_timeout(self.silence)
-                    .with_keep_alive_interval(self.silence / 4);
-                boxed!(quic::Transport::with_config(key, config))
+            Over::Quic => boxed!(quic::Transport::with_config(key, quic)),
+            Over::WebTransport => {
+                let config = webtransport::Config::default().with_quic(quic);
+                boxed!(webtransport::Transport::with_config(key, config))
             }
             Over::Srt => {
                 let socket = closecode_srt::srt_socket::Config::stream();
@@ -210,13 +222,15 @@ impl Setup {
         either(stock, ours)
     }
 
-    /// With TCP and QUIC at their defaults.
+    /// With TCP, QUIC and WebTransport at their defaults.
     pub(crate) fn build_as_readme(self) -> Swarm<Parts> {
         SwarmBuilder::with_existing_identity(self.key.clone())
             .with_tokio()
             .with_tcp(tcp::Config::default(), noise::Config::new, yamux::Config::default)
             .unwrap()
             .with_other_transport(quic::Transport::new)
+            .unwrap()
+            .with_other_transport(webtransport::Transport::new)
             .unwrap()
             .with_relay_client(noise::Config::new, yamux::Config::default)
             .unwrap()

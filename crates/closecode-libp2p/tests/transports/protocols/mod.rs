@@ -13,7 +13,8 @@ use crate::node::{Make, Node, Wire};
 
 /// Each transport, with the make of the dialer and of the listener.
 fn pairings() -> Vec<(Wire, Make, Make)> {
-    let mut pairings = vec![(Wire::Srt, Make::ours(), Make::ours())];
+    let mut pairings =
+        Vec::from([Wire::Srt, Wire::WebTransport].map(|wire| (wire, Make::ours(), Make::ours())));
     for wire in [Wire::Quic, Wire::Tcp] {
         pairings.push((wire, Make::ours(), Make::ours()));
         pairings.push((wire, Make::ours(), Make::Stock));

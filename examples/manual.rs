@@ -12,6 +12,7 @@ macro_rules! pages {
 pages! {
     readme: "../README.md",
     adapters: "../docs/adapters.md",
+    browsers: "../docs/browsers.md",
     libp2p: "../docs/libp2p.md",
     monitoring: "../docs/monitoring.md",
     srt: "../docs/srt.md",

@@ -56,6 +56,12 @@ provide node --version "$node_version" nodejs nodejs npm
     npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
     npx --no-install tsc --project jsconfig.json
 )
+(
+    cd examples/js-libp2p
+    npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+    npx --no-install tsc --project jsconfig.json
+    npm run --silent build
+)
 
 # The cases with groups and AES-GCM need another libsrt, and are listed as ignored without it.
 [[ -z ${CLOSECODE_LIBSRT:-} ]] || set -- --include-ignored "$@"

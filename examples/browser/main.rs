@@ -4,6 +4,8 @@
 //! page orders an ending on a stream, and the server carries it out.
 
 mod site;
+#[path = "../web.rs"]
+mod web;
 
 use std::{error::Error, net::SocketAddr, sync::Arc};
 

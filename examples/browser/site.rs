@@ -1,33 +1,21 @@
 //! Hands out the page, and what it needs to know about the server.
 
-use std::{future::ready, net::SocketAddr, time::Duration};
+use std::net::SocketAddr;
 
 use closecode::{Advice, CloseCode, Code, CodeRegistry, ResetCode};
 use closecode_webtransport::tls::Fingerprint;
-use futures::{StreamExt, stream};
-use hyper::{
-    Response, StatusCode, header::CONTENT_TYPE, http, server::conn::http1, service::service_fn,
-};
-use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
-use tokio::{net::TcpListener, time::timeout};
+use tokio::net::TcpListener;
 
-const MAX_CLIENTS: usize = 32;
-const CLIENT_TIMEOUT: Duration = Duration::from_secs(5);
+use crate::web;
 
-pub(crate) async fn serve(web: TcpListener, setup: Value) {
-    let setup = setup.to_string();
-    let clients = stream::repeat(()).then(|()| web.accept());
-    let answers = clients.for_each_concurrent(MAX_CLIENTS, |accepted| async {
-        if let Ok((client, _)) = accepted {
-            let service = service_fn(|request| ready(answer(request.uri().path(), &setup)));
-            let exchange = http1::Builder::new()
-                .keep_alive(false)
-                .serve_connection(TokioIo::new(client), service);
-            let _ = timeout(CLIENT_TIMEOUT, exchange).await;
-        }
-    });
-    answers.await;
+pub(crate) async fn serve(listener: TcpListener, setup: Value) {
+    let files = [
+        ("/", "text/html", include_str!("index.html")),
+        ("/page.js", "text/javascript", include_str!("page.js")),
+        ("/setup.json", "application/json", &setup.to_string()),
+    ];
+    web::serve(listener, &files).await;
 }
 
 /// The page has no table of its own. It gets libp2p's definitions, and those of the registry.
@@ -56,15 +44,4 @@ pub(crate) fn setup(webtransport: SocketAddr, hash: Fingerprint, codes: &CodeReg
 fn row(code: impl Into<u32>, name: &str, meaning: Option<&str>, advice: Advice) -> Value {
     let meaning = meaning.unwrap_or_default();
     json!({ "code": code.into(), "name": name, "meaning": meaning, "advice": advice.to_string() })
-}
-
-fn answer(path: &str, setup: &str) -> http::Result<Response<String>> {
-    let (status, kind, body) = match path {
-        "/" => (StatusCode::OK, "text/html", include_str!("index.html")),
-        "/page.js" => (StatusCode::OK, "text/javascript", include_str!("page.js")),
-        "/setup.json" => (StatusCode::OK, "application/json", setup),
-        _ => (StatusCode::NOT_FOUND, "text/plain", "not found"),
-    };
-    let kind = format!("{kind}; charset=utf-8");
-    Response::builder().status(status).header(CONTENT_TYPE, kind).body(body.into())
 }

@@ -96,3 +96,14 @@ async fn the_metrics_node_serves_the_reasons_beside_libp2ps_own_metrics() {
         assert!(page.contains(sample), "{page}");
     }
 }
+
+#[tokio::test]
+async fn the_js_libp2p_node_says_how_to_build_its_page() {
+    let empty = tempfile::tempdir().unwrap();
+    let mut node = Command::new(env!("CARGO_BIN_EXE_js-libp2p"));
+    let output = node.env("CARGO_MANIFEST_DIR", empty.path()).kill_on_drop(true).output();
+    let output = timeout(Duration::from_secs(30), output).await.expect("it hangs").unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(!output.status.success());
+    assert!(said.contains("npm ci") && said.contains("npm run build"), "{said}");
+}

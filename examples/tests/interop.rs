@@ -1,12 +1,16 @@
-//! Clicks through the browser example in Chromium, and tries `monitoring/` on a real Prometheus.
+//! Clicks through the browser examples in Chromium, and tries `monitoring/` on a real Prometheus.
 
 #[path = "../../crates/closecode-webtransport/tests/interop/chromium.rs"]
 mod chromium;
 #[path = "interop/dashboard.rs"]
 mod dashboard;
+#[path = "interop/js_libp2p.rs"]
+mod js_libp2p;
 mod monitored;
 #[path = "interop/prometheus.rs"]
 mod prometheus;
+#[path = "../web.rs"]
+mod web;
 
 use std::{process::Stdio, time::Duration};
 

@@ -7,7 +7,7 @@ use closecode::{CloseCode, CloseInfo, Connection as _, Error, Origin};
 use closecode_quic::Endpoint;
 use closecode_quinn_shared::handshake::refuse;
 use closecode_webtransport::{Connection, Request};
-use futures::{AsyncWriteExt, FutureExt};
+use futures::{AsyncReadExt, AsyncWriteExt, FutureExt};
 use libp2p_core::upgrade::{InboundConnectionUpgrade, OutboundConnectionUpgrade};
 use libp2p_identity::{Keypair, PeerId};
 use quinn::{
@@ -176,6 +176,8 @@ impl Unsecured {
             };
             // If the peer has closed already, the muxer reports that, with the peer's identity.
             stream.close().now_or_never();
+            // A drop sends STOP_SENDING, and js-libp2p fails its dial if that comes ahead of its FIN.
+            tokio::spawn(timeout(limit, async move { stream.read(&mut [0]).await }));
             Ok(peer)
         };
         let (code, cause) = match timeout(limit, handshake).await {

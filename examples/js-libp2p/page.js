@@ -32,7 +32,7 @@ function log(item) {
 const say = (/** @type {string} */ text) => log(element("li", text));
 
 /** @param {Row[]} codes @param {WebTransportCloseInfo} close */
-function explain(codes, { closeCode = 0, reason }) {
+function explain(codes, { closeCode, reason }) {
   const row = codes.find(({ code }) => code === closeCode);
   const facts = element("dl");
   for (const [label, text] of Object.entries({ Message: reason, Meaning: row?.meaning, Advice: row?.advice })) {
@@ -46,19 +46,15 @@ function explain(codes, { closeCode = 0, reason }) {
 /** @param {Awaited<ReturnType<typeof createNode>>} node @param {Setup} setup */
 async function visit(node, setup) {
   const address = multiaddr(setup.address);
-  /** @type {Promise<unknown> | undefined} */
+  /** @type {Promise<WebTransportCloseInfo | void> | undefined} */
   let closed;
   const ended = new AbortController();
   const { signal } = ended;
   sessions.onopen = (session) => {
-    closed = session.closed
-      .then(
-        (close) => explain(setup.codes, close),
-        (error) => say(`No code arrived: ${error.message}`),
-      )
-      .finally(() => ended.abort());
+    closed = session.closed.catch((error) => say(`No code arrived: ${error.message}`)).finally(() => ended.abort());
   };
 
+  let failure;
   try {
     say("Dialing");
     const connection = await node.dial(address, { signal });
@@ -67,14 +63,16 @@ async function visit(node, setup) {
     }
     say(`Opening ${setup.forbidden}, for which the node blocks a peer`);
     await connection.newStream(setup.forbidden, { signal });
-    await closed;
   } catch (error) {
-    // js-libp2p's errors do not say why the session ended.
-    if (!closed) say(`Cannot dial: ${error}`);
+    failure = error;
   }
+
+  // If the node gave a reason, js-libp2p's error adds nothing to it.
+  const close = await closed;
+  if (close?.closeCode) explain(setup.codes, close);
+  else say(`js-libp2p says: ${failure ?? "closed"}`);
   // js-libp2p still lists a connection that the peer has closed, and would use it for the next dial.
-  for (const connection of node.getConnections()) connection.abort(new Error("the visit is over"));
-  await closed;
+  for (const connection of node.getConnections()) connection.abort(new Error("closed by the peer"));
 }
 
 async function start() {

@@ -2,6 +2,7 @@
 //! metrics.
 
 mod after_handshake;
+mod certhashes;
 mod config;
 mod denial;
 mod event;
@@ -45,7 +46,7 @@ pub use self::{
     reason::{HasReason, Reason},
     redial::RedialPolicy,
 };
-use self::{node::Node, redial::Redial};
+use self::{certhashes::CertHashes, node::Node, redial::Redial};
 use crate::{
     connection::{CloseReason, is_relayed, wiring::Checks},
     workarounds::tag,
@@ -63,6 +64,7 @@ pub struct Behaviour {
     node: Arc<Node>,
     redial: Option<Redial>,
     checks: Checks,
+    certhashes: CertHashes,
     events: VecDeque<Event>,
     max_events: usize,
     cancels_duplicates: bool,
@@ -77,6 +79,7 @@ impl Behaviour {
                 .redial
                 .map(|it| Redial::new(it).redialing_canceled(config.cancels_duplicates)),
             checks: Checks::default(),
+            certhashes: CertHashes::default(),
             events: VecDeque::new(),
             max_events: config.max_events,
             cancels_duplicates: config.cancels_duplicates,
@@ -222,7 +225,7 @@ impl NetworkBehaviour for Behaviour {
             FromSwarm::ConnectionClosed(closed) => self.on_closed(closed),
             FromSwarm::DialFailure(failure) => self.on_dial_failure(failure),
             FromSwarm::ListenFailure(failure) => self.on_listen_failure(failure),
-            _ => {}
+            _ => self.certhashes.on_swarm_event(&event),
         }
     }
 
@@ -243,6 +246,9 @@ impl NetworkBehaviour for Behaviour {
         if let Some((peer_id, id)) = self.node.next_to_close(cx) {
             let connection = CloseConnection::One(id);
             return Poll::Ready(ToSwarm::CloseConnection { peer_id, connection });
+        }
+        if let Some(action) = self.certhashes.next_action() {
+            return Poll::Ready(action);
         }
         match &mut self.redial {
             Some(redial) => redial.poll(cx).map(|opts| ToSwarm::Dial { opts }),

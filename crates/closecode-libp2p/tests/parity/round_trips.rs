@@ -31,7 +31,16 @@ async fn measure(run: Run) -> [Duration; 3] {
 
 /// A busy machine only adds time, so each figure is the least of a few tries.
 async fn takes_no_more_than_stock(route: Route) {
-    let run = |node, peer| measure(Run { route, node, peer });
+    // WebTransport is held to stock QUIC, and its handshake has HTTP/3's settings, the request and Noise too.
+    let is_webtransport = route == Route::WebTransport;
+    let longer = ROUND_TRIP * if is_webtransport { 3 } else { 0 };
+    let run = async |node, peer| {
+        let has_stock = peer == Build::Stock;
+        let route = if is_webtransport && has_stock { Route::Quic } else { route };
+        let [established, answered, closed] = measure(Run { route, node, peer }).await;
+        let longer = if has_stock { Duration::ZERO } else { longer };
+        [established.saturating_sub(longer), answered.saturating_sub(longer), closed]
+    };
     let least = |a: [Duration; 3], b: [Duration; 3]| [0, 1, 2].map(|at| a[at].min(b[at]));
     let (one, other) =
         tokio::join!(run(Build::Stock, Build::Stock), run(Build::Stock, Build::Stock));
@@ -65,6 +74,11 @@ async fn tls() {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn quic() {
     takes_no_more_than_stock(Route::Quic).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn webtransport() {
+    takes_no_more_than_stock(Route::WebTransport).await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]

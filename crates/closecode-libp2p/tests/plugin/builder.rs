@@ -1,6 +1,6 @@
 //! The plug-in in every place that `SwarmBuilder` offers, under the wrappers that it adds.
 
-use closecode_libp2p::{quic, srt, yamux};
+use closecode_libp2p::{quic, srt, webtransport, yamux};
 use libp2p::{SwarmBuilder, metrics::Registry, noise, tcp, tls};
 
 use crate::support::*;
@@ -18,6 +18,8 @@ async fn codes_pass_through_every_layer_of_the_builder(over: Over) {
         .with_other_transport(quic::Transport::new)
         .unwrap()
         .with_other_transport(srt::Transport::new)
+        .unwrap()
+        .with_other_transport(webtransport::Transport::new)
         .unwrap()
         .with_dns()
         .unwrap()

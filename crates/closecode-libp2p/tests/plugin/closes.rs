@@ -17,6 +17,7 @@ use crate::support::*;
 
 on!([tcp, quic, srt, websocket, webtransport]: the_handle_sends_a_code_and_a_message);
 on!([tcp, quic, srt, webtransport]:
+    every_close_and_reset_code_is_read_as_sent,
     the_swarms_own_closes_send_close,
     an_idle_connection_is_garbage_collected,
     an_idle_connection_is_collected_while_the_swarm_is_not_polled,
@@ -36,6 +37,28 @@ on!([quic, srt, webtransport]:
     a_cut_link_is_a_timeout_and_a_trim_is_not,
     a_close_outlasts_a_burst_of_loss,
 );
+
+async fn every_close_and_reset_code_is_read_as_sent(over: Over) {
+    let (mut client, mut server) = pair(over).await;
+    for code in (1..=u8::MAX).map(ResetCode::new).filter(|code| code.check_sendable().is_ok()) {
+        let (near, far) = stream_between(&mut client, &mut server).await;
+        let (mut resetting, mut reading) =
+            if code.value() % 2 == 0 { (near, far) } else { (far, near) };
+        resetting.reset(code).unwrap();
+        assert_eq!(reset_of(Reason::find(&read_error(&mut reading).await)), (Origin::Remote, code));
+    }
+
+    let address = server.listen().await;
+    let codes =
+        CloseCode::NAMED.iter().copied().chain([0xFFFF, 0x1_0000, u32::MAX].map(CloseCode::new));
+    for code in codes.filter(|code| code.check_sendable().is_ok()) {
+        server.handle.close_peer(client.peer, code, "why").unwrap();
+        let (heard, _) = tokio::join!(client.closed(), server.closed());
+        assert_told(&heard.info, code);
+        assert_eq!(message_of(&heard.info), Some("why"));
+        client.connect(&address, &mut server).await;
+    }
+}
 
 async fn the_handle_sends_a_code_and_a_message(over: Over) {
     let (mut client, mut server) = pair(over).await;

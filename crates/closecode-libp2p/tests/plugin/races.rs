@@ -49,3 +49,9 @@ async fn the_loser_of_two_tcp_dials_is_canceled_or_never_established() {
 async fn the_loser_of_two_quic_dials_is_canceled() {
     soon(race([Over::Quic, Over::Quic], |_, canceled| canceled >= 3)).await;
 }
+
+#[tokio::test]
+async fn the_loser_on_a_port_with_webtransport_is_canceled_or_never_established() {
+    soon(race([Over::Quic, Over::WebTransport], |races, _| races == 10)).await;
+    soon(race([Over::WebTransport, Over::WebTransport], |races, _| races == 10)).await;
+}

@@ -70,8 +70,9 @@ fn a_node_without_a_registry_has_as_many_series_as_the_manual_says() {
     let mut registry = Registry::default();
     closecode_libp2p::Behaviour::default().register_metrics(&mut registry);
     let all = samples(&registry);
-    let without_srt = all.iter().filter(|line| !line.contains(r#"transport="srt""#));
-    assert_eq!((without_srt.count(), all.len()), (200, 284));
+    let count = |transport| all.iter().filter(|line| line.contains(transport)).count();
+    assert_eq!([r#""quic""#, r#""yamux""#, r#""srt""#, r#""webtransport""#].map(count), [84; 4]);
+    assert_eq!(all.len(), 4 * 84 + 32);
 }
 
 pub(crate) fn samples(registry: &Registry) -> Vec<String> {

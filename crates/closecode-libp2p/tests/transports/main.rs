@@ -13,3 +13,4 @@ mod restart;
 mod srt_handshake;
 mod stock_peer;
 mod support;
+mod webtransport;

@@ -55,6 +55,8 @@ impl Wire {
 #[derive(Clone, Debug)]
 pub(crate) enum Make {
     Ours(Box<(quic::Config, srt::Config, closecode_libp2p::Config)>),
+    /// Ours, with these settings for WebTransport and the defaults for all else.
+    WebTransport(Box<webtransport::Config>),
     Stock,
     /// A stock node whose QUIC has this keep-alive interval.
     StockKeepingAlive(Duration),
@@ -91,6 +93,10 @@ fn build<B: NetworkBehaviour>(
     app: impl FnOnce(&Keypair, relay::client::Behaviour) -> B,
 ) -> Result<Swarm<Parts<B>>, Box<dyn std::error::Error>> {
     let builder = SwarmBuilder::with_existing_identity(key).with_tokio();
+    let (make, own_webtransport) = match make {
+        Make::WebTransport(config) => (Make::ours(), Some(*config)),
+        make => (make, None),
+    };
     let Make::Ours(configs) = make else {
         let yamux = libp2p::yamux::Config::default;
         return Ok(builder
@@ -114,7 +120,7 @@ fn build<B: NetworkBehaviour>(
         .with_other_transport(|key| srt::Transport::with_config(key, configs.1.clone()))?
         .with_other_transport(|key| {
             let config = webtransport::Config::default().with_quic(configs.0.clone());
-            webtransport::Transport::with_config(key, config)
+            webtransport::Transport::with_config(key, own_webtransport.clone().unwrap_or(config))
         })?
         .with_relay_client(noise::Config::new, yamux)?
         .with_behaviour(|key, relay| Parts { codes, app: app(key, relay) })?

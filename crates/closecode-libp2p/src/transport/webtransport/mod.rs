@@ -6,7 +6,8 @@
 //! A listener's addresses end in two `/certhash` components: of its certificate, and of the next. It
 //! derives both from the node's identity, so a restart keeps the address. Every 13 days the next takes
 //! over, and the swarm hears of a new address and of the old one's expiry. Connections go on, and the old
-//! address still connects for 13 days.
+//! address still connects for 13 days. The [`Behaviour`](crate::Behaviour) gives the swarm's external
+//! addresses the current hashes too, so add those with any or none.
 //!
 //! A [`quic::Transport`](crate::quic::Transport) of the same identity may listen on the same UDP
 //! address, before or after this one. If both ask for port 0, they get one port.

@@ -39,7 +39,10 @@ async fn client(make: Make, wire: Wire, relay: &libp2p::Multiaddr) -> Node<Clien
     let own = node.listen(wire.any_port()).await;
     node.dial(relay.clone()).await;
     let seen = node.until(|event| match event {
-        SwarmEvent::NewExternalAddrCandidate { address } => Some(address.clone()),
+        SwarmEvent::NewExternalAddrCandidate { address } => {
+            // On WebTransport, the relay's word comes without the hashes, and then again with them.
+            (address.len() == own.len()).then(|| address.clone())
+        }
         _ => None,
     });
     assert_eq!(seen.await, own);

@@ -139,7 +139,7 @@ impl<S: Source> Payload<'_, S> {
     }
 }
 
-async fn discard(recv: &mut impl Source, mut len: u64) -> Result<(), ReadExactError> {
+pub(crate) async fn discard(recv: &mut impl Source, mut len: u64) -> Result<(), ReadExactError> {
     let mut scratch = [0; 256];
     while len > 0 {
         let part = len.min(scratch.len() as u64);

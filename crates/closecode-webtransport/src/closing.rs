@@ -1,5 +1,5 @@
-//! A session's task: it sends or reads the CLOSE_WEBTRANSPORT_SESSION capsule, and then closes the
-//! QUIC connection.
+//! A session's task: it sends or reads the WT_CLOSE_SESSION capsule, ends the open streams, and
+//! then closes the QUIC connection.
 
 use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
@@ -46,6 +46,7 @@ impl Driver {
         session.state.observe(info);
         // The FIN takes the acknowledgement with it that the peer is waiting for.
         self.flush(|| drop(send.finish())).await;
+        session.streams.send_session_gone();
         session.state.finish(false);
         let _ = timeout(LINGER, send.stopped()).await;
     }
@@ -69,6 +70,7 @@ impl Driver {
             never = self.keep_probing() => match never {},
         };
         if let (true, Some(delivered)) = (peer_knows, delivered) {
+            session.streams.send_session_gone();
             session.state.finish(!delivered);
             let _ = timeout(LINGER, session.quinn().closed()).await;
         }

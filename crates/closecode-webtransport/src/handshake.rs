@@ -9,7 +9,13 @@ use quinn::{Connecting, ConnectionError, RecvStream};
 use url::Url;
 use web_transport_proto::{ConnectError, ConnectRequest, ConnectResponse};
 
-use crate::{Config, Connection, Request, codes, http3::Http3, reason};
+use crate::{
+    Config, Connection, Request, codes,
+    http3::{self, Http3},
+    reason,
+    settings::Offer,
+    upgrade_token::{UpgradeToken, encode_request, read_request},
+};
 
 pub(crate) async fn dial(
     connecting: Connecting,
@@ -17,18 +23,13 @@ pub(crate) async fn dial(
     config: &Config,
 ) -> Result<Connection, Error> {
     with_http3(connecting, config, async |http3| {
-        if !http3.peer_has_webtransport().await.map_err(lost)? {
-            let info = CloseInfo::local(CloseCode::PROTOCOL_NEGOTIATION_FAILED);
-            return Err(Error::Refused(info.with_transport_reason("HTTP/3 without WebTransport")));
-        }
-        let (mut send, mut recv) = http3.quinn.open_bi().await.map_err(lost)?;
+        let token = upgrade_token(&http3).await?;
         let request = ConnectRequest::new(url);
+        let headers = encode_request(&request, token)
+            .map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))?;
+        let (mut send, mut recv) = http3.quinn.open_bi().await.map_err(lost)?;
         // A server may stop reading and still answer.
-        if let Err(error) = request.write(&mut send).await
-            && !matches!(error, ConnectError::Io(_))
-        {
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, error).into());
-        }
+        let _ = send.write_all(&headers).await;
         match ConnectResponse::read(&mut recv).await {
             Ok(_) => {
                 let request = Request::new(&request, canonical(http3.quinn.remote_address()));
@@ -43,11 +44,30 @@ pub(crate) async fn dial(
     .await
 }
 
+/// The token that the server's settings call for.
+async fn upgrade_token(http3: &Http3) -> Result<UpgradeToken, Error> {
+    let (code, reason) = match http3.peers_offer().await.map_err(lost)? {
+        Offer::WebTransport(token) => return Ok(token),
+        Offer::Nothing => (CloseCode::PROTOCOL_NEGOTIATION_FAILED, "HTTP/3 without WebTransport"),
+        Offer::Invalid => {
+            http3.close(http3::SETTINGS_ERROR, b"");
+            (CloseCode::PROTOCOL_VIOLATION, "SETTINGS_WT_ENABLED is over 1")
+        }
+    };
+    Err(Error::Refused(CloseInfo::local(code).with_transport_reason(reason)))
+}
+
 pub(crate) async fn answer(connecting: Connecting, config: &Config) -> Result<Connection, Error> {
     with_http3(connecting, config, async |http3| {
         let (mut send, mut recv) = http3.quinn.accept_bi().await.map_err(lost)?;
-        let admission = match ConnectRequest::read(&mut recv).await {
-            Ok(request) => {
+        let admission = match read_request(&mut recv).await {
+            // The drafts that have this token make a server wait for the client's settings.
+            Ok((_, UpgradeToken::H3))
+                if http3.peers_offer().await.map_err(lost)? == Offer::Nothing =>
+            {
+                Err(CloseCode::PROTOCOL_VIOLATION)
+            }
+            Ok((request, _)) => {
                 let request = Request::new(&request, canonical(http3.quinn.remote_address()));
                 (config.admit)(&request).map(|()| request)
             }

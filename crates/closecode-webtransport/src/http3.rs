@@ -13,16 +13,21 @@ use tokio::{
 };
 use web_transport_proto::{self as proto, Settings, StreamUni};
 
-use crate::source::{Source, read_exact};
+use crate::{
+    settings::{self, Offer},
+    source::{Source, read_exact},
+};
 
 pub(crate) const NO_ERROR: VarInt = VarInt::from_u32(0x100);
 const STREAM_CREATION_ERROR: VarInt = VarInt::from_u32(0x103);
+pub(crate) const SETTINGS_ERROR: VarInt = VarInt::from_u32(0x109);
 pub(crate) const REQUEST_REJECTED: VarInt = VarInt::from_u32(0x10b);
+pub(crate) const WT_SESSION_GONE: VarInt = VarInt::from_u32(0x170d_7b68);
 
 /// An HTTP/3 connection. Dropping it closes the QUIC connection.
 pub(crate) struct Http3 {
     pub(crate) quinn: quinn::Connection,
-    peer_has_webtransport: Arc<FirstCause<bool>>,
+    peers_offer: Arc<FirstCause<Offer>>,
     /// Finishing it would be an error for the peer.
     control: Mutex<Option<SendStream>>,
 }
@@ -30,23 +35,20 @@ pub(crate) struct Http3 {
 impl Http3 {
     /// Sends our settings, and starts to read the peer's.
     pub(crate) async fn start(quinn: quinn::Connection) -> Result<Self, ConnectionError> {
-        let mut this =
-            Self { quinn, peer_has_webtransport: Arc::default(), control: Mutex::default() };
-        tokio::spawn(attend(this.quinn.clone(), this.peer_has_webtransport.clone()));
+        let mut this = Self { quinn, peers_offer: Arc::default(), control: Mutex::default() };
+        tokio::spawn(attend(this.quinn.clone(), this.peers_offer.clone()));
 
-        let mut settings = Settings::default();
-        settings.enable_webtransport(1);
         let control = this.control.get_mut().insert(this.quinn.open_uni().await?);
         // If this fails, so does the request, and it says why.
-        let _ = settings.write(control).await;
+        let _ = settings::ours().write(control).await;
         Ok(this)
     }
 
     /// Waits for the peer's settings. Malformed ones offer nothing.
-    pub(crate) async fn peer_has_webtransport(&self) -> Result<bool, ConnectionError> {
+    pub(crate) async fn peers_offer(&self) -> Result<Offer, ConnectionError> {
         let offered = tokio::select! {
-            offered = self.peer_has_webtransport.wait() => *offered,
-            _ = self.quinn.closed() => false,
+            offered = self.peers_offer.wait() => *offered,
+            _ = self.quinn.closed() => Offer::Nothing,
         };
         self.quinn.close_reason().map_or(Ok(offered), Err)
     }
@@ -77,14 +79,14 @@ impl Drop for Http3 {
 
 /// Reads what the application never sees, until the connection ends. QUIC's limit on one-way
 /// streams bounds how many are read at a time.
-async fn attend(quinn: quinn::Connection, peer_has_webtransport: Arc<FirstCause<bool>>) {
+async fn attend(quinn: quinn::Connection, peers_offer: Arc<FirstCause<Offer>>) {
     let mut reading = FuturesUnordered::new();
     loop {
         tokio::select! {
             Some(()) = reading.next() => {}
             Ok(_) = quinn.read_datagram() => {}
             recv = quinn.accept_uni() => match recv {
-                Ok(recv) => reading.push(one_way(recv, &peer_has_webtransport)),
+                Ok(recv) => reading.push(one_way(recv, &peers_offer)),
                 Err(_) => return,
             },
         }
@@ -92,13 +94,13 @@ async fn attend(quinn: quinn::Connection, peer_has_webtransport: Arc<FirstCause<
     }
 }
 
-async fn one_way(mut recv: RecvStream, peer_has_webtransport: &FirstCause<bool>) {
+async fn one_way(mut recv: RecvStream, peers_offer: &FirstCause<Offer>) {
     let Ok(kind) = read_varint(&mut recv).await else { return };
     match StreamUni(kind) {
         StreamUni::CONTROL => {
             // The parser expects the stream's type, which has been read.
             let settings = Settings::read(&mut [0].as_slice().chain(&mut recv)).await;
-            peer_has_webtransport.record(settings.is_ok_and(|s| s.supports_webtransport() > 0));
+            peers_offer.record(settings.as_ref().map_or(Offer::Nothing, Offer::of));
         }
         StreamUni::QPACK_ENCODER | StreamUni::QPACK_DECODER => {}
         _ => return drop(recv.stop(STREAM_CREATION_ERROR)),

@@ -65,10 +65,12 @@ mod incoming;
 mod reason;
 mod request;
 mod session;
+mod settings;
 mod source;
 mod stream;
 #[cfg(feature = "tls")]
 pub mod tls;
+mod upgrade_token;
 
 /// The codes, records and traits.
 pub use closecode;

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use closecode_quinn_shared::{close_state::CloseState, delivery::Delivery};
 use tokio::runtime::Handle;
 
-use crate::{http3::Http3, incoming::Incoming};
+use crate::{http3::Http3, incoming::Incoming, stream::OpenStreams};
 
 pub(crate) struct Session {
     pub(crate) http3: Http3,
@@ -13,6 +13,7 @@ pub(crate) struct Session {
     pub(crate) id: web_transport_proto::VarInt,
     /// Kept here, so that streams which nobody accepted are let go of only after the close.
     pub(crate) incoming: Incoming,
+    pub(crate) streams: OpenStreams,
     /// For drops, which can happen on any thread.
     pub(crate) runtime: Handle,
     pub(crate) close_timeout: Duration,
@@ -37,6 +38,7 @@ impl Session {
             http3,
             id: u64::from(id).try_into().expect("a stream id is a varint"),
             incoming,
+            streams: OpenStreams::default(),
             runtime: Handle::current(),
             close_timeout,
         }

@@ -1,25 +1,23 @@
 //! The adapter for a two-way stream.
 
 mod end_watch;
+mod open_streams;
 mod reader;
 mod unfinished;
 mod writer;
 
 use std::{
-    io, mem,
+    mem,
     sync::{Arc, Weak},
-    task::{Context, Poll},
 };
 
-use closecode::{Origin, ResetCode, ResetInfo};
-use closecode_quinn_shared::{
-    delivery::Hold,
-    stream::{self, Stream},
-};
-use quinn::{RecvStream, SendStream};
+use closecode::{Origin, ResetCode};
+use closecode_quinn_shared::{delivery::Hold, stream::Stream};
+use quinn::{RecvStream, SendStream, StreamId};
 use web_transport_proto::Frame;
 
-use self::{reader::Reader, unfinished::Unfinished, writer::Writer};
+pub(crate) use self::open_streams::OpenStreams;
+use self::{open_streams::OpenStream, reader::Reader, unfinished::Unfinished, writer::Writer};
 use crate::{codes, incoming::IncomingStream, session::Session};
 
 pub(crate) fn accepted(
@@ -30,7 +28,7 @@ pub(crate) fn accepted(
     if let Some(code) = accepted.reset {
         halves.reader.peer_reset(code);
     }
-    Box::new(Stream::new(halves))
+    Box::new(Stream::new(OpenStream::new(halves)))
 }
 
 /// The header leaves at once if there is credit for it, and otherwise before the first write.
@@ -46,11 +44,12 @@ pub(crate) fn opened(
     let (mut halves, hold) = (Halves::new(session, send, recv), Arc::<Hold>::default());
     halves.header = Arc::downgrade(&hold);
     halves.writer.start_with(hold.attach(header));
-    Box::new(Stream::new(halves))
+    Box::new(Stream::new(OpenStream::new(halves)))
 }
 
 struct Halves {
     session: Arc<Session>,
+    id: StreamId,
     reader: Reader,
     writer: Writer,
     /// Alive until the peer has acknowledged the header of a stream that this end opened.
@@ -59,14 +58,16 @@ struct Halves {
 
 impl Halves {
     fn new(session: Arc<Session>, send: SendStream, recv: RecvStream) -> Self {
+        let id = send.id();
         let reader = Reader::new(session.clone(), recv);
         let writer = Writer::new(session.clone(), send);
-        Self { session, reader, writer, header: Weak::new() }
+        Self { session, id, reader, writer, header: Weak::new() }
     }
 
     fn unfinished(&mut self, value: u32) -> Unfinished {
         Unfinished {
             session: self.session.clone(),
+            has_written: self.writer.has_written(),
             send: self.writer.take(),
             recv: self.reader.take(),
             code: codes::to_http3(value),
@@ -75,28 +76,6 @@ impl Halves {
 
     fn take_header(&mut self) -> Option<Arc<Hold>> {
         mem::take(&mut self.header).upgrade()
-    }
-}
-
-impl stream::Halves for Halves {
-    fn value_of(code: ResetCode) -> u32 {
-        code.value().into()
-    }
-
-    fn poll_read(&mut self, cx: &mut Context<'_>, buf: &mut [u8]) -> Poll<io::Result<usize>> {
-        self.reader.poll_read(cx, buf)
-    }
-
-    fn poll_write(&mut self, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
-        self.writer.poll_write(cx, buf)
-    }
-
-    fn flush(&self) -> io::Result<()> {
-        self.writer.flush()
-    }
-
-    fn poll_finish(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.writer.poll_finish(cx)
     }
 
     fn reset(&mut self, value: u32) {
@@ -112,17 +91,15 @@ impl stream::Halves for Halves {
         }
     }
 
-    fn has_ended(&self) -> bool {
-        self.reader.has_ended() && self.writer.has_ended()
-    }
-
-    fn reset_info(&self) -> Option<&ResetInfo> {
-        self.reader.reset_info().or(self.writer.reset_info())
+    fn send_session_gone(&mut self) {
+        self.reader.send_session_gone();
+        self.writer.send_session_gone();
     }
 }
 
 impl Drop for Halves {
     fn drop(&mut self) {
+        self.session.streams.remove(self.id);
         let unfinished = self.unfinished(ResetCode::NONE.value().into());
         unfinished.abandon(self.take_header(), self.writer.unacknowledged());
     }

@@ -12,11 +12,12 @@ use futures_util::{FutureExt, future::BoxFuture};
 use quinn::VarInt;
 use tokio::time::{Sleep, sleep};
 
-use crate::{codes, session::Session};
+use crate::{codes, http3, session::Session};
 
-/// What a peer resets its streams with as it closes the session: WEBTRANSPORT_SESSION_GONE, or
-/// H3_CONNECT_ERROR from Chromium.
-const SESSION_GONE: [VarInt; 2] = [VarInt::from_u32(0x170d_7b68), VarInt::from_u32(0x10f)];
+/// What a peer resets its streams with as it closes the session: WT_SESSION_GONE,
+/// H3_CONNECT_ERROR from Chromium, or H3_REQUEST_CANCELLED from Firefox.
+const SESSION_GONE: [VarInt; 3] =
+    [http3::WT_SESSION_GONE, VarInt::from_u32(0x10f), VarInt::from_u32(0x10c)];
 /// How far the capsule may lag behind such a reset.
 const CAPSULE_LAG: Duration = Duration::from_secs(1);
 

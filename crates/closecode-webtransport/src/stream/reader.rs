@@ -3,14 +3,14 @@
 use std::{
     io,
     sync::Arc,
-    task::{Context, Poll, ready},
+    task::{Context, Poll, Waker, ready},
 };
 
 use closecode::ResetInfo;
 use quinn::{ReadError, RecvStream, VarInt};
 
 use super::end_watch::EndWatch;
-use crate::session::Session;
+use crate::{http3, session::Session};
 
 pub(super) struct Reader {
     watch: EndWatch,
@@ -18,6 +18,8 @@ pub(super) struct Reader {
     recv: Option<RecvStream>,
     /// Kept here, because quinn reports a reset once and end-of-file after that.
     end: Option<End>,
+    /// The next byte, if it was taken to see whether there is one.
+    peeked: Option<u8>,
 }
 
 enum End {
@@ -31,7 +33,7 @@ enum End {
 
 impl Reader {
     pub(super) fn new(session: Arc<Session>, recv: RecvStream) -> Self {
-        Self { watch: EndWatch::new(session), recv: Some(recv), end: None }
+        Self { watch: EndWatch::new(session), recv: Some(recv), end: None, peeked: None }
     }
 
     pub(super) fn has_ended(&self) -> bool {
@@ -57,11 +59,32 @@ impl Reader {
         (self.recv, self.end) = (None, Some(End::PeerSent(code)));
     }
 
+    /// Stops the half, unless that would discard what the application has yet to read.
+    pub(super) fn send_session_gone(&mut self) {
+        let (None, None, Some(recv)) = (&self.end, self.peeked, &mut self.recv) else { return };
+        let mut byte = [0];
+        // Whoever was waiting to read has been woken by the session's end.
+        match recv.poll_read(&mut Context::from_waker(Waker::noop()), &mut byte) {
+            Poll::Ready(Ok(0)) => (self.recv, self.end) = (None, Some(End::Finished)),
+            Poll::Ready(Ok(_)) => self.peeked = Some(byte[0]),
+            Poll::Ready(Err(ReadError::Reset(code))) => self.peer_reset(code),
+            Poll::Ready(Err(_)) | Poll::Pending => {
+                let _ = recv.stop(http3::WT_SESSION_GONE);
+                (self.recv, self.end) = (None, Some(End::Closed));
+            }
+        }
+    }
+
     pub(super) fn poll_read(
         &mut self,
         cx: &mut Context<'_>,
         buf: &mut [u8],
     ) -> Poll<io::Result<usize>> {
+        if let Some(byte) = self.peeked {
+            let Some(first) = buf.first_mut() else { return Poll::Ready(Ok(0)) };
+            (*first, self.peeked) = (byte, None);
+            return Poll::Ready(Ok(1));
+        }
         loop {
             let recv = match (&self.end, &mut self.recv) {
                 (None, Some(recv)) => recv,

@@ -9,7 +9,7 @@ use closecode_quinn_shared::{
 use quinn::{RecvStream, VarInt};
 use tokio::{select, time::timeout};
 
-use crate::session::Session;
+use crate::{http3, session::Session};
 
 /// Dropping it sends the code. Left to itself, quinn would finish one half, so that the peer took
 /// a part for the whole, and stop the other with a number outside WebTransport's range.
@@ -18,6 +18,7 @@ pub(super) struct Unfinished {
     pub(super) send: Option<SendHalf>,
     pub(super) recv: Option<RecvStream>,
     pub(super) code: VarInt,
+    pub(super) has_written: bool,
 }
 
 impl Unfinished {
@@ -34,7 +35,7 @@ impl Unfinished {
 
     /// Lets what was written arrive first. If the session has ended by then, the peer is to read
     /// its code and not a reset.
-    pub(super) fn abandon(self, header: Option<Arc<Hold>>, data: Option<Arc<Hold<Copies>>>) {
+    pub(super) fn abandon(mut self, header: Option<Arc<Hold>>, data: Option<Arc<Hold<Copies>>>) {
         let is_settled = data.is_none() && header.is_none();
         if (self.send.is_none() && self.recv.is_none())
             || (is_settled && self.session.state.cause().is_none())
@@ -52,9 +53,23 @@ impl Unfinished {
             })
             .await;
             if self.session.state.cause().is_some() {
+                select! {
+                    () = self.session.streams.gone() => {}
+                    _ = self.session.quinn().closed() => return,
+                }
+                self.send_session_gone();
                 self.session.quinn().closed().await;
             }
         });
+    }
+
+    fn send_session_gone(&mut self) {
+        if let Some(mut recv) = self.recv.take() {
+            let _ = recv.stop(http3::WT_SESSION_GONE);
+        }
+        if let Some(send) = &mut self.send {
+            reset_as_gone(&self.session, send, self.has_written);
+        }
     }
 
     async fn acknowledged(&self, written: impl Future<Output = ()>) {
@@ -62,6 +77,14 @@ impl Unfinished {
             _ = timeout(self.session.close_timeout, written) => {}
             _ = self.session.quinn().closed() => {}
         }
+    }
+}
+
+/// A reset makes the peer discard what it has acknowledged and not read. So a half whose data a
+/// graceful close has promised stays open, and ends with the QUIC connection.
+pub(super) fn reset_as_gone(session: &Session, send: &mut SendHalf, has_written: bool) {
+    if !(has_written && session.state.is_graceful()) {
+        send.reset(http3::WT_SESSION_GONE);
     }
 }
 

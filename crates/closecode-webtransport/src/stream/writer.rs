@@ -15,7 +15,7 @@ use closecode_quinn_shared::{
 };
 use quinn::{SendStream, VarInt, WriteError};
 
-use super::end_watch::EndWatch;
+use super::{end_watch::EndWatch, unfinished::reset_as_gone};
 use crate::{codes, session::Session};
 
 pub(super) struct Writer {
@@ -27,6 +27,8 @@ pub(super) struct Writer {
     header: Bytes,
     /// The hold of its data, which outlasts `send`.
     unacknowledged: Weak<Hold<Copies>>,
+    /// Data or a header.
+    has_written: bool,
 }
 
 impl Writer {
@@ -37,11 +39,12 @@ impl Writer {
             reset: None,
             header: Bytes::new(),
             unacknowledged: Weak::new(),
+            has_written: false,
         }
     }
 
     pub(super) fn start_with(&mut self, header: Bytes) {
-        self.header = header;
+        (self.header, self.has_written) = (header, true);
         // The next write meets the same obstacle, if there is one.
         let _ = self.poll_header(&mut Context::from_waker(Waker::noop()));
     }
@@ -60,6 +63,17 @@ impl Writer {
 
     pub(super) fn unacknowledged(&self) -> Option<Arc<Hold<Copies>>> {
         self.unacknowledged.upgrade()
+    }
+
+    pub(super) fn has_written(&self) -> bool {
+        self.has_written
+    }
+
+    pub(super) fn send_session_gone(&mut self) {
+        // quinn forgets a stop along with the stream, and one that came before the end stands.
+        if let Some(send) = self.send.as_mut().filter(|send| send.stop_code().is_none()) {
+            reset_as_gone(&self.watch.session, send, self.has_written);
+        }
     }
 
     pub(super) fn take(&mut self) -> Option<SendHalf> {
@@ -102,7 +116,7 @@ impl Writer {
         ready!(self.poll_header(cx))?;
 
         let (send, hold) = self.send.as_mut().zip(hold).ok_or_else(finished)?;
-        self.unacknowledged = Arc::downgrade(&hold);
+        (self.unacknowledged, self.has_written) = (Arc::downgrade(&hold), true);
         let outcome = send.poll_write(cx, buf, hold);
         self.poll_outcome(cx, outcome)
     }

@@ -93,7 +93,7 @@ async fn stream_codes_out_of_range_keep_their_number() {
     let first = http3_code(0).into_inner();
     let (reserved, beyond) = (first + 30, http3_code(u32::MAX).into_inner() + 1);
     let like_wide = [0x10100, u32::MAX.into()];
-    let outside = [0, 3, 0x10c, first - 1, reserved, beyond, VarInt::MAX.into_inner()];
+    let outside = [0, 3, 0x10d, first - 1, reserved, beyond, VarInt::MAX.into_inner()];
     let outside = like_wide.into_iter().chain(outside);
     let over_255 = [256, 0x1003, 0x100ff].map(|value| (http3_code(value).into(), value.into()));
 
@@ -128,7 +128,7 @@ async fn a_reset_that_takes_the_header_with_it_still_arrives() {
 
 #[tokio::test]
 async fn a_stream_that_is_gone_with_its_session_fails_with_the_sessions_reason() {
-    for gone in [0x170d_7b68, 0x10f] {
+    for gone in [0x170d_7b68, 0x10f, 0x10c] {
         let (mut peer, ours) = Bare::pair().await;
         let mut streams = Vec::new();
         for _ in 0..2 {

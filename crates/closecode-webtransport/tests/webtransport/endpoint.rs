@@ -16,7 +16,9 @@ use futures::FutureExt;
 use tokio::{join, select};
 use web_transport_proto::{ConnectError, ConnectResponse, Settings};
 
-use crate::support::{URL, any_port, bare_quic, bounded, dial, listen, refusal, trusting};
+use crate::support::{
+    URL, any_port, bare_quic, bounded, dial, listen, plain_quic_server, refusal, trusting,
+};
 
 #[tokio::test]
 async fn a_refusal_travels_as_its_status() {
@@ -109,11 +111,6 @@ async fn a_dropped_endpoint_closes_what_it_had_queued() {
     let dialed = dial(&server, URL).await.unwrap();
     drop(server);
     assert_eq!(bounded(dialed.closed()).await.code(), CloseCode::SHUTDOWN);
-}
-
-fn plain_quic_server() -> quinn::Endpoint {
-    let config = Identity::generate().unwrap().server_config().unwrap();
-    quinn::Endpoint::server(config, any_port()).unwrap()
 }
 
 #[tokio::test]

@@ -2,5 +2,7 @@
 
 mod bare_peer;
 mod closing;
+mod drafts;
 mod endpoint;
+mod session_gone;
 mod support;

@@ -26,6 +26,11 @@ pub(crate) fn listen(config: Config) -> Endpoint {
     Endpoint::listen(any_port(), identity.server_config().unwrap(), config).unwrap()
 }
 
+pub(crate) fn plain_quic_server() -> quinn::Endpoint {
+    let config = Identity::generate().unwrap().server_config().unwrap();
+    quinn::Endpoint::server(config, any_port()).unwrap()
+}
+
 pub(crate) fn trusting() -> ClientConfig {
     tls::client_config(Trust::AnyCertificate).unwrap()
 }

@@ -46,14 +46,18 @@ pub(crate) async fn dial(
 
 /// The token that the server's settings call for.
 async fn upgrade_token(http3: &Http3) -> Result<UpgradeToken, Error> {
-    let (code, reason) = match http3.peers_offer().await.map_err(lost)? {
+    let (sent, code, reason) = match http3.peers_offer().await.map_err(lost)? {
         Offer::WebTransport(token) => return Ok(token),
-        Offer::Nothing => (CloseCode::PROTOCOL_NEGOTIATION_FAILED, "HTTP/3 without WebTransport"),
+        Offer::Nothing => (
+            http3::WT_REQUIREMENTS_NOT_MET,
+            CloseCode::PROTOCOL_NEGOTIATION_FAILED,
+            "HTTP/3 without WebTransport",
+        ),
         Offer::Invalid => {
-            http3.close(http3::SETTINGS_ERROR, b"");
-            (CloseCode::PROTOCOL_VIOLATION, "SETTINGS_WT_ENABLED is over 1")
+            (http3::SETTINGS_ERROR, CloseCode::PROTOCOL_VIOLATION, "SETTINGS_WT_ENABLED is over 1")
         }
     };
+    http3.close(sent, b"");
     Err(Error::Refused(CloseInfo::local(code).with_transport_reason(reason)))
 }
 

@@ -22,6 +22,7 @@ pub(crate) const NO_ERROR: VarInt = VarInt::from_u32(0x100);
 const STREAM_CREATION_ERROR: VarInt = VarInt::from_u32(0x103);
 pub(crate) const SETTINGS_ERROR: VarInt = VarInt::from_u32(0x109);
 pub(crate) const REQUEST_REJECTED: VarInt = VarInt::from_u32(0x10b);
+pub(crate) const WT_REQUIREMENTS_NOT_MET: VarInt = VarInt::from_u32(0x212c_0d48);
 pub(crate) const WT_SESSION_GONE: VarInt = VarInt::from_u32(0x170d_7b68);
 
 /// An HTTP/3 connection. Dropping it closes the QUIC connection.

@@ -13,6 +13,9 @@ pub(crate) fn http3_error(code: VarInt, text: &[u8]) -> CloseInfo {
     }
     let (shared, reason) = match code {
         http3::NO_ERROR => (CloseCode::NONE, "H3_NO_ERROR"),
+        http3::WT_REQUIREMENTS_NOT_MET => {
+            (CloseCode::PROTOCOL_NEGOTIATION_FAILED, "WT_REQUIREMENTS_NOT_MET")
+        }
         _ => (CloseCode::CODE_OUT_OF_RANGE, "HTTP/3 error"),
     };
     let info = CloseInfo::remote(shared).with_raw(code.into());

@@ -10,9 +10,13 @@ use std::{
 
 use closecode::{CloseCode, CloseInfo, Message, Origin};
 use quinn::ReadError;
-use web_transport_proto::VarInt;
+use web_transport_proto::{ConnectRequest, VarInt};
 
-use crate::{capsule, codes, source::Source};
+use crate::{
+    capsule, codes,
+    source::Source,
+    upgrade_token::{self, UpgradeToken},
+};
 
 const RESET_WITH: u32 = 0x1006;
 
@@ -31,18 +35,44 @@ pub fn capsules(is_reset: bool, pieces: [u8; 4], input: &[u8]) {
     }
 }
 
+/// However a request is split, the reader ends, and takes what `web_transport_proto` takes. A
+/// request survives being encoded again with either token.
+pub fn request(pieces: [u8; 4], input: &[u8]) {
+    let read = |input: &[u8]| {
+        let mut stream = Pieces { rest: input, pieces, arrived: 0, is_reset: false };
+        let request = run(input.len(), upgrade_token::read_request(&mut stream));
+        request.ok().map(|(request, token)| (request.url, token))
+    };
+    let ours = read(input);
+    if let Ok(theirs) = ConnectRequest::decode(&mut &*input) {
+        assert_eq!(ours, Some((theirs.url, UpgradeToken::Legacy)));
+    }
+    let Some((url, _)) = ours else { return };
+    let request = ConnectRequest::new(url);
+    // Percent-encoding can take a URL past the limit on headers.
+    if request.url.as_str().len() < 8192 {
+        for token in [UpgradeToken::Legacy, UpgradeToken::H3] {
+            let again = read(&upgrade_token::encode_request(&request, token).expect("a valid URL"));
+            assert_eq!(again.map(|(_, token)| token), Some(token));
+        }
+    }
+}
+
 fn summary(info: &CloseInfo) -> (CloseCode, Option<u64>, Option<Message>) {
     (info.code(), info.raw(), info.message().cloned())
 }
 
 fn read(is_reset: bool, pieces: [u8; 4], input: &[u8]) -> Option<CloseInfo> {
     let mut stream = Pieces { rest: input, pieces, arrived: 0, is_reset };
-    let mut reading = pin!(capsule::read_end(&mut stream));
+    run(input.len(), capsule::read_end(&mut stream)).ok()
+}
+
+fn run<T>(input_len: usize, reading: impl Future<Output = T>) -> T {
+    let mut reading = pin!(reading);
     // Each wait brings at least a byte.
-    for _ in 0..=input.len() {
-        if let Poll::Ready(ending) = reading.as_mut().poll(&mut Context::from_waker(Waker::noop()))
-        {
-            return ending.ok();
+    for _ in 0..=input_len {
+        if let Poll::Ready(read) = reading.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            return read;
         }
     }
     panic!("the reader hangs");

@@ -2,7 +2,7 @@ use proptest::{
     array::uniform4, collection::vec, prelude::*, sample::select, test_runner::RngSeed,
 };
 
-use super::capsules;
+use super::{capsules, request};
 
 fn item(kind: u16, body: &[u8]) -> Vec<u8> {
     let varint = |value: u16| (0x4000 | value).to_be_bytes();
@@ -29,6 +29,21 @@ proptest! {
         input in vec(prop_oneof![0..8u8, any::<u8>()], 0..64),
     ) {
         capsules(is_reset, pieces, &input);
+    }
+
+    #[test]
+    fn any_request_with_a_byte_changed_under_any_split(
+        pieces in uniform4(0..8u8),
+        token in select(&[&b"\x0cwebtransport"[..], b"\x0fwebtransport-h3"][..]),
+        at in 0..80usize,
+        byte: u8,
+    ) {
+        let fields = [b"\0\0\xcf\xd7\x50\x01a\x51\x04/b?c\x27\x02:protocol", token].concat();
+        let mut input = [item(0x21, b"x"), item(1, &fields)].concat();
+        if let Some(changed) = input.get_mut(at) {
+            *changed = byte;
+        }
+        request(pieces, &input);
     }
 
     #[test]

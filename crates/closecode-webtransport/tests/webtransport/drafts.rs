@@ -138,7 +138,7 @@ async fn a_client_sends_the_token_that_the_settings_call_for() {
 #[tokio::test]
 async fn a_client_refuses_settings_that_are_incomplete_or_invalid() {
     for (settings, code, http3_code) in [
-        (&[DRAFT_14, DRAFT_16][..], CloseCode::PROTOCOL_NEGOTIATION_FAILED, 0x100),
+        (&[DRAFT_14, DRAFT_16][..], CloseCode::PROTOCOL_NEGOTIATION_FAILED, 0x212c_0d48),
         (&[DATAGRAMS, DRAFT_02, (DRAFT_16.0, 2)], CloseCode::PROTOCOL_VIOLATION, 0x109),
     ] {
         let (dialed, end) = dial_bare(settings, async |quinn| quinn.closed().await).await;
@@ -147,4 +147,15 @@ async fn a_client_refuses_settings_that_are_incomplete_or_invalid() {
         let ConnectionError::ApplicationClosed(close) = end else { panic!("{end}") };
         assert_eq!(close.error_code.into_inner(), http3_code);
     }
+}
+
+#[tokio::test]
+async fn a_client_whose_requirements_are_not_met_is_no_common_protocol() {
+    let server = listen(Config::default());
+    let quinn = bare_quic(&server, transport_config()).await;
+    bounded(quinn.accept_uni()).await.unwrap();
+    quinn.close(0x212c_0d48_u32.into(), b"");
+    let info = bounded(server.refused()).await.info;
+    assert_eq!((info.by(), info.code()), (Origin::Remote, CloseCode::PROTOCOL_NEGOTIATION_FAILED));
+    assert_eq!(info.transport_reason(), Some("WT_REQUIREMENTS_NOT_MET"));
 }

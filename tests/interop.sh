@@ -34,7 +34,7 @@ provide() {
     }
 }
 
-.ci/install-packages gcc libc6-dev libsrt-openssl-dev srt-tools ffmpeg tshark chromium \
+.ci/install-packages gcc libc6-dev libsrt-openssl-dev srt-tools ffmpeg tshark chromium firefox-esr \
     iproute2 nftables util-linux libfaketime
 # Installing it would start it as a service.
 PATH="$built/prometheus/usr/bin:$PATH"

@@ -1,6 +1,8 @@
-//! Codes between this crate's server and a page in Chromium, on loopback.
+//! Codes between this crate's server and a page in Chromium or Firefox, on loopback.
 
 mod chromium;
+mod firefox;
+mod page;
 
 use std::time::Duration;
 
@@ -10,13 +12,36 @@ use closecode::{
 use closecode_webtransport::{Config, Connection, Endpoint, tls};
 use futures::{AsyncReadExt, AsyncWriteExt};
 use serde_json::{Value, json};
-use tempfile::NamedTempFile;
 use tokio::{join, time::timeout};
 
-use crate::chromium::Chromium;
+use crate::page::{Browser, Page};
+
+macro_rules! in_each_browser {
+    ($($test:ident,)*) => {$(
+        mod $test {
+            #[tokio::test]
+            async fn chromium() {
+                super::$test(super::Browser::Chromium).await;
+            }
+
+            #[tokio::test]
+            async fn firefox() {
+                super::$test(super::Browser::Firefox).await;
+            }
+        }
+    )*};
+}
+
+in_each_browser! {
+    the_page_reads_every_close_code_and_its_message,
+    the_server_reads_every_close_code_and_its_message,
+    the_page_reads_every_reset_code,
+    the_server_reads_every_reset_code,
+    data_crosses_and_a_refusal_tells_the_page_nothing,
+}
 
 struct Setup {
-    page: Chromium,
+    page: Page,
     server: Endpoint,
     hash: Value,
 }
@@ -40,7 +65,7 @@ impl Setup {
     }
 }
 
-async fn with_browser(test: impl AsyncFnOnce(&mut Setup)) {
+async fn with_browser(browser: Browser, test: impl AsyncFnOnce(&mut Setup)) {
     let identity = tls::Identity::generate().unwrap();
     let config = Config::default().with_admission(|request| {
         if request.path() == "/" { Ok(()) } else { Err(CloseCode::GATED) }
@@ -48,10 +73,12 @@ async fn with_browser(test: impl AsyncFnOnce(&mut Setup)) {
     let any_port = "127.0.0.1:0".parse().unwrap();
     let server = Endpoint::listen(any_port, identity.server_config().unwrap(), config).unwrap();
 
-    // WebTransport needs a secure context, and a file is one.
-    let blank = NamedTempFile::with_suffix(".html").unwrap();
-    let mut page = Chromium::open(&format!("file://{}", blank.path().display())).await;
-    page.eval(concat!(include_str!("../../../../tests/peers/js/browser.js"), "null")).await;
+    let mut page = Page::open(browser).await;
+    page.eval(concat!(
+        include_str!("../../../../tests/peers/js/browser.js"),
+        "globalThis.readError = () => stream.readable.getReader().read().catch(describe); null",
+    ))
+    .await;
 
     let mut setup = Setup { page, server, hash: json!(identity.fingerprint().as_bytes()) };
     timeout(Duration::from_secs(120), test(&mut setup)).await.expect("the test timed out");
@@ -71,13 +98,21 @@ fn resets() -> impl Iterator<Item = ResetCode> {
     named.chain([128, 255].map(ResetCode::new))
 }
 
-/// Chromium fails more than half of the writers before it has passed their code on.
+/// How Firefox fails a read that is already waiting when the reset comes.
+const FIREFOX_READ_ERROR: &str = "TypeError: Error in input stream";
+
+/// Each browser can fail one half before it has passed the code on: Chromium the writer, and
+/// Firefox the reader.
 #[track_caller]
-fn assert_page_read(errors: &Value, code: u32) {
+fn assert_page_read(browser: Browser, errors: &Value, code: u32) {
     let expected = json!({"source": "stream", "code": code});
-    assert_eq!(errors[0], expected);
-    let is_bare = errors[1].as_str().is_some_and(|error| error.starts_with("NetworkError"));
-    assert!(errors[1] == expected || is_bare, "{errors}");
+    let (sure, unsure, bare) = match browser {
+        Browser::Chromium => (&errors[0], &errors[1], "NetworkError"),
+        Browser::Firefox => (&errors[1], &errors[0], FIREFOX_READ_ERROR),
+    };
+    assert_eq!(*sure, expected);
+    let is_bare = unsure.as_str().is_some_and(|error| error.starts_with(bare));
+    assert!(*unsure == expected || is_bare, "{errors}");
 }
 
 /// How reading and writing fail.
@@ -90,9 +125,8 @@ async fn errors(stream: &mut dyn Stream) -> [std::io::Error; 2] {
     }
 }
 
-#[tokio::test]
-async fn the_page_reads_every_close_code_and_its_message() {
-    with_browser(async |setup| {
+async fn the_page_reads_every_close_code_and_its_message(browser: Browser) {
+    with_browser(browser, async |setup| {
         for (code, message) in closes() {
             let expected = json!({"closeCode": code.value(), "reason": message});
 
@@ -100,6 +134,9 @@ async fn the_page_reads_every_close_code_and_its_message() {
             let _open = setup.stream_from_page(&session).await;
             session.close(code, &message).await.unwrap();
             assert_eq!(setup.page.eval("sessionClosed()").await, expected);
+            // WT_SESSION_GONE has not overtaken the capsule.
+            let errors = setup.page.eval("streamErrors()").await;
+            assert_eq!(errors[0], json!({"source": "session", "code": null}));
 
             // As a gatekeeper does it: the capsule follows right behind the response.
             let url = format!("https://{}/", setup.server.local_addr().unwrap());
@@ -113,9 +150,8 @@ async fn the_page_reads_every_close_code_and_its_message() {
     .await;
 }
 
-#[tokio::test]
-async fn the_server_reads_every_close_code_and_its_message() {
-    with_browser(async |setup| {
+async fn the_server_reads_every_close_code_and_its_message(browser: Browser) {
+    with_browser(browser, async |setup| {
         let oversized = (CloseCode::GATED, "x".repeat(1000));
         for (code, message) in closes().into_iter().chain([oversized]) {
             let session = setup.connect().await;
@@ -135,41 +171,60 @@ async fn the_server_reads_every_close_code_and_its_message() {
     .await;
 }
 
-#[tokio::test]
-async fn the_page_reads_every_reset_code() {
-    with_browser(async |setup| {
+async fn the_page_reads_every_reset_code(browser: Browser) {
+    with_browser(browser, async |setup| {
         let session = setup.connect().await;
         for code in resets() {
             setup.stream_from_page(&session).await.reset(code).unwrap();
-            assert_page_read(&setup.page.eval("streamErrors()").await, code.value().into());
+            assert_page_read(
+                browser,
+                &setup.page.eval("streamErrors()").await,
+                code.value().into(),
+            );
 
             let mut opened = session.open_stream().await.unwrap();
             setup.page.eval("acceptStream()").await;
             opened.reset(code).unwrap();
-            assert_page_read(&setup.page.eval("streamErrors()").await, code.value().into());
+            assert_page_read(
+                browser,
+                &setup.page.eval("streamErrors()").await,
+                code.value().into(),
+            );
         }
 
         let wide = WideCode::new(u32::MAX).unwrap();
         setup.stream_from_page(&session).await.reset_wide(wide).unwrap();
-        assert_page_read(&setup.page.eval("streamErrors()").await, u32::MAX);
+        // Firefox has 8 bits for a code, and reads a wider one as 0.
+        let read = if browser == Browser::Firefox { 0 } else { u32::MAX };
+        assert_page_read(browser, &setup.page.eval("streamErrors()").await, read);
 
         session.open_stream().await.unwrap().reset(ResetCode::GATED).unwrap();
-        let unused = setup.page.eval("acceptStream().then(streamErrors)").await;
-        assert_page_read(&unused, ResetCode::GATED.value().into());
+        let unused = setup.page.eval("acceptStream().then(readError)").await;
+        let has_code = unused == json!({"source": "stream", "code": ResetCode::GATED.value()});
+        // Firefox can lose a code that comes before the page has the stream.
+        let is_lost = browser == Browser::Firefox && unused == FIREFOX_READ_ERROR;
+        assert!(has_code || is_lost, "{unused}");
     })
     .await;
 }
 
-#[tokio::test]
-async fn the_server_reads_every_reset_code() {
-    with_browser(async |setup| {
+async fn the_server_reads_every_reset_code(browser: Browser) {
+    with_browser(browser, async |setup| {
         let session = setup.connect().await;
-        // No wide code: Chromium's error type clamps what a page sends to 255.
+        // No wide code: each browser's error type clamps what a page sends to 255.
         for code in resets() {
             let raw = code.value();
             let mut stream = setup.stream_from_page(&session).await;
             setup.page.eval(&format!("resetStream({raw})")).await;
-            for error in errors(&mut *stream).await {
+            let errors = match browser {
+                Browser::Chromium => Vec::from(errors(&mut *stream).await),
+                Browser::Firefox => {
+                    // It sends no STOP_SENDING, and takes several windows' worth of data.
+                    stream.write_all(&vec![0; 4 << 20]).await.unwrap();
+                    vec![stream.read(&mut [0]).await.unwrap_err()]
+                }
+            };
+            for error in errors {
                 let info = ResetInfo::find(&error).unwrap_or_else(|| panic!("{raw}: {error}"));
                 let read = (info.by(), info.code(), info.raw(), info.wide());
                 assert_eq!(read, (Origin::Remote, code, Some(raw.into()), None));
@@ -179,11 +234,10 @@ async fn the_server_reads_every_reset_code() {
     .await;
 }
 
-#[tokio::test]
-async fn data_crosses_and_a_refusal_tells_the_page_nothing() {
-    with_browser(async |setup| {
+async fn data_crosses_and_a_refusal_tells_the_page_nothing(browser: Browser) {
+    with_browser(browser, async |setup| {
         let session = setup.connect().await;
-        assert_eq!(session.request().origin(), Some("file://"));
+        assert_eq!(session.request().origin(), Some(&*setup.page.origin()));
         let mut stream = setup.stream_from_page(&session).await;
         stream.write_all(b"hello").await.unwrap();
         stream.close().await.unwrap();
@@ -193,9 +247,12 @@ async fn data_crosses_and_a_refusal_tells_the_page_nothing() {
         let refused = setup.try_connect("/private").await;
         assert_eq!(refused, json!({"source": "session", "code": null}));
 
-        setup.page.navigate("about:blank").await;
-        let left = session.closed().await;
-        assert_eq!((left.by(), left.code()), (Origin::Remote, CloseCode::NONE), "{left:?}");
+        // Firefox keeps the session of a page that it has left.
+        if let Page::Chromium(page) = &mut setup.page {
+            page.navigate("about:blank").await;
+            let left = session.closed().await;
+            assert_eq!((left.by(), left.code()), (Origin::Remote, CloseCode::NONE), "{left:?}");
+        }
     })
     .await;
 }

@@ -34,7 +34,7 @@ proptest! {
     #[test]
     fn any_request_with_a_byte_changed_under_any_split(
         pieces in uniform4(0..8u8),
-        token in select(&[&b"\x0cwebtransport"[..], b"\x0fwebtransport-h3"][..]),
+        token in select(vec![&b"\x0cwebtransport"[..], b"\x0fwebtransport-h3"]),
         at in 0..80usize,
         byte: u8,
     ) {

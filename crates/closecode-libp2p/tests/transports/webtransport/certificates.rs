@@ -83,7 +83,7 @@ async fn a_node_crosses_two_changes_and_an_address_from_before_each_still_connec
         server.take(has_expired).await;
         assert_eq!(
             server.with(|swarm| Vec::from_iter(swarm.listeners().cloned())).await,
-            [new.clone()]
+            std::slice::from_ref(&new)
         );
         assert_eq!((hashes(&new).len(), &hashes(&new)[0]), (2, &hashes(&old)[1]));
         connect(&mut client, &new, &mut server).await;

@@ -1,6 +1,9 @@
 //! The multiaddrs that a node can listen on and dial.
 
-use std::{fmt, io, net::SocketAddr};
+use std::{
+    fmt, io, mem,
+    net::{IpAddr, SocketAddr},
+};
 
 use libp2p::{Multiaddr, PeerId, multiaddr::Protocol};
 use srt_socket::{HostPort, UrlError};
@@ -11,8 +14,9 @@ use crate::{
     transport::{Transport, canonical},
 };
 
-const FORMS: &str = "use /ip4/A/tcp/N, /ip4/A/udp/N/quic-v1 or /ip4/A/udp/N/udt, where /ip6, /dns, \
-                     /dns4 or /dns6 may stand for /ip4";
+const FORMS: &str = "use /ip4/A/tcp/N, /ip4/A/udp/N/quic-v1, \
+                     /ip4/A/udp/N/quic-v1/webtransport[/certhash/H...] or /ip4/A/udp/N/udt, where \
+                     /ip6, /dns, /dns4 or /dns6 may stand for /ip4";
 
 pub(crate) fn is_multiaddr(text: &str) -> bool {
     text.starts_with('/')
@@ -39,6 +43,13 @@ impl NodeAddress {
         }
         if let [.., "p2p", id] = words[..] {
             id.parse::<PeerId>().map_err(|_| format!("'{id}' is not a peer id"))?;
+        }
+        for pair in words.windows(2) {
+            if let ["certhash", hash] = *pair {
+                Protocol::from_str_parts(pair.iter().copied()).map_err(|_| {
+                    format!("'{hash}' is not a certhash; copy the listener's whole address")
+                })?;
+            }
         }
         let whole: Multiaddr =
             words.join("/").parse().map_err(|error| format!("{error}; {FORMS}"))?;
@@ -81,7 +92,17 @@ impl NodeAddress {
 
     /// This address, with its host resolved to that of `socket`.
     pub(super) fn at(&self, socket: SocketAddr) -> Multiaddr {
-        [socket.ip().into()].into_iter().chain(self.whole.iter().skip(1)).collect()
+        let mut parts: Vec<_> = self.whole.iter().collect();
+        // An authority's certificate is for the name, which must therefore outlast its resolution.
+        if let (
+            Protocol::Dns(name) | Protocol::Dns4(name) | Protocol::Dns6(name),
+            [_, _, _, Protocol::WebTransport] | [_, _, _, Protocol::WebTransport, Protocol::P2p(_)],
+        ) = (mem::replace(&mut parts[0], socket.ip().into()), &parts[..])
+            && name.parse::<IpAddr>().is_err()
+        {
+            parts.insert(3, Protocol::Sni(name));
+        }
+        parts.into_iter().collect()
     }
 }
 
@@ -102,6 +123,15 @@ pub(super) fn locate(address: &Multiaddr) -> Option<(Transport, SocketAddr)> {
     Some((transport, canonical(socket)))
 }
 
+/// Whether `address` has one of a bounded number of forms. A node lists two hashes.
+pub(super) fn is_usual(address: &Multiaddr) -> bool {
+    locate(address).is_some() && address.iter().filter(is_certhash).count() <= 2
+}
+
+fn is_certhash(part: &Protocol<'_>) -> bool {
+    matches!(part, Protocol::Certhash(_))
+}
+
 fn after_host(address: &Multiaddr) -> Option<(Transport, u16, Option<PeerId>)> {
     let parts: Vec<_> = address.iter().skip(1).collect();
     let (parts, peer_id) = match &parts[..] {
@@ -112,6 +142,49 @@ fn after_host(address: &Multiaddr) -> Option<(Transport, u16, Option<PeerId>)> {
         [Protocol::Tcp(port)] => Some((Transport::Yamux, port, peer_id)),
         [Protocol::Udp(port), Protocol::QuicV1] => Some((Transport::Quic, port, peer_id)),
         [Protocol::Udp(port), Protocol::Udt] => Some((Transport::Srt, port, peer_id)),
+        [Protocol::Udp(port), Protocol::QuicV1, Protocol::WebTransport, ref hashes @ ..]
+        | [
+            Protocol::Udp(port),
+            Protocol::QuicV1,
+            Protocol::Sni(_),
+            Protocol::WebTransport,
+            ref hashes @ ..,
+        ] if hashes.iter().all(is_certhash) => Some((Transport::WebTransport, port, peer_id)),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HASH: &str = "/certhash/uEiDDq4_xNyDorZBH3TlGazyJdOWSwvo4PUo5YHFMrvDE8g";
+
+    #[test]
+    fn a_name_is_kept_for_an_authoritys_certificate() {
+        for (host, rest, resolved) in [
+            ("/dns4/localhost", "/webtransport".to_owned(), "/sni/localhost"),
+            (
+                "/dns4/localhost",
+                format!("/webtransport/p2p/{}", PeerId::random()),
+                "/sni/localhost",
+            ),
+            ("/dns4/localhost", format!("/webtransport{HASH}"), ""),
+            ("/dns4/localhost", "/sni/other/webtransport".to_owned(), ""),
+            ("/dns4/localhost", String::new(), ""),
+            ("/dns4/127.0.0.1", "/webtransport".to_owned(), ""),
+        ] {
+            let typed = format!("{host}/udp/1/quic-v1{rest}");
+            let address = NodeAddress::from_text(&typed, Side::Dial).unwrap();
+            let dialed = address.at(([127, 0, 0, 1], 1).into()).to_string();
+            assert_eq!(dialed, format!("/ip4/127.0.0.1/udp/1/quic-v1{resolved}{rest}"));
+        }
+    }
+
+    #[test]
+    fn a_peer_cannot_make_new_forms_by_repeating_a_hash() {
+        let with =
+            |count| format!("/ip4/127.0.0.1/udp/1/quic-v1/webtransport{}", HASH.repeat(count));
+        assert_eq!([2, 3].map(|count| is_usual(&with(count).parse().unwrap())), [true, false]);
     }
 }

@@ -116,8 +116,7 @@ impl Node {
         let event = self.swarm.select_next_some().await;
         match &event {
             // A peer names this address, and each stack of protocols would be a series for good.
-            SwarmEvent::NewExternalAddrCandidate { address }
-                if address::locate(address).is_none() => {}
+            SwarmEvent::NewExternalAddrCandidate { address } if !address::is_usual(address) => {}
             event => self.metrics.record(event),
         }
         match &event {

@@ -3,7 +3,7 @@
 use std::error::Error;
 
 use closecode::CodeRegistry;
-use closecode_libp2p::{Config, quic, srt};
+use closecode_libp2p::{Config, quic, srt, webtransport};
 use libp2p::{
     StreamProtocol, Swarm, SwarmBuilder, identify, identity::Keypair, ping, swarm::NetworkBehaviour,
 };
@@ -46,6 +46,7 @@ pub(super) fn build(
         .with_tokio()
         .with_other_transport(|_| tcp)?
         .with_other_transport(quic::Transport::new)?
+        .with_other_transport(webtransport::Transport::new)?
         .with_other_transport(srt::Transport::new)?
         .with_behaviour(|_| behaviour)?
         .with_swarm_config(|_| closecode_libp2p::swarm_config())

@@ -17,6 +17,7 @@ mod limits;
 mod logs;
 mod metrics;
 mod node;
+mod node_webtransport;
 mod output;
 mod passphrase_file;
 mod peer_text;

@@ -9,8 +9,13 @@ use crate::{
 };
 
 const TCP: &str = "/ip4/127.0.0.1/tcp/0";
-const ADDRESSES: [(&str, &str); 3] =
-    [("yamux", TCP), ("quic", "/ip4/127.0.0.1/udp/0/quic-v1"), ("srt", "/ip4/127.0.0.1/udp/0/srt")];
+pub(crate) const WEBTRANSPORT: &str = "/ip4/127.0.0.1/udp/0/quic-v1/webtransport";
+const ADDRESSES: [(&str, &str); 4] = [
+    ("yamux", TCP),
+    ("webtransport", WEBTRANSPORT),
+    ("quic", "/ip4/127.0.0.1/udp/0/quic-v1"),
+    ("srt", "/ip4/127.0.0.1/udp/0/srt"),
+];
 
 /// go-libp2p wrote this key and worked out its id. It protects nothing.
 pub(crate) const SAMPLE_KEY: &str =
@@ -23,7 +28,7 @@ pub(crate) async fn listen(address: &str, options: &[&str]) -> (Running, String)
     (listener, event["addr"].as_str().unwrap().to_owned())
 }
 
-async fn dial(address: &str, options: &[&str]) -> Running {
+pub(crate) async fn dial(address: &str, options: &[&str]) -> Running {
     let mut dialer = Running::start(&[&["dial", address, "--json"], options].concat());
     dialer.expect_connected().await;
     dialer
@@ -178,6 +183,13 @@ async fn bad_usage_is_named() {
         ("dial /ip4/127.0.0.1/tcp/1/p2p/nobody", "'nobody' is not a peer id"),
         ("dial /ip4/127.0.0.1/udp/1", "use /ip4/A/tcp/N"),
         ("dial /ip4/127.0.0.1/tcp/1/ws", "use /ip4/A/tcp/N"),
+        ("dial /ip4/127.0.0.1/udp/1/webtransport", "/quic-v1/webtransport[/certhash/H...]"),
+        ("dial /ip4/127.0.0.1/udp/1/quic-v1/webtransport/ws", "use /ip4/A/tcp/N"),
+        ("dial /ip4/127.0.0.1/udp/1/quic-v1/webtransport/certhash", "bad address"),
+        (
+            "dial /ip4/127.0.0.1/udp/1/quic-v1/webtransport/certhash/uEiD",
+            "'uEiD' is not a certhash",
+        ),
         ("dial /ip4/localhost/tcp/1", "bad address"),
         ("dial /", "bad address"),
         ("dial /ip4/127.0.0.1/tcp/0", "port 0 cannot be dialed"),

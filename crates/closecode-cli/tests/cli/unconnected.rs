@@ -50,6 +50,7 @@ async fn nobody_listens() {
     for (address, cause) in [
         (format!("quic://{udp}"), "timed out"),
         (format!("/ip4/127.0.0.1/udp/{}/quic-v1", udp.port()), "the handshake with"),
+        (format!("/ip4/127.0.0.1/udp/{}/quic-v1/webtransport", udp.port()), "timed out"),
         (format!("srt://{udp}?transtype=file&conntimeo=200"), "no answer from an SRT peer"),
         (format!("tcp+yamux://{tcp}"), "cannot connect to tcp+yamux://127.0.0.1:"),
     ] {

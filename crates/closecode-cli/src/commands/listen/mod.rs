@@ -45,6 +45,7 @@ SHUTDOWN. Port 0 takes a free port, and an empty host means every address.
 
 Examples:
   closecode listen /ip4/127.0.0.1/tcp/4001 /ip4/127.0.0.1/udp/4001/quic-v1 --key node.key
+  closecode listen /ip4/127.0.0.1/udp/4001/quic-v1 /ip4/127.0.0.1/udp/4001/quic-v1/webtransport
   closecode listen quic://127.0.0.1:4001 tcp+yamux://127.0.0.1:4001
   closecode listen tcp+yamux://127.0.0.1:0 --close gated --message 'not on the list' --once
   closecode listen webtransport://127.0.0.1:4433 --close rejected --message 'try later'

@@ -10,17 +10,18 @@ use crate::{
 };
 
 /// Those with streams come first.
-const ADDRESSES: [(&str, &str); 8] = [
+const ADDRESSES: [(&str, &str); 9] = [
     ("yamux", "/ip4/127.0.0.1/tcp/0"),
     ("quic", "/ip4/127.0.0.1/udp/0/quic-v1"),
     ("srt", "/ip4/127.0.0.1/udp/0/srt"),
+    ("webtransport", "/ip4/127.0.0.1/udp/0/quic-v1/webtransport"),
     ("quic", "quic://127.0.0.1:0"),
     ("yamux", "tcp+yamux://127.0.0.1:0"),
     ("srt", "srt+yamux://127.0.0.1:0"),
     ("webtransport", "webtransport://127.0.0.1:0"),
     ("srt", "srt://127.0.0.1:0"),
 ];
-const WITH_STREAMS: usize = 7;
+const WITH_STREAMS: usize = 8;
 
 async fn listen(address: &str, options: &str) -> (Running, String) {
     crate::node::listen(address, &with_codes(options)).await

@@ -3,9 +3,11 @@
 //! `CLOSECODE_BINARY` names another build of the command to test.
 
 mod addresses;
+mod certificates;
 mod chain;
 mod clock;
 mod control;
+mod faketime;
 mod groups;
 mod harness;
 mod long_latency;

@@ -16,7 +16,7 @@ use closecode_tests::netns::Host;
 
 use super::stage::Stage;
 use crate::network::{
-    clock,
+    clock, faketime,
     stream::{Arrival, Feed, Port, Viewer},
 };
 
@@ -64,7 +64,7 @@ impl Plant {
         });
         let player = keep(Host::new());
         decoder.join(player, 4);
-        Stage::prepare_clocks(router);
+        faketime::prepare(router);
 
         let key = format!("?passphrase={PASSPHRASE}");
         let stages = [

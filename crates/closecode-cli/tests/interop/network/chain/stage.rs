@@ -10,12 +10,10 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::network::{
-    clock,
+    clock, faketime,
     program::{PATIENCE, Program, closecode},
 };
 
-/// The loader expands `$LIB`.
-const FAKETIME: &str = "/usr/$LIB/faketime/libfaketimeMT.so.1";
 /// Room for buffers that an outage fills. Keeping every packet would pass it within a minute.
 const MEMORY_ABOVE_START_KB: u64 = 12 << 10;
 /// For a process that has met most faults. Its first long outage may still come, and take 4 MB.
@@ -44,12 +42,6 @@ pub(super) struct Stage {
 }
 
 impl Stage {
-    /// libfaketime leaves files in `/dev/shm`, so the test mounts one of its own.
-    pub(super) fn prepare_clocks(host: &Host) {
-        let mounted = host.command("mount").args(["-t", "tmpfs", "tmpfs", "/dev/shm"]).status();
-        assert!(mounted.unwrap().success(), "cannot mount /dev/shm");
-    }
-
     pub(super) fn start(
         name: &'static str,
         host: &'static Host,
@@ -73,7 +65,7 @@ impl Stage {
     pub(super) fn step_clock(&mut self, seconds: i64) {
         let offset = self.clock_offset.as_mut().expect("it has a true clock");
         *offset += seconds;
-        set_clock(self.name, *offset);
+        faketime::set(self.name, *offset);
     }
 
     pub(super) fn assert_running(&mut self) {
@@ -130,9 +122,7 @@ impl fmt::Display for Stage {
 fn launch(name: &str, host: &Host, ends: &str, clock_offset: Option<i64>) -> Program {
     let mut command = host.command("env");
     if let Some(offset) = clock_offset {
-        let file = set_clock(name, offset);
-        command.arg(format!("LD_PRELOAD={FAKETIME}")).arg("FAKETIME_NO_CACHE=1");
-        command.arg(format!("FAKETIME_TIMESTAMP_FILE={file}"));
+        command.args(faketime::variables(name, offset));
     }
     command.arg(closecode()).args(["pipe", "--json", "--reconnect", "--stats", "100ms"]);
     let mut program = Program::start(command.args(ends.split(' ')));
@@ -143,12 +133,4 @@ fn launch(name: &str, host: &Host, ends: &str, clock_offset: Option<i64>) -> Pro
     let is_as_wanted = maps.contains("libfaketime") == clock_offset.is_some();
     assert!(is_as_wanted, "libfaketime is missing; tests/interop.sh installs it");
     program
-}
-
-/// Returns the file, which libfaketime reads at every look at a clock.
-fn set_clock(name: &str, offset: i64) -> String {
-    let (file, draft) = (format!("/dev/shm/{name}.clock"), "/dev/shm/draft.clock");
-    fs::write(draft, format!("{offset:+}\n")).unwrap();
-    fs::rename(draft, &file).unwrap();
-    file
 }

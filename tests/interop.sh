@@ -50,6 +50,8 @@ provide node --version "$node_version" nodejs nodejs npm
     gofmt -d . | diff -u /dev/null -
     go build -o "$built/go-peer" .
     go vet .
+    # The same source on a release that can dial us by WebTransport.
+    go build -modfile v0.48.mod -o "$built/go-peer-0.48" .
 )
 (
     cd tests/peers/js
@@ -61,5 +63,5 @@ provide node --version "$node_version" nodejs nodejs npm
 [[ -z ${CLOSECODE_LIBSRT:-} ]] || set -- --include-ignored "$@"
 
 # Two at a time: the transfers are large, and the peers give up on a connection that starves.
-CLOSECODE_GO_PEER="$built/go-peer" \
+CLOSECODE_GO_PEER="$built/go-peer" CLOSECODE_GO_0_48_PEER="$built/go-peer-0.48" \
     cargo test --locked --workspace --test interop -- --test-threads=2 "$@"

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
@@ -24,18 +25,21 @@ const patience = 30 * time.Second
 
 func main() {
 	listen := flag.String("listen", "", "the multiaddr to listen on")
-	dial := flag.String("dial", "", "the multiaddr to dial, with its /p2p/ID")
-	gate := flag.Bool("gate", false, "have the connection gater turn every peer down")
+	dial := flag.String("dial", "", "one peer's multiaddrs, each with its /p2p/ID, and commas between")
+	refuse := flag.String("refuse", "", "turn every peer down at this stage; see node.go")
 	flag.Parse()
 
-	node := newNode(*gate)
+	node := newNode(*refuse)
 	node.SetStreamHandler(ordersProtocol, func(stream network.Stream) { obey(node, stream) })
 	check(node.Network().Listen(must(multiaddr.NewMultiaddr(*listen))))
 	fmt.Printf("ready %s/p2p/%s\n", node.Network().ListenAddresses()[0], node.ID())
 
 	for input := bufio.NewScanner(os.Stdin); input.Scan(); {
-		target := must(peer.AddrInfoFromString(*dial))
-		node.Peerstore().AddAddrs(target.ID, target.Addrs, peerstore.PermanentAddrTTL)
+		var target *peer.AddrInfo
+		for address := range strings.SplitSeq(*dial, ",") {
+			target = must(peer.AddrInfoFromString(address))
+			node.Peerstore().AddAddrs(target.ID, target.Addrs, peerstore.PermanentAddrTTL)
+		}
 		// The last connection may still be on its way out, and must not stand in for the new one.
 		check(node.Network().ClosePeer(target.ID))
 		ctx, cancel := context.WithTimeout(context.Background(), patience)

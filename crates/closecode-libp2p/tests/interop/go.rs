@@ -61,20 +61,20 @@ async fn connected(case: (Wire, Dialer)) -> Pair {
     pair
 }
 
-async fn order(node: &Node<App>, go: PeerId, verb: &str, number: u32) -> Stream {
+pub(crate) async fn order(node: &Node<App>, go: PeerId, verb: &str, number: u32) -> Stream {
     let mut stream = pair::open(node, go, ORDERS).await;
     stream.write_all(format!("{verb} {number}\n").as_bytes()).await.unwrap();
     stream
 }
 
 /// A stream on which Go is reading, and whose end it will print.
-async fn watched(node: &Node<App>, go: PeerId) -> Stream {
+pub(crate) async fn watched(node: &Node<App>, go: PeerId) -> Stream {
     let mut stream = order(node, go, "watch", 0).await;
     in_time(stream.read_exact(&mut [0])).await.unwrap();
     stream
 }
 
-async fn failure(mut stream: impl AsyncRead + Unpin) -> io::Error {
+pub(crate) async fn failure(mut stream: impl AsyncRead + Unpin) -> io::Error {
     in_time(stream.read_to_end(&mut Vec::new())).await.expect_err("end-of-file hides the reason")
 }
 
@@ -227,7 +227,7 @@ async fn we_read_every_reset_code() {
 #[tokio::test]
 async fn its_gater_reads_as_gated() {
     for case in CASES {
-        let mut pair = start(case, &["-gate"]).await;
+        let mut pair = start(case, &["-refuse", "upgraded"]).await;
         pair.dial().await;
         let info = pair.node.ending().await;
         assert_eq!((info.by(), info.code()), (Origin::Remote, CloseCode::GATED), "{info}");

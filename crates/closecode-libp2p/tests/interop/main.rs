@@ -3,6 +3,7 @@
 #[path = "../transports/protocols/codec.rs"]
 mod codec;
 mod go;
+mod go_webtransport;
 mod js;
 #[expect(dead_code, reason = "the peers here are not Rust, and have no SRT")]
 #[path = "../transports/node.rs"]

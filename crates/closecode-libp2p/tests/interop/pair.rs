@@ -4,8 +4,9 @@ use closecode_tests::peer::Peer;
 use libp2p::{
     Multiaddr, PeerId, Stream, StreamProtocol, identify,
     multiaddr::Protocol,
+    ping,
     request_response::{self, ProtocolSupport},
-    swarm::NetworkBehaviour,
+    swarm::{NetworkBehaviour, behaviour::toggle::Toggle},
 };
 
 use crate::{
@@ -23,6 +24,8 @@ pub(crate) enum Dialer {
 pub(crate) struct App {
     streams: libp2p_stream::Behaviour,
     identify: identify::Behaviour,
+    /// Off, unless a test turns it on before it connects.
+    pub(crate) ping: Toggle<ping::Behaviour>,
     pub(crate) notices: request_response::Behaviour<Bytes>,
 }
 
@@ -35,6 +38,7 @@ pub(crate) fn node_with(config: closecode_libp2p::Config) -> Node<App> {
         App {
             streams: libp2p_stream::Behaviour::new(),
             identify: identify::Behaviour::new(identify::Config::new("/test".into(), key.public())),
+            ping: None.into(),
             notices: request_response::Behaviour::new(
                 [(StreamProtocol::new("/closecode/notice/1"), ProtocolSupport::Inbound)],
                 Default::default(),

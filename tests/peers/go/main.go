@@ -41,7 +41,7 @@ func main() {
 			node.Peerstore().AddAddrs(target.ID, target.Addrs, peerstore.PermanentAddrTTL)
 		}
 		// The last connection may still be on its way out, and must not stand in for the new one.
-		check(node.Network().ClosePeer(target.ID))
+		_ = node.Network().ClosePeer(target.ID)
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		if _, err := node.Network().DialPeer(ctx, target.ID); err != nil {
 			fmt.Printf("undialed %q\n", err)

@@ -41,7 +41,8 @@ func obey(node host.Host, stream network.Stream) {
 	remote := stream.Conn().RemotePeer()
 	switch verb {
 	case "close":
-		check(stream.Conn().CloseWithError(network.ConnErrorCode(number)))
+		// On WebTransport this fails if the capsule misses its 10 ms, and closes all the same.
+		_ = stream.Conn().CloseWithError(network.ConnErrorCode(number))
 	case "reset":
 		check(stream.ResetWithError(network.StreamErrorCode(number)))
 	case "watch":

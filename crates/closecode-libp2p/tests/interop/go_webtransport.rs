@@ -120,10 +120,19 @@ async fn a_stream_carries_50_mb_each_way() {
     }
 }
 
+/// Go can lose the code: it gives its capsule 10 ms to be written, and as a dialer it races its own
+/// H3_NO_ERROR against it. What is left then is a plain close.
 #[tokio::test]
 async fn its_gater_after_the_handshake_reads_as_gated() {
     for case in CASES {
-        assert_told(&refusal(case, "secured").await, CloseCode::GATED, 0x4741_5445);
+        let mut info = refusal(case, "secured").await;
+        for _ in 0..4 {
+            if (info.by(), info.code()) == (Origin::Remote, CloseCode::NONE) {
+                println!("the code was lost: {info:?}");
+                info = refusal(case, "secured").await;
+            }
+        }
+        assert_told(&info, CloseCode::GATED, 0x4741_5445);
     }
 }
 
@@ -174,7 +183,10 @@ async fn its_reset_reads_as_none() {
         let pair = connected(case).await;
         let error = failure(order(&pair.node, pair.peer_id, "reset", 0x1002).await).await;
         let info = ResetInfo::find(&error).unwrap_or_else(|| panic!("{error}"));
-        assert_eq!((info.by(), info.code()), (Origin::Remote, ResetCode::NONE));
+        assert_eq!(
+            (info.by(), info.code(), info.raw()),
+            (Origin::Remote, ResetCode::NONE, Some(0))
+        );
     }
 }
 

@@ -68,7 +68,7 @@ impl udp::Endpoint for Port {
         self.endpoint.quinn().close(CloseCode::SHUTDOWN.value().into(), b"");
     }
 
-    fn hand_over(&self) -> bool {
-        self.share.as_ref().is_some_and(Share::hand_over)
+    fn leave(&self) -> bool {
+        self.share.as_ref().is_none_or(Share::leave)
     }
 }

@@ -99,27 +99,36 @@ impl Share {
         let mut all = lock(&ALL);
         all.retain(|shared| shared.strong_count() > 0);
         all.push(Arc::downgrade(&shared));
-        tokio::spawn(shared.clone().accept_loop());
+        let accepting = Accepting(shared.clone());
+        tokio::spawn(async move { accepting.0.accept_loop().await });
         Ok(Self { shared, alpn, service: Arc::downgrade(&service) })
     }
 
-    /// Leaves the socket, with its connections, to the other transport. False if there is none.
-    pub(super) fn hand_over(&self) -> bool {
+    /// Frees this transport's place. Returns whether it was the last on the socket.
+    pub(super) fn leave(&self) -> bool {
         let mut services = lock(&self.shared.services);
-        let is_shared = services.iter().all(Option::is_some);
-        if is_shared {
-            services[self.alpn as usize] = None;
-        }
-        is_shared
+        // When this is called again, the place may be a later listener's.
+        services[self.alpn as usize].take_if(|it| Arc::as_ptr(it) == self.service.as_ptr());
+        self.shared.service_left.notify_one();
+        services.iter().all(Option::is_none)
     }
 }
 
 impl Drop for Share {
     fn drop(&mut self) {
-        // After a hand-over, the place may be a later listener's.
-        let is_own = |service: &mut Arc<Service>| Arc::as_ptr(service) == self.service.as_ptr();
-        lock(&self.shared.services)[self.alpn as usize].take_if(is_own);
-        self.shared.service_left.notify_one();
+        self.leave();
+    }
+}
+
+/// The accept loop's hold on the socket. It ends the listening, also if the runtime drops the loop.
+struct Accepting(Arc<SharedSocket>);
+
+impl Drop for Accepting {
+    fn drop(&mut self) {
+        // This tells the listeners, if any is left.
+        *lock(&self.0.services) = Default::default();
+        // Closes that are being repeated keep the socket open, and quinn would go on queueing clients.
+        self.0.endpoint.quinn().set_server_config(None);
     }
 }
 
@@ -151,7 +160,7 @@ impl SharedSocket {
         });
     }
 
-    async fn accept_loop(self: Arc<Self>) {
+    async fn accept_loop(&self) {
         let mut undecided = VecDeque::<(Instant, Incoming)>::new();
         while lock(&self.services).iter().any(Option::is_some) {
             let oldest = undecided.front().map(|(deadline, _)| *deadline);
@@ -176,10 +185,6 @@ impl SharedSocket {
                 incoming.ignore();
             }
         }
-        // This tells the listeners, if it is the socket that has failed.
-        *lock(&self.services) = Default::default();
-        // Closes that are being repeated keep the socket open, and quinn would go on queueing clients.
-        self.endpoint.quinn().set_server_config(None);
     }
 
     async fn hello_or_deadline(&self, deadline: Option<Instant>) -> Option<()> {

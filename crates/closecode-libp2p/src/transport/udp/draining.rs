@@ -33,9 +33,6 @@ impl<E: Endpoint> Draining<E> {
 
     pub(super) fn insert(&mut self, mut port: Port<E>) {
         port.incoming.close();
-        if port.endpoint.hand_over() {
-            return;
-        }
         let (address, runtime) = (port.address, port.runtime.clone());
         let slot = Arc::new(Slot(Mutex::new(Some(port))));
         let weak = Arc::downgrade(&slot);
@@ -77,7 +74,9 @@ impl<E: Endpoint> Slot<E> {
         // One more caller can slip into the queue as it closes.
         port.incoming.close();
         if !port.is_in_use() {
-            socket::release(&port.socket, port.address);
+            if port.endpoint.leave() {
+                socket::release(&port.socket, port.address);
+            }
             *slot = None;
         }
         slot.is_some()
@@ -91,7 +90,9 @@ trait Evict: Send + Sync {
 impl<E: Endpoint> Evict for Slot<E> {
     fn evict(&self) {
         let mut slot = lock(&self.0);
-        if let Some(port) = slot.take() {
+        if let Some(port) = slot.take()
+            && port.endpoint.leave()
+        {
             port.endpoint.shut_down();
             socket::release(&port.socket, port.address);
         }

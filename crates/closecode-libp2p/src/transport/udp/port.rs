@@ -18,10 +18,9 @@ pub(crate) trait Endpoint: Send + Sync + 'static {
     /// Ends every connection with `SHUTDOWN`, without waiting for its data.
     fn shut_down(&self);
 
-    /// Leaves the socket and its connections to another transport that listens on it too. False if there
-    /// is none.
-    fn hand_over(&self) -> bool {
-        false
+    /// Gives up the socket. False if another transport still has it, with its connections.
+    fn leave(&self) -> bool {
+        true
     }
 }
 

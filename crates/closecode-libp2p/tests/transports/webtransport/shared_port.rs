@@ -1,12 +1,20 @@
-use closecode_libp2p::quic;
+use closecode_libp2p::{quic, webtransport};
 use closecode_tests::relay::{Link, Relay};
-use libp2p::core::transport::ListenerId;
+use futures::StreamExt;
+use libp2p::{
+    Transport,
+    core::transport::{ListenerId, TransportEvent},
+    identity::Keypair,
+};
 
 use super::{
     handshake::{TARGET, session},
     *,
 };
-use crate::{node::Make, support::socket_address};
+use crate::{
+    node::{Make, in_time},
+    support::socket_address,
+};
 
 const ORDERS: [[Wire; 2]; 2] = [[Wire::Quic, WT], [WT, Wire::Quic]];
 
@@ -70,10 +78,7 @@ async fn a_listener_can_leave_and_come_back_while_all_connections_go_on() {
 
         assert!(server.with(move |swarm| swarm.remove_listener(id)).await);
         connect(&mut client, staying, &mut server).await;
-        assert_eq!(
-            refusal(&mut client, &left).await.code(),
-            CloseCode::PROTOCOL_NEGOTIATION_FAILED
-        );
+        assert_eq!(refusal(&mut client, &left).await.code(), CloseCode::REJECTED);
 
         assert_eq!(server.listen(left.clone()).await, left);
         connect(&mut client, &left, &mut server).await;
@@ -127,4 +132,70 @@ async fn clients_get_through_loss_reordering_and_a_retry() {
         client.connected(server.id).await;
         server.connected(client.id).await;
     }
+}
+
+#[tokio::test]
+async fn both_can_leave_and_come_back_in_any_order_while_all_connections_go_on() {
+    for (wires, back) in ORDERS.into_iter().flat_map(|wires| [(wires, [0, 1]), (wires, [1, 0])]) {
+        let (mut client, mut server) = (Bare::ours(), Bare::ours());
+        let listeners = listen_twice(&mut server, wires).await;
+        for (_, address) in &listeners {
+            connect(&mut client, address, &mut server).await;
+        }
+        for (id, _) in listeners.clone() {
+            assert!(server.with(move |swarm| swarm.remove_listener(id)).await);
+        }
+        for index in back {
+            let address = server.listen(listeners[index].1.clone()).await;
+            connect(&mut client, &address, &mut server).await;
+        }
+        assert_hears_a_close(&mut client, &mut server, 4).await;
+    }
+}
+
+#[tokio::test]
+async fn a_listener_that_has_left_gives_nobody_the_port_of_the_one_that_stays() {
+    for wires in ORDERS {
+        let (mut client, mut server) = (Bare::ours(), Bare::ours());
+        let [(id, left), (_, staying)] = listen_twice(&mut server, wires).await;
+        connect(&mut client, &left, &mut server).await;
+        assert!(server.with(move |swarm| swarm.remove_listener(id)).await);
+
+        let wanted = left.clone();
+        assert!(Bare::ours().with(|swarm| swarm.listen_on(wanted)).await.is_err());
+        connect(&mut client, &staying, &mut server).await;
+        assert_eq!(server.listen(left.clone()).await, left);
+        connect(&mut client, &left, &mut server).await;
+        assert_hears_a_close(&mut client, &mut server, 3).await;
+    }
+}
+
+#[tokio::test]
+async fn listeners_end_with_the_runtime_that_served_their_port() {
+    let key = Keypair::generate_ed25519();
+    let mut transports =
+        [quic::Transport::new(&key).boxed(), webtransport::Transport::new(&key).boxed()];
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    for (transport, wire) in transports.iter_mut().zip(ORDERS[0]) {
+        let _inside = runtime.enter();
+        transport.listen_on(ListenerId::next(), wire.any_port()).unwrap();
+    }
+    runtime.shutdown_background();
+    for mut transport in transports {
+        assert!(transport.select_next_some().await.is_new_address());
+        let end = in_time(transport.select_next_some()).await;
+        assert!(matches!(end, TransportEvent::ListenerClosed { reason: Err(_), .. }), "{end:?}");
+    }
+}
+
+#[tokio::test]
+async fn ipv6_shares_a_port_too() {
+    let (mut client, mut server) = (Bare::ours(), Bare::ours());
+    let quic = server.listen(Wire::Quic.address("::1", 0)).await;
+    let webtransport = server.listen(WT.address("::1", 0)).await;
+    assert!(webtransport.starts_with(&quic), "{quic} and {webtransport} share no port");
+    for address in [quic, webtransport] {
+        connect(&mut client, &address, &mut server).await;
+    }
+    assert_hears_a_close(&mut client, &mut server, 2).await;
 }

@@ -3,10 +3,13 @@
 //! The transport can renew only its listeners' addresses. Those that the application or AutoNAT has
 //! confirmed would stop working, and the ones that peers observe have no hashes at all.
 
-use std::{collections::VecDeque, convert::Infallible};
+use std::{collections::VecDeque, convert::Infallible, iter};
 
 use libp2p_core::{Multiaddr, multiaddr::Protocol};
-use libp2p_swarm::{FromSwarm, ToSwarm};
+use libp2p_swarm::{
+    FromSwarm, ToSwarm,
+    behaviour::{ExternalAddrConfirmed, ExternalAddrExpired},
+};
 
 use super::event::Event;
 use crate::connection::is_relayed;
@@ -18,9 +21,12 @@ const MAX_CANDIDATES: usize = 16;
 pub(super) struct CertHashes {
     /// Those of the newest listening address.
     current: Vec<Protocol<'static>>,
-    /// The swarm's that are for WebTransport.
+    /// The external WebTransport addresses as others have confirmed them, and so may withdraw them.
+    wanted: Vec<Multiaddr>,
+    /// Those that the swarm has.
     external: Vec<Multiaddr>,
-    replaced: Option<Multiaddr>,
+    /// The address of our last action, which the swarm reports to us too.
+    echo: Option<Multiaddr>,
     candidates: VecDeque<Multiaddr>,
     may_be_outdated: bool,
 }
@@ -32,15 +38,11 @@ impl CertHashes {
                 self.current = new.addr.iter().filter(is_hash).map(Protocol::acquire).collect();
                 self.may_be_outdated = true;
             }
-            FromSwarm::ExternalAddrConfirmed(confirmed)
-                if is_webtransport(confirmed.addr) && !self.external.contains(confirmed.addr) =>
-            {
-                self.external.push(confirmed.addr.clone());
-                self.may_be_outdated = true;
-            }
-            FromSwarm::ExternalAddrExpired(expired) => {
-                self.external.retain(|it| it != expired.addr)
-            }
+            FromSwarm::ExternalAddrConfirmed(ExternalAddrConfirmed { addr })
+            | FromSwarm::ExternalAddrExpired(ExternalAddrExpired { addr })
+                if !is_webtransport(addr) || self.echo.take_if(|echo| echo == *addr).is_some() => {}
+            FromSwarm::ExternalAddrConfirmed(confirmed) => self.on_confirmed(confirmed.addr),
+            FromSwarm::ExternalAddrExpired(expired) => self.on_expired(expired.addr),
             FromSwarm::NewExternalAddrCandidate(new) if self.candidates.len() < MAX_CANDIDATES => {
                 self.candidates.extend(self.renewed(new.addr));
             }
@@ -48,34 +50,55 @@ impl CertHashes {
         }
     }
 
+    fn on_confirmed(&mut self, address: &Multiaddr) {
+        let bare = with_hashes(address, &[]);
+        self.wanted.retain(|it| with_hashes(it, &[]) != bare);
+        self.wanted.push(address.clone());
+        if !self.external.contains(address) {
+            self.external.push(address.clone());
+        }
+        self.may_be_outdated = true;
+    }
+
+    /// Other hashes do not count: an application may add the new address itself, and then remove the old.
+    fn on_expired(&mut self, address: &Multiaddr) {
+        let forms =
+            |it: &Multiaddr| [it.clone(), with_hashes(it, &self.current), with_hashes(it, &[])];
+        self.wanted.retain(|it| !forms(it).contains(address));
+        self.external.retain(|it| it != address);
+        self.may_be_outdated = true;
+    }
+
     pub(super) fn next_action(&mut self) -> Option<ToSwarm<Event, Infallible>> {
-        if let Some(replaced) = self.replaced.take() {
-            return Some(ToSwarm::ExternalAddrExpired(replaced));
-        }
-        if self.may_be_outdated {
-            let renew = |(index, address)| Some((index, self.renewed(address)?));
-            if let Some((index, renewed)) = self.external.iter().enumerate().find_map(renew) {
-                self.replaced = Some(self.external.swap_remove(index));
-                return Some(ToSwarm::ExternalAddrConfirmed(renewed));
+        if self.may_be_outdated && !self.current.is_empty() {
+            let due = Vec::from_iter(self.wanted.iter().map(|it| with_hashes(it, &self.current)));
+            // The new address comes first, so that the node is never without one.
+            if let Some(new) = due.iter().find(|it| !self.external.contains(it)) {
+                self.external.push(new.clone());
+                return Some(ToSwarm::ExternalAddrConfirmed(self.echo.insert(new.clone()).clone()));
             }
-            self.may_be_outdated = false;
+            if let Some(old) = self.external.iter().position(|it| !due.contains(it)) {
+                let old = self.external.swap_remove(old);
+                return Some(ToSwarm::ExternalAddrExpired(self.echo.insert(old).clone()));
+            }
         }
+        self.may_be_outdated = false;
         self.candidates.pop_front().map(ToSwarm::NewExternalAddrCandidate)
     }
 
     /// The address with the current hashes, if it needs them and has others or none.
     fn renewed(&self, address: &Multiaddr) -> Option<Multiaddr> {
-        if self.current.is_empty() || !is_webtransport(address) {
-            return None;
-        }
-        let mut renewed = Multiaddr::empty();
-        for part in address.iter().filter(|part| !is_hash(part)) {
-            let hashes = if part == Protocol::WebTransport { &self.current[..] } else { &[] };
-            renewed.push(part);
-            hashes.iter().for_each(|hash| renewed.push(hash.clone()));
-        }
-        Some(renewed).filter(|renewed| renewed != address)
+        let needs_hashes = !self.current.is_empty() && is_webtransport(address);
+        needs_hashes.then(|| with_hashes(address, &self.current)).filter(|it| it != address)
     }
+}
+
+fn with_hashes(address: &Multiaddr, hashes: &[Protocol<'_>]) -> Multiaddr {
+    let parts = address.iter().filter(|part| !is_hash(part)).flat_map(|part| {
+        let hashes = if part == Protocol::WebTransport { hashes } else { &[] };
+        iter::once(part).chain(hashes.iter().cloned())
+    });
+    parts.collect()
 }
 
 /// A relayed address has the relay's hashes.

@@ -129,6 +129,63 @@ async fn external_addresses_get_the_current_hashes_and_a_relays_keeps_its_own() 
     }
 }
 
+async fn expired_external(server: &mut Bare) -> Multiaddr {
+    let expired = server.until(|event| match event {
+        SwarmEvent::ExternalAddrExpired { address } => Some(address.clone()),
+        _ => None,
+    });
+    expired.await
+}
+
+#[tokio::test]
+async fn an_external_address_can_be_removed_as_it_was_added() {
+    let mut server = node(key(1), Clock::at(NOW + PERIOD).config());
+    let public: Multiaddr = "/dns4/node.test/udp/443/quic-v1/webtransport".parse().unwrap();
+    let with_hashes_of = |address| Multiaddr::from_iter(public.iter().chain(hashes(&address)));
+    let current = with_hashes_of(server.listen(WT.any_port()).await);
+    // As AutoNAT has confirmed it before a change.
+    let old = with_hashes_of(node(key(1), Clock::at(NOW).config()).listen(WT.any_port()).await);
+    for address in [public.clone(), old] {
+        let added = address.clone();
+        server.with(|swarm| swarm.add_external_address(added)).await;
+        assert_eq!(expired_external(&mut server).await, address);
+        server.with(move |swarm| swarm.remove_external_address(&address)).await;
+        assert_eq!(expired_external(&mut server).await, current);
+        assert_eq!(server.with(|swarm| swarm.external_addresses().count()).await, 0);
+    }
+}
+
+#[tokio::test]
+async fn an_application_may_renew_an_external_address_itself_in_either_order() {
+    let clock = Clock::at(NOW);
+    let mut server = node(key(1), clock.config());
+    let mut old = server.listen(WT.any_port()).await;
+    let first = old.clone();
+    server.with(move |swarm| swarm.add_external_address(first)).await;
+    for adds_first in [true, false] {
+        clock.advance(PERIOD);
+        server.with(|_| ()).await;
+        let new = server.until(|event| match event {
+            SwarmEvent::ExternalAddrConfirmed { address } => Some(address.clone()),
+            _ => None,
+        });
+        let new = new.await;
+        let (added, removed) = (new.clone(), std::mem::replace(&mut old, new));
+        let renewal = server.with(move |swarm| {
+            if !adds_first {
+                swarm.remove_external_address(&removed);
+            }
+            swarm.add_external_address(added);
+            swarm.remove_external_address(&removed);
+        });
+        renewal.await;
+        // So that the swarm has been polled.
+        connect(&mut node(key(2), clock.config()), &old, &mut server).await;
+        let external = server.with(|swarm| Vec::from_iter(swarm.external_addresses().cloned()));
+        assert_eq!(external.await, [old.clone()]);
+    }
+}
+
 #[tokio::test(start_paused = true)]
 async fn an_idle_node_notices_the_change_within_a_minute() {
     let clock = Clock::at(NOW);
@@ -156,7 +213,9 @@ async fn the_address_depends_only_on_the_identity_and_the_time() {
         "/certhash/uEiBpfPbOEVu5JeSWEnPIB8opP1Cm30_X-iRsI_A-f9PlEQ\
          /certhash/uEiC4ZFRbhkPq9tyclYq4ll1dbjXaUnsnbTh1Epsa9YiCQQ"
     );
-    assert_eq!(start(1, first.clone()).await, first);
+    // Another test may have the port by now.
+    let again = first.replace(1, |_| Some(Protocol::Udp(0))).unwrap();
+    assert_eq!(hashes(&start(1, again).await), hashes(&first));
     assert!(hashes(&start(2, WT.any_port()).await).iter().all(|it| !hashes(&first).contains(it)));
 }
 

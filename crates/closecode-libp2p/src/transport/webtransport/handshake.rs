@@ -82,7 +82,7 @@ impl Upgrades {
         })?;
         // Unlike a browser, this end knows which certificate it saw.
         let shown = if hashes.is_empty() { Vec::new() } else { vec![shown_hash(&session)?] };
-        self.secure(Unsecured { session: Some(session), listener: None }, &shown, start).await
+        self.secure(session, None, &shown, start).await
     }
 
     /// Dropping the future before its first poll refuses the client, which reads `REJECTED`.
@@ -106,22 +106,22 @@ impl Upgrades {
             Error::Refused(info) => Error::Refused(webtransport_record(info)),
             error => error,
         })?;
-        let unsecured = Unsecured { session: Some(session), listener: Some(listener) };
-        self.secure(unsecured, &current.confirmed, start).await
+        self.secure(session, Some(listener), &current.confirmed, start).await
     }
 
     /// The listener reports its `hashes`, and the dialer looks for its own among them.
     async fn secure(
         &self,
-        mut unsecured: Unsecured,
+        session: Connection,
+        listener: Option<Backlog>,
         hashes: &[CertHash],
         start: Instant,
     ) -> io::Result<(PeerId, Muxer)> {
         let noise =
             self.noise.clone().with_webtransport_certhashes(hashes.iter().copied().collect());
         let left = self.config.quic.limits.handshake_timeout.saturating_sub(start.elapsed());
-        let peer = unsecured.run_noise(noise, left).await?;
-        let session = unsecured.session.take().expect("only this takes it");
+        let peer =
+            Securing { session: &session, listener, is_done: false }.run(noise, left).await?;
         Ok((peer, Muxer::new(session, TransportKind::WebTransport, None)?))
     }
 }
@@ -156,16 +156,17 @@ fn shown_hash(session: &Connection) -> io::Result<CertHash> {
     hash.ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "the peer showed no certificate"))
 }
 
-/// A session that has no muxer yet. If it never gets one, the peer is told why.
-struct Unsecured {
-    session: Option<Connection>,
+/// Noise on a session. If it is dropped halfway, the peer is told why.
+struct Securing<'a> {
+    session: &'a Connection,
     /// For a session that we accepted, its listener's backlog.
     listener: Option<Backlog>,
+    is_done: bool,
 }
 
-impl Unsecured {
-    async fn run_noise(&self, noise: libp2p_noise::Config, limit: Duration) -> io::Result<PeerId> {
-        let session = self.session.as_ref().expect("it is taken only afterwards");
+impl Securing<'_> {
+    async fn run(mut self, noise: libp2p_noise::Config, limit: Duration) -> io::Result<PeerId> {
+        let session = self.session;
         let handshake = async {
             let (peer, mut stream) = if self.listener.is_some() {
                 let stream = session.accept_stream().await.map_err(io::Error::from)?;
@@ -180,7 +181,9 @@ impl Unsecured {
             tokio::spawn(timeout(limit, async move { stream.read(&mut [0]).await }));
             Ok(peer)
         };
-        let (code, cause) = match timeout(limit, handshake).await {
+        let outcome = timeout(limit, handshake).await;
+        self.is_done = true;
+        let (code, cause) = match outcome {
             Ok(Ok(peer)) => return Ok(peer),
             Ok(Err(libp2p_noise::Error::Io(error)))
                 if error.kind() != io::ErrorKind::InvalidData =>
@@ -206,16 +209,15 @@ impl Unsecured {
     }
 }
 
-impl Drop for Unsecured {
+impl Drop for Securing<'_> {
     fn drop(&mut self) {
         let code = match &self.listener {
+            _ if self.is_done => return,
             None => CloseCode::DIAL_CANCELED,
             Some(backlog) if backlog.is_closed() => CloseCode::SHUTDOWN,
             Some(_) => CloseCode::REJECTED,
         };
-        if let Some(session) = &self.session {
-            // This fails only for a code that cannot be sent.
-            let _ = session.abort(code, "");
-        }
+        // This fails only for a code that cannot be sent.
+        let _ = self.session.abort(code, "");
     }
 }

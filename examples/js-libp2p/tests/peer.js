@@ -29,6 +29,19 @@ Object.assign(globalThis, {
   ping: async (/** @type {string} */ address) => (await starting).services.ping.ping(multiaddr(address)),
 
   /**
+   * Sends a request, which may be empty, and finishes its half only once it has the whole answer.
+   * @param {string} address @param {string} protocol @param {string} request
+   */
+  async ask(address, protocol, request) {
+    const stream = await (await starting).dialProtocol(multiaddr(address), protocol);
+    if (request) stream.send(new TextEncoder().encode(request));
+    let length = 0;
+    for await (const chunk of stream) length += chunk.byteLength;
+    await stream.close();
+    return length;
+  },
+
+  /**
    * Sends random bytes while it reads, and returns the hash of each direction.
    * @param {string} address @param {string} protocol @param {number} size
    */

@@ -163,6 +163,29 @@ async fn megabytes_arrive_whole_in_both_directions() {
     page.quit().await;
 }
 
+/// As identify and request-response do. The drop sends STOP_SENDING, since the page has not finished.
+#[tokio::test]
+async fn a_stream_that_is_answered_and_dropped_gives_the_page_its_whole_answer() {
+    let (node, mut page) = (Node::start().await, open_peer().await);
+    let mut streams = node.swarm.behaviour().streams.new_control().accept(EXCHANGE).unwrap();
+    let address = node.address.clone();
+    node.run_in_background();
+
+    let cases = [("", 500), ("request", 0), ("request", 500), ("request", 200_000)];
+    for (request, size) in cases.repeat(25) {
+        let answer = async {
+            let (_, mut stream) = streams.next().await.unwrap();
+            stream.read_exact(&mut vec![0; request.len()]).await.unwrap();
+            stream.write_all(&vec![7; size]).await.unwrap();
+            stream.close().await.unwrap();
+        };
+        let call = format!("ask('{address}', '{EXCHANGE}', '{request}').catch(String)");
+        let (length, answered) = tokio::join!(page.eval(&call), timeout(PATIENCE, answer));
+        assert_eq!((length, answered), (json!(size), Ok(())), "{request:?}");
+    }
+    page.quit().await;
+}
+
 #[tokio::test]
 async fn a_wrong_certificate_hash_fails_the_dial_without_a_timeout() {
     let (mut node, mut page) = (Node::start().await, open_peer().await);

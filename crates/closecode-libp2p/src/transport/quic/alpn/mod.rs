@@ -6,6 +6,7 @@
 use std::{
     collections::{HashMap, VecDeque},
     io::Cursor,
+    iter,
     net::SocketAddr,
     sync::{Arc, Mutex},
 };
@@ -20,6 +21,10 @@ use crate::lock;
 
 /// The long header form and the type Initial, in a packet's first byte.
 const INITIAL: (u8, u8) = (0xb0, 0x80);
+/// A server discards a client's Initial packets in a shorter one (RFC 9000, section 14.1).
+const MIN_DATAGRAM: usize = 1200;
+/// Clients put one Initial packet in a datagram. Each costs a set of keys and a place in the table.
+const MAX_PACKETS: usize = 4;
 const MAX_PACKET_NUMBER_LEN: usize = 4;
 /// Four times one with a post-quantum key share.
 const MAX_CLIENT_HELLO: usize = 8 << 10;
@@ -79,9 +84,10 @@ impl ClientHellos {
 
     /// Takes any datagram that the port receives.
     pub(super) fn observe(&self, remote: SocketAddr, mut datagram: &[u8]) {
-        while datagram.first().is_some_and(|first| first & INITIAL.0 == INITIAL.1)
-            && let Some((id, frames)) = self.open(&mut datagram)
-        {
+        if datagram.len() < MIN_DATAGRAM {
+            return;
+        }
+        for (id, frames) in iter::from_fn(|| self.open(&mut datagram)).take(MAX_PACKETS) {
             if lock(&self.table).add(remote, id, &frames) {
                 self.completed.notify_one();
             }
@@ -90,6 +96,7 @@ impl ClientHellos {
 
     /// Takes one Initial packet off the front, and returns its destination ID and its frames.
     fn open(&self, datagram: &mut &[u8]) -> Option<(ConnectionId, BytesMut)> {
+        datagram.first().filter(|&first| first & INITIAL.0 == INITIAL.1)?;
         let mut cursor = Cursor::new(BytesMut::from(*datagram));
         let ids = FixedLengthConnectionIdParser::new(0);
         let header = ProtectedHeader::decode(&mut cursor, &ids, &[QUIC_VERSION_1], true).ok()?;

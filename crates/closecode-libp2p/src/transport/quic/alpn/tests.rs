@@ -2,7 +2,10 @@ use std::time::Instant;
 
 use libp2p_identity::Keypair;
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
-use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
+use quinn::{
+    crypto::rustls::{QuicClientConfig, QuicServerConfig},
+    rustls::{Side, crypto::aws_lc_rs::cipher_suite::TLS13_AES_128_GCM_SHA256, quic::Version},
+};
 
 use super::*;
 
@@ -63,13 +66,40 @@ fn the_first_known_protocol_is_read_once_every_packet_has_come_in_any_order() {
 #[test]
 fn a_cut_or_altered_datagram_is_ignored() {
     let (hellos, datagram) = (hellos(), first_flight(&["h3"]).remove(0));
-    (0..datagram.len()).for_each(|length| hellos.observe(REMOTE, &datagram[..length]));
+    assert!((0..datagram.len()).all(|length| hellos.open(&mut &datagram[..length]).is_none()));
     for (index, bit) in (0..40).flat_map(|index| (0..8).map(move |bit| (index, bit))) {
         let mut altered = datagram.clone();
         altered[index] ^= 1 << bit;
         hellos.observe(REMOTE, &altered);
     }
     assert!(lock(&hellos.table).hellos.is_empty());
+}
+
+/// A valid Initial packet from the client with this number, that holds one byte and then padding.
+fn initial(client: u64, padding: usize) -> Vec<u8> {
+    let (id, suite) = (client.to_be_bytes(), TLS13_AES_128_GCM_SHA256.tls13().unwrap());
+    let keys = suite.quic_suite().unwrap().keys(&id, Side::Client, Version::V1).local;
+    let mut frames = [&[CRYPTO, 0, 1, 1][..], &vec![PADDING; padding]].concat();
+    let length = 0x4000 | (1 + frames.len() + keys.packet.tag_len()) as u16;
+    let mut header =
+        [&[0xc0, 0, 0, 0, 1, 8][..], &id, &[0, 0], &length.to_be_bytes(), &[0]].concat();
+    let tag = keys.packet.encrypt_in_place(0, &header, &mut frames).unwrap();
+    frames.extend(tag.as_ref());
+    let [first, .., number] = &mut header[..] else { unreachable!() };
+    keys.header.encrypt_in_place(&frames[3..19], first, std::slice::from_mut(number)).unwrap();
+    [header, frames].concat()
+}
+
+#[test]
+fn a_datagram_buys_little_work_and_a_short_one_none() {
+    let hellos = hellos();
+    let remembered = || lock(&hellos.table).hellos.len();
+    hellos.observe(REMOTE, &initial(0, 1100));
+    assert_eq!(remembered(), 0);
+    hellos.observe(REMOTE, &initial(0, 1200));
+    assert_eq!(remembered(), 1);
+    hellos.observe(REMOTE, &Vec::from_iter((1..1500).flat_map(|client| initial(client, 0))));
+    assert_eq!(remembered(), 1 + MAX_PACKETS);
 }
 
 #[test]

@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use closecode::{Connection as _, Error};
 use closecode_libp2p::quic;
 use closecode_webtransport::{Connection, Endpoint, tls};
@@ -89,8 +87,7 @@ async fn another_path_or_type_is_refused() {
 
 #[tokio::test]
 async fn a_client_that_never_starts_noise_loses_its_place_at_the_timeout() {
-    let config =
-        quic::Config::default().with_backlog(1).with_handshake_timeout(Duration::from_secs(3));
+    let config = quic::Config::default().with_backlog(1);
     let (mut client, mut server) = (Bare::ours(), Bare::with_quic(config));
     let address = server.listen(WT.any_port()).await;
     let silent = session(&address, TARGET).await.unwrap();

@@ -68,7 +68,7 @@ impl Unfinished {
             let _ = recv.stop(http3::WT_SESSION_GONE);
         }
         if let Some(send) = &mut self.send {
-            reset_as_gone(&self.session, send, self.has_written);
+            reset_as_gone(send, self.has_written);
         }
     }
 
@@ -80,10 +80,10 @@ impl Unfinished {
     }
 }
 
-/// A reset makes the peer discard what it has acknowledged and not read. So a half whose data a
-/// graceful close has promised stays open, and ends with the QUIC connection.
-pub(super) fn reset_as_gone(session: &Session, send: &mut SendHalf, has_written: bool) {
-    if !(has_written && session.state.is_graceful()) {
+/// A reset makes the peer discard what it has acknowledged and not read. So a half that carries
+/// anything stays open, and ends with the QUIC connection.
+pub(super) fn reset_as_gone(send: &mut SendHalf, has_written: bool) {
+    if !has_written {
         send.reset(http3::WT_SESSION_GONE);
     }
 }

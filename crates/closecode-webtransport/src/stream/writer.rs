@@ -72,7 +72,7 @@ impl Writer {
     pub(super) fn send_session_gone(&mut self) {
         // quinn forgets a stop along with the stream, and one that came before the end stands.
         if let Some(send) = self.send.as_mut().filter(|send| send.stop_code().is_none()) {
-            reset_as_gone(&self.watch.session, send, self.has_written);
+            reset_as_gone(send, self.has_written);
         }
     }
 

@@ -40,8 +40,8 @@ async fn assert_reads(stream: &mut dyn Stream, data: &[u8], code: CloseCode) {
 #[tokio::test]
 async fn an_abort_ends_held_and_dropped_streams_behind_its_capsule() {
     let (mut peer, ours) = Bare::pair().await;
-    let (mut of_held, mut held) = stream(&peer, &ours, b"data").await;
-    let (mut of_dropped, dropped) = stream(&peer, &ours, b"data").await;
+    let (mut of_held, mut held) = stream(&peer, &ours, b"").await;
+    let (mut of_dropped, dropped) = stream(&peer, &ours, b"").await;
     ours.abort(CloseCode::GATED, "").unwrap();
     drop(dropped);
 
@@ -55,7 +55,7 @@ async fn an_abort_ends_held_and_dropped_streams_behind_its_capsule() {
 #[tokio::test]
 async fn the_peers_close_ends_them_and_leaves_what_is_unread() {
     let (mut peer, ours) = Bare::pair().await;
-    let (mut of_idle, mut idle) = stream(&peer, &ours, b"data").await;
+    let (mut of_idle, mut idle) = stream(&peer, &ours, b"").await;
     let ((mut send, _recv), mut unread) = stream(&peer, &ours, b"").await;
     let ((mut finish, _recv), mut finished) = stream(&peer, &ours, b"").await;
     send.write_all(b"last words").await.unwrap();
@@ -110,4 +110,44 @@ async fn a_late_reader_gets_all_that_a_graceful_close_promised_and_then_its_code
     let mut late = bounded(accepted.accept_stream()).await.unwrap();
     assert_reads(&mut *early, &data, CloseCode::SHUTDOWN).await;
     assert_reads(&mut *late, &data, CloseCode::SHUTDOWN).await;
+}
+
+/// Whoever ends the session and however, what has arrived is still there for a late reader.
+#[tokio::test]
+async fn no_ending_takes_back_data_that_has_arrived() {
+    for (writer_ends, is_abort) in [(false, false), (false, true), (true, true)] {
+        let server = listen(Config::default());
+        let reader = dial(&server, URL).await.unwrap();
+        let writer = bounded(server.accept()).await.unwrap();
+        let answered = async |finish| {
+            let mut asked = reader.open_stream().await.unwrap();
+            let mut answering = bounded(writer.accept_stream()).await.unwrap();
+            answering.write_all(b"!answer").await.unwrap();
+            if finish {
+                answering.close().await.unwrap();
+            }
+            // One frame has it all, since this runtime has one thread.
+            bounded(asked.read_exact(&mut [0])).await.unwrap();
+            (asked, answering)
+        };
+        let (mut of_finished, _finished) = answered(true).await;
+        let (mut of_held, _held) = answered(false).await;
+        let (mut of_dropped, dropped) = answered(false).await;
+
+        let closer = if writer_ends { &writer } else { &reader };
+        if is_abort {
+            closer.abort(CloseCode::GATED, "").unwrap();
+        } else {
+            bounded(closer.close(CloseCode::GATED, "")).await.unwrap();
+        }
+        bounded(writer.closed()).await;
+        drop(dropped);
+        bounded(reader.quinn().closed()).await;
+
+        assert_reads(&mut *of_held, b"answer", CloseCode::GATED).await;
+        assert_reads(&mut *of_dropped, b"answer", CloseCode::GATED).await;
+        let mut whole = Vec::new();
+        bounded(of_finished.read_to_end(&mut whole)).await.unwrap();
+        assert_eq!(whole, b"answer");
+    }
 }

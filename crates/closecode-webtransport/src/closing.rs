@@ -4,9 +4,7 @@
 use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use closecode::{CloseCode, CloseInfo, Message};
-use closecode_quinn_shared::{
-    congestion::warn_of_unsent_close, reason::runtime_gone, stats::stats_show,
-};
+use closecode_quinn_shared::{congestion::warn_of_unsent_close, reason::runtime_gone};
 use futures_util::FutureExt;
 use quinn::{RecvStream, SendStream};
 use tokio::{
@@ -23,8 +21,6 @@ const PROBE_INTERVAL: Duration = Duration::from_millis(100);
 /// How long the QUIC connection outlives an acknowledged capsule. A browser that finds both ended
 /// at once may report the connection's loss and not the code.
 const LINGER: Duration = Duration::from_secs(1);
-/// How long quinn gets to send a last packet.
-const SEND_WAIT: Duration = Duration::from_millis(500);
 
 pub(crate) struct Driver(pub(crate) Arc<Session>);
 
@@ -45,7 +41,7 @@ impl Driver {
         let session = &*self.0;
         session.state.observe(info);
         // The FIN takes the acknowledgement with it that the peer is waiting for.
-        self.flush(|| drop(send.finish())).await;
+        session.http3.flush(|| drop(send.finish())).await;
         session.streams.send_session_gone();
         session.state.finish(false);
         let _ = timeout(LINGER, send.stopped()).await;
@@ -78,7 +74,7 @@ impl Driver {
         // Where the capsule did not get through, as to a peer that grants no credit, this may.
         let code = codes::to_http3(info.code().value());
         let text = info.message().map_or("", Message::as_str);
-        if !self.flush(|| session.http3.close(code, text.as_bytes())).await {
+        if !session.http3.flush(|| session.http3.close(code, text.as_bytes())).await {
             warn_of_unsent_close();
         }
         let delivered = match delivered {
@@ -117,19 +113,6 @@ impl Driver {
             arrived = timeout(session.close_timeout, acknowledged) => arrived == Ok(true),
             () = session.state.aborted() => false,
         }
-    }
-
-    /// Waits until what `queue` gives to quinn has left, so that the program may exit. False if it
-    /// has not in time.
-    async fn flush(&self, queue: impl FnOnce()) -> bool {
-        let quinn = self.0.quinn();
-        if quinn.close_reason().is_some() {
-            return true;
-        }
-        let sent_before = quinn.stats().udp_tx.datagrams;
-        queue();
-        let sent = stats_show(quinn, |stats| stats.udp_tx.datagrams > sent_before);
-        timeout(SEND_WAIT, sent).await.is_ok()
     }
 }
 

@@ -36,6 +36,8 @@ pub(crate) async fn dial(
                 Ok(Connection::new(http3, (send, recv), request, config.limits.close_timeout))
             }
             Err(ConnectError::WrongStatus(Some(status))) => {
+                // The server waits to hear that its status has arrived, and this program may exit.
+                http3.flush(|| http3.close(http3::NO_ERROR, b"")).await;
                 Err(Error::Refused(codes::read_refusal(status.as_u16())))
             }
             Err(_) => Err(unanswered(&http3, &mut recv)),
@@ -57,12 +59,13 @@ async fn upgrade_token(http3: &Http3) -> Result<UpgradeToken, Error> {
             (http3::SETTINGS_ERROR, CloseCode::PROTOCOL_VIOLATION, "SETTINGS_WT_ENABLED is over 1")
         }
     };
-    http3.close(sent, b"");
+    http3.flush(|| http3.close(sent, b"")).await;
     Err(Error::Refused(CloseInfo::local(code).with_transport_reason(reason)))
 }
 
 pub(crate) async fn answer(connecting: Connecting, config: &Config) -> Result<Connection, Error> {
-    with_http3(connecting, config, async |http3| {
+    let mut refusal = None;
+    let outcome = with_http3(connecting, config, async |http3| {
         let (mut send, mut recv) = http3.quinn.accept_bi().await.map_err(lost)?;
         let admission = match read_request(&mut recv).await {
             // The drafts that have this token make a server wait for the client's settings.
@@ -90,15 +93,18 @@ pub(crate) async fn answer(connecting: Connecting, config: &Config) -> Result<Co
                 Ok(Connection::new(http3, (send, recv), request, config.limits.close_timeout))
             }
             Err(code) => {
+                let info = refusal.insert(CloseInfo::local(code)).clone();
                 let _ = ConnectResponse::new(codes::status_of(code)).write(&mut send).await;
                 let _ = send.finish();
                 // Closing any sooner could discard the status.
                 let _ = send.stopped().await;
-                Err(Error::Refused(CloseInfo::local(code)))
+                Err(Error::Refused(info))
             }
         }
     })
-    .await
+    .await;
+    // It stands even if the time ran out before the client acknowledged it.
+    refusal.map_or(outcome, |info| Err(Error::Refused(info)))
 }
 
 async fn with_http3(

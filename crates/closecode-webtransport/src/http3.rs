@@ -1,15 +1,16 @@
 //! The part of HTTP/3 that lies under a session: its error codes and its one-way streams.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use closecode::FirstCause;
-use closecode_quinn_shared::congestion;
+use closecode_quinn_shared::{congestion, stats::stats_show};
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use quinn::{ConnectionError, ReadExactError, RecvStream, SendStream, VarInt};
 use tokio::{
     io::{self, AsyncReadExt},
     sync::Mutex,
     task::consume_budget,
+    time::timeout,
 };
 use web_transport_proto::{self as proto, Settings, StreamUni};
 
@@ -24,6 +25,9 @@ pub(crate) const SETTINGS_ERROR: VarInt = VarInt::from_u32(0x109);
 pub(crate) const REQUEST_REJECTED: VarInt = VarInt::from_u32(0x10b);
 pub(crate) const WT_REQUIREMENTS_NOT_MET: VarInt = VarInt::from_u32(0x212c_0d48);
 pub(crate) const WT_SESSION_GONE: VarInt = VarInt::from_u32(0x170d_7b68);
+
+/// How long quinn gets to send a last packet.
+const SEND_WAIT: Duration = Duration::from_millis(500);
 
 /// An HTTP/3 connection. Dropping it closes the QUIC connection.
 pub(crate) struct Http3 {
@@ -69,6 +73,19 @@ impl Http3 {
                 self.quinn.close(code, text);
             }
         }
+    }
+
+    /// Waits until what `queue` gives to quinn has left, so that the program may exit. False if it
+    /// has not in time.
+    pub(crate) async fn flush(&self, queue: impl FnOnce()) -> bool {
+        let quinn = &self.quinn;
+        if quinn.close_reason().is_some() {
+            return true;
+        }
+        let sent_before = quinn.stats().udp_tx.datagrams;
+        queue();
+        let sent = stats_show(quinn, |stats| stats.udp_tx.datagrams > sent_before);
+        timeout(SEND_WAIT, sent).await.is_ok()
     }
 }
 

@@ -1,14 +1,18 @@
 //! The settings and upgrade tokens of each draft.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Barrier},
+    thread,
+};
 
 use closecode::{CloseCode, Error, Origin};
 use closecode_webtransport::{
-    Config, Connection, Endpoint,
+    Config, Connection, Endpoint, Request,
     quinn::{self, ConnectionError, RecvStream, SendStream},
     transport_config,
 };
-use tokio::join;
+use tokio::{join, runtime, sync::Notify};
 use web_transport_proto::{ConnectError, ConnectResponse, Setting, Settings, VarInt};
 
 use crate::support::{any_port, bare_quic, bounded, listen, plain_quic_server, refusal, trusting};
@@ -158,4 +162,31 @@ async fn a_client_whose_requirements_are_not_met_is_no_common_protocol() {
     let info = bounded(server.refused()).await.info;
     assert_eq!((info.by(), info.code()), (Origin::Remote, CloseCode::PROTOCOL_NEGOTIATION_FAILED));
     assert_eq!(info.transport_reason(), Some("WT_REQUIREMENTS_NOT_MET"));
+}
+
+#[tokio::test]
+async fn a_refusal_stands_if_the_client_exits_without_acknowledging_it() {
+    let (asked, exited) = (Arc::new(Notify::new()), Arc::new(Barrier::new(2)));
+    let admission = {
+        let (asked, exited) = (asked.clone(), exited.clone());
+        move |_: &Request| {
+            asked.notify_one();
+            exited.wait();
+            Err(CloseCode::GATED)
+        }
+    };
+    let server = Arc::new(listen(Config::default().with_admission(admission)));
+    let dialed = server.clone();
+    thread::spawn(move || {
+        let runtime = runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let _silent = runtime.block_on(async {
+            let quinn = bare_quic(&dialed, transport_config()).await;
+            let streams = request(&quinn, b"\x0cwebtransport").await;
+            asked.notified().await;
+            (quinn, streams)
+        });
+        exited.wait();
+    });
+    let info = bounded(server.refused()).await.info;
+    assert_eq!((info.by(), info.code()), (Origin::Local, CloseCode::GATED));
 }

@@ -29,6 +29,8 @@ async fn quic_shares_the_port_in_either_order() {
                 listener.expect(json!({"event": "listening", "transport": transport})).await;
             addresses.push((transport, event["addr"].as_str().unwrap().to_owned()));
         }
+        let port = |index: usize| addresses[index].1.split('/').nth(4).unwrap();
+        assert_eq!(port(0), port(1));
         for (transport, address) in addresses {
             let closed = dial(&address, &[]).await.expect_closed("remote", "GATED").await;
             assert_has(&closed, &json!({"transport": transport}));

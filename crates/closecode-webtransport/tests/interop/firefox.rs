@@ -22,13 +22,15 @@ for (let outcome = {}; ; ) {
 }
 </script>"#;
 
-/// No name resolves, and nothing runs in the background that would ask for one.
+/// No name resolves, and nothing runs in the background that would ask for one. Nor is there a spare
+/// connection, which would hold up a server that takes one at a time.
 const PREFERENCES: &[(&str, &str)] = &[
     ("network.dns.disabled", "true"),
     ("network.trr.mode", "5"),
     ("network.proxy.type", "0"),
     ("network.captive-portal-service.enabled", "false"),
     ("network.connectivity-service.enabled", "false"),
+    ("network.http.connection-retry-timeout", "0"),
     ("network.http.speculative-parallel-limit", "0"),
     ("app.normandy.enabled", "false"),
     ("app.update.disabledForTesting", "true"),

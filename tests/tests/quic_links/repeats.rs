@@ -108,7 +108,11 @@ async fn closes_sent(keeps_keys: bool, lost: usize) -> usize {
     let closes = Arc::new(AtomicUsize::new(0));
     let counter = closes.clone();
     relay.drop_if(move |is_to_server, datagram| {
-        is_to_server && (!is_close(datagram) || counter.fetch_add(1, Ordering::Relaxed) < lost)
+        if is_to_server {
+            return !is_close(datagram) || counter.fetch_add(1, Ordering::Relaxed) < lost;
+        }
+        // A reset this early answers a packet that the relay still held when it was cut.
+        counter.load(Ordering::Relaxed) <= lost
     });
     see_through(connection, client).await;
     closes.load(Ordering::Relaxed)

@@ -9,7 +9,7 @@ use closecode_webtransport::{
     transport_config,
 };
 use futures::{AsyncWriteExt, FutureExt};
-use tokio::runtime::Runtime;
+use tokio::runtime::Builder;
 use web_transport_proto::Settings;
 
 use crate::support::{Bare, URL, bounded, dial, http3_code, listen};
@@ -73,7 +73,8 @@ async fn cancelled_waits_take_nothing() {
 
 #[test]
 fn a_session_that_outlives_its_runtime_has_ended() {
-    let runtime = Runtime::new().unwrap();
+    // With several threads, our end could still run after another has dropped the peer, and hear its close.
+    let runtime = Builder::new_current_thread().enable_all().build().unwrap();
     let (_peer, ours) = runtime.block_on(Bare::pair());
     let mut stream = runtime.block_on(ours.open_stream()).unwrap();
     drop(runtime);

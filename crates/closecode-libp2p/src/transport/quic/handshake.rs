@@ -72,6 +72,11 @@ fn identified(connection: Connection) -> io::Result<(PeerId, Muxer)> {
 }
 
 fn peer_id(connection: &quinn::Connection) -> Option<PeerId> {
+    Some(libp2p_tls::certificate::parse(&peer_certificate(connection)?).ok()?.peer_id())
+}
+
+/// The first of the peer's chain, whose key signed the handshake.
+pub(crate) fn peer_certificate(connection: &quinn::Connection) -> Option<CertificateDer<'static>> {
     let chain = connection.peer_identity()?.downcast::<Vec<CertificateDer<'static>>>().ok()?;
-    Some(libp2p_tls::certificate::parse(chain.first()?).ok()?.peer_id())
+    chain.into_iter().next()
 }

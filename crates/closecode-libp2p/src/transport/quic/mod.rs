@@ -46,9 +46,9 @@ use libp2p_core::{
 use libp2p_identity::{Keypair, PeerId};
 
 pub use self::config::Config;
-#[cfg(feature = "webtransport")]
-pub(crate) use self::secret::derive_secret;
 pub(crate) use self::{alpn::Alpn, config::Quinn, port::Port};
+#[cfg(feature = "webtransport")]
+pub(crate) use self::{handshake::peer_certificate, secret::derive_secret};
 use crate::{
     connection::Muxer,
     transport::udp::{Ports, Scheme, holding, within},

@@ -2,7 +2,7 @@
 
 use std::{io, sync::Arc, time::Duration};
 
-use closecode::{CloseCode, CloseInfo, Connection as _, Error, Origin};
+use closecode::{CloseCode, Connection as _};
 use closecode_srt::{Connection, Io, srt_socket};
 use closecode_yamux::Role;
 use futures::{AsyncRead, AsyncWrite};
@@ -16,7 +16,7 @@ use multistream_select::{
 use crate::{
     connection::Muxer,
     transport::{
-        udp::{Backlog, within},
+        udp::{Backlog, code_when_dropped, handshake_error, within},
         yamux,
     },
 };
@@ -98,16 +98,11 @@ impl Handshake {
         })
     }
 
-    /// Ends the connection for a fault found here. If it had ended already, that is the real cause.
+    /// Ends the connection for a fault found here.
     fn fail(&self, code: CloseCode, fault: String) -> io::Error {
         let ended = self.srt.close_info();
         self.abort(code);
-        match ended {
-            Some(info) if info.by() == Origin::Network => Error::Closed(info),
-            Some(info) => Error::Refused(info),
-            None => Error::Refused(CloseInfo::local(code).with_transport_reason(fault)),
-        }
-        .into()
+        handshake_error(ended, code, fault)
     }
 
     fn abort(&self, code: CloseCode) {
@@ -119,11 +114,7 @@ impl Handshake {
 impl Drop for Handshake {
     fn drop(&mut self) {
         if !self.has_muxer {
-            self.abort(match &self.backlog {
-                None => CloseCode::DIAL_CANCELED,
-                Some(backlog) if backlog.is_closed() => CloseCode::SHUTDOWN,
-                Some(_) => CloseCode::REJECTED,
-            });
+            self.abort(code_when_dropped(self.backlog.as_ref()));
         }
     }
 }

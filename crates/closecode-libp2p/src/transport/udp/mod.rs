@@ -9,6 +9,8 @@ mod port;
 mod route;
 mod socket;
 mod timeout;
+#[cfg(any(feature = "srt", feature = "webtransport"))]
+mod unfinished;
 
 use std::{
     collections::VecDeque,
@@ -26,6 +28,8 @@ use libp2p_core::{
 };
 use libp2p_identity::PeerId;
 
+#[cfg(any(feature = "srt", feature = "webtransport"))]
+pub(crate) use self::unfinished::{code_when_dropped, handshake_error};
 pub(crate) use self::{address::Scheme, backlog::Backlog, port::Endpoint, timeout::within};
 use self::{
     draining::Draining, interfaces::Interfaces, listener::Listener, port::Port, route::Fit,

@@ -10,10 +10,7 @@ use closecode_webtransport::{Connection, Request};
 use futures::{AsyncReadExt, AsyncWriteExt, FutureExt};
 use libp2p_core::upgrade::{InboundConnectionUpgrade, OutboundConnectionUpgrade};
 use libp2p_identity::{Keypair, PeerId};
-use quinn::{
-    ClientConfig, Incoming, TransportConfig,
-    rustls::pki_types::{CertificateDer, DnsName},
-};
+use quinn::{ClientConfig, Incoming, TransportConfig, rustls::pki_types::DnsName};
 use tokio::time::{Instant, timeout};
 
 use super::{
@@ -24,7 +21,10 @@ use super::{
 };
 use crate::{
     connection::{Muxer, TransportKind, webtransport_record},
-    transport::{quic::Quinn, udp::Backlog},
+    transport::{
+        quic::{Quinn, peer_certificate},
+        udp::{Backlog, code_when_dropped, handshake_error},
+    },
 };
 
 const PATH: &str = "/.well-known/libp2p-webtransport";
@@ -150,9 +150,7 @@ fn authority(server_name: Option<&str>, remote: SocketAddr) -> io::Result<String
 }
 
 fn shown_hash(session: &Connection) -> io::Result<CertHash> {
-    let chain = session.quinn().peer_identity();
-    let chain = chain.and_then(|chain| chain.downcast::<Vec<CertificateDer<'static>>>().ok());
-    let hash = chain.and_then(|chain| Some(hash_of(chain.first()?)));
+    let hash = peer_certificate(session.quinn()).map(|certificate| hash_of(&certificate));
     hash.ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "the peer showed no certificate"))
 }
 
@@ -197,27 +195,17 @@ impl Securing<'_> {
                 return Err(io::Error::new(io::ErrorKind::TimedOut, text));
             }
         };
-        // If the session had ended already, that is the real cause.
         let ended = session.close_info().map(webtransport_record);
         let _ = session.abort(code, "the Noise handshake failed");
-        Err(match ended {
-            Some(info) if info.by() == Origin::Network => Error::Closed(info),
-            Some(info) => Error::Refused(info),
-            None => Error::Refused(CloseInfo::local(code).with_transport_reason(cause)),
-        }
-        .into())
+        Err(handshake_error(ended, code, cause))
     }
 }
 
 impl Drop for Securing<'_> {
     fn drop(&mut self) {
-        let code = match &self.listener {
-            _ if self.is_done => return,
-            None => CloseCode::DIAL_CANCELED,
-            Some(backlog) if backlog.is_closed() => CloseCode::SHUTDOWN,
-            Some(_) => CloseCode::REJECTED,
-        };
-        // This fails only for a code that cannot be sent.
-        let _ = self.session.abort(code, "");
+        if !self.is_done {
+            // This fails only for a code that cannot be sent.
+            let _ = self.session.abort(code_when_dropped(self.listener.as_ref()), "");
+        }
     }
 }

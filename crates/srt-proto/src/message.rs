@@ -44,6 +44,9 @@ pub struct MessageInfo {
     /// The sender's count, from 1 and wrapping at 26 bits. A jump shows dropped messages, but gosrt
     /// always sends 1.
     pub number: u32,
+    /// The sequence number of its first packet, which wraps at 31 bits. In a group it is the same on
+    /// every link. A message that a sender of ours drops unsent leaves no gap here, only in `number`.
+    pub sequence: u32,
     /// Its play time, or without timed delivery when it became ready.
     pub time: Instant,
 }

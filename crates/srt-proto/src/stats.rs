@@ -27,6 +27,9 @@ pub struct Stats {
     pub packets_expired: u64,
     /// Bytes that the peer has acknowledged, or passed over as too late.
     pub bytes_acknowledged: u64,
+    /// For how long there has been unacknowledged data, up to the latest write or acknowledgement
+    /// (`usSndDurationTotal`).
+    pub send_duration: Duration,
 
     /// Data packets taken in, each counted once (`pktRecvUniqueTotal`).
     pub packets_received: u64,
@@ -43,6 +46,12 @@ pub struct Stats {
     pub packets_duplicate: u64,
     /// Those of them that came when all up to them had been received or dropped (`pktRcvBelated`).
     pub packets_belated: u64,
+    /// By how much they missed their play time, in sum. A copy that came before it adds nothing. Divided
+    /// by their number, it is `pktRcvAvgBelatedTime`.
+    pub belated_time: Duration,
+    /// The most sequence numbers by which a missing packet's first transmission was overtaken
+    /// (`pktReorderDistance`). In a group, its links count this.
+    pub reorder_distance: u64,
     /// Data packets that there was no key for, or that failed their tag (`pktRcvUndecryptTotal`).
     pub packets_undecryptable: u64,
     /// Data packets that the receive buffer had no place for.
@@ -64,6 +73,9 @@ pub struct Stats {
     pub parity_packets_received: u64,
     /// Data packets that FEC brought back (`pktRcvFilterSupplyTotal`).
     pub packets_rebuilt: u64,
+    /// Lost data packets that it did not, counted when their retransmission comes or they are dropped
+    /// (`pktRcvFilterLossTotal`). It is 0 without FEC.
+    pub packets_not_rebuilt: u64,
 
     /// Full ACKs sent (`pktSentACKTotal`).
     pub acks_sent: u64,
@@ -86,13 +98,30 @@ pub struct Stats {
     pub packets_in_flight: u64,
     /// How many unacknowledged packets the peer has room for (`pktFlowWindow`).
     pub peer_window: u64,
+    /// How many full packets congestion control allows in flight (`pktCongestionWindow`). Live mode has
+    /// none, and gives the window that the peer stated in the handshake.
+    pub congestion_window: u64,
     /// Bytes written and not yet acknowledged (`byteSndBuf`).
     pub send_buffer_bytes: usize,
     /// Their packets, less the expired ones (`pktSndBuf`). Both keep their last value when the connection
     /// ends.
     pub send_buffer_packets: u64,
+    /// From the oldest unacknowledged message's timestamp to the newest one's (`msSndBuf`). In stream
+    /// mode, only what has been sent has a timestamp.
+    pub send_buffer_span: Duration,
+    /// The send buffer's present size less `send_buffer_bytes` (`byteAvailSndBuf`). It does not say
+    /// whether a write blocks, which depends on what is unsent.
+    pub send_buffer_room: usize,
     /// Bytes that are in order and await their time or the reader (`byteRcvBuf`).
     pub receive_buffer_bytes: usize,
+    /// Their packets (`pktRcvBuf`). In stream mode, how many full ones they make.
+    pub receive_buffer_packets: u64,
+    /// From the first such message's [time](crate::MessageInfo::time) to the last one's (`msRcvBuf`). It
+    /// is zero in stream mode.
+    pub receive_buffer_span: Duration,
+    /// The bytes of the full packets that the peer may still send (`byteAvailRcvBuf`). Messages that
+    /// await their play time take none of it while the buffer can grow.
+    pub receive_buffer_room: usize,
     /// The agreed MSS (`byteMSS`).
     pub mss: usize,
     /// The agreed latency of what we send, if its delivery is timed (`msSndTsbPdDelay`).

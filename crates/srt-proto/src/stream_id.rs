@@ -14,6 +14,12 @@ impl StreamId {
         Self { bytes: bytes.into(), text: String::from_utf8_lossy(bytes).into() }
     }
 
+    /// What a peer makes of it, which cannot tell NULs at the end from padding.
+    pub(crate) fn without_padding(&self) -> Option<Self> {
+        let last = self.bytes.iter().rposition(|&byte| byte != 0)?;
+        Some(Self::new(&self.bytes[..=last]))
+    }
+
     pub(crate) fn bytes(&self) -> &[u8] {
         &self.bytes
     }

@@ -23,6 +23,7 @@ pub use table::SocketOption;
 
 use crate::{
     packet::{IPV4_OVERHEAD, handshake::GroupMembership},
+    seq::SeqNo,
     stream_id::StreamId,
     timing::DEFAULT_IDLE_TIMEOUT,
 };
@@ -69,6 +70,7 @@ pub enum Mode {
 pub struct Config {
     pub(crate) mode: Mode,
     pub(crate) stream_id: Option<StreamId>,
+    pub(crate) initial_seq: Option<SeqNo>,
     pub(crate) mss: usize,
     pub(crate) flow_window: usize,
     pub(crate) send_buffer: usize,
@@ -102,6 +104,7 @@ impl Config {
         Self {
             mode: Mode::Live,
             stream_id: None,
+            initial_seq: None,
             mss: *MSS_RANGE.end(),
             flow_window: 25_600,
             send_buffer: 8192 * FULL_PAYLOAD,
@@ -176,24 +179,42 @@ impl Config {
     }
 
     /// What a caller tells the listener it wants (`streamid`, none). It is never encrypted. One that is
-    /// not UTF-8 is set as [`OptionValue::Bytes`].
+    /// not UTF-8 or has NUL bytes is set as [`OptionValue::Bytes`]. The handshake pads with NULs, so the
+    /// peer does not get those at the end, and an id of nothing else counts as none.
     ///
     /// # Errors
     ///
     /// If it is over 512 bytes long, or has a NUL character.
     pub fn with_stream_id(self, id: &str) -> Result<Self, ConfigError> {
-        self.with_stream_id_bytes(id.as_bytes())
+        let config = self.with_stream_id_bytes(id.as_bytes())?;
+        if id.contains('\0') {
+            let text = "stream id must not contain a NUL character".to_owned();
+            return Err(ConfigError::new(SocketOption::StreamId, ConfigErrorKind::Invalid, text));
+        }
+        Ok(config)
     }
 
     fn with_stream_id_bytes(mut self, id: &[u8]) -> Result<Self, ConfigError> {
         SocketOption::StreamId.check(id.len())?;
-        if id.contains(&0) {
-            let text = "stream id must not contain a NUL character".to_owned();
-            return Err(ConfigError::new(SocketOption::StreamId, ConfigErrorKind::Invalid, text));
-        }
         // libsrt fails a handshake that has an empty extension.
-        self.stream_id = (!id.is_empty()).then(|| StreamId::new(id));
+        self.stream_id = id.iter().any(|&byte| byte != 0).then(|| StreamId::new(id));
         Ok(self)
+    }
+
+    /// The initial sequence number of a caller, a caller's group or a rendezvous, as for libsrt's
+    /// `srt_connect_debug`. The low 31 bits count, and 2^31 - 1, which libsrt refuses, becomes 0. A
+    /// listener takes its caller's. Default: a random one.
+    ///
+    /// This is for debugging only: a known number helps others to forge packets. Nor can it tell whose
+    /// call a response is for, so a listener with libsrt 1.3.0, which names no socket, cannot be called.
+    ///
+    /// Connections with the same number share no AES nonce, since each draws its own key and salt. But in
+    /// an unsealed rendezvous with AES-CTR, close numbers at the two ends give both directions one key
+    /// stream, as an unsealed caller and listener always have.
+    #[must_use]
+    pub fn with_initial_sequence(mut self, sequence: u32) -> Self {
+        self.initial_seq = Some(SeqNo::wrapping(sequence));
+        self
     }
 
     /// The largest IP packet. The smaller of the two ends' wins (`mss`, 1500).

@@ -105,7 +105,10 @@ options! {
     /// [`Config::with_stream_id`].
     StreamId ["streamid", "srt_streamid"] Text, "stream id length" in 0..=MAX_TEXT_LEN as i64;
     get: |c| text_or_bytes(c.stream_id.as_ref().map_or(&[], |id| id.bytes()));
-    set: |c, v| c.with_stream_id_bytes(v.bytes()?);
+    set: |c, v| match &v.value {
+        OptionValue::Bytes(id) => c.with_stream_id_bytes(id),
+        _ => c.with_stream_id(v.text()?),
+    };
 
     /// [`Config::with_mss`].
     Mss ["mss"] Bytes, "MSS" in *MSS_RANGE.start() as i64..=*MSS_RANGE.end() as i64;

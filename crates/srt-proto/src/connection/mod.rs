@@ -426,7 +426,7 @@ impl Connection {
         let message = &data[..data.len().min(sender.max_message())];
         let written = match data {
             [] => return Ok(0),
-            _ if is_stream => sender.write(data),
+            _ if is_stream => sender.write(now, data),
             _ if sender.write_message(now, message, SendOptions::default()) => message.len(),
             _ => 0,
         };
@@ -560,6 +560,19 @@ impl Connection {
         self.transfer.as_ref().map_or(0, |transfer| transfer.sender.max_message())
     }
 
+    /// The [sequence number](MessageInfo::sequence) and the [message number](MessageInfo::number) that
+    /// the next message written gets. `None` in stream mode, on a link, and unless the connection is open.
+    ///
+    /// Packets are numbered as they are first sent. So if a message that is still queued expires unsent,
+    /// the sequence number turns out lower by its packets. The message number holds in any case.
+    pub fn next_message(&self) -> Option<(u32, u32)> {
+        let takes_messages =
+            self.mode() != Mode::Stream && self.role.member().is_none() && !self.has_ended();
+        let (seq, number) =
+            self.transfer.as_ref().filter(|_| takes_messages)?.sender.next_message();
+        Some((seq.value(), number))
+    }
+
     /// The most user data that fits a packet. It is 0 until the handshake is over.
     pub fn max_user_data_len(&self) -> usize {
         self.transfer.as_ref().map_or(0, |transfer| transfer.max_user_data)
@@ -642,7 +655,7 @@ impl Connection {
     }
 
     /// The stream id that the caller sent. It is decoded lossily, and [`option`](Self::option) has it
-    /// unchanged. Escape it before printing.
+    /// unchanged. It may hold NUL characters, and is not cut there. Escape it before printing.
     pub fn stream_id(&self) -> Option<&str> {
         self.config.stream_id.as_ref().map(|id| id.text())
     }
@@ -673,6 +686,12 @@ impl Connection {
     pub fn peer_version(&self) -> Option<[u8; 3]> {
         let [_, version @ ..] = self.transfer.as_ref()?.peer_version.to_be_bytes();
         Some(version)
+    }
+
+    /// The sequence number of the first packet that this end sends (`SRTO_ISN`), once the handshake has
+    /// succeeded. The peer's is the same, except in a rendezvous. A link has that of its group.
+    pub fn initial_sequence(&self) -> Option<u32> {
+        Some(self.transfer.as_ref()?.sender.initial_seq().value())
     }
 
     /// The FEC settings that the ends have agreed on, with every field given.

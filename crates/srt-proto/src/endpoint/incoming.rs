@@ -2,11 +2,11 @@
 //!
 //! See draft-sharabayko-srt, section 4.3.1.2, "The Conclusion Phase".
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use super::listener::Request;
 use crate::{
-    Config, RejectCode, SocketId,
+    Config, GroupKind, RejectCode, SocketId,
     crypto::Entropy,
     group::Member,
     handshake::{Concluded, listener},
@@ -33,7 +33,13 @@ impl Incoming {
         self.request.route.remote_addr
     }
 
-    /// The caller's stream id, decoded lossily. Escape it before printing.
+    /// The address that the caller reached us at, if the driver gave it in the [`Route`](crate::Route).
+    pub fn local_ip(&self) -> Option<IpAddr> {
+        self.request.route.local_ip
+    }
+
+    /// The caller's stream id, decoded lossily. It may hold NUL characters, and is not cut there. Escape
+    /// it before printing.
     pub fn stream_id(&self) -> Option<&str> {
         self.request.handshake.extensions.stream_id.as_ref().map(StreamId::text)
     }
@@ -52,6 +58,12 @@ impl Incoming {
     /// The caller's group, if the caller is a link of one. [`Endpoint::accept`](crate::Endpoint::accept) rejects it then.
     pub fn group_id(&self) -> Option<SocketId> {
         self.request.handshake.extensions.group.map(|group| group.id)
+    }
+
+    /// How the caller's group uses its links. `None` if the caller is no link, and also, though there is a
+    /// [`group_id`](Self::group_id), for a kind that we do not have.
+    pub fn group_kind(&self) -> Option<GroupKind> {
+        self.request.handshake.extensions.group?.kind
     }
 
     /// Begins to accept the caller with these settings, in steps.

@@ -49,7 +49,7 @@ struct Entry {
     remote: SocketAddr,
     /// Only accepted connections have one.
     attempt: Option<AttemptKey>,
-    /// Only the others have one.
+    /// Only the others have one, if their initial sequence number is random.
     call: Option<CallKey>,
 }
 
@@ -116,7 +116,7 @@ impl Endpoint {
         remote: SocketAddr,
         config: Config,
     ) -> Result<Connection, ConnectError> {
-        let seq = initial_seq(&mut self.entropy);
+        let seq = initial_seq(&config, &mut self.entropy);
         self.open(now, remote, config, seq, HandshakeState::call)
     }
 
@@ -132,7 +132,7 @@ impl Endpoint {
         remote: SocketAddr,
         config: Config,
     ) -> Result<Connection, ConnectError> {
-        let seq = initial_seq(&mut self.entropy);
+        let seq = initial_seq(&config, &mut self.entropy);
         let connection = self.open(now, remote, config, seq, HandshakeState::rendezvous)?;
         self.rendezvous.insert(identity(remote), connection.id());
         Ok(connection)
@@ -150,9 +150,10 @@ impl Endpoint {
             return Err(ConnectError::TooManyConnections);
         }
         let id = self.unused_id();
-        let call = (identity(remote), initial_seq);
-        self.calls.insert(call, id);
-        self.connections.insert(id, Entry { remote, attempt: None, call: Some(call) });
+        // A chosen number is neither secret nor unique, so it cannot stand in for the socket id.
+        let call = config.initial_seq.is_none().then_some((identity(remote), initial_seq));
+        self.calls.extend(call.map(|call| (call, id)));
+        self.connections.insert(id, Entry { remote, attempt: None, call });
         let handshake = begin(now, &config, id, initial_seq, self.entropy.fork());
         Ok(Connection::new(now, id, Route::new(remote), config, handshake))
     }
@@ -413,9 +414,11 @@ impl Endpoint {
     }
 }
 
-/// A random initial sequence number. libsrt refuses the highest.
-pub(crate) fn initial_seq(entropy: &mut Entropy) -> SeqNo {
-    SeqNo::wrapping(u32::from_be_bytes(entropy.bytes()) % SeqNo::MAX.value())
+/// The initial sequence number of these settings, or else a random one. libsrt refuses the highest.
+pub(crate) fn initial_seq(config: &Config, entropy: &mut Entropy) -> SeqNo {
+    let value =
+        config.initial_seq.map_or_else(|| u32::from_be_bytes(entropy.bytes()), SeqNo::value);
+    SeqNo::wrapping(value % SeqNo::MAX.value())
 }
 
 /// Ignores IPv6 flow labels and scope ids, which the system may fill in differently than the caller.

@@ -73,7 +73,11 @@ impl FromStr for Filter {
         let mut filter =
             Self { text: text.to_owned(), columns: None, rows: None, layout: None, arq: None };
         for part in parts {
-            let (key, value) = part.split_once(':').unwrap_or((part, ""));
+            let (key, value) = match part.split_once(':') {
+                // As in libsrt, an empty value counts as not given.
+                Some((_, "")) => continue,
+                field => field.unwrap_or((part, "")),
+            };
             match key {
                 "cols" => set(
                     &mut filter.columns,

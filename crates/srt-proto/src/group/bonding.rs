@@ -82,7 +82,13 @@ impl Bonding {
         entropy: &mut Entropy,
     ) -> Result<(Self, Connection), ConfigError> {
         config.check_for_group()?;
-        Ok(Self::with_connection(now, group_id(entropy), kind, initial_seq(entropy), config))
+        Ok(Self::with_connection(
+            now,
+            group_id(entropy),
+            kind,
+            initial_seq(&config, entropy),
+            config,
+        ))
     }
 
     pub(crate) fn for_listener(

@@ -293,7 +293,11 @@ fn conclusion(
 ) -> Handshake {
     let extensions = Extensions {
         hs: Some(hs),
-        stream_id: config.stream_id.clone().filter(|_| !hs.is_response),
+        stream_id: config
+            .stream_id
+            .as_ref()
+            .filter(|_| !hs.is_response)
+            .and_then(|id| id.without_padding()),
         congestion: congestion(config).map(str::to_owned),
         group: config.link,
         ..extensions

@@ -123,7 +123,8 @@ impl Extensions {
                     extensions.key_material = Some(content.to_vec())
                 }
                 extension_type::SID => {
-                    extensions.stream_id = Some(StreamId::new(&parse_bytes(content)?))
+                    let id = parse_bytes(content)?;
+                    extensions.stream_id = (!id.is_empty()).then(|| StreamId::new(&id));
                 }
                 extension_type::CONGESTION => extensions.congestion = Some(parse_text(content)?),
                 extension_type::FILTER => extensions.filter = Some(parse_text(content)?),

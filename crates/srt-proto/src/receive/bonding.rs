@@ -104,8 +104,7 @@ pub(crate) fn collect(
             group.skip_to(index);
         }
         if !group.delivery.is_missing(index) {
-            stats.packets_duplicate += 1;
-            stats.packets_belated += u64::from(index < group.delivery.next());
+            group.delivery.count_duplicate(now, Some(index), header.timestamp, stats);
         } else if index >= group.limit {
             stats.packets_beyond_window += 1;
         } else {

@@ -154,8 +154,7 @@ impl Receiver {
 
         let Some(index) = self.index(data.seq).filter(|&index| self.delivery.is_missing(index))
         else {
-            stats.packets_duplicate += 1;
-            stats.packets_belated += u64::from(self.index(data.seq) < Some(self.delivery.next()));
+            self.delivery.count_duplicate(now, self.index(data.seq), data.header.timestamp, stats);
             self.arq.request_full_ack();
             return Ok(());
         };
@@ -163,15 +162,30 @@ impl Receiver {
         if self.authenticates() {
             return self.decrypt(index, data.header, data.payload, |this, decrypted| {
                 if this.fits_window(index, decrypted.is_ok(), stats)? {
+                    if decrypted.is_ok() {
+                        this.count_arrival(index, data, stats);
+                    }
                     this.insert(now, index, (data.header, data.payload), decrypted, stats);
                 }
                 Ok(())
             });
         }
-        if self.fits_window(index, true, stats)? {
-            self.decrypt_and_insert(now, index, (data.header, data.payload), stats);
+        if self.fits_window(index, true, stats)?
+            && self.decrypt_and_insert(now, index, (data.header, data.payload), stats)
+        {
+            self.count_arrival(index, data, stats);
         }
         Ok(())
+    }
+
+    /// Counts how a missing packet came: as a retransmission, or behind how many later ones.
+    fn count_arrival(&self, index: u64, data: &Data<'_>, stats: &mut Stats) {
+        if data.retransmitted {
+            stats.packets_not_rebuilt += u64::from(self.decoder.is_some());
+        } else {
+            let distance = self.delivery.end().saturating_sub(index + 1);
+            stats.reorder_distance = stats.reorder_distance.max(distance);
+        }
     }
 
     /// Whether there is a place for a packet that may lie beyond the window. One that has failed
@@ -549,7 +563,12 @@ impl Receiver {
     }
 
     pub(crate) fn report(&self, stats: &mut Stats) {
-        self.delivery.report(stats);
+        self.delivery.report(self.max_payload, stats);
+        let room = self.limit.saturating_sub(self.delivery.next()) as usize;
+        stats.receive_buffer_room = room.saturating_mul(self.max_payload);
+        if self.decoder.is_some() {
+            stats.packets_not_rebuilt += stats.packets_dropped;
+        }
         if let Some(count) = &self.drop_count {
             stats.packets_dropped = count.total(stats.packets_dropped, self.delivery.end());
         }

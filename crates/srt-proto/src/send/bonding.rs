@@ -54,7 +54,7 @@ pub(super) fn on_ack(link: &mut Sender, next: u64, details: Option<AckDetails>) 
 
 /// Stops sending and retransmitting the packets before `index`, and skips ahead if that is beyond it.
 pub(crate) fn skip_to(link: &mut Sender, now: Instant, index: u64) {
-    forget_before(link, index);
+    forget_before(link, now, index);
     let (end, Some(progress)) = (link.arq.flight.end(), &mut link.link) else { return };
     link.peer_limit = link.peer_limit.max(index + progress.window);
     if index > end {
@@ -89,12 +89,14 @@ pub(super) fn poll_drop_request(
 /// Queues the group's packets from where this link has got to.
 pub(crate) fn copy_from(link: &mut Sender, now: Instant, group: &Sender) {
     while let Some(sent) = group.arq.flight.get(queued_end(link)) {
+        link.count_send_duration(now);
         link.buffer.write_copy(&group.buffer, &sent.block);
         link.on_input(now, sent.block.len);
     }
 }
 
-fn forget_before(link: &mut Sender, index: u64) {
+fn forget_before(link: &mut Sender, now: Instant, index: u64) {
+    link.count_send_duration(now);
     while let Some(packet) = link.arq.flight.pop_before(index) {
         link.buffer.acknowledge(packet.block.len);
     }
@@ -113,7 +115,7 @@ pub(crate) fn limit_to(group: &mut Sender, link: &Sender) {
 
 pub(crate) fn on_acknowledged_by_link(group: &mut Sender, now: Instant, index: u64) {
     if index > group.arq.flight.first() {
-        forget_before(group, index);
+        forget_before(group, now, index);
         group.last_message_at = Some(now);
     }
 }

@@ -49,6 +49,8 @@ pub(super) struct SendBuffer {
     unsent: usize,
     /// Empty in stream mode, where each packet counts as a message of its own.
     messages: VecDeque<UnsentMessage>,
+    /// How many packets they are yet to be cut into.
+    message_packets: u64,
     messages_written: u64,
 }
 
@@ -69,6 +71,19 @@ impl SendBuffer {
         self.messages.len()
     }
 
+    pub(super) fn unsent_message_packets(&self) -> u64 {
+        self.message_packets
+    }
+
+    pub(super) fn next_message_number(&self) -> u32 {
+        DataHeader::solo(self.messages_written, 0).message_number
+    }
+
+    /// Of the first and the last unsent message.
+    pub(super) fn timestamps(&self) -> Option<(u32, u32)> {
+        Some((self.messages.front()?.header.timestamp, self.messages.back()?.header.timestamp))
+    }
+
     pub(super) fn write(&mut self, data: &[u8]) {
         self.bytes.push(data);
         self.unsent += data.len();
@@ -77,12 +92,14 @@ impl SendBuffer {
     pub(super) fn write_message(
         &mut self,
         data: &[u8],
+        max_payload: usize,
         timestamp: u32,
         in_order: bool,
         expires: Option<Instant>,
         has_ttl: bool,
     ) {
         self.write(data);
+        self.message_packets += data.len().div_ceil(max_payload) as u64;
         let header = DataHeader { in_order, ..self.next_header(timestamp) };
         self.messages.push_back(UnsentMessage {
             unsent: data.len(),
@@ -96,6 +113,7 @@ impl SendBuffer {
     /// Queues a group's packet as it is. The group sees to its expiry.
     pub(super) fn write_copy(&mut self, group: &Self, block: &Block) {
         group.slices(block).into_iter().for_each(|part| self.write(part));
+        self.message_packets += 1;
         let (unsent, header) = (block.len, block.header);
         self.messages.push_back(UnsentMessage {
             unsent,
@@ -106,9 +124,10 @@ impl SendBuffer {
         });
     }
 
-    /// Drops up to `count` messages, of which none has begun.
+    /// Drops up to `count` of a link's messages, which are one packet each.
     pub(super) fn drop_unsent(&mut self, count: u64) {
         let count = count.min(self.messages.len() as u64) as usize;
+        self.message_packets -= count as u64;
         let bytes = self.messages.drain(..count).map(|message| message.unsent).sum();
         self.remove_unsent(bytes);
     }
@@ -146,6 +165,7 @@ impl SendBuffer {
             };
         };
         message.unsent -= len;
+        self.message_packets -= 1;
         let header = DataHeader {
             first: message.packets_sent == 0,
             last: message.unsent == 0,
@@ -192,6 +212,7 @@ impl SendBuffer {
             packets += len.div_ceil(max_payload) as u64;
         }
         self.remove_unsent(bytes);
+        self.message_packets -= packets;
         packets
     }
 
@@ -212,6 +233,6 @@ impl SendBuffer {
 
     /// Gives the memory back, with any bytes in it. The counts stay.
     pub(super) fn release(&mut self) {
-        (self.bytes, self.messages) = Default::default();
+        (self.bytes, self.messages, self.message_packets) = Default::default();
     }
 }

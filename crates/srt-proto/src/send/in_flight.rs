@@ -56,6 +56,12 @@ impl InFlight {
         self.packets.get(self.position(index)?)
     }
 
+    /// Of the first and the last packet.
+    pub(super) fn timestamps(&self) -> Option<(u32, u32)> {
+        let (first, last) = self.packets.front().zip(self.packets.back())?;
+        Some((first.block.header.timestamp, last.block.header.timestamp))
+    }
+
     fn position(&self, index: u64) -> Option<usize> {
         index.checked_sub(self.first)?.try_into().ok()
     }

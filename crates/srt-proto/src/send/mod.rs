@@ -56,6 +56,8 @@ pub(crate) struct Sender {
     tag_len: usize,
     limits: SendLimits,
     window_reserve: u64,
+    /// As the peer's handshake states it.
+    peer_flow_window: u32,
     max_rate: Option<f64>,
     latency: Option<Duration>,
     peer_handles_drop_requests: bool,
@@ -76,6 +78,9 @@ pub(crate) struct Sender {
     last_play_time: Option<Instant>,
     /// When a message was last written or acknowledged. Absent in stream mode.
     last_message_at: Option<Instant>,
+    /// For how long there has been unacknowledged data, up to `counted_until`.
+    send_duration: Duration,
+    counted_until: Instant,
     /// Live messages that expired before they had a sequence number. A link has its group's count.
     pub(crate) expired_unsent: u64,
     pub(crate) keys: Option<Box<SendKeys>>,
@@ -112,6 +117,7 @@ impl Sender {
             tag_len,
             limits: SendLimits::new(now, config, negotiated),
             window_reserve: LIVE_WINDOW_RESERVE.min(peer_window / 4),
+            peer_flow_window: negotiated.peer_window,
             max_rate: config.max_bandwidth.map(|rate| rate as f64),
             latency: negotiated.send_latency,
             peer_handles_drop_requests: negotiated.peer_version >= OLDEST_DROPPING_PEER,
@@ -125,6 +131,8 @@ impl Sender {
             packets_released: 0,
             last_play_time: None,
             last_message_at: None,
+            send_duration: Duration::ZERO,
+            counted_until: now,
             expired_unsent: 0,
             keys,
             encoder: negotiated.fec.map(|fec| Box::new(Encoder::new(fec.matrix))),
@@ -163,7 +171,8 @@ impl Sender {
     }
 
     /// Takes as much of a stream as there is room for.
-    pub(crate) fn write(&mut self, data: &[u8]) -> usize {
+    pub(crate) fn write(&mut self, now: Instant, data: &[u8]) -> usize {
+        self.count_send_duration(now);
         let taken = data.len().min(self.unsent_limit().saturating_sub(self.buffer.unsent()));
         self.buffer.write(&data[..taken]);
         taken
@@ -182,8 +191,10 @@ impl Sender {
         let origin = options.source_time.unwrap_or(now).max(self.epoch);
         let after = |start: Instant, time: Option<Duration>| start.checked_add(time?);
         let expires = earliest([self.arq.too_late_drop.drop_time(origin), after(now, options.ttl)]);
+        self.count_send_duration(now);
         self.buffer.write_message(
             data,
+            self.max_payload,
             timestamp(self.epoch, origin),
             !options.out_of_order,
             expires,
@@ -193,6 +204,14 @@ impl Sender {
         self.last_message_at = Some(now);
         self.on_input(now, data.len());
         true
+    }
+
+    /// Call it before data enters or leaves the buffer.
+    fn count_send_duration(&mut self, now: Instant) {
+        if !self.is_at_rest() {
+            self.send_duration += now.saturating_duration_since(self.counted_until);
+        }
+        self.counted_until = self.counted_until.max(now);
     }
 
     fn on_input(&mut self, now: Instant, len: usize) {
@@ -235,6 +254,26 @@ impl Sender {
 
     pub(crate) fn next_seq(&self) -> SeqNo {
         self.arq.space.seq(self.arq.flight.end())
+    }
+
+    pub(crate) fn initial_seq(&self) -> SeqNo {
+        self.arq.space.seq(0)
+    }
+
+    /// The sequence number and the message number of the next message, if none before it expires unsent.
+    pub(crate) fn next_message(&self) -> (SeqNo, u32) {
+        let index = self.arq.flight.end() + self.buffer.unsent_message_packets();
+        (self.arq.space.seq(index), self.buffer.next_message_number())
+    }
+
+    /// From the oldest timestamp in the buffer to the newest.
+    fn span(&self) -> Duration {
+        let (sent, unsent) = (self.arq.flight.timestamps(), self.buffer.timestamps());
+        let Some(((first, _), (_, last))) = sent.or(unsent).zip(unsent.or(sent)) else {
+            return Duration::ZERO;
+        };
+        // Source times may go backwards.
+        Duration::from_micros((last.wrapping_sub(first) as i32).max(0) as u64)
     }
 
     pub(crate) fn latency(&self) -> Duration {
@@ -288,6 +327,7 @@ impl Sender {
     /// Drops the unsent messages that are past their TTL or their too-late drop time.
     fn drop_expired(&mut self, now: Instant, stats: &mut Stats) {
         if self.buffer.next_expiry().is_some_and(|at| at <= now) {
+            self.count_send_duration(now);
             let cutoff = self.arq.too_late_drop.cutoff(now, EXPIRY_SLACK);
             let packets = self.buffer.drop_expired(cutoff, self.max_payload);
             tracing::debug!(packets, "expired before being sent");
@@ -330,6 +370,7 @@ impl Sender {
         }
         let bytes = self.arq.on_ack(now, next);
         if bytes > 0 {
+            self.count_send_duration(now);
             self.buffer.acknowledge(bytes);
             self.trim();
             self.last_message_at = self.last_message_at.and(Some(now));
@@ -366,6 +407,13 @@ impl Sender {
         stats.peer_window = self.peer_limit.saturating_sub(self.arq.flight.first());
         stats.send_buffer_bytes = self.unacknowledged();
         stats.send_buffer_packets = self.unacknowledged_packets();
+        stats.send_buffer_span = self.span();
+        stats.send_buffer_room = self.limits.bytes().saturating_sub(self.unacknowledged());
+        stats.send_duration = self.send_duration;
+        stats.congestion_window = match self.live_cc {
+            Some(_) => self.peer_flow_window.into(),
+            None => self.arq.file_cc.window() / self.arq.wire_size(self.max_payload),
+        };
         stats.send_latency = self.latency;
         stats.send_key_state = self.keys.as_ref().map_or(KeyState::Unsecured, |keys| keys.state);
         stats.key_length = self.keys.as_ref().map(|keys| keys.length());

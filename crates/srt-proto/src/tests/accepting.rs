@@ -1,6 +1,6 @@
 use super::encryption::secret;
 use crate::{
-    Accepting, Config, ConnectError, DatagramEvent, RejectCode, Route,
+    Accepting, Config, ConnectError, DatagramEvent, GroupKind, RejectCode, Route,
     sim::{Path, Sim, ms},
 };
 
@@ -56,4 +56,30 @@ fn a_caller_can_still_be_rejected_after_the_derivation() {
     let (mut sim, accepting) = negotiated(secret(Config::stream()));
     sim.listener.endpoint.reject(accepting.into_incoming(), RejectCode::BACKLOG);
     assert_eq!(sim.handshake(), Err(ConnectError::Rejected(RejectCode::BACKLOG)));
+}
+
+#[test]
+fn a_caller_shows_its_kind_of_group_and_the_address_that_it_reached() {
+    let local_ip = Some([10, 0, 0, 9].into());
+    for kind in [None, Some(GroupKind::Broadcast), Some(GroupKind::Backup)] {
+        let Sim { now, mut caller, mut listener, .. } = Sim::new(Path::with_rtt(ms(20)), 0);
+        let mut call = match kind {
+            Some(kind) => {
+                let group = caller.endpoint.new_group(now, kind, Config::live()).unwrap();
+                caller.endpoint.connect_link(now, listener.address, &group, 0).unwrap()
+            }
+            None => caller.endpoint.connect(now, listener.address, Config::live()).unwrap(),
+        };
+        let (route, mut buf) = (Route::new(caller.address).with_local_ip(local_ip), Vec::new());
+        call.poll_transmit(now, 1, &mut buf).unwrap();
+        listener.endpoint.handle(now, route, &buf);
+        listener.endpoint.poll_transmit(&mut buf).unwrap();
+        call.handle_datagram(now, &buf);
+        call.poll_transmit(now, 1, &mut buf).unwrap();
+        let Some(DatagramEvent::Incoming(incoming)) = listener.endpoint.handle(now, route, &buf)
+        else {
+            panic!("no caller");
+        };
+        assert_eq!((incoming.group_kind(), incoming.local_ip()), (kind, local_ip));
+    }
 }

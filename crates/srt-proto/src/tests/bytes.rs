@@ -60,3 +60,21 @@ fn the_seal_covers_every_byte_of_a_stream_id_but_allows_for_a_lossy_listener() {
     assert_sealed_and_carries(&mut seen_as(lossy, Sealing::Preferred));
     assert_eq!(seen_as(lossy, Sealing::Required).handshake(), refusal(RejectCode::UNSECURE));
 }
+
+#[test]
+fn a_stream_id_keeps_its_nuls_but_for_those_at_the_end() {
+    let config = secret(Config::stream()).with_sealing(Sealing::Required);
+    let ids = [("a\0b", Some("a\0b")), ("\0a\0b\0\0\0\0\0", Some("\0a\0b")), ("\0\0", None)];
+    for (sent, seen) in ids {
+        let mut sim = meeting(with(config.clone(), StreamId, sent.as_bytes()), config.clone());
+        assert_sealed_and_carries(&mut sim);
+        assert_eq!(sim.listener.conn().stream_id(), seen);
+        assert_eq!(sim.caller.conn().stream_id(), seen.and(Some(sent)));
+        assert!(Config::live().with_stream_id(sent).is_err());
+        assert!(Config::live().set_option(StreamId, OptionValue::Text(sent.into())).is_err());
+    }
+
+    let mut sim = meeting(Config::live(), Config::live());
+    sim.alter_request(|it| it.extensions.stream_id = Some(stream_id::StreamId::new(b"\0")));
+    assert_eq!((sim.handshake(), sim.listener.conn().stream_id()), (Ok(()), None));
+}

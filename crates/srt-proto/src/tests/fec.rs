@@ -187,3 +187,25 @@ fn repairs_resume_after_a_long_outage() {
         assert!(sim.played().ends_with(&Vec::from_iter(6100..8000)), "{arq}");
     }
 }
+
+#[test]
+fn an_empty_value_counts_as_not_given() {
+    for (ours, rows) in [("fec,cols:,cols:10", 1), ("fec,cols:,rows:10", 10)] {
+        let mut sim = meeting(filtered(ours), filtered("fec,cols:10"));
+        assert_eq!(sim.handshake(), Ok(()));
+        let agreed = format!("fec,arq:onreq,cols:10,layout:staircase,rows:{rows}");
+        assert_eq!(sim.caller.conn().packet_filter(), Some(agreed));
+    }
+}
+
+#[test]
+fn losses_that_parity_cannot_repair_are_counted_whether_resent_or_dropped() {
+    let counts = |config| {
+        let stats = streaming(config, 100, |index| [3, 21, 22].contains(&index)).listener.stats();
+        (stats.packets_rebuilt, stats.packets_not_rebuilt)
+    };
+    assert_eq!(counts(filtered("fec,cols:10,arq:never")), (1, 2));
+    // The first retransmission lets the row's parity rebuild the other.
+    assert_eq!(counts(filtered("fec,cols:10")), (2, 1));
+    assert_eq!(counts(Config::live()), (0, 0));
+}

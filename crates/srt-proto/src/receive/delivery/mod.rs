@@ -19,7 +19,7 @@ use tsbpd::Tsbpd;
 
 use super::Occupancy;
 use crate::{
-    Config, MessageInfo, Mode, Stats, handshake::Negotiated, timing::earliest,
+    Config, MessageInfo, Mode, Stats, handshake::Negotiated, seq::SeqSpace, timing::earliest,
     too_late_drop::ReceiverDrop,
 };
 
@@ -36,7 +36,10 @@ impl Delivery {
         let latency = negotiated.receive_latency;
         Self {
             reorder: ReorderBuffer::default(),
-            queue: ReadQueue::new(config.mode == Mode::Stream),
+            queue: ReadQueue::new(
+                config.mode == Mode::Stream,
+                SeqSpace::new(negotiated.receive_seq),
+            ),
             tsbpd: latency.map(|latency| Tsbpd::new(negotiated, latency, config.live.drift_tracer)),
             too_late_drop: (latency.is_some() && config.live.too_late_drop)
                 .then(ReceiverDrop::default),
@@ -88,12 +91,13 @@ impl Delivery {
             }
             None => PlayTime { at: now, usual: now },
         };
-        self.reorder.insert(index, content, |content| queue.push(content, play_time));
+        self.reorder.insert(index, content, |index, content| queue.push(index, content, play_time));
         let may_overtake = content.is_some_and(|(header, _)| !header.in_order);
         if may_overtake && tsbpd.is_none() && !queue.is_stream() {
             let mut message = Reassembly::default();
-            self.reorder
-                .take_message(index, |content| queue.reassemble(&mut message, content, play_time));
+            self.reorder.take_message(index, |index, content| {
+                queue.reassemble(&mut message, index, content, play_time)
+            });
         }
     }
 
@@ -113,6 +117,23 @@ impl Delivery {
         let held = first_gap_end.and_then(|end| self.reorder.first_held_from(end));
         let after_gap = held.map(|(index, header)| (index, header.timestamp));
         too_late_drop.poll(after_gap, |timestamp| tsbpd.play_time(now, timestamp), is_due)
+    }
+
+    /// Counts a packet that has come before, or that is no longer waited for.
+    pub(super) fn count_duplicate(
+        &self,
+        now: Instant,
+        index: Option<u64>,
+        timestamp: u32,
+        stats: &mut Stats,
+    ) {
+        stats.packets_duplicate += 1;
+        if index < Some(self.next()) {
+            stats.packets_belated += 1;
+            let play_time = self.tsbpd.as_ref().map_or(now, |it| it.play_time(now, timestamp));
+            stats.belated_time =
+                stats.belated_time.saturating_add(now.saturating_duration_since(play_time));
+        }
     }
 
     /// Makes the messages readable whose play time is due.
@@ -201,7 +222,9 @@ impl Delivery {
         self.reorder.release_spare_memory();
     }
 
-    pub(super) fn report(&self, stats: &mut Stats) {
+    pub(super) fn report(&self, max_payload: usize, stats: &mut Stats) {
+        stats.receive_buffer_packets = self.queue.packets(max_payload) as u64;
+        stats.receive_buffer_span = self.queue.span();
         stats.receive_buffer_bytes = self.queue.len();
         stats.receive_latency = self.tsbpd.as_ref().map(|tsbpd| tsbpd.latency);
     }

@@ -12,6 +12,7 @@ use super::reorder::Content;
 use crate::{
     MessageInfo,
     byte_queue::{ByteQueue, trim_records},
+    seq::SeqSpace,
 };
 
 #[derive(Debug)]
@@ -39,6 +40,7 @@ pub(super) struct Reassembly {
 
 #[derive(Debug)]
 pub(super) struct ReadQueue {
+    space: SeqSpace,
     bytes: ByteQueue,
     /// Absent in stream mode.
     messages: Option<VecDeque<Message>>,
@@ -53,8 +55,9 @@ pub(super) struct ReadQueue {
 }
 
 impl ReadQueue {
-    pub(super) fn new(is_stream: bool) -> Self {
+    pub(super) fn new(is_stream: bool, space: SeqSpace) -> Self {
         Self {
+            space,
             bytes: ByteQueue::default(),
             messages: (!is_stream).then(VecDeque::new),
             released: 0,
@@ -87,18 +90,31 @@ impl ReadQueue {
         self.messages.as_ref().map_or(0, VecDeque::len) - self.released
     }
 
+    /// From the first message's time to the last one's.
+    pub(super) fn span(&self) -> Duration {
+        let ends = self.messages.as_ref().and_then(|it| it.front().zip(it.back()));
+        ends.map_or(Duration::ZERO, |(first, last)| {
+            last.info.time.saturating_duration_since(first.info.time)
+        })
+    }
+
     pub(super) fn unfinished_packets(&self) -> usize {
         self.in_order.packets
     }
 
     /// Takes the next packet in sequence.
-    pub(super) fn push(&mut self, content: Content<'_>, play_time: impl FnOnce(u32) -> PlayTime) {
+    pub(super) fn push(
+        &mut self,
+        index: u64,
+        content: Content<'_>,
+        play_time: impl FnOnce(u32) -> PlayTime,
+    ) {
         match content {
             _ if self.is_discarding || self.is_undecryptable => self.in_order.packets = 0,
             Some((_, payload)) if self.is_stream() => self.bytes.push(payload),
             _ => {
                 let mut reassembly = std::mem::take(&mut self.in_order);
-                self.reassemble(&mut reassembly, content, play_time);
+                self.reassemble(&mut reassembly, index, content, play_time);
                 self.in_order = reassembly;
             }
         }
@@ -109,6 +125,7 @@ impl ReadQueue {
     pub(super) fn reassemble(
         &mut self,
         reassembly: &mut Reassembly,
+        index: u64,
         content: Content<'_>,
         play_time: impl FnOnce(u32) -> PlayTime,
     ) {
@@ -133,11 +150,12 @@ impl ReadQueue {
             self.bytes.push(payload);
             self.message_packets += packets;
             let PlayTime { at, usual } = play_time(header.timestamp);
+            let sequence = self.space.seq(index + 1 - packets as u64).value();
             messages.push_back(Message {
                 unread,
                 packets: packets as u32,
                 lead_micros: at.saturating_duration_since(usual).as_micros() as u32,
-                info: MessageInfo { number: header.message_number, time: at },
+                info: MessageInfo { number: header.message_number, sequence, time: at },
             });
         }
     }

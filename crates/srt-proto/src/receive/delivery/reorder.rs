@@ -65,18 +65,19 @@ impl ReorderBuffer {
         }
     }
 
-    /// Fills the place of a missing packet, and hands `deliver` everything that is now in order.
+    /// Fills the place of a missing packet, and hands `deliver` everything that is now in order,
+    /// each with its index.
     pub(super) fn insert(
         &mut self,
         index: u64,
         content: Content<'_>,
-        mut deliver: impl FnMut(Content<'_>),
+        mut deliver: impl FnMut(u64, Content<'_>),
     ) {
         let position = (index - self.next) as usize;
         if position > 0 {
             return self.hold(position, content);
         }
-        deliver(content);
+        deliver(index, content);
         self.slots.pop_front();
         self.next += 1;
         while !matches!(self.slots.front(), None | Some(Slot::Missing)) {
@@ -110,21 +111,22 @@ impl ReorderBuffer {
         });
     }
 
-    fn hand_over(&mut self, position: usize, deliver: &mut impl FnMut(Content<'_>)) {
+    fn hand_over(&mut self, position: usize, deliver: &mut impl FnMut(u64, Content<'_>)) {
+        let index = self.next + position as u64;
         match std::mem::replace(&mut self.slots[position], Slot::Gone) {
             Slot::Held(header, payload) => {
-                deliver(Some((header, &payload)));
+                deliver(index, Some((header, &payload)));
                 self.held -= 1;
                 if self.spare_buffers.len() < MAX_SPARE_BUFFERS {
                     self.spare_buffers.push(payload);
                 }
             }
-            _ => deliver(None),
+            _ => deliver(index, None),
         }
     }
 
     /// Hands `deliver` the message that packet `index` belongs to, if all of it is held.
-    pub(super) fn take_message(&mut self, index: u64, mut deliver: impl FnMut(Content<'_>)) {
+    pub(super) fn take_message(&mut self, index: u64, mut deliver: impl FnMut(u64, Content<'_>)) {
         let reach = |is_edge: fn(DataHeader) -> bool, step: fn(u64) -> u64| {
             let mut at = index;
             while !is_edge(self.header(at)?) {

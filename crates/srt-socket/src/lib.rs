@@ -30,7 +30,7 @@
 // The modules, from the top down. None imports one of a higher layer.
 //
 // 1. The application's handles, which hand out one another: `url`, `endpoint`, `listener`,
-//    `connection`, `group`.
+//    `connection`, `group`, `internal`.
 // 2. `driver`, the task of one UDP port.
 // 3. `admission`, which decides on callers.
 // 4. `bonding`, which runs groups.
@@ -57,6 +57,8 @@ mod driver;
 mod endpoint;
 mod error;
 mod group;
+#[doc(hidden)]
+pub mod internal;
 mod listener;
 mod multiplexer;
 mod socket;

@@ -1,6 +1,7 @@
 //! An SRT socket: the state that one connection's handle and the driver share.
 
 use std::{
+    fmt::Debug,
     io,
     ops::{Deref, DerefMut},
     panic::AssertUnwindSafe,
@@ -30,6 +31,13 @@ pub(crate) struct Socket {
 pub(crate) trait LinkOwner: Send + Sync {
     /// The port is about to end `link`. If the group is closing, this gives the link its reason first.
     fn pass_reason_to(&self, link: &Socket);
+}
+
+/// Learns of a connection's events without a task. It is called under the locks of other sockets, so
+/// it must not call back.
+pub trait Observer: Debug + Send + Sync {
+    /// There were events, and these say whether `Readable` and `Writable` were among them.
+    fn on_events(&self, is_readable: bool, is_writable: bool);
 }
 
 /// Who still needs a socket. It only moves down this list, and may skip steps.
@@ -104,6 +112,7 @@ pub(crate) struct State {
     /// The tasks in `poll_read`, and in `poll_write` or `poll_shutdown`.
     pub(crate) reader: Option<Waker>,
     pub(crate) writer: Option<Waker>,
+    pub(crate) observer: Option<Arc<dyn Observer>>,
     /// Why the system would not send our latest handshake packet.
     pub(crate) send_error: Option<io::Error>,
     /// Wakes the task of the group that this is, or is a link of.
@@ -125,6 +134,9 @@ struct Wakeups {
     writer: Option<Waker>,
     /// Those in [`Socket::lock_when`].
     others: bool,
+    observer: Option<Arc<dyn Observer>>,
+    is_readable: bool,
+    is_writable: bool,
 }
 
 impl Wakeups {
@@ -132,6 +144,9 @@ impl Wakeups {
         [self.reader, self.writer].into_iter().flatten().for_each(Waker::wake);
         if self.others {
             socket.changed.notify_waiters();
+        }
+        if let Some(observer) = self.observer {
+            observer.on_events(self.is_readable, self.is_writable);
         }
     }
 }
@@ -141,13 +156,20 @@ impl State {
         let mut wakeups = Wakeups::default();
         while let Some(event) = self.engine.poll_event() {
             match event {
-                Event::Readable => wakeups.reader = self.reader.take(),
-                Event::Writable => wakeups.writer = self.writer.take(),
+                Event::Readable => {
+                    (wakeups.reader, wakeups.is_readable) = (self.reader.take(), true)
+                }
+                Event::Writable => {
+                    (wakeups.writer, wakeups.is_writable) = (self.writer.take(), true)
+                }
                 Event::Acknowledged if !self.awaits_acknowledgement => continue,
                 Event::Acknowledged => self.awaits_acknowledgement = false,
                 _ => {}
             }
             wakeups.others = true;
+        }
+        if wakeups.others {
+            wakeups.observer = self.observer.clone();
         }
         wakeups
     }
@@ -239,6 +261,7 @@ impl Socket {
             timer: None,
             reader: None,
             writer: None,
+            observer: None,
             send_error: None,
             group_task: None,
             owner: None,
@@ -314,6 +337,13 @@ pub(crate) struct Guard<'a> {
 }
 
 impl Guard<'_> {
+    /// Unlocks, and then passes on the events so far. The next ones count from what was seen under the lock.
+    pub(crate) fn unlock_and_report(mut self) {
+        let (socket, wakeups) = (self.socket, self.drain_events());
+        drop(self);
+        wakeups.wake(socket);
+    }
+
     /// Unlocks, and then wakes every task that can go on.
     pub(crate) fn unlock_and_wake(self) {
         let Self { socket, mut state, .. } = self;

@@ -1,6 +1,7 @@
 //! Admission: what a listener does with a caller's conclusion request (draft-sharabayko-srt, 4.3.1
 //! "Caller-Listener Handshake"), and the accept queue that the caller then waits in.
 
+mod caller;
 mod registry;
 mod request;
 
@@ -12,11 +13,12 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use caller::{Caller, Membership};
 use registry::Key;
 pub(crate) use registry::Registry;
 pub use request::{Rejection, Request};
 use srt_proto::{CloseNotice, CloseReason, Config, Connection, Incoming, RejectCode};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, mpsc};
 
 use crate::{bonding::Group, error::Error, lock, multiplexer::Multiplexer, socket::Socket};
 
@@ -39,6 +41,8 @@ pub(crate) enum Policy {
     AcceptAll(Box<Config>),
     /// The application decides, as with libsrt's listen callback.
     Callback(Callback),
+    /// The application takes each caller from this queue, and answers it.
+    Queue(mpsc::Sender<Caller>),
 }
 
 impl fmt::Debug for Policy {
@@ -46,6 +50,7 @@ impl fmt::Debug for Policy {
         match self {
             Self::AcceptAll(config) => f.debug_tuple("AcceptAll").field(config).finish(),
             Self::Callback(_) => f.write_str("Callback"),
+            Self::Queue(_) => f.write_str("Queue"),
         }
     }
 }
@@ -102,14 +107,15 @@ impl Admission {
         engine.set_listening(true);
         match &policy {
             Policy::AcceptAll(config) => engine.advertise(config),
-            Policy::Callback(_) => engine.advertise(&queue.advertised),
+            Policy::Callback(_) | Policy::Queue(_) => engine.advertise(&queue.advertised),
         }
         queue.policy = Some(Arc::new(policy));
         Ok(())
     }
 
-    pub(crate) fn advertise(&self, length: srt_proto::KeyLength) {
-        lock(&self.queue).advertised = Config::live().with_key_length(length);
+    pub(crate) fn advertise(&self, length: Option<srt_proto::KeyLength>) {
+        lock(&self.queue).advertised =
+            length.into_iter().fold(Config::live(), Config::with_key_length);
     }
 
     /// Closes the connections that the application has not accepted.
@@ -172,12 +178,15 @@ impl Admission {
                 let this = self.clone();
                 tokio::spawn(async move {
                     let decision = decision.await;
-                    this.conclude(crate::now(), incoming, &policy, decision);
+                    this.conclude(crate::now(), incoming, &policy, decision).ok();
                 });
                 return;
             }
+            Some(Policy::Queue(callers)) => {
+                return drop(callers.try_send(Caller::new(self.clone(), incoming, policy.clone())));
+            }
         };
-        self.conclude(now, incoming, &policy, decision);
+        self.conclude(now, incoming, &policy, decision).ok();
     }
 
     /// Answers the caller, and queues its connection or its rejection. `policy` made the decision.
@@ -187,7 +196,7 @@ impl Admission {
         incoming: Incoming,
         policy: &Option<Arc<Policy>>,
         decision: Decision,
-    ) {
+    ) -> Result<Option<Membership>, RejectCode> {
         let remote_addr = incoming.remote_addr();
         let stream_id = incoming.stream_id().map(str::to_owned);
         let _span = tracing::debug_span!(parent: None, "srt_caller", peer = %remote_addr).entered();
@@ -209,6 +218,7 @@ impl Admission {
             self.port.wake_driver();
         }
         self.changed.notify_waiters();
+        accepted
     }
 
     /// Whether the listener with `policy` is still there and, if that is needed, has room in its backlog.
@@ -237,7 +247,7 @@ impl Admission {
         mut incoming: Incoming,
         policy: &Option<Arc<Policy>>,
         config: &Config,
-    ) -> Result<(), RejectCode> {
+    ) -> Result<Option<Membership>, RejectCode> {
         let key = Key::of(&incoming);
         for _ in 0..ACCEPT_ATTEMPTS {
             self.port.make_room();
@@ -273,16 +283,17 @@ impl Admission {
                 let engine = router.engine.finish_accept(now, accepting)?;
                 let socket = self.port.insert(router, engine);
                 queue.backlog.push_back(Accepted { socket, group: None });
-                return Ok(());
+                return Ok(None);
             };
-            group.accept_link(&self.port, now, accepting)?;
+            let link = group.accept_link(&self.port, now, accepting)?;
+            let membership = Membership { group: group.socket.id, link };
             if known.is_none() {
                 groups.spawn(key.clone(), &group);
                 queue
                     .backlog
                     .push_back(Accepted { socket: group.socket.clone(), group: Some(group) });
             }
-            return Ok(());
+            return Ok(Some(membership));
         }
         Err(self.port.reject(incoming, RejectCode::RESOURCE))
     }

@@ -174,7 +174,7 @@ impl Group {
         port: &Arc<Multiplexer>,
         now: Instant,
         accepting: Accepting,
-    ) -> Result<(), RejectCode> {
+    ) -> Result<LinkId, RejectCode> {
         let (mut members, mut state) = (lock(&self.members), self.socket.lock());
         // Another port may have taken the last place during the key derivation.
         if !state.engine.group().has_room() {
@@ -191,7 +191,7 @@ impl Group {
         let link = Some(Link::new(port, socket, self));
         members.insert(id, Member { dialer: None, link });
         self.task.notify_one();
-        Ok(())
+        Ok(LinkId::of(id))
     }
 
     pub(crate) fn close_link(&self, id: LinkId, notice: CloseNotice) -> bool {

@@ -215,7 +215,7 @@ impl Connection {
         self.socket.lock().engine.close_record().cloned()
     }
 
-    fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+    pub(crate) fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.socket.lock();
         let outcome = change(&mut state);
         self.endpoint.port.schedule(&self.socket, state);
@@ -494,11 +494,19 @@ impl Connection {
         plans: Vec<impl Plan>,
         config: Config,
     ) -> Result<Self, Error> {
-        let (endpoint, group) = group::dial(kind, plans, config).await?;
         // Made before the wait, so that cancelling closes the group.
-        let connection = Self::new(endpoint, group.socket.clone(), Some(group.clone()));
+        let (connection, group) = Self::dial_group(kind, plans, config).await?;
         group.connected().await?;
         Ok(connection)
+    }
+
+    pub(crate) async fn dial_group(
+        kind: GroupKind,
+        plans: Vec<impl Plan>,
+        config: Config,
+    ) -> Result<(Self, Arc<Group>), Error> {
+        let (endpoint, group) = group::dial(kind, plans, config).await?;
+        Ok((Self::new(endpoint, group.socket.clone(), Some(group.clone())), group))
     }
 
     /// How it uses its links, if it is a group.

@@ -21,7 +21,7 @@ pub struct EndpointBuilder {
     backlog: usize,
     max_closing: usize,
     batched: bool,
-    groups: Option<Registry>,
+    pub(crate) groups: Option<Registry>,
 }
 
 impl Default for EndpointBuilder {
@@ -102,6 +102,16 @@ impl EndpointBuilder {
     ///
     /// Outside a tokio runtime that has I/O and time enabled.
     pub fn adopt(self, socket: std::net::UdpSocket) -> io::Result<Endpoint> {
+        let (endpoint, driver) = self.build(socket)?;
+        tokio::spawn(driver);
+        Ok(endpoint)
+    }
+
+    /// Returns the endpoint and its task.
+    pub(crate) fn build(
+        self,
+        socket: std::net::UdpSocket,
+    ) -> io::Result<(Endpoint, impl Future<Output = ()> + Send)> {
         let mut seed = [0; 32];
         SysRng.try_fill_bytes(&mut seed).map_err(|error| io::Error::other(error.to_string()))?;
         let engine = srt_proto::Endpoint::new(self.limits, seed);
@@ -110,10 +120,9 @@ impl EndpointBuilder {
         let udp = Udp::new(socket, self.batched)?;
         let driver = Driver::new(port.clone(), admission.clone(), udp, self.max_closing);
         let endpoint = Endpoint { port: Arc::new(Handle(port.clone())), admission };
-        tokio::spawn(async move {
+        Ok((endpoint, async move {
             driver.await;
             port.unbound.notify_one();
-        });
-        Ok(endpoint)
+        }))
     }
 }

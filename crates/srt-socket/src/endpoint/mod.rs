@@ -164,7 +164,7 @@ impl Endpoint {
     /// The key length that a later [`listen_with`](Self::listen_with) asks callers to use. They make
     /// their key before `decide` sees them, so the length in the settings that it returns comes too late.
     pub fn advertise_key_length(&self, length: crate::KeyLength) {
-        self.admission.advertise(length);
+        self.admission.advertise(Some(length));
     }
 
     /// Asks `decide` about each caller: it returns the connection's settings, or a code to reject with.

@@ -4,6 +4,7 @@
 mod fragmentation;
 #[cfg(target_os = "linux")]
 mod linux;
+mod options;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 
@@ -15,6 +16,7 @@ use std::{
     time::{Duration, UNIX_EPOCH},
 };
 
+pub use options::UdpOptions;
 pub(crate) use quinn_udp::BATCH_SIZE;
 use quinn_udp::{RecvMeta, UdpSocketState};
 use socket2::{Domain, SockRef, Type};
@@ -53,11 +55,15 @@ pub(crate) fn unbound(address: SocketAddr, only_v6: bool) -> io::Result<socket2:
     } else if address.is_ipv6() {
         ignore_failure("dual-stack mode", socket.set_only_v6(false));
     }
+    enlarge_buffers(&socket);
+    Ok(socket)
+}
+
+fn enlarge_buffers(socket: &socket2::Socket) {
     // Linux caps an oversized request, while the BSDs refuse it.
     let sizes = || (0..6).map(|halvings| WANTED_SOCKET_BUFFER >> halvings);
     sizes().find(|&size| socket.set_recv_buffer_size(size).is_ok());
     sizes().find(|&size| socket.set_send_buffer_size(size).is_ok());
-    Ok(socket)
 }
 
 fn ignore_failure(what: &str, result: io::Result<()>) {

@@ -13,15 +13,17 @@ use super::{
     group,
     host_port::no_address,
     query::Query,
-    socket::SocketOptions,
 };
-use crate::{Endpoint, EndpointBuilder, udp};
+use crate::{
+    Endpoint, EndpointBuilder,
+    udp::{self, UdpOptions},
+};
 
 #[derive(Clone, Debug)]
 pub(super) struct LinkAddress {
     pub(super) host_port: HostPort,
     local: LocalEnd,
-    pub(super) socket: SocketOptions,
+    pub(super) socket: UdpOptions,
     pub(super) weight: u16,
 }
 
@@ -34,7 +36,7 @@ impl LinkAddress {
     ) -> Result<Self, UrlError> {
         let local = LocalEnd::from_query(query)?;
         authority::check(&host_port, role, &local)?;
-        let (socket, weight) = (SocketOptions::from_query(query)?, group::weight(query, kind)?);
+        let (socket, weight) = (UdpOptions::from_query(query)?, group::weight(query, kind)?);
         Ok(Self { host_port, local, socket, weight })
     }
 

@@ -47,7 +47,13 @@ pub(super) fn config(query: &Query, default_mode: Mode) -> Result<Config, UrlErr
             continue;
         }
         if matches!(option, StreamId | Passphrase) {
-            query.get_bytes(option.name(), |it| set(&mut config, option, Bytes(it.to_vec())))?;
+            query.get_bytes(option.name(), |bytes| match option {
+                // Most programs would see only what comes before it.
+                StreamId if bytes.contains(&0) => {
+                    Err("stream id must not contain a NUL character".to_owned())
+                }
+                _ => set(&mut config, option, Bytes(bytes.to_vec())),
+            })?;
             continue;
         }
         query.get(option.name(), |text| match (option, value(option, text)?) {

@@ -1,0 +1,27 @@
+//! The clock of `srt_time_now`: microseconds of `CLOCK_MONOTONIC`, which `Instant` reads too.
+
+use std::{
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
+
+use rustix::time::{ClockId, clock_gettime};
+
+/// The clock's zero. Reading it first keeps `srt_time_now` from ever being behind the system's clock.
+static ORIGIN: LazyLock<Instant> = LazyLock::new(|| {
+    let instant = Instant::now();
+    instant - Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default()
+});
+
+pub(crate) fn micros(time: Instant) -> i64 {
+    time.saturating_duration_since(*ORIGIN).as_micros() as i64
+}
+
+pub(crate) fn instant(micros: i64) -> Option<Instant> {
+    ORIGIN.checked_add(Duration::from_micros(micros.try_into().ok()?))
+}
+
+/// The end of a wait. A negative timeout has none.
+pub(crate) fn deadline(millis: i64) -> Option<Instant> {
+    Instant::now().checked_add(Duration::from_millis(millis.try_into().ok()?))
+}

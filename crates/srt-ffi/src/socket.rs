@@ -1,0 +1,430 @@
+//! An `SRTSOCKET`: a caller, a listener, an accepted connection, a group or one of its members.
+
+use std::{
+    collections::VecDeque,
+    ffi::{CStr, c_int},
+    fmt,
+    net::{IpAddr, SocketAddr},
+    sync::{
+        Arc, Mutex, MutexGuard, Weak,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+use srt_socket::{
+    CloseRecord, GroupKind, KeyState, LinkId, Listener, Mode, RejectCode, SocketOption, UserData,
+};
+use tokio::task::AbortHandle;
+
+use crate::{
+    abi::{
+        SRT_ERRNO::{self, *},
+        SRT_SOCKOPT::*,
+        SRT_SOCKSTATUS::{self, *},
+        *,
+    },
+    epoll::DEFAULT_EVENTS,
+    error::{Error, Result},
+    library::{Pending, library},
+    lock,
+    options::{Options, Row, Until, Value},
+    port::{Binding, Ports},
+    session::Session,
+    signal::{Signal, flag},
+    stats::Baseline,
+    worker,
+};
+
+#[derive(Debug)]
+pub(crate) struct Socket {
+    pub(crate) id: SRTSOCKET,
+    /// Present if it is a group.
+    pub(crate) group_kind: Option<GroupKind>,
+    pub(crate) signal: Arc<Signal>,
+    /// The program reads it or waits to, so it is not shown as broken while data is left.
+    has_reader: AtomicBool,
+    /// Held while members are added. It comes before the ports in the order of locks.
+    pub(crate) dialing: Mutex<()>,
+    state: Mutex<State>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct State {
+    pub(crate) phase: Phase,
+    pub(crate) options: Options,
+    pub(crate) binding: Option<Binding>,
+    pub(crate) peer: Option<Peer>,
+    pub(crate) reject_reason: Option<RejectCode>,
+    pub(crate) callbacks: Callbacks,
+    /// Lasts while its listen or user-data callback runs. One task calls each, so one runs at a time.
+    pub(crate) running_callback: Weak<()>,
+    /// Those that end with the socket.
+    pub(crate) tasks: Vec<AbortHandle>,
+    pub(crate) members: Vec<Arc<Socket>>,
+    /// The one that accepted it.
+    pub(crate) listener: Weak<Socket>,
+    pub(crate) baseline: Baseline,
+}
+
+#[derive(Debug, Default)]
+pub(crate) enum Phase {
+    #[default]
+    Idle,
+    Listening(Backlog),
+    /// The listen callback decides on it, or it is about to join its group.
+    Admitting,
+    Connecting,
+    Failed(Failure),
+    /// A group that this end calls is here from its first handshake on.
+    Connected(Arc<Session>),
+    Member(Member),
+    Closed(Option<CloseRecord>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Failure {
+    pub(crate) error: Error,
+    /// That of the key that the peer offered.
+    pub(crate) key_state: KeyState,
+    /// The call has returned the error, so the socket counts as opened again, and not as broken.
+    pub(crate) was_blocking: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Peer {
+    /// In the family of the socket's port.
+    pub(crate) address: SocketAddr,
+    /// Where a caller reached this end.
+    pub(crate) local_ip: Option<IpAddr>,
+    /// If it is a link of a group.
+    pub(crate) group_kind: Option<GroupKind>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Backlog {
+    /// Dropping it stops the listening.
+    pub(crate) listener: Listener,
+    pub(crate) limit: usize,
+    pub(crate) sockets: VecDeque<Arc<Socket>>,
+    pub(crate) has_had_caller: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Member {
+    pub(crate) group: Weak<Socket>,
+    /// The group gets a new one if it is connected again after it has ended.
+    pub(crate) session: Arc<Session>,
+    pub(crate) link: LinkId,
+    pub(crate) token: c_int,
+    pub(crate) has_connected: bool,
+    pub(crate) end: Option<(Error, Option<CloseRecord>)>,
+}
+
+/// Takes the caller's socket, address and stream id, and returns whether to let it in.
+pub(crate) type ListenCallback = Arc<dyn Fn(SRTSOCKET, SocketAddr, &CStr) -> bool + Send + Sync>;
+/// Takes the socket that has failed, its peer's address and its token.
+pub(crate) type ConnectCallback =
+    Arc<dyn Fn(SRTSOCKET, SRT_ERRNO, SocketAddr, c_int) + Send + Sync>;
+pub(crate) type UserDataCallback = Arc<dyn Fn(SRTSOCKET, &UserData) + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Callbacks {
+    pub(crate) listen: Option<ListenCallback>,
+    pub(crate) connect: Option<ConnectCallback>,
+    pub(crate) user_data: Option<UserDataCallback>,
+}
+
+impl fmt::Debug for Callbacks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Callbacks").finish_non_exhaustive()
+    }
+}
+
+impl State {
+    /// The connection that it is, or is a member of.
+    pub(crate) fn any_session(&self) -> Option<&Arc<Session>> {
+        match &self.phase {
+            Phase::Connected(session) | Phase::Member(Member { session, .. }) => Some(session),
+            _ => None,
+        }
+    }
+
+    /// The connection to read and write.
+    pub(crate) fn session(&self) -> Result<Arc<Session>> {
+        match &self.phase {
+            Phase::Connected(session) => Ok(session.clone()),
+            Phase::Member(_) => {
+                Err(SRT_EINVOP.because("a member carries only what its group does"))
+            }
+            Phase::Failed(it) => Err(Error { code: SRT_ENOCONN, ..it.error.clone() }),
+            Phase::Closed(_) => Err(SRT_ECONNLOST.because("this end closed the socket")),
+            _ => Err(SRT_ENOCONN.into()),
+        }
+    }
+
+    pub(crate) fn add_task(&mut self, task: AbortHandle) {
+        self.tasks.retain(|task| !task.is_finished());
+        self.tasks.push(task);
+    }
+}
+
+impl Socket {
+    pub(crate) fn new(group_kind: Option<GroupKind>, state: State) -> Arc<Self> {
+        library().insert_socket(group_kind.is_some(), |id| Self {
+            id,
+            group_kind,
+            signal: Signal::new(id),
+            has_reader: AtomicBool::new(false),
+            dialing: Mutex::new(()),
+            state: Mutex::new(state),
+        })
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    pub(crate) fn expect_reads(&self) {
+        self.has_reader.store(true, Relaxed);
+    }
+
+    /// Fails for a group, whose members have the ports.
+    pub(crate) fn require_single(&self) -> Result<()> {
+        self.group_kind.map_or(Ok(()), |_| Err(SRT_EINVSOCK.because("a group cannot do that")))
+    }
+
+    /// Gives it the port that `open` makes with its options.
+    pub(crate) fn bind(
+        &self,
+        open: impl FnOnce(&mut Ports, &Options) -> Result<Binding>,
+    ) -> Result<()> {
+        self.require_single()?;
+        let check = |state: &State| match (&state.phase, &state.binding) {
+            (Phase::Idle, None) => Ok(()),
+            (Phase::Closed(_), _) => Err(Error::from(SRT_ESCLOSED)),
+            _ => Err(SRT_EINVOP.because("the socket is already bound")),
+        };
+        let state = self.lock();
+        check(&state)?;
+        let options = state.options.clone();
+        drop(state);
+        let binding = open(&mut lock(&library().ports), &options)?;
+        let mut state = self.lock();
+        check(&state)?;
+        state.binding = Some(binding);
+        Ok(())
+    }
+
+    pub(crate) fn bind_to(&self, address: SocketAddr) -> Result<()> {
+        self.bind(|ports, options| {
+            ports.bind(address, options.udp(), options.is_on(SRTO_REUSEADDR))
+        })
+    }
+
+    /// The epoll events that hold now. Nothing may be locked.
+    pub(crate) fn events(&self) -> c_int {
+        let session = match &self.lock().phase {
+            Phase::Connected(session) => session.clone(),
+            // As in libsrt. OBS and older ffmpeg wait for a listener to turn writable.
+            Phase::Listening(backlog) => {
+                return flag(!backlog.sockets.is_empty(), SRT_EPOLL_IN)
+                    | flag(backlog.has_had_caller, SRT_EPOLL_OUT);
+            }
+            Phase::Failed(failure) => return flag(!failure.was_blocking, DEFAULT_EVENTS),
+            Phase::Member(Member { end: Some(_), .. }) => return DEFAULT_EVENTS,
+            Phase::Member(member) => return flag(member.has_connected, SRT_EPOLL_OUT),
+            _ => return 0,
+        };
+        session.events(self.has_reader.load(Relaxed))
+    }
+
+    /// Nothing may be locked.
+    pub(crate) fn status(&self) -> SRT_SOCKSTATUS {
+        let state = self.lock();
+        let session = match &state.phase {
+            Phase::Idle if self.group_kind.is_some() => return SRTS_BROKEN,
+            Phase::Idle if state.binding.is_some() => return SRTS_OPENED,
+            Phase::Idle => return SRTS_INIT,
+            Phase::Failed(failure) if failure.was_blocking => return SRTS_OPENED,
+            Phase::Listening(_) => return SRTS_LISTENING,
+            Phase::Failed(..) | Phase::Member(Member { end: Some(_), .. }) => return SRTS_BROKEN,
+            Phase::Member(Member { has_connected: true, .. }) => return SRTS_CONNECTED,
+            Phase::Admitting | Phase::Connecting | Phase::Member(_) => return SRTS_CONNECTING,
+            Phase::Closed(_) => return SRTS_CLOSED,
+            Phase::Connected(session) => session.clone(),
+        };
+        drop(state);
+        if session.events(self.has_reader.load(Relaxed)) & SRT_EPOLL_ERR != 0 {
+            SRTS_BROKEN
+        } else if session.has_connected() {
+            SRTS_CONNECTED
+        } else {
+            SRTS_CONNECTING
+        }
+    }
+
+    pub(crate) fn close_record(&self) -> Option<CloseRecord> {
+        match &self.lock().phase {
+            Phase::Connected(session) => session.connection.close_record(),
+            Phase::Member(member) => member.end.as_ref()?.1.clone(),
+            Phase::Closed(record) => record.clone(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn set_option(&self, row: &Row, value: Value) -> Result<()> {
+        let mut state = self.lock();
+        let passed = match &state.phase {
+            Phase::Closed(_) => return Err(SRT_EINVSOCK.into()),
+            Phase::Member(_) => {
+                return Err(SRT_EINVOP.because("a member has the options of its group"));
+            }
+            Phase::Idle | Phase::Failed(..) if state.binding.is_some() => Until::Bound,
+            Phase::Idle | Phase::Failed(..) | Phase::Admitting => Until::Never,
+            Phase::Listening(_) | Phase::Connecting | Phase::Connected(_) => Until::Connected,
+        };
+        match row.until {
+            Until::Never => {
+                return Err(SRT_EINVOP.because(format!("{:?} can only be read", row.id)));
+            }
+            Until::Bound if passed >= row.until && self.group_kind.is_none() => {
+                return Err(SRT_EBOUNDSOCK.into());
+            }
+            until if passed >= until => return Err(SRT_ECONNSOCK.into()),
+            _ if row.id == SRTO_RENDEZVOUS && self.group_kind.is_some() && value.number() != 0 => {
+                return Err(SRT_EINVPARAM.because("a group cannot make a rendezvous"));
+            }
+            _ => {}
+        }
+        let mut options = state.options.clone();
+        options.set(row, value)?;
+        if let Phase::Connected(session) = &state.phase
+            && row.engine.is_some()
+        {
+            if self.group_kind.is_none() && row.id != SRTO_LINGER {
+                session.require_open()?;
+            }
+            options.apply_to(&session.connection)?;
+        }
+        state.options = options;
+        Ok(())
+    }
+
+    pub(crate) fn option(&self, row: &Row) -> Result<Value> {
+        let number = |number: i64| Ok(Value::Number(number));
+        match row.id {
+            SRTO_STATE => return number(self.status() as i64),
+            SRTO_EVENT => return number(self.events().into()),
+            SRTO_VERSION => return number(SRT_VERSION_VALUE.into()),
+            _ => {}
+        }
+        let state = self.lock();
+        let session = state.any_session().filter(|session| session.has_connected());
+        let stats = || session.map(|session| session.connection.stats()).unwrap_or_default();
+        match (row.id, session.map(|session| &session.connection)) {
+            (SRTO_GROUPTYPE, _) => {
+                let kind = self.group_kind.or(state.peer.and_then(|peer| peer.group_kind));
+                number(crate::group::type_of(kind) as i64)
+            }
+            (SRTO_SNDDATA, _) => number(stats().send_buffer_packets as i64),
+            (SRTO_RCVDATA, _) => number(stats().receive_buffer_packets as i64),
+            (SRTO_SNDKMSTATE, _) => number(stats().send_key_state as i64),
+            (SRTO_KMSTATE, _) if state.options.is_on(SRTO_SENDER) => {
+                number(stats().send_key_state as i64)
+            }
+            (SRTO_KMSTATE | SRTO_RCVKMSTATE, _) => match &state.phase {
+                Phase::Failed(failure) => number(failure.key_state as i64),
+                _ => number(stats().receive_key_state as i64),
+            },
+            (SRTO_ISN, Some(it)) => number(
+                srt_socket::internal::inspect(it, |it| it.initial_sequence()).map_or(-1, i64::from),
+            ),
+            (SRTO_PEERVERSION, Some(it)) => {
+                let [major, minor, patch] = it.peer_version();
+                number(u32::from_be_bytes([0, major, minor, patch]).into())
+            }
+            (SRTO_PAYLOADSIZE, Some(it)) if it.mode() == Mode::Live => {
+                number(it.max_message_len() as i64)
+            }
+            (SRTO_PACKETFILTER, Some(it)) => {
+                Ok(Value::text(it.packet_filter().unwrap_or_default()))
+            }
+            (SRTO_CRYPTOMODE, Some(_)) if stats().cipher.is_some() => {
+                number(if stats().cipher == Some(srt_socket::Cipher::Gcm) { 2 } else { 1 })
+            }
+            (SRTO_LATENCY | SRTO_RCVLATENCY | SRTO_PEERLATENCY, Some(it))
+                if it.mode() != Mode::Live =>
+            {
+                number(0)
+            }
+            // The handshake settles these.
+            (
+                SRTO_LATENCY | SRTO_RCVLATENCY | SRTO_PEERLATENCY | SRTO_MSS | SRTO_PBKEYLEN,
+                Some(it),
+            ) => {
+                let value = row.engine.and_then(|option: SocketOption| it.option(option));
+                Ok(value.map_or(Value::Number(0), Value::from_engine))
+            }
+            (id, _) => state.options.get(id),
+        }
+    }
+
+    /// The bound address. Of a wildcard, a connected socket gives the address that its peer sees.
+    pub(crate) fn local_address(&self) -> Result<SocketAddr> {
+        let state = self.lock();
+        let port = state.binding.as_ref().ok_or(SRT_ENOCONN)?;
+        let bound = port.endpoint.local_addr();
+        let route = |peer: Peer| {
+            // Connecting a UDP socket sends nothing.
+            let probe = std::net::UdpSocket::bind(crate::port::any_for(peer.address)).ok()?;
+            probe.connect(peer.address).and_then(|()| probe.local_addr()).ok().map(|it| it.ip())
+        };
+        let peer = state.peer.filter(|_| bound.ip().is_unspecified());
+        let ip = peer.and_then(|peer| peer.local_ip.or_else(|| route(peer)));
+        Ok(ip.map_or(bound, |ip| port.in_own_family((ip, bound.port()).into())))
+    }
+
+    pub(crate) fn peer_address(&self) -> Result<SocketAddr> {
+        let state = self.lock();
+        let peer = state.peer.filter(|_| {
+            matches!(state.phase, Phase::Admitting | Phase::Connected(_) | Phase::Member(_))
+        });
+        Ok(peer.ok_or(SRT_ENOCONN)?.address)
+    }
+
+    /// Runs the callback that `choose` picks, unless the socket is closed.
+    pub(crate) fn call_back<F: ?Sized, T>(
+        &self,
+        choose: impl FnOnce(&Callbacks) -> &Option<Arc<F>>,
+        call: impl FnOnce(&F) -> T,
+    ) -> Option<T> {
+        let mut state = self.lock();
+        let callback = choose(&state.callbacks).clone()?;
+        let (_running, watch) = Pending::new();
+        state.running_callback = watch;
+        drop(state);
+        Some(call(&callback))
+    }
+
+    /// Changes the callbacks, and waits for one that is running, whose opaque pointer the program may
+    /// free next. Callbacks do not wait for one another, which could deadlock.
+    pub(crate) fn change_callbacks(&self, change: impl FnOnce(&mut Callbacks)) {
+        let mut state = self.lock();
+        change(&mut state.callbacks);
+        let running = state.running_callback.clone();
+        drop(state);
+        if !worker::is_library_thread() {
+            Pending::wait(&running, None);
+        }
+    }
+
+    /// Tells the connect callback that `failed`, which is this socket or a member of it, has failed.
+    /// As in libsrt, a close does not wait for this.
+    pub(crate) fn report_failure(&self, failed: &Self, code: SRT_ERRNO, token: c_int) {
+        let peer = failed.lock().peer;
+        let callback = self.lock().callbacks.connect.clone();
+        if let Some((callback, peer)) = callback.zip(peer) {
+            callback(failed.id, code, peer.address, token);
+        }
+    }
+}

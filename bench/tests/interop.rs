@@ -21,14 +21,14 @@ fn assert_runs(arguments: &str, peers: &[&str]) {
 /// Needs the `closecode` command, which testing the whole workspace builds.
 #[test]
 fn bulk() {
-    let ours = ["ours", "ours-aes", "ours-unbatched", "ours-pipe", "ours-to-libsrt"];
+    let ours = ["ours", "ours-c", "ours-aes", "ours-unbatched", "ours-pipe", "ours-to-libsrt"];
     let others = ["libsrt", "libsrt-large", "libsrt-to-ours", "udp"];
     assert_runs("bulk", &[&ours[..], &others].concat());
 }
 
 #[test]
 fn live() {
-    assert_runs("live", &["ours", "libsrt", "libsrt-large", "srt-tokio"]);
+    assert_runs("live", &["ours", "ours-c", "libsrt", "libsrt-large", "srt-tokio"]);
 }
 
 #[test]

@@ -34,6 +34,14 @@ pub(super) async fn program() -> Result<&'static Path> {
     Ok(PROGRAM.get_or_try_init(compile).await?)
 }
 
+/// The arguments with which `env` runs the program on our library, which Cargo builds along with this.
+pub(super) async fn drop_in() -> Result<Vec<String>> {
+    let library = env::current_exe()?.with_file_name("deps/libsrt.so");
+    // The loader would only warn, and go on with libsrt.
+    ensure!(library.is_file(), "{} is missing", library.display());
+    Ok(vec![format!("LD_PRELOAD={}", library.display()), program().await?.display().to_string()])
+}
+
 async fn compile() -> Result<PathBuf> {
     let program = env::current_exe()?.with_file_name("closecode-bench-libsrt");
     let sources = fs::read_dir(SOURCES)?.map(|entry| Ok(entry?.path()));

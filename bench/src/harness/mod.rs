@@ -6,7 +6,7 @@ pub(crate) mod pipe;
 mod process;
 mod usage;
 
-use std::{env, time::Duration};
+use std::{env, path::Path, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use tokio::{time::timeout, try_join};
@@ -53,6 +53,8 @@ impl Timing {
 pub(crate) enum Program {
     Rust(Peer),
     Libsrt(Tuning),
+    /// The same C program, loaded with our library in libsrt's place.
+    DropIn,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -127,6 +129,11 @@ impl Trial {
             Program::Libsrt(tuning) => {
                 let arguments = libsrt::arguments(side, self.job, tuning, lifetime)?;
                 Child::start(name, libsrt::program().await?, &arguments)
+            }
+            Program::DropIn => {
+                let mut arguments = libsrt::drop_in().await?;
+                arguments.extend(libsrt::arguments(side, self.job, Tuning::Defaults, lifetime)?);
+                Child::start(name, Path::new("env"), &arguments)
             }
         }
     }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{
-    Entrant, LIBSRT, LIBSRT_LARGE, OURS,
+    Entrant, LIBSRT, LIBSRT_LARGE, OURS, OURS_C,
     turns::{Plan, Turn, Turns},
 };
 use crate::{
@@ -34,6 +34,7 @@ pub(super) async fn run(turns: &Turns<'_>) -> Result<Vec<Target>> {
         alike(LIBSRT),
         alike(LIBSRT_LARGE),
         alike(OURS),
+        alike(OURS_C),
         alike((ENCRYPTED, Program::Rust(Peer::SrtEncrypted))),
         alike((UNBATCHED, Program::Rust(Peer::SrtUnbatched))),
         (PIPE, Route::Pipes),
@@ -91,6 +92,7 @@ fn targets(results: &Results<Outcome>, libsrt: &str) -> Vec<Target> {
     vec![
         rate(OURS.0, libsrt, Goal::AtLeast(6.0)),
         cpu(OURS.0, Goal::AtMost(1.0 / 6.0)),
+        rate(OURS_C.0, libsrt, Goal::AtLeast(5.0)),
         rate(PIPE, libsrt, Goal::AtLeast(6.0)),
         cpu(PIPE, Goal::AtMost(1.0 / 6.0)),
         rate(ENCRYPTED, OURS.0, Goal::AtLeast(0.75)),

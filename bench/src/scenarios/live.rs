@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{
-    LIBSRT, LIBSRT_LARGE, OURS, SRT_TOKIO,
+    LIBSRT, LIBSRT_LARGE, OURS, OURS_C, SRT_TOKIO,
     turns::{Plan, Turns},
 };
 use crate::{
@@ -19,7 +19,7 @@ const TOLERANCE: Nanos = 2 * MILLISECOND;
 pub(super) async fn run(turns: &Turns<'_>) -> Result<Vec<Target>> {
     let job = Job::Live(Load::busy(1, if turns.options.smoke { 10 } else { 100 }));
     let results =
-        turns.compare("live", PLAN, &[LIBSRT, LIBSRT_LARGE, SRT_TOKIO, OURS], job).await?;
+        turns.compare("live", PLAN, &[LIBSRT, LIBSRT_LARGE, SRT_TOKIO, OURS, OURS_C], job).await?;
 
     let libsrt = results.best(&[LIBSRT.0, LIBSRT_LARGE.0], |run| -run.cpu_percent());
     let columns = [
@@ -36,9 +36,11 @@ pub(super) async fn run(turns: &Turns<'_>) -> Result<Vec<Target>> {
     results.print("One live stream at 100 Mbit/s", libsrt, &columns);
 
     let cpu = results.ratio(OURS.0, libsrt, Outcome::cpu_percent);
+    let cpu_from_c = results.ratio(OURS_C.0, libsrt, Outcome::cpu_percent);
     let punctual = results.median(OURS.0, punctual_percent);
     Ok(vec![
         Target::new(format!("live: CPU, ours / {libsrt}"), Goal::AtMost(0.4), cpu),
+        Target::new(format!("live: CPU, ours-c / {libsrt}"), Goal::AtMost(0.6), cpu_from_c),
         Target::new("live: % of messages within 2 ms of their time", Goal::AtLeast(99.0), punctual),
     ])
 }

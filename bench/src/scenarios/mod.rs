@@ -24,6 +24,7 @@ use crate::{
 type Entrant<T = Program> = (&'static str, T);
 
 const OURS: Entrant = ("ours", Program::Rust(Peer::Srt));
+const OURS_C: Entrant = ("ours-c", Program::DropIn);
 const SRT_TOKIO: Entrant = ("srt-tokio", Program::Rust(Peer::SrtTokio));
 const LIBSRT: Entrant = ("libsrt", Program::Libsrt(Tuning::Defaults));
 const LIBSRT_LARGE: Entrant = ("libsrt-large", Program::Libsrt(Tuning::Buffers(65_536)));

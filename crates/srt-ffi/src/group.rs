@@ -310,14 +310,18 @@ fn end(group: &Socket, socket: &Socket, link: Option<LinkInfo>) {
 
 /// How the members stand.
 pub(crate) fn members(group: &Socket) -> Vec<MemberData> {
-    let members = group.lock().members.clone();
+    let state = group.lock();
+    let (members, session) = (state.members.clone(), state.any_session().cloned());
+    drop(state);
+    let links =
+        session.as_ref().map(|it| internal::current_links(&it.connection)).unwrap_or_default();
     let data = |socket: &Arc<Socket>| {
         let state = socket.lock();
         let (Phase::Member(member), Some(peer)) = (&state.phase, state.peer) else { return None };
-        let link =
-            member.session.connection.links().into_iter().find(|link| link.id == member.link);
+        let is_current = session.as_ref().is_some_and(|it| Arc::ptr_eq(it, &member.session));
+        let link = links.iter().find(|link| is_current && link.id == member.link);
         let (status, member_status) =
-            match link.as_ref().filter(|_| member.end.is_none()).map(|link| link.state) {
+            match link.filter(|_| member.end.is_none()).map(|link| link.state) {
                 Some(LinkState::Connecting) => (SRTS_CONNECTING, SRT_GST_PENDING),
                 Some(LinkState::Standby) => (SRTS_CONNECTED, SRT_GST_IDLE),
                 Some(LinkState::Active | LinkState::Unstable) => (SRTS_CONNECTED, SRT_GST_RUNNING),

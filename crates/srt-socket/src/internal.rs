@@ -5,7 +5,7 @@ use std::{io, sync::Arc, time::Instant};
 use tokio::sync::mpsc;
 
 use crate::{
-    Config, Connection, Endpoint, Error, GroupKind, KeyLength, LinkConfig, Listener,
+    Config, Connection, Endpoint, Error, GroupKind, KeyLength, LinkConfig, LinkInfo, Listener,
     admission::{Policy, Registry},
     now,
 };
@@ -49,6 +49,12 @@ pub async fn dial_group(
     config: Config,
 ) -> Result<Connection, Error> {
     Ok(Connection::dial_group(kind, links, config).await?.0)
+}
+
+/// [`Connection::links`], once they have been given what was written.
+pub fn current_links(connection: &Connection) -> Vec<LinkInfo> {
+    connection.group.iter().for_each(|group| group.exchange());
+    connection.links()
 }
 
 /// Tells `observer` of the connection's further events.

@@ -753,7 +753,7 @@ extern const SRT_MSGCTRL srt_msgctrl_default;
 extern const SRT_STATIC_TEXT srt_rejectreason_msg[17];
 
 // Has `hook` decide on each caller, one at a time. It may set options and a reject reason on the new
-// socket. It may be installed after `srt_listen`, and null removes it.
+// socket. Null removes it. After `srt_listen` it may be installed or removed, but not replaced.
 int srt_listen_callback(SRTSOCKET listener,
                         srt_listen_callback_ptr hook,
                         void *opaque);

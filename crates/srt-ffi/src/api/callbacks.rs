@@ -10,7 +10,7 @@ use socket2::SockAddr;
 use srt_socket::UserData;
 
 use super::{socket, status};
-use crate::{abi::*, session};
+use crate::{abi::*, session, socket::Phase};
 
 const HANDSHAKE_VERSION: c_int = 5;
 
@@ -31,7 +31,7 @@ impl Opaque {
 }
 
 /// Has `hook` decide on each caller, one at a time. It may set options and a reject reason on the new
-/// socket. It may be installed after `srt_listen`, and null removes it.
+/// socket. Null removes it. After `srt_listen` it may be installed or removed, but not replaced.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn srt_listen_callback(
     listener: SRTSOCKET,
@@ -57,6 +57,14 @@ pub unsafe extern "C" fn srt_listen_callback(
         });
         let socket = socket(listener)?;
         socket.require_single()?;
+        let state = socket.lock();
+        // libsrt 1.5.4 refuses any change, but GStreamer and TSDuck install theirs after they listen.
+        if let (Phase::Listening(_), Some(_), Some(_)) =
+            (&state.phase, &state.callbacks.listen, hook)
+        {
+            return Err(SRT_ERRNO::SRT_ECONNSOCK.because("remove the listener's callback first"));
+        }
+        drop(state);
         socket.change_callbacks(|callbacks| callbacks.listen = callback);
         Ok(())
     })

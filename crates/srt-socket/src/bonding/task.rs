@@ -50,6 +50,17 @@ fn notice_for_one_link(record: &CloseRecord) -> CloseNotice {
     CloseNotice::engine(reason).with_message(record.message.as_deref().unwrap_or_default())
 }
 
+impl Group {
+    /// Does at once the exchange that the task would do next, so that the links' states are current.
+    pub(crate) fn exchange(&self) {
+        let (members, mut state) = (lock(&self.members), self.socket.lock());
+        if state.lifecycle != Lifecycle::Detached {
+            exchange(now(), state.engine.group(), &members);
+            state.wake_group();
+        }
+    }
+}
+
 pub(crate) struct Task {
     group: Arc<Group>,
     is_finished: bool,

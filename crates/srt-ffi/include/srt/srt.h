@@ -2,7 +2,7 @@
 // Generated from the Rust definitions of srt-ffi; do not edit.
 //
 // A function that fails returns SRT_ERROR, and srt_getlasterror says why. Any may be called from any
-// thread and from a callback. A callback must not unwind.
+// thread and from a callback. Only a listen callback may throw, which refuses the caller.
 
 #ifndef CLOSECODE_SRT_H
 #define CLOSECODE_SRT_H
@@ -1000,8 +1000,6 @@ int srt_bstats(SRTSOCKET u, SRT_TRACEBSTATS *perf, int clear);
 
 // `srt_bstats`. The buffers' levels are those of the moment, whatever `instantaneous` says.
 int srt_bistats(SRTSOCKET u, SRT_TRACEBSTATS *perf, int clear, int _instantaneous);
-
-extern int pthread_setcancelstate(int state, int *previous);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -14,6 +14,18 @@ use crate::{abi::*, session, socket::Phase};
 
 const HANDSHAKE_VERSION: c_int = 5;
 
+unsafe extern "C" {
+    /// In `catch.cpp`. An exception counts as a refusal.
+    fn closecode_call_listen_hook(
+        hook: srt_listen_callback_ptr,
+        opaque: *mut c_void,
+        socket: SRTSOCKET,
+        version: c_int,
+        peer: *const libc::sockaddr,
+        stream_id: *const std::ffi::c_char,
+    ) -> c_int;
+}
+
 /// A pointer that is only handed back to the program.
 #[derive(Clone, Copy)]
 pub(super) struct Opaque(pub(super) *mut c_void);
@@ -45,7 +57,8 @@ pub unsafe extern "C" fn srt_listen_callback(
                 let peer = SockAddr::from(peer);
                 // SAFETY: the contract, and the other pointers outlast the call.
                 unsafe {
-                    hook(
+                    closecode_call_listen_hook(
+                        Some(hook),
                         opaque.get(),
                         id,
                         HANDSHAKE_VERSION,

@@ -1,7 +1,7 @@
 //! `srt_close`, and the closes that go on in the background.
 
 use std::{
-    sync::{Arc, Mutex, Weak, atomic::Ordering::Relaxed},
+    sync::{Arc, Mutex, Weak},
     time::{Duration, Instant},
 };
 
@@ -18,7 +18,7 @@ use crate::{
     worker::offload,
 };
 
-/// At cleanup, a close gets its latency, up to this, for the peer to play the tail.
+/// At cleanup, the close of a live stream gets its latency, up to this, for the peer to play the tail.
 const LONGEST_TAIL: Duration = Duration::from_secs(10);
 /// It gets this too, for retransmissions and its SHUTDOWN.
 const GRACE: Duration = Duration::from_secs(1);
@@ -69,7 +69,8 @@ pub(crate) fn close(socket: &Arc<Socket>, notice: CloseNotice) {
     drop(state);
     let is_undelivered = begin(socket, notice);
     socket.change_callbacks(|_| {});
-    if blocks {
+    // The close may have to log.
+    if blocks && !log::is_in_handler() {
         Pending::wait(&is_undelivered, None);
     }
 }
@@ -79,12 +80,18 @@ pub(crate) fn close(socket: &Arc<Socket>, notice: CloseNotice) {
 pub(crate) fn begin(socket: &Arc<Socket>, notice: CloseNotice) -> Weak<()> {
     let mut state = socket.lock();
     let mut has_ended = false;
+    // A file that the program has closed gets its linger, also at cleanup.
+    let is_cleanup = notice == CloseNotice::engine(CloseReason::CLEANUP);
+    let linger_time = if is_cleanup { 0 } else { state.options.number(SRTO_LINGER) };
+    let linger_time = Duration::from_secs(linger_time.try_into().unwrap_or(0));
     let record = match &state.phase {
         Phase::Closed(_) => return Weak::new(),
         Phase::Connected(session) => internal::update(&session.connection, |engine, now| {
             has_ended = engine.close_record().is_some();
             // The program knows of its own close.
-            session.is_end_logged.fetch_or(!has_ended, Relaxed);
+            if !has_ended {
+                session.skip_end_log();
+            }
             engine.close(now, notice.clone());
             engine.close_record().cloned()
         }),
@@ -108,7 +115,7 @@ pub(crate) fn begin(socket: &Arc<Socket>, notice: CloseNotice) -> Weak<()> {
         }
         Phase::Connected(session) => {
             let ports = members.iter().filter_map(|it| it.lock().binding.as_deref().cloned());
-            is_undelivered = linger(socket.id, &session, ports.collect(), has_ended);
+            is_undelivered = linger(socket.id, &session, ports.collect(), has_ended, linger_time);
             session.log_end();
             session.log_losses();
         }
@@ -144,9 +151,13 @@ fn linger(
     session: &Arc<Session>,
     ports: Vec<Arc<Port>>,
     has_ended: bool,
+    linger_time: Duration,
 ) -> Weak<()> {
     let ((delivering, is_undelivered), (settling, is_unsettled)) = (Pending::new(), Pending::new());
-    let tail = session.connection.stats().send_latency.unwrap_or_default().min(LONGEST_TAIL);
+    let tail = match session.mode {
+        Mode::Live => session.connection.stats().send_latency.unwrap_or_default().min(LONGEST_TAIL),
+        _ => linger_time,
+    };
     library().closings.insert(Closing {
         session: Arc::downgrade(session),
         is_unsettled,

@@ -10,7 +10,7 @@
 //
 // Locks are taken in this order, and any may be skipped:
 //
-// 1. the count of `srt_startup` calls, or the log;
+// 1. the log, a group's `dialing` or the library's `joining`, and then the count of `srt_startup` calls;
 // 2. the ports, which no worker takes, so that its holder may wait for one;
 // 3. one socket's state;
 // 4. the engine's;

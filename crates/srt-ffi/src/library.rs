@@ -45,6 +45,8 @@ pub(crate) struct Library {
     /// Oldest first.
     history: Mutex<VecDeque<Closed>>,
     pub(crate) closings: Closings,
+    /// Held while a link of a caller's group is accepted.
+    pub(crate) joining: Mutex<()>,
     /// Held while a line is logged.
     pub(crate) log: Mutex<()>,
     pub(crate) is_exiting: AtomicBool,

@@ -1,6 +1,14 @@
 //! `srt_listen` and `srt_accept`, and the task that answers callers.
 
-use std::{ffi::CString, net::SocketAddr, sync::Arc, time::Instant};
+use std::{
+    ffi::CString,
+    net::SocketAddr,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
 
 use srt_socket::{
     CloseNotice, CloseReason, Config, KeyLength, RejectCode,
@@ -14,13 +22,18 @@ use crate::{
     epoll::{Epoll, Events},
     error::Result,
     group,
+    library::library,
+    lock,
     log::{self, Area, Level},
     reasons,
-    session::Session,
+    session::{self, Session},
     signal::wait_for,
     socket::{Backlog, Callbacks, Peer, Phase, Socket, State},
     worker::offload,
 };
+
+const MAX_UNLOGGED_REFUSALS: usize = 16;
+const REFUSAL_LOG_GAP: Duration = Duration::from_millis(100);
 
 pub(crate) fn listen(socket: &Arc<Socket>, limit: usize) -> Result<()> {
     socket.require_single()?;
@@ -50,17 +63,32 @@ pub(crate) fn listen(socket: &Arc<Socket>, limit: usize) -> Result<()> {
 }
 
 async fn answer_callers(listener: Arc<Socket>, mut callers: mpsc::Receiver<Caller>) {
+    let (refusals, unlogged) = (mpsc::channel(MAX_UNLOGGED_REFUSALS), Arc::<AtomicU64>::default());
+    tokio::spawn(log_refusals(listener.id, refusals.1, unlogged.clone()));
     while let Some(caller) = callers.recv().await {
         let remote = caller.incoming().remote_addr();
         if let Err(reason) = answer(&listener, caller).await
             && log::is_enabled(Level::Warning, Area::Connection)
+            && refusals.0.try_send((remote, reason)).is_err()
         {
-            let (id, text) = (
-                listener.id,
-                format!("{remote}: this end refused with {}", reasons::reject_code(reason)),
-            );
-            offload(move || log::write(Level::Warning, Area::Connection, id, text)).await;
+            unlogged.fetch_add(1, Relaxed);
         }
+    }
+}
+
+/// Anyone can be refused, so this is paced, and a slow log holds up no caller.
+async fn log_refusals(
+    id: SRTSOCKET,
+    mut refusals: mpsc::Receiver<(SocketAddr, RejectCode)>,
+    unlogged: Arc<AtomicU64>,
+) {
+    while let Some((remote, reason)) = refusals.recv().await {
+        let mut text = format!("{remote}: this end refused with {}", reasons::reject_code(reason));
+        if let more @ 1.. = unlogged.swap(0, Relaxed) {
+            text += &format!(". {more} more callers were refused");
+        }
+        offload(move || log::write(Level::Warning, Area::Connection, id, text)).await;
+        tokio::time::sleep(REFUSAL_LOG_GAP).await;
     }
 }
 
@@ -82,9 +110,13 @@ async fn answer(listener: &Arc<Socket>, caller: Caller) -> Result<(), RejectCode
     };
 
     let decision = decide(&socket.lock(), is_wanted, peer.group_kind.is_some());
-    let began = Instant::now();
-    let outcome = caller.answer(decision);
-    if !outcome.is_ok_and(|membership| enqueue(listener, &socket, membership, began)) {
+    let (outcome, is_kept) = {
+        // A group's next link may come in on another worker, and has to find the group's socket.
+        let _joining = peer.group_kind.map(|_| lock(&library().joining));
+        let (began, outcome) = (Instant::now(), caller.answer(decision));
+        (outcome, outcome.is_ok_and(|membership| enqueue(listener, &socket, membership, began)))
+    };
+    if !is_kept {
         offload(move || closing::begin(&socket, CloseNotice::engine(CloseReason::DEADLSN))).await;
     }
     outcome.map(drop)
@@ -126,6 +158,7 @@ fn socket_for(listener: &Arc<Socket>, caller: &Caller) -> Result<(Arc<Socket>, P
         peer: Some(peer),
         callbacks: Callbacks { user_data: state.callbacks.user_data.clone(), ..Default::default() },
         listener: Arc::downgrade(listener),
+        awaits_accept: true,
         ..State::default()
     };
     Ok((Socket::new(None, inherited), peer))
@@ -207,8 +240,14 @@ pub(crate) fn accept(
     };
     let socket =
         wait_for(&listener.signal.changed, None, take).unwrap_or(Err(SRT_ESCLOSED.into()))?;
-    let peer = socket.lock().peer.ok_or(SRT_ENOCONN)?;
-    Ok((socket.id, peer.address))
+    hand_out(&socket)
+}
+
+fn hand_out(socket: &Arc<Socket>) -> Result<(SRTSOCKET, SocketAddr)> {
+    let mut state = socket.lock();
+    state.awaits_accept = false;
+    session::deliver_user_data(socket, &mut state);
+    Ok((socket.id, state.peer.ok_or(SRT_ENOCONN)?.address))
 }
 
 /// Accepts from whichever of the listeners has a caller first.
@@ -230,7 +269,7 @@ pub(crate) fn accept_any(listeners: &[Arc<Socket>], timeout: i64) -> Result<SRTS
             _ => None,
         });
         if let Some(socket) = first {
-            return Ok(socket.id);
+            return Ok(hand_out(&socket)?.0);
         }
     }
 }

@@ -23,6 +23,10 @@ pub(crate) static FLAGS: AtomicI32 = AtomicI32::new(0);
 pub(crate) static AREAS: AtomicU64 = AtomicU64::new(u64::MAX);
 static HANDLER: Mutex<Option<Handler>> = Mutex::new(None);
 
+thread_local! {
+    static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Level {
     Error = libc::LOG_ERR as isize,
@@ -48,13 +52,15 @@ pub(crate) fn set_handler(handler: Option<Handler>) {
 
 /// As in libsrt, one thread at a time is in the handler. That may call back, and so log again.
 pub(crate) fn exclusively(work: impl FnOnce()) {
-    thread_local! {
-        static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
-    }
     let was_inside = IS_INSIDE.replace(true);
     let _guard = (!was_inside).then(|| lock(&library().log));
     work();
     IS_INSIDE.set(was_inside);
+}
+
+/// Whether this thread holds the log, and so must not wait for another that may need it.
+pub(crate) fn is_in_handler() -> bool {
+    IS_INSIDE.get()
 }
 
 pub(crate) fn is_enabled(level: Level, area: Area) -> bool {

@@ -4,7 +4,8 @@ use std::{
     io,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     ops::Deref,
-    sync::{Arc, Weak},
+    os::fd::OwnedFd,
+    sync::{Arc, OnceLock, Weak},
     time::{Duration, Instant},
 };
 
@@ -29,6 +30,8 @@ const REBIND_WAIT: Duration = Duration::from_secs(1);
 pub(crate) struct Port {
     pub(crate) endpoint: Endpoint,
     pub(crate) worker: Arc<Worker>,
+    /// The descriptor that `srt_bind_acquire` was given, which the program may go on sending from.
+    pub(crate) acquired: OnceLock<OwnedFd>,
     _in_use: Pending,
 }
 
@@ -136,7 +139,12 @@ impl Ports {
         let driver = worker.spawn(driver_token.until(driver));
 
         let address = endpoint.local_addr();
-        let binding = Binding(Arc::new(Arc::new(Port { endpoint, worker, _in_use: port_token })));
+        let binding = Binding(Arc::new(Arc::new(Port {
+            endpoint,
+            worker,
+            acquired: OnceLock::new(),
+            _in_use: port_token,
+        })));
         self.entries.retain(|entry| entry.is_driven.strong_count() > 0);
         self.entries.push(Entry {
             address,

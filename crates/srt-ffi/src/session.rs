@@ -3,14 +3,17 @@
 use std::{
     ffi::c_int,
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::{Duration, Instant},
 };
 
 use srt_socket::{CloseNotice, Connection, Mode, Stats, internal};
-use tokio::time::{sleep, timeout};
+use tokio::{
+    task::AbortHandle,
+    time::{sleep, timeout},
+};
 
 use crate::{
     abi::{SRT_ERRNO::*, *},
@@ -39,9 +42,10 @@ pub(crate) struct Session {
     pub(crate) began: Instant,
     /// That of the connection, or of a group's first link.
     pub(crate) port: Arc<Port>,
-    pub(crate) is_end_logged: AtomicBool,
+    is_end_claimed: AtomicBool,
+    is_end_logged: AtomicBool,
     has_cut_message: AtomicBool,
-    has_user_data_task: AtomicBool,
+    user_data_task: OnceLock<AbortHandle>,
     /// The losses that have been logged.
     logged: Mutex<[u64; 4]>,
 }
@@ -64,13 +68,14 @@ impl Session {
             connection,
             began,
             port,
+            is_end_claimed: AtomicBool::new(false),
             is_end_logged: AtomicBool::new(false),
             has_cut_message: AtomicBool::new(false),
-            has_user_data_task: AtomicBool::new(false),
+            user_data_task: OnceLock::new(),
             logged: Mutex::default(),
         });
         state.phase = Phase::Connected(session.clone());
-        state.baseline = Default::default();
+        state.readings = Default::default();
         state.add_task(session.port.worker.spawn(supervise(socket.clone(), session.clone())));
         deliver_user_data(socket, state);
         session
@@ -111,19 +116,24 @@ impl Session {
     /// Logs why the connection has ended, once. Whoever tells the program of the end calls this first,
     /// since the program may then exit.
     pub(crate) fn log_end(&self) {
-        let Some(record) = self.connection.close_record() else { return };
-        log::exclusively(|| {
-            if !self.is_end_logged.swap(true, Relaxed) {
-                self.log_losses();
-                let (level, peer) = (reasons::level_of(&record), self.connection.remote_addr());
-                log::write(
-                    level,
-                    Area::Connection,
-                    self.id,
-                    format!("{peer}: {}", reasons::ending(&record)),
-                );
-            }
-        });
+        let record = self.connection.close_record().filter(|_| !self.is_end_logged.load(Relaxed));
+        let Some(record) = record else { return };
+        self.log_losses();
+        let (level, peer) = (reasons::level_of(&record), self.connection.remote_addr());
+        if log::is_enabled(level, Area::Connection) {
+            // A thread that comes second waits here until the line is out.
+            log::exclusively(|| {
+                if !self.is_end_claimed.swap(true, Relaxed) {
+                    let text = format!("{peer}: {}", reasons::ending(&record));
+                    log::write(level, Area::Connection, self.id, text);
+                }
+            });
+        }
+        self.skip_end_log();
+    }
+
+    pub(crate) fn skip_end_log(&self) {
+        self.is_end_logged.store(true, Relaxed);
     }
 
     fn losses(&self) -> [u64; 4] {
@@ -135,7 +145,7 @@ impl Session {
             ..
         } = self.connection.stats();
         // A program without the callback does not want any.
-        let user_data = if self.has_user_data_task.load(Relaxed) { user_data_dropped } else { 0 };
+        let user_data = if self.user_data_task.get().is_some() { user_data_dropped } else { 0 };
         [packets_dropped, packets_expired, packets_undecryptable, user_data]
     }
 
@@ -217,6 +227,10 @@ async fn supervise(socket: Arc<Socket>, session: Arc<Session>) {
     // Reading the last data is no event of the engine's.
     socket.signal.raise(0);
     sleep(TICK).await;
+    // The program's own close has to find the socket, in order to wait for the callback.
+    while session.user_data_task.get().is_some_and(|task| !task.is_finished()) {
+        sleep(TICK).await;
+    }
     let left = unread();
     offload(move || {
         if left > 0 {
@@ -235,16 +249,17 @@ pub(crate) fn deliver_user_data(socket: &Arc<Socket>, state: &mut State) {
     let (Phase::Connected(session), Some(_)) = (&state.phase, &state.callbacks.user_data) else {
         return;
     };
-    if session.has_user_data_task.swap(true, Relaxed) {
+    if state.awaits_accept || session.user_data_task.get().is_some() {
         return;
     }
-    let (socket, session) = (socket.clone(), session.clone());
-    let task = session.port.worker.clone().spawn(async move {
-        while let Some(data) = session.connection.recv_user_data().await {
+    let (socket, source) = (socket.clone(), session.clone());
+    let task = session.port.worker.spawn(async move {
+        while let Some(data) = source.connection.recv_user_data().await {
             let socket = socket.clone();
             offload(move || socket.call_back(|it| &it.user_data, |call| call(socket.id, &data)))
                 .await;
         }
     });
+    session.user_data_task.set(task.clone()).ok();
     state.add_task(task);
 }

@@ -31,7 +31,7 @@ use crate::{
     port::{Binding, Ports},
     session::Session,
     signal::{Signal, flag},
-    stats::Baseline,
+    stats::Readings,
     worker,
 };
 
@@ -43,7 +43,7 @@ pub(crate) struct Socket {
     pub(crate) signal: Arc<Signal>,
     /// The program reads it or waits to, so it is not shown as broken while data is left.
     has_reader: AtomicBool,
-    /// Held while members are added. It comes before the ports in the order of locks.
+    /// Held while members are added.
     pub(crate) dialing: Mutex<()>,
     state: Mutex<State>,
 }
@@ -63,7 +63,9 @@ pub(crate) struct State {
     pub(crate) members: Vec<Arc<Socket>>,
     /// The one that accepted it.
     pub(crate) listener: Weak<Socket>,
-    pub(crate) baseline: Baseline,
+    /// It is still in that listener's backlog, so the program does not know it yet.
+    pub(crate) awaits_accept: bool,
+    pub(crate) readings: Readings,
 }
 
 #[derive(Debug, Default)]
@@ -197,7 +199,7 @@ impl Socket {
     pub(crate) fn bind(
         &self,
         open: impl FnOnce(&mut Ports, &Options) -> Result<Binding>,
-    ) -> Result<()> {
+    ) -> Result<Binding> {
         self.require_single()?;
         let check = |state: &State| match (&state.phase, &state.binding) {
             (Phase::Idle, None) => Ok(()),
@@ -211,14 +213,14 @@ impl Socket {
         let binding = open(&mut lock(&library().ports), &options)?;
         let mut state = self.lock();
         check(&state)?;
-        state.binding = Some(binding);
-        Ok(())
+        Ok(state.binding.insert(binding).clone())
     }
 
     pub(crate) fn bind_to(&self, address: SocketAddr) -> Result<()> {
         self.bind(|ports, options| {
             ports.bind(address, options.udp(), options.is_on(SRTO_REUSEADDR))
         })
+        .map(drop)
     }
 
     /// The epoll events that hold now. Nothing may be locked.
@@ -413,7 +415,7 @@ impl Socket {
         change(&mut state.callbacks);
         let running = state.running_callback.clone();
         drop(state);
-        if !worker::is_library_thread() {
+        if worker::may_wait() {
             Pending::wait(&running, None);
         }
     }

@@ -19,8 +19,38 @@ use crate::{
 /// What libsrt assumes until it has measured.
 const INITIAL_RTT: Duration = Duration::from_millis(100);
 
-/// The counters, and the connection's age, when the intervals were last cleared.
-pub(crate) type Baseline = Option<Box<(Stats, Duration)>>;
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Reading {
+    stats: Stats,
+    age: Duration,
+    /// The bytes of the packets that were duplicate, lost, dropped, undecryptable and expired. The engine
+    /// counts only the packets, so each reading adds the new ones at the average size.
+    estimates: [u64; 5],
+}
+
+impl Reading {
+    fn after(last: &Self, stats: Stats, age: Duration) -> Self {
+        let counts = |s: &Stats| {
+            [
+                s.packets_duplicate,
+                s.packets_lost,
+                s.packets_dropped,
+                s.packets_undecryptable,
+                s.packets_expired,
+            ]
+        };
+        let [incoming, outgoing] = average_sizes(&stats);
+        let (now, before) = (counts(&stats), counts(&last.stats));
+        let sizes = [incoming, incoming, incoming, incoming, outgoing];
+        let estimates = std::array::from_fn(|at| {
+            last.estimates[at] + now[at].saturating_sub(before[at]) * sizes[at]
+        });
+        Self { stats, age, estimates }
+    }
+}
+
+/// The latest reading, and that at which the intervals were last cleared.
+pub(crate) type Readings = Option<Box<(Reading, Reading)>>;
 
 /// The engine's counters of a connection, a group or a member.
 pub(crate) fn of(state: &State) -> Result<Stats> {
@@ -46,13 +76,15 @@ pub(crate) fn read(socket: &Socket, clear: bool) -> Result<SRT_TRACEBSTATS> {
         }
         _ => return Err(SRT_ENOCONN.into()),
     };
-    let now = (of(&state)?, session.began.elapsed());
-    let before = state.baseline.as_deref().copied().unwrap_or_default();
+    let (stats, age) = (of(&state)?, session.began.elapsed());
+    let (latest, cleared) = &mut **state.readings.get_or_insert_default();
+    *latest = Reading::after(latest, stats, age);
+    let converted = convert(latest, cleared);
     if clear {
-        state.baseline = Some(Box::new(now));
+        *cleared = *latest;
     }
     let tolerance = int(state.options.number(SRTO_LOSSMAXTTL));
-    Ok(SRT_TRACEBSTATS { pktReorderTolerance: tolerance, ..convert(now, before) })
+    Ok(SRT_TRACEBSTATS { pktReorderTolerance: tolerance, ..converted })
 }
 
 fn int(number: impl TryInto<c_int>) -> c_int {
@@ -63,22 +95,20 @@ fn with_headers(packets: u64, payload: u64) -> u64 {
     payload + packets * PACKET_OVERHEAD as u64
 }
 
-/// The size of what never came is unknown, so like libsrt this takes the average.
-fn estimated(packets: u64, of_packets: u64, of_payload: u64) -> u64 {
-    with_headers(packets, packets * of_payload.checked_div(of_packets).unwrap_or(0))
+/// Of a received and of a sent packet.
+fn average_sizes(s: &Stats) -> [u64; 2] {
+    [(s.bytes_received, s.packets_received), (s.bytes_sent, s.packets_sent)]
+        .map(|(bytes, packets)| with_headers(1, bytes.checked_div(packets).unwrap_or(0)))
 }
 
-fn convert(
-    (s, age): (Stats, Duration),
-    (before, cleared_at): (Stats, Duration),
-) -> SRT_TRACEBSTATS {
+fn convert(now: &Reading, cleared: &Reading) -> SRT_TRACEBSTATS {
+    let (s, before, age) = (now.stats, cleared.stats, now.age);
     type Counter<'a> = &'a dyn Fn(&Stats) -> u64;
     let both = |counter: Counter<'_>| (counter(&s), counter(&s).saturating_sub(counter(&before)));
     let ints = |counter: Counter<'_>| <[u64; 2]>::from(both(counter)).map(int).into();
     let longs = |counter: Counter<'_>| <[u64; 2]>::from(both(counter)).map(|it| it as i64).into();
-    // The average is that of now in both, so that an interval without packets has no bytes.
-    let incoming = |packets| estimated(packets, s.packets_received, s.bytes_received);
-    let outgoing = |packets| estimated(packets, s.packets_sent, s.bytes_sent);
+    let [duplicate, lost, dropped, undecryptable, expired] =
+        std::array::from_fn(|at| (now.estimates[at], now.estimates[at] - cleared.estimates[at]));
     let unique = |s: &Stats| s.packets_sent - s.packets_retransmitted;
 
     let mut p = SRT_TRACEBSTATS::default();
@@ -111,16 +141,15 @@ fn convert(
         both(&|s| with_headers(s.packets_retransmitted, s.bytes_retransmitted));
     (p.byteRecvUniqueTotal, p.byteRecvUnique) =
         both(&|s| with_headers(s.packets_received, s.bytes_received));
-    (p.byteRecvTotal, p.byteRecv) = both(&|s| {
-        with_headers(s.packets_received, s.bytes_received) + incoming(s.packets_duplicate)
-    });
-    (p.byteRcvLossTotal, p.byteRcvLoss) = both(&|s| incoming(s.packets_lost));
-    (p.byteRcvDropTotal, p.byteRcvDrop) = both(&|s| incoming(s.packets_dropped));
-    (p.byteRcvUndecryptTotal, p.byteRcvUndecrypt) = both(&|s| incoming(s.packets_undecryptable));
-    (p.byteSndDropTotal, p.byteSndDrop) = both(&|s| outgoing(s.packets_expired));
+    (p.byteRecvTotal, p.byteRecv) =
+        (p.byteRecvUniqueTotal + duplicate.0, p.byteRecvUnique + duplicate.1);
+    (p.byteRcvLossTotal, p.byteRcvLoss) = lost;
+    (p.byteRcvDropTotal, p.byteRcvDrop) = dropped;
+    (p.byteRcvUndecryptTotal, p.byteRcvUndecrypt) = undecryptable;
+    (p.byteSndDropTotal, p.byteSndDrop) = expired;
 
     let millis = |time: Duration| time.as_secs_f64() * 1e3;
-    let interval_micros = age.saturating_sub(cleared_at).as_micros().max(1) as f64;
+    let interval_micros = age.saturating_sub(cleared.age).as_micros().max(1) as f64;
     let megabits = |bytes_per_second: f64| bytes_per_second * 8.0 / 1e6;
     SRT_TRACEBSTATS {
         msTimeStamp: age.as_millis() as i64,
@@ -128,7 +157,7 @@ fn convert(
         mbpsRecvRate: p.byteRecv as f64 * 8.0 / interval_micros,
         pktReorderDistance: int(s.reorder_distance),
         pktRcvAvgBelatedTime: millis(s.belated_time) / s.packets_belated.max(1) as f64,
-        usPktSndPeriod: outgoing(1) as f64 * 1e6 / s.pacing_rate.max(1) as f64,
+        usPktSndPeriod: average_sizes(&s)[1] as f64 * 1e6 / s.pacing_rate.max(1) as f64,
         pktFlowWindow: int(s.peer_window),
         pktCongestionWindow: int(s.congestion_window),
         pktFlightSize: int(s.packets_in_flight),

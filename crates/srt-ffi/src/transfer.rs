@@ -147,30 +147,47 @@ pub(crate) fn send(socket: &Socket, data: &[u8], control: &mut SRT_MSGCTRL) -> R
     let transfer = Transfer::new(socket, Direction::Send)?;
     let session = &transfer.session;
     if session.mode == Mode::Stream || data.is_empty() {
-        return transfer.write(data);
+        // libsrt takes megabytes at once, so programs that block do not expect a short write.
+        let mut written = transfer.write(data)?;
+        while written < data.len()
+            && let Ok(more) = transfer.write(&data[written..])
+        {
+            written += more;
+        }
+        return Ok(written);
     }
     let mut options = SendOptions::default().with_out_of_order(control.inorder == 0);
-    if let Ok(millis) = control.msgttl.try_into() {
+    // A struct of zeroes must not have every message expire before it is sent.
+    if let Ok(millis @ 1..) = control.msgttl.try_into() {
         options = options.with_ttl(Duration::from_millis(millis));
     }
     if control.srctime != 0 && session.mode == Mode::Live {
-        // The clock counts whole microseconds.
-        let time = clock::instant(control.srctime)
-            .filter(|_| control.srctime >= clock::micros(session.began));
-        let time: Instant =
-            time.ok_or_else(|| SRT_EINVALMSGAPI.because("srctime is before the connection began"))?;
-        options = options.with_source_time(time);
+        options = options.with_source_time(source_time(session, control.srctime)?);
     }
     let numbers = transfer.run(|| {
         internal::update(&session.connection, |engine, now| {
             let numbers = engine.next_message();
-            engine.send_message(now, data, options).map(|()| numbers)
+            engine.send_message(now, data, options).map(|()| numbers.zip(Some(now)))
         })
     })?;
-    if let Some((sequence, number)) = numbers {
+    if let Some(((sequence, number), now)) = numbers {
         (control.pktseq, control.msgno) = (sequence as i32, number as i32);
+        if control.srctime == 0 && session.mode == Mode::Live {
+            control.srctime = clock::micros(now);
+        }
     }
     Ok(data.len())
+}
+
+fn source_time(session: &Session, micros: i64) -> Result<Instant> {
+    let time = clock::instant(micros).filter(|_| micros >= clock::micros(session.began));
+    let time =
+        time.ok_or_else(|| SRT_EINVALMSGAPI.because("srctime is before the connection began"))?;
+    // One that is past its play time is played on arrival. Any older, and it would be dropped unsent.
+    let latency = session.connection.stats().send_latency;
+    Ok(latency
+        .and_then(|latency| Instant::now().checked_sub(latency))
+        .map_or(time, |due| due.max(time)))
 }
 
 pub(crate) fn receive(

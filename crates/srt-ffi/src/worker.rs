@@ -16,9 +16,9 @@ thread_local! {
     static IS_OURS: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Whether the library started this thread, so that it must not wait for a callback or a worker's end.
-pub(crate) fn is_library_thread() -> bool {
-    IS_OURS.get()
+/// Whether this thread may wait for a callback, or for a worker's end. One in a callback may not.
+pub(crate) fn may_wait() -> bool {
+    !IS_OURS.get() && !crate::log::is_in_handler()
 }
 
 /// From a worker's task: runs what may block, or call the program, on a callback thread. `None` if it
@@ -100,7 +100,7 @@ impl Workers {
     pub(crate) fn stop(self) {
         for Running { stop, thread, .. } in self.0 {
             drop(stop);
-            if !is_library_thread() {
+            if may_wait() {
                 thread.join().ok();
             }
         }

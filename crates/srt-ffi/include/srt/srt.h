@@ -41,6 +41,14 @@ typedef void srt_connect_callback_fn(void *, int32_t, int, const struct sockaddr
 typedef int srt_userdata_callback_fn(void *, int32_t, const char *, int, const struct SRT_USERDATACTRL *);
 typedef void SRT_LOG_HANDLER_FN(void *, int, const char *, int, const char *, const char *);
 
+#ifdef __cplusplus
+namespace srt_logging {
+namespace LogLevel {
+enum type { fatal = LOG_CRIT, error, warning, note, debug = LOG_DEBUG };
+}
+}
+#endif
+
 // The libsrt whose API this is.
 #define SRT_VERSION_MAJOR 1
 

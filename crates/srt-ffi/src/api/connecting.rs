@@ -4,7 +4,7 @@ use std::{
     ffi::c_int,
     io,
     net::SocketAddr,
-    os::fd::{BorrowedFd, FromRawFd},
+    os::fd::{BorrowedFd, FromRawFd, OwnedFd},
 };
 
 use libc::sockaddr;
@@ -30,22 +30,25 @@ pub unsafe extern "C" fn srt_bind(u: SRTSOCKET, name: *const sockaddr, namelen: 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn srt_bind_acquire(u: SRTSOCKET, udp_socket: UDPSOCKET) -> c_int {
     status(|| {
-        socket(u)?.bind(|ports, options| {
-            let failure = |error| SRT_EINVPARAM.because_of(error);
-            if udp_socket < 0 {
-                return Err(failure(io::Error::from_raw_os_error(libc::EBADF)));
-            }
-            // SAFETY: the program keeps it open during the call, or else the system reports that.
-            let borrowed = unsafe { BorrowedFd::borrow_raw(udp_socket) };
-            let borrowed = SockRef::from(&borrowed);
-            let address = borrowed.local_addr().map_err(failure)?;
-            if borrowed.r#type().map_err(failure)? != Type::DGRAM || address.as_socket().is_none() {
-                return Err(SRT_EINVPARAM.because("the descriptor is no UDP socket"));
-            }
-            options.udp().adopt(&borrowed).map_err(|error| SRT_ESOCKFAIL.because_of(error))?;
-            // SAFETY: it is an open socket, and the program gives it up.
-            ports.adopt(unsafe { socket2::Socket::from_raw_fd(udp_socket) }, None)
-        })
+        let (socket, failure) = (socket(u)?, |error| SRT_EINVPARAM.because_of(error));
+        if udp_socket < 0 {
+            return Err(failure(io::Error::from_raw_os_error(libc::EBADF)));
+        }
+        // SAFETY: the program keeps it open during the call, or else the system reports that.
+        let borrowed = unsafe { BorrowedFd::borrow_raw(udp_socket) };
+        // After a failure, the original is still the program's.
+        let copy = SockRef::from(&borrowed).try_clone().map_err(failure)?;
+        let address = copy.local_addr().map_err(failure)?;
+        if copy.r#type().map_err(failure)? != Type::DGRAM || address.as_socket().is_none() {
+            return Err(SRT_EINVPARAM.because("the descriptor is no UDP socket"));
+        }
+        let port = socket.bind(|ports, options| {
+            options.udp().adopt(&copy).map_err(|error| SRT_ESOCKFAIL.because_of(error))?;
+            ports.adopt(copy, None)
+        })?;
+        // SAFETY: it is open, and the program gives it up.
+        port.acquired.set(unsafe { OwnedFd::from_raw_fd(udp_socket) }).ok();
+        Ok(())
     })
 }
 

@@ -49,6 +49,12 @@ pub unsafe extern "C" fn srt_setsockflag(
 ) -> c_int {
     status(|| {
         let (socket, row) = (socket(u)?, options::row(opt)?);
+        // libsrt takes a number whose length is not given.
+        let optlen = match row.kind {
+            Type::Int(_) if optlen <= 0 => size_of::<c_int>() as c_int,
+            Type::Int64(_) if optlen <= 0 => size_of::<i64>() as c_int,
+            _ => optlen,
+        };
         // SAFETY: the contract.
         let bytes = unsafe { pointers::items(optval.cast(), optlen)? };
         socket.set_option(row, Value::decode(row, bytes)?)

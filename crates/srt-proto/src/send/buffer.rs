@@ -203,10 +203,18 @@ impl SendBuffer {
         self.messages.front().filter(|message| message.packets_sent == 0)?.expires
     }
 
-    /// Drops the messages that expired before their turn, and returns how many packets they were.
-    pub(super) fn drop_expired(&mut self, now: Instant, max_payload: usize) -> u64 {
+    /// Drops the messages that expired before their turn, and returns how many packets they were. Those
+    /// without a time to live go up to `cutoff`.
+    pub(super) fn drop_expired(
+        &mut self,
+        now: Instant,
+        cutoff: Instant,
+        max_payload: usize,
+    ) -> u64 {
         let (mut bytes, mut packets) = (0, 0);
-        while self.next_expiry().is_some_and(|at| at <= now) {
+        while let Some((at, message)) = self.next_expiry().zip(self.messages.front())
+            && at <= if message.has_ttl { now } else { cutoff }
+        {
             let len = self.messages.pop_front().map_or(0, |message| message.unsent);
             bytes += len;
             packets += len.div_ceil(max_payload) as u64;

@@ -329,7 +329,7 @@ impl Sender {
         if self.buffer.next_expiry().is_some_and(|at| at <= now) {
             self.count_send_duration(now);
             let cutoff = self.arq.too_late_drop.cutoff(now, EXPIRY_SLACK);
-            let packets = self.buffer.drop_expired(cutoff, self.max_payload);
+            let packets = self.buffer.drop_expired(now, cutoff, self.max_payload);
             tracing::debug!(packets, "expired before being sent");
             stats.packets_expired += packets;
             if self.live_cc.is_some() {

@@ -101,6 +101,18 @@ fn a_message_comes_out_one_latency_after_its_source_time() {
 }
 
 #[test]
+fn a_message_that_expires_takes_none_along_whose_time_to_live_is_not_over() {
+    let mut sim = streaming(path(), Config::live(), 0);
+    let now = sim.now;
+    for ttl in [0, 90, 90] {
+        let options = SendOptions::default().with_ttl(ms(ttl));
+        sim.caller.conn_mut().send_message(now, &[0; 1316], options).unwrap();
+    }
+    sim.caller.conn_mut().poll_transmit(now + ms(1), 10, &mut Vec::new());
+    assert_eq!(sim.caller.stats().packets_expired, 1);
+}
+
+#[test]
 fn a_packet_that_never_comes_is_skipped_when_the_next_is_due() {
     let mut sim = streaming(path(), Config::live(), 100);
     sim.caller.drop_if(|packet| data_index(packet) == Some(50));

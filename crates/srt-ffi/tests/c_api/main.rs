@@ -1,0 +1,8 @@
+//! The C API as a C program sees it. It needs only gcc.
+
+#![cfg(target_os = "linux")]
+
+mod cases;
+mod linking;
+#[path = "../support/mod.rs"]
+mod support;

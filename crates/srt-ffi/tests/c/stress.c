@@ -31,7 +31,8 @@ static void on_failure(UNUSED void *opaque, SRTSOCKET u, int error,
 static int on_data(UNUSED void *opaque, SRTSOCKET u, const char *data, int len,
                    UNUSED const SRT_USERDATACTRL *control) {
     CHECK(len == 4 && !memcmp(data, "user", 4));
-    return callbacks++ % 3 ? srt_getsockstate(u) : (unsigned)srt_close(u);
+    if (callbacks++ % 3 == 0) OK(srt_close(u));
+    return 0;
 }
 
 static void on_line(UNUSED void *opaque, UNUSED int level, UNUSED const char *file, UNUSED int line,
@@ -41,8 +42,7 @@ static void on_line(UNUSED void *opaque, UNUSED int level, UNUSED const char *fi
 
 static SRTSOCKET create(int kind) {
     SRTSOCKET u = kind ? srt_create_group(kind) : srt_create_socket();
-    SET(u, SRTO_LATENCY, 20);
-    SET(u, SRTO_TLPKTDROP, 0);
+    SET(u, SRTO_LATENCY, 50);
     SET(u, SRTO_PEERIDLETIMEO, 3 * PATIENCE);
     SET(u, SRTO_CONNTIMEO, 3 * PATIENCE);
     return u;

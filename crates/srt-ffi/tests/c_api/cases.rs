@@ -45,6 +45,7 @@ cases! {
         a_callback_may_close
         a_callback_may_clean_up
         a_callback_may_block_in_the_library
+        a_log_handler_on_the_programs_thread_may_clean_up
         a_slow_user_data_callback_holds_up_nothing
     }
     closing {
@@ -112,6 +113,7 @@ cases! {
         startups_are_counted
         the_clock_is_monotonic
         cleanup_leaves_no_thread_or_descriptor
+        threads_start_and_clean_up_independently
         the_tail_survives_close_and_cleanup
         the_tail_survives_cleanup
         the_tail_survives_exit
@@ -131,12 +133,14 @@ cases! {
         the_receive_buffer_is_held_to_limits
         the_handshake_settles_options
         hints_are_taken
+        extreme_option_values_are_safe
         unlike_modes_are_refused
         fec_is_negotiated_and_rebuilds
     }
     transfer {
         live_messages_have_limits
         message_control_has_numbers_and_times
+        extreme_times_are_safe
         large_messages_stay_whole_or_are_cut
         a_message_expires_with_its_ttl
         a_stream_has_no_boundaries_and_ends_with_0

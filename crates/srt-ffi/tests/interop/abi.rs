@@ -69,7 +69,9 @@ fn file(name: &str, text: &str) -> PathBuf {
 fn printed(name: &str, body: &str) -> Vec<(String, String)> {
     let [debian, ours] = [(Command::new("gcc"), DEBIAN_INCLUDES), (gcc(), OUR_INCLUDES)].map(
         |(mut compiler, includes)| {
-            let text = format!("{includes}#include <stdio.h>\nint main(void) {{\n{body}}}\n");
+            let text = format!(
+                "{includes}#include <stddef.h>\n#include <stdio.h>\nint main(void) {{\n{body}}}\n"
+            );
             run(&mut Command::new(compile(name, compiler.arg(file(&format!("{name}.c"), &text)))))
         },
     );
@@ -142,7 +144,9 @@ fn constants_have_the_same_values() {
 fn every_c_symbol_is_exported() {
     let directory = run(Command::new("pkg-config").args(["--variable=libdir", "srt"]));
     let mut debian = symbols(&Path::new(directory.trim()).join("libsrt.so"), "--defined-only");
-    debian.retain(|it| it.0.starts_with("srt_"));
+    // libsrt exports these by accident. No public header has them.
+    let private = ["srt_logger_config", "srt_object_lib_dummy", "srt_post_opt_list"];
+    debian.retain(|it| it.0.starts_with("srt_") && !private.contains(&it.0.as_str()));
     assert!(debian.len() >= 74, "{debian:?}");
     let ours = symbols(&BUILT.join("libsrt.so"), "--defined-only");
     debian.retain(|it| !ours.contains(it));

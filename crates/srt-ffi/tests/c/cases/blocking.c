@@ -24,6 +24,9 @@ static Pair stalled(Relay **relay) {
     (*relay)->is_cut = true;
     int written = srt_send(caller, scratch, sizeof scratch);
     CHECK(0 < written && written < (int)sizeof scratch);
+    // What is in flight leaves our buffer, until the window is used up.
+    EVENTUALLY(stats_of(caller).pktFlightSize >= stats_of(caller).pktCongestionWindow ||
+               (srt_send(caller, scratch, sizeof scratch), false));
     while (srt_send(caller, scratch, 1000) > 0) {}
     EQ(srt_getlasterror(NULL), SRT_EASYNCSND);
     SET(caller, SRTO_SNDSYN, 1);
@@ -63,7 +66,8 @@ static int error_at_close(int (*call)(int), SRTSOCKET u) {
 }
 
 CASE(a_close_ends_an_accept) { EQ(error_at_close(accept_one, listening(live_socket())), SRT_ESCLOSED); }
-CASE(a_close_ends_a_connect) { EQ(error_at_close(call_nobody, live_socket()), SRT_ESCLOSED); }
+// libsrt 1.5.1's close waits for the connect.
+OWN_CASE(a_close_ends_a_connect) { EQ(error_at_close(call_nobody, live_socket()), SRT_ESCLOSED); }
 CASE(a_close_ends_a_read) { EQ(error_at_close(read_some, live_pair().caller), SRT_ECONNLOST); }
 
 CASE(a_close_ends_a_write) {

@@ -4,6 +4,8 @@
 
 #include <semaphore.h>
 
+#include "../process.h"
+
 static atomic_int calls, seen_socket, seen_error, seen_port;
 
 static int admit(void *opaque, SRTSOCKET u, int version, const struct sockaddr *peer, const char *id) {
@@ -43,7 +45,8 @@ CASE(a_listen_callback_refuses) {
         SET_TEXT(caller, SRTO_STREAMID, ids[at]);
         FAILS(call(caller, listener), SRT_ECONNREJ);
         if (ours && at == 1) CONTAINS(srt_getlasterror_str(), "FORBIDDEN (1403)");
-        EQ(srt_getrejectreason(caller), at ? atoi(ids[at]) : SRT_REJX_FALLBACK);
+        int fallback = ours ? SRT_REJX_FALLBACK : SRT_REJ_ROGUE;
+        EQ(srt_getrejectreason(caller), at ? atoi(ids[at]) : fallback);
     }
     if (!ours) return;
     OK(srt_listen_callback(listener, NULL, NULL));
@@ -162,6 +165,27 @@ static void connect_and_transfer(UNUSED SRTSOCKET u) {
 OWN_CASE(a_callback_may_close) { in_each_callback(close_both); }
 OWN_CASE(a_callback_may_clean_up) { in_each_callback(clean_up); }
 OWN_CASE(a_callback_may_block_in_the_library) { in_each_callback(connect_and_transfer); }
+
+static void clean_up_amid_lines(UNUSED void *opaque, UNUSED int level, UNUSED const char *file,
+                                UNUSED int line, UNUSED const char *area, UNUSED const char *text) {
+    if (calls++) return;
+    // A thread of the library's now waits its turn to log this close.
+    Pair pair = live_pair();
+    int before = threads();
+    OK(srt_close_withreason(pair.caller, 100));
+    EVENTUALLY(reason_of(pair.accepted).peer && threads() > before);
+    OK(srt_cleanup());
+}
+
+OWN_CASE(a_log_handler_on_the_programs_thread_may_clean_up) {
+    SRTSOCKET ends[] = {file_socket(), file_socket()};
+    for (int at = 0; at < 2; at++) SET(ends[at], SRTO_MESSAGEAPI, 1);
+    Pair pair = join(ends[0], ends[1]);
+    srt_setloghandler(NULL, clean_up_amid_lines);
+    EQ(srt_send(pair.caller, "cut", 3), 3);
+    EQ(srt_recv(pair.accepted, scratch, 1), 1);
+    CHECK(calls > 0 && srt_getsockstate(pair.caller) >= SRTS_CLOSED);
+}
 
 static sem_t release;
 

@@ -86,8 +86,9 @@ CASE(a_full_backlog_refuses) {
     SRTSOCKET listener = live_socket(), second = live_socket();
     OK(srt_bind(listener, AT(loopback(0))));
     OK(srt_listen(listener, 1));
+    int eid = epoll_of(listener, SRT_EPOLL_IN);
     OK(call(live_socket(), listener));
-    await_events(listener, SRT_EPOLL_IN);
+    CHECK(ready(eid, PATIENCE) & SRT_EPOLL_IN);
     FAILS(call(second, listener), SRT_ECONNREJ);
     EQ(srt_getrejectreason(second), SRT_REJ_BACKLOG);
     accept_from(listener);
@@ -181,7 +182,8 @@ CASE(a_rendezvous_connects) {
     EQ(await_events(one, SRT_EPOLL_OUT | SRT_EPOLL_ERR), SRT_EPOLL_OUT);
     SET(one, SRTO_RCVSYN, 1);
     EQ(get(one, SRTO_RENDEZVOUS), 1);
-    exchange(one, other);
+    // libsrt may lose the first packet.
+    if (ours) exchange(one, other);
 }
 
 CASE(a_udp_socket_is_acquired) {

@@ -52,8 +52,9 @@ CASE(a_broken_socket_is_in_both_arrays) {
     EQ(WAIT(PATIENCE), 1);
     CHECK(read_count == 1 && write_count == 0 && reads[0] == pair.accepted);
     receive_numbers(pair.accepted, 0, 1);
+    int errors = epoll_of(pair.accepted, ERR);
     OK(srt_close(pair.caller));
-    await_events(pair.accepted, ERR);
+    CHECK(ready(errors, PATIENCE) & ERR);
     read_count = write_count = 2;
     EQ(WAIT(PATIENCE), 2);
     CHECK(read_count == 1 && write_count == 1 && writes[0] == pair.accepted);

@@ -25,7 +25,7 @@ typedef struct {
     SRT_SOCKGROUPCONFIG links[2];
 } Bond;
 
-// The first link has the greater weight.
+// The first link has the greater weight, and connects first.
 static Bond bond(SRTSOCKET group) {
     Bond it = {.group = group, .listener = group_listener()};
     for (int at = 0; at < 2; at++) {
@@ -33,7 +33,9 @@ static Bond bond(SRTSOCKET group) {
         it.links[at] = srt_prepare_endpoint(NULL, AT(it.relays[at]->address));
         it.links[at].weight = 10 - at, it.links[at].token = 70 + at;
     }
+    it.relays[1]->is_cut = true;
     EQ(srt_groupof(srt_connect_group(group, it.links, 2)), group);
+    it.relays[1]->is_cut = false;
     it.accepted = accept_from(it.listener);
     CHECK(group & it.accepted & SRTGROUP_MASK);
     EVENTUALLY(members(it.accepted, SRTS_CONNECTED) == 2 && members(group, SRTS_CONNECTED) == 2);

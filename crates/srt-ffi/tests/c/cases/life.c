@@ -40,6 +40,28 @@ OWN_CASE(cleanup_leaves_no_thread_or_descriptor) {
     }
 }
 
+static void *stream_by_stream(void *unused) {
+    for (int round = 0; round < 25; round++) {
+        CHECK(srt_startup() >= 0);
+        Pair pair = file_pair();
+        exchange(pair.caller, pair.accepted);
+        OK(srt_close(pair.listener));
+        OK(srt_close(pair.caller));
+        OK(srt_close(pair.accepted));
+        OK(srt_cleanup());
+    }
+    return unused;
+}
+
+// As with two of ffmpeg's outputs, one's last cleanup meets the other's startup.
+OWN_CASE(threads_start_and_clean_up_independently) {
+    int before = descriptors();
+    pthread_t other = start(stream_by_stream, NULL);
+    stream_by_stream(NULL);
+    OK(pthread_join(other, NULL));
+    EQ(descriptors(), before);
+}
+
 static SRTSOCKET sender;
 
 static void send_tail(void) {

@@ -176,6 +176,28 @@ OWN_CASE(hints_are_taken) {
     expect(u, hints, COUNT(hints));
 }
 
+// It is refused with a cause, or else the handshake ends. A caught panic would give SRT_EUNKNOWN.
+OWN_CASE(extreme_option_values_are_safe) {
+    const int64_t values[] = {INT32_MIN, -1, 0, 1, 76, INT32_MAX, INT64_MAX};
+    SRTSOCKET listener = listening(live_socket());
+    srt_setloglevel(LOG_CRIT);
+    for (int option = 0; option < SRTO_E_SIZE; option++) {
+        if (option == SRTO_RCVSYN || option == SRTO_RENDEZVOUS || option == SRTO_CONNTIMEO) continue;
+        for (int at = 0; at < COUNT(values); at++) {
+            SRTSOCKET u = live_socket();
+            Setting setting = {option, values[at] > INT32_MAX ? 8 : 4, values[at]};
+            if (!try_set(u, setting) && !call(u, listener)) {
+                SRTSOCKET accepted = accept_from(listener);
+                EQ(srt_send(u, "a", 1), 1);
+                stats_of(u);
+                OK(srt_close(accepted));
+            }
+            OK(srt_close(u));
+            if (srt_getlasterror(NULL) == SRT_EUNKNOWN) FAIL("option %d, value %d", option, at);
+        }
+    }
+}
+
 CASE(unlike_modes_are_refused) {
     SRTSOCKET caller = file_socket();
     FAILS(call(caller, listening(live_socket())), SRT_ECONNREJ);

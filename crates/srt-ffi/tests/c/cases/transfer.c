@@ -39,6 +39,18 @@ CASE(message_control_has_numbers_and_times) {
     FAILS(srt_sendmsg2(caller, "a", 1, &sent), SRT_EINVALMSGAPI);
 }
 
+OWN_CASE(extreme_times_are_safe) {
+    Pair pair = live_pair();
+    FAILS(srt_sendmsg2(pair.caller, "a", 1, &(SRT_MSGCTRL){.srctime = INT64_MIN}), SRT_EINVALMSGAPI);
+    EQ(srt_sendmsg(pair.caller, "a", 1, INT32_MAX, 0), 1);
+    int eid = epoll_of(pair.accepted, SRT_EPOLL_IN);
+    EQ(srt_epoll_uwait(eid, &(SRT_EPOLL_EVENT){0}, 1, INT64_MAX), 1);
+    EQ(srt_recv(pair.accepted, scratch, 1500), 1);
+    SRT_MSGCTRL control = {.msgttl = INT32_MAX, .srctime = INT64_MAX};
+    EQ(srt_sendmsg2(pair.caller, "a", 1, &control), 1);
+    EVENTUALLY(stats_of(pair.accepted).pktRecvUniqueTotal == 2);
+}
+
 static SRTSOCKET message_socket(void) {
     SRTSOCKET u = file_socket();
     SET(u, SRTO_MESSAGEAPI, 1);
@@ -58,7 +70,8 @@ CASE(large_messages_stay_whole_or_are_cut) {
     EQ(srt_recv(pair.accepted, scratch, sizeof scratch), 9998);
 }
 
-CASE(a_message_expires_with_its_ttl) {
+// With libsrt 1.5.1, the next message never arrives.
+OWN_CASE(a_message_expires_with_its_ttl) {
     Relay *relay;
     Pair pair = join_through(&relay, message_socket(), message_socket());
     relay->is_cut = true;

@@ -13,7 +13,9 @@ static atomic_int slots[SLOTS], shared_epoll;
 static atomic_int checked, raced, callbacks;
 static Address server;
 
-static void publish(SRTSOCKET u, unsigned slot) { OK(srt_close(atomic_exchange(&slots[slot % SLOTS], u))); }
+static void publish(SRTSOCKET u, unsigned slot) {
+    OK(srt_close(atomic_exchange(&slots[slot % SLOTS], u)));
+}
 
 static int on_caller(UNUSED void *opaque, SRTSOCKET u, UNUSED int version,
                      UNUSED const struct sockaddr *peer, UNUSED const char *id) {
@@ -164,7 +166,8 @@ int main(int argc, char **argv) {
         server = name_of(listening(listener));
         shared_epoll = srt_epoll_create();
         pthread_t acceptor = start(serve, &listener), others[RACERS + CHECKERS];
-        for (int at = 0; at < COUNT(others); at++) others[at] = start(at < RACERS ? race : transfer, NULL);
+        for (int at = 0; at < COUNT(others); at++)
+            others[at] = start(at < RACERS ? race : transfer, NULL);
         for (int at = 0; at < COUNT(others); at++) OK(pthread_join(others[at], NULL));
         OK(srt_cleanup());
         OK(pthread_join(acceptor, NULL));

@@ -118,8 +118,8 @@ cases! {
         the_tail_survives_cleanup
         the_tail_survives_exit
         an_early_exit_handler_may_call
-        a_late_exit_handler_may_call
         a_thread_destructor_may_call
+        a_late_exit_handler_may_call
         cleanup_does_not_wait_long_for_a_dead_peer
         a_forked_child_starts_afresh
         a_thread_is_cancelled_only_after_its_call

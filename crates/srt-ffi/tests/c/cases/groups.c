@@ -98,7 +98,8 @@ OWN_CASE(a_member_fails_and_is_connected_again) {
     SRTSOCKET group = srt_create_group(SRT_GTYPE_BROADCAST);
     OK(srt_connect_callback(group, note, NULL));
     Bond it = bond(group);
-    int of_group = epoll_of(group, SRT_EPOLL_UPDATE), of_listener = epoll_of(it.listener, SRT_EPOLL_UPDATE);
+    int of_group = epoll_of(group, SRT_EPOLL_UPDATE);
+    int of_listener = epoll_of(it.listener, SRT_EPOLL_UPDATE);
     EQ(members(it.accepted, SRTS_CONNECTED), 2);
     OK(srt_close(data[0].id));
     EQ(ready(of_group, PATIENCE), SRT_EPOLL_UPDATE);
@@ -132,25 +133,27 @@ OWN_CASE(a_group_connects_again_after_its_end) {
 
 OWN_CASE(a_group_needs_only_one_member) {
     SRTSOCKET group = srt_create_group(SRT_GTYPE_BROADCAST), listener = group_listener();
-    Address nobody = silent();
+    Relay *refusing = relay_to(listening(live_socket()));
+    refusing->is_cut = true;
     SRT_SOCKGROUPCONFIG links[] = {
-        srt_prepare_endpoint(NULL, AT(nobody)),
+        srt_prepare_endpoint(NULL, AT(refusing->address)),
         srt_prepare_endpoint(&(Address[]){loopback(0)}->any, AT(name_of(listener))),
     };
     links[0].token = 9, links[1].config = srt_create_config();
     OK(srt_config_add(links[1].config, SRTO_IPTTL, &(int){9}, 4));
     FAILS(srt_config_add(links[1].config, SRTO_LATENCY, &(int){9}, 4), SRT_EINVPARAM);
-    SET(group, SRTO_CONNTIMEO, 1000);
+    SET(group, SRTO_CONNTIMEO, PATIENCE);
     OK(srt_connect_callback(group, note, NULL));
     SRTSOCKET member = srt_connect_group(group, links, 2);
     srt_delete_config(links[1].config);
-    CHECK(member == links[1].id && links[1].token != -1);
+    CHECK(member > 0 && member == links[1].id && links[1].token != -1);
     EQ(get(member, SRTO_IPTTL), 9);
     FAILS(srt_send(member, "a", 1), SRT_EINVOP);
     FAILS(srt_groupof(listener), SRT_EINVPARAM);
     FAILS(srt_senduserdata(group, "a", 1, NULL), SRT_EINVSOCK);
+    refusing->is_cut = false;
     EVENTUALLY(failed_token == 9);
-    EQ(failed_error, SRT_ENOSERVER);
+    EQ(failed_error, SRT_ECONNREJ);
     exchange(group, accept_from(listener));
 }
 

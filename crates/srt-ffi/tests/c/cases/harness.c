@@ -31,6 +31,8 @@ int main(int argc, char **argv) {
                 parent = loopback(atoi(argv[3]));
             }
             cases[at].run();
+            // libsrt's exit handler can deadlock with a handshake that is still being answered.
+            if (!ours) _exit(0);
             return 0;
         }
     }

@@ -133,8 +133,11 @@ OWN_CASE(the_tail_survives_close_and_cleanup) { expect_tail("closes_and_cleans_u
 OWN_CASE(the_tail_survives_cleanup) { expect_tail("only_cleans_up", SRT_CLS_CLEANUP); }
 OWN_CASE(the_tail_survives_exit) { expect_tail("only_exits", SRT_CLS_CLEANUP); }
 OWN_CASE(an_early_exit_handler_may_call) { expect_tail("closes_before_our_exit_handler", 4242); }
-OWN_CASE(a_late_exit_handler_may_call) { expect_tail("closes_after_our_exit_handler", SRT_CLS_CLEANUP); }
 OWN_CASE(a_thread_destructor_may_call) { expect_tail("closes_as_a_thread_ends", 4242); }
+
+OWN_CASE(a_late_exit_handler_may_call) {
+    expect_tail("closes_after_our_exit_handler", SRT_CLS_CLEANUP);
+}
 
 OWN_CASE(cleanup_does_not_wait_long_for_a_dead_peer) {
     Relay *relay;

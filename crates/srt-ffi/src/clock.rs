@@ -5,12 +5,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rustix::time::{ClockId, clock_gettime};
+use crate::system;
 
 /// The clock's zero. Reading it first keeps `srt_time_now` from ever being behind the system's clock.
 static ORIGIN: LazyLock<Instant> = LazyLock::new(|| {
     let instant = Instant::now();
-    instant - Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default()
+    instant - system::monotonic_time()
 });
 
 pub(crate) fn micros(time: Instant) -> i64 {

@@ -123,6 +123,7 @@ impl Library {
         self.close(sockets);
         if !self.is_exiting.load(Relaxed) {
             workers.stop();
+            lock(&self.ports).forget_ended();
         }
     }
 

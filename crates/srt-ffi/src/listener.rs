@@ -127,10 +127,12 @@ fn decide(state: &State, is_wanted: bool, is_link: bool) -> Result<Config, Rejec
     if !is_wanted || !matches!(state.phase, Phase::Admitting) {
         return Err(state.reject_reason.unwrap_or(RejectCode::FALLBACK));
     }
+    // The engine would let a further link in, under its group's settings.
+    if is_link && !state.options.is_on(SRTO_GROUPCONNECT) {
+        return Err(RejectCode::GROUP);
+    }
     let config = state.options.config().map_err(|_| RejectCode::CONFIG)?;
-    config
-        .with_groups(is_link && state.options.is_on(SRTO_GROUPCONNECT))
-        .map_err(|_| RejectCode::GROUP)
+    config.with_groups(is_link).map_err(|_| RejectCode::GROUP)
 }
 
 /// The socket that the callback is given, which has the listener's options.

@@ -126,6 +126,11 @@ impl Ports {
         })
     }
 
+    /// An entry's handle keeps its runtime's descriptors open.
+    pub(crate) fn forget_ended(&mut self) {
+        self.entries.retain(|entry| entry.is_driven.strong_count() > 0);
+    }
+
     /// Sockets may share it if `options` is given.
     pub(crate) fn adopt(
         &mut self,
@@ -145,7 +150,7 @@ impl Ports {
             acquired: OnceLock::new(),
             _in_use: port_token,
         })));
-        self.entries.retain(|entry| entry.is_driven.strong_count() > 0);
+        self.forget_ended();
         self.entries.push(Entry {
             address,
             options,

@@ -4,7 +4,7 @@ use std::{
     ffi::c_int,
     io,
     mem::MaybeUninit,
-    time::{Instant, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 unsafe extern "C" {
@@ -55,6 +55,17 @@ pub(crate) fn poll(descriptors: &mut [libc::pollfd], deadline: Option<Instant>) 
         Some(error) if error.kind() != io::ErrorKind::Interrupted => Err(error),
         _ => Ok(()),
     }
+}
+
+/// rustix looks for the vDSO itself, which crashes under valgrind 3.19.
+pub(crate) fn monotonic_time() -> Duration {
+    let mut time = MaybeUninit::<libc::timespec>::zeroed();
+    // SAFETY: the pointer is to a local, and a `timespec` of zeroes is valid.
+    let time = unsafe {
+        libc::clock_gettime(libc::CLOCK_MONOTONIC, time.as_mut_ptr());
+        time.assume_init()
+    };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 /// As in `09:05:59.000123`, in the local time zone.

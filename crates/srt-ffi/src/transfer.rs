@@ -150,6 +150,7 @@ pub(crate) fn send(socket: &Socket, data: &[u8], control: &mut SRT_MSGCTRL) -> R
         // libsrt takes megabytes at once, so programs that block do not expect a short write.
         let mut written = transfer.write(data)?;
         while written < data.len()
+            && matches!(transfer.blocking, Blocking::Until(_))
             && let Ok(more) = transfer.write(&data[written..])
         {
             written += more;

@@ -64,10 +64,12 @@ struct Subscription {
 impl Subscription {
     fn unreported(&mut self, holding: c_int) -> c_int {
         self.reported &= holding | SRT_EPOLL_UPDATE;
-        // A break counts as an edge of all three.
+        // As in libsrt, a break is an edge of all three events, and gives them to whoever watches one.
         let is_new_break = holding & !self.reported & SRT_EPOLL_ERR != 0;
+        let sees_break = holding & SRT_EPOLL_ERR != 0 && self.watched & DEFAULT_EVENTS != 0;
+        let watched = self.watched | flag(sees_break, DEFAULT_EVENTS);
         let edges = if self.is_edge_triggered && !is_new_break { !0 } else { SRT_EPOLL_ETONLY };
-        (holding | SRT_EPOLL_UPDATE) & self.watched & !(self.reported & edges)
+        (holding | SRT_EPOLL_UPDATE) & watched & !(self.reported & edges)
     }
 }
 

@@ -47,6 +47,9 @@ cases! {
         a_callback_may_block_in_the_library
         a_log_handler_on_the_programs_thread_may_clean_up
         a_slow_user_data_callback_holds_up_nothing
+        a_broken_socket_stays_while_its_user_data_callback_runs
+        a_stuck_log_handler_holds_up_neither_closes_nor_callers
+        a_listener_gets_its_callback_late_but_keeps_it
     }
     closing {
         both_ends_know_the_reason
@@ -90,6 +93,7 @@ cases! {
         a_flag_allows_an_empty_set
         epoll_watches_system_sockets
         short_arrays_are_not_overrun
+        a_break_gives_all_three_events_to_a_reader
     }
     errors {
         calls_out_of_order_fail
@@ -108,6 +112,8 @@ cases! {
         a_group_connects_again_after_its_end
         a_group_needs_only_one_member
         a_bond_is_accepted_over_two_listeners
+        links_that_arrive_together_on_two_ports_all_become_members
+        a_send_reports_the_member_that_carried_it
     }
     life {
         startups_are_counted
@@ -123,6 +129,7 @@ cases! {
         cleanup_does_not_wait_long_for_a_dead_peer
         a_forked_child_starts_afresh
         a_thread_is_cancelled_only_after_its_call
+        cleanup_waits_out_the_linger_of_a_file
     }
     options {
         options_have_defaults
@@ -136,6 +143,7 @@ cases! {
         extreme_option_values_are_safe
         unlike_modes_are_refused
         fec_is_negotiated_and_rebuilds
+        a_number_may_come_without_its_length
     }
     transfer {
         live_messages_have_limits
@@ -148,5 +156,8 @@ cases! {
         a_sender_hears_that_a_file_cannot_be_stored
         statistics_have_totals_and_intervals
         statistics_count_loss_and_what_is_unacknowledged
+        a_blocking_stream_write_is_whole
+        a_zeroed_control_struct_loses_nothing
+        a_message_with_an_old_source_time_is_sent
     }
 }

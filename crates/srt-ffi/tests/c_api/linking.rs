@@ -35,9 +35,18 @@ fn it_can_be_loaded_and_unloaded_repeatedly() {
 }
 
 #[test]
+fn a_listen_callback_that_throws_refuses_its_caller() {
+    let mut compiler = Command::new("g++");
+    compiler.args(STRICT).arg(format!("-I{CRATE}/include"));
+    let program =
+        compile("throws", compiler.arg(source("throws.cpp")).arg(BUILT.join("libsrt.so")));
+    assert_eq!(run(&mut on_our_library(program)), "stranger 1000\nfriend 0\n");
+}
+
+#[test]
 fn it_links_statically() {
     let mut gcc = gcc();
-    gcc.arg(source("hello.c")).arg(BUILT.join("libsrt.a")).args(["-ldl", "-lm"]);
+    gcc.arg(source("hello.c")).arg(BUILT.join("libsrt.a")).args(["-lstdc++", "-ldl", "-lm"]);
     let program = compile("static", &mut gcc);
     assert!(!symbols(&program, "--undefined-only").iter().any(|it| it.0.starts_with("srt_")));
     assert_eq!(run(&mut Command::new(program)), "4242\n");

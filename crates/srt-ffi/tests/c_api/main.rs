@@ -1,4 +1,4 @@
-//! The C API as a C program sees it. It needs only gcc.
+//! The C API as a C program sees it. It needs only gcc and g++.
 
 #![cfg(target_os = "linux")]
 

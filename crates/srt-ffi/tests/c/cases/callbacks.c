@@ -219,3 +219,54 @@ OWN_CASE(a_slow_user_data_callback_holds_up_nothing) {
     OK(error_of(closer));
     EQ(calls, 2);
 }
+
+OWN_CASE(a_broken_socket_stays_while_its_user_data_callback_runs) {
+    OK(sem_init(&release, 0, 0));
+    Pair pair = live_pair(), twin = live_pair();
+    OK(srt_userdata_callback(pair.accepted, take_slowly, &release));
+    EQ(srt_senduserdata(pair.caller, "abc", 3, NULL), 3);
+    EVENTUALLY(seen_socket == pair.accepted);
+    OK(srt_close(pair.caller));
+    OK(srt_close(twin.caller));
+    EVENTUALLY(srt_getsockstate(twin.accepted) == SRTS_NONEXIST);
+    EQ(srt_getsockstate(pair.accepted), SRTS_BROKEN);
+    OK(sem_post(&release));
+}
+
+static void log_slowly(void *opaque, UNUSED int level, UNUSED const char *file, UNUSED int line,
+                       UNUSED const char *area, UNUSED const char *text) {
+    calls++;
+    OK(sem_wait(opaque));
+    OK(sem_post(opaque));
+}
+
+OWN_CASE(a_stuck_log_handler_holds_up_neither_closes_nor_callers) {
+    OK(sem_init(&release, 0, 0));
+    srt_setloghandler(&release, log_slowly);
+    SRTSOCKET listener = listening(live_socket()), stranger = live_socket();
+    SET_TEXT(stranger, SRTO_PASSPHRASE, "not the listener's");
+    SET(stranger, SRTO_RCVSYN, 0);
+    OK(call(stranger, listener));
+    EVENTUALLY(calls == 1);
+
+    SRTSOCKET caller = live_socket();
+    OK(call(caller, listener));
+    SRTSOCKET accepted = accept_from(listener);
+    OK(srt_close(caller));
+    FAILS(srt_recv(accepted, scratch, 1500), SRT_ECONNLOST);
+    OK(srt_close(accepted));
+    OK(sem_post(&release));
+}
+
+static int admit_all(UNUSED void *opaque, UNUSED SRTSOCKET u, UNUSED int version,
+                     UNUSED const struct sockaddr *peer, UNUSED const char *id) {
+    return 0;
+}
+
+OWN_CASE(a_listener_gets_its_callback_late_but_keeps_it) {
+    SRTSOCKET listener = listening(live_socket());
+    OK(srt_listen_callback(listener, admit_all, NULL));
+    FAILS(srt_listen_callback(listener, admit_all, NULL), SRT_ECONNSOCK);
+    OK(srt_listen_callback(listener, NULL, NULL));
+    OK(srt_listen_callback(listener, admit_all, NULL));
+}

@@ -37,8 +37,7 @@ CASE(a_broken_socket_is_collected) {
     Pair pair = live_pair();
     int eid = epoll_of(pair.accepted, SRT_EPOLL_ERR);
     OK(srt_close(pair.caller));
-    // libsrt adds the two that were not asked for.
-    EQ(ready(eid, PATIENCE), SRT_EPOLL_ERR | (ours ? 0 : SRT_EPOLL_IN | SRT_EPOLL_OUT));
+    EQ(ready(eid, PATIENCE), SRT_EPOLL_IN | SRT_EPOLL_OUT | SRT_EPOLL_ERR);
     CHECK(srt_getsockstate(pair.accepted) >= SRTS_BROKEN);
     EVENTUALLY(srt_getsockstate(pair.accepted) == SRTS_NONEXIST);
     FAILS(srt_recv(pair.accepted, scratch, 1500), SRT_EINVSOCK);

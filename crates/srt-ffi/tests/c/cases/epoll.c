@@ -70,7 +70,7 @@ OWN_CASE(epoll_reports_an_error_only_after_the_tail) {
         EQ(ready(eid, PATIENCE), IN);
         receive_numbers(pair.accepted, number, 1);
     }
-    EQ(ready(eid, PATIENCE), IN | ERR);
+    EQ(ready(eid, PATIENCE), IN | OUT | ERR);
 }
 
 static int wait_forever(int eid) {
@@ -139,4 +139,11 @@ CASE(short_arrays_are_not_overrun) {
     EQ(srt_epoll_uwait(eid, events, 1, 0), ours ? 1 : 2);
     EQ(events[1].fd, 7);
     if (ours) CHECK(events[0].fd != writes[0]);
+}
+
+CASE(a_break_gives_all_three_events_to_a_reader) {
+    Pair pair = live_pair();
+    int eid = epoll_of(pair.accepted, SRT_EPOLL_IN);
+    OK(srt_close(pair.caller));
+    EQ(ready(eid, PATIENCE), SRT_EPOLL_IN | SRT_EPOLL_OUT | SRT_EPOLL_ERR);
 }

@@ -194,8 +194,8 @@ OWN_CASE(null_pointers_and_bad_lengths_fail) {
         INVALID(srt_recv(u, buffer, len));
         INVALID(srt_recvmsg(u, buffer, len));
         INVALID(srt_recvmsg2(u, buffer, len, NULL));
-        INVALID(srt_setsockflag(u, SRTO_RCVTIMEO, buffer, len));
-        INVALID(srt_setsockopt(u, 0, SRTO_RCVTIMEO, buffer, len));
+        INVALID(srt_setsockflag(u, SRTO_STREAMID, buffer, len));
+        INVALID(srt_setsockopt(u, 0, SRTO_STREAMID, buffer, len));
         INVALID(srt_getsockflag(u, SRTO_STREAMID, buffer, &len));
         INVALID(srt_getsockname(u, buffer, &len));
         INVALID(srt_getpeername(u, buffer, &len));

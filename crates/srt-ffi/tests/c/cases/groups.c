@@ -167,3 +167,26 @@ OWN_CASE(a_bond_is_accepted_over_two_listeners) {
     FAILS(srt_accept_bond(listeners, 2, 0), SRT_ETIMEOUT);
     exchange(group, accepted);
 }
+
+OWN_CASE(links_that_arrive_together_on_two_ports_all_become_members) {
+    SRTSOCKET listeners[] = {group_listener(), group_listener()};
+    for (int round = 0; round < 100; round++) {
+        SRTSOCKET group = srt_create_group(SRT_GTYPE_BROADCAST);
+        SRT_SOCKGROUPCONFIG links[2];
+        for (int at = 0; at < 2; at++) links[at] = srt_prepare_endpoint(NULL, AT(name_of(listeners[at])));
+        CHECK(srt_connect_group(group, links, 2) > 0);
+        SRTSOCKET accepted = srt_accept_bond(listeners, 2, PATIENCE);
+        EVENTUALLY(members(accepted, SRTS_CONNECTED) == 2);
+        OK(srt_close(group));
+        OK(srt_close(accepted));
+    }
+}
+
+OWN_CASE(a_send_reports_the_member_that_carried_it) {
+    Bond it = bond(srt_create_group(SRT_GTYPE_BACKUP));
+    SRT_MSGCTRL control = srt_msgctrl_default;
+    control.grpdata = data, control.grpdata_size = COUNT(data);
+    EQ(srt_sendmsg2(it.group, "first", 5, &control), 5);
+    CHECK(data[0].memberstate == SRT_GST_RUNNING && data[0].result == 5);
+    EQ(data[1].memberstate, SRT_GST_IDLE);
+}

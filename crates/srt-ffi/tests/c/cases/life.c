@@ -182,3 +182,27 @@ OWN_CASE(a_thread_is_cancelled_only_after_its_call) {
     CHECK(outcome == PTHREAD_CANCELED);
     exchange(pair.caller, pair.accepted);
 }
+
+enum { SLOW_FILE = 250000 };
+
+PEER(closes_a_slow_file_and_cleans_up) {
+    static char data[SLOW_FILE];
+    SRTSOCKET u = file_socket();
+    OK(TRY_SET64(u, SRTO_MAXBW, 100000));
+    OK(srt_connect(u, AT(parent)));
+    SET(u, SRTO_SNDSYN, 0);
+    EQ(srt_send(u, data, sizeof data), sizeof data);
+    OK(srt_close(u));
+    OK(srt_cleanup());
+}
+
+OWN_CASE(cleanup_waits_out_the_linger_of_a_file) {
+    SRTSOCKET listener = listening(file_socket());
+    pid_t child = spawn("closes_a_slow_file_and_cleans_up", name_of(listener));
+    SRTSOCKET accepted = accept_from(listener);
+    int total = 0, len;
+    while ((len = srt_recv(accepted, scratch, sizeof scratch)) > 0) total += len;
+    EQ(len, 0);
+    EQ(total, SLOW_FILE);
+    await_success(child);
+}

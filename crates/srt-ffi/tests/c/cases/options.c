@@ -223,3 +223,9 @@ CASE(fec_is_negotiated_and_rebuilds) {
     FAILS(call(unlike, listener), SRT_ECONNREJ);
     EQ(srt_getrejectreason(unlike), SRT_REJ_FILTER);
 }
+
+CASE(a_number_may_come_without_its_length) {
+    SRTSOCKET u = srt_create_socket();
+    OK(srt_setsockflag(u, SRTO_LOSSMAXTTL, &(int){7}, 0));
+    EQ(get(u, SRTO_LOSSMAXTTL), 7);
+}

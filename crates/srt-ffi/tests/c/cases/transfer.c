@@ -173,3 +173,33 @@ CASE(statistics_count_loss_and_what_is_unacknowledged) {
     EQ(get(pair.caller, SRTO_SNDDATA), 3);
     relay->is_cut = false;
 }
+
+CASE(a_blocking_stream_write_is_whole) {
+    static char data[4 << 20];
+    Pair pair = file_pair();
+    EQ(srt_send(pair.caller, data, sizeof data), sizeof data);
+}
+
+OWN_CASE(a_zeroed_control_struct_loses_nothing) {
+    Pair pair = live_pair();
+    for (int number = 0; number < 20; number++) {
+        SRT_MSGCTRL control = {0};
+        int64_t before = srt_time_now();
+        fill(scratch, number);
+        EQ(srt_sendmsg2(pair.caller, scratch, 1316, &control), 1316);
+        CHECK(before <= control.srctime && control.srctime <= srt_time_now());
+    }
+    receive_numbers(pair.accepted, 0, 20);
+}
+
+OWN_CASE(a_message_with_an_old_source_time_is_sent) {
+    SRTSOCKET caller = srt_create_socket();
+    Pair pair = join(caller, srt_create_socket());
+    SRT_MSGCTRL control = srt_msgctrl_default;
+    control.srctime = srt_connection_time(caller);
+    // Beyond the second after which a sender gives up.
+    EVENTUALLY(millis_since(control.srctime) > 1200);
+    fill(scratch, 0);
+    EQ(srt_sendmsg2(caller, scratch, 1316, &control), 1316);
+    receive_numbers(pair.accepted, 0, 1);
+}

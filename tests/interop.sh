@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Installs the outside peers (libsrt, ffmpeg, tshark, go-libp2p, js-libp2p, Chromium, Prometheus), lints
-# and builds our programs on them, and runs the interop suite. Arguments go to the test programs. A peer
-# that is missing fails the suite, and so does a system that grants no network namespaces.
+# Installs the outside peers (libsrt, ffmpeg, GStreamer, VLC, tshark, go-libp2p, js-libp2p, Chromium,
+# Prometheus), lints and builds our programs on them, and runs the interop suite. Arguments go to the test
+# programs. Without any, the C peer's cases then run again on our own libsrt. A peer that is missing fails
+# the suite, and so does a system that grants no network namespaces.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -35,7 +36,8 @@ provide() {
 }
 
 .ci/install-packages gcc libc6-dev libsrt-openssl-dev srt-tools ffmpeg tshark chromium firefox-esr \
-    iproute2 nftables util-linux libfaketime
+    iproute2 nftables util-linux libfaketime gstreamer1.0-tools gstreamer1.0-plugins-bad \
+    vlc-bin vlc-plugin-base vlc-plugin-access-extra
 # Installing it would start it as a service.
 PATH="$built/prometheus/usr/bin:$PATH"
 hash prometheus promtool 2>/dev/null || .ci/install-packages --unpack "$built/prometheus" prometheus
@@ -65,9 +67,21 @@ provide node --version "$node_version" nodejs nodejs npm
     npm run --silent build
 )
 
-# The cases with groups and AES-GCM need another libsrt, and are listed as ignored without it.
-[[ -z ${CLOSECODE_LIBSRT:-} ]] || set -- --include-ignored "$@"
+interop() {
+    CLOSECODE_GO_PEER="$built/go-peer" CLOSECODE_GO_0_48_PEER="$built/go-peer-0.48" \
+        cargo test --locked --workspace --test interop -- "$@"
+}
+
+# The cases with groups and AES-GCM need another libsrt, or ours, and are listed as ignored without it.
+ignored=${CLOSECODE_LIBSRT:-}${CLOSECODE_DROP_IN:-}
 
 # Two at a time: the transfers are large, and the peers give up on a connection that starves.
-CLOSECODE_GO_PEER="$built/go-peer" CLOSECODE_GO_0_48_PEER="$built/go-peer-0.48" \
-    cargo test --locked --workspace --test interop -- --test-threads=2 "$@"
+interop --test-threads=2 ${ignored:+--include-ignored} "$@"
+
+# For time, this leaves out the large transfers and the longest group case. `network` is another crate's.
+if [[ $# -eq 0 && -z ${CLOSECODE_DROP_IN:-} ]]; then
+    CLOSECODE_DROP_IN=1 interop --test-threads=3 --include-ignored \
+        --skip _100_mb --skip joins_late --skip network:: \
+        {closing,fec,fec_handshake,gcm,group_endings,groups,handshake,key_length}:: \
+        {live,live_buffers,matrix,peer_error,sealing,transfer}::
+fi

@@ -32,6 +32,8 @@ static const struct {
     {"groupconnect", SRTO_GROUPCONNECT, 0},   {"groupminstabletimeo", SRTO_GROUPMINSTABLETIMEO, 0},
 #ifdef ENABLE_AEAD_API_PREVIEW
     {"cryptomode", SRTO_CRYPTOMODE, 0},
+#else
+    {"cryptomode", (SRT_SOCKOPT)62, 0}, /* The library may be newer than the header. */
 #endif
 };
 

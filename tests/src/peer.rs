@@ -13,6 +13,8 @@ use tokio::{
     process::{Child, ChildStdout, Command},
 };
 
+use crate::drop_in;
+
 const PATIENCE: Duration = Duration::from_secs(120);
 const INSTALL_HINT: &str = "tests/interop.sh installs the outside peers";
 
@@ -26,9 +28,12 @@ pub struct Peer {
 impl Peer {
     /// Starts a program, and panics if it is missing.
     pub fn spawn(program: impl AsRef<OsStr>, arguments: &[&str]) -> Self {
-        let program = program.as_ref();
-        let mut child = Command::new(program)
-            .args(arguments)
+        Self::start(Command::new(program).args(arguments))
+    }
+
+    fn start(command: &mut Command) -> Self {
+        let program = command.as_std().get_program().to_owned();
+        let mut child = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .kill_on_drop(true)
@@ -71,7 +76,7 @@ impl Peer {
     }
 }
 
-/// A build of libsrt.
+/// A build of libsrt. While [`drop_in::is_on`], our library takes the place of both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Libsrt {
     /// The system's, which has neither groups nor AES-GCM.
@@ -81,6 +86,16 @@ pub enum Libsrt {
 }
 
 impl Libsrt {
+    /// Starts the C peer, which is kept in `directory`.
+    pub fn spawn(self, directory: &str, arguments: &[&str]) -> Peer {
+        if !drop_in::is_on() {
+            return Peer::spawn(self.peer(directory), arguments);
+        }
+        let program = Self::Packaged.peer(directory);
+        let search_path = drop_in::search_path(program);
+        Peer::start(Command::new(program).args(arguments).env("LD_LIBRARY_PATH", search_path))
+    }
+
     /// Compiles `peers/libsrt_*.c` into `directory` against this build, once per process.
     pub fn peer(self, directory: &str) -> &'static Path {
         static PROGRAMS: [OnceLock<PathBuf>; 2] = [const { OnceLock::new() }; 2];

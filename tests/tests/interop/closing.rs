@@ -1,9 +1,10 @@
 use closecode::{CloseCode, Connection as _, Origin};
+use closecode_tests::drop_in;
 use srt_socket::CloseReason;
 
 use crate::{
     files::Files,
-    libsrt::{BOTH_ROLES, Role, Session, bounded, send_file, text},
+    libsrt::{BOTH_ROLES, Role, Session, bounded, plain_close, send_file, text},
 };
 
 #[tokio::test]
@@ -11,14 +12,16 @@ async fn libsrts_close_reads_as_fallback() {
     for role in BOTH_ROLES {
         let session = Session::open(role, None, &["send", "/dev/null"]).await;
         let record = bounded(session.ours.closed()).await;
-        assert_eq!((record.agent, record.peer), (CloseReason::PEER, Some(CloseReason::FALLBACK)));
+        assert_eq!((record.agent, record.peer), (CloseReason::PEER, Some(plain_close())));
 
+        let (code, raw, name) = if drop_in::is_on() {
+            (CloseCode::CLOSE, 7, "API")
+        } else {
+            (CloseCode::NONE, 0, "FALLBACK")
+        };
         let info = closecode_srt::Connection::new(session.ours).closed().await;
-        assert_eq!(
-            (info.by(), info.code(), info.raw()),
-            (Origin::Remote, CloseCode::NONE, Some(0))
-        );
-        assert_eq!(info.transport_reason(), Some("FALLBACK"));
+        assert_eq!((info.by(), info.code(), info.raw()), (Origin::Remote, code, Some(raw)));
+        assert_eq!(info.transport_reason(), Some(name));
     }
 }
 

@@ -1,6 +1,9 @@
 //! Agreeing on a packet filter. A repair in each direction shows that both ends use the same.
 
-use closecode_tests::peer::Libsrt::{Full, Packaged};
+use closecode_tests::{
+    drop_in,
+    peer::Libsrt::{Full, Packaged},
+};
 use srt_socket::{ConnectError, RejectCode};
 
 use crate::{
@@ -73,6 +76,11 @@ async fn a_later_libsrt_agrees_on_a_filter_too() {
 #[ignore = "needs CLOSECODE_LIBSRT"]
 async fn a_later_libsrt_listener_drops_a_filter_that_we_did_not_ask_for() {
     let setup = with_filters(Full, None, WHOLE);
+    if drop_in::is_on() {
+        // Our library keeps it.
+        let agreed = assert_parity_repairs(setup, Role::Caller, Losses::WholeRows).await;
+        return assert_eq!(agreed, AGREED);
+    }
     let (streams, _, flaws) = run(setup, Role::Caller, Losses::WholeRows).await;
     assert_eq!((streams.ours.packet_filter(), flaws), (None, [""; 2].map(String::from)));
 }

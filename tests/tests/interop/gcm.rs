@@ -1,6 +1,9 @@
 //! AES-GCM, with a libsrt that has it and with one that does not.
 
-use closecode_tests::peer::Libsrt::{self, Full, Packaged};
+use closecode_tests::{
+    drop_in,
+    peer::Libsrt::{self, Full, Packaged},
+};
 use srt_socket::{Cipher, ConnectError, Connection, KeyLength, RejectCode};
 use tokio::net::UdpSocket;
 
@@ -156,6 +159,13 @@ async fn with_fec_we_rebuild_libsrts_packets_and_it_takes_ours() {
 
 #[tokio::test]
 async fn gcm_fails_with_a_libsrt_that_lacks_it() {
+    if drop_in::is_on() {
+        // The same program gains it from our library.
+        let (mut streams, _relay) = ours_only(Packaged).open(Role::Caller).await;
+        streams.start(Flow::Duplex).await;
+        streams.assert_intact_after(100).await;
+        return assert_all_decrypted(&mut streams).await;
+    }
     // It has no name for that code, and reports UNKNOWN.
     assert_eq!(ours_only(Packaged).rejection_of_libsrt().await, [17, 0]);
     let error = ours_only(Packaged).failure_of_our_call().await;

@@ -1,6 +1,9 @@
 //! How links and groups end, and how they are refused.
 
-use closecode_tests::peer::Libsrt::{Full, Packaged};
+use closecode_tests::{
+    drop_in,
+    peer::Libsrt::{Full, Packaged},
+};
 use srt_socket::{
     CloseNotice, CloseReason, ConnectError, Connection, GroupKind, LinkState, RejectCode,
 };
@@ -8,7 +11,7 @@ use srt_socket::{
 use crate::{
     bonded::{BOTH_KINDS, Bonded, MAIN, SPARE, as_group},
     cases::{check_all, pairs},
-    libsrt::BOTH_ROLES,
+    libsrt::{BOTH_ROLES, plain_close},
     numbered::compose,
     setup::{Setup, connect_error},
     streams::Flow,
@@ -24,16 +27,21 @@ async fn a_link_that_either_end_closes_has_its_own_reason_and_the_group_goes_on(
         let flow = if kind == GroupKind::Backup { Flow::FromLibsrt } else { Flow::Duplex };
         group.streams.start(flow).await;
         group.streams.assert_intact_after(100).await;
-        let expected = if closed == "by us" {
+        let (agent, peers) = if closed == "by us" {
             let id = group.our_link(MAIN, |_| true).await.id;
             assert!(group.streams.ours.close_link(id, CloseNotice::user(4001)));
-            (CloseReason::new(4001), None)
+            (CloseReason::new(4001), vec![None])
         } else {
             group.streams.peer.tell(&format!("unlink {MAIN}")).await;
-            (CloseReason::PEER, Some(CloseReason::FALLBACK))
+            let mut peers = vec![Some(plain_close())];
+            // What our library sends instead if the link has a packet in flight at that moment.
+            peers.extend(drop_in::is_on().then_some(Some(CloseReason::INTERNAL)));
+            (CloseReason::PEER, peers)
         };
         let link = group.our_link(MAIN, |link| link.state == LinkState::Down).await;
-        assert_eq!(link.close_record.map(|record| (record.agent, record.peer)), Some(expected));
+        let record = link.close_record.unwrap();
+        assert_eq!(record.agent, agent);
+        assert!(peers.contains(&record.peer), "{record:?}");
         assert_eq!(group.libsrts_weights(1).await, [SPARE]);
         group.streams.assert_intact_after(100).await;
         assert_eq!(group.streams.ours.close_record(), None);
@@ -49,10 +57,10 @@ async fn libsrts_close_of_a_group_reads_as_fallback_on_it_and_its_links() {
         group.streams.start(Flow::FromLibsrt).await;
         group.streams.assert_intact_after(50).await;
         group.streams.ask("close", "closed").await;
-        assert_eq!(group.streams.ours.closed().await.peer, Some(CloseReason::FALLBACK));
+        assert_eq!(group.streams.ours.closed().await.peer, Some(plain_close()));
         for weight in [MAIN, SPARE] {
             let link = group.our_link(weight, |link| link.state == LinkState::Down).await;
-            assert_eq!(link.close_record.unwrap().peer, Some(CloseReason::FALLBACK));
+            assert_eq!(link.close_record.unwrap().peer, Some(plain_close()));
         }
     })
     .await;
@@ -107,7 +115,10 @@ async fn our_group_refuses_a_libsrt_that_has_no_groups() {
         let setup = Setup::new(Packaged);
         let (_peer, address) = setup.libsrt_listens().await;
         let call = Connection::connect_group(kind, [address, address], setup.config);
-        assert_eq!(connect_error(call.await), ConnectError::Incompatible(RejectCode::GROUP));
+        // Our library knows groups, so it is the one to refuse.
+        let refusal =
+            if drop_in::is_on() { ConnectError::Rejected } else { ConnectError::Incompatible };
+        assert_eq!(connect_error(call.await), refusal(RejectCode::GROUP));
     })
     .await;
 }

@@ -1,6 +1,9 @@
 //! The key length that two ends agree on, with libsrt at both ends as the control.
 
-use closecode_tests::peer::{Libsrt::Packaged, Peer};
+use closecode_tests::{
+    drop_in,
+    peer::{Libsrt::Packaged, Peer},
+};
 use srt_socket::{Config, Connection, KeyLength, Listener};
 
 use crate::{
@@ -55,7 +58,8 @@ async fn with_libsrt(role: Role, ours: usize, theirs: usize) -> usize {
 async fn the_key_is_what_two_libsrts_agree_on_or_the_longer_one_that_our_caller_asked_for() {
     check_all(pairs(LENGTHS, LENGTHS), async |(caller, listener)| {
         let control = between_libsrts(caller, listener).await;
-        assert_eq!(Some(control), [listener, caller, 16].into_iter().find(|&length| length > 0));
+        let usual = [listener, caller, 16].into_iter().find(|&length| length > 0).unwrap();
+        assert_eq!(control, if drop_in::is_on() { usual.max(caller) } else { usual });
         assert_eq!(with_libsrt(Role::Caller, caller, listener).await, control.max(caller));
         assert_eq!(with_libsrt(Role::Listener, listener, caller).await, control);
 

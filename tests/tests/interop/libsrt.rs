@@ -3,10 +3,11 @@
 use std::{net::SocketAddr, path::Path, time::Duration};
 
 use closecode_tests::{
+    drop_in,
     peer::{Libsrt, Peer},
     relay::{Link, Relay},
 };
-use srt_socket::{Config, Connection, Endpoint, Listener};
+use srt_socket::{CloseReason, Config, Connection, Endpoint, Listener};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 pub(crate) const ANY_PORT: SocketAddr =
@@ -26,10 +27,15 @@ pub(crate) enum Role {
 
 pub(crate) const BOTH_ROLES: [Role; 2] = [Role::Caller, Role::Listener];
 
+/// What the peer's `srt_close` sends.
+pub(crate) fn plain_close() -> CloseReason {
+    if drop_in::is_on() { CloseReason::API } else { CloseReason::FALLBACK }
+}
+
 /// `arguments` are the job, its argument, and any options.
 fn spawn(build: Libsrt, role: &str, address: SocketAddr, arguments: &[&str]) -> Peer {
     let (ip, port) = (address.ip().to_string(), address.port().to_string());
-    Peer::spawn(build.peer(env!("CARGO_TARGET_TMPDIR")), &[&[role, &ip, &port], arguments].concat())
+    build.spawn(env!("CARGO_TARGET_TMPDIR"), &[&[role, &ip, &port], arguments].concat())
 }
 
 pub(crate) fn call(build: Libsrt, address: SocketAddr, arguments: &[&str]) -> Peer {

@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use closecode_tests::relay::Link;
-use srt_socket::{CloseNotice, CloseReason, Config, SendOptions};
+use srt_socket::{CloseNotice, Config, SendOptions};
 
 use crate::{
     files::Files,
-    libsrt::{ANY_PORT, BOTH_ROLES, Role, SPARED, Session, bounded, text},
+    libsrt::{ANY_PORT, BOTH_ROLES, Role, SPARED, Session, bounded, plain_close, text},
     messages,
 };
 
@@ -47,7 +47,7 @@ async fn we_play_out_a_stream_that_libsrt_closes_early() {
         })
         .await;
         session.peer.nudge().await;
-        assert_eq!(bounded(session.ours.closed()).await.peer, Some(CloseReason::FALLBACK));
+        assert_eq!(bounded(session.ours.closed()).await.peer, Some(plain_close()));
 
         let mut first = Vec::new();
         let due = bounded(session.ours.recv(&mut first)).await.unwrap().unwrap().time;

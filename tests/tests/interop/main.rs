@@ -1,5 +1,6 @@
 //! Our SRT engine against libsrt, srt-tokio and Wireshark. `tests/interop.sh` installs them and runs
 //! this. The ignored tests need a libsrt with groups and AES-GCM, which `CLOSECODE_LIBSRT` names.
+//! With `CLOSECODE_DROP_IN` set, the C peer runs on our own library instead, which has both.
 
 mod bonded;
 mod cases;
@@ -22,6 +23,8 @@ mod messages;
 mod namespaces;
 mod numbered;
 mod peer_error;
+#[cfg(target_os = "linux")]
+mod programs;
 mod sealing;
 mod setup;
 mod srt_rs;

@@ -78,6 +78,11 @@ pub(crate) fn close(socket: &Arc<Socket>, notice: CloseNotice) {
 /// Closes a socket without waiting, though it may log. What it returns lasts until the written data is
 /// acknowledged or given up.
 pub(crate) fn begin(socket: &Arc<Socket>, notice: CloseNotice) -> Weak<()> {
+    // The close gives up on gaps that there was still time to repair, and those are no loss.
+    let session = socket.lock().session();
+    if let Ok(session) = session {
+        session.log_losses();
+    }
     let mut state = socket.lock();
     let mut has_ended = false;
     // A file that the program has closed gets its linger, also at cleanup.
@@ -117,7 +122,6 @@ pub(crate) fn begin(socket: &Arc<Socket>, notice: CloseNotice) -> Weak<()> {
             let ports = members.iter().filter_map(|it| it.lock().binding.as_deref().cloned());
             is_undelivered = linger(socket.id, &session, ports.collect(), has_ended, linger_time);
             session.log_end();
-            session.log_losses();
         }
         // The links of a group that is closing deliver its tail, and then give its reason.
         Phase::Member(member) => {

@@ -153,7 +153,9 @@ pub(crate) fn await_any(group: &Socket, members: &[Result<Arc<Socket>>]) -> Resu
                     Phase::Member(member) if member.has_connected || !blocks => {
                         return Some(Ok(id));
                     }
-                    Phase::Member(Member { end: Some((error, _)), .. }) => failure = error.clone(),
+                    Phase::Member(Member {
+                        end: Some((error, _)), is_end_reported: true, ..
+                    }) => failure = error.clone(),
                     Phase::Member(_) => is_pending = true,
                     _ => failure = SRT_ESCLOSED.into(),
                 },
@@ -233,6 +235,7 @@ fn insert(
         token,
         has_connected,
         end: None,
+        is_end_reported: false,
     });
     state.add_task(session.port.worker.spawn(watch(
         group.clone(),
@@ -306,6 +309,10 @@ fn end(group: &Socket, socket: &Socket, link: Option<LinkInfo>) {
     socket.signal.raise(DEFAULT_EVENTS);
     group.signal.raise(SRT_EPOLL_UPDATE);
     group.report_failure(socket, code, token);
+    if let Phase::Member(member) = &mut socket.lock().phase {
+        member.is_end_reported = true;
+    }
+    group.signal.raise(0);
 }
 
 /// How the members stand.

@@ -119,6 +119,8 @@ pub(crate) struct Member {
     pub(crate) link: LinkId,
     pub(crate) token: c_int,
     pub(crate) has_connected: bool,
+    /// The connect callback has returned. A blocking connect fails only then, as the program may exit.
+    pub(crate) is_end_reported: bool,
     pub(crate) end: Option<(Error, Option<CloseRecord>)>,
 }
 

@@ -37,7 +37,7 @@ provide() {
 
 .ci/install-packages gcc g++ libc6-dev libsrt-openssl-dev srt-tools ffmpeg tshark chromium firefox-esr \
     iproute2 nftables util-linux libfaketime gstreamer1.0-tools gstreamer1.0-plugins-bad \
-    vlc-bin vlc-plugin-base vlc-plugin-access-extra valgrind pkg-config
+    vlc-bin vlc-plugin-base vlc-plugin-access-extra valgrind pkg-config ethtool
 # Installing it would start it as a service.
 PATH="$built/prometheus/usr/bin:$PATH"
 hash prometheus promtool 2>/dev/null || .ci/install-packages --unpack "$built/prometheus" prometheus

@@ -18,6 +18,7 @@ struct message {
 enum { MESSAGE_LEN = 16 + BODY_LEN };
 
 static int64_t due(const struct job *job, uint64_t number) {
+    if (job->layout == FAN_OUT) number -= number % (uint64_t)job->busy;
     return job->window.begin + (int64_t)number * job->gap;
 }
 
@@ -65,7 +66,9 @@ static bool read_one(const struct job *job, SRTSOCKET socket) {
     int64_t read_at = now();
     const struct message *message = &buffer.message;
     if (size != MESSAGE_LEN || message->handed_over > read_at) fail_as_corrupt();
-    uint64_t *least_number = &least_numbers[message->number % (uint64_t)job->busy];
+    /* Viewers may all get the same numbers. Their socket ids count down. */
+    uint64_t connection = job->layout == FAN_OUT ? (uint64_t)(job->sockets[0] - socket) : message->number;
+    uint64_t *least_number = &least_numbers[connection % (uint64_t)job->busy];
     if (message->number < *least_number) fail_as_corrupt();
     verify(message->number * BODY_LEN, message->body, BODY_LEN);
     *least_number = message->number + 1;

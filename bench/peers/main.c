@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 static struct job job = {.busy = 1};
-/* The port to call. Without one, this is the receiver. */
+/* The port to call. Without one, this is the listener. */
 static int port;
 static int lifetime_seconds = 60;
 
@@ -24,7 +24,7 @@ static const struct {
 } SETTINGS[] = {
     {"port", &port},     {"lifetime", &lifetime_seconds},
     {"busy", &job.busy}, {"idle", &job.idle},
-    {"gap", &job.gap},
+    {"gap", &job.gap},   {"layout", &job.layout},
 };
 
 static const struct {
@@ -56,7 +56,8 @@ int main(int argc, char **argv) {
         if (++chosen == LENGTH(JOBS)) fail("unknown job");
     for (int i = 2; i < argc; i++) apply(argv[i]);
     alarm((unsigned)lifetime_seconds);
-    prctl(PR_SET_NAME, port ? "sender" : "receiver");
+    bool is_sender = !port == (job.layout == FAN_OUT);
+    prctl(PR_SET_NAME, is_sender ? "sender" : "receiver");
 
     make_content();
     if (srt_startup() < 0) fail("cannot start libsrt");
@@ -64,9 +65,9 @@ int main(int argc, char **argv) {
     int count = job.busy + job.idle;
     job.sockets = calloc((size_t)count, sizeof *job.sockets);
     if (!job.sockets) fail("out of memory");
-    if (port) call_all(JOBS[chosen].mode, port, job.sockets, count);
+    if (port) call_all(JOBS[chosen].mode, port, job.sockets, count, job.layout != ONE_PORT);
     else accept_all(JOBS[chosen].mode, job.sockets, count);
 
     job.window = read_window();
-    (port ? JOBS[chosen].send : JOBS[chosen].receive)(&job);
+    (is_sender ? JOBS[chosen].send : JOBS[chosen].receive)(&job);
 }

@@ -48,10 +48,12 @@ void verify(uint64_t offset, const char *received, int size);
 /* sockets.c: both fill `sockets` one after another, so the two ends have them in the same order. */
 
 void add_option(const char *name, int value);
-void call_all(SRT_TRANSTYPE mode, int port, SRTSOCKET *sockets, int count);
+void call_all(SRT_TRANSTYPE mode, int port, SRTSOCKET *sockets, int count, bool is_apart);
 void accept_all(SRT_TRANSTYPE mode, SRTSOCKET *sockets, int count);
 
 /* byte_stream.c and live.c: the jobs. None returns. */
+
+enum layout { ONE_PORT, APART, FAN_OUT };
 
 struct job {
     /* The busy ones, and then the idle ones. */
@@ -59,6 +61,7 @@ struct job {
     int busy, idle;
     /* Between live messages, over all connections. */
     int gap;
+    int layout;
     struct window window;
 };
 

@@ -12,7 +12,7 @@ To profile one side, record a run and select its process by name:
   perf record -g closecode-bench bulk --only ours --runs 1 --seconds 5
   perf report --comms sender     # or receiver";
 
-/// Runs closecode and its peers in turn on loopback, and compares them. Use an idle machine.
+/// Runs closecode and its peers in turn on this machine, and compares them. Use an idle machine.
 #[derive(Debug, Parser)]
 #[command(after_help = AFTER_HELP, args_conflicts_with_subcommands = true)]
 #[command(disable_help_subcommand = true)]
@@ -29,7 +29,7 @@ pub(crate) struct Options {
     #[arg(value_name = "SCENARIO")]
     pub(crate) scenarios: Vec<Scenario>,
 
-    /// Runs of each peer [default: 5 in bulk, 15 in adapters, else 3]
+    /// Runs of each peer [default: 5 in wire, fan-out and bulk, 15 in adapters, else 3]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub(crate) runs: Option<u32>,
 
@@ -60,11 +60,15 @@ pub(crate) struct Options {
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub(crate) enum Scenario {
-    /// Stream mode at full speed
+    /// Stream mode at full speed over a veth pair without segmentation offload; needs root
+    Wire,
+    /// One live stream to 150 viewers, each at its own address
+    FanOut,
+    /// Stream mode at full speed on loopback
     Bulk,
     /// One live stream at 100 Mbit/s
     Live,
-    /// The most live connections at 1 Mbit/s that one port holds
+    /// The most live connections at 1 Mbit/s that one port holds, each caller at its own address
     Crowd,
     /// What idle connections cost
     Idle,

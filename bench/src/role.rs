@@ -28,8 +28,8 @@ pub(crate) enum Part {
 pub(crate) async fn play(Role { part, lifetime }: Role) -> Result<()> {
     // Profilers group by this name.
     rustix::thread::set_name(match part {
-        Part::End { side: Side::Sender { .. }, .. } => c"sender",
-        Part::End { side: Side::Receiver, .. } => c"receiver",
+        Part::End { side, job, .. } if job.is_sender(side) => c"sender",
+        Part::End { .. } => c"receiver",
         Part::Relay { .. } => c"relay",
     })?;
     thread::spawn(move || {

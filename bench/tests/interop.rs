@@ -3,7 +3,10 @@
 use std::process::{Command, Output};
 
 fn smoke(arguments: &str) -> Output {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_closecode-bench"));
+    // The wire's namespaces need root, or a user namespace.
+    let mut command = Command::new("unshare");
+    command.args((!rustix::process::geteuid().is_root()).then_some("--map-root-user"));
+    command.arg(env!("CARGO_BIN_EXE_closecode-bench"));
     command.arg("--smoke").args(arguments.split(' ')).output().unwrap()
 }
 
@@ -24,6 +27,17 @@ fn bulk() {
     let ours = ["ours", "ours-c", "ours-aes", "ours-unbatched", "ours-pipe", "ours-to-libsrt"];
     let others = ["libsrt", "libsrt-large", "libsrt-to-ours", "udp"];
     assert_runs("bulk", &[&ours[..], &others].concat());
+}
+
+#[test]
+fn wire() {
+    let pipes = ["ours-pipe", "ours-pipe-aes"];
+    assert_runs("wire", &[&["ours", "ours-aes", "ours-c", "libsrt", "udp"][..], &pipes].concat());
+}
+
+#[test]
+fn fan_out() {
+    assert_runs("fan-out", &["ours", "ours-aes", "ours-c", "ours-pipe", "libsrt", "udp"]);
 }
 
 #[test]

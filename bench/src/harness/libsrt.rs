@@ -12,8 +12,9 @@ use tokio::{io::AsyncReadExt, sync::OnceCell};
 
 use super::process::Process;
 use crate::{
+    clock::MILLISECOND,
     loopback::SOCKET_BUFFER,
-    protocol::{Job, Side},
+    protocol::{FAN_OUT_LATENCY, Job, LATENCY, Load, Side},
 };
 
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/peers");
@@ -34,12 +35,16 @@ pub(super) async fn program() -> Result<&'static Path> {
     Ok(PROGRAM.get_or_try_init(compile).await?)
 }
 
-/// The arguments with which `env` runs the program on our library, which Cargo builds along with this.
+/// The command that runs the program on our library, which Cargo builds along with this.
 pub(super) async fn drop_in() -> Result<Vec<String>> {
     let library = env::current_exe()?.with_file_name("deps/libsrt.so");
     // The loader would only warn, and go on with libsrt.
     ensure!(library.is_file(), "{} is missing", library.display());
-    Ok(vec![format!("LD_PRELOAD={}", library.display()), program().await?.display().to_string()])
+    Ok(vec![
+        "env".to_owned(),
+        format!("LD_PRELOAD={}", library.display()),
+        program().await?.display().to_string(),
+    ])
 }
 
 async fn compile() -> Result<PathBuf> {
@@ -76,13 +81,20 @@ pub(super) fn arguments(
     lifetime: Duration,
 ) -> Result<Vec<String>> {
     let port = match side {
-        Side::Sender { port } => port,
-        Side::Receiver => 0,
+        Side::Caller { port } => port,
+        Side::Listener => 0,
     };
     let job = match job {
         Job::Bulk => "bulk".to_owned(),
         Job::Ping => "ping".to_owned(),
-        Job::Live(load) => format!("live busy={} idle={} gap={}", load.busy, load.idle, load.gap),
+        Job::Live(load) => {
+            let Load { busy, idle, gap, layout } = load;
+            let latency = if job.is_fan_out() { FAN_OUT_LATENCY } else { LATENCY } / MILLISECOND;
+            format!(
+                "live busy={busy} idle={idle} gap={gap} layout={} latency={latency}",
+                layout as u8
+            )
+        }
         Job::Streams | Job::Connections => bail!("{job:?} is no job for libsrt"),
     };
     let options = match tuning {

@@ -5,14 +5,15 @@ mod outcome;
 pub(crate) mod pipe;
 mod process;
 mod usage;
+mod wire;
 
-use std::{env, path::Path, time::Duration};
+use std::{env, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use tokio::{time::timeout, try_join};
 
 use self::process::Child;
-pub(crate) use self::{libsrt::Tuning, outcome::Outcome, process::exec_tethered};
+pub(crate) use self::{libsrt::Tuning, outcome::Outcome, process::exec_tethered, wire::Wire};
 use crate::{
     clock::{self, nanos},
     peers::Peer,
@@ -44,6 +45,11 @@ impl Timing {
         self.warm_up + self.window + self.grace + PATIENCE
     }
 
+    /// A child exits after this long, should the harness not have killed it.
+    fn lifetime(&self) -> Duration {
+        self.limit() + PATIENCE
+    }
+
     async fn bound<T>(&self, trial: impl Future<Output = Result<T>>) -> Result<T> {
         timeout(self.limit(), trial).await.ok().context("the trial took too long")?
     }
@@ -72,23 +78,30 @@ impl Trial {
     }
 
     pub(crate) async fn run(self, timing: Timing) -> Result<Outcome> {
-        timing.bound(self.conduct(timing)).await
+        self.run_on(timing, None).await
     }
 
-    async fn conduct(self, timing: Timing) -> Result<Outcome> {
-        let lifetime = timing.limit() + PATIENCE;
-        let mut receiver = self.start("receiver", self.receiver, Side::Receiver, lifetime).await?;
-        let mut ports = vec![receiver.ready().await?];
-        let memory_before = usage::resident_bytes(receiver.id())?;
+    /// Without a wire, on loopback.
+    pub(crate) async fn run_on(self, timing: Timing, wire: Option<&Wire>) -> Result<Outcome> {
+        timing.bound(self.conduct(timing, wire)).await
+    }
+
+    async fn conduct(self, timing: Timing, wire: Option<&Wire>) -> Result<Outcome> {
+        let mut listener = self.start(Side::Listener, timing, wire).await?;
+        let mut ports = vec![listener.ready().await?];
+        let memory_before = usage::resident_bytes(listener.id())?;
 
         let mut relay = None;
         if let Some(link) = self.link {
-            let part = Part::Relay { link, receiver_port: ports[0] };
-            ports.push(relay.insert(start_role("relay", part, lifetime)?).ready().await?);
+            let command = role(Part::Relay { link, receiver_port: ports[0] }, timing.lifetime())?;
+            ports.push(relay.insert(Child::start("relay", &command)?).ready().await?);
         }
-        let side = Side::Sender { port: ports[ports.len() - 1] };
-        let mut sender = self.start("sender", self.sender, side, lifetime).await?;
-        sender.ready().await?;
+        let mut caller =
+            self.start(Side::Caller { port: ports[ports.len() - 1] }, timing, wire).await?;
+        caller.ready().await?;
+        let listener_id = listener.id();
+        let (mut sender, mut receiver) =
+            if self.job.is_fan_out() { (listener, caller) } else { (caller, listener) };
 
         let window = timing.begin_now();
         let watched = usage::watch(sender.id(), receiver.id(), window);
@@ -111,35 +124,35 @@ impl Trial {
             sender_cores: usage.sender_cores,
             receiver_cores: usage.receiver_cores,
             receiver_growth: usage.receiver_resident.saturating_sub(memory_before),
-            kernel_drops: usage::udp_drops(&ports)?,
+            kernel_drops: usage::udp_drops(listener_id, &ports)?,
         })
     }
 
-    async fn start(
-        &self,
-        name: &'static str,
-        program: Program,
-        side: Side,
-        lifetime: Duration,
-    ) -> Result<Child> {
+    async fn start(&self, side: Side, timing: Timing, wire: Option<&Wire>) -> Result<Child> {
+        let (name, program) = if self.job.is_sender(side) {
+            ("sender", self.sender)
+        } else {
+            ("receiver", self.receiver)
+        };
+        let (job, lifetime) = (self.job, timing.lifetime());
+        let mut command = wire.map(|wire| wire.enter(side)).unwrap_or_default();
         match program {
-            Program::Rust(peer) => {
-                start_role(name, Part::End { peer, side, job: self.job }, lifetime)
-            }
+            Program::Rust(peer) => command.extend(role(Part::End { peer, side, job }, lifetime)?),
             Program::Libsrt(tuning) => {
-                let arguments = libsrt::arguments(side, self.job, tuning, lifetime)?;
-                Child::start(name, libsrt::program().await?, &arguments)
+                command.push(libsrt::program().await?.display().to_string());
+                command.extend(libsrt::arguments(side, job, tuning, lifetime)?);
             }
             Program::DropIn => {
-                let mut arguments = libsrt::drop_in().await?;
-                arguments.extend(libsrt::arguments(side, self.job, Tuning::Defaults, lifetime)?);
-                Child::start(name, Path::new("env"), &arguments)
+                command.extend(libsrt::drop_in().await?);
+                command.extend(libsrt::arguments(side, job, Tuning::Defaults, lifetime)?);
             }
         }
+        Child::start(name, &command)
     }
 }
 
-fn start_role(name: &'static str, part: Part, lifetime: Duration) -> Result<Child> {
+/// The command that runs this program in a role.
+fn role(part: Part, lifetime: Duration) -> Result<Vec<String>> {
     let role = serde_json::to_string(&Role { part, lifetime })?;
-    Child::start(name, &env::current_exe()?, &["role".to_owned(), role])
+    Ok(vec![env::current_exe()?.display().to_string(), "role".to_owned(), role])
 }

@@ -89,8 +89,8 @@ pub(super) struct Child {
 }
 
 impl Child {
-    pub(super) fn start(name: &'static str, program: &Path, arguments: &[String]) -> Result<Self> {
-        let mut process = Process::start(program, arguments, Stdio::inherit())?;
+    pub(super) fn start(name: &'static str, command: &[String]) -> Result<Self> {
+        let mut process = Process::start(Path::new(&command[0]), &command[1..], Stdio::inherit())?;
         let (input, output) = (process.take_stdin()?, process.take_stdout()?);
         Ok(Self { name, process, input, events: BufReader::new(output).lines() })
     }

@@ -62,10 +62,10 @@ pub(super) fn resident_bytes(process: u32) -> Result<u64> {
     Ok(1024 * resident.context("no resident size")?.trim().parse::<u64>()?)
 }
 
-/// The datagrams that the UDP sockets on these ports had no room for.
-pub(super) fn udp_drops(ports: &[u16]) -> Result<u64> {
+/// The datagrams that the UDP sockets on these ports, in the process's namespace, had no room for.
+pub(super) fn udp_drops(process: u32, ports: &[u16]) -> Result<u64> {
     let mut drops = 0;
-    for socket in fs::read_to_string("/proc/net/udp")?.lines().skip(1) {
+    for socket in fs::read_to_string(format!("/proc/{process}/net/udp"))?.lines().skip(1) {
         let mut fields = socket.split_whitespace();
         let (_, port) = fields.nth(1).and_then(|local| local.split_once(':')).context("no port")?;
         if ports.contains(&u16::from_str_radix(port, 16)?) {

@@ -8,6 +8,7 @@ mod quic;
 mod srt;
 mod srt_tokio;
 mod udp;
+mod udp_fan_out;
 mod yamux;
 
 use anyhow::Result;
@@ -43,7 +44,10 @@ impl Peer {
         match self {
             Self::Srt | Self::SrtEncrypted | Self::SrtUnbatched => srt::run(self, side, job).await,
             Self::SrtTokio => srt_tokio::run(side, job).await,
-            Self::Udp => udp::run(side).await,
+            Self::Udp => match job {
+                Job::Live(load) => udp_fan_out::run(side, load).await,
+                _ => udp::run(side).await,
+            },
             Self::QuicAdapter => multiplexed::run(quic::Adapted::new(side)?, side, job).await,
             Self::Quinn => multiplexed::run(quic::Bare::new(side)?, side, job).await,
             Self::YamuxAdapter => multiplexed::run(yamux::adapted().await?, side, job).await,

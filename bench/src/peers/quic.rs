@@ -22,8 +22,8 @@ const SERVER_NAME: &str = "localhost";
 
 fn configs(side: Side) -> Result<(ClientConfig, Option<ServerConfig>)> {
     let server = match side {
-        Side::Sender { .. } => None,
-        Side::Receiver => Some(Identity::generate()?.server_config(ALPN)?),
+        Side::Caller { .. } => None,
+        Side::Listener => Some(Identity::generate()?.server_config(ALPN)?),
     };
     Ok((tls::client_config(Trust::AnyCertificate, ALPN)?, server))
 }
@@ -37,7 +37,7 @@ impl Adapted {
     pub(super) fn new(side: Side) -> Result<Self> {
         let (client, server) = configs(side)?;
         let endpoint = closecode_quic::Endpoint::from_socket(
-            loopback::udp_socket()?,
+            loopback::udp_socket(loopback::address(0))?,
             EndpointConfig::default(),
             server,
             closecode_quic::Config::default(),
@@ -77,7 +77,8 @@ impl Bare {
         if let Some(server) = &mut server {
             server.transport_config(transport);
         }
-        let (socket, runtime) = (loopback::udp_socket()?, Arc::new(TokioRuntime));
+        let (socket, runtime) =
+            (loopback::udp_socket(loopback::address(0))?, Arc::new(TokioRuntime));
         let mut endpoint =
             quinn::Endpoint::new(EndpointConfig::default(), server, socket, runtime)?;
         endpoint.set_default_client_config(client);

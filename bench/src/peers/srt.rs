@@ -1,14 +1,16 @@
 //! Our SRT engine, on its default settings.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use futures::FutureExt;
-use srt_socket::{Config, Connection, Endpoint, KeyLength};
+use srt_socket::{Config, Connection, Endpoint, EndpointBuilder, KeyLength};
 use tokio::task::unconstrained;
 
 use super::Peer;
 use crate::{
     loopback,
-    protocol::{Job, Report, Side, child},
+    protocol::{FAN_OUT_LATENCY, Job, Layout, Report, Side, child},
     workloads::{
         byte_stream,
         live::{self, LiveSocket},
@@ -16,10 +18,13 @@ use crate::{
 };
 
 pub(super) async fn run(peer: Peer, side: Side, job: Job) -> Result<()> {
-    let (mut config, count) = match job {
-        Job::Live(load) => (Config::live(), load.connections()),
-        _ => (Config::stream(), 1),
+    let (mut config, count, layout) = match job {
+        Job::Live(load) => (Config::live(), load.connections(), load.layout),
+        _ => (Config::stream(), 1, Layout::OnePort),
     };
+    if layout == Layout::FanOut {
+        config = config.with_latency(Duration::from_nanos(FAN_OUT_LATENCY))?;
+    }
     let mut endpoint = Endpoint::builder();
     match peer {
         Peer::SrtEncrypted => {
@@ -28,35 +33,43 @@ pub(super) async fn run(peer: Peer, side: Side, job: Job) -> Result<()> {
         Peer::SrtUnbatched => endpoint = endpoint.with_batching(false),
         _ => {}
     }
-    let sockets = establish(endpoint.bind(loopback::address(0))?, config, side, count).await?;
+    let sockets = establish(endpoint, config, side, count, layout).await?;
 
+    if let (Job::Live(_), Side::Caller { .. }) = (job, side) {
+        child::connected();
+    }
     match (job, side) {
-        (Job::Live(load), Side::Sender { .. }) => live::send(sockets, load).await,
-        (Job::Live(load), Side::Receiver) => live::receive(sockets, load).await,
-        (_, Side::Sender { .. }) => {
+        (Job::Live(load), _) if job.is_sender(side) => live::send(sockets, load).await,
+        (Job::Live(load), _) => live::receive(sockets, load).await,
+        (_, Side::Caller { .. }) => {
             let connection = &sockets[0].connection;
             byte_stream::send(connection, job, || counters(connection)).await
         }
-        (_, Side::Receiver) => byte_stream::receive(&sockets[0].connection, job).await,
+        (_, Side::Listener) => byte_stream::receive(&sockets[0].connection, job).await,
     }
 }
 
 /// One after another, so that both ends have them in the same order.
 async fn establish(
-    endpoint: Endpoint,
+    builder: EndpointBuilder,
     config: Config,
     side: Side,
     count: usize,
+    layout: Layout,
 ) -> Result<Vec<Socket>> {
     let mut sockets = Vec::with_capacity(count);
     let mut keep = |connection| sockets.push(Socket { connection, message: Vec::new() });
+    let mut endpoint = builder.clone().bind(loopback::local(side))?;
     match side {
-        Side::Sender { port } => {
-            for _ in 0..count {
+        Side::Caller { port } => {
+            for index in 0..count {
+                if index > 0 && layout != Layout::OnePort {
+                    endpoint = builder.clone().bind(loopback::caller(index))?;
+                }
                 keep(endpoint.connect(loopback::address(port), config.clone()).await?);
             }
         }
-        Side::Receiver => {
+        Side::Listener => {
             let listener = endpoint.listen(config)?;
             child::listening(listener.local_addr().port());
             for _ in 0..count {

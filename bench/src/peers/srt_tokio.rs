@@ -22,14 +22,15 @@ pub(super) async fn run(side: Side, job: Job) -> Result<()> {
     let mut sockets = Vec::new();
     let mut keep = |srt| sockets.push(Socket { srt, message: Bytes::new() });
     match side {
-        Side::Sender { port } => {
+        Side::Caller { port } => {
             for _ in 0..load.connections() {
                 let builder = SrtSocket::builder().set(tune).socket(udp_socket()?);
                 keep(builder.call(loopback::address(port), None).await?);
             }
+            child::connected();
             live::send(sockets, load).await
         }
-        Side::Receiver => {
+        Side::Listener => {
             let udp = udp_socket()?;
             let address = udp.local_addr()?;
             let (_listener, mut callers) =
@@ -46,7 +47,7 @@ pub(super) async fn run(side: Side, job: Job) -> Result<()> {
 
 /// Its own sockets have buffers of 64 KiB.
 fn udp_socket() -> Result<UdpSocket> {
-    Ok(UdpSocket::from_std(loopback::udp_socket()?)?)
+    Ok(UdpSocket::from_std(loopback::udp_socket(loopback::address(0))?)?)
 }
 
 /// Its default send buffer holds 32 packets, and the others' 8192.

@@ -31,10 +31,10 @@ struct Udp {
 }
 
 pub(super) async fn run(side: Side) -> Result<()> {
-    let socket = UdpSocket::from_std(loopback::udp_socket()?)?;
+    let socket = UdpSocket::from_std(loopback::udp_socket(loopback::local(side))?)?;
     let udp = Udp { state: UdpSocketState::new((&socket).into())?, socket };
     match side {
-        Side::Sender { port } => {
+        Side::Caller { port } => {
             child::connected();
             child::window().await?;
             select! {
@@ -42,7 +42,7 @@ pub(super) async fn run(side: Side) -> Result<()> {
                 result = child::conclude(Report::default()) => result,
             }
         }
-        Side::Receiver => {
+        Side::Listener => {
             child::listening(udp.socket.local_addr()?.port());
             child::conclude(udp.receive().await?).await
         }

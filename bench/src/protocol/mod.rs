@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::{
     delays::{DelayRecorder, Delays},
-    job::{Job, LATE, LATENCY, Load, MESSAGE_LEN, Side},
+    job::{FAN_OUT_LATENCY, Job, LATE, LATENCY, Layout, Load, MESSAGE_LEN, Side},
 };
 use crate::clock::Nanos;
 

@@ -24,7 +24,7 @@ use crate::{
 pub(crate) async fn run(link: Link, receiver_port: u16) -> Result<()> {
     let tally = Arc::new(Mutex::new(Tally::new()));
     let relay = Relay {
-        socket: loopback::udp_socket()?,
+        socket: loopback::udp_socket(loopback::address(0))?,
         receiver: loopback::address(receiver_port),
         sender: None,
         forth: Lane::new(link),

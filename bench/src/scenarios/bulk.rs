@@ -3,62 +3,59 @@
 use anyhow::Result;
 
 use super::{
-    Entrant, LIBSRT, LIBSRT_LARGE, OURS, OURS_C,
+    Entrant, LIBSRT, LIBSRT_LARGE, OURS, OURS_AES, OURS_C, PIPE, UDP,
     turns::{Plan, Turn, Turns},
 };
 use crate::{
-    harness::{Outcome, Program, Trial, pipe},
+    harness::{Outcome, Program, Timing, Trial, Wire, pipe},
     peers::Peer,
     protocol::Job,
     results::{Column, Goal, Results, Target},
 };
 
-const PLAN: Plan = Plan::new(5, 1000, 1500);
+pub(super) const PLAN: Plan = Plan::new(5, 1000, 1500);
 
-const PIPE: &str = "ours-pipe";
-const ENCRYPTED: &str = "ours-aes";
 const UNBATCHED: &str = "ours-unbatched";
 const TO_LIBSRT: &str = "ours-to-libsrt";
-const CEILING: &str = "udp";
 
 #[derive(Clone, Copy)]
-enum Route {
+pub(super) enum Route {
     /// The sender and the receiver.
     Direct(Program, Program),
-    Pipes,
+    /// With further options for their addresses.
+    Pipes(&'static str),
+}
+
+impl Route {
+    pub(super) fn alike((name, program): Entrant) -> Entrant<Self> {
+        (name, Self::Direct(program, program))
+    }
+
+    pub(super) async fn run(self, timing: Timing, wire: Option<&Wire>) -> Result<Outcome> {
+        match self {
+            Self::Direct(sender, receiver) => {
+                Trial { receiver, ..Trial::new(sender, Job::Bulk) }.run_on(timing, wire).await
+            }
+            Self::Pipes(options) => pipe::run(options, timing, wire).await,
+        }
+    }
 }
 
 pub(super) async fn run(turns: &Turns<'_>) -> Result<Vec<Target>> {
-    let alike = |(name, program): Entrant| (name, Route::Direct(program, program));
-    let mut entrants = vec![
-        alike(LIBSRT),
-        alike(LIBSRT_LARGE),
-        alike(OURS),
-        alike(OURS_C),
-        alike((ENCRYPTED, Program::Rust(Peer::SrtEncrypted))),
-        alike((UNBATCHED, Program::Rust(Peer::SrtUnbatched))),
-        (PIPE, Route::Pipes),
-        (TO_LIBSRT, Route::Direct(OURS.1, LIBSRT.1)),
-        ("libsrt-to-ours", Route::Direct(LIBSRT.1, OURS.1)),
-        alike((CEILING, Program::Rust(Peer::Udp))),
-    ];
-    // Only a run that did not ask for the pipes goes on without them.
-    if let Err(missing) = pipe::command()
-        && turns.options.only.is_empty()
-        && !turns.options.smoke
-    {
-        println!("\n{PIPE} is left out, because {missing}");
-        entrants.retain(|&(name, _)| name != PIPE);
-    }
+    let unbatched = (UNBATCHED, Program::Rust(Peer::SrtUnbatched));
+    let mut entrants =
+        [LIBSRT, LIBSRT_LARGE, OURS, OURS_AES, OURS_C, unbatched, UDP].map(Route::alike).to_vec();
+    entrants.extend(turns.has_pipe().then_some((PIPE, Route::Pipes(""))));
+    entrants.push((TO_LIBSRT, Route::Direct(OURS.1, LIBSRT.1)));
+    entrants.push(("libsrt-to-ours", Route::Direct(LIBSRT.1, OURS.1)));
 
-    let transfer = async |route, turn: Turn| match route {
-        Route::Direct(sender, receiver) => {
-            Trial { receiver, ..Trial::new(sender, Job::Bulk) }.run(turn.timing).await
-        }
-        Route::Pipes => pipe::run(turn.timing).await,
-    };
+    let transfer = async |route: Route, turn: Turn| route.run(turn.timing, None).await;
     let results = turns.take("bulk", PLAN, &entrants, transfer).await?;
+    Ok(targets(&results, print(&results, "Stream mode on loopback, MSS 1500")))
+}
 
+/// Returns the better of libsrt's tunings.
+pub(super) fn print(results: &Results<Outcome>, title: &str) -> &'static str {
     let libsrt = results.best(&[LIBSRT.0, LIBSRT_LARGE.0], Outcome::megabits_per_second);
     let columns = [
         Column::new("Mbit/s", 0, Outcome::megabits_per_second).with_ratio(),
@@ -68,11 +65,16 @@ pub(super) async fn run(turns: &Turns<'_>) -> Result<Vec<Target>> {
         Column::new("Retransmitted %", 2, |run: &Outcome| run.sent.retransmitted_percent()),
         Column::new("Kernel drops", 0, kernel_drops),
     ];
-    results.print("Stream mode on loopback, MSS 1500", libsrt, &columns);
-    if let Some(share) = results.ratio(OURS.0, CEILING, Outcome::megabits_per_second) {
-        println!("\nOurs reaches {:.0}% of the rate of plain GSO and GRO.", 100.0 * share);
+    results.print(title, libsrt, &columns);
+    for peer in [OURS.0, PIPE] {
+        if let Some(share) = results.ratio(peer, UDP.0, Outcome::megabits_per_second) {
+            println!(
+                "\n{peer} reaches {:.0}% of the rate of plain UDP with GSO and GRO.",
+                100.0 * share
+            );
+        }
     }
-    Ok(targets(&results, libsrt))
+    libsrt
 }
 
 fn kernel_drops(run: &Outcome) -> f64 {
@@ -95,7 +97,7 @@ fn targets(results: &Results<Outcome>, libsrt: &str) -> Vec<Target> {
         rate(OURS_C.0, libsrt, Goal::AtLeast(5.0)),
         rate(PIPE, libsrt, Goal::AtLeast(6.0)),
         cpu(PIPE, Goal::AtMost(1.0 / 6.0)),
-        rate(ENCRYPTED, OURS.0, Goal::AtLeast(0.75)),
+        rate(OURS_AES.0, OURS.0, Goal::AtLeast(0.75)),
         rate(UNBATCHED, libsrt, Goal::AtLeast(1.0)),
         cpu(UNBATCHED, Goal::Below(1.0)),
         Target::new(format!("bulk: kernel drops, {TO_LIBSRT}"), Goal::AtMost(0.0), drops),

@@ -1,4 +1,4 @@
-//! Live connections at 1 Mbit/s on one port, with nothing lost or late.
+//! Live connections at 1 Mbit/s on one port, each caller at its own address, with nothing lost or late.
 
 use anyhow::Result;
 
@@ -9,7 +9,7 @@ use super::{
 use crate::{
     content::Corrupt,
     harness::{Outcome, Program, Trial},
-    protocol::{Job, Load},
+    protocol::{Job, Layout, Load},
     results::{Column, Goal, Target},
 };
 
@@ -24,12 +24,15 @@ pub(super) async fn run(turns: &Turns<'_>) -> Result<Vec<Target>> {
     }
 }
 
-fn job(connections: usize) -> Job {
-    Job::Live(Load::busy(connections, 1))
+/// The callers are always ours. libsrt's would need two threads each, and give out before its listener.
+fn trial(listener: Program, connections: usize) -> Trial {
+    let job = Job::Live(Load { layout: Layout::Apart, ..Load::busy(connections, 1) });
+    Trial { receiver: listener, ..Trial::new(OURS.1, job) }
 }
 
 async fn run_one_count(turns: &Turns<'_>, connections: usize) -> Result<Vec<Target>> {
-    let results = turns.compare("crowd", PLAN, &ENTRANTS, job(connections)).await?;
+    let run = async |program, turn: Turn| trial(program, connections).run(turn.timing).await;
+    let results = turns.take("crowd", PLAN, &ENTRANTS, run).await?;
     let columns = [
         Column::new("Lost %", 3, Outcome::lost_percent),
         Column::new("Late %", 3, Outcome::late_percent),
@@ -80,7 +83,7 @@ async fn bisect(steps: &[usize], program: Program, turn: Turn) -> Result<Held> {
     while !untried.is_empty() {
         let middle = (untried.len() - 1) / 2;
         let step = untried[middle];
-        let failure = match Trial::new(program, job(step)).run(turn.timing).await {
+        let failure = match trial(program, step).run(turn.timing).await {
             Ok(run) if run.lost_percent() == 0.0 && run.late_percent() == 0.0 => {
                 (held, untried) = (Some((step, run)), &untried[middle + 1..]);
                 continue;

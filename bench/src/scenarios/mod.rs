@@ -3,11 +3,13 @@
 mod adapters;
 mod bulk;
 mod crowd;
+mod fan_out;
 mod idle;
 mod live;
 mod lossy;
 mod ping;
 mod turns;
+mod wire;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
@@ -24,6 +26,9 @@ use crate::{
 type Entrant<T = Program> = (&'static str, T);
 
 const OURS: Entrant = ("ours", Program::Rust(Peer::Srt));
+const OURS_AES: Entrant = ("ours-aes", Program::Rust(Peer::SrtEncrypted));
+const PIPE: &str = "ours-pipe";
+const UDP: Entrant = ("udp", Program::Rust(Peer::Udp));
 const OURS_C: Entrant = ("ours-c", Program::DropIn);
 const SRT_TOKIO: Entrant = ("srt-tokio", Program::Rust(Peer::SrtTokio));
 const LIBSRT: Entrant = ("libsrt", Program::Libsrt(Tuning::Defaults));
@@ -66,6 +71,8 @@ pub(crate) async fn run(options: Options) -> Result<()> {
 
 async fn measure(scenario: Scenario, turns: &Turns<'_>) -> Result<Vec<Target>> {
     match scenario {
+        Scenario::Wire => wire::run(turns).await,
+        Scenario::FanOut => fan_out::run(turns).await,
         Scenario::Bulk => bulk::run(turns).await,
         Scenario::Live => live::run(turns).await,
         Scenario::Crowd => crowd::run(turns).await,

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::Entrant;
 use crate::{
     cli::Options,
-    harness::{Outcome, Timing, Trial},
+    harness::{Outcome, Timing, Trial, pipe},
     protocol::{Job, LATE},
     results::Results,
 };
@@ -61,6 +61,13 @@ impl<'a> Turns<'a> {
     pub(super) fn new(options: &'a Options) -> Self {
         let (cases, peers) = Default::default();
         Self { options, cases, peers, has_run: Cell::new(false) }
+    }
+
+    /// Whether to enter `closecode pipe`. Only a run that did not ask for it goes on without it.
+    pub(super) fn has_pipe(&self) -> bool {
+        let is_optional = self.options.only.is_empty() && !self.options.smoke;
+        let missing = pipe::command().err().filter(|_| is_optional);
+        missing.inspect(|missing| println!("\nThe pipe is left out, because {missing}")).is_none()
     }
 
     /// Has each program do `job` at both ends.

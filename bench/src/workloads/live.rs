@@ -31,7 +31,6 @@ pub(crate) trait LiveSocket: Send + 'static {
 
 /// The busy sockets come first.
 pub(crate) async fn send(mut sockets: Vec<impl LiveSocket>, load: Load) -> Result<()> {
-    child::connected();
     let window = child::window().await?;
     let _idle = sockets.split_off(load.busy);
     if load.busy > 0 {
@@ -40,7 +39,7 @@ pub(crate) async fn send(mut sockets: Vec<impl LiveSocket>, load: Load) -> Resul
     child::conclude(Report::default()).await
 }
 
-async fn hand_over(mut sockets: Vec<impl LiveSocket>, load: Load, window: Window) {
+pub(crate) async fn hand_over(mut sockets: Vec<impl LiveSocket>, load: Load, window: Window) {
     let mut ticks = interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
     let (mut number, mut message) = (0, [0; MESSAGE_LEN]);

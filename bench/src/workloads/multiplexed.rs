@@ -40,8 +40,8 @@ pub(crate) trait Connection: Send + Sync + 'static {
 
 pub(crate) async fn run(transport: impl Transport, side: Side, job: Job) -> Result<()> {
     match side {
-        Side::Sender { port } => call(Arc::new(transport), port, job).await,
-        Side::Receiver => listen(Arc::new(transport), job).await,
+        Side::Caller { port } => call(Arc::new(transport), port, job).await,
+        Side::Listener => listen(Arc::new(transport), job).await,
     }
 }
 

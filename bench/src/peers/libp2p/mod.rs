@@ -87,8 +87,8 @@ impl Node {
         side: Side,
     ) -> Result<Self> {
         let port = match side {
-            Side::Sender { .. } => None,
-            Side::Receiver => listen(&mut swarm, carrier).await?,
+            Side::Caller { .. } => None,
+            Side::Listener => listen(&mut swarm, carrier).await?,
         };
         let (dials, wanted) = mpsc::channel(QUEUE_LEN);
         child::spawn_vital(drive(swarm, wanted));

@@ -48,7 +48,17 @@ impl Event {
     ];
 
     fn bit(&self) -> u16 {
-        Self::AFTER_HANDSHAKE.iter().position(|it| it == self).map_or(1, |at| 2 << at)
+        1 << match self {
+            Self::Connected | Self::ConnectFailed(_) => 0,
+            Self::Readable => 1,
+            Self::Writable => 2,
+            Self::UserDataReadable => 3,
+            Self::UserDataWritable => 4,
+            Self::Acknowledged => 5,
+            Self::Closed => 6,
+            Self::Settled => 7,
+            Self::Drained => 8,
+        }
     }
 }
 

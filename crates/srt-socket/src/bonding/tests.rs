@@ -44,7 +44,7 @@ async fn the_caller_that_loses_the_race_for_the_last_place_is_rejected_with_reso
 
     let prepared: Vec<_> = callers.into_iter().map(|it| group.prepare_link(it)).collect();
     let mut outcomes: Vec<_> =
-        prepared.into_iter().map(|it| group.accept_link(port, now(), it)).collect();
+        prepared.into_iter().map(|it| group.accept_link(port, now(), it).map(drop)).collect();
     assert_eq!(outcomes.pop(), Some(Err(RejectCode::RESOURCE)));
     assert_eq!(outcomes, [Ok(()); MAX_LINKS]);
 }

@@ -80,8 +80,7 @@ impl Driver {
     }
 
     fn poll_batch(&mut self, cx: &mut Context<'_>, count: &mut usize) -> Poll<()> {
-        self.send_queue.udp.poll_receive(cx, |route, waited, datagrams| {
-            let now = now();
+        self.send_queue.udp.poll_receive(cx, |route, now, waited, datagrams| {
             *count += datagrams.len();
             self.port.route(now, route, datagrams.clone(), &mut self.routed);
             // Ciphers, FEC and key derivation run from here on, with the port unlocked.

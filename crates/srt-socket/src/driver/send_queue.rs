@@ -1,4 +1,4 @@
-//! Gathers the connections' datagrams into GSO batches.
+//! Gathers the connections' datagrams into GSO batches, and those into few system calls.
 
 use std::{
     collections::VecDeque,
@@ -14,11 +14,13 @@ use crate::{
     udp::{self, Udp},
 };
 
-const MAX_BATCHES: usize = 8;
+const MAX_BATCHES: usize = 32;
+/// How many of the latest are searched for one to add to.
+const OPEN_BATCHES: usize = 8;
 /// A socket that has taken nothing for this long loses datagrams, so that closes can still finish.
 const MAX_BLOCKED: Duration = Duration::from_secs(1);
 
-/// A GSO batch: the datagrams of one system call.
+/// A GSO batch: datagrams of one size, to one address.
 #[derive(Debug)]
 struct Batch {
     transmit: Transmit,
@@ -40,7 +42,19 @@ impl Backlog {
     /// Sends until the socket is full, and returns whether that was all. After an error a batch is
     /// lost, as it might have been on the way.
     fn send(&mut self, udp: &Udp, mut on_result: impl FnMut(Transmit, io::Result<()>)) -> bool {
-        while let Some(Batch { transmit, datagrams, sent }) = self.batches.front_mut() {
+        loop {
+            let batches = self.batches.iter().map(|it| (it.transmit, &it.datagrams[it.sent..]));
+            if let count @ 1.. = udp.try_send_many(batches) {
+                self.full_since = None;
+                for batch in self.batches.drain(..count) {
+                    on_result(batch.transmit, Ok(()));
+                    self.spare_buffers.push(batch.datagrams);
+                }
+                continue;
+            }
+            let Some(Batch { transmit, datagrams, sent }) = self.batches.front_mut() else {
+                return true;
+            };
             let mut rest = &datagrams[*sent..];
             let result = udp.try_send(transmit.route, &mut rest, transmit.segment_size);
             let before = std::mem::replace(sent, datagrams.len() - rest.len());
@@ -58,7 +72,6 @@ impl Backlog {
             on_result(*transmit, result);
             self.spare_buffers.extend(self.batches.pop_front().map(|batch| batch.datagrams));
         }
-        true
     }
 }
 
@@ -105,6 +118,7 @@ impl SendQueue {
         // Over half of what one send can hold is not worth adding to.
         let is_large = 2 * self.buffer.len() > room;
         let Backlog { batches, spare_buffers, .. } = &mut self.backlog;
+        self.first_open = self.first_open.max(batches.len().saturating_sub(OPEN_BATCHES));
         if let Some(offset) = batches.iter().skip(self.first_open).position(fits) {
             self.first_open += offset;
             batches[self.first_open].datagrams.extend_from_slice(&self.buffer);
@@ -133,5 +147,50 @@ impl SendQueue {
         }
         let retry = || self.backlog.send(&self.udp, |_, _| {});
         self.udp.poll_retry(cx, retry).map(|()| self.is_blocked = false)
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::net::{SocketAddr, UdpSocket};
+
+    use super::*;
+
+    /// Only the engine can make one.
+    fn transmit_to(remote: SocketAddr) -> Transmit {
+        let mut endpoint = srt_proto::Endpoint::new(Default::default(), [0; 32]);
+        let mut caller = endpoint.connect(now(), remote, Default::default()).unwrap();
+        caller.poll_transmit(now(), 1, &mut Vec::new()).unwrap()
+    }
+
+    /// The system refuses the loopback's broadcast address. Every third peer gets a GSO batch.
+    #[tokio::test]
+    async fn a_peer_that_cannot_be_sent_to_costs_the_others_nothing() {
+        let socket = udp::bind("127.0.0.1:0".parse().unwrap()).unwrap();
+        let mut queue = SendQueue::new(Udp::new(socket, true).unwrap());
+        let peers = [(); 2 * MAX_BATCHES].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap());
+        let (refused, copies) = ("127.255.255.255:9".parse().unwrap(), |at| 1 + at % 3 / 2);
+        let mut failures = Vec::new();
+        for (at, peer) in peers.iter().enumerate() {
+            let to = [peer.local_addr().unwrap()].into_iter().chain((at == 3).then_some(refused));
+            for transmit in to.map(transmit_to) {
+                queue.begin_turn();
+                queue.buffer = vec![at as u8; copies(at) * transmit.segment_size];
+                queue.queue(transmit);
+            }
+        }
+        queue.flush_with(|it, result| failures.extend(result.err().map(|_| it.route.remote_addr)));
+
+        assert_eq!(failures, [refused]);
+        for (at, peer) in peers.iter().enumerate() {
+            let mut datagram = [0; 1500];
+            peer.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+            for _ in 0..copies(at) {
+                let len = peer.recv(&mut datagram).unwrap();
+                assert_eq!(datagram[..len], [at as u8; 64]);
+            }
+            peer.set_nonblocking(true).unwrap();
+            assert!(peer.recv(&mut datagram).is_err(), "peer {at} got a copy too many");
+        }
     }
 }

@@ -15,6 +15,9 @@ use nix::{
 use smallvec::SmallVec;
 use tokio::net::UdpSocket;
 
+/// The most messages of one `sendmmsg`.
+pub(super) const MAX_MESSAGES: usize = 32;
+
 /// A header's control buffer must be just as long as its messages.
 struct Header {
     control_len: usize,
@@ -26,16 +29,21 @@ thread_local! {
     static HEADERS: RefCell<Vec<Header>> = const { RefCell::new(Vec::new()) };
 }
 
-pub(super) fn send(
+/// Sends up to [`MAX_MESSAGES`], which GSO cuts at `segment_size` if that is given. Returns how many the
+/// system took, and an error only if it took none.
+pub(super) fn send<'a>(
     socket: &UdpSocket,
     source: Option<IpAddr>,
-    destination: SocketAddr,
-    contents: &[u8],
-    segment_size: usize,
-) -> io::Result<()> {
+    segment_size: Option<usize>,
+    messages: impl Iterator<Item = (SocketAddr, &'a [u8])>,
+) -> io::Result<usize> {
+    let (to, slices): (SmallVec<[_; MAX_MESSAGES]>, SmallVec<[_; MAX_MESSAGES]>) = messages
+        .take(MAX_MESSAGES)
+        .map(|(to, contents)| (Some(to.into()), [IoSlice::new(contents)]))
+        .unzip();
     let (v4, v6, segment);
     let (mut control, mut control_len) = (SmallVec::<[_; 2]>::new(), 0);
-    if contents.len() > segment_size {
+    if let Some(segment_size) = segment_size {
         segment = u16::try_from(segment_size).map_err(|_| io::ErrorKind::InvalidInput)?;
         control.push(ControlMessage::UdpGsoSegments(&segment));
         control_len += cmsg_space::<u16>();
@@ -58,12 +66,15 @@ pub(super) fn send(
     let send = |headers: &mut Vec<Header>| {
         let at = headers.iter().position(|it| it.control_len == control_len).unwrap_or_else(|| {
             let buffer = (control_len > 0).then(|| vec![0; control_len]);
-            headers.push(Header { control_len, inner: MultiHeaders::preallocate(1, buffer) });
+            headers.push(Header {
+                control_len,
+                inner: MultiHeaders::preallocate(MAX_MESSAGES, buffer),
+            });
             headers.len() - 1
         });
-        let (header, slices) = (&mut headers[at].inner, [[IoSlice::new(contents)]]);
-        let (to, flags) = ([Some(destination.into())], MsgFlags::empty());
-        sendmmsg(socket.as_raw_fd(), header, &slices, to, &control[..], flags).map(drop)
+        let (header, flags) = (&mut headers[at].inner, MsgFlags::empty());
+        sendmmsg(socket.as_raw_fd(), header, &slices[..], &to[..], &control[..], flags)
+            .map(Iterator::count)
     };
     // A runtime that is dropped with its thread still sends SHUTDOWNs.
     let sent = HEADERS.try_with(|headers| send(&mut headers.borrow_mut()));

@@ -13,14 +13,14 @@ use std::{
     io::{self, IoSliceMut},
     net::{IpAddr, SocketAddr},
     task::{Context, Poll, ready},
-    time::{Duration, UNIX_EPOCH},
+    time::{Duration, Instant, UNIX_EPOCH},
 };
 
 pub use options::UdpOptions;
 pub(crate) use quinn_udp::BATCH_SIZE;
 use quinn_udp::{RecvMeta, UdpSocketState};
 use socket2::{Domain, SockRef, Type};
-use srt_proto::Route;
+use srt_proto::{Route, Transmit};
 use tokio::{io::Interest, net::UdpSocket};
 
 /// The system grants at most its own limit (`net.core.rmem_max` and `wmem_max` on Linux).
@@ -37,6 +37,8 @@ thread_local! {
 pub(crate) struct Udp {
     socket: UdpSocket,
     is_ipv6: bool,
+    /// Otherwise a send need not name its source address, which costs the kernel a lookup.
+    is_wildcard: bool,
     batching: Option<UdpSocketState>,
 }
 
@@ -75,7 +77,8 @@ fn ignore_failure(what: &str, result: io::Result<()>) {
 impl Udp {
     pub(crate) fn new(socket: std::net::UdpSocket, batched: bool) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
-        let is_ipv6 = socket.local_addr()?.is_ipv6();
+        let local = socket.local_addr()?;
+        let (is_ipv6, is_wildcard) = (local.is_ipv6(), local.ip().to_canonical().is_unspecified());
         let socket = UdpSocket::from_std(socket)?;
         let batching = batched.then(|| UdpSocketState::new((&socket).into())).and_then(|state| {
             state.inspect_err(|error| tracing::debug!(%error, "going without batched UDP")).ok()
@@ -84,7 +87,7 @@ impl Udp {
         if batched {
             ignore_failure("fragmentation", fragmentation::allow(&socket, is_ipv6));
         }
-        Ok(Self { socket, is_ipv6, batching })
+        Ok(Self { socket, is_ipv6, is_wildcard, batching })
     }
 
     /// How many datagrams one send may hold.
@@ -92,22 +95,25 @@ impl Udp {
         self.batching.as_ref().map_or(1, UdpSocketState::max_gso_segments)
     }
 
-    /// Hands `on_datagrams` each run of datagrams that came from one sender, up to one batch,
-    /// with how long it has waited to be read, or zero if the system does not say.
+    /// Hands `on_datagrams` each run of datagrams that came from one sender, up to one batch, with
+    /// when it was read, and how long it had waited by then, or zero if the system does not say.
     pub(crate) fn poll_receive(
         &self,
         cx: &mut Context<'_>,
-        mut on_datagrams: impl FnMut(Route, Duration, std::slice::Chunks<'_, u8>),
+        mut on_datagrams: impl FnMut(Route, Instant, Duration, std::slice::Chunks<'_, u8>),
     ) -> Poll<()> {
         ready!(self.socket.poll_recv_ready(cx)).ok();
         RECEIVE_BUFFER.with_borrow_mut(|buffer| {
             let mut metas = [RecvMeta::default(); BATCH_SIZE];
             let count = self.receive(buffer, &mut metas);
+            let (now, since_epoch) = (crate::now(), UNIX_EPOCH.elapsed().unwrap_or_default());
             for (meta, slot) in metas[..count].iter().zip(buffer.chunks(RECEIVE_SLOT)) {
-                let route = Route::new(canonical(meta.addr)).with_local_ip(meta.dst_ip);
-                let waited = meta.timestamp.and_then(|at| (UNIX_EPOCH + at).elapsed().ok());
+                let local_ip = meta.dst_ip.filter(|_| self.is_wildcard);
+                let route = Route::new(canonical(meta.addr)).with_local_ip(local_ip);
+                let waited = meta.timestamp.and_then(|at| since_epoch.checked_sub(at));
                 on_datagrams(
                     route,
+                    now,
                     waited.unwrap_or_default(),
                     slot[..meta.len].chunks(meta.stride.max(1)),
                 );
@@ -171,13 +177,43 @@ impl Udp {
         outcome
     }
 
+    /// Sends as many of the first batches as one system call takes, and returns how many. It leaves a
+    /// lone one, and any that fails, to [`try_send`](Self::try_send).
+    #[cfg(target_os = "linux")]
+    pub(crate) fn try_send_many<'a>(
+        &self,
+        batches: impl Iterator<Item = (Transmit, &'a [u8])> + Clone,
+    ) -> usize {
+        // The messages of one call share their control messages.
+        let control = |(transmit, contents): &(Transmit, &[u8])| {
+            (transmit.route.local_ip, gso_size(contents, transmit.segment_size))
+        };
+        let Some(shared @ (source, segments)) = batches.clone().next().as_ref().map(control) else {
+            return 0;
+        };
+        let alike = batches.take_while(|batch| control(batch) == shared);
+        if self.batching.is_none() || alike.clone().nth(1).is_none() {
+            return 0;
+        }
+        let messages =
+            alike.map(|(it, contents)| (mapped(it.route.remote_addr, self.is_ipv6), contents));
+        linux::send(&self.socket, source, segments, messages).unwrap_or(0)
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub(crate) fn try_send_many<'a>(&self, _: impl Iterator<Item = (Transmit, &'a [u8])>) -> usize {
+        0
+    }
+
     fn send_raw(&self, route: Route, contents: &[u8], segment_size: usize) -> io::Result<()> {
         let destination = mapped(route.remote_addr, self.is_ipv6);
         match &self.batching {
             None => SockRef::from(&self.socket).send_to(contents, &destination.into()).map(drop),
             #[cfg(target_os = "linux")]
             Some(_) => {
-                linux::send(&self.socket, route.local_ip, destination, contents, segment_size)
+                let (segments, message) =
+                    (gso_size(contents, segment_size), (destination, contents));
+                linux::send(&self.socket, route.local_ip, segments, [message].into_iter()).map(drop)
             }
             #[cfg(not(target_os = "linux"))]
             Some(state) => {
@@ -209,6 +245,11 @@ impl Udp {
         }
         Poll::Pending
     }
+}
+
+#[cfg(target_os = "linux")]
+fn gso_size(contents: &[u8], segment_size: usize) -> Option<usize> {
+    (contents.len() > segment_size).then_some(segment_size)
 }
 
 /// Whether a send failed because the socket's buffer is full.

@@ -14,9 +14,10 @@ fn bound(address: &str) -> (Udp, Route) {
 async fn receive(udp: &Udp, count: usize) -> Vec<Vec<usize>> {
     let mut runs: Vec<Vec<usize>> = Vec::new();
     let all = poll_fn(|cx| {
-        while udp.poll_receive(cx, |_, _, run| runs.push(run.map(<[u8]>::len).collect())).is_ready()
-        {
-        }
+        while udp
+            .poll_receive(cx, |_, _, _, run| runs.push(run.map(<[u8]>::len).collect()))
+            .is_ready()
+        {}
         if runs.concat().len() < count { Poll::Pending } else { Poll::Ready(()) }
     });
     tokio::time::timeout(Duration::from_secs(60), all).await.unwrap();

@@ -36,7 +36,6 @@ pub(super) enum Attempt {
 pub(super) struct Attempts {
     /// Callers choose the keys, so this map keeps the standard, flood-proof hasher.
     states: HashMap<AttemptKey, Attempt>,
-    pending: usize,
     /// The rejected and the closed, oldest first.
     finished: VecDeque<AttemptKey>,
 }
@@ -46,23 +45,17 @@ impl Attempts {
         self.states.get(key).copied()
     }
 
-    pub(super) fn pending(&self) -> usize {
-        self.pending
-    }
-
-    pub(super) fn set(&mut self, key: AttemptKey, attempt: Attempt) {
-        if let Some(Attempt::Pending) = self.states.insert(key, attempt) {
-            self.pending -= 1;
-        }
-        match attempt {
-            Attempt::Pending => self.pending += 1,
-            Attempt::Accepted(_) => {}
-            Attempt::Rejected(_) | Attempt::Closed => self.finished.push_back(key),
+    /// Returns what it was before.
+    pub(super) fn set(&mut self, key: AttemptKey, attempt: Attempt) -> Option<Attempt> {
+        let before = self.states.insert(key, attempt);
+        if let Attempt::Rejected(_) | Attempt::Closed = attempt {
+            self.finished.push_back(key);
         }
         if self.finished.len() > MAX_FINISHED
             && let Some(oldest) = self.finished.pop_front()
         {
             self.states.remove(&oldest);
         }
+        before
     }
 }

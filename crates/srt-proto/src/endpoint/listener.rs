@@ -7,10 +7,10 @@ use std::collections::VecDeque;
 
 use super::{
     attempts::{Attempt, AttemptKey, Attempts},
-    derivations::DerivationLimiter,
+    limits::{Exceeded, Limits},
 };
 use crate::{
-    EndpointConfig, EndpointStats, KeyLength, RejectCode, Route, SocketId, Transmit,
+    EndpointStats, KeyLength, RejectCode, Route, SocketId, Transmit,
     handshake::{SynCookies, listener},
     packet::{
         PacketHeader,
@@ -47,22 +47,20 @@ pub(super) enum Conclusion {
 pub(super) struct Listener {
     pub(super) is_listening: bool,
     pub(super) advertised_key_length: Option<KeyLength>,
-    pub(super) attempts: Attempts,
-    max_pending: usize,
+    attempts: Attempts,
+    limits: Limits,
     cookies: SynCookies,
-    derivations: DerivationLimiter,
     responses: VecDeque<(Route, Handshake)>,
 }
 
 impl Listener {
-    pub(super) fn new(config: &EndpointConfig, cookies: SynCookies) -> Self {
+    pub(super) fn new(limits: Limits, cookies: SynCookies) -> Self {
         Self {
             is_listening: false,
             advertised_key_length: None,
             attempts: Attempts::default(),
-            max_pending: config.max_pending_handshakes,
+            limits,
             cookies,
-            derivations: DerivationLimiter::new(config.max_key_derivations),
             responses: VecDeque::new(),
         }
     }
@@ -98,21 +96,31 @@ impl Listener {
             Some(Attempt::Rejected(code)) => self.send_rejection(&request, code),
             Some(Attempt::Pending | Attempt::Closed) => {}
             None if !self.is_listening => self.reject(&request, RejectCode::DOWN, stats),
-            None if self.attempts.pending() >= self.max_pending => {
-                self.reject(&request, RejectCode::BACKLOG, stats);
-            }
-            None if request.handshake.extensions.key_material.is_some()
-                && !self.derivations.allow(now, caller.ip()) =>
-            {
-                tracing::trace!(%caller, "conclusion ignored: too many key derivations");
-                stats.throttled += 1
-            }
             None => {
-                self.attempts.set(request.key(), Attempt::Pending);
-                return Some(Conclusion::New(request));
+                let needs_key = request.handshake.extensions.key_material.is_some();
+                match self.limits.add_pending(now, caller.ip(), needs_key) {
+                    Ok(()) => {
+                        self.attempts.set(request.key(), Attempt::Pending);
+                        return Some(Conclusion::New(request));
+                    }
+                    Err(Exceeded::PendingHandshakes) => {
+                        self.reject(&request, RejectCode::BACKLOG, stats);
+                    }
+                    Err(Exceeded::KeyDerivations) => {
+                        tracing::trace!(%caller, "conclusion ignored: too many key derivations");
+                        stats.throttled += 1;
+                    }
+                }
             }
         }
         None
+    }
+
+    /// Notes what became of a caller, who is then no longer pending.
+    pub(super) fn record(&mut self, key: AttemptKey, outcome: Attempt) {
+        if let Some(Attempt::Pending) = self.attempts.set(key, outcome) {
+            self.limits.remove_pending();
+        }
     }
 
     pub(super) fn reject(
@@ -123,7 +131,7 @@ impl Listener {
     ) {
         tracing::debug!(caller = %request.route.remote_addr, %code, "caller rejected");
         stats.rejected += 1;
-        self.attempts.set(request.key(), Attempt::Rejected(code));
+        self.record(request.key(), Attempt::Rejected(code));
         self.send_rejection(request, code);
     }
 

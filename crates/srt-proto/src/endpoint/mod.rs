@@ -6,7 +6,9 @@
 mod attempts;
 mod derivations;
 mod incoming;
+mod limits;
 mod listener;
+mod workers;
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -17,6 +19,7 @@ use std::{
 
 use attempts::{Attempt, AttemptKey};
 pub use incoming::{Accepting, Incoming};
+use limits::Limits;
 use listener::{Conclusion, Listener, Request};
 use rustc_hash::FxHashMap;
 
@@ -62,7 +65,10 @@ type CallKey = ((IpAddr, u16), SeqNo);
 /// After [`handle`](Self::handle), [`accept`](Self::accept) or [`reject`](Self::reject), the driver
 /// calls [`poll_transmit`](Self::poll_transmit) until it returns `None`. An endpoint has no timers.
 pub struct Endpoint {
-    config: EndpointConfig,
+    limits: Limits,
+    /// Its socket ids are `index` modulo `workers`.
+    index: u32,
+    workers: u32,
     pub(crate) entropy: Entropy,
     listener: Listener,
     /// A rendezvous peer writes to socket id 0 until it has heard from us.
@@ -71,8 +77,8 @@ pub struct Endpoint {
     calls: HashMap<CallKey, SocketId>,
     connections: FxHashMap<SocketId, Entry>,
 
-    /// Oldest first.
-    history: VecDeque<(SocketId, CloseRecord)>,
+    /// Oldest first, with their numbers among all workers' records.
+    history: VecDeque<(u64, SocketId, CloseRecord)>,
     stats: EndpointStats,
 }
 
@@ -82,10 +88,15 @@ impl Endpoint {
     /// Keys, cookies, socket ids and sequence numbers all come from `seed`. Outside tests it must be
     /// secret and from the operating system's generator.
     pub fn new(config: EndpointConfig, seed: [u8; 32]) -> Self {
-        let mut entropy = Entropy::new(seed);
+        Self::worker(Limits::new(config), Entropy::new(seed), 0, 1)
+    }
+
+    fn worker(limits: Limits, mut entropy: Entropy, index: u8, workers: u8) -> Self {
         Self {
-            listener: Listener::new(&config, SynCookies::new(entropy.bytes())),
-            config,
+            listener: Listener::new(limits.clone(), SynCookies::new(entropy.bytes())),
+            limits,
+            index: index.into(),
+            workers: workers.into(),
             entropy,
             rendezvous: HashMap::new(),
             calls: HashMap::new(),
@@ -146,7 +157,7 @@ impl Endpoint {
         initial_seq: SeqNo,
         begin: fn(Instant, &Config, SocketId, SeqNo, Entropy) -> HandshakeState,
     ) -> Result<Connection, ConnectError> {
-        if self.is_full() {
+        if !self.limits.add_connection() {
             return Err(ConnectError::TooManyConnections);
         }
         let id = self.unused_id();
@@ -172,12 +183,13 @@ impl Endpoint {
 
     /// Whether it has as many connections as it may, so that a caller would get `RESOURCE`.
     pub fn is_full(&self) -> bool {
-        self.connections.len() >= self.config.max_connections
+        self.limits.is_full()
     }
 
     fn unused_id(&mut self) -> SocketId {
         loop {
-            let id = SocketId(u32::from_be_bytes(self.entropy.bytes()) % GROUP_ID_BIT);
+            let drawn = u32::from_be_bytes(self.entropy.bytes()) % (GROUP_ID_BIT / self.workers);
+            let id = SocketId(drawn * self.workers + self.index);
             if id != SocketId::LISTENER && !self.connections.contains_key(&id) {
                 return id;
             }
@@ -268,9 +280,10 @@ impl Endpoint {
         accepting.negotiate();
         let Accepting { incoming, settings, response } = accepting;
         let ((mut config, member), (concluded, response)) = match (settings, response) {
-            (Ok(settings), Some(response)) => (settings, *response),
+            (Ok(settings), Some(response)) if self.limits.add_connection() => (settings, *response),
             (settings, _) => {
-                let code = settings.err().unwrap_or(RejectCode::IPE);
+                // Another worker may have taken the last place.
+                let code = settings.err().unwrap_or(RejectCode::RESOURCE);
                 self.reject(incoming, code);
                 return Err(code);
             }
@@ -278,7 +291,7 @@ impl Endpoint {
         let Incoming { request, id, .. } = incoming;
         let (remote, attempt) = (request.route.remote_addr, Some(request.key()));
         self.connections.insert(id, Entry { remote, attempt, call: None });
-        self.listener.attempts.set(request.key(), Attempt::Accepted(id));
+        self.listener.record(request.key(), Attempt::Accepted(id));
         config.stream_id = request.handshake.extensions.stream_id;
         let handshake = HandshakeState::accepted(now, request.handshake.socket_id, response);
         let mut connection = Connection::new(now, id, request.route, config, handshake);
@@ -303,6 +316,7 @@ impl Endpoint {
     /// Stops routing to a connection, and keeps its close record in the history.
     pub fn remove(&mut self, connection: &Connection) {
         let Some(entry) = self.connections.remove(&connection.id()) else { return };
+        self.limits.remove_connection();
         if self.rendezvous.get(&identity(entry.remote)) == Some(&connection.id()) {
             self.rendezvous.remove(&identity(entry.remote));
         }
@@ -310,20 +324,21 @@ impl Endpoint {
             self.calls.remove(&key);
         }
         if let Some(key) = entry.attempt {
-            self.listener.attempts.set(key, Attempt::Closed);
+            self.listener.record(key, Attempt::Closed);
         }
         if let Some(record) = connection.close_record() {
-            self.history.push_back((connection.id(), record.clone()));
+            let number = self.limits.add_close_record();
+            self.history.push_back((number, connection.id(), record.clone()));
         }
-        if self.history.len() > self.config.close_history {
-            self.history.pop_front();
-        }
+        let oldest = self.limits.oldest_close_record();
+        self.history.drain(..self.history.partition_point(|(number, ..)| *number < oldest));
     }
 
     /// The close record of a removed connection, while it is among the latest
     /// [`with_close_history`](EndpointConfig::with_close_history).
     pub fn close_record(&self, id: SocketId) -> Option<&CloseRecord> {
-        self.history.iter().rfind(|(closed, _)| *closed == id).map(|(_, record)| record)
+        let (number, _, record) = self.history.iter().rfind(|(_, closed, _)| *closed == id)?;
+        (*number >= self.limits.oldest_close_record()).then_some(record)
     }
 
     /// The counters so far.

@@ -9,6 +9,7 @@ use crate::{
     Endpoint, Error, LinkId,
     bonding::{Dialer, Group, Target, Task, too_many_links},
     error::invalid_input,
+    multiplexer::Multiplexer,
     now,
 };
 
@@ -53,8 +54,8 @@ impl LinkConfig {
 
     fn bind(self) -> io::Result<(Endpoint, Target)> {
         let endpoint = self.endpoint.map_or_else(|| Endpoint::for_calling(self.remote), Ok)?;
-        let target =
-            Target { remote: endpoint.reachable(self.remote)?, port: endpoint.port.clone() };
+        let remote = endpoint.reachable(self.remote)?;
+        let target = Target { remote, port: endpoint.port_for(remote).clone() };
         Ok((endpoint, target))
     }
 }
@@ -124,38 +125,38 @@ async fn find_any(plans: &[Arc<impl Plan>]) -> Vec<Progress> {
     links
 }
 
-/// Makes a group and begins to call its links. Returns it with the endpoint of the first link that
-/// was found.
+/// Makes a group and begins to call its links. Returns it with the endpoint and the worker of the
+/// first link that was found.
 pub(crate) async fn dial(
     kind: GroupKind,
     plans: Vec<impl Plan>,
     config: Config,
-) -> Result<(Endpoint, Arc<Group>), Error> {
+) -> Result<(Endpoint, Arc<Multiplexer>, Arc<Group>), Error> {
     if plans.len() > MAX_LINKS {
         return Err(too_many_links());
     }
     let plans: Vec<_> = plans.into_iter().map(Arc::new).collect();
     let links = find_any(&plans).await;
-    let endpoint = links.iter().find_map(|link| match link {
-        Progress::Found(endpoint, _) => Some(endpoint.clone()),
+    let first = links.iter().find_map(|link| match link {
+        Progress::Found(endpoint, target) => Some((endpoint.clone(), target.port.0.clone())),
         _ => None,
     });
     let invalid = links.iter().position(
         |link| matches!(link, Progress::Failed(error) if error.kind() == io::ErrorKind::InvalidInput),
     );
-    let (Some(endpoint), None) = (endpoint, invalid) else {
+    let (Some((endpoint, port)), None) = (first, invalid) else {
         return Err(match links.into_iter().nth(invalid.unwrap_or(0)) {
             Some(Progress::Failed(error)) => error.into(),
             _ => invalid_input("a group needs at least one link"),
         });
     };
-    let engine = srt_proto::Group::new(now(), &mut endpoint.port.router().engine, kind, config)?;
+    let engine = srt_proto::Group::new(now(), &mut port.router().engine, kind, config)?;
     let group = Group::new(engine, true);
     let added = plans.into_iter().zip(links).try_for_each(|(plan, link)| add(&group, plan, link));
     // The task comes last, so that the group cannot fail before it has all its links.
     tokio::spawn(Task::new(group.clone()).run());
-    added.inspect_err(|_| endpoint.port.discard(&group.socket, CloseNotice::unstated()))?;
-    Ok((endpoint, group))
+    added.inspect_err(|_| port.discard(&group.socket, CloseNotice::unstated()))?;
+    Ok((endpoint, port, group))
 }
 
 fn add<P: Plan>(group: &Arc<Group>, plan: Arc<P>, progress: Progress) -> Result<(), Error> {

@@ -37,7 +37,7 @@ pub fn listen(
     endpoint: &Endpoint,
     key_length: Option<KeyLength>,
 ) -> Result<(Listener, mpsc::Receiver<Caller>), Error> {
-    endpoint.admission.advertise(key_length);
+    endpoint.listening.advertise(key_length);
     let (sender, callers) = mpsc::channel(MAX_UNANSWERED_CALLERS);
     Ok((Listener::new(endpoint.clone(), Policy::Queue(sender))?, callers))
 }
@@ -75,7 +75,7 @@ pub fn read<T>(connection: &Connection, read: impl FnOnce(&mut srt_proto::Connec
     let mut state = connection.socket.lock();
     let outcome = read(&mut state.engine);
     if state.needs_earlier_timer() {
-        connection.endpoint().port.schedule(&connection.socket, state);
+        connection.port.schedule(&connection.socket, state);
     }
     outcome
 }

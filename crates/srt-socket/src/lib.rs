@@ -25,27 +25,31 @@
 //! ```
 //!
 //! An [`Endpoint`] is one UDP port and one task, which serves any number of connections in both
-//! roles. [`Listener::bind`] and [`Connection::connect`] make one for you.
+//! roles. [`Listener::bind`] and [`Connection::connect`] make one for you. With
+//! [more workers](EndpointBuilder::with_workers), one port uses several cores.
 
 // The modules, from the top down. None imports one of a higher layer.
 //
 // 1. The application's handles, which hand out one another: `url`, `endpoint`, `listener`,
 //    `connection`, `group`, `internal`.
-// 2. `driver`, the task of one UDP port.
+// 2. `driver`, the task of one worker, which has a UDP socket of its own.
 // 3. `admission`, which decides on callers.
 // 4. `bonding`, which runs groups.
-// 5. `multiplexer`, the sockets of one port.
+// 5. `multiplexer`, the sockets of one worker.
 // 6. `socket`, one connection's engine.
 // 7. `udp`, `stream_id`, `error`.
 //
 // Locks are taken in this order, and any may be skipped:
 //
-// 1. a port's accept queue;
+// 1. an endpoint's accept queue;
 // 2. the registry of accepted groups;
 // 3. a group's members;
 // 4. a group's socket;
 // 5. any other socket (only a group's task holds several, and only its own links);
-// 6. a port's router, or its run queue.
+// 6. one worker's router or run queue, or the endpoint's lingering connections;
+// 7. the engine's count of what the limits allow.
+//
+// Workers share 1, 2, 7 and the lingering connections, which only handshakes and closes take.
 //
 // Ciphers, FEC and a dial's key derivation run under their own socket's lock alone, and a listener's
 // key derivation under none. A group's task waits for each of its links in turn, so a link's key

@@ -33,7 +33,7 @@ impl Listener {
     }
 
     pub(crate) fn new(endpoint: Endpoint, policy: Policy) -> Result<Self, Error> {
-        endpoint.admission.listen(policy)?;
+        endpoint.listening.listen(policy)?;
         Ok(Self { endpoint })
     }
 
@@ -44,7 +44,7 @@ impl Listener {
     ///
     /// [`Error::EndpointClosed`], once the endpoint has shut down and no connection is left to hand out.
     pub async fn accept(&self) -> Result<Connection, Error> {
-        let accepted = self.endpoint.admission.wait_for(|queue| queue.backlog.pop_front()).await?;
+        let accepted = self.endpoint.listening.wait_for(|queue| queue.backlog.pop_front()).await?;
         Ok(self.hand_out(accepted))
     }
 
@@ -54,7 +54,7 @@ impl Listener {
     ///
     /// Those of [`accept`](Self::accept).
     pub fn try_accept(&self) -> Result<Option<Connection>, Error> {
-        let accepted = self.endpoint.admission.try_take(|queue| queue.backlog.pop_front())?;
+        let accepted = self.endpoint.listening.try_take(|queue| queue.backlog.pop_front())?;
         Ok(accepted.map(|accepted| self.hand_out(accepted)))
     }
 
@@ -65,11 +65,11 @@ impl Listener {
     ///
     /// Those of [`accept`](Self::accept).
     pub async fn acceptable(&self) -> Result<(), Error> {
-        self.endpoint.admission.wait_for(|queue| queue.backlog.front().map(drop)).await
+        self.endpoint.listening.wait_for(|queue| queue.backlog.front().map(drop)).await
     }
 
-    fn hand_out(&self, Accepted { socket, group }: Accepted) -> Connection {
-        Connection::new(self.endpoint.clone(), socket, group)
+    fn hand_out(&self, Accepted { port, socket, group }: Accepted) -> Connection {
+        Connection::new(self.endpoint.clone(), port, socket, group)
     }
 
     /// Waits for the next caller that was turned down, for a wrong passphrase, another mode, a full
@@ -79,7 +79,7 @@ impl Listener {
     ///
     /// [`Error::EndpointClosed`], once the endpoint has shut down and none is left.
     pub async fn rejected(&self) -> Result<Rejection, Error> {
-        self.endpoint.admission.wait_for(|queue| queue.rejections.pop_front()).await
+        self.endpoint.listening.wait_for(|queue| queue.rejections.pop_front()).await
     }
 
     /// The bound address.
@@ -95,6 +95,6 @@ impl Listener {
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        self.endpoint.admission.stop_listening();
+        self.endpoint.listening.stop_listening();
     }
 }

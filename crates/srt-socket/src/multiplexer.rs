@@ -1,5 +1,7 @@
 //! The SRT sockets that share one UDP port (draft-sharabayko-srt, 4.1 "Stream Multiplexing"), and the
-//! queue through which their handles reach the driver.
+//! queue through which their handles reach the driver. Each of an endpoint's workers has its own.
+
+mod closing;
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -10,6 +12,7 @@ use std::{
     time::Instant,
 };
 
+pub(crate) use closing::Closing;
 use rustc_hash::FxHashMap;
 use srt_proto::{
     CloseNotice, CloseReason, CloseRecord, ConnectError, DatagramEvent, Incoming, RejectCode,
@@ -26,6 +29,9 @@ use crate::{
 #[derive(Debug)]
 pub(crate) struct Multiplexer {
     pub(crate) local_addr: SocketAddr,
+    /// Its position among the endpoint's workers.
+    pub(crate) worker: usize,
+    closing: Arc<Closing>,
     router: Mutex<Router>,
     run_queue: Mutex<RunQueue>,
     /// Gets a permit when the driver has finished and closed the UDP socket.
@@ -39,7 +45,6 @@ pub(crate) struct Router {
     sockets: FxHashMap<SocketId, Arc<Socket>>,
     /// Those that are closing or closed, by [`State::ending`].
     ending: BTreeMap<u64, Arc<Socket>>,
-    endings: u64,
     is_shut_down: bool,
 }
 
@@ -48,6 +53,8 @@ pub(crate) struct Router {
 struct RunQueue {
     /// Holds each socket at most once.
     sockets: Vec<Arc<Socket>>,
+    /// Those whose close has to make room for a later one, on any worker.
+    evictions: Vec<Arc<Socket>>,
     driver: Option<Waker>,
     /// The [`Handle`] is gone.
     is_released: bool,
@@ -80,16 +87,27 @@ impl Drop for Handle {
 }
 
 impl Multiplexer {
-    pub(crate) fn new(engine: srt_proto::Endpoint, local_addr: SocketAddr) -> Arc<Self> {
+    pub(crate) fn new(
+        engine: srt_proto::Endpoint,
+        local_addr: SocketAddr,
+        worker: usize,
+        closing: Arc<Closing>,
+    ) -> Arc<Self> {
         let router = Router {
             engine,
             sockets: FxHashMap::default(),
             ending: BTreeMap::new(),
-            endings: 0,
             is_shut_down: false,
         };
         let (run_queue, unbound) = Default::default();
-        Arc::new(Self { local_addr, router: Mutex::new(router), run_queue, unbound })
+        Arc::new(Self {
+            local_addr,
+            worker,
+            closing,
+            router: Mutex::new(router),
+            run_queue,
+            unbound,
+        })
     }
 
     /// Takes the port's lock.
@@ -159,6 +177,9 @@ impl Multiplexer {
 
     /// Stops routing to a connection.
     pub(crate) fn remove(&self, socket: &Socket, state: &State) {
+        if let Some(key) = state.ending {
+            self.closing.remove(key);
+        }
         let mut router = self.router();
         if let Some(key) = state.ending {
             router.ending.remove(&key);
@@ -170,29 +191,43 @@ impl Multiplexer {
         }
     }
 
-    /// Offers a connection to [`make_room`](Self::make_room).
-    pub(crate) fn mark_ending(&self, socket: &Arc<Socket>, state: &mut State) {
-        state.ending.get_or_insert_with(|| {
-            let mut router = self.router();
-            router.endings += 1;
-            let key = router.endings;
-            router.ending.insert(key, socket.clone());
+    /// Offers a connection to [`make_room`](Self::make_room). One that is about to linger counts
+    /// against the limit that the workers share.
+    pub(crate) fn mark_ending(self: &Arc<Self>, socket: &Arc<Socket>, state: &mut State) {
+        let key = *state.ending.get_or_insert_with(|| {
+            let key = self.closing.next_ending();
+            self.router().ending.insert(key, socket.clone());
             key
         });
+        if state.lifecycle == Lifecycle::Released
+            && !state.engine.is_drained()
+            && let Some((port, oldest)) =
+                self.closing.insert(key, (Arc::downgrade(self), socket.clone()))
+            && let Some(port) = port.upgrade()
+        {
+            // Left to its driver, since a socket is locked here.
+            port.notify_driver(|queue| queue.evictions.push(oldest));
+        }
     }
 
-    /// If the port is full, frees the place of the connection that began to end first. Peers decide how
-    /// long a close takes, and must not keep callers out that way. Nothing may be locked.
-    pub(crate) fn make_room(&self) {
-        loop {
-            let mut router = self.router();
-            let oldest = router.engine.is_full().then(|| router.ending.pop_first());
-            drop(router);
-            let Some((_, socket)) = oldest.flatten() else { return };
-            self.evict(&socket);
+    pub(crate) fn is_full(&self) -> bool {
+        self.router().engine.is_full()
+    }
+
+    /// If the port is full, frees the place of the connection that began to end first, on any of its
+    /// `workers`. Peers decide how long a close takes, and must not keep callers out that way. Nothing
+    /// may be locked.
+    pub(crate) fn make_room(&self, workers: &[Arc<Self>]) {
+        while self.is_full() {
+            let firsts = workers
+                .iter()
+                .filter_map(|port| Some((*port.router().ending.first_key_value()?.0, port)));
+            let Some((key, port)) = firsts.min_by_key(|(key, _)| *key) else { return };
+            let Some(socket) = port.router().ending.remove(&key) else { continue };
+            port.evict(&socket);
             let state = socket.lock();
             if state.lifecycle != Lifecycle::Detached {
-                self.router().engine.remove(&state.engine);
+                port.router().engine.remove(&state.engine);
             }
         }
     }
@@ -264,11 +299,22 @@ impl Multiplexer {
     /// Moves the scheduled sockets to `ready`, and returns whether the [`Handle`] is gone.
     pub(crate) fn take_scheduled(&self, driver: &Waker, ready: &mut VecDeque<Arc<Socket>>) -> bool {
         let mut queue = lock(&self.run_queue);
+        while let Some(socket) = queue.evictions.pop() {
+            drop(queue);
+            self.evict(&socket);
+            queue = lock(&self.run_queue);
+        }
         ready.extend(queue.sockets.drain(..));
         if !queue.driver.as_ref().is_some_and(|known| known.will_wake(driver)) {
             queue.driver = Some(driver.clone());
         }
         queue.is_released
+    }
+
+    /// Takes every lock of this worker, and the one on closes that it shares.
+    #[cfg(all(test, target_os = "linux"))]
+    pub(crate) fn lock_all(&self) -> impl Sized {
+        (lock(&self.closing.lingering), self.router(), lock(&self.run_queue))
     }
 
     /// Stops listening, refuses to connect from here on, and ends every connection. Returns them.

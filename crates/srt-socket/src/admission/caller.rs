@@ -42,7 +42,7 @@ impl Caller {
     /// As [`Request::is_further_link`](crate::Request::is_further_link).
     pub fn is_further_link(&self) -> bool {
         let key = Key::of(self.incoming());
-        key.and_then(|key| self.admission.groups.lock().find(&key)).is_some()
+        key.and_then(|key| self.admission.shared.groups.lock().find(&key)).is_some()
     }
 
     /// Accepts it with these settings, or rejects it with this code. A new connection or group then

@@ -2,25 +2,27 @@
 //! "Caller-Listener Handshake"), and the accept queue that the caller then waits in.
 
 mod caller;
+mod listening;
 mod registry;
 mod request;
 
 use std::{
-    collections::VecDeque,
     fmt,
     pin::Pin,
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 pub use caller::{Caller, Membership};
+use listening::AcceptQueue;
+pub(crate) use listening::{Accepted, Listening};
 use registry::Key;
 pub(crate) use registry::Registry;
 pub use request::{Rejection, Request};
-use srt_proto::{CloseNotice, CloseReason, Config, Connection, Incoming, RejectCode};
-use tokio::sync::{Notify, mpsc};
+use srt_proto::{Config, Connection, Incoming, RejectCode};
+use tokio::sync::mpsc;
 
-use crate::{bonding::Group, error::Error, lock, multiplexer::Multiplexer, socket::Socket};
+use crate::{bonding::Group, lock, multiplexer::Multiplexer, socket::Socket};
 
 /// Far longer than a caller waits by default.
 const CALLBACK_TIMEOUT: Duration = Duration::from_secs(10);
@@ -55,126 +57,35 @@ impl fmt::Debug for Policy {
     }
 }
 
-/// One port's listening side.
+/// Admits the callers that reach one worker.
 #[derive(Debug)]
 pub(crate) struct Admission {
     port: Arc<Multiplexer>,
-    pub(crate) groups: Registry,
-    backlog_limit: usize,
-    queue: Mutex<AcceptQueue>,
-    /// Signals a new connection or rejection, or the endpoint's shutdown.
-    changed: Notify,
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct AcceptQueue {
-    /// Present while there is a listener.
-    policy: Option<Arc<Policy>>,
-    /// What callers are told while a callback chooses the settings.
-    advertised: Config,
-    /// Connections that the application has not accepted yet.
-    pub(crate) backlog: VecDeque<Accepted>,
-    /// The latest callers that were rejected, oldest first.
-    pub(crate) rejections: VecDeque<Rejection>,
-    is_shut_down: bool,
-}
-
-#[derive(Debug)]
-pub(crate) struct Accepted {
-    pub(crate) socket: Arc<Socket>,
-    pub(crate) group: Option<Arc<Group>>,
+    shared: Arc<Listening>,
 }
 
 impl Admission {
-    pub(crate) fn new(port: Arc<Multiplexer>, backlog_limit: usize, groups: Registry) -> Arc<Self> {
-        Arc::new(Self {
-            port,
-            groups,
-            backlog_limit,
-            queue: Mutex::default(),
-            changed: Notify::new(),
-        })
+    pub(crate) fn new(port: Arc<Multiplexer>, shared: Arc<Listening>) -> Arc<Self> {
+        Arc::new(Self { port, shared })
     }
 
-    pub(crate) fn listen(&self, policy: Policy) -> Result<(), Error> {
-        let mut queue = lock(&self.queue);
-        if queue.is_shut_down {
-            return Err(Error::EndpointClosed);
-        } else if queue.policy.is_some() {
-            return Err(Error::AlreadyListening);
-        }
-        let engine = &mut self.port.router().engine;
-        engine.set_listening(true);
-        match &policy {
-            Policy::AcceptAll(config) => engine.advertise(config),
-            Policy::Callback(_) | Policy::Queue(_) => engine.advertise(&queue.advertised),
-        }
-        queue.policy = Some(Arc::new(policy));
-        Ok(())
-    }
-
-    pub(crate) fn advertise(&self, length: Option<srt_proto::KeyLength>) {
-        lock(&self.queue).advertised =
-            length.into_iter().fold(Config::live(), Config::with_key_length);
-    }
-
-    /// Closes the connections that the application has not accepted.
-    pub(crate) fn stop_listening(&self) {
-        let mut queue = lock(&self.queue);
-        self.port.router().engine.set_listening(false);
-        queue.rejections.clear();
-        // The application's callback may own connections, so it is dropped outside the lock.
-        let (_policy, backlog) = (queue.policy.take(), std::mem::take(&mut queue.backlog));
-        drop(queue);
-
-        for Accepted { socket, .. } in backlog {
-            self.port.discard(&socket, CloseNotice::engine(CloseReason::DEADLSN));
-        }
-    }
-
-    /// Admits nobody from here on, and then [shuts the port down](Multiplexer::shut_down).
+    /// Ends this worker's connections. The others keep theirs, but admit nobody: the listener would
+    /// be deaf to some callers, and not know it.
     pub(crate) fn shut_down(&self, end: fn(&mut Connection, Instant)) -> Vec<Arc<Socket>> {
-        lock(&self.queue).is_shut_down = true;
-        let sockets = self.port.shut_down(end);
-        self.changed.notify_waiters();
-        sockets
-    }
-
-    /// Fails once the endpoint has shut down and there is nothing left to take.
-    pub(crate) fn try_take<T>(
-        &self,
-        take: impl FnOnce(&mut AcceptQueue) -> Option<T>,
-    ) -> Result<Option<T>, Error> {
-        let mut queue = lock(&self.queue);
-        match take(&mut queue) {
-            None if queue.is_shut_down => Err(Error::EndpointClosed),
-            taken => Ok(taken),
-        }
-    }
-
-    pub(crate) async fn wait_for<T>(
-        &self,
-        take: impl Fn(&mut AcceptQueue) -> Option<T>,
-    ) -> Result<T, Error> {
-        loop {
-            let changed = self.changed.notified();
-            if let Some(taken) = self.try_take(&take)? {
-                return Ok(taken);
-            }
-            changed.await;
-        }
+        self.shared.shut_down([&self.port], end)
     }
 
     /// Decides on a caller at once, or starts the task that does.
     pub(crate) fn on_incoming(self: &Arc<Self>, now: Instant, incoming: Incoming) {
-        let policy = lock(&self.queue).policy.clone();
+        let policy = lock(&self.shared.queue).policy.clone();
         let decision = match policy.as_deref() {
             None => Err(RejectCode::DOWN),
             // The application would reject it for its missing stream id, which would hide the cause.
             Some(_) if incoming.is_obsolete() => Err(RejectCode::VERSION),
             Some(Policy::AcceptAll(config)) => Ok(Config::clone(config)),
             Some(Policy::Callback(callback)) => {
-                let decision = ask(callback.clone(), Request::new(&incoming, self.groups.clone()));
+                let decision =
+                    ask(callback.clone(), Request::new(&incoming, self.shared.groups.clone()));
                 let this = self.clone();
                 tokio::spawn(async move {
                     let decision = decision.await;
@@ -204,20 +115,23 @@ impl Admission {
         let accepted = match decision {
             Ok(config) => self.accept(now, incoming, policy, &config),
             Err(code) => {
-                let code = self.check(&lock(&self.queue), policy, false).err().unwrap_or(code);
+                let code =
+                    self.check(&lock(&self.shared.queue), policy, false).err().unwrap_or(code);
                 Err(self.port.reject(incoming, code))
             }
         };
         if let Err(code) = accepted {
             tracing::debug!(%code, "rejected a caller");
-            let rejections = &mut lock(&self.queue).rejections;
-            if rejections.len() == self.backlog_limit.clamp(FEWEST_REJECTIONS, MOST_REJECTIONS) {
+            let rejections = &mut lock(&self.shared.queue).rejections;
+            if rejections.len()
+                == self.shared.backlog_limit.clamp(FEWEST_REJECTIONS, MOST_REJECTIONS)
+            {
                 rejections.pop_front();
             }
             rejections.push_back(Rejection { remote_addr, stream_id, code });
             self.port.wake_driver();
         }
-        self.changed.notify_waiters();
+        self.shared.changed.notify_waiters();
         accepted
     }
 
@@ -232,7 +146,7 @@ impl Admission {
             || queue.policy.as_ref().map(Arc::as_ptr) != policy.as_ref().map(Arc::as_ptr)
         {
             Err(RejectCode::DOWN)
-        } else if needs_room && queue.backlog.len() >= self.backlog_limit {
+        } else if needs_room && queue.backlog.len() >= self.shared.backlog_limit {
             Err(RejectCode::BACKLOG)
         } else {
             Ok(())
@@ -250,13 +164,13 @@ impl Admission {
     ) -> Result<Option<Membership>, RejectCode> {
         let key = Key::of(&incoming);
         for _ in 0..ACCEPT_ATTEMPTS {
-            self.port.make_room();
+            self.port.make_room(&self.shared.ports);
             // A further link of a known group takes no place in the backlog.
-            let known = key.as_ref().and_then(|key| self.groups.lock().find(key));
+            let known = key.as_ref().and_then(|key| self.shared.groups.lock().find(key));
             let check = |queue: &AcceptQueue| self.check(queue, policy, known.is_none());
-            let checked = check(&lock(&self.queue)).and_then(|()| {
+            let checked = check(&lock(&self.shared.queue)).and_then(|()| {
                 // `finish_accept` checks this too, but only after the key derivation is paid for.
-                if self.port.router().engine.is_full() { Err(RejectCode::RESOURCE) } else { Ok(()) }
+                if self.port.is_full() { Err(RejectCode::RESOURCE) } else { Ok(()) }
             });
             let group = checked.and_then(|()| match (&known, &key) {
                 (None, Some(_)) => srt_proto::Group::accept(now, &incoming, config.clone())
@@ -270,11 +184,12 @@ impl Admission {
             };
             accepting.negotiate();
 
-            let mut queue = lock(&self.queue);
-            let registry = key.as_ref().map(|key| (self.groups.lock(), key));
+            let mut queue = lock(&self.shared.queue);
+            let registry = key.as_ref().map(|key| (self.shared.groups.lock(), key));
             let found = registry.as_ref().and_then(|(groups, key)| groups.find(key));
             let is_same_group = found.as_ref().map(Arc::as_ptr) == known.as_ref().map(Arc::as_ptr);
-            if !is_same_group || check(&queue).is_err() {
+            // Another worker may have taken the room that was made.
+            if !is_same_group || check(&queue).is_err() || self.port.is_full() {
                 incoming = accepting.into_incoming();
                 continue;
             }
@@ -282,16 +197,15 @@ impl Admission {
                 let mut router = self.port.router();
                 let engine = router.engine.finish_accept(now, accepting)?;
                 let socket = self.port.insert(router, engine);
-                queue.backlog.push_back(Accepted { socket, group: None });
+                queue.backlog.push_back(Accepted { port: self.port.clone(), socket, group: None });
                 return Ok(None);
             };
             let link = group.accept_link(&self.port, now, accepting)?;
             let membership = Membership { group: group.socket.id, link };
             if known.is_none() {
                 groups.spawn(key.clone(), &group);
-                queue
-                    .backlog
-                    .push_back(Accepted { socket: group.socket.clone(), group: Some(group) });
+                let (port, socket) = (self.port.clone(), group.socket.clone());
+                queue.backlog.push_back(Accepted { port, socket, group: Some(group) });
             }
             return Ok(Some(membership));
         }

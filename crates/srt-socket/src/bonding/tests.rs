@@ -23,7 +23,7 @@ fn bare_group() -> (srt_proto::Endpoint, srt_proto::Connection) {
 async fn the_caller_that_loses_the_race_for_the_last_place_is_rejected_with_resource() {
     let (listening, peer) =
         (Endpoint::bind(loopback()).unwrap(), UdpSocket::bind(LOOPBACK).unwrap());
-    let (port, route) = (&listening.port, Route::new(peer.local_addr().unwrap()));
+    let (port, route) = (listening.port_for(loopback()), Route::new(peer.local_addr().unwrap()));
     port.router().engine.set_listening(true);
     let ((mut endpoint, theirs), mut buf) = (bare_group(), Vec::new());
     let mut call = || {
@@ -44,7 +44,7 @@ async fn the_caller_that_loses_the_race_for_the_last_place_is_rejected_with_reso
 
     let prepared: Vec<_> = callers.into_iter().map(|it| group.prepare_link(it)).collect();
     let mut outcomes: Vec<_> =
-        prepared.into_iter().map(|it| group.accept_link(port, now(), it)).collect();
+        prepared.into_iter().map(|it| group.accept_link(port, now(), it).map(drop)).collect();
     assert_eq!(outcomes.pop(), Some(Err(RejectCode::RESOURCE)));
     assert_eq!(outcomes, [Ok(()); MAX_LINKS]);
 }
@@ -53,7 +53,7 @@ async fn the_caller_that_loses_the_race_for_the_last_place_is_rejected_with_reso
 async fn a_panic_in_the_task_closes_the_links_and_spares_the_process() {
     let listener = Listener::bind(loopback(), Config::live().with_groups(true).unwrap()).unwrap();
     let links = vec![LinkConfig::new(listener.local_addr())];
-    let (_endpoint, group) =
+    let (_endpoint, _, group) =
         crate::group::dial(GroupKind::Backup, links, Config::live()).await.unwrap();
     group.connected().await.unwrap();
     let accepted = listener.accept().await.unwrap();

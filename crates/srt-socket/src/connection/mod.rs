@@ -15,6 +15,7 @@ use crate::{
     bonding::Group,
     error::{invalid_input, transfer_failure},
     group::{self, MAX_LINKS, Plan},
+    multiplexer::Multiplexer,
     now,
     socket::{Guard, Socket, State},
 };
@@ -40,13 +41,20 @@ use crate::{
 #[derive(Debug)]
 pub struct Connection {
     endpoint: Endpoint,
+    /// The worker that drives it.
+    pub(crate) port: Arc<Multiplexer>,
     pub(crate) socket: Arc<Socket>,
     pub(crate) group: Option<Arc<Group>>,
 }
 
 impl Connection {
-    pub(crate) fn new(endpoint: Endpoint, socket: Arc<Socket>, group: Option<Arc<Group>>) -> Self {
-        Self { endpoint, socket, group }
+    pub(crate) fn new(
+        endpoint: Endpoint,
+        port: Arc<Multiplexer>,
+        socket: Arc<Socket>,
+        group: Option<Arc<Group>>,
+    ) -> Self {
+        Self { endpoint, port, socket, group }
     }
 
     /// Calls a listener from a port of its own. Cancelling gives up the attempt and frees the port.
@@ -121,6 +129,13 @@ impl Connection {
     /// The endpoint that it runs on; for a group, that of its first link.
     pub fn endpoint(&self) -> &Endpoint {
         &self.endpoint
+    }
+
+    /// The position of its worker among those of [`with_workers`](crate::EndpointBuilder::with_workers),
+    /// and else 0; for a group, that of its first link. A task that reads or writes the connection
+    /// costs least on that worker's runtime.
+    pub fn worker(&self) -> usize {
+        self.port.worker
     }
 
     /// The counters so far. A group counts each message once; retransmissions show in its [links](Self::links).
@@ -218,7 +233,7 @@ impl Connection {
     pub(crate) fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.socket.lock();
         let outcome = change(&mut state);
-        self.endpoint.port.schedule(&self.socket, state);
+        self.port.schedule(&self.socket, state);
         outcome
     }
 
@@ -272,7 +287,7 @@ impl Connection {
         state: Guard<'_>,
     ) -> io::Result<T> {
         if needs_driver {
-            self.endpoint.port.schedule(&self.socket, state);
+            self.port.schedule(&self.socket, state);
         }
         result.map_err(transfer_failure)
     }
@@ -505,8 +520,8 @@ impl Connection {
         plans: Vec<impl Plan>,
         config: Config,
     ) -> Result<(Self, Arc<Group>), Error> {
-        let (endpoint, group) = group::dial(kind, plans, config).await?;
-        Ok((Self::new(endpoint, group.socket.clone(), Some(group.clone())), group))
+        let (endpoint, port, group) = group::dial(kind, plans, config).await?;
+        Ok((Self::new(endpoint, port, group.socket.clone(), Some(group.clone())), group))
     }
 
     /// How it uses its links, if it is a group.

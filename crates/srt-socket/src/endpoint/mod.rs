@@ -1,6 +1,8 @@
 //! The application's handle on a UDP port.
 
 mod builder;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
 
 use std::{
     fmt, io,
@@ -17,9 +19,10 @@ use srt_proto::{
 
 use crate::{
     Connection, Error, Listener, Request,
-    admission::{Admission, Policy},
+    admission::{Listening, Policy},
     multiplexer::Handle,
-    now, udp,
+    now,
+    udp::{self, steering::Steering},
 };
 
 /// One UDP port, on which any number of connections run in both roles.
@@ -28,8 +31,10 @@ use crate::{
 /// and the last close has run its course.
 #[derive(Clone)]
 pub struct Endpoint {
-    pub(crate) port: Arc<Handle>,
-    pub(crate) admission: Arc<Admission>,
+    /// One for each worker.
+    ports: Arc<[Arc<Handle>]>,
+    steering: Steering,
+    pub(crate) listening: Arc<Listening>,
 }
 
 /// What a send that the system refuses does to a handshake.
@@ -75,7 +80,12 @@ impl Endpoint {
 
     /// The bound address, with the port that the system chose if 0 was asked for.
     pub fn local_addr(&self) -> SocketAddr {
-        self.port.local_addr
+        self.ports[0].local_addr
+    }
+
+    /// The worker that gets the datagrams of `remote`.
+    pub(crate) fn port_for(&self, remote: SocketAddr) -> &Arc<Handle> {
+        &self.ports[self.steering.socket_of(remote)]
     }
 
     /// Calls a listener from this port. Cancelling gives up the attempt.
@@ -115,8 +125,9 @@ impl Endpoint {
         failed_send: FailedSend,
     ) -> Result<Connection, Error> {
         let remote = self.reachable(remote)?;
-        let socket = self.port.connect(|engine| begin(engine, now(), remote, config))?;
-        let connection = Connection::new(self.clone(), socket.clone(), None);
+        let port = &self.port_for(remote).0;
+        let socket = port.connect(|engine| begin(engine, now(), remote, config))?;
+        let connection = Connection::new(self.clone(), port.clone(), socket.clone(), None);
         let handshake = socket.wait_for(|state| match state.engine.handshake_result() {
             Some(result) => Some(result.map_err(|error| state.explain(error))),
             None if failed_send == FailedSend::EndsIt => Some(Err(state.send_error.take()?.into())),
@@ -128,9 +139,11 @@ impl Endpoint {
 
     /// Waits until the port can be bound again. Nothing else may hold the endpoint.
     pub(crate) async fn unbind(self) {
-        let port = self.port.0.clone();
+        let ports: Vec<_> = self.ports.iter().map(|port| port.0.clone()).collect();
         drop(self);
-        port.unbound.notified().await;
+        for port in ports {
+            port.unbound.notified().await;
+        }
     }
 
     pub(crate) fn reachable(&self, remote: SocketAddr) -> io::Result<SocketAddr> {
@@ -164,7 +177,7 @@ impl Endpoint {
     /// The key length that a later [`listen_with`](Self::listen_with) asks callers to use. They make
     /// their key before `decide` sees them, so the length in the settings that it returns comes too late.
     pub fn advertise_key_length(&self, length: crate::KeyLength) {
-        self.admission.advertise(Some(length));
+        self.listening.advertise(Some(length));
     }
 
     /// Asks `decide` about each caller: it returns the connection's settings, or a code to reject with.
@@ -207,7 +220,8 @@ impl Endpoint {
     /// Data that is still under way is lost. To deliver it, [close](Connection::close) the connections first.
     /// A connection or group that is already closing keeps its reason.
     pub async fn shutdown(&self) {
-        let sockets = self.admission.shut_down(|connection, now| {
+        let ports = self.ports.iter().map(|port| &port.0);
+        let sockets = self.listening.shut_down(ports, |connection, now| {
             connection.abort(now, CloseNotice::engine(CloseReason::CLEANUP));
         });
         for socket in sockets {
@@ -218,11 +232,11 @@ impl Endpoint {
     /// Why the connection with this id ended. It stays readable after the connection was dropped,
     /// within [`EndpointConfig::with_close_history`](crate::EndpointConfig::with_close_history).
     pub fn close_record(&self, id: SocketId) -> Option<CloseRecord> {
-        self.port.close_record(id)
+        self.ports[id.value() as usize % self.ports.len()].close_record(id)
     }
 
     /// The counters so far.
     pub fn stats(&self) -> EndpointStats {
-        self.port.router().engine.stats()
+        self.ports.iter().map(|port| port.router().engine.stats()).sum()
     }
 }

@@ -5,6 +5,7 @@ mod fragmentation;
 #[cfg(target_os = "linux")]
 mod linux;
 mod options;
+pub(crate) mod steering;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 

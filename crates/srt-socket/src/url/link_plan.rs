@@ -101,7 +101,9 @@ impl LinkPlan {
     /// that is bound to a device does not: the device may have come back under another index.
     async fn bind(&self, known: &mut Known, remote: SocketAddr) -> io::Result<Endpoint> {
         let local = match (self.link.local_to_call(remote, 0).await, &known.bound) {
-            (_, Some((_, endpoint))) if endpoint.port.is_shut_down() => return Ok(endpoint.clone()),
+            (_, Some((_, endpoint))) if endpoint.port_for(remote).is_shut_down() => {
+                return Ok(endpoint.clone());
+            }
             (Err(_), Some((local, _))) => *local,
             (local, _) => local?,
         };

@@ -14,6 +14,8 @@ mod options;
 mod readiness;
 mod sending;
 mod transfer;
+#[cfg(target_os = "linux")]
+mod workers;
 
 use std::{io, net::SocketAddr, time::Duration};
 

@@ -29,7 +29,7 @@ pub(crate) struct Options {
     #[arg(value_name = "SCENARIO")]
     pub(crate) scenarios: Vec<Scenario>,
 
-    /// Runs of each peer [default: 5 in wire, fan-out and bulk, 15 in adapters, else 3]
+    /// Runs of each peer [default: 5 in wire, fan-out, bulk and workers, 15 in adapters, else 3]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub(crate) runs: Option<u32>,
 
@@ -70,6 +70,8 @@ pub(crate) enum Scenario {
     Live,
     /// The most live connections at 1 Mbit/s that one port holds, each caller at its own address
     Crowd,
+    /// The same callers, on a port with two workers
+    Workers,
     /// What idle connections cost
     Idle,
     /// Round trips of 64 bytes

@@ -52,6 +52,11 @@ fn crowd() {
 }
 
 #[test]
+fn workers() {
+    assert_runs("workers", &["ours", "ours-2-workers"]);
+}
+
+#[test]
 fn idle() {
     assert_runs("idle", &["ours", "libsrt", "libsrt-small"]);
 }

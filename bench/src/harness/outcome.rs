@@ -56,6 +56,10 @@ impl Outcome {
         }
     }
 
+    pub(crate) fn micros_a_message(&self, cores: f64) -> f64 {
+        1e6 * cores * self.window.seconds() / self.offered()
+    }
+
     pub(crate) fn percent_of_offered(&self, count: u64) -> f64 {
         100.0 * count as f64 / self.offered()
     }

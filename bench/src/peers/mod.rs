@@ -26,6 +26,8 @@ pub(crate) enum Peer {
     Srt,
     SrtEncrypted,
     SrtUnbatched,
+    /// Each on a thread and a runtime of its own, beside the readers of its connections.
+    SrtOnTwoWorkers,
     SrtTokio,
     /// Batched UDP with no protocol on top.
     Udp,
@@ -42,7 +44,9 @@ pub(crate) enum Peer {
 impl Peer {
     pub(crate) async fn run(self, side: Side, job: Job) -> Result<()> {
         match self {
-            Self::Srt | Self::SrtEncrypted | Self::SrtUnbatched => srt::run(self, side, job).await,
+            Self::Srt | Self::SrtEncrypted | Self::SrtUnbatched | Self::SrtOnTwoWorkers => {
+                srt::run(self, side, job).await
+            }
             Self::SrtTokio => srt_tokio::run(side, job).await,
             Self::Udp => match job {
                 Job::Live(load) => udp_fan_out::run(side, load).await,

@@ -1,11 +1,14 @@
 //! Our SRT engine, on its default settings.
 
-use std::time::Duration;
+use std::{future::pending, thread, time::Duration};
 
 use anyhow::Result;
 use futures::FutureExt;
 use srt_socket::{Config, Connection, Endpoint, EndpointBuilder, KeyLength};
-use tokio::task::unconstrained;
+use tokio::{
+    runtime::{Builder, Handle},
+    task::unconstrained,
+};
 
 use super::Peer;
 use crate::{
@@ -26,14 +29,27 @@ pub(super) async fn run(peer: Peer, side: Side, job: Job) -> Result<()> {
         config = config.with_latency(Duration::from_nanos(FAN_OUT_LATENCY))?;
     }
     let mut endpoint = Endpoint::builder();
+    let mut runtimes = vec![Handle::current()];
     match peer {
         Peer::SrtEncrypted => {
             config = config.with_passphrase("only a benchmark")?.with_key_length(KeyLength::Aes128);
         }
         Peer::SrtUnbatched => endpoint = endpoint.with_batching(false),
+        Peer::SrtOnTwoWorkers => {
+            let second = Builder::new_current_thread().enable_all().build()?;
+            runtimes.push(second.handle().clone());
+            thread::spawn(move || second.block_on(pending::<()>()));
+            endpoint = endpoint.with_workers(runtimes.clone());
+        }
         _ => {}
     }
-    let sockets = establish(endpoint, config, side, count, layout).await?;
+    let socket = |connection: Connection| Socket {
+        runtime: runtimes[connection.worker()].clone(),
+        connection,
+        message: Vec::new(),
+    };
+    let connections = establish(endpoint, config, side, count, layout).await?;
+    let sockets: Vec<_> = connections.into_iter().map(socket).collect();
 
     if let (Job::Live(_), Side::Caller { .. }) = (job, side) {
         child::connected();
@@ -56,9 +72,8 @@ async fn establish(
     side: Side,
     count: usize,
     layout: Layout,
-) -> Result<Vec<Socket>> {
-    let mut sockets = Vec::with_capacity(count);
-    let mut keep = |connection| sockets.push(Socket { connection, message: Vec::new() });
+) -> Result<Vec<Connection>> {
+    let mut connections = Vec::with_capacity(count);
     let mut endpoint = builder.clone().bind(loopback::local(side))?;
     match side {
         Side::Caller { port } => {
@@ -66,18 +81,18 @@ async fn establish(
                 if index > 0 && layout != Layout::OnePort {
                     endpoint = builder.clone().bind(loopback::caller(index))?;
                 }
-                keep(endpoint.connect(loopback::address(port), config.clone()).await?);
+                connections.push(endpoint.connect(loopback::address(port), config.clone()).await?);
             }
         }
         Side::Listener => {
             let listener = endpoint.listen(config)?;
             child::listening(listener.local_addr().port());
             for _ in 0..count {
-                keep(listener.accept().await?);
+                connections.push(listener.accept().await?);
             }
         }
     }
-    Ok(sockets)
+    Ok(connections)
 }
 
 fn counters(connection: &Connection) -> Report {
@@ -92,9 +107,14 @@ fn counters(connection: &Connection) -> Report {
 struct Socket {
     connection: Connection,
     message: Vec<u8>,
+    runtime: Handle,
 }
 
 impl LiveSocket for Socket {
+    fn runtime(&self) -> Handle {
+        self.runtime.clone()
+    }
+
     fn offer(&mut self, message: &[u8]) {
         // The runtime's budget for a task must not pass for a full buffer.
         unconstrained(self.connection.send(message)).now_or_never();

@@ -25,7 +25,7 @@ pub(super) async fn run(turns: &Turns<'_>) -> Result<Vec<Target>> {
 }
 
 /// The callers are always ours. libsrt's would need two threads each, and give out before its listener.
-fn trial(listener: Program, connections: usize) -> Trial {
+pub(super) fn trial(listener: Program, connections: usize) -> Trial {
     let job = Job::Live(Load { layout: Layout::Apart, ..Load::busy(connections, 1) });
     Trial { receiver: listener, ..Trial::new(OURS.1, job) }
 }

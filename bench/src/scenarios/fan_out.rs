@@ -56,5 +56,5 @@ async fn sending(
 }
 
 fn micros_a_message(run: &Outcome) -> f64 {
-    1e6 * run.sender_cores * run.window.seconds() / run.offered()
+    run.micros_a_message(run.sender_cores)
 }

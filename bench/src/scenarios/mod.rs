@@ -10,6 +10,7 @@ mod lossy;
 mod ping;
 mod turns;
 mod wire;
+mod workers;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
@@ -76,6 +77,7 @@ async fn measure(scenario: Scenario, turns: &Turns<'_>) -> Result<Vec<Target>> {
         Scenario::Bulk => bulk::run(turns).await,
         Scenario::Live => live::run(turns).await,
         Scenario::Crowd => crowd::run(turns).await,
+        Scenario::Workers => workers::run(turns).await,
         Scenario::Idle => idle::run(turns).await,
         Scenario::Ping => ping::run(turns).await,
         Scenario::Lossy => lossy::run(turns).await,

@@ -9,7 +9,10 @@ use std::{
 
 use anyhow::{Result, ensure};
 use futures::FutureExt;
-use tokio::time::{MissedTickBehavior, interval, sleep};
+use tokio::{
+    runtime::Handle,
+    time::{MissedTickBehavior, interval, sleep},
+};
 
 use crate::{
     clock,
@@ -22,6 +25,11 @@ const BODY_LEN: usize = MESSAGE_LEN - HEADER_LEN;
 const TICK: Duration = Duration::from_millis(1);
 
 pub(crate) trait LiveSocket: Send + 'static {
+    /// Where its reader is to run.
+    fn runtime(&self) -> Handle {
+        Handle::current()
+    }
+
     /// A live source cannot wait, so a message that the socket refuses is lost.
     fn offer(&mut self, message: &[u8]);
 
@@ -75,6 +83,8 @@ pub(crate) async fn receive(mut sockets: Vec<impl LiveSocket>, load: Load) -> Re
     let tally = Tally { report: Report::default(), delays: DelayRecorder::new() };
     let tally = Arc::new(Mutex::new(tally));
     for socket in sockets.drain(..load.busy) {
+        let runtime = socket.runtime();
+        let _entered = runtime.enter();
         child::spawn_vital(read_all(socket, load, window, tally.clone()));
     }
 

@@ -169,7 +169,8 @@ mod tests {
         let socket = udp::bind("127.0.0.1:0".parse().unwrap()).unwrap();
         let mut queue = SendQueue::new(Udp::new(socket, true).unwrap());
         let peers = [(); 2 * MAX_BATCHES].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap());
-        let (refused, copies) = ("127.255.255.255:9".parse().unwrap(), |at| 1 + at % 3 / 2);
+        let refused = ([127, 255, 255, 255], peers[0].local_addr().unwrap().port()).into();
+        let copies = |at| 1 + at % 3 / 2;
         let mut failures = Vec::new();
         for (at, peer) in peers.iter().enumerate() {
             let to = [peer.local_addr().unwrap()].into_iter().chain((at == 3).then_some(refused));

@@ -6,27 +6,33 @@ use std::{
     io::{self, IoSlice},
     net::{IpAddr, SocketAddr},
     os::fd::AsRawFd,
+    thread::LocalKey,
 };
 
 use nix::{
     libc::{in_addr, in_pktinfo, in6_addr, in6_pktinfo},
-    sys::socket::{ControlMessage, MsgFlags, MultiHeaders, SockaddrStorage, cmsg_space, sendmmsg},
+    sys::socket::{ControlMessage, MsgFlags, MultiHeaders, SockaddrIn, SockaddrIn6, SockaddrLike, cmsg_space, sendmmsg},
 };
 use smallvec::SmallVec;
 use tokio::net::UdpSocket;
 
 /// The most messages of one `sendmmsg`.
-pub(super) const MAX_MESSAGES: usize = 32;
+const MAX_MESSAGES: usize = 32;
 
 /// A header's control buffer must be just as long as its messages.
-struct Header {
+struct Header<A> {
     control_len: usize,
-    inner: MultiHeaders<SockaddrStorage>,
+    inner: MultiHeaders<A>,
 }
 
+/// One for each of the six sets of control messages. `sendmsg` would allocate at every call.
+type Headers<A> = RefCell<Vec<Header<A>>>;
+
+// Not one of `SockaddrStorage`: to count what was sent, nix would look at the family of addresses that
+// only `recvmmsg` initializes.
 thread_local! {
-    /// One for each of the six sets of control messages. `sendmsg` would allocate at every call.
-    static HEADERS: RefCell<Vec<Header>> = const { RefCell::new(Vec::new()) };
+    static HEADERS_V4: Headers<SockaddrIn> = const { RefCell::new(Vec::new()) };
+    static HEADERS_V6: Headers<SockaddrIn6> = const { RefCell::new(Vec::new()) };
 }
 
 /// Sends up to [`MAX_MESSAGES`], which GSO cuts at `segment_size` if that is given. Returns how many the
@@ -37,9 +43,32 @@ pub(super) fn send<'a>(
     segment_size: Option<usize>,
     messages: impl Iterator<Item = (SocketAddr, &'a [u8])>,
 ) -> io::Result<usize> {
+    let mut messages = messages.peekable();
+    if let Some((SocketAddr::V4(_), _)) = messages.peek() {
+        let messages = messages.map_while(|(to, contents)| match to {
+            SocketAddr::V4(to) => Some((to.into(), contents)),
+            SocketAddr::V6(_) => None,
+        });
+        send_with(&HEADERS_V4, socket, source, segment_size, messages)
+    } else {
+        let messages = messages.map_while(|(to, contents)| match to {
+            SocketAddr::V4(_) => None,
+            SocketAddr::V6(to) => Some((to.into(), contents)),
+        });
+        send_with(&HEADERS_V6, socket, source, segment_size, messages)
+    }
+}
+
+fn send_with<'a, A: SockaddrLike + Copy>(
+    headers: &'static LocalKey<Headers<A>>,
+    socket: &UdpSocket,
+    source: Option<IpAddr>,
+    segment_size: Option<usize>,
+    messages: impl Iterator<Item = (A, &'a [u8])>,
+) -> io::Result<usize> {
     let (to, slices): (SmallVec<[_; MAX_MESSAGES]>, SmallVec<[_; MAX_MESSAGES]>) = messages
         .take(MAX_MESSAGES)
-        .map(|(to, contents)| (Some(to.into()), [IoSlice::new(contents)]))
+        .map(|(to, contents)| (Some(to), [IoSlice::new(contents)]))
         .unzip();
     let (v4, v6, segment);
     let (mut control, mut control_len) = (SmallVec::<[_; 2]>::new(), 0);
@@ -63,7 +92,7 @@ pub(super) fn send<'a>(
         None => {}
     }
 
-    let send = |headers: &mut Vec<Header>| {
+    let send = |headers: &mut Vec<Header<A>>| {
         let at = headers.iter().position(|it| it.control_len == control_len).unwrap_or_else(|| {
             let buffer = (control_len > 0).then(|| vec![0; control_len]);
             headers.push(Header {
@@ -77,6 +106,6 @@ pub(super) fn send<'a>(
             .map(Iterator::count)
     };
     // A runtime that is dropped with its thread still sends SHUTDOWNs.
-    let sent = HEADERS.try_with(|headers| send(&mut headers.borrow_mut()));
+    let sent = headers.try_with(|headers| send(&mut headers.borrow_mut()));
     Ok(sent.unwrap_or_else(|_| send(&mut Vec::new()))?)
 }

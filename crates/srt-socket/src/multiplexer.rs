@@ -53,8 +53,6 @@ pub(crate) struct Router {
 struct RunQueue {
     /// Holds each socket at most once.
     sockets: Vec<Arc<Socket>>,
-    /// Those whose close has to make room for a later one, on any worker.
-    evictions: Vec<Arc<Socket>>,
     driver: Option<Waker>,
     /// The [`Handle`] is gone.
     is_released: bool,
@@ -191,23 +189,35 @@ impl Multiplexer {
         }
     }
 
-    /// Offers a connection to [`make_room`](Self::make_room). One that is about to linger counts
-    /// against the limit that the workers share.
-    pub(crate) fn mark_ending(self: &Arc<Self>, socket: &Arc<Socket>, state: &mut State) {
-        let key = *state.ending.get_or_insert_with(|| {
+    /// Frees the place of a connection whose driver has stopped, for the other workers. Its close
+    /// record can still be found.
+    pub(crate) fn vacate(&self, state: &State) {
+        if let Some(key) = state.ending {
+            self.closing.remove(key);
+        }
+        self.router().engine.remove(&state.engine);
+    }
+
+    /// Offers a connection to [`make_room`](Self::make_room).
+    pub(crate) fn mark_ending(&self, socket: &Arc<Socket>, state: &mut State) {
+        state.ending.get_or_insert_with(|| {
             let key = self.closing.next_ending();
             self.router().ending.insert(key, socket.clone());
             key
         });
-        if state.lifecycle == Lifecycle::Released
-            && !state.engine.is_drained()
-            && let Some((port, oldest)) =
-                self.closing.insert(key, (Arc::downgrade(self), socket.clone()))
-            && let Some(port) = port.upgrade()
-        {
-            // Left to its driver, since a socket is locked here.
-            port.notify_driver(|queue| queue.evictions.push(oldest));
-        }
+    }
+
+    /// Lets a dropped connection's close go on. Returns the one to [`evict`](Self::evict) for it, if
+    /// any, and its worker.
+    pub(crate) fn linger(
+        self: &Arc<Self>,
+        socket: &Arc<Socket>,
+        state: &mut State,
+    ) -> Option<(Arc<Self>, Arc<Socket>)> {
+        let key = state.ending?;
+        state.lifecycle = Lifecycle::Lingering;
+        let (port, oldest) = self.closing.insert(key, (Arc::downgrade(self), socket.clone()))?;
+        Some((port.upgrade()?, oldest))
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -215,14 +225,16 @@ impl Multiplexer {
     }
 
     /// If the port is full, frees the place of the connection that began to end first, on any of its
-    /// `workers`. Peers decide how long a close takes, and must not keep callers out that way. Nothing
-    /// may be locked.
-    pub(crate) fn make_room(&self, workers: &[Arc<Self>]) {
+    /// `workers`. Peers decide how long a close takes, and must not keep callers out that way. Returns
+    /// whether there is room. No more than the accept queue and the registry may be locked.
+    pub(crate) fn make_room(&self, workers: &[Arc<Self>]) -> bool {
         while self.is_full() {
             let firsts = workers
                 .iter()
                 .filter_map(|port| Some((*port.router().ending.first_key_value()?.0, port)));
-            let Some((key, port)) = firsts.min_by_key(|(key, _)| *key) else { return };
+            let Some((key, port)) = firsts.min_by_key(|(key, _)| *key) else {
+                return !self.is_full();
+            };
             let Some(socket) = port.router().ending.remove(&key) else { continue };
             port.evict(&socket);
             let state = socket.lock();
@@ -230,6 +242,7 @@ impl Multiplexer {
                 port.router().engine.remove(&state.engine);
             }
         }
+        true
     }
 
     /// Cuts a close short. The connection sends its reason once, and goes.
@@ -299,11 +312,6 @@ impl Multiplexer {
     /// Moves the scheduled sockets to `ready`, and returns whether the [`Handle`] is gone.
     pub(crate) fn take_scheduled(&self, driver: &Waker, ready: &mut VecDeque<Arc<Socket>>) -> bool {
         let mut queue = lock(&self.run_queue);
-        while let Some(socket) = queue.evictions.pop() {
-            drop(queue);
-            self.evict(&socket);
-            queue = lock(&self.run_queue);
-        }
         ready.extend(queue.sockets.drain(..));
         if !queue.driver.as_ref().is_some_and(|known| known.will_wake(driver)) {
             queue.driver = Some(driver.clone());

@@ -12,6 +12,9 @@ impl Endpoint {
     /// The limits of `config` hold for all together, and only handshakes and closes touch what they
     /// share. A connection's socket id, modulo `count`, is its endpoint's position. `seed` is as for
     /// [`new`](Self::new).
+    ///
+    /// Before one is dropped while the others go on, [`remove`](Self::remove) its connections and answer
+    /// its callers, or they keep their places.
     pub fn workers(config: EndpointConfig, seed: [u8; 32], count: u8) -> Vec<Self> {
         let (limits, mut entropy) = (Limits::new(config), Entropy::new(seed));
         (0..count).map(|index| Self::worker(limits.clone(), entropy.fork(), index, count)).collect()

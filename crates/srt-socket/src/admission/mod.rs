@@ -164,14 +164,13 @@ impl Admission {
     ) -> Result<Option<Membership>, RejectCode> {
         let key = Key::of(&incoming);
         for _ in 0..ACCEPT_ATTEMPTS {
-            self.port.make_room(&self.shared.ports);
+            let has_room = self.port.make_room(&self.shared.ports);
             // A further link of a known group takes no place in the backlog.
             let known = key.as_ref().and_then(|key| self.shared.groups.lock().find(key));
             let check = |queue: &AcceptQueue| self.check(queue, policy, known.is_none());
-            let checked = check(&lock(&self.shared.queue)).and_then(|()| {
-                // `finish_accept` checks this too, but only after the key derivation is paid for.
-                if self.port.is_full() { Err(RejectCode::RESOURCE) } else { Ok(()) }
-            });
+            // `finish_accept` checks for room too, but only after the key derivation is paid for.
+            let room = if has_room { Ok(()) } else { Err(RejectCode::RESOURCE) };
+            let checked = check(&lock(&self.shared.queue)).and(room);
             let group = checked.and_then(|()| match (&known, &key) {
                 (None, Some(_)) => srt_proto::Group::accept(now, &incoming, config.clone())
                     .map(|engine| Some(Group::new(engine, false))),
@@ -188,11 +187,12 @@ impl Admission {
             let registry = key.as_ref().map(|key| (self.shared.groups.lock(), key));
             let found = registry.as_ref().and_then(|(groups, key)| groups.find(key));
             let is_same_group = found.as_ref().map(Arc::as_ptr) == known.as_ref().map(Arc::as_ptr);
-            // Another worker may have taken the room that was made.
-            if !is_same_group || check(&queue).is_err() || self.port.is_full() {
+            if !is_same_group || check(&queue).is_err() {
                 incoming = accepting.into_incoming();
                 continue;
             }
+            // Another caller may have taken the room that was made. None can while the queue is locked.
+            self.port.make_room(&self.shared.ports);
             let Some((group, (groups, key))) = group.zip(registry) else {
                 let mut router = self.port.router();
                 let engine = router.engine.finish_accept(now, accepting)?;

@@ -1,6 +1,5 @@
-//! The task behind an endpoint. It alone touches the UDP socket and the connections' timers.
+//! The task behind a worker. It alone touches its UDP socket and its connections' timers.
 
-mod lingering;
 mod send_queue;
 mod timers;
 
@@ -12,7 +11,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use lingering::Lingering;
 use send_queue::SendQueue;
 use timers::Timers;
 
@@ -39,7 +37,6 @@ pub(crate) struct Driver {
     admission: Arc<Admission>,
     send_queue: SendQueue,
     timers: Timers,
-    lingering: Lingering,
     /// Sockets that may have something to send, each at most once.
     ready: VecDeque<Arc<Socket>>,
     /// When to [attend to](Self::attend_to_waiting) them, while some have to wait.
@@ -49,18 +46,12 @@ pub(crate) struct Driver {
 }
 
 impl Driver {
-    pub(crate) fn new(
-        port: Arc<Multiplexer>,
-        admission: Arc<Admission>,
-        udp: Udp,
-        max_lingering: usize,
-    ) -> Self {
+    pub(crate) fn new(port: Arc<Multiplexer>, admission: Arc<Admission>, udp: Udp) -> Self {
         Self {
             port,
             admission,
             send_queue: SendQueue::new(udp),
             timers: Timers::new(),
-            lingering: Lingering::new(max_lingering),
             ready: VecDeque::new(),
             attend_at: None,
             routed: Vec::new(),
@@ -219,7 +210,7 @@ impl Driver {
                 self.remove(socket, &mut state);
             }
             _ if state.engine.is_drained() => self.remove(socket, &mut state),
-            Lifecycle::Released => evicted = self.lingering.insert(socket, &mut state),
+            Lifecycle::Released => evicted = self.port.linger(socket, &mut state),
             Lifecycle::Lingering => {}
         }
         // A group waits for its links to settle.
@@ -227,14 +218,13 @@ impl Driver {
             state.wake_group();
         }
         state.unlock_and_wake();
-        if let Some(oldest) = evicted {
-            self.port.evict(&oldest);
+        if let Some((port, oldest)) = evicted {
+            port.evict(&oldest);
         }
     }
 
     fn remove(&mut self, socket: &Socket, state: &mut Guard<'_>) {
         self.timers.disarm(socket, state);
-        self.lingering.remove(state);
         state.lifecycle = Lifecycle::Detached;
         self.port.remove(socket, state);
         if self.port.is_empty() {
@@ -289,6 +279,7 @@ impl Drop for Driver {
                 udp.try_send(transmit.route, &mut &buffer[..], transmit.segment_size).ok();
             }
             state.detach();
+            self.port.vacate(&state);
             state.unlock_and_wake();
         }
     }

@@ -181,7 +181,7 @@ impl EndpointBuilder {
 
     fn endpoint(&self, address: SocketAddr, steering: Steering) -> io::Result<Endpoint> {
         let engines = srt_proto::Endpoint::workers(self.limits.clone(), random()?, self.workers()?);
-        let closing = Closing::new(engines.len(), self.max_closing);
+        let closing = Closing::new(self.max_closing);
         let ports: Vec<_> = (engines.into_iter().enumerate())
             .map(|(worker, engine)| Multiplexer::new(engine, address, worker, closing.clone()))
             .collect();
@@ -203,7 +203,7 @@ impl EndpointBuilder {
         let port = port.clone();
         let admission = Admission::new(port.clone(), endpoint.listening.clone());
         let udp = Udp::new(socket, self.batched)?;
-        let driver = Driver::new(port.clone(), admission, udp, self.max_closing);
+        let driver = Driver::new(port.clone(), admission, udp);
         Ok(async move {
             driver.await;
             drop(kept);

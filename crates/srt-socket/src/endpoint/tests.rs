@@ -57,6 +57,39 @@ async fn data_flows_while_another_worker_is_blocked_and_holds_every_other_lock()
     tokio::time::timeout(PATIENCE, echoes).await.unwrap();
 }
 
+#[tokio::test]
+async fn a_caller_whose_room_is_taken_gets_that_of_the_next_closed_connection() {
+    let loopback = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+    let config = Config::stream().with_connect_timeout(PATIENCE).unwrap();
+    let limits = crate::EndpointConfig::default().with_max_connections(2);
+    let endpoint = Endpoint::builder().with_limits(limits).bind(loopback).unwrap();
+    let (listener, mut callers) = crate::internal::listen(&endpoint, None).unwrap();
+    let call = || tokio::spawn(Connection::connect(endpoint.local_addr(), config.clone()));
+    let mut closed = Vec::new();
+    for _ in 0..2 {
+        let call = call();
+        callers.recv().await.unwrap().answer(Ok(config.clone())).unwrap();
+        let (_caller, accepted) = (call.await.unwrap().unwrap(), listener.accept().await.unwrap());
+        accepted.close(CloseNotice::plain()).await.unwrap();
+        closed.push(accepted);
+    }
+    let _call = call();
+    let caller = callers.recv().await.unwrap();
+
+    // The caller makes room and waits for the accept queue, as it does while another worker accepts.
+    let (locks, port) = (endpoint.listening.lock_all(), &endpoint.ports[0]);
+    let (settings, start) = (config.clone(), std::time::Instant::now());
+    let answer = thread::spawn(move || caller.answer(Ok(settings)).map(drop));
+    while port.is_full() {
+        assert!(start.elapsed() < PATIENCE);
+        thread::yield_now();
+    }
+    let peer = std::net::UdpSocket::bind(loopback).unwrap();
+    port.connect(|engine| engine.connect(now(), peer.local_addr().unwrap(), config)).unwrap();
+    drop(locks);
+    assert_eq!(answer.join().unwrap(), Ok(()));
+}
+
 /// They were released so, which must not depend on the runtimes that the builder holds.
 const _: () = {
     const fn is_unwind_safe<T: UnwindSafe + RefUnwindSafe>() {}

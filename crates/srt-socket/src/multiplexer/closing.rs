@@ -17,16 +17,16 @@ pub(super) type Lingerer = (Weak<Multiplexer>, Arc<Socket>);
 #[derive(Debug)]
 pub(crate) struct Closing {
     endings: AtomicU64,
-    /// Absent with one worker, whose driver keeps to the limit by itself.
-    limit: Option<usize>,
-    /// By [`State::ending`](crate::socket::State::ending).
+    /// Peers decide how long a close takes, so the number that linger needs a limit of its own.
+    limit: usize,
+    /// By [`State::ending`](crate::socket::State::ending), so the one that began to close first is first.
     pub(super) lingering: Mutex<BTreeMap<u64, Lingerer>>,
 }
 
 impl Closing {
-    pub(crate) fn new(workers: usize, limit: usize) -> Arc<Self> {
+    pub(crate) fn new(limit: usize) -> Arc<Self> {
         let (endings, lingering) = Default::default();
-        Arc::new(Self { endings, limit: (workers > 1).then_some(limit), lingering })
+        Arc::new(Self { endings, limit, lingering })
     }
 
     /// The place of a connection that begins to end now.
@@ -36,14 +36,12 @@ impl Closing {
 
     /// Returns the connection that has to make room, if one does.
     pub(super) fn insert(&self, ending: u64, lingerer: Lingerer) -> Option<Lingerer> {
-        let (limit, mut lingering) = (self.limit?, lock(&self.lingering));
+        let mut lingering = lock(&self.lingering);
         lingering.insert(ending, lingerer);
-        (lingering.len() > limit).then(|| lingering.pop_first())?.map(|(_, oldest)| oldest)
+        (lingering.len() > self.limit).then(|| lingering.pop_first())?.map(|(_, oldest)| oldest)
     }
 
     pub(super) fn remove(&self, ending: u64) {
-        if self.limit.is_some() {
-            lock(&self.lingering).remove(&ending);
-        }
+        lock(&self.lingering).remove(&ending);
     }
 }

@@ -11,7 +11,10 @@ use std::{
 
 use nix::{
     libc::{in_addr, in_pktinfo, in6_addr, in6_pktinfo},
-    sys::socket::{ControlMessage, MsgFlags, MultiHeaders, SockaddrIn, SockaddrIn6, SockaddrLike, cmsg_space, sendmmsg},
+    sys::socket::{
+        ControlMessage, MsgFlags, MultiHeaders, SockaddrIn, SockaddrIn6, SockaddrLike, cmsg_space,
+        sendmmsg,
+    },
 };
 use smallvec::SmallVec;
 use tokio::net::UdpSocket;

@@ -242,6 +242,8 @@ async fn a_runtime_that_stops_ends_the_listener_and_only_its_own_connections() {
     assert_eq!(bounded(lost.0.closed()).await.peer, Some(CloseReason::CLEANUP));
     assert!(matches!(bounded(listener.accept()).await, Err(Error::EndpointClosed)));
     assert_eq!(rejection(&peers[1], &endpoint).await, RejectCode::DOWN);
+    let refused = endpoint.connect(peers[0].local_addr(), stream()).await;
+    assert!(matches!(refused, Err(Error::EndpointClosed)));
     exchange(&kept.0, &kept.1).await;
 }
 

@@ -121,3 +121,18 @@ async fn close_history() {
     let reasons: Vec<_> = ids.iter().map(|&id| Some(endpoint.close_record(id)?.agent)).collect();
     assert_eq!(reasons, [None, None, Some(4002), Some(4003)].map(|it| it.map(CloseReason::new)));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_connections_of_a_runtime_that_stops_give_up_their_places() {
+    let runtime = Runtime::new().unwrap();
+    let runtimes = [runtime.handle().clone(), Handle::current()];
+    let builder = with(|it| it.with_max_connections(1)).with_workers(runtimes);
+    let endpoint = builder.bind(loopback()).unwrap();
+    let (peers, listener) = (peers_of(&endpoint, 2).await, endpoint.listen(stream()).unwrap());
+    let (_caller, lost) = call(&peers[0], &listener).await;
+
+    tokio::task::spawn_blocking(|| drop(runtime)).await.unwrap();
+    let (caller, accepted) = call(&endpoint, &peers[1].listen(stream()).unwrap()).await;
+    exchange(&caller, &accepted).await;
+    assert_eq!(endpoint.close_record(lost.id()).unwrap().agent, CloseReason::CLEANUP);
+}

@@ -1,5 +1,7 @@
 //! Runs incoming handshakes in the background, and queues the connections that come of them.
 
+mod receiver;
+
 use std::{future::pending, io, net::SocketAddr, pin::pin};
 
 use closecode::{
@@ -8,8 +10,9 @@ use closecode::{
 };
 use futures_util::future::{Either, select};
 use quinn::Incoming;
-use tokio::sync::{Mutex, Semaphore, mpsc};
+use tokio::sync::{Semaphore, mpsc};
 
+use self::receiver::SharedReceiver;
 use crate::{handshake::refuse, udp::canonical};
 
 /// How many handshakes may start before addresses are validated (RFC 9000, section 8.1).
@@ -41,8 +44,8 @@ pub struct Listener<C: Connection>(Option<Queues<C>>);
 
 #[derive(Debug)]
 struct Queues<C: Connection> {
-    connections: Mutex<mpsc::Receiver<Unclaimed<C>>>,
-    refusals: Mutex<mpsc::Receiver<Refusal>>,
+    connections: SharedReceiver<Unclaimed<C>>,
+    refusals: SharedReceiver<Refusal>,
 }
 
 impl<C: Connection + 'static> Listener<C> {
@@ -101,7 +104,10 @@ impl<C: Connection + 'static> Listener<C> {
             // Connections that live on keep the socket open, and quinn would go on queueing clients.
             endpoint.set_server_config(None);
         });
-        Self(Some(Queues { connections: Mutex::new(queued), refusals: Mutex::new(refused) }))
+        Self(Some(Queues {
+            connections: SharedReceiver::new(queued),
+            refusals: SharedReceiver::new(refused),
+        }))
     }
 
     /// Waits for the next connection. Cancel-safe.
@@ -110,7 +116,7 @@ impl<C: Connection + 'static> Listener<C> {
     ///
     /// If the endpoint does not listen, or no longer can.
     pub async fn accept(&self) -> Result<C, Error> {
-        let next = async { self.0.as_ref()?.connections.lock().await.recv().await?.0.take() };
+        let next = async { self.0.as_ref()?.connections.recv().await?.0.take() };
         next.await.ok_or_else(|| {
             io::Error::new(io::ErrorKind::NotConnected, "the endpoint is not listening").into()
         })
@@ -118,7 +124,7 @@ impl<C: Connection + 'static> Listener<C> {
 
     /// Waits for the next refusal; for ever, if the endpoint does not listen. Cancel-safe.
     pub async fn refused(&self) -> Refusal {
-        let next = async { self.0.as_ref()?.refusals.lock().await.recv().await };
+        let next = async { self.0.as_ref()?.refusals.recv().await };
         let Some(refusal) = next.await else { return pending().await };
         refusal
     }

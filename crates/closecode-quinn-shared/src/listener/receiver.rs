@@ -1,0 +1,75 @@
+//! Lets several tasks receive from one channel.
+//!
+//! Behind an async mutex, each would wake the next, so a burst would come out one item for each pass
+//! through the runtime's queue. Here an item wakes them all.
+
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    task::{Context, Poll, Wake, Waker},
+};
+
+use tokio::sync::{Notify, mpsc};
+
+#[derive(Debug)]
+pub(super) struct SharedReceiver<T> {
+    receiver: Mutex<mpsc::Receiver<T>>,
+    waiters: Arc<Waiters>,
+}
+
+impl<T> SharedReceiver<T> {
+    pub(super) fn new(receiver: mpsc::Receiver<T>) -> Self {
+        Self { receiver: Mutex::new(receiver), waiters: Arc::default() }
+    }
+
+    /// `None` once the channel is empty and has no sender. Cancel-safe.
+    pub(super) async fn recv(&self) -> Option<T> {
+        let waker = Waker::from(self.waiters.clone());
+        loop {
+            // Made first, so that it sees a wake that comes right after the poll.
+            let woken = self.waiters.0.notified();
+            match self.poll_recv(&waker) {
+                Poll::Ready(item) => return item,
+                Poll::Pending => woken.await,
+            }
+        }
+    }
+
+    fn poll_recv(&self, waker: &Waker) -> Poll<Option<T>> {
+        let mut receiver = self.receiver.lock().unwrap_or_else(PoisonError::into_inner);
+        receiver.poll_recv(&mut Context::from_waker(waker))
+    }
+}
+
+#[derive(Debug, Default)]
+struct Waiters(Notify);
+
+impl Wake for Waiters {
+    fn wake(self: Arc<Self>) {
+        self.0.notify_waiters();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn a_waiter_does_not_depend_on_those_before_it() {
+        let (sender, receiver) = mpsc::channel(2);
+        let receiver = SharedReceiver::new(receiver);
+        let mut waiters = [(); 4].map(|()| Box::pin(receiver.recv()));
+        assert!(waiters.iter_mut().all(|waiter| waiter.now_or_never().is_none()));
+        let [cancelled, mut second, third, fourth] = waiters;
+
+        sender.try_send(1).unwrap();
+        sender.try_send(2).unwrap();
+        drop(cancelled);
+        assert_eq!(fourth.now_or_never(), Some(Some(1)));
+        assert_eq!(third.now_or_never(), Some(Some(2)));
+        assert_eq!((&mut second).now_or_never(), None);
+        drop(sender);
+        assert_eq!(second.now_or_never(), Some(None));
+    }
+}

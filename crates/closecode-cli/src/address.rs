@@ -1,13 +1,32 @@
 //! Addresses as they are typed: `SCHEME://HOST:PORT?OPTIONS`.
 
-use std::{fmt, net::Ipv4Addr};
+use std::fmt;
 
 use srt_socket::{HostPort, Mode, OptionValue, Role, SocketOption, Url, UrlError};
 
-use crate::failure::Failure;
+use crate::{
+    failure::Failure,
+    features::{LIBP2P, QUIC},
+};
 
-const FORMS: &str = "use quic://HOST:PORT, tcp+yamux://HOST:PORT, srt+yamux://HOST:PORT, \
-                     srt://HOST:PORT, webtransport://HOST:PORT or a multiaddr";
+/// The kinds of address that this build takes.
+pub(crate) fn forms() -> String {
+    let forms = [
+        ("quic://HOST:PORT", QUIC.is_built),
+        ("tcp+yamux://HOST:PORT", true),
+        ("srt+yamux://HOST:PORT", true),
+        ("srt://HOST:PORT", true),
+        ("webtransport://HOST:PORT", QUIC.is_built),
+        ("a multiaddr", LIBP2P.is_built),
+    ];
+    let built: Vec<_> = forms.iter().filter(|form| form.1).map(|form| form.0).collect();
+    let (last, others) = built.split_last().expect("some need no feature");
+    format!("{} or {last}", others.join(", "))
+}
+
+pub(crate) fn is_multiaddr(text: &str) -> bool {
+    text.starts_with('/')
+}
 
 /// What an address is wanted for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +43,7 @@ pub(crate) enum Stack {
     Srt(Url),
     SrtYamux(Url),
     /// With the path and query to ask for.
+    #[cfg_attr(not(feature = "quic"), expect(dead_code))]
     WebTransport(String),
 }
 
@@ -58,12 +78,6 @@ impl Address {
             .map_err(|problem| Failure::usage(format!("bad address '{base}': {problem}")))
     }
 
-    /// The host, unless it is an IP address.
-    pub(crate) fn host_name(&self) -> Option<&str> {
-        let host = self.host_port.host();
-        (!host.contains(':') && host.parse::<Ipv4Addr>().is_err()).then_some(host)
-    }
-
     /// For a listener that was given a stream id, which looks like a filter and is none.
     pub(crate) fn stream_id_warning(&self) -> Option<String> {
         let (Stack::Srt(url) | Stack::SrtYamux(url)) = &self.stack else { return None };
@@ -75,9 +89,12 @@ impl Address {
 
     fn from_parts(base: &str, query: &str, side: Side) -> Result<Self, String> {
         let (scheme, mut host_port) =
-            base.split_once("://").ok_or(format!("no scheme; {FORMS}"))?;
+            base.split_once("://").ok_or_else(|| format!("no scheme; use {}", forms()))?;
         let url = move |mode| srt_url(&format!("srt://{host_port}?{query}"), mode, side);
         let stack = match scheme.to_ascii_lowercase().as_str() {
+            "quic" | "webtransport" if !QUIC.is_built => {
+                return Err(QUIC.needed_for(&format!("{scheme}://")));
+            }
             "quic" | "tcp+yamux" if !query.is_empty() => {
                 return Err(format!("{scheme}:// takes no options"));
             }
@@ -94,7 +111,7 @@ impl Address {
                 let mark = if query.is_empty() { "" } else { "?" };
                 Stack::WebTransport(format!("/{path}{mark}{query}"))
             }
-            _ => return Err(format!("unknown scheme '{scheme}'; {FORMS}")),
+            _ => return Err(format!("unknown scheme '{scheme}'; use {}", forms())),
         };
         let host_port: HostPort = match &stack {
             Stack::Srt(url) | Stack::SrtYamux(url) => url.host_port().clone(),

@@ -8,11 +8,12 @@ use clap::{
 };
 
 use crate::{
+    address::is_multiaddr,
     codes::{self, Codes},
     commands::{Command, foreign_flags},
     failure::Failure,
+    features,
     logs::Verbosity,
-    node,
     session::End,
 };
 
@@ -90,16 +91,19 @@ pub(crate) fn has_flag(flag: &str) -> bool {
     arguments().any(|argument| argument == flag)
 }
 
-/// For the mistakes that come of being used to another program.
+/// For the mistakes that come of being used to another program, or to another build.
 fn hint(error: &clap::Error) -> Option<String> {
     match error.kind() {
         ErrorKind::InvalidSubcommand => {
             let word = error.get(ContextKind::InvalidSubcommand)?.to_string();
             let hint = "an address needs a command before it: pipe, listen or dial";
-            (word.contains("://") || node::is_multiaddr(&word)).then(|| hint.to_owned())
+            (word.contains("://") || is_multiaddr(&word)).then(|| hint.to_owned())
         }
         ErrorKind::UnknownArgument if arguments().any(|argument| argument == "pipe") => {
             foreign_flags::replacements(arguments())
+        }
+        ErrorKind::UnknownArgument if has_flag("listen") || has_flag("dial") => {
+            features::missing_flag(&error.get(ContextKind::InvalidArg)?.to_string())
         }
         _ => None,
     }

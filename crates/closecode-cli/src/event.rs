@@ -3,12 +3,12 @@
 use std::{fmt, net::SocketAddr};
 
 use closecode::{Advice, CloseCode, CloseInfo, Error, Message, Origin, ResetInfo};
-use libp2p::PeerId;
 use serde::{Serialize, Serializer};
 use srt_socket::UserData;
 
 use crate::{
     colour::{self, Style},
+    node::PeerId,
     output::Line,
     srt_reasons,
     transport::Transport,

@@ -14,9 +14,11 @@ mod columns;
 mod commands;
 mod event;
 mod failure;
+mod features;
 mod hang_up;
 mod logs;
 mod metrics;
+#[cfg_attr(not(feature = "libp2p"), path = "without/libp2p.rs")]
 mod node;
 mod open_files;
 mod output;

@@ -94,13 +94,6 @@ pub(crate) fn share(text: &str) -> Result<f64, Invalid> {
     Ok(Some(share).filter(|share| (0.0..=1.0).contains(share)).ok_or(FORM)?)
 }
 
-pub(crate) fn alpn(text: &str) -> Result<String, Invalid> {
-    if !(1..=255).contains(&text.len()) {
-        return Err("an ALPN protocol name is 1 to 255 bytes long".into());
-    }
-    Ok(text.to_owned())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,22 +1,20 @@
 //! `closecode dial`
 
 use closecode::Error;
-use closecode_quic::tls::{Fingerprint, Trust};
-use libp2p::StreamProtocol;
 
 use crate::{
-    address::{Address, Side, Stack},
+    address::{self, Address, Side},
     codes::{self, Codes},
     event::Event,
     failure::Failure,
+    features,
     logs::Verbosity,
     metrics,
     node::{self, NodeAddress},
     output::Output,
     session::{End, Session, UserData},
     shutdown,
-    transport::{self, Tls, Unconnected},
-    values,
+    transport::{self, Tls, Unconnected, quic},
 };
 
 const AFTER_HELP: &str = "\
@@ -35,7 +33,7 @@ Exit status: 0 if either side closed the connection; 1 if it was refused, could 
 was lost; 2 for bad usage.";
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = AFTER_HELP)]
+#[command(after_help = features::with_examples_that_run(AFTER_HELP))]
 #[command(mut_arg("reset", |arg| {
     arg.help("Open a stream, write to it, reset it with this code, and close with CLOSE")
 }))]
@@ -49,25 +47,14 @@ pub(crate) struct Args {
     #[command(flatten)]
     pub(crate) files: codes::Files,
 
-    /// A multiaddr, quic://H:P, tcp+yamux://H:P, srt+yamux://H:P, srt://H:P?OPTIONS or
-    /// webtransport://H:P/PATH
-    #[arg(value_name = "ADDR")]
+    #[arg(value_name = "ADDR", help = format!("Whom to dial: {}", address::forms()))]
     address: String,
 
     #[command(flatten)]
     end: End,
 
-    /// Accept only the certificate with this hash, which `listen` prints
-    #[arg(long, value_name = "SHA256", help_heading = "QUIC and WebTransport")]
-    pin: Option<Fingerprint>,
-
-    /// Accept any certificate
-    #[arg(long, conflicts_with = "pin", help_heading = "QUIC and WebTransport")]
-    insecure: bool,
-
-    /// The application protocol to ask for on quic:// [default: closecode]
-    #[arg(long, value_name = "NAME", value_parser = values::alpn, help_heading = "QUIC and WebTransport")]
-    alpn: Option<String>,
+    #[command(flatten)]
+    quic: quic::DialOptions,
 
     #[command(flatten)]
     user_data: UserData,
@@ -86,15 +73,15 @@ pub(super) enum Listener {
 }
 
 impl Args {
-    pub(super) fn protocol(&self) -> Option<StreamProtocol> {
-        node::is_multiaddr(&self.address).then(|| self.node.protocol())
+    pub(super) fn protocol(&self) -> Option<String> {
+        self.node.protocol_for(std::slice::from_ref(&self.address))
     }
 
     /// The address, if the options fit it.
     pub(super) fn listener(&self) -> Result<Listener, Failure> {
-        if node::is_multiaddr(&self.address) {
+        if address::is_multiaddr(&self.address) {
             let address = NodeAddress::parse(&self.address, Side::Dial)?;
-            self.tls(None)?;
+            self.quic.tls(None)?;
             self.user_data.check_possible_on(&[])?;
             return Ok(Listener::Node(address));
         }
@@ -105,28 +92,8 @@ impl Args {
         }
         self.end.check_possible_on(&address)?;
         self.user_data.check_possible_on(std::slice::from_ref(&address))?;
-        let tls = self.tls(Some(&address.stack))?;
+        let tls = self.quic.tls(Some(&address.stack))?;
         Ok(Listener::Bare(Box::new(address), tls))
-    }
-
-    /// A multiaddr has no `stack`.
-    fn tls(&self, stack: Option<&Stack>) -> Result<Tls, Failure> {
-        let trust = self.pin.map(Trust::Pinned).or(self.insecure.then_some(Trust::AnyCertificate));
-        if self.alpn.is_some() && !matches!(stack, Some(Stack::Quic)) {
-            return Err(Failure::usage("--alpn needs a quic:// address"));
-        }
-        match stack.filter(|stack| matches!(stack, Stack::Quic | Stack::WebTransport(_))) {
-            Some(stack) if trust.is_none() => Err(Failure::usage(format!(
-                "{}:// needs --pin SHA256, with the hash that the listener prints, or --insecure \
-                 to accept any certificate",
-                stack.scheme()
-            ))),
-            // Ignoring a pin would let the user believe that the peer was checked.
-            None if self.pin.is_some() => {
-                Err(Failure::usage("--pin needs a quic:// or webtransport:// address"))
-            }
-            _ => Ok(Tls { alpn: self.alpn.clone(), trust }),
-        }
     }
 }
 

@@ -8,8 +8,6 @@ pub(crate) mod foreign_flags;
 mod listen;
 mod pipe;
 
-use libp2p::StreamProtocol;
-
 use crate::{
     codes::{self, Codes},
     failure::Failure,
@@ -56,7 +54,7 @@ impl Command {
     }
 
     /// That of the streams, if the command runs a libp2p node.
-    pub(crate) fn protocol(&self) -> Option<StreamProtocol> {
+    pub(crate) fn protocol(&self) -> Option<String> {
         match self {
             Self::Listen(args) => args.protocol(),
             Self::Dial(args) => args.protocol(),

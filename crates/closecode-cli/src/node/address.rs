@@ -18,13 +18,9 @@ const FORMS: &str = "use /ip4/A/tcp/N, /ip4/A/udp/N/quic-v1, \
                      /ip4/A/udp/N/quic-v1/webtransport[/certhash/H...] or /ip4/A/udp/N/udt, where \
                      /ip6, /dns, /dns4 or /dns6 may stand for /ip4";
 
-pub(crate) fn is_multiaddr(text: &str) -> bool {
-    text.starts_with('/')
-}
-
 #[derive(Clone, Debug)]
 pub(crate) struct NodeAddress {
-    pub(crate) transport: Transport,
+    pub(super) transport: Transport,
     pub(super) peer_id: Option<PeerId>,
     whole: Multiaddr,
     host_port: HostPort,
@@ -34,6 +30,10 @@ impl NodeAddress {
     pub(crate) fn parse(text: &str, side: Side) -> Result<Self, Failure> {
         Self::from_text(text, side)
             .map_err(|problem| Failure::usage(format!("bad address '{text}': {problem}")))
+    }
+
+    pub(crate) fn transport(&self) -> Transport {
+        self.transport
     }
 
     fn from_text(text: &str, side: Side) -> Result<Self, String> {

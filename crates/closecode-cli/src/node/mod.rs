@@ -16,19 +16,16 @@ use std::{collections::HashMap, sync::Arc};
 use closecode::{CloseCode, CloseInfo, Origin};
 use closecode_libp2p::{Handle, Reason};
 use futures::StreamExt;
+pub(crate) use libp2p::PeerId;
 use libp2p::{
-    Multiaddr, PeerId, Swarm, TransportError,
+    Multiaddr, Swarm, TransportError,
     identity::Keypair,
     metrics::{Metrics, Recorder, Registry},
     swarm::{ConnectionId, ListenError, SwarmEvent},
 };
 use tokio::sync::mpsc;
 
-pub(crate) use self::{
-    address::{NodeAddress, is_multiaddr},
-    dial::dial,
-    options::Options,
-};
+pub(crate) use self::{address::NodeAddress, dial::dial, options::Options};
 use self::{
     connection::{Connection, Ending},
     swarm::{Behaviour, BehaviourEvent},

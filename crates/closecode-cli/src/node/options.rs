@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use libp2p::StreamProtocol;
 
-use crate::failure::Failure;
+use crate::{address::is_multiaddr, failure::Failure};
 
 const ECHO: StreamProtocol = StreamProtocol::new("/closecode/echo/1.0.0");
 const LONGEST_PROTOCOL: usize = 255;
@@ -22,8 +22,13 @@ pub(crate) struct Options {
 }
 
 impl Options {
-    pub(crate) fn protocol(&self) -> StreamProtocol {
+    pub(super) fn protocol(&self) -> StreamProtocol {
         self.protocol.clone().unwrap_or(ECHO)
+    }
+
+    /// The protocol of the streams, if one of `addresses` makes a node.
+    pub(crate) fn protocol_for(&self, addresses: &[String]) -> Option<String> {
+        addresses.iter().any(|text| is_multiaddr(text)).then(|| self.protocol().to_string())
     }
 
     /// For a command line without a multiaddr.

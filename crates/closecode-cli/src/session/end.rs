@@ -4,7 +4,6 @@ use std::{convert::Infallible, time::Duration};
 
 use clap::Command;
 use closecode::{CloseCode, Code, CodeRegistry, ResetCode};
-use libp2p::StreamProtocol;
 
 use crate::{address::Address, failure::Failure, values};
 
@@ -45,13 +44,12 @@ impl End {
     pub(crate) fn taking_names(
         command: Command,
         codes: &CodeRegistry,
-        protocol: Option<StreamProtocol>,
+        protocol: Option<String>,
     ) -> Command {
         let (closes, resets) = (codes.clone(), codes.clone());
         let close = move |text: &str| values::sendable_close_code(text, &closes);
-        let reset = move |text: &str| {
-            values::sendable_reset_code(text, &resets, protocol.as_ref().map(AsRef::as_ref))
-        };
+        let reset =
+            move |text: &str| values::sendable_reset_code(text, &resets, protocol.as_deref());
         command
             .mut_arg("close", |arg| arg.value_parser(close))
             .mut_arg("reset", |arg| arg.value_parser(reset))

@@ -1,31 +1,27 @@
 //! From an address to connections. Each transport has a file with a `listen` and a `dial`.
 
-mod quic;
+#[cfg_attr(not(feature = "quic"), path = "../without/quic.rs")]
+pub(crate) mod quic;
 mod srt;
 pub(crate) mod tcp;
-mod webtransport;
 
-use std::{
-    fmt,
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
-    sync::Arc,
-};
+use std::{fmt, net::SocketAddr, sync::Arc};
 
 use closecode::{CloseInfo, Connection, Error};
-use closecode_quic::tls::Fingerprint;
 use futures::{
     StreamExt,
     stream::{self, BoxStream},
 };
-use libp2p::PeerId;
 use serde::{Serialize, Serializer};
 
 pub(crate) use self::quic::Tls;
-use self::srt::Framing;
+use self::{quic::Fingerprint, srt::Framing};
 use crate::{
     address::{Address, Stack},
     event::Subject,
     failure::Failure,
+    features,
+    node::PeerId,
 };
 
 /// What carries the codes, as events name it.
@@ -40,7 +36,11 @@ pub(crate) enum Transport {
 }
 
 impl Transport {
-    pub(crate) const ALL: [Self; 4] = [Self::Quic, Self::Yamux, Self::Srt, Self::WebTransport];
+    /// Those that this build can connect over.
+    pub(crate) const BUILT: &[Self] = match features::QUIC.is_built {
+        true => &[Self::Quic, Self::Yamux, Self::Srt, Self::WebTransport],
+        false => &[Self::Yamux, Self::Srt],
+    };
 
     pub(crate) fn of(stack: &Stack) -> Self {
         match stack {
@@ -140,9 +140,8 @@ impl Listener {
 
 pub(crate) async fn listen(address: &Address, tls: &Tls) -> Result<Listener, Failure> {
     let listener = match &address.stack {
-        Stack::Quic => address.host_port.bind(|local| quic::listen(local, tls)).await,
+        Stack::Quic | Stack::WebTransport(_) => quic::listen(address, tls).await,
         Stack::TcpYamux => address.host_port.bind(tcp::listen).await,
-        Stack::WebTransport(_) => address.host_port.bind(webtransport::listen).await,
         Stack::Srt(url) => srt::listen(url, Framing::Bare).await,
         Stack::SrtYamux(url) => srt::listen(url, Framing::Yamux).await,
     };
@@ -183,21 +182,10 @@ pub(crate) async fn dial(
     tls: &Tls,
 ) -> Result<Established, Error> {
     match &address.stack {
-        Stack::Quic => quic::dial(remote, address.host_name(), tls).await,
+        Stack::Quic | Stack::WebTransport(_) => quic::dial(address, remote, tls).await,
         Stack::TcpYamux => tcp::dial(remote).await,
         Stack::Srt(url) => srt::dial(remote, url, Framing::Bare).await,
         Stack::SrtYamux(url) => srt::dial(remote, url, Framing::Yamux).await,
-        Stack::WebTransport(path) => {
-            webtransport::dial(remote, address.host_name(), path, tls).await
-        }
-    }
-}
-
-/// The address to bind for dialing `remote`.
-fn any_port_for(remote: SocketAddr) -> SocketAddr {
-    match remote {
-        SocketAddr::V4(_) => (Ipv4Addr::UNSPECIFIED, 0).into(),
-        SocketAddr::V6(_) => (Ipv6Addr::UNSPECIFIED, 0).into(),
     }
 }
 

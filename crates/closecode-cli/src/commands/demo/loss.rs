@@ -46,7 +46,7 @@ struct Outcome {
 
 pub(super) async fn run(loss: f64, trials: usize, output: &Output) -> Result<(), Failure> {
     let mut tallies = Vec::new();
-    for transport in Transport::ALL {
+    for &transport in Transport::BUILT {
         let loss = (transport != Transport::Yamux).then_some(loss);
         let cannot = |error| Failure::job(format!("cannot run the trials of {transport}: {error}"));
         let tally = select! {

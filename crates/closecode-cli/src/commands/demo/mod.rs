@@ -50,7 +50,8 @@ pub(super) async fn run(args: Args, output: &Output) -> Result<(), Failure> {
 }
 
 async fn every_code(output: &Output) -> Result<(), Failure> {
-    let plan = Code::all_sendable().flat_map(|code| Transport::ALL.map(|over| (code, over)));
+    let plan = Code::all_sendable()
+        .flat_map(|code| Transport::BUILT.iter().map(move |&over| (code, over)));
     let mut running =
         stream::iter(plan).map(|(code, over)| Trial::run(code, over)).buffered(TRIALS_AT_A_TIME);
     let mut trials = Vec::new();
@@ -86,7 +87,7 @@ mod tests {
             Ok(Reading { code: Code::Close(code), raw: Some(code.value().into()) })
         };
         let outcomes = [read(CloseCode::GATED), read(CloseCode::NONE), Err("timed out".to_owned())];
-        let trials: Vec<_> = Transport::ALL
+        let trials: Vec<_> = [Transport::Quic, Transport::Yamux, Transport::Srt]
             .into_iter()
             .zip(outcomes)
             .map(|(transport, outcome)| Trial { sent: gated, transport, outcome })

@@ -3,7 +3,6 @@
 use std::{error::Error, fmt, net::SocketAddr, sync::Arc, time::Duration};
 
 use closecode::{CloseCode, Connection, Origin, ResetCode, ResetInfo};
-use closecode_quic::tls::Trust;
 use futures::{AsyncReadExt, AsyncWriteExt, StreamExt};
 use serde::Serialize;
 use tokio::{join, time::timeout};
@@ -119,7 +118,7 @@ impl Server {
             (Transport::WebTransport, _) => Stack::WebTransport("/".to_owned()),
         };
         let address = Address { stack, host_port: SocketAddr::from(([127, 0, 0, 1], 0)).into() };
-        let listener = transport::listen(&address, &Tls { alpn: None, trust: None }).await?;
+        let listener = transport::listen(&address, &Tls::pinning(None)).await?;
         Ok(Self { address, listener })
     }
 
@@ -129,7 +128,7 @@ impl Server {
 
     /// Dials `via`, which leads to this server. Returns the accepted end and the dialed one.
     pub(super) async fn pair(&mut self, via: SocketAddr) -> Attempt<(End, End)> {
-        let tls = Tls { alpn: None, trust: self.listener.certificate.map(Trust::Pinned) };
+        let tls = Tls::pinning(self.listener.certificate);
         let dialed = transport::dial(&self.address, via, &tls).await?;
         let accepted = self.listener.incoming.next().await.ok_or("the listener stopped")??;
         Ok((accepted.connection, dialed.connection))

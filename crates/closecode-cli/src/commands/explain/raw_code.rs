@@ -4,12 +4,18 @@ use std::fmt;
 
 use closecode::{CloseCode, Code, CodeRange, CodeRegistry, Origin, ResetCode, ResetInfo};
 use closecode_srt::{read_rejection, read_shutdown};
-use closecode_webtransport::{read_refusal, read_reset};
 use serde::Serialize;
 use srt_socket::{CloseReason, RejectCode};
 
 use super::card::{Card, number};
-use crate::{codes::resets_named, failure::Failure, transport::Transport};
+use crate::{
+    codes::resets_named,
+    failure::Failure,
+    transport::{
+        Transport,
+        quic::http::{read_refusal, read_reset},
+    },
+};
 
 /// The largest variable-length integer.
 const QUIC_MAX: u64 = (1 << 62) - 1;
@@ -47,7 +53,7 @@ pub(super) fn reset<'a>(
         Transport::Quic => ("RESET_STREAM", ResetInfo::from_wire(Origin::Remote, raw)),
         Transport::Yamux | Transport::Srt => ("RST", ResetInfo::from_wire(Origin::Remote, raw)),
         // A packet capture shows the first, and a page or an event the second.
-        Transport::WebTransport if raw > u32::MAX.into() => ("HTTP/3 error", read_reset(raw)),
+        Transport::WebTransport if raw > u32::MAX.into() => ("HTTP/3 error", read_reset(raw)?),
         Transport::WebTransport => {
             let code = u8::try_from(raw).map_or(ResetCode::CODE_OUT_OF_RANGE, ResetCode::new);
             ("stream error code", ResetInfo::remote(code).with_raw(raw))
@@ -86,7 +92,8 @@ pub(super) fn close<'a>(
         )
     };
     let is_status = transport == Transport::WebTransport && (300..600).contains(&raw);
-    let refusal = is_status.then(|| card(read_refusal(raw as u16).code(), "HTTP status"));
+    let refusal = is_status.then(|| read_refusal(raw as u16)).transpose()?;
+    let refusal = refusal.map(|code| card(code, "HTTP status"));
     Ok(refusal.into_iter().chain([card(code, carrier)]).flatten().collect())
 }
 

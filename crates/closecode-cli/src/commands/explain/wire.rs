@@ -2,11 +2,11 @@
 
 use closecode::{CloseCode, ResetCode, WideCode};
 use closecode_srt::{read_rejection, reject_code};
-use closecode_webtransport::{read_refusal, refusal_status};
 use serde::Serialize;
 use srt_socket::CloseReason;
 
 use super::card::number;
+use crate::transport::quic::http::{read_refusal, refusal_status};
 
 #[derive(Serialize)]
 pub(super) struct Wire {
@@ -35,6 +35,13 @@ impl Form {
         Self { raw, text }
     }
 
+    /// A build without the feature `quic` has none.
+    fn of_refusal(code: CloseCode) -> Option<Self> {
+        let status = refusal_status(code).ok()?;
+        let form = Self::new("refusal with HTTP status", status.into(), None);
+        Some(form.read_back(code, read_refusal(status).ok()?))
+    }
+
     /// Says so if the form loses the code.
     fn read_back(mut self, sent: CloseCode, read: CloseCode) -> Self {
         if read != sent {
@@ -49,9 +56,6 @@ impl Wire {
         let rejection = reject_code(code).ok()?;
         let srt_rejection = Form::new("handshake rejection", rejection.value(), rejection.name())
             .read_back(code, read_rejection(rejection).code());
-        let status = refusal_status(code);
-        let refusal = Form::new("refusal with HTTP status", status.into(), None)
-            .read_back(code, read_refusal(status).code());
 
         let raw = code.value();
         // The adapters send every other code as its own number.
@@ -69,7 +73,7 @@ impl Wire {
             srt,
             srt_rejection: Some(srt_rejection),
             webtransport: Form::new("CLOSE_WEBTRANSPORT_SESSION", raw, None),
-            webtransport_refusal: Some(refusal),
+            webtransport_refusal: Form::of_refusal(code),
         })
     }
 

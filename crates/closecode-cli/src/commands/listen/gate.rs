@@ -7,10 +7,13 @@ use std::{
 };
 
 use closecode::CloseCode;
-use libp2p::PeerId;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::transport::{Established, canonical};
+use crate::{
+    features::LIBP2P,
+    node::PeerId,
+    transport::{Established, canonical},
+};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Denied {
@@ -23,6 +26,9 @@ pub(super) enum Denied {
 }
 
 impl Denied {
+    pub(super) const FORMS: &str =
+        if LIBP2P.is_built { "peer id, IP address or IP:PORT" } else { "IP address or IP:PORT" };
+
     fn matches(self, peer: SocketAddr, peer_id: Option<PeerId>) -> bool {
         match self {
             Self::Address { ip, port } => {
@@ -34,7 +40,7 @@ impl Denied {
 }
 
 impl FromStr for Denied {
-    type Err = &'static str;
+    type Err = String;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         if let Ok(id) = text.parse() {
@@ -44,8 +50,10 @@ impl FromStr for Denied {
             return Ok(Self::Address { ip: addr.ip(), port: Some(addr.port()) });
         }
         let bare = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
-        let ip: IpAddr =
-            bare.parse().map_err(|_| "a peer is a libp2p peer id, an IP address or IP:PORT")?;
+        let ip: IpAddr = bare.parse().map_err(|_| match LIBP2P.is_built {
+            true => "a peer is a libp2p peer id, an IP address or IP:PORT".to_owned(),
+            false => LIBP2P.needed_for("a peer is an IP address or IP:PORT; a peer id"),
+        })?;
         Ok(Self::Address { ip: ip.to_canonical(), port: None })
     }
 }

@@ -9,7 +9,6 @@ use futures::{
     FutureExt, StreamExt,
     stream::{self, BoxStream, SelectAll},
 };
-use libp2p::StreamProtocol;
 use prometheus_client::registry::Registry;
 use tokio::{
     select,
@@ -19,10 +18,11 @@ use tokio_util::sync::CancellationToken;
 
 use self::gate::{Denied, Gate};
 use crate::{
-    address::{Address, Side, Stack},
+    address::{self, Address, Side},
     codes::{self, Codes},
     event::{Event, Subject},
     failure::Failure,
+    features,
     logs::Verbosity,
     metrics,
     node::{self, Node, NodeAddress, Queues},
@@ -30,7 +30,7 @@ use crate::{
     output::Output,
     session::{End, Session, UserData},
     shutdown,
-    transport::{self, Established, Tls, Transport},
+    transport::{self, Established, Tls, Transport, quic},
     values,
 };
 
@@ -53,7 +53,7 @@ Examples:
   closecode listen 'srt://:9000?transtype=file' --max-connections 10 --idle-timeout 30s --json";
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = AFTER_HELP)]
+#[command(after_help = features::with_examples_that_run(AFTER_HELP))]
 pub(crate) struct Args {
     #[command(flatten)]
     pub(crate) verbosity: Verbosity,
@@ -61,9 +61,8 @@ pub(crate) struct Args {
     #[command(flatten)]
     pub(crate) files: codes::Files,
 
-    /// A multiaddr, quic://H:P, tcp+yamux://H:P, srt+yamux://H:P, srt://H:P?OPTIONS or
-    /// webtransport://H:P
     #[arg(value_name = "ADDR", required = true)]
+    #[arg(help = format!("Where to listen: {}", address::forms()))]
     addresses: Vec<String>,
 
     /// Take one connection, and exit when it has ended
@@ -73,8 +72,8 @@ pub(crate) struct Args {
     #[command(flatten)]
     end: End,
 
-    /// Close connections from this peer id, IP address or IP:PORT with GATED; may be repeated
     #[arg(long, value_name = "PEER", help_heading = "Limits")]
+    #[arg(help = format!("Close connections from this {} with GATED; may be repeated", Denied::FORMS))]
     deny: Vec<Denied>,
 
     /// Close connections beyond this many with RESOURCE_ALLOCATION_FAILED
@@ -87,9 +86,8 @@ pub(crate) struct Args {
     #[arg(allow_hyphen_values = true, help_heading = "Limits")]
     idle_timeout: Option<Duration>,
 
-    /// The application protocol to accept [default: closecode]
-    #[arg(long, value_name = "NAME", value_parser = values::alpn, help_heading = "QUIC")]
-    alpn: Option<String>,
+    #[command(flatten)]
+    quic: quic::ListenOptions,
 
     #[command(flatten)]
     user_data: UserData,
@@ -102,23 +100,21 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn protocol(&self) -> Option<StreamProtocol> {
-        self.addresses.iter().any(|text| node::is_multiaddr(text)).then(|| self.node.protocol())
+    pub(super) fn protocol(&self) -> Option<String> {
+        self.node.protocol_for(&self.addresses)
     }
 
     /// The addresses, if the options fit them.
     pub(super) fn addresses(&self) -> Result<(Vec<NodeAddress>, Vec<Address>), Failure> {
         let (multiaddrs, addresses): (Vec<_>, Vec<_>) =
-            self.addresses.iter().partition(|text| node::is_multiaddr(text));
+            self.addresses.iter().partition(|text| address::is_multiaddr(text));
         let multiaddrs = multiaddrs.iter().map(|text| NodeAddress::parse(text, Side::Listen));
         let multiaddrs = multiaddrs.collect::<Result<Vec<_>, _>>()?;
         let addresses = addresses.iter().map(|text| Address::parse(text, Side::Listen));
         let addresses = addresses.collect::<Result<Vec<_>, _>>()?;
         addresses.iter().try_for_each(|address| self.end.check_possible_on(address))?;
         self.user_data.check_possible_on(&addresses)?;
-        if self.alpn.is_some() && !addresses.iter().any(|each| matches!(each.stack, Stack::Quic)) {
-            return Err(Failure::usage("--alpn needs a quic:// address"));
-        }
+        self.quic.check_possible_on(&addresses)?;
         if multiaddrs.is_empty() {
             self.node.check_unused()?;
             if self.deny.iter().any(|denied| matches!(denied, Denied::Identity(_))) {
@@ -135,9 +131,9 @@ type Refusals = SelectAll<BoxStream<'static, (Subject, CloseInfo)>>;
 pub(super) async fn run(args: Args, codes: &Codes, output: &Output) -> Result<(), Failure> {
     let (multiaddrs, addresses) = args.addresses()?;
     shutdown::supervise(output, async |shutdown| {
-        let tls = Tls { alpn: args.alpn.clone(), trust: None };
+        let tls = args.quic.tls();
         let bare: Vec<_> = addresses.iter().map(|address| Transport::of(&address.stack)).collect();
-        let all = multiaddrs.iter().map(|address| address.transport).chain(bare.iter().copied());
+        let all = multiaddrs.iter().map(NodeAddress::transport).chain(bare.iter().copied());
         let budget = match all.clone().any(|transport| transport == Transport::Yamux) {
             true => Budget::for_connections(args.max_connections),
             false => Budget::UNLIMITED,

@@ -8,8 +8,11 @@ use closecode_webtransport::{
     tls::{self, Identity},
 };
 
-use super::{Established, Listener, Tls, Transport, any_port_for};
-use crate::event::Subject;
+use super::{Tls, any_port_for};
+use crate::{
+    event::Subject,
+    transport::{Established, Listener, Transport},
+};
 
 pub(super) fn listen(local: SocketAddr) -> io::Result<Listener> {
     let identity = Identity::generate()?;

@@ -5,30 +5,14 @@ use std::{io, net::SocketAddr, sync::Arc};
 use closecode::Error;
 use closecode_quic::{
     Config, Connection, Endpoint, Refusal,
-    tls::{self, Identity, Trust},
+    tls::{self, Identity},
 };
 
-use super::{Established, Listener, Transport, any_port_for};
-use crate::event::Subject;
-
-const DEFAULT_ALPN: &str = "closecode";
-
-/// The settings of QUIC's handshake, also under WebTransport.
-pub(crate) struct Tls {
-    pub(crate) alpn: Option<String>,
-    /// Which listeners to dial. Without it, none.
-    pub(crate) trust: Option<Trust>,
-}
-
-impl Tls {
-    pub(super) fn trust(&self) -> io::Result<Trust> {
-        self.trust.ok_or_else(|| io::Error::other("no certificate is trusted"))
-    }
-
-    fn alpn(&self) -> &[u8] {
-        self.alpn.as_deref().unwrap_or(DEFAULT_ALPN).as_bytes()
-    }
-}
+use super::{Tls, any_port_for};
+use crate::{
+    event::Subject,
+    transport::{Established, Listener, Transport},
+};
 
 pub(super) fn listen(local: SocketAddr, tls: &Tls) -> io::Result<Listener> {
     let identity = Identity::generate()?;

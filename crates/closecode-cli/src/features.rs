@@ -19,7 +19,8 @@ pub(crate) const QUIC: Feature = Feature {
 pub(crate) const LIBP2P: Feature = Feature {
     name: "libp2p",
     is_built: cfg!(feature = "libp2p"),
-    flags: &["--key", "--protocol"],
+    // `listen` always has `--metrics`.
+    flags: &["--key", "--metrics", "--protocol"],
     addresses: &["/ip4/"],
 };
 

@@ -44,6 +44,7 @@ async fn what_is_missing_names_its_feature() {
         ("listen /ip4/127.0.0.1/tcp/0", "a multiaddr", "libp2p"),
         ("dial /ip4/127.0.0.1/udp/1/quic-v1", "a multiaddr", "libp2p"),
         ("dial /ip4/127.0.0.1/tcp/1 --protocol /chat/1", "--protocol", "libp2p"),
+        ("dial srt://127.0.0.1:1 --metrics 127.0.0.1:0", "--metrics", "libp2p"),
         ("listen srt://127.0.0.1:0 --key node.key", "--key", "libp2p"),
         ("listen srt://127.0.0.1:0 --deny 12D3KooW", "a peer id", "libp2p"),
     ] {
@@ -56,7 +57,8 @@ async fn what_is_missing_names_its_feature() {
 async fn help_and_completions_offer_only_what_is_there() {
     for args in [["listen", "--help"], ["dial", "--help"], ["completions", "zsh"]] {
         let answer = run(&args).await;
-        let text = &answer.assert_success().stdout;
+        // zsh escapes each colon.
+        let text = answer.assert_success().stdout.replace('\\', "");
         assert!(text.contains("srt+yamux://") && text.contains("--user-data"), "{text}");
         let missing =
             "quic:// webtransport:// multiaddr /ip4 --alpn --insecure --pin --key --protocol";

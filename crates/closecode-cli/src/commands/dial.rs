@@ -9,7 +9,6 @@ use crate::{
     failure::Failure,
     features,
     logs::Verbosity,
-    metrics,
     node::{self, NodeAddress},
     output::Output,
     session::{End, Session, UserData},
@@ -63,7 +62,7 @@ pub(crate) struct Args {
     node: node::Options,
 
     #[command(flatten)]
-    metrics: metrics::Options,
+    metrics: node::DialMetrics,
 }
 
 /// Whom to dial.

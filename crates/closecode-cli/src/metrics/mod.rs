@@ -24,6 +24,7 @@ pub(crate) struct Options {
 }
 
 impl Options {
+    #[cfg_attr(not(feature = "libp2p"), expect(dead_code))]
     pub(crate) fn is_on(&self) -> bool {
         self.metrics.is_some()
     }

@@ -19,10 +19,13 @@ use crate::{
     shutdown,
 };
 
+/// `dial` has `--metrics` only for a node.
+pub(crate) type DialMetrics = metrics::Options;
+
 pub(crate) async fn dial(
     address: &NodeAddress,
     options: &Options,
-    metrics: &metrics::Options,
+    metrics: &DialMetrics,
     end: End,
     codes: &Codes,
     output: &Output,

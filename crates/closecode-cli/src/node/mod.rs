@@ -25,7 +25,11 @@ use libp2p::{
 };
 use tokio::sync::mpsc;
 
-pub(crate) use self::{address::NodeAddress, dial::dial, options::Options};
+pub(crate) use self::{
+    address::NodeAddress,
+    dial::{DialMetrics, dial},
+    options::Options,
+};
 use self::{
     connection::{Connection, Ending},
     swarm::{Behaviour, BehaviourEvent},

@@ -14,7 +14,6 @@ use crate::{
     event::Subject,
     failure::Failure,
     features::LIBP2P,
-    metrics,
     output::Output,
     session::End,
     transport::{Established, Transport},
@@ -98,10 +97,19 @@ impl Handle {
     }
 }
 
+#[derive(Debug, clap::Args)]
+pub(crate) struct DialMetrics;
+
+impl DialMetrics {
+    pub(crate) fn is_on(&self) -> bool {
+        false
+    }
+}
+
 pub(crate) async fn dial(
     address: &NodeAddress,
     _: &Options,
-    _: &metrics::Options,
+    _: &DialMetrics,
     _: End,
     _: &Codes,
     _: &Output,

@@ -16,8 +16,9 @@ use std::{collections::HashMap, sync::Arc};
 use closecode::{CloseCode, CloseInfo, Origin};
 use closecode_libp2p::{Handle, Reason};
 use futures::StreamExt;
+pub(crate) use libp2p::PeerId;
 use libp2p::{
-    Multiaddr, PeerId, Swarm, TransportError,
+    Multiaddr, Swarm, TransportError,
     identity::Keypair,
     metrics::{Metrics, Recorder, Registry},
     swarm::{ConnectionId, ListenError, SwarmEvent},
@@ -25,8 +26,8 @@ use libp2p::{
 use tokio::sync::mpsc;
 
 pub(crate) use self::{
-    address::{NodeAddress, is_multiaddr},
-    dial::dial,
+    address::NodeAddress,
+    dial::{DialMetrics, dial},
     options::Options,
 };
 use self::{

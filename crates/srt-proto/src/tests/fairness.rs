@@ -1,4 +1,4 @@
-//! Several flows through one bottleneck of 20 Mbit/s.
+//! Several flows through one bottleneck.
 
 use std::time::{Duration, Instant};
 
@@ -7,8 +7,6 @@ use crate::{
     Config,
     sim::{CubicFlow, Path, Sim, Wire, ms},
 };
-
-const MEGABITS: f64 = 20.0;
 
 struct Crossing {
     now: Instant,
@@ -19,8 +17,8 @@ struct Crossing {
 }
 
 impl Crossing {
-    fn new(rtt: u64, queue: u64) -> Self {
-        let (now, path) = (Instant::now(), bottleneck(MEGABITS, ms(rtt), ms(queue)));
+    fn new(megabits: f64, rtt: u64, queue: u64) -> Self {
+        let (now, path) = (Instant::now(), bottleneck(megabits, ms(rtt), ms(queue)));
         Self { now, path, queue: Wire::new(now, path, 0), ours: Vec::new(), cubic: None }
     }
 
@@ -30,7 +28,8 @@ impl Crossing {
         // Timers that tick together would let one flow into the queue first every time.
         sim.caller.clock_rate += 0.0007 * self.ours.len() as f64;
         sim.listener.wire.path.jitter = ms(2);
-        sim.call(Config::stream());
+        // Behind two seconds of queue, the handshake takes four.
+        sim.call(Config::stream().with_connect_timeout(ms(10_000)).unwrap());
         sim.caller.to_write = usize::MAX;
         sim.step();
         self.ours.push(sim);
@@ -41,6 +40,14 @@ impl Crossing {
             .insert(CubicFlow::new(self.now, self.path))
             .wire
             .share_bottleneck_with(&self.queue);
+    }
+
+    fn change_path(&mut self, megabits: f64, rtt: u64) {
+        self.path = bottleneck(megabits, ms(rtt), self.path.bottleneck.unwrap().queue);
+        for sim in &mut self.ours {
+            sim.caller.wire.path = self.path;
+            sim.listener.wire.path.delay = self.path.delay;
+        }
     }
 
     fn delivered(&self) -> Vec<f64> {
@@ -65,7 +72,7 @@ impl Crossing {
                 self.queue.queue_delay(self.now).as_secs_f64() * (next - self.now).as_secs_f64();
             self.now = next;
         }
-        let capacity = MEGABITS * 1e6 / 8.0 * f64::from(seconds);
+        let capacity = self.path.bottleneck.unwrap().bits_per_second / 8.0 * f64::from(seconds);
         let shares =
             self.delivered().into_iter().zip(before).map(|(to, from)| (to - from) / capacity);
         (shares.collect(), Duration::from_secs_f64(queued / f64::from(seconds)))
@@ -78,7 +85,7 @@ const PATHS: [(u64, u64); 6] = [(40, 10), (40, 40), (40, 120), (40, 1000), (10, 
 #[test]
 fn two_of_ours_share_evenly_and_keep_the_queue_short() {
     for ((rtt, queue), head_start) in PATHS.into_iter().zip([1, 7].into_iter().cycle()) {
-        let mut crossing = Crossing::new(rtt, queue);
+        let mut crossing = Crossing::new(20.0, rtt, queue);
         crossing.add_ours();
         crossing.run(head_start);
         crossing.add_ours();
@@ -95,7 +102,7 @@ fn two_of_ours_share_evenly_and_keep_the_queue_short() {
 fn a_loss_based_flow_beside_ours_is_not_starved() {
     for ((rtt, queue), is_ours_first) in PATHS.into_iter().flat_map(|it| [(it, true), (it, false)])
     {
-        let mut crossing = Crossing::new(rtt, queue);
+        let mut crossing = Crossing::new(20.0, rtt, queue);
         let mut joins = [Crossing::add_ours, Crossing::add_rival];
         joins.rotate_left(usize::from(!is_ours_first));
         for join in joins {
@@ -105,7 +112,74 @@ fn a_loss_based_flow_beside_ours_is_not_starved() {
         let (shares, _) = crossing.run(30);
         let context = format!("{rtt} ms, queue of {queue} ms: {shares:.2?}");
         assert!(shares[1] > 0.3, "{context}");
-        // It keeps a second of queue, in which we would rather not compete.
-        assert!(shares[0] > 0.2 || queue == 1000, "{context}");
+        assert!(shares[0] > if queue == 1000 { 0.25 } else { 0.2 }, "{context}");
+    }
+}
+
+#[test]
+fn ours_keeps_its_share_of_a_deep_queue() {
+    for (megabits, rtt, queue) in [(2.0, 40, 250), (10.0, 20, 500), (5.0, 100, 2000)] {
+        for is_ours_first in [true, false] {
+            let mut crossing = Crossing::new(megabits, rtt, queue);
+            let mut joins = [Crossing::add_ours, Crossing::add_rival];
+            joins.rotate_left(usize::from(!is_ours_first));
+            for join in joins {
+                join(&mut crossing);
+                crossing.run(25);
+            }
+            let (shares, _) = crossing.run(90);
+            let context = format!("queue of {queue} ms, first: {is_ours_first}: {shares:.2?}");
+            assert!(shares[0] > 0.25 && shares[1] > 0.3, "{context}");
+        }
+    }
+}
+
+#[test]
+fn the_queue_is_short_again_soon_after_a_loss_based_flow_ends() {
+    for flows in 1..=3 {
+        let mut crossing = Crossing::new(10.0, 40, 1000);
+        for _ in 0..flows {
+            crossing.add_ours();
+            crossing.run(3);
+        }
+        crossing.add_rival();
+        crossing.run(10);
+        let (shares, queued) = crossing.run(20);
+        let ours: f64 = shares[..flows].iter().sum();
+        assert!(ours > 0.25 && queued > ms(500), "{shares:.2?}, {queued:?} queued");
+
+        crossing.cubic = None;
+        crossing.run(10);
+        let (shares, queued) = crossing.run(20);
+        let total: f64 = shares.iter().sum();
+        assert!(total > 0.9 && queued < ms(80), "{shares:.2?}, {queued:?} queued");
+    }
+}
+
+#[test]
+fn ours_do_not_take_each_other_for_a_loss_based_flow() {
+    let mut crossing = Crossing::new(10.0, 40, 2000);
+    for head_start in [1, 7, 4, 10] {
+        crossing.add_ours();
+        crossing.run(head_start);
+    }
+    for _ in 0..3 {
+        let (shares, queued) = crossing.run(20);
+        let context = format!("{shares:.2?}, {queued:?} queued");
+        assert!(shares.iter().all(|&share| share > 0.125) && queued < ms(100), "{context}");
+    }
+}
+
+#[test]
+fn a_path_that_gets_longer_or_slower_is_not_taken_for_a_loss_based_flow() {
+    for (megabits, rtt) in [(20.0, 150), (20.0, 300), (5.0, 40), (2.0, 40)] {
+        let mut crossing = Crossing::new(20.0, 40, 2000);
+        crossing.add_ours();
+        crossing.run(13);
+        crossing.change_path(megabits, rtt);
+        crossing.run(10);
+        let (shares, queued) = crossing.run(20);
+        let context = format!("{megabits} Mbit/s, {rtt} ms: {shares:.2?}, {queued:?} queued");
+        assert!(shares[0] > 0.9 && queued < ms(50), "{context}");
     }
 }

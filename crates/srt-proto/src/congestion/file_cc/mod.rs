@@ -5,9 +5,14 @@
 //! random loss for congestion. Ours follows BBR: pace at the measured delivery rate, keep about
 //! twice the bandwidth-delay product in flight, and probe for more in cycles. It needs nothing new
 //! of the receiver, so the handshake still calls it `file`.
+//!
+//! A deep queue that stays when we hold back is another flow's. It then counts as part of the path,
+//! and we start up again to win a share. When that flow ends, the round trip falls, and all our
+//! flows on the path hold back together, so that none goes on competing with the others.
 
 mod delivery_rate;
 mod inflight_limit;
+mod min_rtt;
 mod phase;
 
 use std::time::{Duration, Instant};
@@ -15,6 +20,7 @@ use std::time::{Duration, Instant};
 pub(crate) use delivery_rate::Transmission;
 use delivery_rate::{RateSample, Sampler};
 use inflight_limit::{InflightLimit, RoundLoss};
+use min_rtt::{Expiry, MinRtt};
 use phase::{Phase, RoundSummary};
 
 use tracing::{debug, trace};
@@ -34,7 +40,9 @@ const MAX_RATE_FILTER_ROUNDS: usize = 12;
 /// After congestion, the maximum rate is at most this share of the latest.
 const RATE_AFTER_CONGESTION: f64 = 0.85;
 
-const MIN_RTT_LIFETIME: Duration = Duration::from_secs(10);
+/// A longer minimum round trip may be mostly another flow's queue, which overflows whatever we do.
+/// Startup and the RTT probe then ignore loss: a share given up would take minutes to win back.
+const LONG_ROUND_TRIP: Duration = Duration::from_millis(300);
 
 /// The sampler's counts when the current round trip began, and its extremes so far.
 #[derive(Debug)]
@@ -63,7 +71,8 @@ pub(crate) struct FileCc {
     round: Round,
     /// The highest delivery rate of each recent round, newest first.
     recent_rates: [f64; MAX_RATE_FILTER_ROUNDS],
-    min_rtt: Option<(Duration, Instant)>,
+    min_rtt: MinRtt,
+    first_sent_at: Option<Instant>,
     inflight_limit: InflightLimit,
 }
 
@@ -76,7 +85,8 @@ impl FileCc {
             round: Round::begin(now, &sampler),
             sampler,
             recent_rates: [0.0; MAX_RATE_FILTER_ROUNDS],
-            min_rtt: None,
+            min_rtt: MinRtt::default(),
+            first_sent_at: None,
             inflight_limit: InflightLimit::NONE,
         }
     }
@@ -92,6 +102,8 @@ impl FileCc {
         let full = 2 * self.bdp() + self.awaiting_ack() + fixed;
         let window = match self.phase {
             Phase::Startup { .. } => full.max(INITIAL_WINDOW_PACKETS * self.packet_size),
+            // Only the smallest window shows how much of the queue is not ours.
+            Phase::ProbeRtt { cause: Expiry::DeepQueue { .. } | Expiry::Fall, .. } => 0,
             Phase::ProbeRtt { .. } => full / 4,
             _ => full,
         };
@@ -110,7 +122,7 @@ impl FileCc {
     }
 
     pub(crate) fn min_rtt(&self) -> Option<Duration> {
-        self.min_rtt.map(|(rtt, _)| rtt)
+        self.min_rtt.get()
     }
 
     /// Whether this transmission, or a later one, is known to have arrived.
@@ -120,6 +132,7 @@ impl FileCc {
 
     pub(crate) fn on_sent(&mut self, now: Instant, bytes: u64) -> Transmission {
         self.round.most_in_flight = self.round.most_in_flight.max(self.sampler.in_flight() + bytes);
+        self.first_sent_at.get_or_insert(now);
         self.sampler.on_sent(now, bytes)
     }
 
@@ -139,22 +152,25 @@ impl FileCc {
 
     pub(crate) fn on_rtt(&mut self, now: Instant, rtt: Duration) {
         self.round.shortest_rtt = Some(self.round.shortest_rtt.map_or(rtt, |it| it.min(rtt)));
-        if let Some((min, seen_at)) = self.min_rtt
-            && rtt > min
-        {
-            if now < seen_at + MIN_RTT_LIFETIME {
-                return;
-            }
-            self.enter(self.phase.on_min_rtt_expired(now + rtt));
+        let Some(cause) = self.min_rtt.on_rtt(now, rtt) else { return };
+        if let Expiry::DeepQueue { .. } = cause {
+            // The old rate times the new round trip would be a window that floods the path.
+            self.cap_rate(self.sampler.in_flight() as f64 / rtt.as_secs_f64());
         }
-        self.min_rtt = Some((rtt, now));
+        self.enter(self.phase.on_min_rtt_expired(now + rtt, cause));
     }
 
     pub(crate) fn on_arrived(&mut self, now: Instant, transmission: &Transmission) {
+        // On a path slower than the first timeout, the first news is of a packet that was sent
+        // twice. Taken for the second copy's, it would give far too high a rate.
+        if let (None, Some(first_sent_at)) = (self.min_rtt(), self.first_sent_at) {
+            self.min_rtt.on_rtt(now, now.saturating_duration_since(first_sent_at));
+            return;
+        }
         let Some(sample) = self.sampler.on_arrived(now, transmission) else { return };
         self.record_rate(sample);
         if transmission.position > self.round.sent && now >= self.round.began_at + SHORTEST_ROUND {
-            self.end_round(now, sample.app_limited || matches!(self.phase, Phase::ProbeRtt { .. }));
+            self.end_round(now, sample.app_limited);
         }
     }
 
@@ -174,19 +190,31 @@ impl FileCc {
             most_in_flight: in_packets(self.round.most_in_flight),
             rtts: self.round.shortest_rtt.zip(self.min_rtt()),
         };
-        if self.inflight_limit.after_round(loss) {
+        let is_probing_rtt = matches!(self.phase, Phase::ProbeRtt { .. });
+        if !is_probing_rtt {
+            self.min_rtt.after_round(self.round.shortest_rtt, app_limited);
+        }
+        let app_limited = app_limited || is_probing_rtt;
+        let heeds_loss = self.phase.is_probing_bandwidth() || self.round_trip() <= LONG_ROUND_TRIP;
+        if heeds_loss && self.inflight_limit.after_round(now, loss) {
             // Or the remembered rate would take back at once what the limit has given up.
             let latest = self.recent_rates[0].max(self.recent_rates[1]);
-            let cap = (RATE_AFTER_CONGESTION * latest).max(self.max_rate() / 2.0);
-            self.recent_rates = self.recent_rates.map(|rate| rate.min(cap));
+            self.cap_rate((RATE_AFTER_CONGESTION * latest).max(self.max_rate() / 2.0));
             debug!(loss.lost, loss.resolved, window = self.window(), "congestion: cut the window");
         }
-        let heavy_loss = loss.has_heavy_loss();
+        let heavy_loss = heeds_loss && loss.has_heavy_loss();
 
         let has_queue = self.sampler.in_flight() > self.bdp() + self.awaiting_ack();
-        let summary =
-            RoundSummary { max_rate: self.max_rate(), app_limited, heavy_loss, has_queue };
-        self.enter(self.phase.after_round(now, summary));
+        let (max_rate, min_rtt) = (self.max_rate(), self.round_trip());
+        let summary = RoundSummary { max_rate, min_rtt, app_limited, heavy_loss, has_queue };
+        let next = self.phase.after_round(now, summary);
+        if is_probing_rtt && !matches!(next, Phase::ProbeRtt { .. }) {
+            self.min_rtt.on_probe_ended();
+            if let Phase::Startup { .. } = next {
+                self.inflight_limit = InflightLimit::NONE;
+            }
+        }
+        self.enter(next);
 
         // An application-limited round must not push out what the path has shown it can do.
         if !app_limited {
@@ -208,6 +236,10 @@ impl FileCc {
         } else {
             debug!(from, to, rate = self.max_rate(), window = self.window(), "congestion phase");
         }
+    }
+
+    fn cap_rate(&mut self, cap: f64) {
+        self.recent_rates = self.recent_rates.map(|rate| rate.min(cap));
     }
 
     fn max_rate(&self) -> f64 {

@@ -3,11 +3,15 @@
 
 use std::time::{Duration, Instant};
 
+use super::min_rtt::Expiry;
+
 /// Startup ends after this many rounds in which the rate grew by less than a quarter.
 const STARTUP_FLAT_ROUNDS: u8 = 3;
 /// A loss holds the cumulative ACK back, so more seems in flight than is. Draining needs a limit.
 const MAX_DRAIN_ROUNDS: u8 = 3;
 const CRUISE_ROUNDS: u8 = 6;
+/// Long rounds end draining and cruising sooner: CUBIC grows by the clock, not by the round.
+const LONGEST_PHASE: Duration = Duration::from_secs(1);
 /// A probe that gained this much found room, and the next follows at once.
 const GOOD_PROBE: f64 = 1.15;
 const RTT_PROBE_DURATION: Duration = Duration::from_millis(200);
@@ -32,12 +36,14 @@ pub(super) enum Phase {
     /// Keeps the queue empty for a moment, to see the round-trip time without it.
     ProbeRtt {
         until: Instant,
+        cause: Expiry,
     },
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct RoundSummary {
     pub(super) max_rate: f64,
+    pub(super) min_rtt: Duration,
     pub(super) app_limited: bool,
     pub(super) heavy_loss: bool,
     pub(super) has_queue: bool,
@@ -72,6 +78,8 @@ impl Phase {
 
     pub(super) fn after_round(self, now: Instant, round: RoundSummary) -> Self {
         let drain = Self::Drain { rate_before: round.max_rate, rounds: 1 };
+        let goes_on =
+            |rounds: u8, most| rounds < most && round.min_rtt * rounds.into() < LONGEST_PHASE;
         match self {
             Self::Startup { rate, .. } if round.max_rate >= 1.25 * rate => {
                 Self::Startup { rate: round.max_rate, flat_rounds: 0 }
@@ -89,24 +97,33 @@ impl Phase {
             {
                 Self::ProbeUp
             }
-            Self::Drain { rate_before, rounds } if round.has_queue && rounds < MAX_DRAIN_ROUNDS => {
+            Self::Drain { rate_before, rounds }
+                if round.has_queue && goes_on(rounds, MAX_DRAIN_ROUNDS) =>
+            {
                 Self::Drain { rate_before, rounds: rounds + 1 }
             }
             Self::Drain { .. } => Self::Cruise { rounds: 1 },
 
-            Self::Cruise { rounds } if rounds < CRUISE_ROUNDS => {
+            Self::Cruise { rounds } if goes_on(rounds, CRUISE_ROUNDS) => {
                 Self::Cruise { rounds: rounds + 1 }
             }
-            Self::ProbeRtt { until } if now < until => self,
+            Self::ProbeRtt { until, .. } if now < until => self,
+            // The delay has stayed without us: it is another flow's queue, or a longer path.
+            Self::ProbeRtt { cause: Expiry::DeepQueue { min_before }, .. }
+                if round.min_rtt > 2 * min_before =>
+            {
+                Self::START
+            }
             Self::Cruise { .. } | Self::ProbeRtt { .. } => Self::ProbeUp,
         }
     }
 
     /// `drained_at` is when the queue will have emptied.
-    pub(super) fn on_min_rtt_expired(self, drained_at: Instant) -> Self {
-        match self {
-            Self::Startup { .. } => self,
-            _ => Self::ProbeRtt { until: drained_at + RTT_PROBE_DURATION },
+    pub(super) fn on_min_rtt_expired(self, drained_at: Instant, cause: Expiry) -> Self {
+        match (self, cause) {
+            (Self::Startup { .. }, Expiry::Age | Expiry::Fall) => self,
+            (Self::ProbeRtt { cause: cause @ Expiry::DeepQueue { .. }, .. }, Expiry::Fall)
+            | (_, cause) => Self::ProbeRtt { until: drained_at + RTT_PROBE_DURATION, cause },
         }
     }
 }

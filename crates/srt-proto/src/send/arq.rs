@@ -29,6 +29,9 @@ const TIMER_SLACK: Duration = Duration::from_millis(5);
 const MAX_EARLY_RETRANSMISSIONS: u8 = 2;
 /// Probes are two packets at most, so they can stay frequent. A dead peer meets the idle timeout.
 const MAX_PROBE_INTERVAL: Duration = Duration::from_millis(250);
+/// Loss alone seldom causes a longer run of timeouts without an RTT sample.
+const LATE_FLIGHTS_BEFORE_KARN: u32 = 3;
+const MAX_KARN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// libsrt reports a loss only once in stream mode, so when that NAK or the retransmission is lost, or
 /// the loss is at the tail, only an ACK that stands still shows it.
@@ -36,6 +39,10 @@ const MAX_PROBE_INTERVAL: Duration = Duration::from_millis(250);
 struct RetransmissionTimer {
     /// Timeouts since the ACK last moved.
     timeouts: u32,
+    /// Flights whose ACK came only after a timeout, since the last RTT sample.
+    late_flights: u32,
+    /// Where the last of those ended. A long hole takes many timeouts, but counts once.
+    late_flight_end: u64,
     /// The packets that the last timeout retransmitted.
     probes: Range<u64>,
 }
@@ -55,6 +62,7 @@ pub(super) struct SendArq {
     /// What a packet has on the wire besides its payload.
     overhead: usize,
     fec_arq: Arq,
+    has_play_times: bool,
     timer: RetransmissionTimer,
     nak_limiter: RateLimiter,
 }
@@ -77,6 +85,7 @@ impl SendArq {
             peer_delays_acks: true,
             overhead,
             fec_arq: negotiated.fec.map_or(Arq::Always, |fec| fec.arq),
+            has_play_times: negotiated.send_latency.is_some(),
             timer: RetransmissionTimer::default(),
             nak_limiter: RateLimiter::new(now),
         }
@@ -100,12 +109,17 @@ impl SendArq {
         if bytes == 0 {
             return 0;
         }
+        if self.timer.timeouts > 0 && next > self.timer.late_flight_end {
+            self.timer.late_flights = self.timer.late_flights.saturating_add(1);
+            self.timer.late_flight_end = self.flight.end();
+        }
         self.timer.timeouts = 0;
         if let Some(packet) = newest {
             self.on_arrived(now, &packet);
         }
         if self.flight.is_empty() {
             self.file_cc.on_all_acknowledged();
+            self.timer.late_flights = 0;
         }
         bytes
     }
@@ -197,6 +211,7 @@ impl SendArq {
         if !packet.retransmitted && !self.file_cc.is_resolved(&packet.transmission) {
             let rtt = now.saturating_duration_since(packet.transmission.sent_at);
             self.rtt.update(rtt);
+            self.timer.late_flights = 0;
             self.file_cc.on_rtt(now, rtt);
         }
         self.file_cc.on_arrived(now, &packet.transmission);
@@ -235,7 +250,19 @@ impl SendArq {
             Some(oldest) => oldest.transmission.sent_at,
             None => return None,
         };
-        Some(since + backoff(self.rto(), self.timer.timeouts, MAX_PROBE_INTERVAL))
+        Some(since + self.timeout())
+    }
+
+    fn timeout(&self) -> Duration {
+        let rto = self.rto();
+        let probe_interval = backoff(rto, self.timer.timeouts, MAX_PROBE_INTERVAL);
+        if self.has_play_times {
+            return probe_interval;
+        }
+        // Karn's algorithm: when the round trip outgrows the timeout, every packet is sent twice and
+        // none gives a sample, unless the backoff outlasts the ACKs. Live data cannot wait for that.
+        let doublings = self.timer.late_flights.saturating_sub(LATE_FLIGHTS_BEFORE_KARN);
+        probe_interval.max(backoff(rto, doublings, MAX_KARN_TIMEOUT))
     }
 
     pub(super) fn on_timeout(&mut self, now: Instant, stats: &mut Stats) {

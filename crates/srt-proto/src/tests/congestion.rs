@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+
 use crate::{
     Config,
     sim::{Bottleneck, Path, Sim, ms},
@@ -83,6 +85,54 @@ fn follows_a_link_that_slows_down_and_speeds_up() {
             "{megabits}: {outcome:?}"
         );
     }
+}
+
+#[test]
+fn follows_a_cellular_link_behind_a_deep_queue() {
+    let (mut capacity, mut received) = (0.0, 0);
+    for seed in 0..8 {
+        let path = |megabits| bottleneck(megabits, ms(50), ms(1500));
+        let mut sim = Sim::connected_with(path(10.0), seed, Config::stream());
+        let mut rng = StdRng::seed_from_u64(seed);
+        sim.caller.to_write = usize::MAX;
+        for _ in 0..30 {
+            let megabits = [1.0, 2.0, 5.0, 10.0, 20.0][rng.random_range(0..5)];
+            sim.set_path(path(megabits));
+            sim.run_for(ms(1500));
+            capacity += megabits * 1e6 / 8.0 * 1.5;
+        }
+        received += sim.listener.received;
+    }
+    let share = received as f64 / capacity;
+    assert!(share > 0.67, "{share:.2}");
+}
+
+#[test]
+fn starts_up_on_a_long_path_without_flooding_a_shallow_queue() {
+    for (megabits, rtt, queue, most_resent) in [(20.0, 300, 10, 0.14), (5.0, 600, 30, 0.3)] {
+        let path = bottleneck(megabits, ms(rtt), ms(queue));
+        let mut sim = Sim::connected_with(path, 0, Config::stream());
+        sim.caller.to_write = usize::MAX;
+        sim.run_for(ms(10_000));
+        let stats = sim.caller.stats();
+        let resent = stats.packets_retransmitted as f64 / stats.packets_sent as f64;
+        let share = sim.listener.received as f64 * 8e-7 / megabits;
+        assert!(share > 0.45 && resent < most_resent, "{rtt} ms: {share:.2}, {resent:.2} resent");
+    }
+}
+
+#[test]
+fn heavy_loss_does_not_back_off_the_repair_of_small_writes() {
+    let path = Path { loss: 0.2, ..Path::with_rtt(ms(40)) };
+    let mut sim = Sim::connected_with(path, 0, Config::stream());
+    let mut slow = 0;
+    for writes in 1..=2000 {
+        sim.caller.to_write += 1000;
+        let took = sim.run_until(ms(5000), |sim| sim.listener.received == writes * 1000);
+        slow += u32::from(took > ms(250));
+        sim.run_for(ms(50));
+    }
+    assert!(slow < 20, "{slow}");
 }
 
 #[test]

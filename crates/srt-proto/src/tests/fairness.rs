@@ -183,3 +183,20 @@ fn a_path_that_gets_longer_or_slower_is_not_taken_for_a_loss_based_flow() {
         assert!(shares[0] > 0.9 && queued < ms(50), "{context}");
     }
 }
+
+#[test]
+fn two_of_ours_recover_when_the_round_trip_outgrows_the_timeout() {
+    for (queue, seconds) in [(1000, 7), (100, 10)] {
+        let mut crossing = Crossing::new(10.0, 40, queue);
+        for seconds in [3, seconds] {
+            crossing.add_ours();
+            crossing.run(seconds);
+        }
+        crossing.change_path(10.0, 300);
+        crossing.run(15);
+        let (shares, _) = crossing.run(20);
+        let context = format!("queue of {queue} ms: {shares:.2?}");
+        assert!(shares.iter().all(|&share| share > 0.2), "{context}");
+        assert!(shares[0] + shares[1] > 0.8, "{context}");
+    }
+}

@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 const LIFETIME: Duration = Duration::from_secs(10);
 /// Covers delayed ACKs, and the smallest windows of several flows on a slow link.
 const DEEP_QUEUE_MARGIN: Duration = Duration::from_millis(100);
+/// More than a delayed ACK explains.
+const SMALLEST_FALL: Duration = Duration::from_millis(50);
 
 /// Why the minimum has to be measured again.
 #[derive(Clone, Copy, Debug)]
@@ -46,7 +48,7 @@ impl MinRtt {
 
     /// By more than CUBIC's cut of 30% explains.
     fn has_fallen_to(&self, rtt: Duration) -> bool {
-        self.was_path_limited && self.probed > (rtt + rtt / 2).max(rtt + DEEP_QUEUE_MARGIN)
+        self.was_path_limited && self.probed > (rtt + rtt / 2).max(rtt + SMALLEST_FALL)
     }
 
     pub(super) fn on_probe_ended(&mut self) {

@@ -43,6 +43,8 @@ const RATE_AFTER_CONGESTION: f64 = 0.85;
 /// A longer minimum round trip may be mostly another flow's queue, which overflows whatever we do.
 /// Startup and the RTT probe then ignore loss: a share given up would take minutes to win back.
 const LONG_ROUND_TRIP: Duration = Duration::from_millis(300);
+/// Startup's gain after heavy loss that it ignores. It still grows, and overruns the buffer less.
+const GAIN_AFTER_HEAVY_LOSS: f64 = 1.5;
 
 /// The sampler's counts when the current round trip began, and its extremes so far.
 #[derive(Debug)]
@@ -71,9 +73,12 @@ pub(crate) struct FileCc {
     round: Round,
     /// The highest delivery rate of each recent round, newest first.
     recent_rates: [f64; MAX_RATE_FILTER_ROUNDS],
+    rate_before_deep_queue: f64,
     min_rtt: MinRtt,
     first_sent_at: Option<Instant>,
     inflight_limit: InflightLimit,
+    /// In the last round.
+    ignored_heavy_loss: bool,
 }
 
 impl FileCc {
@@ -85,9 +90,11 @@ impl FileCc {
             round: Round::begin(now, &sampler),
             sampler,
             recent_rates: [0.0; MAX_RATE_FILTER_ROUNDS],
+            rate_before_deep_queue: 0.0,
             min_rtt: MinRtt::default(),
             first_sent_at: None,
             inflight_limit: InflightLimit::NONE,
+            ignored_heavy_loss: false,
         }
     }
 
@@ -118,7 +125,9 @@ impl FileCc {
             _ => (MIN_WINDOW_PACKETS / 2, self.round_trip() + ACK_INTERVAL),
         };
         let slowest = (packets * self.packet_size) as f64 / time.as_secs_f64();
-        self.phase.pacing_gain() * self.max_rate().max(slowest)
+        let gain = self.phase.pacing_gain();
+        let gain = if self.ignored_heavy_loss { gain.min(GAIN_AFTER_HEAVY_LOSS) } else { gain };
+        gain * self.max_rate().max(slowest)
     }
 
     pub(crate) fn min_rtt(&self) -> Option<Duration> {
@@ -154,6 +163,7 @@ impl FileCc {
         self.round.shortest_rtt = Some(self.round.shortest_rtt.map_or(rtt, |it| it.min(rtt)));
         let Some(cause) = self.min_rtt.on_rtt(now, rtt) else { return };
         if let Expiry::DeepQueue { .. } = cause {
+            self.rate_before_deep_queue = self.max_rate();
             // The old rate times the new round trip would be a window that floods the path.
             self.cap_rate(self.sampler.in_flight() as f64 / rtt.as_secs_f64());
         }
@@ -203,6 +213,7 @@ impl FileCc {
             debug!(loss.lost, loss.resolved, window = self.window(), "congestion: cut the window");
         }
         let heavy_loss = heeds_loss && loss.has_heavy_loss();
+        self.ignored_heavy_loss = !heeds_loss && loss.has_heavy_loss();
 
         let has_queue = self.sampler.in_flight() > self.bdp() + self.awaiting_ack();
         let (max_rate, min_rtt) = (self.max_rate(), self.round_trip());
@@ -212,6 +223,10 @@ impl FileCc {
             self.min_rtt.on_probe_ended();
             if let Phase::Startup { .. } = next {
                 self.inflight_limit = InflightLimit::NONE;
+            } else if let Phase::ProbeRtt { cause: Expiry::DeepQueue { .. }, .. } = self.phase {
+                // The queue was ours, so the link had slowed. A cellular one is often fast again by
+                // now: try the old rate for two rounds.
+                self.recent_rates[MAX_RATE_FILTER_ROUNDS - 2] = self.rate_before_deep_queue;
             }
         }
         self.enter(next);

@@ -25,7 +25,7 @@ pub(crate) struct Cli {
 
 #[derive(Debug, Args)]
 pub(crate) struct Options {
-    /// What to measure [default: everything, in about ten minutes]
+    /// What to measure [default: everything, in about 18 minutes]
     #[arg(value_name = "SCENARIO")]
     pub(crate) scenarios: Vec<Scenario>,
 

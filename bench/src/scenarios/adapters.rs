@@ -58,7 +58,8 @@ pub(super) async fn run(turns: &Turns<'_>) -> Result<Vec<Target>> {
             results.print(title, bare, &columns);
             let what = format!("adapters: {case}, {ours} / {bare}");
             let ratio = results.paired_ratio(ours, bare, rate);
-            targets.push(Target::new(what, Goal::AtLeast(0.95), ratio));
+            let least = if ours.ends_with("quic") { 0.97 } else { 0.95 };
+            targets.push(Target::new(what, Goal::AtLeast(least), ratio));
         }
     }
     Ok(targets)

@@ -39,7 +39,7 @@ pub(super) async fn run(turns: &Turns<'_>) -> Result<Vec<Target>> {
     let cpu_from_c = results.ratio(OURS_C.0, libsrt, Outcome::cpu_percent);
     let punctual = results.median(OURS.0, punctual_percent);
     Ok(vec![
-        Target::new(format!("live: CPU, ours / {libsrt}"), Goal::AtMost(0.4), cpu),
+        Target::new(format!("live: CPU, ours / {libsrt}"), Goal::AtMost(0.35), cpu),
         Target::new(format!("live: CPU, ours-c / {libsrt}"), Goal::AtMost(0.6), cpu_from_c),
         Target::new("live: % of messages within 2 ms of their time", Goal::AtLeast(99.0), punctual),
     ])

@@ -32,6 +32,7 @@ mod options;
 mod port;
 mod reasons;
 mod session;
+mod settings;
 mod signal;
 mod socket;
 mod stats;

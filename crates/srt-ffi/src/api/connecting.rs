@@ -18,6 +18,7 @@ use crate::{
     group::{self, Target},
     listener,
     options::{self, Value},
+    settings,
 };
 
 #[unsafe(no_mangle)]
@@ -166,7 +167,7 @@ pub unsafe extern "C" fn srt_rendezvous(
                 pointers::address(remote_name, remote_namelen)?,
             )
         };
-        socket(u)?.set_option(options::row(SRTO_RENDEZVOUS as c_int)?, Value::Number(1))?;
+        settings::set(&*socket(u)?, options::row(SRTO_RENDEZVOUS as c_int)?, Value::Number(1))?;
         connect(u, Some(local), remote, None)
     })
 }

@@ -9,7 +9,7 @@ use crate::{
     abi::*,
     library::library,
     options::{self, Type, Value},
-    stats,
+    settings, stats,
 };
 
 #[unsafe(no_mangle)]
@@ -57,7 +57,7 @@ pub unsafe extern "C" fn srt_setsockflag(
         };
         // SAFETY: the contract.
         let bytes = unsafe { pointers::items(optval.cast(), optlen)? };
-        socket.set_option(row, Value::decode(row, bytes)?)
+        settings::set(&socket, row, Value::decode(row, bytes)?)
     })
 }
 
@@ -71,7 +71,7 @@ pub unsafe extern "C" fn srt_getsockflag(
 ) -> c_int {
     status(|| {
         let (socket, row) = (socket(u)?, options::row(opt)?);
-        let bytes = socket.option(row)?.encode(row);
+        let bytes = settings::get(&socket, row)?.encode(row);
         // SAFETY: the contract. Programs rely on libsrt's not checking the room for an `int` or a
         // switch, and pass 0 or whatever was in the variable.
         unsafe {

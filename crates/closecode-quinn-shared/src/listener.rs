@@ -137,6 +137,8 @@ async fn finish<C: Connection>(
     refusals: mpsc::Sender<Refusal>,
 ) {
     match (entry.run(handshake).await, entry.leave()) {
+        // The listener is gone. In its queue, the connection would wait for the slowest handshake.
+        (Some(Ok(connection)), _) if refusals.is_closed() => drop(Unclaimed(Some(connection))),
         (Some(Ok(connection)), Some(permit)) => drop(permit.send(Unclaimed(Some(connection)))),
         // It was evicted just as it finished. This fails only for a code that cannot be sent.
         (Some(Ok(connection)), None) => drop(connection.abort(CloseCode::REJECTED, "")),

@@ -135,6 +135,19 @@ async fn a_connection_that_has_ended_is_accepted_with_its_data_and_reason() {
 }
 
 #[tokio::test]
+async fn a_handshake_that_outlives_the_endpoint_does_not_wait_for_a_stalled_one() {
+    bounded(async {
+        let server = listen(Config::default().with_handshake_timeout(Duration::from_secs(3600)));
+        let _stalled = stall_a_handshake(&server).await;
+        // The client is done half a round trip before the server.
+        let dialed = dial(&server).await.unwrap();
+        drop(server);
+        assert_eq!(dialed.closed().await.code(), CloseCode::SHUTDOWN);
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn dropping_the_endpoint_ends_only_what_was_not_accepted() {
     bounded(async {
         let server = listen(Config::default());

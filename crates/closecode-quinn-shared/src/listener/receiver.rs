@@ -8,7 +8,10 @@ use std::{
     task::{Context, Poll, Wake, Waker},
 };
 
-use tokio::sync::{Notify, mpsc};
+use tokio::{
+    sync::{Notify, mpsc},
+    task::unconstrained,
+};
 
 #[derive(Debug)]
 pub(super) struct SharedReceiver<T> {
@@ -27,7 +30,8 @@ impl<T> SharedReceiver<T> {
         loop {
             // Made first, so that it sees a wake that comes right after the poll.
             let woken = self.waiters.0.notified();
-            match self.poll_recv(&waker) {
+            // A spent budget would wake `waker` at once, and this loop would never yield to refill it.
+            match unconstrained(async { self.poll_recv(&waker) }).await {
                 Poll::Ready(item) => return item,
                 Poll::Pending => woken.await,
             }
@@ -71,5 +75,19 @@ mod tests {
         assert_eq!((&mut second).now_or_never(), None);
         drop(sender);
         assert_eq!(second.now_or_never(), Some(None));
+    }
+
+    /// As in the body of `#[tokio::main]`, which has a budget but no scheduler.
+    #[test]
+    fn a_burst_beyond_tokios_budget_comes_out_at_once() {
+        let (sender, receiver) = mpsc::channel(1000);
+        (0..1000).for_each(|item| sender.try_send(item).unwrap());
+        let (receiver, (done, outcome)) =
+            (SharedReceiver::new(receiver), std::sync::mpsc::channel());
+        std::thread::spawn(move || {
+            let drain = async { std::iter::from_fn(|| receiver.recv().now_or_never()?).count() };
+            done.send(tokio::runtime::Runtime::new().unwrap().block_on(drain))
+        });
+        assert_eq!(outcome.recv_timeout(std::time::Duration::from_secs(60)), Ok(1000));
     }
 }

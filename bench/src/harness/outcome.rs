@@ -1,6 +1,9 @@
 //! What one trial measured, and the figures that follow from it. An undefined figure is NaN.
 
-use crate::protocol::{Job, LATE, Report, Window};
+use crate::{
+    clock::MILLISECOND,
+    protocol::{FAN_OUT_LATENCY, Job, LATE, LATENCY, Report, Window},
+};
 
 #[derive(Debug)]
 pub(crate) struct Outcome {
@@ -66,6 +69,13 @@ impl Outcome {
 
     pub(crate) fn lost_percent(&self) -> f64 {
         100.0 * (self.offered() - self.received.counted as f64) / self.offered()
+    }
+
+    /// Read within 2 ms of their time, which a lost message is not.
+    pub(crate) fn punctual_percent(&self) -> f64 {
+        let latency = if self.job.is_fan_out() { FAN_OUT_LATENCY } else { LATENCY };
+        let is_punctual = |delay: u64| delay.abs_diff(latency) <= 2 * MILLISECOND;
+        self.percent_of_offered(self.received.delays.count(is_punctual))
     }
 
     pub(crate) fn late_percent(&self) -> f64 {

@@ -49,6 +49,7 @@ async fn sending(
         Column::new("Sender CPU a message, µs", 2, micros_a_message).with_ratio(),
         Column::new("Viewers' CPU %", 0, Outcome::receiver_cpu_percent),
         Column::new("Lost %", 3, Outcome::lost_percent),
+        Column::new("Within 2 ms %", 2, Outcome::punctual_percent),
     ];
     let kind = if let Program::Libsrt(_) = viewers { "libsrt's" } else { "our" };
     results.print(&format!("Fan-out to {} of {kind} viewers", load.busy), libsrt, &columns);

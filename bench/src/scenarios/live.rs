@@ -7,14 +7,12 @@ use super::{
     turns::{Plan, Turns},
 };
 use crate::{
-    clock::{MILLISECOND, Nanos},
     harness::Outcome,
     protocol::{Job, LATENCY, Load},
     results::{Column, Goal, Target},
 };
 
 const PLAN: Plan = Plan::new(3, 500, 2000).live();
-const TOLERANCE: Nanos = 2 * MILLISECOND;
 
 pub(super) async fn run(turns: &Turns<'_>) -> Result<Vec<Target>> {
     let job = Job::Live(Load::busy(1, if turns.options.smoke { 10 } else { 100 }));
@@ -27,7 +25,7 @@ pub(super) async fn run(turns: &Turns<'_>) -> Result<Vec<Target>> {
         Column::new("Sender CPU %", 1, Outcome::sender_cpu_percent),
         Column::new("Receiver CPU %", 1, Outcome::receiver_cpu_percent),
         Column::new("Lost %", 2, Outcome::lost_percent),
-        Column::new("Within 2 ms %", 2, punctual_percent),
+        Column::new("Within 2 ms %", 2, Outcome::punctual_percent),
         Column::new("Error p1, ms", 2, |run| error_millis(run, 1.0)),
         Column::new("p50", 2, |run| error_millis(run, 50.0)),
         Column::new("p99", 2, |run| error_millis(run, 99.0)),
@@ -37,17 +35,12 @@ pub(super) async fn run(turns: &Turns<'_>) -> Result<Vec<Target>> {
 
     let cpu = results.ratio(OURS.0, libsrt, Outcome::cpu_percent);
     let cpu_from_c = results.ratio(OURS_C.0, libsrt, Outcome::cpu_percent);
-    let punctual = results.median(OURS.0, punctual_percent);
+    let punctual = results.median(OURS.0, Outcome::punctual_percent);
     Ok(vec![
         Target::new(format!("live: CPU, ours / {libsrt}"), Goal::AtMost(0.35), cpu),
         Target::new(format!("live: CPU, ours-c / {libsrt}"), Goal::AtMost(0.6), cpu_from_c),
         Target::new("live: % of messages within 2 ms of their time", Goal::AtLeast(99.0), punctual),
     ])
-}
-
-/// A lost message is not punctual.
-fn punctual_percent(run: &Outcome) -> f64 {
-    run.percent_of_offered(run.received.delays.count(|delay| delay.abs_diff(LATENCY) <= TOLERANCE))
 }
 
 /// How long after its time a message was read.

@@ -47,12 +47,7 @@ pub(crate) fn listen(socket: &Arc<Socket>, limit: usize) -> Result<()> {
         _ => return Err(SRT_ECONNSOCK.into()),
     };
     state.options.config()?;
-    let length = match state.options.number(SRTO_PBKEYLEN) {
-        16 => Some(KeyLength::Aes128),
-        24 => Some(KeyLength::Aes192),
-        32 => Some(KeyLength::Aes256),
-        _ => None,
-    };
+    let length = KeyLength::from_bytes(state.options.number(SRTO_PBKEYLEN) as usize);
     let (listener, callers) =
         internal::listen(&port.endpoint, length).map_err(|error| SRT_EDUPLISTEN.because(error))?;
     let backlog = Backlog { listener, limit, sockets: Default::default(), has_had_caller: false };

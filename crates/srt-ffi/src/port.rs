@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     ops::Deref,
     os::fd::OwnedFd,
     sync::{Arc, OnceLock, Weak},
@@ -38,12 +38,7 @@ pub(crate) struct Port {
 impl Port {
     /// A peer's address in the port's own family, as libsrt gives it.
     pub(crate) fn in_own_family(&self, address: SocketAddr) -> SocketAddr {
-        match address.ip() {
-            IpAddr::V4(ip) if self.endpoint.local_addr().is_ipv6() => {
-                (ip.to_ipv6_mapped(), address.port()).into()
-            }
-            _ => address,
-        }
+        internal::mapped(address, self.endpoint.local_addr().is_ipv6())
     }
 }
 

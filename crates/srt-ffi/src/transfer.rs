@@ -102,7 +102,7 @@ impl<'a> Transfer<'a> {
 
     fn write(&self, data: &[u8]) -> Result<usize> {
         self.run(|| {
-            internal::update(&self.session.connection, |engine, now| engine.write(now, data))
+            internal::write(&self.session.connection, |engine, now| engine.write(now, data))
         })
     }
 
@@ -166,7 +166,7 @@ pub(crate) fn send(socket: &Socket, data: &[u8], control: &mut SRT_MSGCTRL) -> R
         options = options.with_source_time(source_time(session, control.srctime)?);
     }
     let numbers = transfer.run(|| {
-        internal::update(&session.connection, |engine, now| {
+        internal::write(&session.connection, |engine, now| {
             let numbers = engine.next_message();
             engine.send_message(now, data, options).map(|()| numbers.zip(Some(now)))
         })

@@ -12,7 +12,7 @@ use crate::{
 pub use crate::{
     admission::{Caller, Membership},
     socket::Observer,
-    udp::UdpOptions,
+    udp::{UdpOptions, mapped},
 };
 
 /// As many as an endpoint has pending handshakes by default.
@@ -78,6 +78,14 @@ pub fn read<T>(connection: &Connection, read: impl FnOnce(&mut srt_proto::Connec
         connection.port.schedule(&connection.socket, state);
     }
     outcome
+}
+
+/// Writes to the engine.
+pub fn write<T>(
+    connection: &Connection,
+    write: impl FnOnce(&mut srt_proto::Connection, Instant) -> T,
+) -> T {
+    connection.write_with(|engine| write(engine, now()))
 }
 
 /// Changes the engine in any other way, and has the driver look.

@@ -212,6 +212,11 @@ impl State {
         deadline.is_some_and(|deadline| self.timer.is_none_or(|timer| deadline < timer))
     }
 
+    /// Whether what was just written needs a turn, and does not leave with a batch whose timer is set.
+    pub(crate) fn needs_turn_to_send(&self) -> bool {
+        self.engine.held_until().zip(self.timer).is_none_or(|(held, timer)| held < timer)
+    }
+
     pub(crate) fn wake_group(&self) {
         if let Some(task) = &self.group_task {
             task.notify_one();

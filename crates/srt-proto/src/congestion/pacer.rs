@@ -55,6 +55,11 @@ impl Pacer {
         ((rate * BATCH_PERIOD.as_secs_f64()) as usize / packet_size).max(1)
     }
 
+    /// Whether one batch holds as many bytes.
+    pub(crate) fn allows_at_once(rate: f64, bytes: u64) -> bool {
+        bytes as f64 <= rate * BATCH_PERIOD.as_secs_f64()
+    }
+
     /// It was time for a batch, but there was nothing to send. The time since is not made up for.
     pub(crate) fn on_idle(&mut self) {
         self.is_idle = true;

@@ -6,6 +6,7 @@ mod bad_input;
 mod bytes;
 mod clock_steps;
 mod close;
+mod coalescing;
 mod congestion;
 mod deferred_ack;
 mod encryption;

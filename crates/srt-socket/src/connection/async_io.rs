@@ -34,7 +34,7 @@ impl AsyncWrite for &Connection {
     ) -> Poll<io::Result<usize>> {
         self.poll_transfer(
             |engine| engine.write(now(), data),
-            |_| true,
+            State::needs_turn_to_send,
             |state| state.writer = Some(cx.waker().clone()),
         )
     }

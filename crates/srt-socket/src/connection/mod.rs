@@ -237,6 +237,16 @@ impl Connection {
         outcome
     }
 
+    /// Like [`update`](Self::update), for a change that only writes.
+    pub(crate) fn write_with<T>(&self, write: impl FnOnce(&mut srt_proto::Connection) -> T) -> T {
+        let mut state = self.socket.lock();
+        let outcome = write(&mut state.engine);
+        if state.needs_turn_to_send() {
+            self.port.schedule(&self.socket, state);
+        }
+        outcome
+    }
+
     /// Repeats `attempt` until the engine takes or gives data, or fails.
     async fn transfer<T>(
         &self,
@@ -279,7 +289,7 @@ impl Connection {
         }
     }
 
-    /// A write always needs the driver. A read does only if the room that it made brings an ACK forward.
+    /// A write needs the driver unless it is held for a batch. A read does only if the room that it made brings an ACK forward.
     fn finish_transfer<T>(
         &self,
         result: Result<T, TransferError>,
@@ -315,7 +325,11 @@ impl Connection {
     ///
     /// Those of [`send`](Self::send).
     pub async fn send_with(&self, message: &[u8], options: SendOptions) -> io::Result<()> {
-        self.transfer(|engine| engine.send_message(now(), message, options), |_| true).await
+        self.transfer(
+            |engine| engine.send_message(now(), message, options),
+            State::needs_turn_to_send,
+        )
+        .await
     }
 
     /// Like [`send`](Self::send), but it never waits, so that one task can feed many peers.
@@ -333,8 +347,8 @@ impl Connection {
     ///
     /// Those of [`try_send`](Self::try_send).
     pub fn try_send_with(&self, message: &[u8], options: SendOptions) -> io::Result<()> {
-        let sent = self.update(|state| state.engine.send_message(now(), message, options));
-        sent.map_err(transfer_failure)
+        self.write_with(|engine| engine.send_message(now(), message, options))
+            .map_err(transfer_failure)
     }
 
     /// Replaces the contents of `message` with the next one, in live or message mode. `None` is the
@@ -451,7 +465,7 @@ impl Connection {
     ///
     /// Those of a write, and a bare `WouldBlock` while the send buffer is full.
     pub fn try_write(&self, data: &[u8]) -> io::Result<usize> {
-        self.try_transfer(|engine| engine.write(now(), data), |_| true)
+        self.try_transfer(|engine| engine.write(now(), data), State::needs_turn_to_send)
     }
 }
 

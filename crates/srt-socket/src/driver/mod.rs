@@ -28,6 +28,8 @@ const BYTES_PER_TURN: usize = 256 * 1024;
 const TURNS_PER_POLL: usize = 64;
 /// It reads at least as many datagrams as it sends meanwhile, so that it keeps up with the answers.
 const DATAGRAMS_PER_POLL: usize = 256;
+/// From this many connections, fewer trips through the kernel are worth a little of each one's latency.
+const COALESCING_CONNECTIONS: usize = 32;
 /// How often the sockets that wait for a turn are attended to, for each thousand of them.
 const WAITING_INTERVAL: Duration = Duration::from_millis(5);
 
@@ -156,13 +158,16 @@ impl Driver {
     fn take_turn(&mut self, socket: Arc<Socket>) -> usize {
         let mut sent = 0;
         let (mut state, mut now) = (socket.lock(), now());
+        let max_segments = self.send_queue.udp.max_segments();
+        state
+            .engine
+            .set_coalescing(max_segments > 1 && self.timers.len() >= COALESCING_CONNECTIONS);
         self.send_queue.begin_turn();
         while sent < BYTES_PER_TURN && !self.send_queue.is_blocked() {
-            let max_segments = self.send_queue.udp.max_segments();
             let Some(transmit) =
                 state.engine.poll_transmit(now, max_segments, &mut self.send_queue.buffer)
             else {
-                self.end_turn(&socket, state);
+                self.end_turn(now, &socket, state);
                 return sent;
             };
             sent += self.send_queue.buffer.len();
@@ -188,16 +193,16 @@ impl Driver {
                 state.send_error = result.inspect_err(|_| socket.wake_waiting()).err();
             }
         }
-        self.timers.arm(&socket, &mut state);
+        self.timers.arm(now, &socket, &mut state);
         state.unlock_and_wake();
         self.ready.push_back(socket);
         sent
     }
 
     /// Leaves a connection that has nothing to send until its timer, a datagram or its handle calls.
-    fn end_turn(&mut self, socket: &Arc<Socket>, mut state: Guard<'_>) {
+    fn end_turn(&mut self, now: Instant, socket: &Arc<Socket>, mut state: Guard<'_>) {
         state.turn = Turn::Idle;
-        self.timers.arm(socket, &mut state);
+        self.timers.arm(now, socket, &mut state);
         let mut evicted = None;
         if state.is_ending() && state.lifecycle != Lifecycle::Detached {
             self.port.mark_ending(socket, &mut state);

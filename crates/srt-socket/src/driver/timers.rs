@@ -5,13 +5,15 @@ use std::{
     pin::Pin,
     sync::Arc,
     task::{Context, Poll},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use srt_proto::SocketId;
 use tokio::time::Sleep;
 
 use crate::socket::{Socket, State};
+
+const NEAR: Duration = Duration::from_millis(10);
 
 /// One deadline per connection, behind a single timer of the runtime.
 #[derive(Debug)]
@@ -28,11 +30,17 @@ impl Timers {
         }
     }
 
+    /// About the number of connections: an open one always has a deadline, once it has had its turn.
+    pub(super) fn len(&self) -> usize {
+        self.deadlines.len()
+    }
+
     /// Most packets only push the deadline back. The old one is then left to fire early, which is
-    /// cheaper than moving it each time.
-    pub(super) fn arm(&mut self, socket: &Arc<Socket>, state: &mut State) {
+    /// cheaper than moving it each time, unless it is so near that few more would.
+    pub(super) fn arm(&mut self, now: Instant, socket: &Arc<Socket>, state: &mut State) {
+        let moves = |armed, deadline| deadline < armed || (deadline > armed && armed < now + NEAR);
         match state.engine.poll_timeout() {
-            Some(deadline) if state.timer.is_none_or(|armed| deadline < armed) => {
+            Some(deadline) if state.timer.is_none_or(|armed| moves(armed, deadline)) => {
                 self.disarm(socket, state);
                 self.deadlines.insert((deadline, socket.id), socket.clone());
                 state.timer = Some(deadline);

@@ -15,7 +15,7 @@ use tokio::{
 
 use super::*;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// A runtime on a thread of its own, until the sender is dropped.
 fn runtime() -> (runtime::Handle, oneshot::Sender<()>) {
@@ -28,8 +28,8 @@ fn runtime() -> (runtime::Handle, oneshot::Sender<()>) {
 #[tokio::test]
 async fn data_flows_while_another_worker_is_blocked_and_holds_every_other_lock() {
     let loopback = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
-    let config = Config::stream().with_peer_idle_timeout(PATIENCE).unwrap();
-    let config = config.with_connect_timeout(PATIENCE).unwrap();
+    let config = Config::stream().with_peer_idle_timeout(TIME_LIMIT).unwrap();
+    let config = config.with_connect_timeout(TIME_LIMIT).unwrap();
     let runtimes = [runtime(), runtime()];
     let builder = Endpoint::builder().with_workers(runtimes.iter().map(|it| it.0.clone()));
     let listener = builder.bind(loopback).unwrap().listen(config.clone()).unwrap();
@@ -54,13 +54,13 @@ async fn data_flows_while_another_worker_is_blocked_and_holds_every_other_lock()
             assert!(received == sent);
         }
     };
-    tokio::time::timeout(PATIENCE, echoes).await.unwrap();
+    tokio::time::timeout(TIME_LIMIT, echoes).await.unwrap();
 }
 
 #[tokio::test]
 async fn a_caller_whose_room_is_taken_gets_that_of_the_next_closed_connection() {
     let loopback = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
-    let config = Config::stream().with_connect_timeout(PATIENCE).unwrap();
+    let config = Config::stream().with_connect_timeout(TIME_LIMIT).unwrap();
     let limits = crate::EndpointConfig::default().with_max_connections(2);
     let endpoint = Endpoint::builder().with_limits(limits).bind(loopback).unwrap();
     let (listener, mut callers) = crate::internal::listen(&endpoint, None).unwrap();
@@ -81,7 +81,7 @@ async fn a_caller_whose_room_is_taken_gets_that_of_the_next_closed_connection() 
     let (settings, start) = (config.clone(), std::time::Instant::now());
     let answer = thread::spawn(move || caller.answer(Ok(settings)).map(drop));
     while port.is_full() {
-        assert!(start.elapsed() < PATIENCE);
+        assert!(start.elapsed() < TIME_LIMIT);
         thread::yield_now();
     }
     let peer = std::net::UdpSocket::bind(loopback).unwrap();

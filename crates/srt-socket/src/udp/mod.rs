@@ -267,7 +267,7 @@ pub(crate) fn canonical(address: SocketAddr) -> SocketAddr {
 }
 
 /// Gives an IPv4 peer as an IPv6 socket has to address it.
-pub(crate) fn mapped(address: SocketAddr, is_ipv6_socket: bool) -> SocketAddr {
+pub fn mapped(address: SocketAddr, is_ipv6_socket: bool) -> SocketAddr {
     match address.ip() {
         IpAddr::V4(ip) if is_ipv6_socket => (ip.to_ipv6_mapped(), address.port()).into(),
         _ => address,

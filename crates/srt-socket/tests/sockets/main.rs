@@ -4,6 +4,8 @@ mod busy_port;
 mod cancelling;
 mod capacity;
 mod closing;
+#[cfg(target_os = "linux")]
+mod coalescing;
 mod examples;
 #[cfg(target_os = "linux")]
 mod failed_sends;

@@ -223,5 +223,8 @@ pub(super) fn scenario(seed: u64) -> Scenario {
     for end in &mut ends {
         end.actions.extend(random.option_change());
     }
+    for end in &mut ends {
+        end.actions.extend(random.one_in(2).then_some((ms(0), Action::Coalesce)));
+    }
     Scenario { seed, setup, network, ends, tampering: Vec::new() }
 }

@@ -34,6 +34,7 @@ enum Action {
     AddLink(usize),
     CloseLink(usize),
     SetOption(SocketOption, i64),
+    Coalesce,
 }
 
 /// One direction of one path. An outage has a start and a length.
@@ -230,6 +231,7 @@ fn act(sim: &mut Sim, side: usize, action: Action) {
         (Action::SetOption(option, value), Some(connection)) => {
             connection.set_option(clock, option, OptionValue::Int(value)).unwrap();
         }
+        (Action::Coalesce, Some(connection)) => connection.set_coalescing(true),
         (Action::Vanish, _) => (0..=node.side_wires.len())
             .for_each(|path| node.path(path).outages.push(now..now + ms(1_000_000))),
         (Action::StopReading, _) => node.reading = false,

@@ -81,7 +81,7 @@ async fn the_chain_nodes_peer_returns_then_redials_when_needed_and_then_stays_aw
 
 #[tokio::test]
 async fn the_metrics_node_serves_the_reasons_beside_libp2ps_own_metrics() {
-    let page = timeout(monitored::PATIENCE, async {
+    let page = timeout(monitored::TIME_LIMIT, async {
         let mut node = monitored::Node::start().await;
         node.receive_visitors().await;
         monitored::fetch(&node.host, "/metrics").await

@@ -15,7 +15,7 @@ use tokio::{
 
 use crate::drop_in;
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIME_LIMIT: Duration = Duration::from_secs(120);
 const INSTALL_HINT: &str = "tests/interop.sh installs the outside peers";
 
 /// A running program that prints one event a line, name first. Dropping it kills the program.
@@ -45,7 +45,7 @@ impl Peer {
 
     /// Waits for the next event, which must have this name, and returns the rest of its line.
     pub async fn expect(&mut self, name: &str) -> String {
-        let line = tokio::time::timeout(PATIENCE, self.events.next_line()).await;
+        let line = tokio::time::timeout(TIME_LIMIT, self.events.next_line()).await;
         match &line {
             Ok(Ok(Some(line))) if line.starts_with(name) => line[name.len()..].trim().to_owned(),
             _ => panic!("expected the event {name:?}, got {line:?}"),
@@ -71,7 +71,7 @@ impl Peer {
     /// Waits for the program to exit, and returns whether it succeeded.
     pub async fn succeeds(&mut self) -> bool {
         let status =
-            tokio::time::timeout(PATIENCE, self.child.wait()).await.expect("the peer hangs");
+            tokio::time::timeout(TIME_LIMIT, self.child.wait()).await.expect("the peer hangs");
         status.expect("cannot wait for the peer").success()
     }
 }

@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// What a trial may take beyond its window, mostly to make its connections.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIME_LIMIT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Timing {
@@ -42,12 +42,12 @@ impl Timing {
     }
 
     fn limit(&self) -> Duration {
-        self.warm_up + self.window + self.grace + PATIENCE
+        self.warm_up + self.window + self.grace + TIME_LIMIT
     }
 
     /// A child exits after this long, should the harness not have killed it.
     fn lifetime(&self) -> Duration {
-        self.limit() + PATIENCE
+        self.limit() + TIME_LIMIT
     }
 
     async fn bound<T>(&self, trial: impl Future<Output = Result<T>>) -> Result<T> {

@@ -23,7 +23,7 @@ const PAYLOAD_LEN: usize = DATAGRAM_LEN - HEADER_LEN;
 const MAX_SEGMENTS: usize = 44;
 const RECEIVE_SLOT: usize = 1 << 16;
 /// After this long without a confirmation, what is in flight counts as lost.
-const PATIENCE: Duration = Duration::from_millis(50);
+const TIME_LIMIT: Duration = Duration::from_millis(50);
 
 struct Udp {
     socket: UdpSocket,
@@ -66,7 +66,7 @@ impl Udp {
 
         for contents in datagrams.chunks_exact(segments * DATAGRAM_LEN).cycle() {
             while in_flight > limit {
-                in_flight = match timeout(PATIENCE, self.socket.recv(&mut confirmed)).await {
+                in_flight = match timeout(TIME_LIMIT, self.socket.recv(&mut confirmed)).await {
                     Ok(Ok(_)) => in_flight.saturating_sub(u64::from_ne_bytes(confirmed)),
                     Ok(Err(error)) => return Err(error.into()),
                     Err(_) => 0,

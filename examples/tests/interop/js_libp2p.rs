@@ -25,7 +25,7 @@ use tokio::{
 
 use crate::{MARKUP, chromium::Chromium, web};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIME_LIMIT: Duration = Duration::from_secs(60);
 const EXCHANGE: StreamProtocol = StreamProtocol::new("/test/exchange/1");
 const SIZE: usize = 8 << 20;
 
@@ -53,7 +53,7 @@ impl Node {
             .with_behaviour(|_| Behaviour::default())
             .unwrap()
             .with_swarm_config(|_| {
-                closecode_libp2p::swarm_config().with_idle_connection_timeout(PATIENCE)
+                closecode_libp2p::swarm_config().with_idle_connection_timeout(TIME_LIMIT)
             })
             .build();
         let mut this = Self { swarm, address: Multiaddr::empty() };
@@ -84,7 +84,7 @@ impl Node {
                 }
             }
         };
-        timeout(PATIENCE, search).await.expect("the event does not come")
+        timeout(TIME_LIMIT, search).await.expect("the event does not come")
     }
 
     fn run_in_background(self) {
@@ -155,7 +155,7 @@ async fn megabytes_arrive_whole_in_both_directions() {
     // No two words are alike, so a piece out of place changes the hash.
     let sent: Vec<_> = (0..SIZE as u32 / 4).flat_map(u32::to_be_bytes).collect();
     let ours = async { exchange(streams.next().await.unwrap().1, &sent).await };
-    let (hashes, received) = tokio::join!(page.eval(&call), timeout(PATIENCE, ours));
+    let (hashes, received) = tokio::join!(page.eval(&call), timeout(TIME_LIMIT, ours));
     let received = received.unwrap();
     assert_eq!(received.len(), SIZE);
     let hash = |bytes| Sha256::digest(bytes).to_vec();
@@ -180,7 +180,7 @@ async fn a_stream_that_is_answered_and_dropped_gives_the_page_its_whole_answer()
             stream.close().await.unwrap();
         };
         let call = format!("ask('{address}', '{EXCHANGE}', '{request}').catch(String)");
-        let (length, answered) = tokio::join!(page.eval(&call), timeout(PATIENCE, answer));
+        let (length, answered) = tokio::join!(page.eval(&call), timeout(TIME_LIMIT, answer));
         assert_eq!((length, answered), (json!(size), Ok(())), "{request:?}");
     }
     page.quit().await;
@@ -232,7 +232,7 @@ async fn the_examples_page_shows_gated_when_it_is_blocked_and_when_it_dials_agai
     let mut lines = BufReader::new(node.stdout.take().unwrap()).lines();
     let mut printed = Vec::new();
     for _ in 0..3 {
-        let line = timeout(PATIENCE, lines.next_line()).await.unwrap();
+        let line = timeout(TIME_LIMIT, lines.next_line()).await.unwrap();
         printed.push(line.unwrap().expect("the node has stopped"));
     }
     printed.sort();

@@ -12,7 +12,7 @@ use tokio::{
 
 use crate::{
     dashboard::Dashboard,
-    monitored::{Node, PATIENCE, fetch},
+    monitored::{Node, TIME_LIMIT, fetch},
 };
 
 const MANUAL: &str = include_str!("../../../docs/monitoring.md");
@@ -89,7 +89,7 @@ impl Prometheus {
     async fn comes_to_answer(&self, query: &str, expected: Answer) {
         let expected =
             expected.iter().map(|&(labels, value)| (labels.into(), value.into())).collect();
-        let (deadline, mut ticks) = (Instant::now() + PATIENCE / 2, interval(QUERY_INTERVAL));
+        let (deadline, mut ticks) = (Instant::now() + TIME_LIMIT / 2, interval(QUERY_INTERVAL));
         loop {
             let answer = self.query(query).await;
             if answer == expected {
@@ -125,7 +125,7 @@ async fn the_manual_the_dashboard_and_the_rules_find_the_reasons_why_peers_left(
         check_dashboard(&prometheus, &node.host).await;
         check_rules(&prometheus).await;
     };
-    timeout(PATIENCE, test).await.expect("it hangs");
+    timeout(TIME_LIMIT, test).await.expect("it hangs");
 }
 
 async fn check_manual(prometheus: &Prometheus) {

@@ -15,7 +15,7 @@ use tokio::{
     process::{Child, ChildStdout, Command},
 };
 
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(60);
 const NETWORK: &str = "/example/1.0.0";
 
 #[derive(NetworkBehaviour)]
@@ -130,7 +130,7 @@ fn peer(address: &Multiaddr, network: Option<&str>, ping: Option<ping::Behaviour
         })
         .unwrap()
         .with_swarm_config(|_| {
-            closecode_libp2p::swarm_config().with_idle_connection_timeout(PATIENCE)
+            closecode_libp2p::swarm_config().with_idle_connection_timeout(TIME_LIMIT)
         })
         .build();
     swarm.dial(address.clone()).unwrap();

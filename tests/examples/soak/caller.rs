@@ -48,13 +48,13 @@ pub(crate) async fn call_until(end: Instant, dialer: &Dialer, mut rng: Rng, tall
 }
 
 async fn keeps_moving(work: impl Future<Output = ()>) -> bool {
-    let (mut work, mut patience) = (pin!(work), pin!(sleep(LONGEST_WAIT)));
+    let (mut work, mut time_limit) = (pin!(work), pin!(sleep(LONGEST_WAIT)));
     poll_fn(|cx| {
-        if patience.is_elapsed() {
+        if time_limit.is_elapsed() {
             return Poll::Ready(false);
         }
-        patience.as_mut().reset(Instant::now() + LONGEST_WAIT);
-        let _ = patience.as_mut().poll(cx);
+        time_limit.as_mut().reset(Instant::now() + LONGEST_WAIT);
+        let _ = time_limit.as_mut().poll(cx);
         work.as_mut().poll(cx).map(|()| true)
     })
     .await

@@ -9,7 +9,7 @@ use tokio::{
 };
 
 /// Far above the timeouts after which a killed peer is forgotten.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// Counts live bytes. The resident size would also count what the allocator keeps for later.
 #[global_allocator]
@@ -41,7 +41,7 @@ impl Levels {
             {
                 return now;
             }
-            assert!(start.elapsed() < PATIENCE, "a leak: {now}, up from {self}");
+            assert!(start.elapsed() < TIME_LIMIT, "a leak: {now}, up from {self}");
             // Nothing announces these figures.
             sleep(Duration::from_millis(50)).await;
         }

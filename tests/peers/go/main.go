@@ -21,7 +21,7 @@ import (
 	"github.com/multiformats/go-multiaddr"
 )
 
-const patience = 30 * time.Second
+const timeLimit = 30 * time.Second
 
 func main() {
 	listen := flag.String("listen", "", "the multiaddr to listen on")
@@ -42,7 +42,7 @@ func main() {
 		}
 		// The last connection may still be on its way out, and must not stand in for the new one.
 		_ = node.Network().ClosePeer(target.ID)
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), timeLimit)
 		if _, err := node.Network().DialPeer(ctx, target.ID); err != nil {
 			fmt.Printf("undialed %q\n", err)
 		}

@@ -104,7 +104,7 @@ func (g gater) InterceptUpgraded(conn network.Conn) (bool, control.DisconnectRea
 	var dialed *quic.Conn
 	isQUIC := conn.ConnState().Transport == "quic-v1"
 	if g.refuse == upgraded && isQUIC && conn.Stat().Direction == network.DirOutbound && conn.As(&dialed) {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), timeLimit)
 		defer cancel()
 		must(dialed.AcceptStream(ctx))
 	}

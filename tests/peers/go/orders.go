@@ -35,7 +35,7 @@ func obey(node host.Host, stream network.Stream) {
 	var verb string
 	var number uint32
 	must(fmt.Sscan(must(input.ReadString('\n')), &verb, &number))
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeLimit)
 	defer cancel()
 
 	remote := stream.Conn().RemotePeer()

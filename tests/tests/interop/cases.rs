@@ -5,7 +5,7 @@ use std::{fmt::Debug, time::Duration};
 use futures::{StreamExt, stream};
 
 const AT_ONCE: usize = 8;
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// Checks every case, and then names all that failed.
 pub(crate) async fn check_all<C: Debug, F: Future<Output = ()> + Send + 'static>(
@@ -14,7 +14,7 @@ pub(crate) async fn check_all<C: Debug, F: Future<Output = ()> + Send + 'static>
 ) {
     let run = async |case| {
         let name = format!("{case:?}");
-        match tokio::spawn(tokio::time::timeout(PATIENCE, check(case))).await {
+        match tokio::spawn(tokio::time::timeout(TIME_LIMIT, check(case))).await {
             Ok(Ok(())) => None,
             Ok(Err(_)) => Some(format!("{name} hangs")),
             Err(panic) => Some(format!("{name}: {panic}")),

@@ -20,11 +20,11 @@ use tokio::{
     task::JoinSet,
 };
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIME_LIMIT: Duration = Duration::from_secs(30);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub(crate) async fn in_time<T>(work: impl Future<Output = T>) -> T {
-    tokio::time::timeout(PATIENCE, work).await.expect("timed out")
+    tokio::time::timeout(TIME_LIMIT, work).await.expect("timed out")
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -189,7 +189,7 @@ impl<B: NetworkBehaviour<ToSwarm: Debug> + Send> Node<B> {
         if let Some(index) = self.unclaimed.iter().position(&mut wanted) {
             return self.unclaimed.remove(index);
         }
-        let deadline = tokio::time::Instant::now() + PATIENCE;
+        let deadline = tokio::time::Instant::now() + TIME_LIMIT;
         loop {
             match tokio::time::timeout_at(deadline, self.events.recv()).await {
                 Ok(Some(event)) if wanted(&event) => return event,

@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 // How long anything that must happen may take, in milliseconds.
-#define PATIENCE 20000
+#define TIME_LIMIT 20000
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 #define UNUSED __attribute__((unused))
 
@@ -38,7 +38,7 @@
 // For what the API has no event for.
 #define EVENTUALLY(condition)                                                    \
     for (int64_t began_ = srt_time_now(); !(condition); poll(NULL, 0, 2))        \
-        if (millis_since(began_) > PATIENCE) FAIL("never %s", #condition)
+        if (millis_since(began_) > TIME_LIMIT) FAIL("never %s", #condition)
 
 #define TRY_SET(u, option, value) srt_setsockflag(u, option, &(int){value}, sizeof(int))
 #define SET(u, option, value) OK(TRY_SET(u, option, value))

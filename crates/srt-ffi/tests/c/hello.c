@@ -3,7 +3,7 @@
 #include "check.h"
 
 int main(void) {
-    alarm(PATIENCE / 1000);
+    alarm(TIME_LIMIT / 1000);
     SRTSOCKET listener = listening(srt_create_socket()), caller = srt_create_socket();
     OK(call(caller, listener));
     SRTSOCKET accepted = accept_from(listener);

@@ -45,8 +45,8 @@ static void on_line(UNUSED void *opaque, UNUSED int level, UNUSED const char *fi
 static SRTSOCKET create(int kind) {
     SRTSOCKET u = kind ? srt_create_group(kind) : srt_create_socket();
     SET(u, SRTO_LATENCY, 50);
-    SET(u, SRTO_PEERIDLETIMEO, 3 * PATIENCE);
-    SET(u, SRTO_CONNTIMEO, 3 * PATIENCE);
+    SET(u, SRTO_PEERIDLETIMEO, 3 * TIME_LIMIT);
+    SET(u, SRTO_CONNTIMEO, 3 * TIME_LIMIT);
     return u;
 }
 

@@ -8,7 +8,7 @@ use tokio::{net::UdpSocket, time::timeout};
 
 use crate::loopback;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIME_LIMIT: Duration = Duration::from_secs(60);
 const PACKETS: u32 = 160;
 const SEQ_MASK: u32 = u32::MAX >> 1;
 
@@ -18,14 +18,14 @@ fn word(datagram: &[u8], index: usize) -> Option<u32> {
 
 async fn receive(socket: &UdpSocket) -> Vec<u8> {
     let mut datagram = vec![0; 1500];
-    let len = timeout(PATIENCE, socket.recv(&mut datagram)).await.unwrap().unwrap();
+    let len = timeout(TIME_LIMIT, socket.recv(&mut datagram)).await.unwrap().unwrap();
     datagram.truncate(len);
     datagram
 }
 
 #[tokio::test]
 async fn packets_that_wait_to_be_read_together_keep_their_spacing() {
-    let config = Config::message().with_peer_idle_timeout(PATIENCE).unwrap();
+    let config = Config::message().with_peer_idle_timeout(TIME_LIMIT).unwrap();
     let listener = Listener::bind(loopback(), config.clone()).unwrap();
     let socket = UdpSocket::bind(loopback()).await.unwrap();
     socket.connect(listener.local_addr()).await.unwrap();

@@ -22,14 +22,14 @@ use tokio::{
 use crate::{all_tasks_end, bounded, content, loopback, tasks_fall_to};
 
 const WORKERS: usize = 4;
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 fn builder() -> EndpointBuilder {
     Endpoint::builder().with_workers(repeat_n(Handle::current(), WORKERS))
 }
 
 fn patient(config: Config) -> Config {
-    config.with_connect_timeout(PATIENCE).unwrap().with_peer_idle_timeout(PATIENCE).unwrap()
+    config.with_connect_timeout(TIME_LIMIT).unwrap().with_peer_idle_timeout(TIME_LIMIT).unwrap()
 }
 
 fn stream() -> Config {

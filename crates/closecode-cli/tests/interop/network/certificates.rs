@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{
     clock, faketime,
-    program::{PATIENCE, Program, closecode},
+    program::{Program, TIME_LIMIT, closecode},
 };
 
 /// How long a certificate is shown, in seconds.
@@ -20,7 +20,7 @@ fn start(host: &Host, name: &str, periods: i64, args: &[&str]) -> Program {
 }
 
 fn event(program: &Program, kind: &str, index: usize) -> Value {
-    clock::find(PATIENCE, || program.events(kind).into_iter().nth(index)).expect(kind)
+    clock::find(TIME_LIMIT, || program.events(kind).into_iter().nth(index)).expect(kind)
 }
 
 #[test]

@@ -6,7 +6,7 @@ use closecode_tests::netns::Host;
 
 use super::{
     clock,
-    program::{PATIENCE, Program, closecode},
+    program::{Program, TIME_LIMIT, closecode},
     stream::{Port, Viewer},
 };
 
@@ -43,17 +43,17 @@ impl Tool {
             let (address, _) = from.split_once('?').unwrap_or((from, ""));
             let port = address.rsplit(':').next().unwrap().parse().unwrap();
             let is_ready = || Port::find(host, port).is_some() || program.exit_status().is_some();
-            clock::within(self.patience(), is_ready);
+            clock::within(self.time_limit(), is_ready);
         }
         self.running.lock().unwrap().push(program);
     }
 
-    pub(super) fn patience(&self) -> Duration {
-        if self.is_control { CONTROL_PATIENCE } else { PATIENCE }
+    pub(super) fn time_limit(&self) -> Duration {
+        if self.is_control { CONTROL_PATIENCE } else { TIME_LIMIT }
     }
 
     pub(super) fn reaches(&self, viewer: &Viewer) -> bool {
-        viewer.flows(self.patience())
+        viewer.flows(self.time_limit())
     }
 }
 

@@ -5,7 +5,7 @@ use closecode_tests::netns::{Host, isolated};
 
 use super::{
     clock,
-    program::{PATIENCE, Program, closecode},
+    program::{Program, TIME_LIMIT, closecode},
     stream::{Feed, Viewer},
 };
 
@@ -19,13 +19,13 @@ fn second_link_carries(local_end: &str, times: usize) {
     receiver.join(&sender, 1);
     let (_feed, viewer) = (Feed::start(&sender, 5000), Viewer::bind(&receiver, "0.0.0.0:6000"));
     let listener = pipe(&receiver, "srt://:9000?groupconnect=1 udp://127.0.0.1:6000");
-    assert!(clock::within(PATIENCE, || !listener.events("listening").is_empty()));
+    assert!(clock::within(TIME_LIMIT, || !listener.events("listening").is_empty()));
     let links = "srt://10.0.1.1:9000?grouptype=broadcast --to-link srt://10.0.2.1:9000";
     let caller = pipe(&sender, &format!("udp://:5000 {links}?{local_end}"));
-    assert!(viewer.flows(PATIENCE), "the first link carries nothing");
+    assert!(viewer.flows(TIME_LIMIT), "the first link carries nothing");
 
     let becomes = |state: &str| {
-        clock::within(PATIENCE, || {
+        clock::within(TIME_LIMIT, || {
             let latest = caller.events("link").into_iter().rfind(|link| link["link"] == 1);
             latest.is_some_and(|link| link["state"] == state)
         })
@@ -39,7 +39,7 @@ fn second_link_carries(local_end: &str, times: usize) {
         }
     }
     sender.ip("link delete net1");
-    assert!(viewer.flows(PATIENCE), "the second link carries nothing");
+    assert!(viewer.flows(TIME_LIMIT), "the second link carries nothing");
 }
 
 #[test]

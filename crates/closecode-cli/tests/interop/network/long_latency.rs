@@ -53,16 +53,16 @@ fn thirty_megabits_with_a_latency_of_eight_seconds_lose_nothing() {
             let call = format!("srt://10.0.1.1:9000?{latency}");
             let pipe = tool.spawn(&sender, "udp://:5000", &call, false);
             if tool.is_control {
-                clock::sleep(tool.patience());
+                clock::sleep(tool.time_limit());
             } else {
-                assert!(clock::within(tool.patience(), || !pipe.events("connected").is_empty()));
+                assert!(clock::within(tool.time_limit(), || !pipe.events("connected").is_empty()));
             }
 
             send_stream(&sender);
             // What the viewer's own socket drops has come through.
             let arrived =
                 || viewer.arrivals().len() as u64 + Port::find(&receiver, 6000).unwrap().drops;
-            clock::within(LATENCY + tool.patience(), || arrived() >= PACKETS);
+            clock::within(LATENCY + tool.time_limit(), || arrived() >= PACKETS);
             println!("{}: {} of {PACKETS} packets arrived", tool.name(), arrived());
             arrived() == PACKETS && viewer.arrivals().is_sorted_by(|a, b| a.number < b.number)
         });

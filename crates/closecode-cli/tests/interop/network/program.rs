@@ -16,7 +16,7 @@ use serde_json::Value;
 use super::clock;
 
 /// For what takes a moment unless something is wrong.
-pub(super) const PATIENCE: Duration = Duration::from_secs(30);
+pub(super) const TIME_LIMIT: Duration = Duration::from_secs(30);
 const LINES_SHOWN: usize = 15;
 
 pub(super) fn closecode() -> OsString {
@@ -84,7 +84,7 @@ impl Program {
 
     pub(super) fn end(&mut self, signal: Signal) -> ExitStatus {
         self.signal(signal);
-        clock::find(PATIENCE, || self.exit_status()).expect("the program ignores the signal")
+        clock::find(TIME_LIMIT, || self.exit_status()).expect("the program ignores the signal")
     }
 
     pub(super) fn show(&self) {

@@ -36,7 +36,7 @@ fn a_standby_that_has_long_been_refused_takes_over_within_two_seconds() {
             let stopped = clock::now();
             encoder.end(Signal::TERM);
             let ended = clock::now();
-            let first = viewer.run(stopped, tool.patience(), |arrival| arrival.feed == 2);
+            let first = viewer.run(stopped, tool.time_limit(), |arrival| arrival.feed == 2);
             let took = first.map(|first| first.arrived.saturating_sub(ended));
             println!("{}: the takeover took {took:.2?}", tool.name());
             took.is_some_and(|took| took < TAKEOVER)

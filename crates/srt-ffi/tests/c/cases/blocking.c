@@ -41,7 +41,7 @@ static int accept_any(int u) { return srt_accept_bond(&u, 1, -1); }
 
 static int call_nobody(int u) {
     Address nobody = silent();
-    SET(u, SRTO_CONNTIMEO, 3 * PATIENCE);
+    SET(u, SRTO_CONNTIMEO, 3 * TIME_LIMIT);
     return srt_connect(u, AT(nobody));
 }
 
@@ -56,7 +56,7 @@ CASE(a_write_waits_for_room) {
     Blocked *writer = block_in(write_some, pair.caller);
     relay->is_cut = false;
     OK(error_of(writer));
-    EQ(ready(eid, PATIENCE), SRT_EPOLL_OUT);
+    EQ(ready(eid, TIME_LIMIT), SRT_EPOLL_OUT);
 }
 
 static int error_at_close(int (*call)(int), SRTSOCKET u) {

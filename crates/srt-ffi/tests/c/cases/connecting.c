@@ -37,7 +37,7 @@ CASE(a_broken_socket_is_collected) {
     Pair pair = live_pair();
     int eid = epoll_of(pair.accepted, SRT_EPOLL_ERR);
     OK(srt_close(pair.caller));
-    EQ(ready(eid, PATIENCE), SRT_EPOLL_IN | SRT_EPOLL_OUT | SRT_EPOLL_ERR);
+    EQ(ready(eid, TIME_LIMIT), SRT_EPOLL_IN | SRT_EPOLL_OUT | SRT_EPOLL_ERR);
     CHECK(srt_getsockstate(pair.accepted) >= SRTS_BROKEN);
     EVENTUALLY(srt_getsockstate(pair.accepted) == SRTS_NONEXIST);
     FAILS(srt_recv(pair.accepted, scratch, 1500), SRT_EINVSOCK);
@@ -53,7 +53,7 @@ CASE(a_blocking_connect_times_out) {
     CHECK(millis_since(began) >= 99);
     EQ(srt_getrejectreason(caller), SRT_REJ_TIMEOUT);
     EQ(srt_getsockstate(caller), SRTS_OPENED);
-    SET(caller, SRTO_CONNTIMEO, PATIENCE);
+    SET(caller, SRTO_CONNTIMEO, TIME_LIMIT);
     exchange(caller, join(caller, live_socket()).accepted);
 }
 
@@ -62,13 +62,13 @@ CASE(a_connect_need_not_block) {
     Relay *relay = relay_to(listener);
     relay->is_cut = true;
     SET(caller, SRTO_RCVSYN, 0);
-    SET(caller, SRTO_CONNTIMEO, PATIENCE);
+    SET(caller, SRTO_CONNTIMEO, TIME_LIMIT);
     int eid = epoll_of(caller, SRT_EPOLL_OUT | SRT_EPOLL_ERR);
     OK(srt_connect(caller, AT(relay->address)));
     EQ(srt_getsockstate(caller), SRTS_CONNECTING);
     EQ(ready(eid, 0), 0);
     relay->is_cut = false;
-    EQ(ready(eid, PATIENCE), SRT_EPOLL_OUT);
+    EQ(ready(eid, TIME_LIMIT), SRT_EPOLL_OUT);
     EQ(srt_getsockstate(caller), SRTS_CONNECTED);
 
     Address nobody = silent();
@@ -76,7 +76,7 @@ CASE(a_connect_need_not_block) {
     SET(failing, SRTO_CONNTIMEO, 50);
     OK(srt_epoll_add_usock(eid = srt_epoll_create(), failing, NULL));
     OK(srt_connect(failing, AT(nobody)));
-    EQ(ready(eid, PATIENCE), SRT_EPOLL_IN | SRT_EPOLL_OUT | SRT_EPOLL_ERR);
+    EQ(ready(eid, TIME_LIMIT), SRT_EPOLL_IN | SRT_EPOLL_OUT | SRT_EPOLL_ERR);
     EQ(srt_getsockstate(failing), SRTS_BROKEN);
     EQ(srt_getrejectreason(failing), SRT_REJ_TIMEOUT);
 }
@@ -87,7 +87,7 @@ CASE(a_full_backlog_refuses) {
     OK(srt_listen(listener, 1));
     int eid = epoll_of(listener, SRT_EPOLL_IN);
     OK(call(live_socket(), listener));
-    CHECK(ready(eid, PATIENCE) & SRT_EPOLL_IN);
+    CHECK(ready(eid, TIME_LIMIT) & SRT_EPOLL_IN);
     FAILS(call(second, listener), SRT_ECONNREJ);
     EQ(srt_getrejectreason(second), SRT_REJ_BACKLOG);
     accept_from(listener);

@@ -9,7 +9,7 @@ CASE(epoll_is_level_triggered) {
     int eid = epoll_of(pair.accepted, IN);
     EQ(ready(eid, 10), 0);
     send_numbers(pair.caller, 0, 1);
-    EQ(ready(eid, PATIENCE), IN);
+    EQ(ready(eid, TIME_LIMIT), IN);
     EQ(ready(eid, 0), IN);
     EQ(get(pair.accepted, SRTO_EVENT), IN | OUT);
     receive_numbers(pair.accepted, 0, 1);
@@ -25,7 +25,7 @@ CASE(epoll_can_be_edge_triggered) {
     int eid = epoll_of(pair.accepted, IN | SRT_EPOLL_ET);
     for (int number = 0; number < 2; number++) {
         send_numbers(pair.caller, number, 1);
-        EQ(ready(eid, PATIENCE), IN);
+        EQ(ready(eid, TIME_LIMIT), IN);
         EQ(ready(eid, 0), 0);
         receive_numbers(pair.accepted, number, 1);
     }
@@ -36,7 +36,7 @@ CASE(a_listener_is_writable_from_its_first_caller) {
     int eid = epoll_of(listener, IN | OUT);
     EQ(ready(eid, 0), 0);
     OK(call(live_socket(), listener));
-    EVENTUALLY(ready(eid, PATIENCE) == (IN | OUT));
+    EVENTUALLY(ready(eid, TIME_LIMIT) == (IN | OUT));
     accept_from(listener);
     EQ(ready(eid, 0), OUT);
 }
@@ -49,14 +49,14 @@ CASE(a_broken_socket_is_in_both_arrays) {
     FAILS(WAIT(10), SRT_ETIMEOUT);
     CHECK(read_count == 2 && write_count == 2);
     send_numbers(pair.caller, 0, 1);
-    EQ(WAIT(PATIENCE), 1);
+    EQ(WAIT(TIME_LIMIT), 1);
     CHECK(read_count == 1 && write_count == 0 && reads[0] == pair.accepted);
     receive_numbers(pair.accepted, 0, 1);
     int errors = epoll_of(pair.accepted, ERR);
     OK(srt_close(pair.caller));
-    CHECK(ready(errors, PATIENCE) & ERR);
+    CHECK(ready(errors, TIME_LIMIT) & ERR);
     read_count = write_count = 2;
-    EQ(WAIT(PATIENCE), 2);
+    EQ(WAIT(TIME_LIMIT), 2);
     CHECK(read_count == 1 && write_count == 1 && writes[0] == pair.accepted);
 }
 
@@ -67,10 +67,10 @@ OWN_CASE(epoll_reports_an_error_only_after_the_tail) {
     OK(srt_close(pair.caller));
     EVENTUALLY(reason_of(pair.accepted).peer);
     for (int number = 0; number < 20; number++) {
-        EQ(ready(eid, PATIENCE), IN);
+        EQ(ready(eid, TIME_LIMIT), IN);
         receive_numbers(pair.accepted, number, 1);
     }
-    EQ(ready(eid, PATIENCE), IN | OUT | ERR);
+    EQ(ready(eid, TIME_LIMIT), IN | OUT | ERR);
 }
 
 static int wait_forever(int eid) {
@@ -145,5 +145,5 @@ CASE(a_break_gives_all_three_events_to_a_reader) {
     Pair pair = live_pair();
     int eid = epoll_of(pair.accepted, SRT_EPOLL_IN);
     OK(srt_close(pair.caller));
-    EQ(ready(eid, PATIENCE), SRT_EPOLL_IN | SRT_EPOLL_OUT | SRT_EPOLL_ERR);
+    EQ(ready(eid, TIME_LIMIT), SRT_EPOLL_IN | SRT_EPOLL_OUT | SRT_EPOLL_ERR);
 }

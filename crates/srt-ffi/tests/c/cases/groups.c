@@ -102,7 +102,7 @@ OWN_CASE(a_member_fails_and_is_connected_again) {
     int of_listener = epoll_of(it.listener, SRT_EPOLL_UPDATE);
     EQ(members(it.accepted, SRTS_CONNECTED), 2);
     OK(srt_close(data[0].id));
-    EQ(ready(of_group, PATIENCE), SRT_EPOLL_UPDATE);
+    EQ(ready(of_group, TIME_LIMIT), SRT_EPOLL_UPDATE);
     EQ(ready(of_group, 0), 0);
     EVENTUALLY(failed_token);
     CHECK(failed_error == SRT_ECONNLOST && (failed_token == 70 || failed_token == 71));
@@ -110,7 +110,7 @@ OWN_CASE(a_member_fails_and_is_connected_again) {
     exchange(group, it.accepted);
 
     EQ(srt_groupof(call(group, it.listener)), group);
-    EQ(ready(of_listener, PATIENCE), SRT_EPOLL_UPDATE);
+    EQ(ready(of_listener, TIME_LIMIT), SRT_EPOLL_UPDATE);
     EQ(ready(of_listener, 0), 0);
     EVENTUALLY(members(it.accepted, SRTS_CONNECTED) == 2);
     OK(srt_close(it.links[71 - failed_token].id));
@@ -142,7 +142,7 @@ OWN_CASE(a_group_needs_only_one_member) {
     links[0].token = 9, links[1].config = srt_create_config();
     OK(srt_config_add(links[1].config, SRTO_IPTTL, &(int){9}, 4));
     FAILS(srt_config_add(links[1].config, SRTO_LATENCY, &(int){9}, 4), SRT_EINVPARAM);
-    SET(group, SRTO_CONNTIMEO, PATIENCE);
+    SET(group, SRTO_CONNTIMEO, TIME_LIMIT);
     OK(srt_connect_callback(group, note, NULL));
     SRTSOCKET member = srt_connect_group(group, links, 2);
     srt_delete_config(links[1].config);
@@ -162,7 +162,7 @@ OWN_CASE(a_bond_is_accepted_over_two_listeners) {
     SRTSOCKET listeners[] = {group_listener(), group_listener()};
     FAILS(srt_accept_bond(listeners, 2, 10), SRT_ETIMEOUT);
     CHECK(call(group, listeners[1]) > 0 && call(group, listeners[0]) > 0);
-    SRTSOCKET accepted = srt_accept_bond(listeners, 2, PATIENCE);
+    SRTSOCKET accepted = srt_accept_bond(listeners, 2, TIME_LIMIT);
     EVENTUALLY(members(accepted, SRTS_CONNECTED) == 2);
     FAILS(srt_accept_bond(listeners, 2, 0), SRT_ETIMEOUT);
     exchange(group, accepted);
@@ -175,7 +175,7 @@ OWN_CASE(links_that_arrive_together_on_two_ports_all_become_members) {
         SRT_SOCKGROUPCONFIG links[2];
         for (int at = 0; at < 2; at++) links[at] = srt_prepare_endpoint(NULL, AT(name_of(listeners[at])));
         CHECK(srt_connect_group(group, links, 2) > 0);
-        SRTSOCKET accepted = srt_accept_bond(listeners, 2, PATIENCE);
+        SRTSOCKET accepted = srt_accept_bond(listeners, 2, TIME_LIMIT);
         EVENTUALLY(members(accepted, SRTS_CONNECTED) == 2);
         OK(srt_close(group));
         OK(srt_close(accepted));

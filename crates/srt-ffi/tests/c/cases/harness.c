@@ -18,7 +18,7 @@ void add(const char *kind, const char *name, void (*run)(void)) {
 }
 
 int main(int argc, char **argv) {
-    alarm(2 * PATIENCE / 1000);
+    alarm(2 * TIME_LIMIT / 1000);
     for (int at = 0; at < case_count; at++) {
         if (argc < 3) {
             printf("%s %s\n", cases[at].kind, cases[at].name);
@@ -119,7 +119,7 @@ int ready(int eid, int timeout) {
 }
 
 int await_events(SRTSOCKET u, int events) {
-    int eid = epoll_of(u, events), found = ready(eid, PATIENCE);
+    int eid = epoll_of(u, events), found = ready(eid, TIME_LIMIT);
     CHECK(found);
     OK(srt_epoll_release(eid));
     return found;

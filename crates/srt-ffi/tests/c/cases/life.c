@@ -23,7 +23,7 @@ OWN_CASE(the_clock_is_monotonic) {
     struct timespec system;
     OK(clock_gettime(CLOCK_MONOTONIC, &system));
     int64_t ahead = srt_time_now() - (system.tv_sec * 1000000LL + system.tv_nsec / 1000);
-    CHECK(0 <= ahead && ahead < PATIENCE * 1000);
+    CHECK(0 <= ahead && ahead < TIME_LIMIT * 1000);
 }
 
 OWN_CASE(cleanup_leaves_no_thread_or_descriptor) {
@@ -142,7 +142,7 @@ OWN_CASE(a_late_exit_handler_may_call) {
 OWN_CASE(cleanup_does_not_wait_long_for_a_dead_peer) {
     Relay *relay;
     SRTSOCKET caller = file_socket();
-    SET(caller, SRTO_PEERIDLETIMEO, 3 * PATIENCE);
+    SET(caller, SRTO_PEERIDLETIMEO, 3 * TIME_LIMIT);
     join_through(&relay, caller, file_socket());
     relay->is_cut = true;
     send_numbers(caller, 0, 10);
@@ -155,7 +155,7 @@ OWN_CASE(a_forked_child_starts_afresh) {
     Pair pair = live_pair();
     pid_t child = fork();
     if (!child) {
-        alarm(PATIENCE / 1000);
+        alarm(TIME_LIMIT / 1000);
         EQ(srt_getsockstate(pair.caller), SRTS_NONEXIST);
         OK(srt_close(pair.caller));
         pair = live_pair();

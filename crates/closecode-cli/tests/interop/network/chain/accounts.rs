@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, time::SystemTime};
 use serde_json::Value;
 
 use super::plant::Chain;
-use crate::network::{clock, program::PATIENCE};
+use crate::network::{clock, program::TIME_LIMIT};
 
 const BEFORE_WRITING: [&str; 4] =
     ["unconnected", "send_buffer_full", "output_blocked", "send_failed"];
@@ -32,11 +32,11 @@ impl Account {
     /// The stream goes on meanwhile. The counters are read at a moment around which nothing is lost,
     /// so they and the viewer speak of the same packets.
     pub(super) fn take(chain: &mut Chain) -> Self {
-        let account = clock::find(PATIENCE, || {
+        let account = clock::find(TIME_LIMIT, || {
             let (_, missing) = progress(chain);
             let account = Self::read(chain, missing);
             let sent = chain.feed.sent();
-            let has_passed = clock::within(PATIENCE, || progress(chain).0 >= sent);
+            let has_passed = clock::within(TIME_LIMIT, || progress(chain).0 >= sent);
             (has_passed && progress(chain).1 == missing).then_some(account)
         });
         account.unwrap_or_else(|| panic!("the {} chain keeps losing packets", chain.name))

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::network::{
     clock,
-    program::{PATIENCE, Program, closecode},
+    program::{Program, TIME_LIMIT, closecode},
 };
 
 const STEP_SECONDS: i64 = 2;
@@ -172,7 +172,7 @@ fn cut_off(plant: &Plant, cut: Cut, site: Site, lasts: Duration) {
 fn shrink_mtu(plant: &Plant, site: Site, mtu: u16) {
     plant.router.set_mtu(plant.host(site), site.subnet(), mtu);
     for chain in &plant.chains {
-        assert!(chain.viewer.flows(PATIENCE), "the {} chain stands still", chain.name);
+        assert!(chain.viewer.flows(TIME_LIMIT), "the {} chain stands still", chain.name);
     }
     plant.router.set_mtu(plant.host(site), site.subnet(), 1500);
     // The hosts would remember the path's MTU for ten minutes.
@@ -202,7 +202,7 @@ fn call_in_vain(plant: &Plant, passphrase: &str) {
     let to = format!("{INGEST}?passphrase={passphrase}&conntimeo=30000");
     let before = endings();
     let rival = Program::start(command.args(["pipe", "--json", "udp://127.0.0.1:0", &to]));
-    let is_refused = clock::within(PATIENCE, || !rival.events("refused").is_empty());
+    let is_refused = clock::within(TIME_LIMIT, || !rival.events("refused").is_empty());
     assert!(is_refused, "a second caller is not refused");
     assert_eq!(endings(), before, "a second caller has ended a connection");
 }

@@ -20,7 +20,7 @@ use self::{
     plant::{Chain, Plant},
     summary::Summary,
 };
-use super::{clock, program::PATIENCE};
+use super::{clock, program::TIME_LIMIT};
 
 const BACK_WITHIN: Duration = Duration::from_secs(2);
 /// The default, which the pipes run with.
@@ -131,7 +131,7 @@ impl Run {
 
 /// How long after `since` the chain carried the present again.
 fn wait_until_back(chain: &mut Chain, since: Duration) -> Duration {
-    let first = clock::find(PATIENCE, || {
+    let first = clock::find(TIME_LIMIT, || {
         chain.assert_running();
         chain.viewer.run(since, Duration::ZERO, |arrival| chain.is_on_time(arrival))
     });

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::network::{
     clock, faketime,
-    program::{PATIENCE, Program, closecode},
+    program::{Program, TIME_LIMIT, closecode},
 };
 
 /// Room for buffers that an outage fills. Keeping every packet would pass it within a minute.
@@ -76,7 +76,7 @@ impl Stage {
     pub(super) fn totals_since(&mut self, time: SystemTime) -> Value {
         let offset = self.clock_offset.unwrap_or(0) as f64;
         let time = time.duration_since(UNIX_EPOCH).unwrap().as_secs_f64() + offset;
-        let totals = clock::find(PATIENCE, || {
+        let totals = clock::find(TIME_LIMIT, || {
             self.assert_running();
             Some(self.program.totals()).filter(|totals| totals["time"].as_f64() >= Some(time))
         });
@@ -126,7 +126,7 @@ fn launch(name: &str, host: &Host, ends: &str, clock_offset: Option<i64>) -> Pro
     }
     command.arg(closecode()).args(["pipe", "--json", "--reconnect", "--stats", "100ms"]);
     let mut program = Program::start(command.args(ends.split(' ')));
-    clock::within(PATIENCE, || !program.totals().is_null() || program.exit_status().is_some());
+    clock::within(TIME_LIMIT, || !program.totals().is_null() || program.exit_status().is_some());
     assert!(!program.totals().is_null(), "the {name} prints no totals");
 
     let maps = fs::read_to_string(format!("/proc/{}/maps", program.id())).unwrap();

@@ -260,8 +260,12 @@ impl Multiplexer {
         self.router().is_shut_down
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.router().sockets.len()
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
-        self.router().sockets.is_empty()
+        self.len() == 0
     }
 
     pub(crate) fn close_record(&self, id: SocketId) -> Option<CloseRecord> {

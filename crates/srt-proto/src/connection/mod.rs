@@ -204,12 +204,12 @@ impl Connection {
     }
 
     /// Lets a steady live stream's messages wait up to 20 ms, so that up to 8 leave in one batch. It is
-    /// for a driver with GSO and many connections. Play times do not change. The wait is at most a
-    /// sixteenth of what four round trips leave of the latency, and there is none for 2 s after a loss,
+    /// for a driver with GSO, a fine timer and many connections. Play times do not change. The wait is at most a
+    /// sixteenth of what four round trips leave of the latency, and there is none after a loss,
     /// with FEC, in a group, or with a time to live. Default: off. It can be set once connected.
     pub fn set_coalescing(&mut self, is_enabled: bool) {
         if let Some(transfer) = &mut self.transfer {
-            transfer.sender.set_coalescing(is_enabled && self.role.aggregate().is_none());
+            transfer.sender.set_coalescing(is_enabled && self.role.aggregate().is_none(), self.id);
         }
     }
 
@@ -319,14 +319,13 @@ impl Connection {
         if self.role.aggregate().is_some() {
             return None;
         }
-        let header = PacketHeader {
-            timestamp: timestamp(self.epoch, now),
-            destination: self.handshake.peer_id(),
-        };
+        let header = self.header(now);
         let mut segment_size = if let Some(handshake) = self.handshake.poll_handshake(now) {
             handshake.encode(header, self.route.remote_addr.ip(), buf);
             buf.len()
-        } else if self.peer_errors.poll_packet(header, buf) {
+        } else if self.peer_errors.poll_packet(header, buf)
+            || self.transfer.as_mut().is_some_and(|transfer| transfer.poll_flushed(buf))
+        {
             buf.len()
         } else if self.close_state.is_transferring() {
             self.transfer.as_mut()?.poll_transmit(
@@ -353,6 +352,13 @@ impl Connection {
             segment_size = buf.len();
         }
         Some(Transmit { route: self.route, segment_size })
+    }
+
+    fn header(&self, now: Instant) -> PacketHeader {
+        PacketHeader {
+            timestamp: timestamp(self.epoch, now),
+            destination: self.handshake.peer_id(),
+        }
     }
 
     fn poll_closing(
@@ -547,7 +553,9 @@ impl Connection {
         if !self.is_control_payload_allowed() {
             self.close_state.withhold_message();
         }
+        let header = self.header(now);
         if let Some(transfer) = self.transfer.as_mut().filter(|_| was_transferring) {
+            transfer.flush(now, header, self.id, &mut self.stats);
             transfer.receiver.discard_further_data(&self.stats);
         }
         self.advance_close(now, was_transferring);

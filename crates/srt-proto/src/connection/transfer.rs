@@ -4,7 +4,10 @@
 //! answering full ACKs (section 3.2.8, "ACKACK (Acknowledgement of Acknowledgement)"). Key
 //! confirmation belongs to sealing, which the draft does not have.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use crate::{
     CloseReason, Config, SocketId, Stats,
@@ -15,7 +18,7 @@ use crate::{
     packet::{self, Extension, IPV4_OVERHEAD, IPV6_OVERHEAD, Packet, PacketHeader},
     receive::Receiver,
     seal::{SEAL_OVERHEAD, Side},
-    send::Sender,
+    send::{MAX_HELD_MESSAGES, Sender},
     timing::{Liveness, PeerTime, Rtt, earliest},
     user_data::UserDataQueues,
 };
@@ -54,6 +57,8 @@ pub(crate) struct Transfer {
     reported_rtt_variance: Duration,
     /// The number of the latest full ACK, until its ACKACK has gone out.
     pending_ackack: Option<u32>,
+    /// The packets of the messages that were held for a batch when the close began.
+    flushed: VecDeque<Vec<u8>>,
 }
 
 impl Transfer {
@@ -88,6 +93,7 @@ impl Transfer {
             reported_rtt: None,
             reported_rtt_variance: Duration::ZERO,
             pending_ackack: None,
+            flushed: VecDeque::new(),
         }
     }
 
@@ -216,6 +222,29 @@ impl Transfer {
         self.receiver.poll_control(now, header, stats, buf)
             || self.sender.poll_control(now, header, stats, buf)
             || self.user_data.poll_packet(header, buf)
+    }
+
+    /// Ends coalescing. What it held would have left by now, so even an abort sends it.
+    pub(crate) fn flush(
+        &mut self,
+        now: Instant,
+        header: PacketHeader,
+        id: SocketId,
+        stats: &mut Stats,
+    ) {
+        let is_holding = self.sender.held_until().is_some();
+        self.sender.set_coalescing(false, id);
+        while is_holding && self.flushed.len() < MAX_HELD_MESSAGES {
+            let mut packet = Vec::new();
+            if self.sender.poll_batch(now, header, 1, stats, &mut packet).is_none() {
+                break;
+            }
+            self.flushed.push_back(packet);
+        }
+    }
+
+    pub(crate) fn poll_flushed(&mut self, buf: &mut Vec<u8>) -> bool {
+        self.flushed.pop_front().map(|packet| buf.extend(packet)).is_some()
     }
 
     /// A connection that has been idle for a second shrinks back to its starting size.

@@ -20,10 +20,11 @@ use arq::SendArq;
 use bonding::LinkSender;
 use buffer::SendBuffer;
 use coalescing::Coalescing;
+pub(crate) use coalescing::MAX_MESSAGES as MAX_HELD_MESSAGES;
 use limits::SendLimits;
 
 use crate::{
-    CloseReason, Config, KeyState, Mode, SendOptions, Stats,
+    CloseReason, Config, KeyState, Mode, SendOptions, SocketId, Stats,
     close::Fault,
     congestion::{LiveCc, Pacer},
     crypto::SendKeys,
@@ -132,7 +133,7 @@ impl Sender {
             is_behind_window: false,
             live_cc: is_live.then(|| LiveCc::new(now, config)),
             pacer: Pacer::new(now),
-            coalescing: Coalescing::new(now, negotiated.send_seq),
+            coalescing: Coalescing::new(now),
             packets_released: 0,
             last_play_time: None,
             last_message_at: None,
@@ -171,9 +172,9 @@ impl Sender {
     }
 
     /// FEC needs the latency for its matrix, and a group for changing links.
-    pub(crate) fn set_coalescing(&mut self, is_enabled: bool) {
+    pub(crate) fn set_coalescing(&mut self, is_enabled: bool, id: SocketId) {
         let is_plain = self.latency.is_some() && self.encoder.is_none() && self.link.is_none();
-        self.coalescing.set_enabled(is_enabled && is_plain);
+        self.coalescing.set_enabled(is_enabled && is_plain, id);
     }
 
     pub(crate) fn held_until(&self) -> Option<Instant> {
@@ -219,10 +220,14 @@ impl Sender {
         self.last_message_at = Some(now);
         self.on_input(now, data.len());
         // A low maximum bandwidth would only take the batch apart again.
-        let (rate, batch) =
-            (self.rate(), self.arq.wire_size(coalescing::MAX_MESSAGES * data.len()));
+        let (rate, batch) = (self.rate(), self.arq.wire_size(MAX_HELD_MESSAGES * data.len()));
         let may_wait = options.ttl.is_none() && Pacer::allows_at_once(rate, batch);
-        self.coalescing.on_message(now, origin, self.buffer.unsent_messages(), may_wait);
+        self.coalescing.on_message(
+            now,
+            (origin, data.len()),
+            self.buffer.unsent_messages(),
+            may_wait,
+        );
         true
     }
 

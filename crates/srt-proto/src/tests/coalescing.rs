@@ -1,10 +1,13 @@
 //! Holding live messages back for a GSO batch.
 
-use std::time::Duration;
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
-use super::transfer::is_original_in;
+use super::{congestion::bottleneck, transfer::is_original_in};
 use crate::{
-    CloseNotice, Config, SendOptions,
+    CloseNotice, Config, Connection, GroupKind, SendOptions,
     packet::Packet,
     sim::{Path, Sim, Source, ms},
 };
@@ -22,17 +25,28 @@ fn streaming(path: Path, seed: u64, config: Config, source: Source) -> Sim {
     sim
 }
 
+/// When each message was first transmitted.
+fn originals(sim: &Sim) -> impl Iterator<Item = Instant> {
+    let is_original =
+        |datagram| matches!(Packet::parse(datagram), Ok(Packet::Data(data)) if !data.retransmitted);
+    sim.caller
+        .control_log
+        .iter()
+        .filter(move |(_, datagram)| is_original(datagram))
+        .map(|&(at, _)| at)
+}
+
 /// How long each message waited for its first transmission.
 fn waits(sim: &Sim) -> Vec<Duration> {
-    let originals = sim.caller.control_log.iter().filter(|(_, datagram)| {
-        matches!(Packet::parse(datagram), Ok(Packet::Data(data)) if !data.retransmitted)
-    });
-    originals.zip(&sim.caller.sent_at).map(|((left, _), written)| *left - *written).collect()
+    originals(sim).zip(&sim.caller.sent_at).map(|(left, &written)| left - written).collect()
+}
+
+fn is_holding(sim: &Sim) -> bool {
+    sim.caller.stats().packets_sent < sim.caller.sent_at.len() as u64
 }
 
 fn batch_sizes(sim: &Sim) -> Vec<usize> {
-    let left: Vec<_> =
-        waits(sim).iter().zip(&sim.caller.sent_at).map(|(&by, &at)| at + by).collect();
+    let left: Vec<_> = originals(sim).collect();
     left.chunk_by(PartialEq::eq).map(<[_]>::len).collect()
 }
 
@@ -81,17 +95,14 @@ fn nothing_waits_that_would_gain_nothing_or_needs_the_time() {
         ("message mode", Config::message(), Source { len: 100, ..steady }),
     ] {
         let mut sim = streaming(Path::with_rtt(ms(2)), 0, config, source);
-        sim.run_for(ms(6000));
-        assert_eq!((case, batch_sizes(&sim).into_iter().max()), (case, Some(1)));
-        // Parity packets look like data, and would be counted as messages.
-        assert!(case == "FEC" || waits(&sim).iter().all(|&wait| wait <= ms(1)), "{case}");
+        assert!(!sim.run(ms(6000), is_holding) && sim.played().len() == 200, "{case}");
     }
 }
 
 #[test]
 fn a_message_that_is_already_late_takes_those_that_wait_with_it() {
     let mut sim = streaming(Path::with_rtt(ms(2)), 0, config(), Source::new(1000, INTERVAL));
-    let is_holding = |sim: &Sim| sim.caller.stats().packets_sent < sim.caller.sent_at.len() as u64;
+
     sim.run_until(ms(1000), |sim| sim.caller.sent_at.len() > 100 && is_holding(sim));
     let (now, late) = (sim.now, SendOptions::default().with_source_time(sim.now - ms(20)));
     sim.caller.conn_mut().send_message(now, &[0; 1316], late).unwrap();
@@ -129,42 +140,88 @@ fn an_outage_that_the_latency_covers_loses_nothing_with_a_period_to_spare() {
     assert!(longest > 250 && survives(true, longest - 20), "{longest} ms");
 }
 
-#[test]
-fn the_viewers_of_one_stream_get_their_batches_at_different_times() {
-    let mut leaving = [0; 20];
+/// The most packets that leave at one time for 64 viewers, when a frame has `len` messages.
+fn largest_burst(len: usize, interval: Duration, frame_interval: Duration) -> usize {
+    let mut bursts = BTreeMap::<_, usize>::new();
     for seed in 0..64 {
-        let mut sim = Sim::new(Path::with_rtt(ms(2)), seed);
         let config = Config::live().with_latency(ms(1000)).unwrap();
-        sim.verdict = Ok(config.clone());
-        // Unlike `call`, this draws the initial sequence number.
-        sim.caller.connection =
-            sim.caller.endpoint.connect(sim.now, sim.listener.address, config).ok();
-        sim.handshake().unwrap();
-        sim.caller.conn_mut().set_coalescing(true);
-        (sim.caller.source, sim.caller.logs_data) = (Some(Source::new(100, INTERVAL)), true);
-        sim.run_for(ms(1000));
-        leaving[waits(&sim)[80].as_millis() as usize % 20] += 1;
+        let mut sim = streaming(Path::with_rtt(ms(2)), seed, config, Source::new(0, interval));
+        let start = sim.now;
+        sim.listener.checks_content = false;
+        for frame in 0..10 {
+            for message in 0..len as u32 {
+                sim.run_for(start + frame_interval * frame + interval * message - sim.now);
+                let now = sim.now;
+                sim.caller
+                    .conn_mut()
+                    .send_message(now, &[0; 1316], SendOptions::default())
+                    .unwrap();
+            }
+        }
+        originals(&sim).for_each(|left| *bursts.entry(left - start).or_default() += 1);
     }
-    assert!(leaving.chunks(5).all(|tick| tick.iter().sum::<u32>() < 32), "{leaving:?}");
+    bursts.into_values().max().unwrap()
 }
 
 #[test]
-fn what_waits_leaves_when_it_is_switched_off_and_before_a_close() {
-    for closes in [false, true] {
+fn the_viewers_of_one_stream_get_their_batches_at_different_times() {
+    // In step, they would get 4 and 8 packets each.
+    let bursts = [largest_burst(8, INTERVAL, ms(40)), largest_burst(30, ms(1) / 4, ms(40))];
+    assert!(bursts.iter().all(|&burst| burst <= 2 * 64), "{bursts:?}");
+}
+
+#[test]
+fn what_waits_leaves_at_its_time_when_it_is_switched_off_and_before_any_close() {
+    type Change = fn(&mut Connection, Instant);
+    let changes: [(Change, _); 5] = [
+        (|_, _| {}, ms(20)),
+        (|it, _| it.set_coalescing(false), ms(0)),
+        (|it, now| it.close(now, CloseNotice::plain()), ms(0)),
+        (|it, now| it.abort(now, CloseNotice::plain()), ms(0)),
+        (Connection::abandon, ms(0)),
+    ];
+    for (change, limit) in changes {
         let mut sim = streaming(Path::with_rtt(ms(2)), 0, config(), Source::new(1000, INTERVAL));
-        sim.run_until(ms(1000), |sim| {
-            sim.caller.stats().packets_sent + 2 == sim.caller.sent_at.len() as u64
-        });
-        let (now, written) = (sim.now, sim.caller.sent_at.len());
+        let unsent = |sim: &Sim| sim.caller.sent_at.len() - originals(sim).count();
+        sim.run_until(ms(1000), |sim| unsent(sim) == 3);
+        let now = sim.now;
         sim.caller.source = None;
-        if closes {
-            sim.caller.conn_mut().close(now, CloseNotice::plain());
-            sim.run_for(ms(1000));
-            assert_eq!((sim.played().len(), sim.listener.read_end), (written, Some(Ok(()))));
-        } else {
-            sim.caller.conn_mut().set_coalescing(false);
-            sim.step();
-            assert_eq!(sim.caller.stats().packets_sent, written as u64);
-        }
+        change(sim.caller.conn_mut(), now);
+        sim.run_until(limit, |sim| unsent(sim) == 0);
+        sim.run_for(ms(1000));
+        assert_eq!(sim.played().len(), sim.caller.sent_at.len());
     }
+}
+
+#[test]
+fn a_path_that_cannot_take_the_batches_gets_them_ever_more_rarely() {
+    let path = bottleneck(10.0, ms(2), ms(2));
+    let mut sim = streaming(path, 0, config(), Source::new(24_000, INTERVAL));
+    sim.run_for(ms(121_000));
+    let lost = sim.caller.stats().packets_reported_lost;
+    assert!((1..30).contains(&lost) && sim.played().len() == 24_000, "{lost}");
+}
+
+#[test]
+fn messages_of_changing_sizes_do_not_wait() {
+    let mut sim = streaming(Path::with_rtt(ms(2)), 0, config(), Source::new(0, INTERVAL));
+    for count in 1..200 {
+        sim.caller.source = Some(Source { len: 1000 + count, ..Source::new(count, INTERVAL) });
+        sim.run_for(INTERVAL);
+    }
+    assert!(waits(&sim).len() == 199 && waits(&sim).iter().all(Duration::is_zero));
+}
+
+#[test]
+fn a_group_holds_nothing() {
+    let mut sim = Sim::new(Path::with_rtt(ms(2)), 0);
+    sim.verdict = Ok(config().with_groups(true).unwrap());
+    sim.call_group(GroupKind::Broadcast, config());
+    sim.add_link(0, 0).unwrap();
+    sim.handshake().unwrap();
+    sim.caller.conn_mut().set_coalescing(true);
+    sim.caller.links[0].set_coalescing(true);
+    (sim.caller.source, sim.caller.logs_data) = (Some(Source::new(200, INTERVAL)), true);
+    sim.run_for(ms(2000));
+    assert!(waits(&sim).len() == 200 && waits(&sim).iter().all(Duration::is_zero));
 }

@@ -128,13 +128,17 @@ impl Driver {
     }
 
     fn take_turns(&mut self) {
+        // Windows has segmentation offload too, but its timer would hold a batch for 15 ms.
+        let coalesces = cfg!(target_os = "linux")
+            && self.send_queue.udp.max_segments() > 1
+            && self.port.len() >= COALESCING_CONNECTIONS;
         let mut sent = 0;
         for _ in 0..self.ready.len().min(TURNS_PER_POLL) {
             // Those that get no turn keep their places, ahead of the one that filled the socket.
             if sent >= BYTES_PER_TURN || self.send_queue.is_blocked() {
                 break;
             }
-            sent += self.ready.pop_front().map_or(0, |socket| self.take_turn(socket));
+            sent += self.ready.pop_front().map_or(0, |socket| self.take_turn(socket, coalesces));
         }
         if !self.send_queue.is_blocked() {
             self.send_queue.flush();
@@ -155,13 +159,11 @@ impl Driver {
 
     /// Sends what one connection has, and returns how many bytes that was. It goes back in the queue if
     /// it may have more.
-    fn take_turn(&mut self, socket: Arc<Socket>) -> usize {
+    fn take_turn(&mut self, socket: Arc<Socket>, coalesces: bool) -> usize {
         let mut sent = 0;
         let (mut state, mut now) = (socket.lock(), now());
         let max_segments = self.send_queue.udp.max_segments();
-        state
-            .engine
-            .set_coalescing(max_segments > 1 && self.timers.len() >= COALESCING_CONNECTIONS);
+        state.engine.set_coalescing(coalesces);
         self.send_queue.begin_turn();
         while sent < BYTES_PER_TURN && !self.send_queue.is_blocked() {
             let Some(transmit) =

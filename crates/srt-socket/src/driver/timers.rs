@@ -30,11 +30,6 @@ impl Timers {
         }
     }
 
-    /// About the number of connections: an open one always has a deadline, once it has had its turn.
-    pub(super) fn len(&self) -> usize {
-        self.deadlines.len()
-    }
-
     /// Most packets only push the deadline back. The old one is then left to fire early, which is
     /// cheaper than moving it each time, unless it is so near that few more would.
     pub(super) fn arm(&mut self, now: Instant, socket: &Arc<Socket>, state: &mut State) {

@@ -57,6 +57,7 @@ impl HostPort {
     }
 
     /// The socket addresses to try, in order: at least one, and a name's IPv4 addresses first.
+    /// Cancel-safe.
     ///
     /// # Errors
     ///
@@ -78,6 +79,7 @@ impl HostPort {
     }
 
     /// Calls `bind` with each socket address in turn, until it finds one that this system has.
+    /// Cancel-safe.
     ///
     /// # Errors
     ///

@@ -2,9 +2,14 @@
 
 use std::time::Duration;
 
-use srt_socket::{Config, Connection, Listener};
+use srt_socket::{CloseNotice, Config, Connection, Listener};
 
 use crate::{bounded, content, loopback};
+
+fn unsent(sender: &Connection, written: u64) -> u64 {
+    let stats = sender.stats();
+    written - (stats.packets_sent - stats.packets_retransmitted)
+}
 
 /// Sends up to `limit` messages to each viewer, until some have been seen to wait. Returns whether any did.
 async fn holds_messages(viewers: usize, limit: u64) -> bool {
@@ -23,12 +28,14 @@ async fn holds_messages(viewers: usize, limit: u64) -> bool {
         pairs.iter().for_each(|(sender, _)| sender.try_send(&content(100)).unwrap());
         written += 1;
         ticks.tick().await;
-        // The driver may not have had its turn for the last message or two.
+        // The driver may not have had its turn for the last message.
         tokio::task::yield_now().await;
-        is_held = pairs.iter().any(|(sender, _)| sender.stats().packets_sent + 2 < written);
+        is_held = pairs.iter().any(|(sender, _)| unsent(sender, written) > 1);
     }
 
-    // What waits leaves without a further write.
+    // An abort sends what waits, and the viewer plays it.
+    pairs.iter().for_each(|(sender, _)| sender.abort(CloseNotice::plain()));
+
     let mut message = Vec::new();
     for (_, viewer) in &pairs {
         for _ in 0..written {

@@ -142,7 +142,9 @@ async fn a_handshake_that_outlives_the_endpoint_does_not_wait_for_a_stalled_one(
         // The client is done half a round trip before the server.
         let dialed = dial(&server).await.unwrap();
         drop(server);
-        assert_eq!(dialed.closed().await.code(), CloseCode::SHUTDOWN);
+        // The stalled one ends at its idle timeout, after 10 s.
+        let closed = tokio::time::timeout(Duration::from_secs(8), dialed.closed()).await;
+        assert_eq!(closed.unwrap().code(), CloseCode::SHUTDOWN);
     })
     .await;
 }

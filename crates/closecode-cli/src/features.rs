@@ -5,6 +5,8 @@ pub(crate) struct Feature {
     name: &'static str,
     pub(crate) is_built: bool,
     flags: &'static [&'static str],
+    /// What those flags go with. On other addresses they fail in any build.
+    address_kind: &'static str,
     /// What gives away an example that needs it.
     addresses: &'static [&'static str],
 }
@@ -13,6 +15,7 @@ pub(crate) const QUIC: Feature = Feature {
     name: "quic",
     is_built: cfg!(feature = "quic"),
     flags: &["--alpn", "--insecure", "--pin"],
+    address_kind: "an address on QUIC",
     addresses: &["quic://", "webtransport://"],
 };
 
@@ -21,13 +24,17 @@ pub(crate) const LIBP2P: Feature = Feature {
     is_built: cfg!(feature = "libp2p"),
     // `listen` always has `--metrics`.
     flags: &["--key", "--metrics", "--protocol"],
+    address_kind: "a multiaddr",
     addresses: &["/ip4/"],
 };
 
 impl Feature {
     /// The complaint about `what`, in a build without this feature.
     pub(crate) fn needed_for(&self, what: &str) -> String {
-        format!("{what} needs the feature `{}`, and closecode was built without it", self.name)
+        let name = self.name;
+        format!(
+            "{what} needs the feature `{name}`, which this build lacks; install with `--features {name}`"
+        )
     }
 }
 
@@ -37,7 +44,8 @@ fn missing() -> impl Iterator<Item = Feature> {
 
 /// The complaint about a flag that `listen` or `dial` has in another build.
 pub(crate) fn missing_flag(flag: &str) -> Option<String> {
-    missing().find(|feature| feature.flags.contains(&flag)).map(|feature| feature.needed_for(flag))
+    let feature = missing().find(|feature| feature.flags.contains(&flag))?;
+    Some(format!("{}, and use it with {}", feature.needed_for(flag), feature.address_kind))
 }
 
 /// `help` without the examples that this build cannot run.

@@ -51,6 +51,8 @@ async fn what_is_missing_names_its_feature() {
         let answer = run(&line.split(' ').collect::<Vec<_>>()).await;
         answer.assert_failure(2, &format!("{what} needs the feature `{feature}`"));
     }
+    let answer = run(&["dial", "srt://127.0.0.1:1", "--metrics", "127.0.0.1:0"]).await;
+    answer.assert_failure(2, "install with `--features libp2p`, and use it with a multiaddr");
 }
 
 #[tokio::test]

@@ -32,7 +32,7 @@ enum Origin {
     Path(fn(&Stats) -> u64),
 }
 
-/// Named as in the rows of `--stats`.
+/// Named as in the rows of `--stats`, but `packets_dropped` has a sender's `packets_expired` too.
 const COUNTERS: [(&str, &str, Origin); 9] = {
     use Origin::{Connection, Path};
     [

@@ -71,6 +71,8 @@ impl EndpointBuilder {
 
     /// Whether to use GSO, GRO and `recvmmsg` where the system has them. Default: yes.
     ///
+    /// With them, a port on Linux that has 32 or more connections lets live messages
+    /// [wait for a batch](srt_proto::Connection::set_coalescing).
     /// Without them each datagram costs a system call, and a listener on a wildcard address answers
     /// from whichever local address the system picks.
     pub fn with_batching(mut self, batched: bool) -> Self {

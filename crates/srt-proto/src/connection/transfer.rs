@@ -232,9 +232,9 @@ impl Transfer {
         id: SocketId,
         stats: &mut Stats,
     ) {
-        let is_holding = self.sender.held_until().is_some();
+        let has_held = self.sender.has_held_messages();
         self.sender.set_coalescing(false, id);
-        while is_holding && self.flushed.len() < MAX_HELD_MESSAGES {
+        while has_held && self.flushed.len() < MAX_HELD_MESSAGES {
             let mut packet = Vec::new();
             if self.sender.poll_batch(now, header, 1, stats, &mut packet).is_none() {
                 break;

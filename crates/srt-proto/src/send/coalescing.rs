@@ -35,6 +35,8 @@ pub(super) struct Coalescing {
     next_batch_at: Option<Instant>,
     max_messages: usize,
     is_holding: bool,
+    /// Whether the first of the unsent messages was held, even if its wait is over.
+    was_held: bool,
     /// Its time and length.
     last_message: (Instant, usize),
     pause: Duration,
@@ -50,6 +52,7 @@ impl Coalescing {
             next_batch_at: None,
             max_messages: MAX_MESSAGES,
             is_holding: false,
+            was_held: false,
             last_message: (now, 0),
             pause: Duration::ZERO,
             paused_until: now,
@@ -87,6 +90,7 @@ impl Coalescing {
         may_wait: bool,
     ) {
         let (last_at, last_len) = std::mem::replace(&mut self.last_message, (now, len));
+        self.was_held &= unsent > 1;
         if !self.is_enabled {
             return;
         }
@@ -109,6 +113,11 @@ impl Coalescing {
         // The batch does not wait for its time if no further message is likely by then.
         let may_grow = unsent < self.max_messages && Some(now + gap) < self.next_batch_at;
         self.is_holding &= may_wait && may_grow;
+        self.was_held |= self.is_holding;
+    }
+
+    pub(super) fn was_held(&self) -> bool {
+        self.was_held
     }
 
     /// When the unsent messages may leave, if they have been held.

@@ -181,6 +181,11 @@ impl Sender {
         self.coalescing.held_until().filter(|_| self.buffer.unsent() > 0)
     }
 
+    /// Whether something is unsent that would have left by now without coalescing.
+    pub(crate) fn has_held_messages(&self) -> bool {
+        self.coalescing.was_held() && self.buffer.unsent() > 0
+    }
+
     /// If not, a message expires only while none of it has been sent.
     fn can_drop_sent_packets(&self) -> bool {
         self.arq.too_late_drop.is_enabled() || self.peer_handles_drop_requests

@@ -194,6 +194,19 @@ fn what_waits_leaves_at_its_time_when_it_is_switched_off_and_before_any_close() 
 }
 
 #[test]
+fn an_abort_sends_a_batch_whose_wait_the_last_message_has_just_ended() {
+    let mut sim = streaming(Path::with_rtt(ms(2)), 0, config(), Source::new(1000, INTERVAL));
+    sim.run_until(ms(1000), |sim| sim.caller.sent_at.len() - originals(sim).count() == 3);
+    let now = sim.now;
+    (sim.caller.source, sim.listener.checks_content) = (None, false);
+    let connection = sim.caller.conn_mut();
+    connection.send_message(now, &[0; 188], SendOptions::default()).unwrap();
+    connection.abort(now, CloseNotice::plain());
+    sim.run_for(ms(1000));
+    assert_eq!(originals(&sim).count(), sim.caller.sent_at.len() + 1);
+}
+
+#[test]
 fn a_path_that_cannot_take_the_batches_gets_them_ever_more_rarely() {
     let path = bottleneck(10.0, ms(2), ms(2));
     let mut sim = streaming(path, 0, config(), Source::new(24_000, INTERVAL));

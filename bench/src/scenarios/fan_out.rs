@@ -17,19 +17,23 @@ const PLAN: Plan = Plan::new(5, 700, 2000).live();
 pub(super) async fn run(turns: &Turns<'_>) -> Result<Vec<Target>> {
     let load = Load::fan_out(if turns.options.smoke { 3 } else { 150 });
     // The viewers are the same for every sender, and their ACKs are much of its work.
-    let ours = sending(turns, "fan-out", load, OURS.1, &[OURS_AES, UDP]).await?;
+    let (cpu, punctual) = sending(turns, "fan-out", load, OURS.1, &[OURS_AES, UDP]).await?;
     sending(turns, "fan-out-libsrt", load, LIBSRT.1, &[]).await?;
-    Ok(vec![Target::new("fan-out: the sender's CPU, ours / libsrt", Goal::AtMost(0.42), ours)])
+    Ok(vec![
+        Target::new("fan-out: the sender's CPU, ours / libsrt", Goal::AtMost(0.42), cpu),
+        Target::new("fan-out: % within 2 ms of their time", Goal::AtLeast(99.0), punctual),
+    ])
 }
 
-/// Returns our CPU as a share of libsrt's. Each of `alike` has viewers of its own kind.
+/// Returns our CPU as a share of libsrt's, and our punctuality. Each of `alike` has viewers of its own
+/// kind.
 async fn sending(
     turns: &Turns<'_>,
     case: &'static str,
     load: Load,
     viewers: Program,
     alike: &[Entrant],
-) -> Result<Option<f64>> {
+) -> Result<(Option<f64>, Option<f64>)> {
     let senders =
         [LIBSRT, LIBSRT_SMALL, OURS, OURS_C].map(|(name, it)| (name, (Some(it), viewers)));
     let mut entrants = senders.to_vec();
@@ -53,7 +57,8 @@ async fn sending(
     ];
     let kind = if let Program::Libsrt(_) = viewers { "libsrt's" } else { "our" };
     results.print(&format!("Fan-out to {} of {kind} viewers", load.busy), libsrt, &columns);
-    Ok(results.ratio(OURS.0, libsrt, micros_a_message))
+    let punctual = results.median(OURS.0, Outcome::punctual_percent);
+    Ok((results.ratio(OURS.0, libsrt, micros_a_message), punctual))
 }
 
 fn micros_a_message(run: &Outcome) -> f64 {

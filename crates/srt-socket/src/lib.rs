@@ -37,7 +37,7 @@
 // 4. `bonding`, which runs groups.
 // 5. `multiplexer`, the sockets of one worker.
 // 6. `socket`, one connection's engine.
-// 7. `udp`, `stream_id`, `error`.
+// 7. `udp`, `sleep`, `stream_id`, `error`.
 //
 // Locks are taken in this order, and any may be skipped:
 //
@@ -65,6 +65,7 @@ mod group;
 pub mod internal;
 mod listener;
 mod multiplexer;
+mod sleep;
 mod socket;
 mod stream_id;
 mod udp;

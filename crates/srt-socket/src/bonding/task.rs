@@ -15,6 +15,7 @@ use srt_proto::{CloseNotice, CloseReason, CloseRecord, Connection, LinkState};
 use super::{Group, Members};
 use crate::{
     lock, now,
+    sleep::Sleep,
     socket::{Guard, Lifecycle, LinkOwner, Socket, Turn},
 };
 
@@ -74,17 +75,17 @@ impl Task {
     }
 
     pub(crate) async fn run(mut self) {
-        let mut sleep = pin!(tokio::time::sleep_until(now().into()));
+        let mut sleep = Sleep::new();
         while let ControlFlow::Continue(deadline) = self.take_turn(now()) {
             // Most turns only push the deadline back, and an early one does no harm.
-            if let Some(deadline) = deadline.map(Into::into)
-                && (sleep.is_elapsed() || deadline < sleep.deadline())
+            if let Some(deadline) = deadline
+                && (sleep.deadline() <= now() || deadline < sleep.deadline())
             {
-                sleep.as_mut().reset(deadline);
+                sleep.reset(deadline);
             }
             let mut woken = pin!(self.group.task.notified());
             std::future::poll_fn(|cx| match woken.as_mut().poll(cx) {
-                Poll::Pending if deadline.is_some() => sleep.as_mut().poll(cx),
+                Poll::Pending if deadline.is_some() => sleep.poll(cx),
                 polled => polled,
             })
             .await;

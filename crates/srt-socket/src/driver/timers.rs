@@ -2,16 +2,17 @@
 
 use std::{
     collections::BTreeMap,
-    pin::Pin,
     sync::Arc,
     task::{Context, Poll},
     time::{Duration, Instant},
 };
 
 use srt_proto::SocketId;
-use tokio::time::Sleep;
 
-use crate::socket::{Socket, State};
+use crate::{
+    sleep::Sleep,
+    socket::{Socket, State},
+};
 
 const NEAR: Duration = Duration::from_millis(10);
 
@@ -19,15 +20,12 @@ const NEAR: Duration = Duration::from_millis(10);
 #[derive(Debug)]
 pub(super) struct Timers {
     deadlines: BTreeMap<(Instant, SocketId), Arc<Socket>>,
-    sleep: Pin<Box<Sleep>>,
+    sleep: Sleep,
 }
 
 impl Timers {
     pub(super) fn new() -> Self {
-        Self {
-            deadlines: BTreeMap::new(),
-            sleep: Box::pin(tokio::time::sleep_until(tokio::time::Instant::now())),
-        }
+        Self { deadlines: BTreeMap::new(), sleep: Sleep::new() }
     }
 
     /// Most packets only push the deadline back. The old one is then left to fire early, which is
@@ -65,9 +63,9 @@ impl Timers {
         let Some(deadline) = first.into_iter().chain(other).min() else {
             return Poll::Pending;
         };
-        if self.sleep.deadline() != deadline.into() {
-            self.sleep.as_mut().reset(deadline.into());
+        if self.sleep.deadline() != deadline {
+            self.sleep.reset(deadline);
         }
-        self.sleep.as_mut().poll(cx)
+        self.sleep.poll(cx)
     }
 }

@@ -1,6 +1,6 @@
 //! A sleep that is less than a millisecond late.
 //!
-//! tokio rounds a deadline up to a millisecond, and the time at which it parks down, so on a quiet
+//! tokio rounds a deadline up to its next tick, and then parks for whole milliseconds, so on a quiet
 //! thread its sleep is up to two late. That would all be jitter in the delivery of live messages.
 
 use std::{
@@ -55,7 +55,6 @@ mod tests {
 
     use super::*;
 
-    /// The paused clock moves by the time that the runtime would have parked for.
     #[tokio::test(start_paused = true)]
     async fn it_is_never_early_nor_a_millisecond_late() {
         let mut sleep = Sleep::new();
@@ -63,7 +62,10 @@ mod tests {
             tokio::time::advance(Duration::from_micros(70)).await;
             let deadline = now() + Duration::from_micros(micros);
             sleep.reset(deadline);
-            poll_fn(|cx| sleep.poll(cx)).await;
+            while poll_fn(|cx| Poll::Ready(sleep.poll(cx))).await.is_pending() {
+                // Like `epoll_wait`. Left to itself, the paused clock would stop at a tick.
+                tokio::time::advance(TICK).await;
+            }
             assert!((deadline..=deadline + TICK).contains(&now()), "{:?}", now() - deadline);
         }
     }

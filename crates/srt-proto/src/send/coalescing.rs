@@ -35,7 +35,7 @@ pub(super) struct Coalescing {
     next_batch_at: Option<Instant>,
     max_messages: usize,
     is_holding: bool,
-    /// Whether the first of the unsent messages was held, even if its wait is over.
+    /// Whether a message has been held since one last found nothing unsent, even if its wait is over.
     was_held: bool,
     /// Its time and length.
     last_message: (Instant, usize),

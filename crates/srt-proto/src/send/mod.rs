@@ -181,7 +181,7 @@ impl Sender {
         self.coalescing.held_until().filter(|_| self.buffer.unsent() > 0)
     }
 
-    /// Whether something is unsent that would have left by now without coalescing.
+    /// Whether something is unsent that might have left by now without coalescing.
     pub(crate) fn has_held_messages(&self) -> bool {
         self.coalescing.was_held() && self.buffer.unsent() > 0
     }

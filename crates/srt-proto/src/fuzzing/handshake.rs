@@ -1,6 +1,6 @@
 use super::Input;
 use crate::{
-    Cipher, Config, GroupKind, Sealing,
+    Cipher, Config, Connection, GroupKind, Sealing,
     packet::HEADER_LEN,
     sim::{Node, Path, Sim, ms},
 };
@@ -70,5 +70,11 @@ pub fn handshake(input: &[u8]) {
     sim.run_for(ms(20));
     sim.set_path(Path { loss: 1.0, ..Path::default() });
     let is_over = |node: &Node| node.connection.iter().chain(&node.links).all(|it| it.is_drained());
-    assert!(sim.run(ms(15_000), |sim| is_over(&sim.caller) && is_over(&sim.listener)));
+    // An altered ACK can claim a long round trip, which extends the idle timeout to at most a minute.
+    let limit = |node: &Node| {
+        let is_far = |it: &Connection| it.stats().rtt > Some(ms(200));
+        if node.connection.iter().chain(&node.links).any(is_far) { ms(65_000) } else { ms(15_000) }
+    };
+    let limit = limit(&sim.caller).max(limit(&sim.listener));
+    assert!(sim.run(limit, |sim| is_over(&sim.caller) && is_over(&sim.listener)));
 }

@@ -115,6 +115,26 @@ fn acks_never_go_backwards() {
 }
 
 #[test]
+fn slow_start_on_a_short_path_gets_many_full_acks_with_the_right_window() {
+    let gigabit = super::congestion::bottleneck(1000.0, ms(1), ms(10));
+    let mut sim = Sim::connected_with(gigabit, 0, Config::stream());
+    sim.listener.reading = false;
+    sim.caller.to_write = 2000 * PAYLOAD;
+    sim.run_until(ms(1000), |sim| sim.caller.stats().bytes_acknowledged == 2000 * PAYLOAD as u64);
+    let limits: Vec<_> = (sim.listener.control_log.iter())
+        .filter_map(|(_, datagram)| match Packet::parse(datagram) {
+            Ok(Packet::Ack(Ack { next, details: Some(details) })) => {
+                let next = SeqSpace::new(Sim::INITIAL_SEQ).index(next, 0)?;
+                Some(next + u64::from(details.free_packets))
+            }
+            _ => None,
+        })
+        .collect();
+    // After 32, libsrt's average is within 2% of the rates that they report.
+    assert!(limits.len() > 32 && limits.iter().all(|&limit| limit == 8192), "{limits:?}");
+}
+
+#[test]
 fn a_reader_that_stops_blocks_the_writer_and_loses_nothing() {
     let mut sim = Sim::connected_with(Path::with_rtt(ms(20)), 0, small_buffers());
     sim.listener.reading = false;

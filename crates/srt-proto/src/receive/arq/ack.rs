@@ -3,7 +3,8 @@
 //! See draft-sharabayko-srt, sections 4.8.1, "Packet Acknowledgement (ACKs, ACKACKs)", and 4.10,
 //! "Round-Trip Time Estimation". The draft has a full ACK every 10 ms and a light one every 64
 //! packets. We send none without news, delay them by up to 40 ms in a live stream that has the time,
-//! and otherwise send a light one every 16 packets.
+//! and otherwise send a light one every 16 packets. During libsrt's slow start on a short path, a
+//! full one precedes it.
 
 use std::{
     collections::VecDeque,
@@ -26,9 +27,10 @@ pub(in crate::receive) struct AckState {
     pub(crate) limit: u64,
 }
 
+#[derive(Debug, PartialEq, Eq)]
 pub(super) enum AckKind {
     Light,
-    Full { number: u32 },
+    Full { number: u32, next: u64 },
 }
 
 #[derive(Debug)]
@@ -37,6 +39,7 @@ pub(super) struct AckSchedule {
     window_update_step: u64,
     /// As of the last full ACK, or the handshake.
     announced: AckState,
+    /// When the last scheduled full ACK was sent.
     announced_at: Instant,
     /// As of the last ACK of either kind.
     acknowledged: u64,
@@ -46,6 +49,8 @@ pub(super) struct AckSchedule {
     retransmissions: u32,
     /// The latency, if ACKs may be delayed: the sender needs them neither to pace nor to retransmit.
     pub(super) delayed_ack_latency: Option<Duration>,
+    /// libsrt's FileCC leaves slow start when it has sent about a flow window. 0 in live mode.
+    slow_start_end: u64,
     light_wanted: bool,
     full_wanted: bool,
     rtt: Rtt,
@@ -57,6 +62,7 @@ impl AckSchedule {
         window: u64,
         rtt: Rtt,
         delayed_ack_latency: Option<Duration>,
+        has_file_cc: bool,
     ) -> Self {
         Self {
             window_update_step: window / 4,
@@ -67,6 +73,7 @@ impl AckSchedule {
             unconfirmed: VecDeque::new(),
             retransmissions: 0,
             delayed_ack_latency,
+            slow_start_end: if has_file_cc { window } else { 0 },
             light_wanted: false,
             full_wanted: false,
             rtt,
@@ -113,10 +120,15 @@ impl AckSchedule {
     pub(super) fn poll(&mut self, now: Instant, state: AckState) -> Option<AckKind> {
         let unacknowledged = state.next - self.acknowledged;
         let is_routine = self.delayed_ack_latency.is_none() && unacknowledged >= LIGHT_ACK_PACKETS;
+        if is_routine && self.is_slow_start_on_short_path() {
+            (self.acknowledged, self.light_wanted) = (state.next - 1, true);
+            return Some(self.announce(now, AckState { next: self.acknowledged, ..state }));
+        }
         let light_due =
             (std::mem::take(&mut self.light_wanted) && unacknowledged > 0) || is_routine;
         let kind = if self.deadline(state).is_some_and(|due| due <= now) {
-            AckKind::Full { number: self.announce(now, state) }
+            self.announced_at = now;
+            self.announce(now, state)
         } else if light_due {
             AckKind::Light
         } else {
@@ -126,17 +138,29 @@ impl AckSchedule {
         Some(kind)
     }
 
-    fn announce(&mut self, now: Instant, state: AckState) -> u32 {
+    /// Here libsrt's sender needs a full ACK before each light one, for all but the newest packet:
+    ///
+    /// - Its pace after slow start is an average of the rates in full ACKs, which begins near 0 and
+    ///   weighs each by 1/8. With one every 10 ms, it would settle at half of a fast link's rate.
+    /// - A caller can discard its first ACK, and an ACK can wake the sending thread before it opens the
+    ///   window. Unless a later one acknowledges more, the sender then waits for over 300 ms.
+    fn is_slow_start_on_short_path(&self) -> bool {
+        // The first ACK is what measures the path, so until then it may be short.
+        self.acknowledged < self.slow_start_end
+            && self.rtt.measured().map_or(self.acknowledged == 0, |rtt| rtt < ACK_INTERVAL)
+    }
+
+    fn announce(&mut self, now: Instant, state: AckState) -> AckKind {
         self.retransmissions =
             if state == self.announced { self.retransmissions.saturating_add(1) } else { 0 };
-        (self.announced, self.announced_at, self.full_wanted) = (state, now, false);
+        (self.announced, self.full_wanted) = (state, false);
         // The field is signed, and 0 marks a light ACK.
         self.last_number = self.last_number % i32::MAX as u32 + 1;
         if self.unconfirmed.len() == MAX_UNCONFIRMED {
             self.unconfirmed.pop_front();
         }
         self.unconfirmed.push_back((self.last_number, now));
-        self.last_number
+        AckKind::Full { number: self.last_number, next: state.next }
     }
 
     /// Returns the round trip that this measured.
@@ -146,5 +170,58 @@ impl AckSchedule {
         self.rtt.update(sample);
         self.unconfirmed.drain(..=position);
         Some(sample)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sim::ms;
+
+    const WINDOW: u64 = 8192;
+
+    fn schedule(now: Instant, rtt: Option<Duration>, has_file_cc: bool) -> AckSchedule {
+        let mut estimate = Rtt::UNMEASURED;
+        rtt.into_iter().for_each(|sample| estimate.update(sample));
+        AckSchedule::new(now, WINDOW, estimate, None, has_file_cc)
+    }
+
+    /// The ACKs that go out when the packets before `next` have come.
+    fn acks(schedule: &mut AckSchedule, now: Instant, next: u64) -> Vec<AckKind> {
+        std::iter::from_fn(|| schedule.poll(now, AckState { next, limit: next + WINDOW })).collect()
+    }
+
+    fn full(number: u32, next: u64) -> AckKind {
+        AckKind::Full { number, next }
+    }
+
+    #[test]
+    fn a_first_window_that_comes_at_once_gets_two_acks() {
+        let now = Instant::now();
+        assert_eq!(acks(&mut schedule(now, None, true), now, 16), [full(1, 15), full(2, 16)]);
+    }
+
+    #[test]
+    fn in_slow_start_a_full_ack_precedes_the_light_one_and_delays_nothing() {
+        let now = Instant::now();
+        let mut schedule = schedule(now, Some(ms(1)), true);
+        assert_eq!(acks(&mut schedule, now, 1), [full(1, 1)]);
+        assert_eq!(acks(&mut schedule, now + ms(9), 17), [full(2, 16), AckKind::Light]);
+        assert_eq!(acks(&mut schedule, now + ms(10), 17), [full(3, 17)]);
+    }
+
+    #[test]
+    fn acks_stay_light_after_slow_start_on_other_paths_and_in_live_mode() {
+        let now = Instant::now();
+        for (rtt, has_file_cc, before) in [
+            (Some(ms(1)), true, WINDOW),
+            (Some(ms(10)), true, 1),
+            (None, true, 1),
+            (Some(ms(1)), false, 1),
+        ] {
+            let mut schedule = schedule(now, rtt, has_file_cc);
+            acks(&mut schedule, now, before);
+            assert_eq!(acks(&mut schedule, now, before + 16), [AckKind::Light], "{rtt:?}");
+        }
     }
 }

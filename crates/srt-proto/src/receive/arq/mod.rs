@@ -18,7 +18,7 @@ use loss_list::LossList;
 use periodic_nak::PeriodicNak;
 
 use crate::{
-    Config, Stats,
+    Config, Mode, Stats,
     fec::Arq,
     handshake::Negotiated,
     packet::{Ack, AckDetails, Data, IPV6_OVERHEAD, PacketHeader, nak},
@@ -59,9 +59,16 @@ impl ReceiveArq {
     ) -> Self {
         let latency = negotiated.receive_latency;
         let may_delay_acks = config.live.too_late_drop && config.periodic_nak;
+        let has_file_cc = config.mode != Mode::Live;
         Self {
             space: SeqSpace::new(negotiated.receive_seq),
-            acks: AckSchedule::new(now, window, rtt, latency.filter(|_| may_delay_acks)),
+            acks: AckSchedule::new(
+                now,
+                window,
+                rtt,
+                latency.filter(|_| may_delay_acks),
+                has_file_cc,
+            ),
             losses: LossList::new(window),
             periodic_nak: PeriodicNak::new(config),
             reorder_tolerance: config.reorder_tolerance,
@@ -150,19 +157,20 @@ impl ReceiveArq {
         stats: &mut Stats,
         buf: &mut Vec<u8>,
     ) -> bool {
-        let details = match self.acks.poll(now, state) {
+        let (next, number) = match self.acks.poll(now, state) {
             None => return false,
-            Some(AckKind::Light) => None,
-            Some(AckKind::Full { number }) => Some(AckDetails {
-                number,
-                rtt_micros: micros(self.rtt().smoothed()),
-                rtt_variance_micros: micros(self.rtt().variance()),
-                free_packets: (state.limit - state.next) as u32,
-                rates: self.arrival_rate.rates(),
-            }),
+            Some(AckKind::Light) => (state.next, None),
+            Some(AckKind::Full { number, next }) => (next, Some(number)),
         };
+        let details = number.map(|number| AckDetails {
+            number,
+            rtt_micros: micros(self.rtt().smoothed()),
+            rtt_variance_micros: micros(self.rtt().variance()),
+            free_packets: (state.limit - next) as u32,
+            rates: self.arrival_rate.rates(),
+        });
         stats.acks_sent += u64::from(details.is_some());
-        Ack { next: self.space.seq(state.next), details }.encode(header, buf);
+        Ack { next: self.space.seq(next), details }.encode(header, buf);
         true
     }
 

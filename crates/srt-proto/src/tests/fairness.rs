@@ -116,6 +116,25 @@ fn a_loss_based_flow_beside_ours_is_not_starved() {
     }
 }
 
+/// The smallest change in the path gives another share, so one run says little.
+#[test]
+fn ours_gets_a_quarter_beside_a_second_of_queue_in_every_run() {
+    let mut shares = Vec::new();
+    for run in 0..20 {
+        let mut crossing = Crossing::new(19.0 + 0.1 * run as f64, 40, 1000);
+        let mut joins = [Crossing::add_ours, Crossing::add_rival];
+        joins.rotate_left(run % 2);
+        for join in joins {
+            join(&mut crossing);
+            crossing.run(10);
+        }
+        shares.push(crossing.run(90).0[0]);
+    }
+    shares.sort_by(f64::total_cmp);
+    println!("{shares:.2?}");
+    assert!(shares[0] > 0.25 && shares[19] < 0.7, "{shares:.2?}");
+}
+
 #[test]
 fn ours_keeps_its_share_of_a_deep_queue() {
     for (megabits, rtt, queue) in [(2.0, 40, 250), (10.0, 20, 500), (5.0, 100, 2000)] {

@@ -28,6 +28,8 @@ pub struct Substream {
     muxed: Arc<MuxedConnection>,
     role: Endpoint,
     negotiation: Negotiation,
+    /// The listener has confirmed a protocol, and multistream-select has yet to flush that.
+    is_confirming: bool,
     /// Missing unless the node has a use for it.
     protocol: Option<Box<ProtocolName>>,
     /// Whether anything has tried to read, write or close since the protocol was known.
@@ -72,6 +74,7 @@ impl Substream {
             muxed,
             role,
             negotiation: Negotiation::START,
+            is_confirming: false,
             is_used: false,
             wakers: [None, None],
             is_reset_reported: false,
@@ -201,7 +204,10 @@ impl AsyncWrite for Substream {
         self.mark_used();
         let count = ready!(self.poll_half(Half::Writing, cx, |io, cx| io.poll_write(cx, buf)))?;
         if self.role.is_listener() {
+            let is_answer =
+                !matches!(self.negotiation, Negotiation::Header { .. } | Negotiation::Over);
             self.negotiation.observe(&buf[..count]);
+            self.is_confirming = is_answer && self.negotiation == Negotiation::Over;
         }
         let Self { protocol, muxed, .. } = &mut *self;
         if let Some(name) = protocol.as_mut().and_then(|name| name.observe(&buf[..count])) {
@@ -212,7 +218,13 @@ impl AsyncWrite for Substream {
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         ready!(self.poll_probe(&[]));
-        self.poll_half(Half::Writing, cx, |io, cx| io.poll_flush(cx)).map_err(|error| {
+        let flushed = ready!(self.poll_half(Half::Writing, cx, |io, cx| io.poll_flush(cx)));
+        // Another thread may have sent the confirmation, and received the peer's data and its reset or
+        // close. An error here would drop the stream before the protocol has read them.
+        if std::mem::take(&mut self.is_confirming) {
+            return Poll::Ready(Ok(()));
+        }
+        Poll::Ready(flushed.map_err(|error| {
             let is_own_reset = ResetInfo::find(&error).is_some_and(|r| r.by() == Origin::Local);
             // With `V1Lazy`, multistream-select flushes before it reads the confirmation. After any
             // other kind of error it gives up, and what the peer had sent is lost.
@@ -221,7 +233,7 @@ impl AsyncWrite for Substream {
             } else {
                 error
             }
-        })
+        }))
     }
 
     fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -245,5 +257,44 @@ impl Drop for Substream {
 impl fmt::Debug for Substream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Substream").field(&self.stream).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use closecode::{CloseCode, Connection as _};
+    use closecode_yamux::{Config, Connection, Role};
+    use futures::{AsyncReadExt, AsyncWriteExt};
+    use tokio_util::compat::TokioAsyncReadCompatExt;
+
+    use super::*;
+    use crate::connection::TransportKind;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_reset_before_the_confirmation_is_flushed_reaches_the_protocol() {
+        let (near, far) = tokio::io::duplex(4096);
+        let listener = Connection::new(near.compat(), Role::Server, Config::default());
+        let dialer = Connection::new(far.compat(), Role::Client, Config::default());
+        let mut theirs = dialer.open_stream().await.unwrap();
+        theirs.write_all(b"hello").await.unwrap();
+        let accepted = listener.accept_stream().await.unwrap();
+        let muxed = MuxedConnection::new(Box::new(listener), TransportKind::Srt, None, None);
+        let mut ours = Substream::new(accepted, muxed, Endpoint::Listener);
+
+        ours.write_all(b"\x13/multistream/1.0.0\n").await.unwrap();
+        ours.flush().await.unwrap();
+        ours.write_all(b"\x03/a\n").await.unwrap();
+        theirs.read_exact(&mut [0; 24]).await.unwrap();
+        theirs.reset(ResetCode::GATED).unwrap();
+        dialer.close(CloseCode::CLOSE, "").await.unwrap();
+        ours.flush().await.unwrap();
+
+        let mut data = Vec::new();
+        let errors =
+            [ours.read_to_end(&mut data).await.unwrap_err(), ours.flush().await.unwrap_err()];
+        assert_eq!(data, b"hello");
+        for error in errors {
+            assert_eq!(ResetInfo::find(&error).unwrap().code(), ResetCode::GATED);
+        }
     }
 }
